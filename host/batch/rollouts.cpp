@@ -1,0 +1,115 @@
+#include "host/batch/rollouts.hpp"
+
+#include "host/errors.hpp"
+
+namespace dagpool {
+
+void MemoryBudget::spend(size_t observation_bytes, int num_steps) {
+  if ((spent_ += observation_bytes + num_steps * kBytesPerStep) <= limit_) return;
+  throw std::runtime_error(concat(
+      "the rollouts of this iteration have outgrown the ", limit_ >> 20, " MiB that are free: ",
+      "lower trainer.num_sequences or trainer.num_rollouts, or set trainer.rollout_duration"));
+}
+
+HostStore::HostStore(int num_workers, size_t budget_bytes)
+    : budget_(budget_bytes), workers_(num_workers) {}
+
+void HostStore::clear() {
+  budget_.clear();
+  for (Worker& worker : workers_) worker.arena.clear();
+}
+
+std::byte* HostStore::allocate(size_t bytes, int num_observations, int worker) {
+  budget_.spend(bytes, num_observations);
+  return workers_[worker].arena.allocate(bytes);
+}
+
+Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool,
+                   int shard_size)
+    : pool_(pool), num_rollouts_(plan.num_rollouts), scratch_(pool.size()) {
+  require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
+  require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
+  if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");
+
+  // Rollouts differ in length, so each thread should have a few shards to balance.
+  const int num_envs = plan.num_sequences * plan.num_rollouts;
+  const int min_shards = pool.size() == 1 ? 1 : 2 * pool.size();
+  shard_size = std::clamp(num_envs / min_shards, 1, shard_size);
+  shards_.reserve((num_envs + shard_size - 1) / shard_size);
+  for (int first = 0; first < num_envs; first += shard_size) {
+    shards_.emplace_back(config, plan, first, std::min(shard_size, num_envs - first));
+  }
+  cluster_ = {config.workload->dags().view(), config.num_executors};
+  for (Scratch& scratch : scratch_) {
+    scratch.observations.resize(shard_size);
+    scratch.draws.resize(shard_size);
+    scratch.actions.resize(shard_size);
+  }
+}
+
+void Rollouts::begin() {
+  pool_.run(static_cast<int>(shards_.size()),
+            [&](int index, int /*worker*/) { shards_[index].begin(); });
+}
+
+void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
+    Shard& shard = shards_[index];
+    for (int64_t step = 1; step <= max_steps && shard.num_playing() > 0; ++step) {
+      play_step(shard, scheduler, store, worker);
+      if (step % 8 == 0 && pool_.abandoned(worker)) return;
+    }
+  });
+}
+
+void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker) {
+  Scratch& scratch = scratch_[worker];
+  const int count = shard.num_playing();
+  const size_t bytes = shard.observation_bytes();
+  if (store == nullptr && scratch.memory.size() < bytes) scratch.memory.resize(2 * bytes);
+  std::byte* memory =
+      store == nullptr ? scratch.memory.data() : store->allocate(bytes, count, worker);
+
+  const std::span observations(scratch.observations.data(), count);
+  shard.observe(memory, observations.data(), scratch.draws.data());
+  scheduler.decide(cluster_, observations, std::span(scratch.draws).first(count), worker);
+  for (int index = 0; index < count; ++index) scratch.actions[index] = observations[index]->action;
+  shard.advance(scratch.actions.data(), store == nullptr ? nullptr : observations.data());
+}
+
+std::vector<Outcome> Rollouts::outcomes() const {
+  std::vector<Outcome> outcomes;
+  for (const Shard& shard : shards_) {
+    for (int env = 0; env < shard.size(); ++env) outcomes.push_back(shard.outcome(env));
+  }
+  return outcomes;
+}
+
+void Rollouts::gather(Experience& experience) const {
+  experience.num_rollouts = num_rollouts_;
+  experience.first_step.assign(1, 0);
+  for (const Shard& shard : shards_) {
+    for (int env = 0; env < shard.size(); ++env) {
+      experience.first_step.push_back(experience.first_step.back() + std::ssize(shard.steps(env)));
+    }
+  }
+  experience.steps.resize(experience.first_step.back());
+  pool_.run(static_cast<int>(shards_.size()), [&](int index, int /*worker*/) {
+    const int first_rollout = index * shards_.front().size();
+    for (int env = 0; env < shards_[index].size(); ++env) {
+      const std::span steps = shards_[index].steps(env);
+      std::copy(steps.begin(), steps.end(),
+                experience.steps.begin() + experience.first_step[first_rollout + env]);
+    }
+  });
+}
+
+std::vector<Outcome> play_once(const EnvConfig& config, const RolloutPlan& plan,
+                               Scheduler& scheduler, ThreadPool& pool, int64_t max_steps) {
+  Rollouts rollouts(config, plan, pool, scheduler.preferred_batch());
+  rollouts.begin();
+  rollouts.play(scheduler, nullptr, max_steps);
+  return rollouts.outcomes();
+}
+
+}  // namespace dagpool

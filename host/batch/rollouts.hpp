@@ -1,0 +1,87 @@
+// A large batch of environments, cut into shards that threads play independently. What each
+// environment does depends on the plan alone, not on the shards or the threads.
+#pragma once
+
+#include <atomic>
+#include <limits>
+#include <vector>
+
+#include "host/batch/arena.hpp"
+#include "host/batch/shard.hpp"
+#include "host/batch/thread_pool.hpp"
+
+namespace dagpool {
+
+// Stops an iteration whose observations outgrow the estimate, before the system stops the process.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(size_t bytes) : limit_(bytes) {}
+  void clear() { spent_ = 0; }
+  // Any thread may call it. Throws std::runtime_error past the limit.
+  void spend(size_t observation_bytes, int num_steps);
+
+ private:
+  size_t limit_;
+  std::atomic<size_t> spent_ = 0;
+};
+
+// The observations of an iteration, in host memory.
+class HostStore {
+ public:
+  HostStore(int num_workers, size_t budget_bytes);
+  void clear();
+  std::byte* allocate(size_t bytes, int num_observations, int worker);
+
+ private:
+  struct alignas(64) Worker {
+    Arena<HostPage> arena{size_t{1} << 20};
+  };
+
+  MemoryBudget budget_;
+  std::vector<Worker> workers_;
+};
+
+class Rollouts {
+ public:
+  static constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
+
+  // Shards hold `shard_size` environments, or fewer if threads would otherwise go idle.
+  Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool, int shard_size);
+
+  // Begins the next rollout in every environment.
+  void begin();
+
+  // Plays each shard on one thread, which also runs the scheduler, until its rollouts are over or
+  // have taken `max_steps` more steps. With a store, the steps are recorded.
+  void play(Scheduler& scheduler, HostStore* store = nullptr, int64_t max_steps = kToTheEnd);
+
+  [[nodiscard]] std::vector<Outcome> outcomes() const;
+  // Overwrites `experience` with the recorded steps.
+  void gather(Experience& experience) const;
+
+  [[nodiscard]] ClusterView cluster() const { return cluster_; }
+  std::span<Shard> shards() { return shards_; }
+
+ private:
+  struct alignas(64) Scratch {
+    std::vector<std::byte> memory;
+    std::vector<Observation*> observations;
+    std::vector<uint64_t> draws;
+    std::vector<Action> actions;
+  };
+
+  void play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker);
+
+  ThreadPool& pool_;
+  int32_t num_rollouts_;
+  std::vector<Shard> shards_;
+  ClusterView cluster_{};
+  std::vector<Scratch> scratch_;  // [worker]
+};
+
+// Plays the plan's first rollouts, or only their first steps, without recording them.
+std::vector<Outcome> play_once(const EnvConfig& config, const RolloutPlan& plan,
+                               Scheduler& scheduler, ThreadPool& pool,
+                               int64_t max_steps = Rollouts::kToTheEnd);
+
+}  // namespace dagpool

@@ -1,0 +1,91 @@
+#include "host/batch/shard.hpp"
+
+#include <numeric>
+
+namespace dagpool {
+
+Shard::Shard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count)
+    : plan_(plan), first_rollout_(first_rollout), simulator_(config, count), rollouts_(count) {}
+
+void Shard::begin() {
+  playing_.resize(size());
+  std::iota(playing_.begin(), playing_.end(), 0);
+  for (const int env : playing_) {
+    Rollout& rollout = rollouts_[env];
+    rollout.steps.clear();
+    rollout.outcome = {};
+    if (plan_.duration && simulator_.status(env) == Status::kRunning) {
+      add_jobs(env, -1, rollout.outcome);  // those belong to earlier rollouts
+    } else {
+      start_episode(env);
+    }
+  }
+}
+
+void Shard::start_episode(int env) {
+  Rollout& rollout = rollouts_[env];
+  const int index = first_rollout_ + env;
+  const int64_t sequence = plan_.first_sequence + index / plan_.num_rollouts;
+  const uint64_t seed = episode_seed(plan_.seed, sequence, rollout.num_episodes++);
+  simulator_.reset(env, {.seed = seed});
+  rollout.action_key = draw(stream(seed, Use::kActions), index % plan_.num_rollouts);
+  rollout.episode_steps = 0;
+}
+
+size_t Shard::observation_bytes() const {
+  size_t bytes = 0;
+  for (const int env : playing_) bytes += simulator_.observation_bytes(env);
+  return bytes;
+}
+
+void Shard::observe(std::byte* memory, Observation** observations, uint64_t* draws) const {
+  for (const int env : playing_) {
+    *observations++ = simulator_.observe(env, memory);
+    *draws++ = draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
+    memory += simulator_.observation_bytes(env);
+  }
+}
+
+void Shard::advance(const Action* actions, const Observation* const* stored) {
+  size_t still_playing = 0;
+  for (size_t index = 0; index < playing_.size(); ++index) {
+    const int env = playing_[index];
+    Rollout& rollout = rollouts_[env];
+    Outcome& outcome = rollout.outcome;
+    outcome.observation_bytes += static_cast<int64_t>(simulator_.observation_bytes(env));
+
+    const Transition transition = simulator_.step(env, actions[index]);
+    if (stored != nullptr) {
+      rollout.steps.push_back(
+          {stored[index], outcome.elapsed, transition.elapsed, transition.reward});
+    }
+    ++rollout.episode_steps;
+    ++outcome.decisions;
+    outcome.elapsed += transition.elapsed;
+    outcome.stalls += transition.status == Status::kStalled ? 1 : 0;
+    outcome.truncations += transition.status == Status::kTruncated ? 1 : 0;
+
+    const bool episode_over = transition.status != Status::kRunning;
+    if (plan_.duration ? outcome.elapsed >= *plan_.duration : episode_over) continue;
+    if (episode_over) {
+      add_jobs(env, +1, outcome);
+      start_episode(env);
+    }
+    playing_[still_playing++] = env;
+  }
+  playing_.resize(still_playing);
+}
+
+Outcome Shard::outcome(int env) const {
+  Outcome outcome = rollouts_[env].outcome;
+  add_jobs(env, +1, outcome);
+  return outcome;
+}
+
+void Shard::add_jobs(int env, int sign, Outcome& outcome) const {
+  outcome.job_time += sign * simulator_.job_time(env);
+  outcome.jobs_arrived += int64_t{sign} * simulator_.num_arrived(env);
+  outcome.jobs_completed += int64_t{sign} * simulator_.num_completed(env);
+}
+
+}  // namespace dagpool

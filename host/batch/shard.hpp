@@ -1,0 +1,83 @@
+// A few rollouts that one thread plays together: a Simulator, the episodes that it is to play, and
+// the record of what happened.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "host/learning/experience.hpp"
+#include "host/scheduler.hpp"
+#include "host/simulator/simulator.hpp"
+
+namespace dagpool {
+
+// Rollout r belongs to sequence r / num_rollouts. The rollouts of a sequence meet the same episodes
+// in the same order, and differ only in the draws that their scheduler gets.
+struct RolloutPlan {
+  int32_t num_sequences = 1;
+  int32_t num_rollouts = 1;
+  uint64_t seed = 0;
+  // Without it a rollout is one new episode. With it, a rollout is this much simulated time: it
+  // goes on from where the last one stopped, through as many episodes as it takes.
+  std::optional<Time> duration = std::nullopt;
+  int64_t first_sequence = 0;  // to play a long list of sequences in parts
+};
+
+// The seed of a sequence's episode number `episode`.
+constexpr uint64_t episode_seed(uint64_t seed, int64_t sequence, int64_t episode) {
+  return draw(draw(stream(seed, Use::kEpisodes), sequence), episode);
+}
+
+// Totals over one rollout.
+struct Outcome {
+  int64_t decisions;
+  int64_t observation_bytes;
+  Time elapsed;
+  double job_time;  // ms that jobs spent in the system
+  int64_t jobs_arrived;
+  int64_t jobs_completed;
+  int64_t stalls;
+  int64_t truncations;  // by the time limit
+};
+
+class alignas(64) Shard {
+ public:
+  Shard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count);
+
+  // Begins the next rollout in every environment.
+  void begin();
+
+  // A step is observe(), then a scheduler's decisions, then advance(). Their arrays have an entry
+  // for each environment that is still playing.
+  [[nodiscard]] int num_playing() const { return static_cast<int>(playing_.size()); }
+  [[nodiscard]] size_t observation_bytes() const;
+  // Packs the observations back to back into `memory`, which holds observation_bytes().
+  void observe(std::byte* memory, Observation** observations, uint64_t* draws) const;
+  // If `stored` is given, the step is recorded with it. It is never read: it may point into a GPU.
+  void advance(const Action* actions, const Observation* const* stored);
+
+  [[nodiscard]] int size() const { return simulator_.num_envs(); }
+  [[nodiscard]] Outcome outcome(int env) const;
+  [[nodiscard]] std::span<const Step> steps(int env) const { return rollouts_[env].steps; }
+
+ private:
+  struct Rollout {
+    int64_t num_episodes = 0;  // begun so far
+    uint64_t action_key = 0;
+    int64_t episode_steps = 0;
+    Outcome outcome{};  // without the jobs of the present episode
+    std::vector<Step> steps;
+  };
+
+  void start_episode(int env);
+  void add_jobs(int env, int sign, Outcome& outcome) const;
+
+  RolloutPlan plan_;
+  int first_rollout_;
+  Simulator simulator_;
+  std::vector<Rollout> rollouts_;
+  std::vector<int> playing_;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,119 @@
+#include "host/batch/thread_pool.hpp"
+
+#include <utility>
+
+#include "host/errors.hpp"
+#include "host/types.hpp"
+
+namespace dagpool {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr std::chrono::milliseconds kPollInterval{100};
+
+// Lockstep runs follow each other within microseconds, sooner than a sleeping thread wakes.
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  const auto deadline = Clock::now() + std::chrono::microseconds(200);
+  while (!condition()) {
+    if (Clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int num_threads, std::function<void()> poll)
+    : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval) {
+  require_range(num_threads, 1, limits::kThreads, "threads");
+  try {
+    for (int worker = 1; worker < num_threads; ++worker) {
+      threads_.emplace_back(&ThreadPool::serve, this, worker);
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stop();
+}
+
+void ThreadPool::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    ++generation_;
+  }
+  begun_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::run_erased(int count, const void* task, Call call) {
+  task_ = task;
+  call_ = call;
+  count_ = count;
+  next_index_ = 0;
+  failed_ = false;
+  if (count > 1) {
+    const std::lock_guard lock(mutex_);
+    num_working_ = size() - 1;
+    ++generation_;
+    begun_.notify_all();
+  }
+  work(0);
+
+  const auto ended = [&] { return num_working_ == 0; };
+  while (!spin_until(ended)) {
+    abandoned(0);
+    std::unique_lock lock(mutex_);
+    ended_.wait_for(lock, kPollInterval, ended);
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::serve(int worker) {
+  for (uint64_t served = 0;; ++served) {
+    const auto begun = [&] { return generation_ != served; };
+    if (!spin_until(begun)) {
+      std::unique_lock lock(mutex_);
+      begun_.wait(lock, begun);
+    }
+    if (stopping_) return;
+    work(worker);
+    if (--num_working_ == 0) {
+      const std::lock_guard lock(mutex_);
+      ended_.notify_one();
+    }
+  }
+}
+
+void ThreadPool::work(int worker) {
+  try {
+    for (int index = next_index_++; index < count_ && !abandoned(worker); index = next_index_++) {
+      call_(task_, index, worker);
+    }
+  } catch (...) {
+    record_failure();
+  }
+}
+
+bool ThreadPool::abandoned(int worker) {
+  if (worker == 0 && poll_ && !failed_ && Clock::now() >= next_poll_) {
+    next_poll_ = Clock::now() + kPollInterval;
+    try {
+      poll_();
+    } catch (...) {
+      record_failure();
+    }
+  }
+  return failed_;
+}
+
+void ThreadPool::record_failure() {
+  if (!failed_.exchange(true)) failure_ = std::current_exception();
+}
+
+}  // namespace dagpool

@@ -1,0 +1,66 @@
+// The threads that step environments and run the CPU's kernels.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace dagpool {
+
+// One thread at a time may call run(). That thread works too, as worker 0.
+class ThreadPool {
+ public:
+  // Worker 0 calls `poll` about ten times a second. It may throw to abandon the work (Ctrl-C).
+  explicit ThreadPool(int num_threads, std::function<void()> poll = {});
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  [[nodiscard]] int size() const { return static_cast<int>(threads_.size()) + 1; }
+
+  // Calls task(index, worker) for each index below `count` and waits. If a task throws, those not
+  // yet begun are skipped and the first exception is thrown here. Does not allocate.
+  template <class Task>
+  void run(int count, const Task& task) {
+    run_erased(count, &task, [](const void* erased, int index, int worker) {
+      (*static_cast<const Task*>(erased))(index, worker);
+    });
+  }
+
+  // A long task asks this now and then, and returns early if the run has failed.
+  bool abandoned(int worker);
+
+ private:
+  using Call = void (*)(const void* task, int index, int worker);
+
+  void run_erased(int count, const void* task, Call call);
+  void serve(int worker);
+  void work(int worker);
+  void record_failure();
+  void stop();
+
+  std::function<void()> poll_;
+  std::chrono::steady_clock::time_point next_poll_;
+
+  const void* task_ = nullptr;
+  Call call_ = nullptr;
+  int count_ = 0;
+  std::atomic<int> next_index_ = 0;
+  std::atomic<int> num_working_ = 0;
+  std::atomic<uint64_t> generation_ = 0;  // runs begun
+  std::atomic<bool> failed_ = false;
+  bool stopping_ = false;
+  std::exception_ptr failure_;
+
+  std::mutex mutex_;
+  std::condition_variable begun_;
+  std::condition_variable ended_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,39 @@
+// Returns and the time baseline, on the CPU. cuda/advantages.cu is the same for a GPU.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "host/batch/thread_pool.hpp"
+#include "host/learning/experience.hpp"
+
+namespace dagpool {
+
+// An entry for each step.
+struct Estimates {
+  std::vector<double> returns;
+  std::vector<float> advantages;  // the return minus the baseline
+};
+
+void estimate_advantages(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
+                         Estimates& estimates);
+
+// The average number of jobs over the latest steps that took time, for differential returns.
+class JobCountWindow {
+ public:
+  explicit JobCountWindow(size_t capacity) : capacity_(capacity) {}
+
+  void add(const Experience& experience);
+  [[nodiscard]] double average() const;
+
+ private:
+  struct Entry {
+    double job_time;
+    double elapsed;
+  };
+
+  size_t capacity_;
+  std::deque<Entry> entries_;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,76 @@
+// The steps of one iteration, and the rule that turns their rewards into returns.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "host/observation.hpp"
+
+namespace dagpool {
+
+struct Step {
+  const Observation* observation;  // with its action; in the store of whoever collected it
+  Time time;                       // since the rollout began
+  Time elapsed;
+  double reward;
+};
+
+// What a step takes besides its observation: its Step in the rollout (with room to grow) and in the
+// Experience, its return, baseline and advantage, and the baseline's sorting.
+inline constexpr size_t kBytesPerStep = 112;
+
+struct Experience {
+  int32_t num_rollouts = 1;         // in each sequence
+  std::vector<int64_t> first_step;  // of each rollout, sequence by sequence; then the total
+  std::vector<Step> steps;
+
+  [[nodiscard]] int total_rollouts() const { return static_cast<int>(first_step.size()) - 1; }
+  [[nodiscard]] int num_sequences() const { return total_rollouts() / num_rollouts; }
+};
+
+// R(k) = gain(k) + discount(k) * R(k + 1). Discounted returns have avg_num_jobs = 0, and
+// differential ones beta = 0.
+struct ReturnRule {
+  double beta = 0;
+  double avg_num_jobs = 0;
+
+  [[nodiscard]] DAGPOOL_SHARED double gain(const Step& step) const {
+    return step.reward + avg_num_jobs * static_cast<double>(step.elapsed);
+  }
+  [[nodiscard]] DAGPOOL_SHARED double discount(const Step& step) const {
+    return step.elapsed == 0 ? 1 : exp(-beta * static_cast<double>(step.elapsed) / 1000);
+  }
+};
+
+// A rollout's return is a function of time: linear between its steps, constant after the last. This
+// is how much its slope changes at `step`, for a rollout of the steps [begin, end). Of several
+// steps at one time the first is the function's point, and the others change nothing.
+DAGPOOL_SHARED double slope_change(const Step* steps, const double* returns, int64_t begin,
+                                   int64_t end, int64_t step) {
+  const Time time = steps[step].time;
+  if (step > begin && steps[step - 1].time == time) return 0;
+  double change = 0;
+
+  int64_t next = step + 1;
+  while (next < end && steps[next].time == time) ++next;
+  if (next < end) {
+    change += (returns[next] - returns[step]) / static_cast<double>(steps[next].time - time);
+  }
+  if (step > begin) {
+    int64_t last = step - 1;
+    while (last > begin && steps[last - 1].time == steps[last].time) --last;
+    change -= (returns[step] - returns[last]) / static_cast<double>(time - steps[last].time);
+  }
+  return change;
+}
+
+// `sum` adds up the functions of the sequence's rollouts at the step's time. Where they all agree,
+// as a lone rollout does with itself, what is left is the sweep's rounding error, which
+// normalisation would blow up into a gradient; it counts as 0.
+DAGPOOL_SHARED float advantage(double step_return, double sum, int num_rollouts) {
+  const double difference = step_return - sum / num_rollouts;
+  const bool is_noise = num_rollouts == 1 || fabs(difference) < 1e-10 * fabs(step_return);
+  return is_noise ? 0 : static_cast<float>(difference);
+}
+
+}  // namespace dagpool

@@ -1,0 +1,56 @@
+#include "host/network/architecture.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "host/errors.hpp"
+#include "host/random.hpp"
+
+namespace dagpool {
+
+Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head)
+    : embed_dim_(embed_dim), graph_(std::move(graph)), head_(std::move(head)) {
+  require_range(embed_dim, 1, kMaxWidth, "embed_dim");
+  for (const MlpSpec* spec : {&graph_, &head_}) {
+    require_range(std::ssize(spec->hidden), 0, kMaxHiddenLayers, "the length of hid_dims");
+    for (const int32_t width : spec->hidden) require_range(width, 1, kMaxWidth, "a hidden width");
+  }
+  add_block(kPrep, "encoder.node_encoder.mlp_prep", kNodeFeatures, embed_dim);
+  add_block(kMsg, "encoder.node_encoder.mlp_msg", embed_dim, embed_dim);
+  add_block(kUpdate, "encoder.node_encoder.mlp_update", embed_dim, embed_dim);
+  add_block(kJob, "encoder.dag_encoder.mlp", kNodeFeatures + embed_dim, embed_dim);
+  add_block(kCluster, "encoder.global_encoder.mlp", embed_dim, embed_dim);
+  add_block(kStageHead, "stage_policy_network.mlp_score", kNodeFeatures + 3 * embed_dim, 1);
+  add_block(kCountHead, "exec_policy_network.mlp_score", kJobFeatures + 2 * embed_dim + 1, 1);
+}
+
+void Architecture::add_block(Block block, const std::string& prefix, int32_t inputs,
+                             int32_t outputs) {
+  std::vector<int32_t> widths = mlp(block).hidden;
+  widths.push_back(outputs);
+  for (size_t index = 0; index < widths.size(); ++index) {
+    const int32_t width = widths[index];
+    // Activations take the odd places in the original's torch.nn.Sequential.
+    layers_.at(block).push_back({concat(prefix, ".", 2 * index), inputs, width, num_weights_,
+                                 num_weights_ + inputs * width});
+    num_weights_ += (inputs + 1) * width;
+    require_range(num_weights_, 0, kMaxWeights, "the number of parameters");
+    inputs = width;
+  }
+}
+
+std::vector<float> Architecture::initial_weights(uint64_t seed) const {
+  RandomStream random(stream(seed, Use::kWeights));
+  std::vector<float> weights(num_weights_);
+  for (const auto& block : layers_) {
+    for (const LinearSpec& layer : block) {
+      const double bound = 1 / std::sqrt(layer.inputs);
+      for (int32_t at = layer.weight; at < layer.bias; ++at) {
+        weights[at] = static_cast<float>(random.uniform(-bound, bound));
+      }
+    }
+  }
+  return weights;
+}
+
+}  // namespace dagpool

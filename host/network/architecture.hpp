@@ -1,0 +1,78 @@
+// The shape of the Decima network, and where each parameter lies in one flat array of weights.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "host/types.hpp"
+
+namespace dagpool {
+
+inline constexpr int kNodeFeatures = 5;
+inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
+inline constexpr float kTaskScale = 200;
+inline constexpr float kWorkScale = 100'000;
+
+// In the order of a state dict.
+enum Block : uint8_t { kPrep, kMsg, kUpdate, kJob, kCluster, kStageHead, kCountHead, kNumBlocks };
+
+enum class ActivationKind : uint8_t {
+  kLeakyRelu,
+  kRelu,
+  kTanh,
+  kElu,
+  kGelu,
+  kGeluTanh,
+  kSilu,
+  kSigmoid
+};
+
+struct MlpSpec {
+  std::vector<int32_t> hidden;
+  ActivationKind activation = ActivationKind::kTanh;
+  float parameter = 0;  // LeakyReLU's negative slope, ELU's alpha
+};
+
+// A linear layer: weights[weight..] is [outputs, inputs] row by row, and the biases follow it.
+struct LinearSpec {
+  std::string name;  // in a state dict, without ".weight" or ".bias"
+  int32_t inputs;
+  int32_t outputs;
+  int32_t weight;
+  int32_t bias;
+};
+
+class Architecture {
+ public:
+  static constexpr int kMaxWidth = 4096;
+  static constexpr int kMaxHiddenLayers = 16;
+  static constexpr int kMaxWeights = 100'000'000;
+
+  explicit Architecture(int32_t embed_dim = 16,
+                        MlpSpec graph = {{32, 16}, ActivationKind::kLeakyRelu, 0.2F},
+                        MlpSpec head = {{64, 64}, ActivationKind::kTanh});
+
+  [[nodiscard]] int32_t embed_dim() const { return embed_dim_; }
+  [[nodiscard]] const MlpSpec& mlp(Block block) const {
+    return block < kStageHead ? graph_ : head_;
+  }
+  [[nodiscard]] const std::vector<LinearSpec>& layers(Block block) const {
+    return layers_.at(block);
+  }
+  [[nodiscard]] int32_t num_weights() const { return num_weights_; }
+
+  // Weights as torch.nn.Linear starts them, uniform within 1 / sqrt(inputs), and biases of 0.
+  [[nodiscard]] std::vector<float> initial_weights(uint64_t seed) const;
+
+ private:
+  void add_block(Block block, const std::string& prefix, int32_t inputs, int32_t outputs);
+
+  int32_t embed_dim_;
+  MlpSpec graph_;
+  MlpSpec head_;
+  std::array<std::vector<LinearSpec>, kNumBlocks> layers_;
+  int32_t num_weights_ = 0;
+};
+
+}  // namespace dagpool

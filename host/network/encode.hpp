@@ -1,0 +1,124 @@
+// Graph encoding: from a tile's packed observations to feature rows, ordered for message passing.
+//
+// A stage's descendants are unfinished while it is, so its height is its template's and never
+// changes. Sorting the rows by height makes each step of message passing one contiguous range.
+#pragma once
+
+#include "host/network/tile.hpp"
+
+namespace dagpool {
+
+// One job of a tile.
+struct JobInTile {
+  const Observation* observation;
+  int32_t position;  // in its observation
+  int32_t first_slot;
+  DagShape dag;
+  const PackedStage* stages;
+
+  DAGPOOL_SHARED JobInTile(const Model& model, const Tile& tile, int32_t job) {
+    const int32_t sample = tile.memory.job_sample[job];
+    observation = tile.observations[sample];
+    position = job - tile.first_job[sample];
+    first_slot = tile.memory.job_first_slot[job];
+    dag = model.cluster.dags.dags[observation->jobs()[position].dag];
+    stages = observation->stages() + (first_slot - tile.first_slot[sample]);
+  }
+};
+
+template <class Team>
+DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const PackedJob* packed = tile.observations[sample]->jobs();
+    int32_t slot = tile.first_slot[sample];
+    int32_t heights = 0;
+    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
+      const DagShape dag = model.cluster.dags.dags[packed++->dag];
+      memory.job_sample[job] = sample;
+      memory.job_first_slot[job] = slot;
+      slot += dag.num_stages;
+      heights = greater(heights, dag.num_heights);
+    }
+    tile.heights[sample] = heights;
+  });
+  team.for_each(1, [&](int32_t /*index*/) {
+    memory.job_first_slot[tile.extent.jobs] = tile.extent.slots;
+    tile.num_heights = 0;
+    for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
+      tile.num_heights = greater(tile.num_heights, tile.heights[sample]);
+    }
+  });
+}
+
+template <class Team>
+DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    const StageShape* shapes = model.cluster.dags.stages + job.dag.first_stage;
+    int32_t rows = 0;
+    int32_t candidates = 0;
+    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
+      const PackedStage stage = job.stages[at];
+      const int32_t bucket = 2 * shapes[at].height + (stage.runnable() ? 1 : 0);
+      memory.slot_bucket[job.first_slot + at] = stage.finished() ? kNone : bucket;
+      rows += stage.finished() ? 0 : 1;
+      candidates += stage.schedulable() ? 1 : 0;
+    }
+    memory.job_rows[index] = rows;
+    memory.job_first_candidate[index] = candidates;
+  });
+  team.exclusive_scan(memory.job_first_candidate, tile.extent.jobs);
+  team.sort_into_buckets(memory.slot_bucket, tile.extent.slots, 2 * tile.num_heights,
+                         memory.bucket_first_row, memory.slot_row);
+}
+
+template <class Team>
+DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  const Matrix features = memory.nodes.from(0, model.layout.embed);
+  const int32_t num_executors = model.cluster.num_executors;
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    const Observation& observation = *job.observation;
+    const auto share = [&](int32_t executors) {
+      return static_cast<float>(executors) / static_cast<float>(num_executors);
+    };
+    const float cap = share(observation.cap(job.position, num_executors));
+    const float is_source = job.position == observation.source_job ? 1.0F : -1.0F;
+    const float supply = share(observation.jobs()[job.position].supply);
+
+    int32_t candidate = memory.job_first_candidate[index];
+    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
+      const int32_t row = memory.slot_row[job.first_slot + at];
+      if (row == kNone) continue;
+      const PackedStage stage = job.stages[at];
+      const auto remaining = static_cast<float>(stage.remaining());
+      float* x = features[row];
+      x[0] = cap;
+      x[1] = is_source;
+      x[2] = supply;
+      x[3] = remaining * (1 / kTaskScale);
+      x[4] = remaining * stage.latest * (1 / kWorkScale);
+      for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
+
+      memory.row_slot[row] = job.first_slot + at;
+      memory.row_job[row] = index;
+      memory.row_shape[row] = job.dag.first_stage + at;
+      if (stage.schedulable()) {
+        memory.stage_options.sample[candidate] = memory.job_sample[index];
+        memory.candidate_row[candidate++] = row;
+      }
+    }
+  });
+}
+
+template <class Team>
+DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile) {
+  locate_jobs(team, model, tile);
+  order_rows(team, model, tile);
+  write_features(team, model, tile);
+}
+
+}  // namespace dagpool

@@ -1,0 +1,36 @@
+// The interface of the network's three versions: SIMD kernels, CUDA kernels and plain libtorch.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/learning/loss.hpp"
+#include "host/network/architecture.hpp"
+#include "host/scheduler.hpp"
+
+namespace dagpool {
+
+struct Scores {
+  std::vector<float> stages;  // one for each schedulable stage
+  std::vector<float> counts;  // for 1, 2, ... executors given to the stage in question
+};
+
+// decide() samples a stage by the high half of its draw and a count by the low half: the first
+// whose cumulative probability exceeds uniform_float() of that half.
+class Network : public Scheduler {
+ public:
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  // Weights and gradients are flat, as Architecture lays them out, and in host memory.
+  virtual void set_weights(std::span<const float> weights) = 0;
+
+  // The counts are those for the stage of observation.action.
+  virtual Scores scores(const ClusterView& cluster, const Observation& observation) = 0;
+
+  // Writes the gradient of the batch's loss, and returns the means of the loss's terms.
+  virtual LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
+                             const LossSpec& loss, std::span<float> gradient) = 0;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,117 @@
+// The three things that a kernel does with a filled tile: act, score and learn.
+#pragma once
+
+#include "host/learning/loss.hpp"
+#include "host/network/backward.hpp"
+#include "host/network/encode.hpp"
+
+namespace dagpool {
+
+// tile.index numbers these arrays.
+struct ActTask {
+  Observation* const* observations;  // receive the action and its log-probability
+  const uint64_t* draws;
+  Action* actions;  // if given, receives the action too
+};
+
+// tile.index is the step.
+struct LearnTask {
+  Samples samples;
+  LossSpec loss;
+  Normaliser normaliser;
+  float sample_weight;  // 1 / the size of the batch
+};
+
+template <class Team>
+DAGPOOL_KERNEL void encode_and_score_stages(Team& team, const Model& model, Tile& tile) {
+  encode(team, model, tile);
+  embed_nodes(team, model, tile);
+  embed_jobs_and_cluster(team, model, tile);
+  score_stages(team, model, tile);
+}
+
+DAGPOOL_SHARED float log_prob_of_choice(const Tile& tile, int32_t sample) {
+  return tile.memory.stage_options.scores[tile.stages.choice[sample]] +
+         tile.memory.count_options.scores[tile.counts.choice[sample]];
+}
+
+template <class Team>
+DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTask& task) {
+  const TileMemory& memory = tile.memory;
+  encode_and_score_stages(team, model, tile);
+  team.softmax(memory.stage_options, tile.num_samples, tile.stages);
+  team.sample(memory.stage_options, tile.num_samples, tile.stages, [&](int32_t sample) {
+    return uniform_float(high_half(task.draws[tile.index[sample]]));
+  });
+
+  score_counts(team, model, tile);
+  team.softmax(memory.count_options, tile.num_samples, tile.counts);
+  team.sample(memory.count_options, tile.num_samples, tile.counts, [&](int32_t sample) {
+    return uniform_float(low_half(task.draws[tile.index[sample]]));
+  });
+
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const Action action{tile.stages.choice[sample] - tile.stages.first[sample],
+                        tile.counts.choice[sample] - tile.counts.first[sample] + 1};
+    Observation& observation = *task.observations[tile.index[sample]];
+    observation.action = action;
+    observation.log_prob = log_prob_of_choice(tile, sample);
+    if (task.actions != nullptr) task.actions[tile.index[sample]] = action;
+  });
+}
+
+// Leaves both heads' scores, the counts' for the stages that the observations' actions name.
+template <class Team>
+DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile) {
+  encode_and_score_stages(team, model, tile);
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    tile.stages.choice[sample] =
+        tile.stages.first[sample] + tile.observations[sample]->action.stage_idx;
+  });
+  score_counts(team, model, tile);
+}
+
+// Each sample's loss and its derivatives, from the two distributions.
+template <class Team>
+DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
+                                  const LearnTask& task) {
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const Observation& observation = *tile.observations[sample];
+    const int64_t step = tile.index[sample];
+    tile.counts.choice[sample] = tile.counts.first[sample] + observation.action.num_exec - 1;
+    int32_t num_rows = 0;
+    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
+      num_rows += tile.memory.job_rows[job];
+    }
+    const float scale = entropy_scale(model.cluster.num_executors, num_rows);
+    const float log_prob = log_prob_of_choice(tile, sample);
+    const SampleLoss loss = sample_loss(task.loss, task.normaliser(task.samples.advantages[step]),
+                                        log_prob, observation.log_prob);
+
+    tile.policy_loss[sample] = loss.policy;
+    tile.kl[sample] = loss.kl;
+    tile.entropy[sample] = (tile.stages.entropy[sample] + tile.counts.entropy[sample]) * scale;
+    tile.d_log_prob[sample] = task.sample_weight * loss.d_log_prob;
+    tile.d_entropy[sample] = task.sample_weight * -task.loss.entropy_coeff * scale;
+    if (task.samples.log_probs != nullptr) task.samples.log_probs[step] = log_prob;
+    if (task.samples.entropies != nullptr) task.samples.entropies[step] = tile.entropy[sample];
+  });
+}
+
+// Adds the tile's share to the packed `gradient` and to `sums`.
+template <class Team>
+DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const LearnTask& task,
+                          float* gradient, LossTerms& sums) {
+  score(team, model, tile);
+  team.softmax(tile.memory.stage_options, tile.num_samples, tile.stages);
+  team.softmax(tile.memory.count_options, tile.num_samples, tile.counts);
+  evaluate_loss(team, model, tile, task);
+  team.for_each(1, [&](int32_t /*index*/) {
+    for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
+      sums.add({tile.policy_loss[sample], tile.entropy[sample], tile.kl[sample]});
+    }
+  });
+  backward(team, model, tile, gradient);
+}
+
+}  // namespace dagpool

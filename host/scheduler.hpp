@@ -1,0 +1,43 @@
+// Whatever chooses actions: a heuristic or a network.
+#pragma once
+
+#include <span>
+
+#include "host/observation.hpp"
+#include "host/workload/dag_table.hpp"
+
+namespace dagpool {
+
+// What a packed observation does not say for itself.
+struct ClusterView {
+  DagView dags;
+  int32_t num_executors;
+};
+
+// The position of the job whose stage the observation's action picks.
+inline int32_t job_of_action(const Observation& observation, DagView dags) {
+  const PackedStage* stage = observation.stages();
+  int32_t to_pass = observation.action.stage_idx;
+  for (int32_t job = 0; job < observation.num_jobs; ++job) {
+    const PackedStage* end = stage + dags.dags[observation.jobs()[job].dag].num_stages;
+    for (; stage < end; ++stage) {
+      if (stage->schedulable() && to_pass-- == 0) return job;
+    }
+  }
+  return kNone;
+}
+
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // Fills in each observation's action, and log_prob if there is one. draws[i] is all the
+  // randomness that decision i may use. Threads may call this at once, each with its own `worker`.
+  virtual void decide(const ClusterView& cluster, std::span<Observation* const> observations,
+                      std::span<const uint64_t> draws, int worker) = 0;
+
+  // How many observations it likes to be given at once.
+  [[nodiscard]] virtual int preferred_batch() const { return 16; }
+};
+
+}  // namespace dagpool

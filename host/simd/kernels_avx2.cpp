@@ -1,0 +1,7 @@
+#include "host/simd/team.hpp"
+
+namespace dagpool {
+
+constinit const SimdKernels kAvx2Kernels = make_simd_kernels<8>("avx2");
+
+}  // namespace dagpool

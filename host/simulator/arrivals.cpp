@@ -1,0 +1,71 @@
+#include "host/simulator/arrivals.hpp"
+
+#include <utility>
+
+#include "host/errors.hpp"
+#include "host/random.hpp"
+
+namespace dagpool {
+namespace {
+
+constexpr Arrival kNoArrival{kNever, 0};
+
+void check_given(const std::vector<Arrival>& arrivals, const Workload& workload) {
+  require_range(std::ssize(arrivals), 1, limits::kJobsInEpisode, "the number of arrivals");
+  if (arrivals[0].time != 0) reject("arrivals[0] must be at time 0, not ", arrivals[0].time);
+  Time previous = 0;
+  for (size_t index = 0; index < arrivals.size(); ++index) {
+    const Arrival arrival = arrivals[index];
+    require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
+    require_range(arrival.dag, 0, workload.num_templates() - 1, "the template of arrivals[", index,
+                  "]");
+    previous = arrival.time;
+  }
+}
+
+}  // namespace
+
+Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode.seed) {
+  if (episode.time_limit) {
+    require_range(*episode.time_limit, 0, kNever, "time_limit");
+    time_limit_ = *episode.time_limit;
+  } else if (config.mean_time_limit) {
+    const double factor = exponential(stream(seed_, Use::kTimeLimit));
+    time_limit_ = static_cast<Time>(*config.mean_time_limit * factor);
+  }
+
+  if (episode.arrivals) {
+    check_given(*episode.arrivals, *config.workload);
+    given_ = std::move(*episode.arrivals);
+    next_ = given_.front();
+  } else if (!config.job_arrival_cap && time_limit_ == kNever) {
+    reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
+  } else {
+    next_ = draw_next(config);
+  }
+}
+
+void Arrivals::advance(const EnvConfig& config) {
+  ++num_arrived_;
+  if (given_.empty()) {
+    next_ = draw_next(config);
+  } else {
+    next_ = num_arrived_ < std::ssize(given_) ? given_[num_arrived_] : kNoArrival;
+  }
+  if (next_.time >= time_limit_) next_ = kNoArrival;
+}
+
+Arrival Arrivals::draw_next(const EnvConfig& config) {
+  if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
+  if (num_arrived_ >= config.num_initial_jobs) {
+    if (config.job_arrival_rate == 0) return kNoArrival;
+    const double gap = exponential(draw(stream(seed_, Use::kArrivalGaps), num_arrived_));
+    clock_ += gap / config.job_arrival_rate;
+    if (clock_ > static_cast<double>(limits::kTime)) return kNoArrival;
+  }
+  const uint64_t bits = draw(stream(seed_, Use::kTemplates), num_arrived_);
+  return {static_cast<Time>(clock_),
+          uniform_index(high_half(bits), config.workload->num_templates())};
+}
+
+}  // namespace dagpool

@@ -1,0 +1,33 @@
+// The job arrivals and the time limit of one episode. Arrivals are drawn one at a time as the
+// episode reaches them, so a long episode takes no more memory than a short one.
+#pragma once
+
+#include "host/simulator/config.hpp"
+
+namespace dagpool {
+
+class Arrivals {
+ public:
+  Arrivals() = default;
+  // Throws if the episode is not a valid one.
+  Arrivals(const EnvConfig& config, EpisodeSpec episode);
+
+  [[nodiscard]] uint64_t seed() const { return seed_; }
+  [[nodiscard]] Time time_limit() const { return time_limit_; }
+  [[nodiscard]] int32_t num_arrived() const { return num_arrived_; }
+  // Its time is kNever once all jobs have come.
+  [[nodiscard]] Arrival next() const { return next_; }
+  void advance(const EnvConfig& config);
+
+ private:
+  Arrival draw_next(const EnvConfig& config);
+
+  Arrival next_{kNever, 0};
+  Time time_limit_ = kNever;
+  uint64_t seed_ = 0;
+  double clock_ = 0;  // unrounded, or short gaps would all be lost
+  int32_t num_arrived_ = 0;
+  std::vector<Arrival> given_;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,25 @@
+#include "host/simulator/durations.hpp"
+
+#include <algorithm>
+
+namespace dagpool {
+
+DurationSampler::DurationSampler(const EnvConfig& config)
+    : workload_(config.workload.get()), warmup_delay_(config.warmup_delay) {
+  const std::vector<int32_t>& ladder = workload_->ladder();
+  for (int32_t attached = 0; attached <= config.num_executors; ++attached) {
+    const auto upper = std::lower_bound(ladder.begin(), ladder.end() - 1, attached);
+    uint64_t lower_below = 0;
+    if (upper != ladder.begin() && attached < *upper) {
+      // (hi * span) >> 32 < past  holds exactly when  hi < ceil(past * 2^32 / span). That leans to
+      // the farther level, as Decima's simulator does; published results rest on it.
+      const uint64_t span = *upper - *(upper - 1);
+      const uint64_t past = attached - *(upper - 1);
+      lower_below = ((past << 32) + span - 1) / span;
+    }
+    choices_.push_back(
+        {static_cast<int32_t>(upper - ladder.begin()), static_cast<uint32_t>(lower_below)});
+  }
+}
+
+}  // namespace dagpool

@@ -1,0 +1,135 @@
+// A batch of Spark cluster environments. docs/simulator.md defines the words used here.
+//
+// The methods are in four files: simulator.cpp (episodes, steps and observations), events.cpp,
+// moves.cpp (what executors do) and jobs.cpp (which stages are schedulable).
+#pragma once
+
+#include <vector>
+
+#include "host/observation.hpp"
+#include "host/simulator/arrivals.hpp"
+#include "host/simulator/durations.hpp"
+#include "host/simulator/event_queues.hpp"
+#include "host/simulator/tables.hpp"
+
+namespace dagpool {
+
+struct Transition {
+  double reward;
+  Time elapsed;
+  Status status;
+};
+
+// One thread at a time may use a Simulator. Rollouts spreads a large batch over many of them.
+class Simulator {
+ public:
+  Simulator(EnvConfig config, int num_envs);
+
+  // These two throw std::invalid_argument, having changed nothing, on a bad episode or action.
+  void reset(int env, EpisodeSpec episode);
+  Transition step(int env, Action action);
+
+  [[nodiscard]] size_t observation_bytes(int env) const {
+    return Observation::bytes_for(num_active(env), envs_.num_stages[env]);
+  }
+  // `memory` holds observation_bytes(env), aligned for an Observation.
+  Observation* observe(int env, std::byte* memory) const;
+
+  [[nodiscard]] const EnvConfig& config() const { return config_; }
+  [[nodiscard]] int num_envs() const { return static_cast<int>(arrivals_.size()); }
+  [[nodiscard]] Status status(int env) const { return envs_.status[env]; }
+  [[nodiscard]] Time now(int env) const { return envs_.now[env]; }
+  [[nodiscard]] int32_t num_arrived(int env) const { return arrivals_[env].num_arrived(); }
+  [[nodiscard]] int32_t num_completed(int env) const { return envs_.num_completed[env]; }
+  // The sum of the job durations so far, in ms.
+  [[nodiscard]] double job_time(int env) const { return envs_.job_time[env]; }
+
+ private:
+  // simulator.cpp
+  [[nodiscard]] StageRow chosen_stage(int env, Action action) const;
+  void end_round(int env);
+  void discard_jobs(int env);
+
+  // events.cpp
+  Status run_until_round(int env);
+  void run_continuing_tasks(int env);
+  void on_job_arrival(int env);
+  void on_executor_arrival(int env, ExecutorRow executor);
+  void on_task_end(int env, ExecutorRow executor);
+  void accrue(int env);
+  void charge(int env, double milliseconds);
+
+  // moves.cpp
+  void commit(PoolRow from, StageRow to, int32_t count);
+  void take_commitment(int env, ExecutorRow executor);
+  void dispatch(int env, ExecutorRow executor, StageRow stage);
+  void send(int env, ExecutorRow executor, StageRow stage);
+  void launch(int env, ExecutorRow executor, StageRow stage, Warmth warmth);
+  void release(int env, ExecutorRow executor);
+  void release_idle(int env, PoolRow pool);
+  void enter_pool(ExecutorRow executor, PoolRow pool);
+  void leave_pool(ExecutorRow executor);
+  void mark_idle(ExecutorRow executor);
+
+  // jobs.cpp
+  void add_job(int env, int32_t id, TemplateId dag);
+  void recycle_finished_jobs(int env);
+  void recycle_job(JobRow job);
+  bool finish_stage(int env, StageRow stage);
+  void change_demand(StageRow stage, int32_t remaining_change, int32_t inbound_change);
+  void change_blockers(StageRow stage, int32_t change);
+  [[nodiscard]] bool any_schedulable(int env) const;
+  [[nodiscard]] StageRow schedulable_stage(int env, int32_t index) const;
+  [[nodiscard]] StageRow other_work(int env, JobRow attached) const;
+  [[nodiscard]] StageRow open_stage(JobRow job, int32_t index) const;
+  [[nodiscard]] double work_left(int env) const;
+
+  [[nodiscard]] static PoolRow common_pool(int env) { return env; }
+  [[nodiscard]] ExecutorRow first_executor(int env) const { return env * config_.num_executors; }
+  [[nodiscard]] int32_t num_active(int env) const {
+    return static_cast<int32_t>(envs_.active[env].size());
+  }
+  [[nodiscard]] JobRow source_job(int env) const {
+    return envs_.source[env] == kNone ? kNone : stages_.job[envs_.source[env]];
+  }
+  [[nodiscard]] int32_t committable(int env) const {
+    const PoolRow source = envs_.source[env];
+    return source == kNone ? 0 : stages_.size[source] - stages_.committed[source];
+  }
+  [[nodiscard]] int32_t demand(StageRow stage) const {
+    return stages_.remaining[stage] - stages_.inbound[stage];
+  }
+  [[nodiscard]] int32_t num_schedulable(JobRow job, JobRow exempt) const {
+    return job == exempt || jobs_.supply[job] < config_.num_executors ? jobs_.open[job] : 0;
+  }
+  // Draws the duration of the stage's next task.
+  Duration next_duration(StageRow stage, Warmth warmth) {
+    const uint64_t bits = mix(stages_.draw_counter[stage] += kGoldenGamma);
+    const int32_t attached = jobs_.attached[stages_.job[stage]];
+    const Duration duration = durations_.sample(stages_.shape[stage], attached, warmth, bits);
+    stages_.latest[stage] = static_cast<float>(duration);
+    return duration;
+  }
+
+  EnvConfig config_;
+  DagView dags_;
+  DurationSampler durations_;
+  std::vector<Arrivals> arrivals_;
+  EventQueues events_;
+  EnvTable envs_;
+  ExecutorTable executors_;
+  JobTable jobs_;
+  StageTable stages_;
+  CommitmentTable commitments_;
+
+  // The step under way.
+  struct Charge {
+    Time until = 0;       // jobs have been charged up to here
+    double cost = 0;      // minus the reward
+    double discount = 1;  // at `until`
+  } charge_;
+  std::vector<ExecutorRow> idle_;
+  std::vector<StageRow> picked_;
+};
+
+}  // namespace dagpool

@@ -1,0 +1,87 @@
+#include "host/workload/workload.hpp"
+
+#include <utility>
+
+#include "host/errors.hpp"
+
+namespace dagpool {
+namespace {
+
+// Checks every duration on the way.
+double mean_duration(const StageSpec& stage, const std::string& where) {
+  int64_t sum = 0;
+  size_t count = 0;
+  for (const auto& [level, measured] : stage.levels) {
+    if (measured.fresh.empty() && measured.first.empty()) {
+      reject(where, ", level ", level, ": has neither fresh nor first durations");
+    }
+    for (const auto* list : {&measured.fresh, &measured.first, &measured.rest}) {
+      for (const Duration duration : *list) {
+        require_range(duration, 0, limits::kDuration, where, ", level ", level, ": a duration");
+        sum += duration;
+      }
+      count += list->size();
+    }
+  }
+  if (count == 0) reject(where, ": has no durations");
+  return static_cast<double>(sum) / static_cast<double>(count);
+}
+
+}  // namespace
+
+Workload::Workload(std::string name, std::vector<int32_t> ladder,
+                   const std::vector<TemplateSpec>& templates)
+    : name_(std::move(name)), ladder_(std::move(ladder)) {
+  require_range(std::ssize(ladder_), 1, limits::kLadderLevels, "the number of ladder levels");
+  int32_t below = 0;
+  for (const int32_t level : ladder_) {
+    require_range(level, below + 1, limits::kExecutors, "the ladder's level after ", below);
+    below = level;
+  }
+  if (templates.empty()) reject(name_, ": has no job templates");
+
+  for (const TemplateSpec& job : templates) {
+    std::vector<std::vector<int32_t>> parents;
+    parents.reserve(job.stages.size());
+    for (const StageSpec& stage : job.stages) parents.push_back(stage.parents);
+    dags_.add(parents, concat(name_, ", job ", job.name));
+    template_names_.push_back(job.name);
+    for (size_t index = 0; index < job.stages.size(); ++index) {
+      add_stage(job.stages[index], concat(name_, ", job ", job.name, ", stage ", index));
+    }
+  }
+}
+
+void Workload::add_stage(const StageSpec& stage, const std::string& where) {
+  require_range(stage.num_tasks, 1, limits::kTasksInStage, where, ": the number of tasks");
+  num_tasks_.push_back(stage.num_tasks);
+  initial_estimates_.push_back(mean_duration(stage, where));
+
+  // A rung at which the stage was not measured shares the lists of its highest level.
+  const int32_t highest = stage.levels.rbegin()->first;
+  const RungLists at_highest = add_lists(stage.levels.at(highest));
+  for (const int32_t level : ladder_) {
+    const bool own = level != highest && stage.levels.contains(level);
+    lists_.push_back(own ? add_lists(stage.levels.at(level)) : at_highest);
+  }
+}
+
+RungLists Workload::add_lists(const Measurement& measured) {
+  const auto append = [&](const std::vector<Duration>& list) {
+    const size_t offset = durations_.size();
+    require_range(offset + list.size(), size_t{0}, size_t{INT32_MAX}, "the number of durations");
+    durations_.insert(durations_.end(), list.begin(), list.end());
+    return DurationList{static_cast<uint32_t>(offset), static_cast<int32_t>(list.size())};
+  };
+  const auto or_else = [](DurationList list, DurationList fallback) {
+    return list.length > 0 ? list : fallback;
+  };
+  const DurationList fresh = append(measured.fresh);
+  const DurationList first = or_else(append(measured.first), fresh);
+  return {.cold = or_else(fresh, first),
+          .first = first,
+          .rest = or_else(append(measured.rest), first),
+          .cold_needs_warmup = fresh.length == 0};
+}
+
+}  // namespace dagpool
