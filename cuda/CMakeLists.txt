@@ -1,0 +1,21 @@
+# The tests compile these same files as C++, against tests/emulator.
+set(sources advantages.cu policy.cu runtime.cu)
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(DAGPOOL_CUDA_SOURCES ${sources} PARENT_SCOPE)
+
+if(NOT DAGPOOL_WITH_CUDA)
+  return()
+endif()
+
+add_library(dagpool_cuda STATIC ${sources})
+set_target_properties(dagpool_cuda PROPERTIES
+  CUDA_STANDARD 20
+  CUDA_STANDARD_REQUIRED ON
+  CUDA_RUNTIME_LIBRARY Static
+  CUDA_VISIBILITY_PRESET hidden)
+target_compile_options(dagpool_cuda PRIVATE -lineinfo)
+if(DAGPOOL_WERROR)
+  target_compile_options(dagpool_cuda PRIVATE --Werror=all-warnings)
+endif()
+find_package(CUDAToolkit REQUIRED)
+target_link_libraries(dagpool_cuda PUBLIC CUDA::cudart_static)

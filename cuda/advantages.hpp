@@ -1,0 +1,36 @@
+// Returns and the time baseline on a GPU. host/learning/advantages.cpp explains the method.
+#pragma once
+
+#include "cuda/runtime.hpp"
+#include "host/learning/experience.hpp"
+
+namespace dagpool::cuda {
+
+class Advantages {
+ public:
+  // Uploads the steps and queues the kernels. `experience` must live until the stream is idle.
+  void estimate(const Experience& experience, const ReturnRule& rule, Stream& stream);
+
+  // On the device, with an entry for each step.
+  [[nodiscard]] const Step* steps() const { return steps_.data(); }
+  [[nodiscard]] const double* returns() const { return returns_.data(); }
+  [[nodiscard]] const float* advantages() const { return advantages_.data(); }
+
+ private:
+  DeviceArray<Step> steps_;
+  DeviceArray<int64_t> first_step_;
+  DeviceArray<double> returns_;
+  DeviceArray<float> advantages_;
+
+  // For the sweep over each sequence's steps in order of time.
+  DeviceArray<uint64_t> keys_;
+  DeviceArray<uint64_t> sorted_keys_;
+  DeviceArray<uint32_t> order_;
+  DeviceArray<uint32_t> sorted_order_;
+  DeviceArray<int32_t> sequences_;
+  DeviceArray<double> terms_;
+  DeviceArray<double> sums_;
+  DeviceArray<std::byte> cub_memory_;
+};
+
+}  // namespace dagpool::cuda

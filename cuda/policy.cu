@@ -1,0 +1,159 @@
+#include "cuda/block_team.cuh"
+#include "cuda/policy.hpp"
+
+namespace dagpool::cuda {
+namespace {
+
+// NOLINTBEGIN(*-avoid-c-arrays): shared memory.
+struct BlockState {
+  PartialSums partial;
+  Tile tile;
+  // The next samples, of which the tile takes as many as fit.
+  struct Offer {
+    const Observation* observation;
+    int64_t index;
+    Extent extent;
+  } offers[kMaxTileSamples];
+};
+
+struct WarpMoments {
+  Moments of_warp[kWarps];
+};
+// NOLINTEND(*-avoid-c-arrays)
+
+// Cuts the block's share of the batch into tiles, and calls work(team, tile) on each.
+// find(i) is the observation of the batch's sample i.
+template <class Find, class Work>
+__device__ void for_each_tile(const TileMemory* memory, const Batch& batch, const Find& find,
+                              const Work& work) {
+  auto& state = shared_memory<BlockState>();
+  BlockTeam team(state.partial);
+  Tile& tile = state.tile;
+  if (thread_index() == 0) tile.memory = memory[block_index()];
+
+  const Batch share = batch.part(block_index(), num_blocks());
+  for (int64_t next = share.begin; next < share.end; next += tile.num_samples) {
+    const auto count = static_cast<int32_t>(lesser<int64_t>(kMaxTileSamples, share.end - next));
+    BlockTeam::for_each(count, [&](int32_t at) {
+      const int64_t index = share.order(next + at);
+      const Observation* observation = find(index);
+      state.offers[at] = {observation, index, Extent::of(*observation)};
+    });
+    BlockTeam::for_each(1, [&](int32_t /*index*/) {
+      constexpr Extent kBudget = kTileBudget;  // a host constant has no address here
+      tile.clear();
+      for (int32_t at = 0; at < count; ++at) {
+        const BlockState::Offer& offer = state.offers[at];
+        if (!tile.add(offer.observation, offer.extent, offer.index, kBudget)) break;
+      }
+    });
+    work(team, tile);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
+    act_kernel(const __grid_constant__ Model model, const TileMemory* memory,
+               const __grid_constant__ ActTask task, Batch batch) {
+  for_each_tile(
+      memory, batch, [&](int64_t index) { return task.observations[index]; },
+      [&](BlockTeam& team, Tile& tile) { act(team, model, tile, task); });
+}
+
+__global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
+    score_kernel(const __grid_constant__ Model model, const TileMemory* memory,
+                 const Observation* observation, Batch batch) {
+  for_each_tile(
+      memory, batch, [&](int64_t /*index*/) { return observation; },
+      [&](BlockTeam& team, Tile& tile) { score(team, model, tile); });
+}
+
+// Sums each block's share of the advantages, about the batch's first.
+__global__ void moments_kernel(const float* advantages, Batch batch, Moments* of_block) {
+  const double origin = advantages[batch.order(batch.begin)];
+  Moments own;
+  for_each_in_grid(batch.size(), [&](int64_t at) {
+    own.add(advantages[batch.order(batch.begin + at)] - origin);
+  });
+  own = {warp_sum(own.sum), warp_sum(own.sum_of_squares)};
+
+  auto& shared = shared_memory<WarpMoments>();
+  if (lane_index() == 0) shared.of_warp[warp_index()] = own;
+  __syncthreads();
+  if (thread_index() != 0) return;
+  for (int warp = 1; warp < kWarps; ++warp) own.add(shared.of_warp[warp]);
+  of_block[block_index()] = own;
+}
+
+// One warp of one block.
+__global__ void normaliser_kernel(const float* advantages, Batch batch, const Moments* of_block,
+                                  int count, Normaliser* normaliser) {
+  if (warp_index() != 0) return;
+  Moments own;
+  for (int block = lane_index(); block < count; block += kWarpSize) own.add(of_block[block]);
+  own = {warp_sum(own.sum), warp_sum(own.sum_of_squares)};
+  if (lane_index() != 0) return;
+  *normaliser = Normaliser::from(own, advantages[batch.order(batch.begin)], batch.size());
+}
+
+// Each block sums its own gradient, so there are no atomics and the order is fixed.
+__global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
+    learn_kernel(const __grid_constant__ Model model, const TileMemory* memory, Samples samples,
+                 Batch batch, LossSpec loss, GradientBuffers buffers) {
+  float* gradient = buffers.gradients + ptrdiff_t{block_index()} * model.layout.gradient_size;
+  LossTerms& sums = buffers.sums[block_index()];
+  if (thread_index() == 0) sums = {};
+  BlockTeam::for_each(model.layout.gradient_size, [&](int32_t at) { gradient[at] = 0; });
+
+  const LearnTask task{samples, loss, *buffers.normaliser, 1 / static_cast<float>(batch.size())};
+  for_each_tile(
+      memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
+      [&](BlockTeam& team, Tile& tile) { learn(team, model, tile, task, gradient, sums); });
+}
+
+// Adds the other blocks' results to the first's.
+__global__ void total_kernel(GradientBuffers buffers, int count, int32_t gradient_size) {
+  for_each_in_grid(gradient_size, [&](int64_t at) {
+    float total = 0;
+    for (int64_t block = 0; block < count; ++block) {
+      total += buffers.gradients[block * gradient_size + at];
+    }
+    buffers.gradients[at] = total;
+  });
+  for_each_in_grid(1, [&](int64_t /*at*/) {
+    LossTerms total;
+    for (int block = 0; block < count; ++block) total.add(buffers.sums[block]);
+    buffers.sums[0] = total;
+  });
+}
+
+// All blocks that there is memory for, as long as each gets a few samples.
+int blocks_for_samples(int64_t count, Tiles tiles) {
+  return static_cast<int>(std::clamp<int64_t>(count / 4, 1, tiles.count));
+}
+
+}  // namespace
+
+void policy_act(const Model& model, Tiles tiles, const ActTask& task, int count, Stream& stream) {
+  launch("act_kernel", act_kernel, blocks_for_samples(count, tiles), sizeof(BlockState), stream,
+         model, tiles.memory, task, Batch{Shuffle(), 0, count});
+}
+
+void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream) {
+  launch("score_kernel", score_kernel, 1, sizeof(BlockState), stream, model, tiles.memory,
+         observation, Batch{Shuffle(), 0, 1});
+}
+
+void policy_gradient(const Model& model, Tiles tiles, const Samples& samples, const Batch& batch,
+                     const LossSpec& loss, const GradientBuffers& buffers, Stream& stream) {
+  const int blocks = blocks_for_samples(batch.size(), tiles);
+  const int32_t size = model.layout.gradient_size;
+  launch("moments_kernel", moments_kernel, blocks, sizeof(WarpMoments), stream, samples.advantages,
+         batch, buffers.moments);
+  launch("normaliser_kernel", normaliser_kernel, 1, 0, stream, samples.advantages, batch,
+         buffers.moments, blocks, buffers.normaliser);
+  launch("learn_kernel", learn_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory,
+         samples, batch, loss, buffers);
+  launch("total_kernel", total_kernel, blocks_for(size), 0, stream, buffers, blocks, size);
+}
+
+}  // namespace dagpool::cuda

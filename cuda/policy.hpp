@@ -1,0 +1,38 @@
+// The network on a GPU. One launch takes packed observations all the way to actions, or to a
+// gradient: each block encodes, scores, samples or differentiates tiles of its own share of them.
+// All pointers in the arguments are device pointers.
+#pragma once
+
+#include "cuda/runtime.hpp"
+#include "host/network/passes.hpp"
+
+namespace dagpool::cuda {
+
+inline constexpr int kBlocksOnMultiprocessor = 4;
+
+// Rows enough to occupy a block's threads at most heights of the DAGs.
+inline constexpr Extent kTileBudget{.jobs = 128, .slots = 640, .candidates = 256, .counts = 640};
+
+// Memory for each block's tile. It must hold kTileBudget and the largest observation.
+struct Tiles {
+  const TileMemory* memory;  // [count]
+  int count;
+};
+
+void policy_act(const Model& model, Tiles tiles, const ActTask& task, int count, Stream& stream);
+
+// Leaves the scores in the first tile's memory.
+void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream);
+
+struct GradientBuffers {
+  Moments* moments;        // [tiles.count]
+  Normaliser* normaliser;  // [1]
+  float* gradients;        // [tiles.count, layout.gradient_size]; the first receives the total
+  LossTerms* sums;         // [tiles.count]; likewise
+};
+
+// Normalises the batch's advantages, and computes the loss and its packed gradient.
+void policy_gradient(const Model& model, Tiles tiles, const Samples& samples, const Batch& batch,
+                     const LossSpec& loss, const GradientBuffers& buffers, Stream& stream);
+
+}  // namespace dagpool::cuda

@@ -1,0 +1,97 @@
+// The CUDA runtime's devices, memory and streams, for plain C++. Errors become std::runtime_error.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+struct CUstream_st;
+
+namespace dagpool::cuda {
+
+// 0 where there is no driver.
+int device_count();
+
+// Makes it the calling thread's device.
+void use_device(int device);
+
+struct DeviceInfo {
+  std::string name;
+  int num_multiprocessors;
+  size_t free_bytes;
+};
+DeviceInfo device_info(int device);
+
+enum class Memory : uint8_t { kDevice, kPinned };
+
+void* allocate(Memory memory, size_t bytes);
+void deallocate(Memory memory, void* pointer) noexcept;
+
+// Uninitialised values. No work that is still queued may use an array that grows or is destroyed.
+template <class T, Memory kMemory>
+class Array {
+ public:
+  Array() = default;
+  explicit Array(size_t size)
+      : values_(static_cast<T*>(allocate(kMemory, size * sizeof(T)))), size_(size) {}
+
+  // Loses the contents if it has to grow, and then leaves room to spare.
+  void reserve(size_t size) {
+    if (size <= size_) return;
+    *this = Array();
+    *this = Array(size + size / 4);
+  }
+
+  [[nodiscard]] T* data() const { return values_.get(); }
+  [[nodiscard]] size_t size() const { return size_; }
+
+ private:
+  struct Free {
+    void operator()(T* pointer) const { deallocate(kMemory, pointer); }
+  };
+
+  std::unique_ptr<T, Free> values_;
+  size_t size_ = 0;
+};
+
+template <class T>
+using DeviceArray = Array<T, Memory::kDevice>;
+template <class T>
+using PinnedArray = Array<T, Memory::kPinned>;
+
+// Work runs in the order queued, at some time before synchronize() returns. Declare a stream after
+// the arrays that its work uses: its destructor waits.
+class Stream {
+ public:
+  Stream();
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  void synchronize();
+
+  template <class T>
+  void upload(T* device, const T* host, size_t count) {
+    copy(device, host, count * sizeof(T), /*to_device=*/true);
+  }
+  template <class T>
+  void download(T* host, const T* device, size_t count) {
+    copy(host, device, count * sizeof(T), /*to_device=*/false);
+  }
+  // Grows the array to fit.
+  template <class T, class Values>
+  void assign(DeviceArray<T>& device, const Values& host) {
+    device.reserve(host.size());
+    upload(device.data(), host.data(), host.size());
+  }
+
+  [[nodiscard]] CUstream_st* handle() const { return handle_; }
+
+ private:
+  void copy(void* to, const void* from, size_t bytes, bool to_device);
+
+  CUstream_st* handle_ = nullptr;
+};
+
+}  // namespace dagpool::cuda

@@ -1,0 +1,197 @@
+#include <utility>
+
+#include "cuda/advantages.hpp"
+#include "trainers/cuda_network.hpp"
+#include "trainers/learner.hpp"
+
+namespace dagpool {
+namespace {
+
+constexpr size_t kStorePageBytes = size_t{16} << 20;
+
+class CudaLearner final : public Learner {
+ public:
+  CudaLearner(const Architecture& architecture, std::shared_ptr<const Workload> workload,
+              int device, ThreadPool& pool, size_t memory_budget)
+      : pool_(pool), budget_(memory_budget), network_(architecture, std::move(workload), device) {}
+
+  Network& network() override { return network_; }
+
+  void collect(Rollouts& rollouts, int64_t max_steps) override {
+    store_.clear();
+    budget_.clear();
+    run_in_lockstep(rollouts, max_steps, /*record=*/true);
+  }
+
+  void play(Rollouts& rollouts, int64_t max_steps) override {
+    run_in_lockstep(rollouts, max_steps, /*record=*/false);
+  }
+
+  const Observation* store(const Observation& observation) override {
+    cuda::use_device(network_.device());
+    std::byte* copy = store_.allocate(observation.bytes());
+    stream().upload(copy, reinterpret_cast<const std::byte*>(&observation), observation.bytes());
+    stream().synchronize();
+    network_.expect(Extent::of(observation));
+    return reinterpret_cast<const Observation*>(copy);
+  }
+
+  void estimate_advantages(const Experience& experience, const ReturnRule& rule) override {
+    cuda::use_device(network_.device());
+    advantages_.estimate(experience, rule, stream());
+    stream().synchronize();
+    num_steps_ = experience.steps.size();
+  }
+
+  Estimates estimates() override {
+    cuda::use_device(network_.device());
+    return {fetch(advantages_.returns()), fetch(advantages_.advantages())};
+  }
+
+  LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
+                     std::span<float> gradient, Evaluations* evaluations) override {
+    Samples samples{advantages_.steps(), advantages_.advantages()};
+    if (evaluations == nullptr) return network_.gradient(cluster, samples, batch, loss, gradient);
+
+    cuda::use_device(network_.device());
+    const std::vector<float> zeros(2 * num_steps_);  // for the steps outside the batch
+    cuda::DeviceArray<float> values;
+    stream().assign(values, zeros);
+    stream().synchronize();
+    samples.log_probs = values.data();
+    samples.entropies = values.data() + num_steps_;
+    const LossTerms terms = network_.gradient(cluster, samples, batch, loss, gradient);
+    *evaluations = {fetch(samples.log_probs), fetch(samples.entropies)};
+    return terms;
+  }
+
+ private:
+  // The shards that share a lane, and where each one's observations lie in it.
+  struct Group {
+    struct alignas(64) Place {
+      size_t bytes;
+      size_t first_byte;
+      int first_env;
+      Extent largest;
+    };
+
+    std::span<Shard> shards;
+    std::vector<Place> places;
+    bool in_flight = false;
+  };
+
+  void run_in_lockstep(Rollouts& rollouts, int64_t max_steps, bool record) {
+    cuda::use_device(network_.device());
+    const Model model = network_.model(rollouts.cluster());
+    split_into_groups(rollouts.shards());
+    try {
+      // A group's next step is submitted before the other's is awaited, so the GPU always has work.
+      bool any_in_flight = true;
+      for (int64_t step = 0; any_in_flight; ++step) {
+        any_in_flight = false;
+        for (int index = 0; index < CudaNetwork::kLanes; ++index) {
+          Group& group = groups_.at(index);
+          if (group.in_flight) advance(group, network_.lane(index), record);
+          if (step < max_steps) submit(group, network_.lane(index), model, record);
+          any_in_flight |= group.in_flight;
+        }
+      }
+    } catch (...) {
+      // Whatever is done next counts on idle lanes.
+      for (int index = 0; index < CudaNetwork::kLanes; ++index) network_.lane(index).wait();
+      throw;
+    }
+  }
+
+  void split_into_groups(std::span<Shard> shards) {
+    for (size_t index = 0; index < groups_.size(); ++index) {
+      const size_t begin = shards.size() * index / groups_.size();
+      const size_t end = shards.size() * (index + 1) / groups_.size();
+      Group& group = groups_.at(index);
+      group.shards = shards.subspan(begin, end - begin);
+      group.in_flight = false;
+      group.places.resize(group.shards.size());
+      for (size_t shard = 0; shard < group.shards.size(); ++shard) {
+        group.places[shard].bytes = group.shards[shard].observation_bytes();
+      }
+    }
+  }
+
+  // Packs the group's observations straight into pinned memory, and queues their round trip.
+  void submit(Group& group, Lane& lane, const Model& model, bool record) {
+    size_t bytes = 0;
+    int count = 0;
+    for (size_t shard = 0; shard < group.shards.size(); ++shard) {
+      Group::Place& place = group.places[shard];
+      place.first_byte = std::exchange(bytes, bytes + place.bytes);
+      place.first_env = std::exchange(count, count + group.shards[shard].num_playing());
+    }
+    if (count == 0) return;
+
+    const Lane::Staging staging = lane.prepare(bytes, count);
+    pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
+      const Shard& shard = group.shards[index];
+      Group::Place& place = group.places[index];
+      Observation** observations = staging.observations + place.first_env;
+      shard.observe(staging.memory + place.first_byte, observations,
+                    staging.draws + place.first_env);
+      place.largest = {};
+      for (const Observation* observation : std::span(observations, shard.num_playing())) {
+        place.largest = place.largest.widened(Extent::of(*observation));
+      }
+    });
+    Extent largest;
+    for (const Group::Place& place : group.places) largest = largest.widened(place.largest);
+
+    std::byte* destination = nullptr;
+    if (record) {
+      budget_.spend(bytes, count);
+      network_.expect(largest);
+      destination = store_.allocate(bytes);
+    }
+    lane.submit(model, largest, destination);
+    group.in_flight = true;
+  }
+
+  void advance(Group& group, Lane& lane, bool record) {
+    const Action* actions = lane.wait();
+    group.in_flight = false;
+    pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
+      Shard& shard = group.shards[index];
+      Group::Place& place = group.places[index];
+      shard.advance(actions + place.first_env,
+                    record ? lane.device_observations() + place.first_env : nullptr);
+      place.bytes = shard.observation_bytes();
+    });
+  }
+
+  template <class T>
+  std::vector<T> fetch(const T* for_each_step) {
+    std::vector<T> values(num_steps_);
+    stream().download(values.data(), for_each_step, values.size());
+    stream().synchronize();
+    return values;
+  }
+
+  cuda::Stream& stream() { return network_.lane(0).stream(); }
+
+  ThreadPool& pool_;
+  MemoryBudget budget_;
+  Arena<cuda::DeviceArray<std::byte>> store_{kStorePageBytes};
+  cuda::Advantages advantages_;
+  size_t num_steps_ = 0;
+  std::array<Group, CudaNetwork::kLanes> groups_;
+  CudaNetwork network_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_cuda_learner(const Architecture& architecture,
+                                           std::shared_ptr<const Workload> workload, int device,
+                                           ThreadPool& pool, size_t memory_budget) {
+  cuda::use_device(device);
+  return std::make_unique<CudaLearner>(architecture, std::move(workload), device, pool,
+                                       memory_budget);
+}
+
+}  // namespace dagpool

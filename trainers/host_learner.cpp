@@ -1,0 +1,64 @@
+#include <cstring>
+#include <utility>
+
+#include "trainers/learner.hpp"
+
+namespace dagpool {
+namespace {
+
+class HostLearner final : public Learner {
+ public:
+  HostLearner(std::unique_ptr<Network> network, ThreadPool& pool, size_t memory_budget)
+      : network_(std::move(network)), pool_(pool), store_(pool.size(), memory_budget) {}
+
+  Network& network() override { return *network_; }
+
+  void collect(Rollouts& rollouts, int64_t max_steps) override {
+    store_.clear();
+    rollouts.play(*network_, &store_, max_steps);
+  }
+
+  void play(Rollouts& rollouts, int64_t max_steps) override {
+    rollouts.play(*network_, nullptr, max_steps);
+  }
+
+  const Observation* store(const Observation& observation) override {
+    std::byte* copy = store_.allocate(observation.bytes(), 1, 0);
+    return static_cast<const Observation*>(std::memcpy(copy, &observation, observation.bytes()));
+  }
+
+  void estimate_advantages(const Experience& experience, const ReturnRule& rule) override {
+    dagpool::estimate_advantages(experience, rule, pool_, estimates_);
+    steps_ = experience.steps;
+  }
+
+  Estimates estimates() override { return estimates_; }
+
+  LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
+                     std::span<float> gradient, Evaluations* evaluations) override {
+    Samples samples{steps_.data(), estimates_.advantages.data()};
+    if (evaluations != nullptr) {
+      evaluations->log_probs.resize(steps_.size());
+      evaluations->entropies.resize(steps_.size());
+      samples.log_probs = evaluations->log_probs.data();
+      samples.entropies = evaluations->entropies.data();
+    }
+    return network_->gradient(cluster, samples, batch, loss, gradient);
+  }
+
+ private:
+  std::unique_ptr<Network> network_;
+  ThreadPool& pool_;
+  HostStore store_;
+  std::span<const Step> steps_;
+  Estimates estimates_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_host_learner(std::unique_ptr<Network> network, ThreadPool& pool,
+                                           size_t memory_budget) {
+  return std::make_unique<HostLearner>(std::move(network), pool, memory_budget);
+}
+
+}  // namespace dagpool

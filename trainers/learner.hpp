@@ -1,0 +1,53 @@
+// The part of an iteration that depends on the device: a network together with the store of what it
+// played. Observations and advantages stay in the learner's own memory.
+#pragma once
+
+#include <memory>
+
+#include "host/batch/rollouts.hpp"
+#include "host/learning/advantages.hpp"
+#include "host/network/network.hpp"
+
+namespace dagpool {
+
+// What a network makes of each step's action.
+struct Evaluations {
+  std::vector<float> log_probs;
+  std::vector<float> entropies;
+};
+
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  virtual Network& network() = 0;
+
+  // Empties the store, then plays rollouts that have begun and stores their observations.
+  virtual void collect(Rollouts& rollouts, int64_t max_steps) = 0;
+  // The same without storing anything.
+  virtual void play(Rollouts& rollouts, int64_t max_steps) = 0;
+  // Stores a copy of an observation that was decided elsewhere, for a Step to point to.
+  virtual const Observation* store(const Observation& observation) = 0;
+
+  // `experience` points into the store, and must outlive the calls to gradient().
+  virtual void estimate_advantages(const Experience& experience, const ReturnRule& rule) = 0;
+  // Copies them to the host.
+  virtual Estimates estimates() = 0;
+
+  // As Network::gradient, on that experience. `evaluations` may be null.
+  virtual LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
+                             std::span<float> gradient, Evaluations* evaluations) = 0;
+};
+
+// For a network that reads host memory. Each thread plays its environments to the end, network and
+// all, with no barrier in between.
+std::unique_ptr<Learner> make_host_learner(std::unique_ptr<Network> network, ThreadPool& pool,
+                                           size_t memory_budget);
+
+// For the CUDA kernels, in builds that have them. The environments step in two groups: the host
+// threads simulate one while the GPU decides for the other.
+std::unique_ptr<Learner> make_cuda_learner(const Architecture& architecture,
+                                           std::shared_ptr<const Workload> workload, int device,
+                                           ThreadPool& pool, size_t memory_budget);
+
+}  // namespace dagpool

@@ -1,0 +1,16 @@
+// The network in plain libtorch, behind the same interface as the kernels.
+#pragma once
+
+#include <memory>
+
+#include "host/batch/thread_pool.hpp"
+#include "host/network/network.hpp"
+
+namespace dagpool {
+
+// `device` is as torch spells it. Observations and samples stay in host memory wherever it runs.
+// The pool's threads each take a part of the work, so torch's own should be set to 1.
+std::unique_ptr<Network> make_torch_network(const Architecture& architecture, ThreadPool& pool,
+                                            const std::string& device = "cpu");
+
+}  // namespace dagpool

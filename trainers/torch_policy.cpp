@@ -1,0 +1,230 @@
+#include "trainers/torch_policy.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "host/graph_observation.hpp"
+
+namespace dagpool {
+namespace {
+
+using torch::Tensor;
+using Indices = std::vector<int64_t>;
+
+// The longest path from each row down to a leaf, by a depth-first search.
+Indices row_heights(int64_t num_rows, const Indices& edge_parent, const Indices& edge_child) {
+  Indices next_edge(num_rows);
+  for (int64_t row = 0; row < num_rows; ++row) {
+    next_edge[row] =
+        std::lower_bound(edge_parent.begin(), edge_parent.end(), row) - edge_parent.begin();
+  }
+  const auto unfinished = [&](int64_t row) {
+    return next_edge[row] < std::ssize(edge_parent) && edge_parent[next_edge[row]] == row;
+  };
+  Indices height(num_rows);
+  Indices path;
+  for (int64_t root = 0; root < num_rows; ++root) {
+    for (path.push_back(root); !path.empty();) {
+      const int64_t row = path.back();
+      if (!unfinished(row)) {
+        path.pop_back();
+      } else if (const int64_t child = edge_child[next_edge[row]]; unfinished(child)) {
+        path.push_back(child);
+      } else {
+        height[row] = std::max(height[row], height[child] + 1);
+        ++next_edge[row];
+      }
+    }
+  }
+  return height;
+}
+
+std::vector<GraphBatch::Level> group_by_height(int64_t num_rows, const Indices& edge_parent,
+                                               const Indices& edge_child, torch::Device device) {
+  struct Lists {
+    Indices rows, edge_parent, edge_child;
+  };
+  const Indices height = row_heights(num_rows, edge_parent, edge_child);
+  std::vector<Lists> lists(*std::max_element(height.begin(), height.end()) + 1);
+  for (int64_t row = 0, edge = 0; row < num_rows; ++row) {
+    Lists& level = lists[height[row]];
+    for (; edge < std::ssize(edge_parent) && edge_parent[edge] == row; ++edge) {
+      level.edge_parent.push_back(std::ssize(level.rows));
+      level.edge_child.push_back(edge_child[edge]);
+    }
+    level.rows.push_back(row);
+  }
+  std::vector<GraphBatch::Level> levels;
+  levels.reserve(lists.size());
+  for (const Lists& level : lists) {
+    levels.push_back({to_tensor(level.rows, device), to_tensor(level.edge_parent, device),
+                      to_tensor(level.edge_child, device)});
+  }
+  return levels;
+}
+
+Tensor segment_sum(const Tensor& values, const Tensor& segment, int64_t num_segments) {
+  std::vector<int64_t> shape = values.sizes().vec();
+  shape[0] = num_segments;
+  return values.new_zeros(shape).index_add(0, segment, values);
+}
+
+Tensor rows_of(const Tensor& values, const Tensor& rows) {
+  return values.index_select(0, rows);
+}
+
+Tensor activate(const Tensor& values, const MlpSpec& spec) {
+  switch (spec.activation) {
+    case ActivationKind::kLeakyRelu:
+      return at::leaky_relu(values, spec.parameter);
+    case ActivationKind::kRelu:
+      return at::relu(values);
+    case ActivationKind::kTanh:
+      return at::tanh(values);
+    case ActivationKind::kElu:
+      return at::elu(values, spec.parameter);
+    case ActivationKind::kGelu:
+      return at::gelu(values);
+    case ActivationKind::kGeluTanh:
+      return at::gelu(values, "tanh");
+    case ActivationKind::kSilu:
+      return at::silu(values);
+    case ActivationKind::kSigmoid:
+      break;
+  }
+  return at::sigmoid(values);
+}
+
+}  // namespace
+
+GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
+                       torch::Device device)
+    : num_samples(std::ssize(observations)), num_executors(cluster.num_executors) {
+  std::vector<float> features;
+  Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
+  const auto share = [&](int64_t executors) {
+    return static_cast<float>(executors) / static_cast<float>(num_executors);
+  };
+
+  GraphObservation graph;
+  for (int64_t sample = 0; sample < num_samples; ++sample) {
+    unpack(*observations[sample], cluster.dags, graph);
+    const int64_t first_row = std::ssize(jobs);
+    for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
+      edge_parent.push_back(first_row + graph.edge_links[at]);
+      edge_child.push_back(first_row + graph.edge_links[at + 1]);
+    }
+    for (int64_t job = 0; job < std::ssize(graph.exec_supplies); ++job) {
+      const bool is_source = job == graph.source_job_idx;
+      const int64_t supply = graph.exec_supplies[job];
+      const int64_t committable = graph.num_committable_execs;
+      const int64_t cap =
+          is_source ? committable : std::clamp<int64_t>(num_executors - supply, 0, committable);
+      for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
+        const float* node = &graph.nodes[row * GraphObservation::kNodeColumns];
+        features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply),
+                                         node[0] / kTaskScale, node[0] * node[1] / kWorkScale});
+        if (node[2] != 0) candidates.push_back(first_row + row);
+        jobs.push_back(std::ssize(caps));
+      }
+      caps.push_back(cap);
+      samples.push_back(sample);
+    }
+    rows.push_back(graph.num_rows());
+    num_candidates.push_back(observations[sample]->num_schedulable);
+  }
+
+  x = to_tensor(features, device).view({-1, kNodeFeatures});
+  row_job = to_tensor(jobs, device);
+  job_sample = to_tensor(samples, device);
+  job_cap = to_tensor(caps, device);
+  sample_rows = to_tensor(rows, device);
+  candidate_row = to_tensor(candidates, device);
+  sample_candidates = to_tensor(num_candidates, device);
+  levels = group_by_height(std::ssize(jobs), edge_parent, edge_child, device);
+}
+
+Tensor ScoredOptions::log_softmax() const {
+  const int64_t num_samples = first.size(0);
+  const Tensor highest = scores.new_zeros({num_samples})
+                             .scatter_reduce(0, sample, scores.detach(), "amax",
+                                             /*include_self=*/false);
+  const Tensor shifted = scores - rows_of(highest, sample);
+  return shifted - rows_of(segment_sum(shifted.exp(), sample, num_samples).log(), sample);
+}
+
+Tensor ScoredOptions::entropy(const Tensor& log_probs) const {
+  return -segment_sum(log_probs.exp() * log_probs, sample, first.size(0));
+}
+
+Tensor ScoredOptions::choose(const Tensor& log_probs, const Tensor& uniform) const {
+  // Whole numbers, so that a running sum over the batch is exact and no sample affects another.
+  const int64_t num_samples = first.size(0);
+  const Tensor mass = (log_probs.exp().nan_to_num() * 0x1p36).to(at::kLong);
+  const Tensor running = mass.cumsum(0);
+  const Tensor cumulative = running - rows_of(rows_of(running - mass, first), sample);
+  const Tensor total = segment_sum(mass, sample, num_samples);
+  const Tensor threshold = (uniform.to(at::kDouble) * total).to(at::kLong).minimum(total - 1);
+  return segment_sum((cumulative <= rows_of(threshold, sample)).to(at::kLong), sample, num_samples);
+}
+
+DecimaPolicy::DecimaPolicy(Architecture architecture, torch::Device device)
+    : architecture_(std::move(architecture)),
+      weights_(register_parameter(
+          "weights", to_tensor(std::vector<float>(architecture_.num_weights()), device))) {}
+
+Tensor DecimaPolicy::mlp(Block block, Tensor values) const {
+  const auto& layers = architecture_.layers(block);
+  for (const LinearSpec& layer : layers) {
+    const Tensor weight = weights_.slice(0, layer.weight, layer.bias);
+    values = at::linear(values, weight.view({layer.outputs, layer.inputs}),
+                        weights_.narrow(0, layer.bias, layer.outputs));
+    if (&layer != &layers.back()) values = activate(values, architecture_.mlp(block));
+  }
+  return values;
+}
+
+DecimaPolicy::Embeddings DecimaPolicy::encode(const GraphBatch& graph) const {
+  const Tensor prepared = mlp(kPrep, graph.x);
+  const Tensor& leaves = graph.levels.front().rows;
+  Tensor h = prepared.index_copy(0, leaves, mlp(kUpdate, rows_of(prepared, leaves)));
+  for (auto level = graph.levels.begin() + 1; level != graph.levels.end(); ++level) {
+    const Tensor messages = mlp(kMsg, rows_of(h, level->edge_child));
+    const Tensor heard = segment_sum(messages, level->edge_parent, level->rows.size(0));
+    h = h.index_add(0, level->rows, mlp(kUpdate, heard));
+  }
+  const Tensor y =
+      segment_sum(mlp(kJob, at::cat({graph.x, h}, 1)), graph.row_job, graph.job_sample.size(0));
+  return {h, y, segment_sum(mlp(kCluster, y), graph.job_sample, graph.num_samples)};
+}
+
+ScoredOptions DecimaPolicy::score_stages(const GraphBatch& graph,
+                                         const Embeddings& embeddings) const {
+  const Tensor& row = graph.candidate_row;
+  const Tensor job = rows_of(graph.row_job, row);
+  const Tensor sample = rows_of(graph.job_sample, job);
+  const Tensor input = at::cat({rows_of(graph.x, row), rows_of(embeddings.h, row),
+                                rows_of(embeddings.y, job), rows_of(embeddings.z, sample)},
+                               1);
+  return {mlp(kStageHead, input).squeeze(1), sample,
+          graph.sample_candidates.cumsum(0) - graph.sample_candidates};
+}
+
+ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddings& embeddings,
+                                         const Tensor& chosen) const {
+  const Tensor row = rows_of(graph.candidate_row, chosen);
+  const Tensor job = rows_of(graph.row_job, row);
+  const Tensor cap = rows_of(graph.job_cap, job);
+  const Tensor first = cap.cumsum(0) - cap;
+  const Tensor sample = at::repeat_interleave(cap);
+  const Tensor count = at::arange(sample.size(0), sample.options()) - rows_of(first, sample);
+
+  const Tensor context = at::cat(
+      {rows_of(graph.x, row).narrow(1, 0, kJobFeatures), rows_of(embeddings.y, job), embeddings.z},
+      1);
+  const Tensor fraction = count.to(at::kFloat).unsqueeze(1) / graph.num_executors;
+  return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction}, 1)).squeeze(1), sample,
+          first};
+}
+
+}  // namespace dagpool
