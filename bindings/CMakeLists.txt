@@ -1,0 +1,12 @@
+pybind11_add_module(_core NO_EXTRAS core_environment.cpp core_module.cpp core_schedulers.cpp)
+target_link_libraries(_core PRIVATE dagpool_host)
+set_source_files_properties(core_module.cpp PROPERTIES
+  COMPILE_DEFINITIONS DAGPOOL_TORCH_VERSION="${DAGPOOL_TORCH_VERSION}")
+
+# It gets no path to libtorch: it must use the one that `import torch` has loaded.
+pybind11_add_module(_trainer NO_EXTRAS trainer_module.cpp)
+target_link_libraries(_trainer PRIVATE dagpool_trainers)
+# Keeps our static CUDA runtime apart from the one that torch loads.
+target_link_options(_trainer PRIVATE LINKER:--exclude-libs,ALL)
+
+install(TARGETS _core _trainer DESTINATION dagpool)

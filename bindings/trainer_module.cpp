@@ -1,0 +1,123 @@
+// The extension dagpool._trainer. It is bound to the torch that it was built with, and its
+// arguments are types of dagpool._core; dagpool._torch imports all three in the right order.
+#include "bindings/arrays.hpp"
+#include "trainers/checkpoints.hpp"
+#include "trainers/device.hpp"
+#include "trainers/trainer.hpp"
+
+namespace dagpool {
+namespace {
+
+using py::literals::operator""_a;
+using Number = std::optional<double>;
+using Flag = std::optional<bool>;
+
+void bind_settings(py::module_& module) {
+  py::enum_<Algorithm>(module, "Algorithm")
+      .value("PPO", Algorithm::kPpo)
+      .value("VPG", Algorithm::kVpg);
+  py::class_<LossSpec>(module, "LossSpec")
+      .def(py::init<Algorithm, float, float>(), "algorithm"_a, "clip_range"_a, "entropy_coeff"_a);
+
+  py::enum_<OptimizerKind>(module, "OptimizerKind")
+      .value("Adam", OptimizerKind::kAdam)
+      .value("AdamW", OptimizerKind::kAdamW)
+      .value("SGD", OptimizerKind::kSgd)
+      .value("RMSprop", OptimizerKind::kRmsProp);
+  py::class_<OptimizerSpec>(module, "OptimizerSpec")
+      .def(py::init<OptimizerKind, Number, std::optional<std::array<double, 2>>, Number, Number,
+                    Flag, Number, Number, Flag, Number, Flag, Number>(),
+           "kind"_a, "lr"_a, "betas"_a, "eps"_a, "weight_decay"_a, "amsgrad"_a, "momentum"_a,
+           "dampening"_a, "nesterov"_a, "alpha"_a, "centered"_a, "max_grad_norm"_a);
+
+  py::class_<TrainerConfig>(module, "TrainerConfig")
+      .def(py::init<EnvConfig, RolloutPlan, std::optional<int64_t>, LossSpec, OptimizerSpec,
+                    int32_t, int32_t, Number>(),
+           "env"_a, "plan"_a, "reward_buff_cap"_a, "loss"_a, "optimizer"_a, "num_epochs"_a,
+           "num_batches"_a, "target_kl"_a);
+}
+
+void bind_devices(py::module_& module) {
+  module.attr("WITH_CUDA") = DAGPOOL_WITH_CUDA != 0;
+  module.def("num_kernel_gpus", &num_kernel_gpus);
+  module.def("free_gpu_bytes", &free_gpu_bytes);
+  module.def("cpu_network", &make_cpu_network, py::keep_alive<0, 2>());
+
+  py::class_<DeviceRequest>(module, "DeviceRequest")
+      .def(py::init<std::optional<int>, bool, bool, size_t, size_t>(), "gpu"_a, "torch_has_gpu"_a,
+           "use_kernels"_a, "host_budget"_a, "gpu_budget"_a);
+  py::class_<ChosenLearner>(module, "Learner")
+      .def(py::init([](const DeviceRequest& request, const Architecture& architecture,
+                       const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
+             const py::gil_scoped_release release;
+             return choose_learner(request, architecture, span_of(weights), env, pool);
+           }),
+           py::keep_alive<1, 6>())
+      .def_readonly("warning", &ChosenLearner::warning)
+      .def_readonly("store_on_gpu", &ChosenLearner::store_on_gpu)
+      .def_property_readonly(
+          "network", [](ChosenLearner& self) -> Network& { return self.learner->network(); })
+      .def(
+          "play",
+          [](ChosenLearner& self, Rollouts& rollouts, int64_t max_steps) {
+            self.learner->play(rollouts, max_steps);
+          },
+          WithoutGil());
+}
+
+void bind_training(py::module_& module) {
+  py::class_<LossTerms>(module, "LossTerms")
+      .def_readonly("policy", &LossTerms::policy)
+      .def_readonly("entropy", &LossTerms::entropy)
+      .def_readonly("kl", &LossTerms::kl);
+  py::class_<IterationReport>(module, "IterationReport")
+      .def_property_readonly("outcomes",
+                             [](const IterationReport& self) { return array_of(self.outcomes); })
+      .def_readonly("loss", &IterationReport::loss)
+      .def_readonly("num_updates", &IterationReport::num_updates)
+      .def_readonly("collect_seconds", &IterationReport::collect_seconds)
+      .def_readonly("update_seconds", &IterationReport::update_seconds);
+  py::class_<Trainer>(module, "Trainer")
+      .def(py::init([](const TrainerConfig& config, const Array<float>& weights,
+                       ChosenLearner& chosen, ThreadPool& pool) {
+             return std::make_unique<Trainer>(config, vector_of(weights), *chosen.learner, pool);
+           }),
+           py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def("iterate", &Trainer::iterate, WithoutGil())
+      .def_property_readonly("weights",
+                             [](const Trainer& self) { return array_of(self.weights()); });
+
+  py::class_<Candidate>(module, "Candidate")
+      .def_readonly("iteration", &Candidate::iteration)
+      .def_property_readonly("weights",
+                             [](const Candidate& self) { return array_of(self.weights); })
+      .def_property_readonly("outcomes",
+                             [](const Candidate& self) { return array_of(self.outcomes); });
+  py::class_<CheckpointJudge>(module, "CheckpointJudge")
+      .def(py::init([](const EnvConfig& env, const RolloutPlan& plan,
+                       const Architecture& architecture, ThreadPool& pool) {
+             return CheckpointJudge(env, plan, make_cpu_network(architecture, pool), pool);
+           }),
+           py::keep_alive<1, 5>())
+      .def("play",
+           [](CheckpointJudge& self, Scheduler& scheduler) {
+             return array_from([&] { return self.play(scheduler); });
+           })
+      .def("judge",
+           [](CheckpointJudge& self, int64_t iteration, const Array<float>& weights) {
+             const py::gil_scoped_release release;
+             return self.judge(iteration, span_of(weights));
+           })
+      .def("take_checkpoint", &CheckpointJudge::take_checkpoint)
+      .def("best_of_run", &CheckpointJudge::best_of_run, py::return_value_policy::copy);
+}
+
+}  // namespace
+}  // namespace dagpool
+
+PYBIND11_MODULE(_trainer, module) {
+  module.doc() = "dagpool's trainers. Private: use the dagpool package.";
+  dagpool::bind_settings(module);
+  dagpool::bind_devices(module);
+  dagpool::bind_training(module);
+}
