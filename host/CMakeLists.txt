@@ -19,6 +19,7 @@ function(dagpool_add_host_library name)
     simulator/events.cpp
     simulator/jobs.cpp
     simulator/moves.cpp
+    simulator/prefetch.cpp
     simulator/simulator.cpp
     simulator/tables.cpp
     workload/dag_table.cpp

@@ -39,6 +39,7 @@ size_t Shard::observation_bytes() const {
 }
 
 void Shard::observe(std::byte* memory, Observation** observations, uint64_t* draws) const {
+  simulator_.prefetch_observations();
   for (const int env : playing_) {
     *observations++ = simulator_.observe(env, memory);
     *draws++ = draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
@@ -48,7 +49,9 @@ void Shard::observe(std::byte* memory, Observation** observations, uint64_t* dra
 
 void Shard::advance(const Action* actions, const Observation* const* stored) {
   size_t still_playing = 0;
+  if (!playing_.empty()) simulator_.prefetch_step(playing_.front());
   for (size_t index = 0; index < playing_.size(); ++index) {
+    if (index + 1 < playing_.size()) simulator_.prefetch_step(playing_[index + 1]);
     const int env = playing_[index];
     Rollout& rollout = rollouts_[env];
     Outcome& outcome = rollout.outcome;

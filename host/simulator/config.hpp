@@ -20,7 +20,7 @@ struct EnvConfig {
   double job_arrival_rate = 4e-5;  // per ms; at 0, only the initial jobs arrive
   std::optional<int32_t> job_arrival_cap = 200;
   int32_t num_initial_jobs = 1;
-  std::optional<double> mean_time_limit;
+  std::optional<double> mean_time_limit = std::nullopt;
 
   void validate() const;
 };

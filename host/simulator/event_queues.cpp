@@ -27,6 +27,7 @@ void EventQueues::rebase(int env, Time now) {
   const auto end = std::remove_copy(leaves, leaves + num_leaves_, sorted_.begin(), kNoEvent);
   std::sort(sorted_.begin(), end);
 
+  const ExecutorId expired = expired_;
   const Time old_base = base_[env];
   reset(env);
   base_[env] = now;
@@ -34,6 +35,7 @@ void EventQueues::rebase(int env, Time now) {
     const Time time = old_base + static_cast<Time>(*key >> 32);
     schedule(env, executor(*key), now, static_cast<Duration>(time - now));
   }
+  expired_ = expired;
 }
 
 }  // namespace dagpool

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "host/types.hpp"
@@ -18,6 +19,43 @@ class EventQueues {
   // comparing keys orders events as the specification does.
   using Key = uint64_t;
   static constexpr Key kNoEvent = ~Key{0};
+
+  // The most by which `now` may pass the base time, so that a delay on top still fits in a key.
+  static constexpr Time kMaxOffset = INT32_MAX;
+
+  // One environment's queue with its state in registers, for the innermost loop. It takes events
+  // only before a horizon, which also keeps it from overflowing a key.
+  class Cursor {
+   public:
+    Cursor(EventQueues& queues, int env, Time horizon)
+        : next_order_home_(queues.next_order_[env]),
+          nodes_(queues.tree(env)),
+          num_leaves_(queues.num_leaves_),
+          end_(static_cast<Key>(std::min(horizon - queues.base_[env], kMaxOffset)) << 32),
+          next_order_(next_order_home_),
+          first_(nodes_[1]) {}
+    ~Cursor() { next_order_home_ = next_order_; }
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+
+    [[nodiscard]] bool has_event() const { return first_ < end_ && next_order_ <= UINT32_MAX; }
+    [[nodiscard]] size_t executor() const { return first_ & (num_leaves_ - 1); }
+    // Replaces the first event by one of the same executor, `delay` later.
+    void postpone(Duration delay) {
+      const Key without_order = first_ & (~Key{UINT32_MAX} | (num_leaves_ - 1));
+      const Key key = (without_order | next_order_) + (static_cast<Key>(delay) << 32);
+      first_ = set_leaf(nodes_, num_leaves_ + executor(), key);
+      next_order_ += num_leaves_;
+    }
+
+   private:
+    Key& next_order_home_;
+    Key* nodes_;
+    size_t num_leaves_;
+    Key end_;
+    Key next_order_;
+    Key first_;
+  };
 
   EventQueues(int num_envs, int num_executors);
 
@@ -34,32 +72,47 @@ class EventQueues {
   // Gives the executor an event at now + delay, in place of the one it had. No event of the
   // environment may lie before `now`.
   void schedule(int env, ExecutorId executor, Time now, Duration delay) {
-    if (now - base_[env] > INT32_MAX || next_order_[env] > UINT32_MAX) [[unlikely]] {
+    if (now - base_[env] >= kMaxOffset || next_order_[env] > UINT32_MAX) [[unlikely]] {
       rebase(env, now);
     }
     const auto offset = static_cast<Key>(now - base_[env] + delay);
-    set_leaf(env, executor, offset << 32 | next_order_[env] | static_cast<Key>(executor));
+    set_leaf(tree(env), num_leaves_ + executor,
+             offset << 32 | next_order_[env] | static_cast<Key>(executor));
     next_order_[env] += num_leaves_;
+    if (executor == expired_) expired_ = kNone;
   }
 
-  void cancel(int env, ExecutorId executor) { set_leaf(env, executor, kNoEvent); }
+  // Handling an executor's event mostly gives it another, so its leaf is cleared only afterwards, and
+  // only if it got none.
+  void begin_handling(ExecutorId executor) { expired_ = executor; }
+  void end_handling(int env) {
+    if (expired_ != kNone) set_leaf(tree(env), num_leaves_ + expired_, kNoEvent);
+  }
+
+  [[nodiscard]] std::span<const Key> memory(int env) const {
+    return {tree(env), size_t{2} * num_leaves_};
+  }
 
  private:
   [[nodiscard]] const Key* tree(int env) const { return &keys_[size_t{2} * num_leaves_ * env]; }
   Key* tree(int env) { return &keys_[size_t{2} * num_leaves_ * env]; }
 
-  void set_leaf(int env, ExecutorId executor, Key key) {
-    Key* nodes = tree(env);
-    for (size_t node = num_leaves_ + executor; node > 1; node /= 2) {
-      nodes[node] = key;
-      key = std::min(key, nodes[node ^ 1]);
+  // Returns the new first event.
+  static Key set_leaf(Key* nodes, size_t leaf, Key key) {
+    nodes[leaf] = key;
+    for (size_t sibling = leaf ^ 1; sibling != 0;) {
+      key = std::min(key, nodes[sibling]);
+      const size_t parent = sibling / 2;
+      nodes[parent] = key;
+      sibling = parent ^ 1;
     }
-    nodes[1] = key;
+    return key;
   }
 
   // Moves the base up to `now` and renumbers the events, before either field of a key overflows.
   void rebase(int env, Time now);
 
+  ExecutorId expired_ = kNone;
   uint32_t num_leaves_;          // a power of two
   std::vector<Key> keys_;        // [env, 2 * num_leaves]: the root at 1, then level by level
   std::vector<Time> base_;       // [env]

@@ -15,11 +15,13 @@ Status Simulator::run_until_round(int env) {
     if (event_time < arrival_time) {
       envs_.now[env] = event_time;
       const ExecutorRow executor = first_executor(env) + events_.executor(first);
+      events_.begin_handling(events_.executor(first));
       if (executors_.pool[executor] == kNone) {
         on_executor_arrival(env, executor);
       } else {
         on_task_end(env, executor);
       }
+      events_.end_handling(env);
     } else if (arrival_time != kNever) {
       envs_.now[env] = arrival_time;
       on_job_arrival(env);
@@ -34,23 +36,33 @@ Status Simulator::run_until_round(int env) {
   }
 }
 
-// Nine events in ten end a task whose executor just launches the stage's next one. While that
+// Most events end a task whose executor just launches the stage's next one. While that
 // leaves the stage some demand, it changes nothing that a scheduler could act on, so this loop
 // handles those events alone and stops before the first of any other kind.
 void Simulator::run_continuing_tasks(int env) {
-  const Time arrival_time = arrivals_[env].next().time;
   const PoolRow* pool_of = &executors_.pool[first_executor(env)];
-  for (;;) {
-    const EventQueues::Key first = events_.first(env);
-    const Time time = events_.time(env, first);
-    if (time >= arrival_time) return;
-    const ExecutorId executor = events_.executor(first);
-    const StageRow stage = pool_of[executor];
+  for (EventQueues::Cursor queue(events_, env, arrivals_[env].next().time); queue.has_event();) {
+    const StageRow stage = pool_of[queue.executor()];
     if (stage == kNone || demand(stage) <= 1) return;
 
-    --stages_.remaining[stage];
-    events_.schedule(env, executor, time, next_duration(stage, Warmth::kSameStage));
+    const int32_t left = --stages_.remaining[stage];
+    if (left < stages_.drawn_down_to[stage] ||
+        jobs_.attached[stages_.job[stage]] != stages_.drawn_for[stage]) [[unlikely]] {
+      draw_ahead(stage);
+    }
+    const Duration duration = stages_.drawn[stage].at(left);
+    stages_.latest[stage] = static_cast<float>(duration);
+    queue.postpone(duration);
   }
+}
+
+// For the task that the stage is launching, and some after it.
+[[gnu::noinline]] void Simulator::draw_ahead(StageRow stage) {
+  const int32_t attached = jobs_.attached[stages_.job[stage]];
+  stages_.drawn_for[stage] = attached;
+  stages_.drawn_down_to[stage] =
+      durations_.sample_ahead(stages_.shape[stage], attached, stages_.last_draw_counter[stage],
+                              stages_.remaining[stage], stages_.drawn[stage]);
 }
 
 void Simulator::on_job_arrival(int env) {
@@ -63,7 +75,6 @@ void Simulator::on_job_arrival(int env) {
 }
 
 void Simulator::on_executor_arrival(int env, ExecutorRow executor) {
-  events_.cancel(env, executor - first_executor(env));
   const StageRow stage = executors_.destination[executor];
   change_demand(stage, 0, -1);
   enter_pool(executor, jobs_.pool[stages_.job[stage]]);
@@ -75,7 +86,6 @@ void Simulator::on_task_end(int env, ExecutorRow executor) {
   const StageRow stage = executors_.pool[executor];
   if (stages_.remaining[stage] > 0) return launch(env, executor, stage, Warmth::kSameStage);
 
-  events_.cancel(env, executor - first_executor(env));
   mark_idle(executor);
   const JobRow job = stages_.job[stage];
   const bool unlocked = --stages_.running[stage] == 0 && finish_stage(env, stage);

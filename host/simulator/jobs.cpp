@@ -30,7 +30,8 @@ void Simulator::add_job(int env, int32_t id, TemplateId dag) {
     stages_.running[stage] = stages_.inbound[stage] = 0;
     stages_.unfinished_parents[stage] = stages_.blockers[stage] = num_parents;
     stages_.latest[stage] = static_cast<float>(config_.workload->initial_estimate(number));
-    stages_.draw_counter[stage] = draw(job_key, index);
+    stages_.last_draw_counter[stage] = last_draw_counter(draw(job_key, index), stages_.remaining[stage]);
+    stages_.drawn_down_to[stage] = stages_.remaining[stage];
     if (num_parents == 0) ++jobs_.open[job];
   }
   envs_.active[env].push_back(job);
@@ -70,15 +71,9 @@ bool Simulator::finish_stage(int env, StageRow stage) {
   return unlocked;
 }
 
-void Simulator::change_demand(StageRow stage, int32_t remaining_change, int32_t inbound_change) {
-  const bool had_demand = demand(stage) > 0;
-  stages_.remaining[stage] += remaining_change;
-  stages_.inbound[stage] += inbound_change;
-  jobs_.inbound[stages_.job[stage]] += inbound_change;
-  if ((demand(stage) > 0) == had_demand) return;
-
-  // Demand blocks the stage's children, and the lack of it blocks the stage itself.
-  const int32_t own_change = had_demand ? +1 : -1;
+// Demand blocks the stage's children, and the lack of it blocks the stage itself.
+void Simulator::on_demand_flipped(StageRow stage) {
+  const int32_t own_change = demand(stage) > 0 ? -1 : +1;
   change_blockers(stage, own_change);
   const StageShape shape = dags_.stages[stages_.shape[stage]];
   for (int32_t link = shape.children; link < shape.parents; ++link) {

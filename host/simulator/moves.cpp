@@ -72,7 +72,11 @@ void Simulator::launch(int env, ExecutorRow executor, StageRow stage, Warmth war
   change_demand(stage, -1, 0);
   if (stages_.remaining[stage] == 0) --jobs_.undrained[stages_.job[stage]];
   executors_.cold[executor] = 0;
-  events_.schedule(env, executor - first_executor(env), now(env), next_duration(stage, warmth));
+  const Duration duration =
+      durations_.sample(stages_.shape[stage], jobs_.attached[stages_.job[stage]], warmth,
+                        task_draw(stages_.last_draw_counter[stage], stages_.remaining[stage]));
+  stages_.latest[stage] = static_cast<float>(duration);
+  events_.schedule(env, executor - first_executor(env), now(env), duration);
 }
 
 void Simulator::release(int env, ExecutorRow executor) {

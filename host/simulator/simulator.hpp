@@ -35,6 +35,11 @@ class Simulator {
   // `memory` holds observation_bytes(env), aligned for an Observation.
   Observation* observe(int env, std::byte* memory) const;
 
+  // Thousands of environments do not fit in the cache, and a step's misses would come one after
+  // another. These ask for the memory ahead, all at once: before observing, and before a step.
+  void prefetch_observations() const;
+  void prefetch_step(int env) const;
+
   [[nodiscard]] const EnvConfig& config() const { return config_; }
   [[nodiscard]] int num_envs() const { return static_cast<int>(arrivals_.size()); }
   [[nodiscard]] Status status(int env) const { return envs_.status[env]; }
@@ -53,6 +58,7 @@ class Simulator {
   // events.cpp
   Status run_until_round(int env);
   void run_continuing_tasks(int env);
+  void draw_ahead(StageRow stage);
   void on_job_arrival(int env);
   void on_executor_arrival(int env, ExecutorRow executor);
   void on_task_end(int env, ExecutorRow executor);
@@ -76,7 +82,7 @@ class Simulator {
   void recycle_finished_jobs(int env);
   void recycle_job(JobRow job);
   bool finish_stage(int env, StageRow stage);
-  void change_demand(StageRow stage, int32_t remaining_change, int32_t inbound_change);
+  void on_demand_flipped(StageRow stage);
   void change_blockers(StageRow stage, int32_t change);
   [[nodiscard]] bool any_schedulable(int env) const;
   [[nodiscard]] StageRow schedulable_stage(int env, int32_t index) const;
@@ -102,13 +108,12 @@ class Simulator {
   [[nodiscard]] int32_t num_schedulable(JobRow job, JobRow exempt) const {
     return job == exempt || jobs_.supply[job] < config_.num_executors ? jobs_.open[job] : 0;
   }
-  // Draws the duration of the stage's next task.
-  Duration next_duration(StageRow stage, Warmth warmth) {
-    const uint64_t bits = mix(stages_.draw_counter[stage] += kGoldenGamma);
-    const int32_t attached = jobs_.attached[stages_.job[stage]];
-    const Duration duration = durations_.sample(stages_.shape[stage], attached, warmth, bits);
-    stages_.latest[stage] = static_cast<float>(duration);
-    return duration;
+  void change_demand(StageRow stage, int32_t remaining_change, int32_t inbound_change) {
+    const bool had_demand = demand(stage) > 0;
+    stages_.remaining[stage] += remaining_change;
+    stages_.inbound[stage] += inbound_change;
+    jobs_.inbound[stages_.job[stage]] += inbound_change;
+    if ((demand(stage) > 0) != had_demand) on_demand_flipped(stage);
   }
 
   EnvConfig config_;

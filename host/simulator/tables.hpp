@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "host/workload/workload.hpp"
+#include "host/simulator/durations.hpp"
 
 namespace dagpool {
 
@@ -95,7 +95,12 @@ struct StageTable {
   // parent with demand, and one for having been picked in this round.
   std::vector<int32_t> blockers;
   std::vector<float> latest;
-  std::vector<uint64_t> draw_counter;  // its key, plus kGoldenGamma for each task launched
+  std::vector<uint64_t> last_draw_counter;
+  // The durations for leaving `remaining` - 1 down to `drawn_down_to` tasks, which hold while the job
+  // has `drawn_for` executors attached.
+  std::vector<DrawnAhead> drawn;
+  std::vector<int32_t> drawn_down_to;
+  std::vector<int32_t> drawn_for;
 
  private:
   void resize(size_t num_rows);
