@@ -148,10 +148,9 @@ void bind_rollouts(py::module_& module) {
 }  // namespace
 
 void bind_schedulers(py::module_& module) {
-  py::class_<ThreadPool>(module, "ThreadPool")
-      .def(py::init(
-          [](int threads) { return std::make_unique<ThreadPool>(threads, check_signals); }))
-      .def_property_readonly("size", &ThreadPool::size);
+  py::class_<ThreadPool>(module, "ThreadPool").def(py::init([](int threads) {
+    return std::make_unique<ThreadPool>(threads, check_signals);
+  }));
   py::class_<Scheduler>(module, "Scheduler")
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
   module.attr("HEURISTICS") = heuristic_names();

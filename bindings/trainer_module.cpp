@@ -74,7 +74,6 @@ void bind_training(py::module_& module) {
       .def_property_readonly("outcomes",
                              [](const IterationReport& self) { return array_of(self.outcomes); })
       .def_readonly("loss", &IterationReport::loss)
-      .def_readonly("num_updates", &IterationReport::num_updates)
       .def_readonly("collect_seconds", &IterationReport::collect_seconds)
       .def_readonly("update_seconds", &IterationReport::update_seconds);
   py::class_<Trainer>(module, "Trainer")

@@ -10,6 +10,11 @@
 #include "host/errors.hpp"
 #include "host/types.hpp"
 
+// The emulator cannot define __noinline__, which the standard library uses as an attribute's name.
+#ifdef __CUDACC__
+#define DAGPOOL_NOINLINE __noinline__
+#endif
+
 namespace dagpool::cuda {
 
 inline constexpr int kThreads = 128;  // in every block

@@ -101,9 +101,9 @@ __device__ void multiply(const Product& product, const Finish& finish) {
   __syncthreads();
 }
 
-__device__ __noinline__ inline void linear_forward(Matrix in, int32_t rows, Layer layer,
-                                                   const float* weights, Activation activation,
-                                                   Matrix out) {
+__device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, Layer layer,
+                                                       const float* weights, Activation activation,
+                                                       Matrix out) {
   multiply({in, weights + layer.weight, layer.outputs, weights + layer.bias, rows, layer.inputs,
             layer.outputs},
            [=](int32_t row, int32_t column, Quad sum) {
@@ -111,9 +111,10 @@ __device__ __noinline__ inline void linear_forward(Matrix in, int32_t rows, Laye
            });
 }
 
-__device__ __noinline__ inline void linear_backward(Matrix d_out, int32_t rows, Layer layer,
-                                                    const float* weights, int32_t columns,
-                                                    Into into, Activation activation, Matrix d_in) {
+__device__ DAGPOOL_NOINLINE inline void linear_backward(Matrix d_out, int32_t rows, Layer layer,
+                                                        const float* weights, int32_t columns,
+                                                        Into into, Activation activation,
+                                                        Matrix d_in) {
   multiply({d_out, weights + layer.transposed, round_up(layer.inputs, kFeatureWidth), nullptr, rows,
             layer.outputs, columns},
            [=](int32_t row, int32_t column, Quad sum) {
@@ -182,9 +183,9 @@ __device__ void sum_over_rows(int32_t items, int32_t rows, PartialSums& partial,
 // NOLINTEND(*-avoid-c-arrays)
 
 // gradient [inputs, outputs] += transposed in * d_out. An item is 4 inputs by 4 outputs.
-__device__ __noinline__ inline void add_weight_gradient(Matrix in, Matrix d_out, int32_t rows,
-                                                        Layer layer, PartialSums& partial,
-                                                        float* gradient) {
+__device__ DAGPOOL_NOINLINE inline void add_weight_gradient(Matrix in, Matrix d_out, int32_t rows,
+                                                            Layer layer, PartialSums& partial,
+                                                            float* gradient) {
   const int32_t quads = layer.outputs / 4;
   const Matrix out{gradient, layer.outputs};
   const auto input_of = [=](int32_t item) { return item / quads * 4; };
@@ -202,9 +203,9 @@ __device__ __noinline__ inline void add_weight_gradient(Matrix in, Matrix d_out,
 }
 
 // sums [columns] += each row of `values` times its factor, or times 1 if there are none.
-__device__ __noinline__ inline void add_column_sums(Matrix values, int32_t rows, int32_t columns,
-                                                    const float* factors, PartialSums& partial,
-                                                    float* sums) {
+__device__ DAGPOOL_NOINLINE inline void add_column_sums(Matrix values, int32_t rows,
+                                                        int32_t columns, const float* factors,
+                                                        PartialSums& partial, float* sums) {
   sum_over_rows<1>(
       columns / 4, rows, partial,
       [=](ptrdiff_t item, int32_t row, Quad* sum) {

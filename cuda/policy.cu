@@ -126,9 +126,9 @@ __global__ void total_kernel(GradientBuffers buffers, int count, int32_t gradien
   });
 }
 
-// All blocks that there is memory for, as long as each gets a few samples.
+// All blocks that there is memory for, as long as each gets a sample.
 int blocks_for_samples(int64_t count, Tiles tiles) {
-  return static_cast<int>(std::clamp<int64_t>(count / 4, 1, tiles.count));
+  return static_cast<int>(std::clamp<int64_t>(count, 1, tiles.count));
 }
 
 }  // namespace

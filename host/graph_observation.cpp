@@ -104,7 +104,7 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph) {
   }
   for (int32_t row = 0; row < num_rows; ++row) {
     const float* node = &graph.nodes[size_t{GraphObservation::kNodeColumns} * row];
-    require_range(node[0], 0.0F, float{limits::kTasksInStage}, "nodes[", row, ", 0]");
+    require_range(node[0], 0.0, static_cast<double>(limits::kTasksInStage), "nodes[", row, ", 0]");
     require_range(node[1], 0.0F, FLT_MAX, "nodes[", row, ", 1]");
     auto bits = static_cast<uint32_t>(node[0]);
     if (parents[row].empty()) bits |= PackedStage::kRunnable;

@@ -27,7 +27,8 @@ std::unique_ptr<Learner> checked_cuda_learner(int gpu, size_t budget,
     auto learner = make_cuda_learner(architecture, env.workload, gpu, pool, budget);
     learner->network().set_weights(weights);
     const auto oracle =
-        host_learner(make_torch_network(architecture, pool), weights, pool, SIZE_MAX);
+        host_learner(make_torch_network(architecture, pool, "cpu", /*in_doubles=*/true), weights,
+                     pool, SIZE_MAX);
     if (const auto what = find_mismatch(*learner, *oracle, env, architecture.num_weights(), pool)) {
       throw std::runtime_error(concat("the CUDA kernels' ", *what, " differ from libtorch's"));
     }
@@ -75,12 +76,21 @@ ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& a
     }
   }
 
-  const std::string device =
-      request.gpu && request.torch_has_gpu ? concat("cuda:", *request.gpu) : "cpu";
-  if (obstacle) *obstacle += concat("; using plain libtorch on ", device, ", which is much slower");
-  return {host_learner(make_torch_network(architecture, pool, device), weights, pool,
-                       request.host_budget),
-          obstacle};
+  const auto plain = [&](const std::string& device) -> ChosenLearner {
+    auto learner = host_learner(make_torch_network(architecture, pool, device), weights, pool,
+                                request.host_budget);
+    if (!obstacle) return {std::move(learner), std::nullopt};
+    return {std::move(learner),
+            concat(*obstacle, "; using plain libtorch on ", device, ", which is much slower")};
+  };
+  if (request.gpu && request.torch_has_gpu) {
+    try {
+      return plain(concat("cuda:", *request.gpu));
+    } catch (const std::exception&) {
+      if (!obstacle) throw;  // otherwise a kernel's fault may have left the GPU unusable
+    }
+  }
+  return plain("cpu");
 }
 
 }  // namespace dagpool

@@ -86,6 +86,15 @@ std::optional<std::string> find_mismatch(Learner& tested, Learner& oracle, const
   rollouts.gather(played);
   if (!decide_alike(tested.network(), oracle.network(), cluster, played)) return "actions";
 
+  // The acting pipeline, too: what it stores must be what it then learns from.
+  Rollouts streamed(env, {.num_sequences = 2, .num_rollouts = 3}, pool, 2);
+  streamed.begin();
+  tested.collect(streamed, kStepsInRollout / 4);
+  Experience own;
+  streamed.gather(own);
+  const float kl = update_of(tested, own, cluster, env.beta, num_weights).loss.back();
+  if (!(kl < 1e-6F)) return "stored decisions";
+
   Experience copied = played;
   for (Step& step : copied.steps) step.observation = tested.store(*step.observation);
   const Update got = update_of(tested, copied, cluster, env.beta, num_weights);

@@ -13,18 +13,20 @@ using torch::Tensor;
 
 template <class T>
 std::vector<T> to_vector(const Tensor& tensor) {
-  const Tensor values = tensor.detach().cpu().contiguous();
+  const Tensor values =
+      tensor.detach().to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();
   return {values.const_data_ptr<T>(), values.const_data_ptr<T>() + values.numel()};
 }
 
 class TorchNetwork final : public Network {
  public:
-  TorchNetwork(const Architecture& architecture, ThreadPool& pool, torch::Device device)
+  TorchNetwork(const Architecture& architecture, ThreadPool& pool, torch::Device device,
+               at::ScalarType precision)
       : device_(device),
         pool_(pool),
-        policy_(architecture, device),
+        policy_(architecture, device, precision),
         slices_(architecture.num_weights(), device.is_cpu() ? 512 : 16384),
-        rows_in_chunk_(rows_in_chunk(architecture, device)) {}
+        rows_in_chunk_(rows_in_chunk(architecture, device, pool.size())) {}
 
   [[nodiscard]] std::string description() const override {
     return concat("plain libtorch (", device_.str(), ")");
@@ -60,8 +62,8 @@ class TorchNetwork final : public Network {
     const Tensor count_log_probs = counts.log_softmax();
     const Tensor count = counts.choose(count_log_probs, to_tensor(count_uniforms, device_));
 
-    const auto stage_idx = to_vector<int32_t>(stage.to(at::kInt));
-    const auto num_exec = to_vector<int32_t>(count.to(at::kInt) + 1);
+    const auto stage_idx = to_vector<int32_t>(stage);
+    const auto num_exec = to_vector<int32_t>(count + 1);
     const auto log_prob = to_vector<float>(stage_log_probs.index_select(0, stages.first + stage) +
                                            count_log_probs.index_select(0, counts.first + count));
     for (size_t index = 0; index < observations.size(); ++index) {
@@ -109,15 +111,17 @@ class TorchNetwork final : public Network {
     std::vector<float> advantage;  // normalised
   };
 
-  // Bounds the activations that autograd keeps, which grow with the network's widths.
-  static int64_t rows_in_chunk(const Architecture& architecture, torch::Device device) {
+  // Bounds the activations that autograd keeps, which grow with the network's widths. The threads
+  // share one GPU's memory.
+  static int64_t rows_in_chunk(const Architecture& architecture, torch::Device device,
+                               int num_threads) {
     int64_t floats_in_row = 0;
     for (int block = 0; block < kNumBlocks; ++block) {
       for (const LinearSpec& layer : architecture.layers(static_cast<Block>(block))) {
         floats_in_row += layer.outputs;
       }
     }
-    return (int64_t{1} << (device.is_cpu() ? 23 : 27)) / floats_in_row;
+    return (device.is_cpu() ? 1 << 23 : (1 << 28) / num_threads) / floats_in_row;
   }
 
   [[nodiscard]] Chunk take_chunk(const Samples& samples, const Batch& slice, int64_t at,
@@ -188,8 +192,9 @@ class TorchNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> make_torch_network(const Architecture& architecture, ThreadPool& pool,
-                                            const std::string& device) {
-  return std::make_unique<TorchNetwork>(architecture, pool, torch::Device(device));
+                                            const std::string& device, bool in_doubles) {
+  return std::make_unique<TorchNetwork>(architecture, pool, torch::Device(device),
+                                        in_doubles ? at::kDouble : at::kFloat);
 }
 
 }  // namespace dagpool

@@ -168,13 +168,15 @@ Tensor ScoredOptions::choose(const Tensor& log_probs, const Tensor& uniform) con
   return segment_sum((cumulative <= rows_of(threshold, sample)).to(at::kLong), sample, num_samples);
 }
 
-DecimaPolicy::DecimaPolicy(Architecture architecture, torch::Device device)
+DecimaPolicy::DecimaPolicy(Architecture architecture, torch::Device device,
+                           at::ScalarType precision)
     : architecture_(std::move(architecture)),
-      weights_(register_parameter(
-          "weights", to_tensor(std::vector<float>(architecture_.num_weights()), device))) {}
+      weights_(register_parameter("weights", at::zeros({architecture_.num_weights()},
+                                                       at::dtype(precision).device(device)))) {}
 
 Tensor DecimaPolicy::mlp(Block block, Tensor values) const {
   const auto& layers = architecture_.layers(block);
+  values = values.to(weights_.dtype());
   for (const LinearSpec& layer : layers) {
     const Tensor weight = weights_.slice(0, layer.weight, layer.bias);
     values = at::linear(values, weight.view({layer.outputs, layer.inputs}),

@@ -62,7 +62,7 @@ class DecimaPolicy : public torch::nn::Module {
     torch::Tensor z;  // [samples, embed_dim]
   };
 
-  DecimaPolicy(Architecture architecture, torch::Device device);
+  DecimaPolicy(Architecture architecture, torch::Device device, at::ScalarType precision);
 
   // The one parameter: all weights, flat, as Architecture lays them out.
   [[nodiscard]] const torch::Tensor& weights() const { return weights_; }

@@ -17,7 +17,7 @@ struct Step {
 
 // What a step takes besides its observation: its Step in the rollout (with room to grow) and in the
 // Experience, its return, baseline and advantage, and the baseline's sorting.
-inline constexpr size_t kBytesPerStep = 112;
+inline constexpr size_t kBytesPerStep = 128;
 
 struct Experience {
   int32_t num_rollouts = 1;         // in each sequence

@@ -44,7 +44,7 @@ DAGPOOL_KERNEL void mlp_forward(Team& team, const Model& model, const Tile& tile
   const MlpValues& values = tile.memory.values[block];
   // A few rows go through all the layers before the next few, while they are still in cache.
   for (int32_t row = rows.begin; row < rows.end; row += Team::kFusedRows) {
-    const int32_t count = lesser<int32_t>(Team::kFusedRows, rows.end - row);
+    const int32_t count = lesser(Team::kFusedRows, rows.end - row);
     for (int index = first_layer; index < mlp.num_layers; ++index) {
       const Layer& layer = mlp.layers[index];
       const Matrix in = values.at[index].from(row);
@@ -74,7 +74,7 @@ DAGPOOL_KERNEL void mlp_backward(Team& team, const Model& model, const Tile& til
   const Mlp& mlp = model.layout.blocks[block];
   const MlpValues& values = tile.memory.values[block];
   for (int32_t row = rows.begin; row < rows.end; row += Team::kFusedRows) {
-    const int32_t count = lesser<int32_t>(Team::kFusedRows, rows.end - row);
+    const int32_t count = lesser(Team::kFusedRows, rows.end - row);
     Matrix d_out = d_output.from(row);
     for (int index = mlp.num_layers - 1; index >= first_layer; --index) {
       const Layer& layer = mlp.layers[index];

@@ -165,18 +165,18 @@ struct SimdTeam {
       const int32_t count = softmax.first[sample + 1] - softmax.first[sample];
       float highest = scores[0];
       for (int32_t at = 1; at < count; ++at) highest = greater(highest, scores[at]);
-      float total = 0;
+      double total = 0;  // there may be thousands of counts
       for (int32_t at = 0; at < count; ++at) total += probs[at] = expf(scores[at] - highest);
 
-      const float log_total = logf(total);
-      const float scale = 1 / total;
-      float entropy = 0;
+      const float log_total = logf(static_cast<float>(total));
+      const auto scale = static_cast<float>(1 / total);
+      double entropy = 0;
       for (int32_t at = 0; at < count; ++at) {
         scores[at] = scores[at] - highest - log_total;
         probs[at] *= scale;
         entropy -= probs[at] * scores[at];
       }
-      softmax.entropy[sample] = entropy;
+      softmax.entropy[sample] = static_cast<float>(entropy);
     }
   }
 

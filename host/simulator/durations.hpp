@@ -13,7 +13,8 @@ namespace dagpool {
 // What an executor did before it launches a task.
 enum class Warmth : uint8_t { kCold, kOtherStage, kSameStage };
 
-// A stage's draws are counted back from its last task's, so that `remaining` alone says which is next.
+// A stage's draws are counted back from its last task's, so that `remaining` alone says which is
+// next.
 constexpr uint64_t last_draw_counter(uint64_t stage_key, int32_t num_tasks) {
   return stage_key + kGoldenGamma * num_tasks;
 }
@@ -61,7 +62,8 @@ class DurationSampler {
       // A mask, because compilers make a branch of the choice, and it is a coin toss.
       const uint64_t if_lower = high_half(bits) < choice.lower_below ? ~uint64_t{0} : 0;
       const auto both = std::bit_cast<uint64_t>(upper) ^ std::bit_cast<uint64_t>(lower);
-      const auto list = std::bit_cast<DurationList>(std::bit_cast<uint64_t>(upper) ^ (both & if_lower));
+      const auto list =
+          std::bit_cast<DurationList>(std::bit_cast<uint64_t>(upper) ^ (both & if_lower));
       out.durations[at] = pick(list, bits);
     }
     return lowest;

@@ -82,8 +82,8 @@ class EventQueues {
     if (executor == expired_) expired_ = kNone;
   }
 
-  // Handling an executor's event mostly gives it another, so its leaf is cleared only afterwards, and
-  // only if it got none.
+  // Handling an executor's event mostly gives it another, so its leaf is cleared only afterwards,
+  // and only if it got none.
   void begin_handling(ExecutorId executor) { expired_ = executor; }
   void end_handling(int env) {
     if (expired_ != kNone) set_leaf(tree(env), num_leaves_ + expired_, kNoEvent);

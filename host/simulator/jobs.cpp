@@ -30,7 +30,8 @@ void Simulator::add_job(int env, int32_t id, TemplateId dag) {
     stages_.running[stage] = stages_.inbound[stage] = 0;
     stages_.unfinished_parents[stage] = stages_.blockers[stage] = num_parents;
     stages_.latest[stage] = static_cast<float>(config_.workload->initial_estimate(number));
-    stages_.last_draw_counter[stage] = last_draw_counter(draw(job_key, index), stages_.remaining[stage]);
+    stages_.last_draw_counter[stage] =
+        last_draw_counter(draw(job_key, index), stages_.remaining[stage]);
     stages_.drawn_down_to[stage] = stages_.remaining[stage];
     if (num_parents == 0) ++jobs_.open[job];
   }

@@ -67,7 +67,8 @@ void StageTable::clear_pool(PoolRow pool, JobRow owner) {
 
 void StageTable::resize(size_t num_rows) {
   resize_all(num_rows, job, size, committed, first_idle, first_commitment, last_commitment, shape,
-             remaining, running, inbound, unfinished_parents, blockers, latest, last_draw_counter, drawn, drawn_down_to, drawn_for);
+             remaining, running, inbound, unfinished_parents, blockers, latest, last_draw_counter,
+             drawn, drawn_down_to, drawn_for);
 }
 
 CommitmentRow CommitmentTable::acquire(StageRow to, int32_t num_executors) {

@@ -96,8 +96,8 @@ struct StageTable {
   std::vector<int32_t> blockers;
   std::vector<float> latest;
   std::vector<uint64_t> last_draw_counter;
-  // The durations for leaving `remaining` - 1 down to `drawn_down_to` tasks, which hold while the job
-  // has `drawn_for` executors attached.
+  // The durations for leaving `remaining` - 1 down to `drawn_down_to` tasks, which hold while the
+  // job has `drawn_for` executors attached.
   std::vector<DrawnAhead> drawn;
   std::vector<int32_t> drawn_down_to;
   std::vector<int32_t> drawn_for;

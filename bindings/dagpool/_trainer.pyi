@@ -1,0 +1,123 @@
+import enum
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool._core import (
+    Architecture,
+    EnvConfig,
+    Network,
+    RolloutPlan,
+    Rollouts,
+    Scheduler,
+    ThreadPool,
+)
+
+WITH_CUDA: bool
+
+_Weights = npt.NDArray[np.float32]
+_Outcomes = npt.NDArray[np.void]
+
+class Algorithm(enum.Enum):
+    PPO = ...
+    VPG = ...
+
+class LossSpec:
+    def __init__(self, algorithm: Algorithm, clip_range: float, entropy_coeff: float) -> None: ...
+
+class OptimizerKind(enum.Enum):
+    Adam = ...
+    AdamW = ...
+    SGD = ...
+    RMSprop = ...
+
+class OptimizerSpec:
+    def __init__(
+        self,
+        kind: OptimizerKind,
+        lr: float | None,
+        betas: tuple[float, float] | None,
+        eps: float | None,
+        weight_decay: float | None,
+        amsgrad: bool | None,
+        momentum: float | None,
+        dampening: float | None,
+        nesterov: bool | None,
+        alpha: float | None,
+        centered: bool | None,
+        max_grad_norm: float | None,
+    ) -> None: ...
+
+class TrainerConfig:
+    def __init__(
+        self,
+        env: EnvConfig,
+        plan: RolloutPlan,
+        reward_buff_cap: int | None,
+        loss: LossSpec,
+        optimizer: OptimizerSpec,
+        num_epochs: int,
+        num_batches: int,
+        target_kl: float | None,
+    ) -> None: ...
+
+def num_kernel_gpus() -> int: ...
+def free_gpu_bytes(gpu: int, /) -> int: ...
+def cpu_network(architecture: Architecture, pool: ThreadPool, /) -> Network: ...
+
+class DeviceRequest:
+    def __init__(
+        self,
+        gpu: int | None,
+        torch_has_gpu: bool,
+        use_kernels: bool,
+        host_budget: int,
+        gpu_budget: int,
+    ) -> None: ...
+
+class Learner:
+    warning: str | None
+    store_on_gpu: bool
+    network: Network
+    def __init__(
+        self,
+        request: DeviceRequest,
+        architecture: Architecture,
+        weights: _Weights,
+        env: EnvConfig,
+        pool: ThreadPool,
+        /,
+    ) -> None: ...
+    def play(self, rollouts: Rollouts, max_steps: int, /) -> None: ...
+
+class LossTerms:
+    policy: float
+    entropy: float
+    kl: float
+
+class IterationReport:
+    outcomes: _Outcomes
+    loss: LossTerms
+    collect_seconds: float
+    update_seconds: float
+
+class Trainer:
+    weights: _Weights
+    def __init__(
+        self, config: TrainerConfig, weights: _Weights, learner: Learner, pool: ThreadPool, /
+    ) -> None: ...
+    def iterate(self) -> IterationReport: ...
+
+class Candidate:
+    iteration: int
+    weights: _Weights
+    outcomes: _Outcomes
+
+class CheckpointJudge:
+    def __init__(
+        self, env: EnvConfig, plan: RolloutPlan, architecture: Architecture, pool: ThreadPool, /
+    ) -> None: ...
+    def play(self, scheduler: Scheduler, /) -> _Outcomes: ...
+    def judge(self, iteration: int, weights: _Weights, /) -> Candidate: ...
+    def take_checkpoint(self) -> Candidate | None: ...
+    def best_of_run(self) -> Candidate | None: ...
