@@ -1,0 +1,87 @@
+# The target `tests` builds all that runs anywhere, and `gpu_tests` what needs a GPU.
+include(FetchContent)
+set(INSTALL_GTEST OFF)
+FetchContent_Declare(googletest
+  GIT_REPOSITORY https://github.com/google/googletest.git
+  GIT_TAG v1.17.0
+  GIT_SHALLOW ON
+  SYSTEM
+  FIND_PACKAGE_ARGS NAMES GTest CONFIG)
+FetchContent_MakeAvailable(googletest)
+
+# Tests name only the settings that matter to them.
+add_compile_options(-Wno-missing-field-initializers)
+set(asan -O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(tsan -O1 -g1 -fsanitize=thread)
+add_custom_target(tests)
+
+# LAUNCHER is the command that the test runs under.
+function(dagpool_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LAUNCHER")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
+  add_test(NAME ${name} COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${name}> --gtest_brief=1)
+  add_dependencies(tests ${name})
+endfunction()
+
+# cuda/ and the emulator on a build of host/, whose sanitizers they take over.
+function(dagpool_add_emulated_cuda name host)
+  add_library(${name} STATIC ${DAGPOOL_CUDA_SOURCES} emulator/blocks.cpp emulator/runtime.cpp)
+  target_include_directories(${name} PUBLIC emulator/include)
+  target_compile_definitions(${name} PUBLIC DAGPOOL_EMULATED)
+  target_compile_options(${name} PRIVATE -fno-strict-aliasing -Wno-unknown-pragmas)
+  target_link_libraries(${name} PUBLIC ${host})
+endfunction()
+set_source_files_properties(${DAGPOOL_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+
+function(dagpool_add_replay_module name trainers)
+  pybind11_add_module(${name} NO_EXTRAS support/replay_module.cpp)
+  target_compile_definitions(${name} PRIVATE DAGPOOL_MODULE=${name})
+  target_link_libraries(${name} PRIVATE wide_kernels ${trainers})
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+endfunction()
+
+add_library(wide_kernels OBJECT support/wide_kernels.cpp)
+target_compile_options(wide_kernels PRIVATE -O1 -Wno-psabi)
+
+# host/
+dagpool_add_host_library(host_asan ${asan})
+dagpool_add_host_library(host_tsan ${tsan})
+dagpool_add_test(host_asan_test LIBRARIES host_asan SOURCES
+  host/event_queues_test.cpp host/learning_test.cpp host/rollouts_test.cpp
+  host/simulator_test.cpp host/workload_test.cpp)
+# Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
+execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
+if(NOT setarch_failed)
+  set(fixed_addresses setarch -R)
+endif()
+dagpool_add_test(host_tsan_test LIBRARIES host_tsan LAUNCHER ${fixed_addresses} SOURCES
+  host/rollouts_test.cpp host/simulator_test.cpp)
+dagpool_add_test(allocation_test LIBRARIES dagpool_host SOURCES host/allocation_test.cpp)
+
+# A function that the linker could share between instruction sets would crash older processors.
+if(TARGET dagpool_host_avx2)
+  add_test(NAME simd_symbols_test COMMAND sh -c "nm -C \"$@\" > symbols && ! grep ' [WT] ' symbols" --
+    $<TARGET_OBJECTS:dagpool_host_avx2> $<TARGET_OBJECTS:dagpool_host_avx512>)
+endif()
+
+# cuda/ and trainers/, on the emulator
+set(trainer_tests trainers/kernels_test.cpp trainers/trainer_test.cpp)
+dagpool_add_emulated_cuda(cuda_asan host_asan)
+dagpool_add_trainers_library(trainers_asan host_asan cuda_asan)
+dagpool_add_test(emulator_test LIBRARIES cuda_asan SOURCES emulator/emulator_test.cpp)
+dagpool_add_test(trainers_asan_test LIBRARIES wide_kernels trainers_asan SOURCES ${trainer_tests})
+set_tests_properties(trainers_asan_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+
+dagpool_add_emulated_cuda(cuda_emulated dagpool_host)
+dagpool_add_trainers_library(trainers_emulated dagpool_host cuda_emulated)
+dagpool_add_replay_module(replay_emulated trainers_emulated)
+add_dependencies(tests replay_emulated)
+
+# The same on a real GPU
+if(TARGET dagpool_cuda)
+  add_executable(trainers_gpu_test ${trainer_tests})
+  target_link_libraries(trainers_gpu_test PRIVATE wide_kernels dagpool_trainers GTest::gmock_main)
+  dagpool_add_replay_module(replay_gpu dagpool_trainers)
+  add_custom_target(gpu_tests DEPENDS trainers_gpu_test replay_gpu)
+endif()

@@ -1,0 +1,112 @@
+import codecs
+import re
+from pathlib import Path
+
+import pytest
+
+from dagpool import _config
+from dagpool._settings import Settings
+
+ROOT = Path(__file__).parents[2]
+CLEAN = "trainer:\n  trainer_cls: VPG\n  opt_kwargs:\n    lr: 0.0003\nenv:\n  num_executors: 10\n"
+
+
+def load(content, *overrides):
+    path = Path("run.yaml")
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return _config.load(path, overrides)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.upper(),
+        CLEAN.lower(),
+        "# A title\n---\n\n" + CLEAN.replace("\n", "  \n\n"),
+        *(CLEAN.replace("0.0003", rate) for rate in ("3e-4", "3.e-4", ".0003", "'3E-4'")),
+        *(CLEAN.replace("10", count) for count in ("010", "10.0", "1e1")),
+        CLEAN + "agent:\n",
+    ],
+)
+def test_a_file_as_people_write_it(content):
+    expected = load(CLEAN)
+    assert (expected.trainer.opt_kwargs.lr, expected.env.num_executors) == (3e-4, 10)
+    assert load(content) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "trainer:\n  num_epoch: 3",
+            "no setting trainer.num_epoch: did you mean trainer.num_epochs",
+        ),
+        ("trainer:\n  lr: 3", "did you mean trainer.opt_kwargs.lr"),
+        ("trainer:\n  num_executors: 3", "did you mean env.num_executors"),
+        ("trainner: {}", "did you mean trainer"),
+        ("trainer:\n  opt_cls: Adan", "trainer.opt_cls cannot be 'Adan': did you mean Adam"),
+        ("trainer:\n  device: gpu", "did you mean cuda"),
+        ("trainer:\n  clip_range: 0,2", "trainer.clip_range must be a number"),
+        ("trainer:\n  seed: 1e999999999", "trainer.seed must be a whole number"),
+        ("agent:\n  gnn_mlp_kwargs: {hid_dims: [8, 0]}", r"hid_dims\[1\] must be"),
+        ("env:\n  beta: 1\n  beta: 2", "line 3: beta is given twice"),
+        ("env:\n\tbeta: 1", "line 2: .*cannot start any token"),
+        ("env: 3", "env must be a group"),
+        ("# only a comment", "holds no settings"),
+        ("# caf\xe9\nenv:".encode("latin-1"), "not UTF-8"),
+        ("[" * 5000, "nested too deeply"),
+        ("env: !!python/object/apply:os.mkdir [ran]", "env must be a group"),
+    ],
+)
+def test_a_wrong_file_is_explained(content, message):
+    with pytest.raises(ValueError, match=rf"^run\.yaml: .*{message}"):
+        load(content)
+
+
+def test_overrides_come_last_and_keep_text_as_text():
+    settings = load(
+        CLEAN,
+        "env.num_executors=20",
+        "trainer.target_kl=null",
+        "trainer.artifacts_dir=no: #1",
+        "agent.policy_mlp_kwargs.hid_dims=[8, 4]",
+        f"trainer.seed={2**64 - 1}",
+    )
+    assert settings.env.num_executors == 20
+    assert (settings.trainer.target_kl, settings.trainer.seed) == (None, 2**64 - 1)
+    assert settings.trainer.artifacts_dir == "no: #1"
+    assert settings.agent.policy_mlp_kwargs.hid_dims == (8, 4)
+    with pytest.raises(ValueError, match=r"--set env\.beta: write it as"):
+        load(CLEAN, "env.beta")
+
+
+def test_silence_in_a_file_means_what_it_does_in_spark_sched_sim():
+    settings = load("env: {mean_time_limit: 1e6}\nagent: {gnn_mlp_kwargs: {act_cls: LeakyReLU}}")
+    trainer = settings.trainer
+    assert (trainer.entropy_coeff, trainer.clip_range, trainer.target_kl) == (0, 0.2, 0.01)
+    assert (trainer.num_epochs, trainer.num_batches) == (10, 3)
+    assert settings.env.job_arrival_cap is None
+    assert settings.agent.gnn_mlp_kwargs.act_kwargs.negative_slope is None
+
+
+def test_a_new_choice_voids_the_old_ones_companions():
+    settings = _config.load(None, ["trainer.reward_buff_cap=9", "agent.gnn_mlp_kwargs.act_cls=ELU"])
+    assert settings.trainer.beta_discount is None
+    assert settings.agent.gnn_mlp_kwargs.act_kwargs.negative_slope is None
+    with pytest.raises(ValueError, match="exactly one of"):
+        load("trainer: {reward_buff_cap: 9, beta_discount: 0.1}").trainer.check()
+
+
+@pytest.mark.parametrize("path", [None, *sorted((ROOT / "config").glob("*.yaml"))])
+def test_settings_survive_a_round_trip(path):
+    settings = _config.load(path, ["trainer.opt_kwargs.betas=[0.5, 0.9]"])
+    assert load(_config.dump(settings)) == settings
+
+
+def test_the_manual_lists_every_setting():
+    manual = (ROOT / "docs/configuration.md").read_text()
+    keys = re.findall(r"(\w+):", _config.dump(Settings()))
+    assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -1,0 +1,210 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from dagpool import _core
+from dagpool._models import load_model
+from dagpool._settings import NetworkSettings
+from dagpool._torch import native
+
+TINY = (
+    *("train", "--set", "trainer.device=cpu", "env.job_arrival_cap=3", "env.num_executors=10"),
+    *("trainer.num_sequences=2", "trainer.num_rollouts=2", "trainer.num_batches=2"),
+    *("trainer.num_iterations=2", "trainer.num_validation_episodes=2"),
+)
+
+
+def weights(path):
+    return load_model(Path(path), NetworkSettings()).weights
+
+
+def test_it_learns_to_beat_fair(dagpool_command):
+    setting = ("--set", "env.num_executors=10", "env.job_arrival_cap=8", "env.num_initial_jobs=8")
+    dagpool_command.ok("train", *setting, "trainer.device=cpu", "trainer.num_iterations=40")
+    result = dagpool_command.json("eval", *setting, "--scheduler", "fair", "artifacts")
+    ours = result["schedulers"]["artifacts"]
+    assert ours["difference_s"] < -2 * ours["difference_stderr_s"]
+
+
+def test_a_run_shows_progress_and_leaves_its_artifacts(dagpool_command):
+    output = dagpool_command.ok(
+        *TINY,
+        "trainer.num_iterations=5",
+        "trainer.checkpointing_freq=2",
+        "trainer.use_tensorboard=1",
+    )
+    line = r"iteration 3/5  job duration [\d.]+ s  fair [\d.]+ s  [\d,]+ decisions/s  [\d:]+ left"
+    assert re.search(line, output)
+
+    checkpoints = sorted(Path("artifacts/checkpoints").iterdir())
+    assert [folder.name for folder in checkpoints] == ["2", "4", "5"]
+    state = json.loads((checkpoints[1] / "state.json").read_text())
+    assert (state["iteration"], state["completed_job_count"]) == (3, 3)
+    assert 0 < state["avg_num_jobs"] <= 3
+    best = weights("artifacts/model.pt")
+    assert any(np.array_equal(best, weights(folder / "model.pt")) for folder in checkpoints)
+
+    events = EventAccumulator("artifacts/tb").Reload()
+    for tag in (
+        *("policy loss", "entropy", "approx kl div", "avg num concurrent jobs"),
+        *("avg job duration", "completed jobs count", "job arrival count", "episode length"),
+    ):
+        assert [event.step for event in events.Scalars(tag)] == [0, 1, 2, 3, 4]
+
+
+def test_a_seed_fixes_the_weights_and_no_run_overwrites_another(dagpool_command):
+    dagpool_command.ok(*TINY, "--threads", 1)
+    first = Path("artifacts/model.pt").read_bytes()
+    assert "artifacts/run-2" in dagpool_command.ok(*TINY, "trainer.seed=1")
+    dagpool_command.ok("train", "-f", "artifacts/config.yaml", "--threads", 3)
+    assert Path("artifacts/model.pt").read_bytes() == first
+    assert Path("artifacts/run-2/model.pt").read_bytes() != first
+    assert Path("artifacts/run-3/model.pt").read_bytes() == first
+
+
+def test_training_starts_from_given_weights(dagpool_command):
+    dagpool_command.ok(*TINY, "agent.embed_dim=6")
+    dagpool_command.ok(*TINY, "agent.state_dict_path=artifacts/model.pt", "trainer.opt_kwargs.lr=0")
+    np.testing.assert_array_equal(
+        weights("artifacts/run-2/model.pt"), weights("artifacts/model.pt")
+    )
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["trainer.trainer_cls=VPG"],
+        ["trainer.reward_buff_cap=50", "trainer.rollout_duration=3e5"],
+        ["env.mean_time_limit=1", "trainer.num_rollouts=1", "trainer.num_batches=999"],
+        ["env.num_executors=1"],
+        ["env.num_executors=10000"],
+        ["trainer.use_kernels=false"],
+    ],
+)
+def test_other_ways_to_train_move_the_weights(overrides, dagpool_command):
+    dagpool_command.ok(*TINY, *overrides)
+    change = weights("artifacts/model.pt") - NetworkSettings().native().initial_weights(42)
+    assert 0 < abs(change).max() < 0.1
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_shape_beyond_the_kernels_trains_and_says_so(dagpool_command):
+    status, output, warnings = dagpool_command.run(*TINY, "agent.gnn_mlp_kwargs.act_cls=SiLU")
+    assert status == 0
+    assert "plain libtorch (cpu)" in output
+    assert "the kernels cover only" in warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("Adam", {"betas": [0.5, 0.7], "eps": 1e-3, "weight_decay": 0.1, "amsgrad": True}),
+        ("AdamW", {"eps": 1e-3}),
+        ("SGD", {"lr": 0.1, "momentum": 0.8, "nesterov": True}),
+        ("RMSprop", {"alpha": 0.9, "eps": 1e-2, "momentum": 0.5, "centered": True}),
+    ],
+)
+def test_optimisers_are_torchs(name, arguments, dagpool_command):
+    # One step of plain SGD at a rate of 1 reveals the gradient.
+    once = (
+        *TINY,
+        "trainer.num_iterations=1",
+        "trainer.trainer_cls=VPG",
+        "trainer.max_grad_norm=0.1",
+    )
+    dagpool_command.ok(*once, "trainer.opt_cls=SGD", "trainer.opt_kwargs.lr=1")
+    dagpool_command.ok(*once, f"trainer.opt_cls={name}", f"trainer.opt_kwargs={arguments}")
+
+    parameter = torch.tensor(NetworkSettings().native().initial_weights(42), requires_grad=True)
+    parameter.grad = parameter.detach() - torch.tensor(weights("artifacts/model.pt"))
+    assert float(parameter.grad.norm()) == pytest.approx(0.1, rel=1e-4)  # clipped
+    getattr(torch.optim, name)([parameter], **arguments).step()
+    np.testing.assert_allclose(weights("artifacts/run-2/model.pt"), parameter.detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["trainer.device=cuda:99"], "--set trainer.device=cpu"),
+        (["trainer.opt_kwargs.momentum=0.9"], "momentum is not an argument of Adam"),
+        (["agent.policy_mlp_kwargs.act_kwargs.alpha=1"], "alpha is not an argument of Tanh"),
+        (["agent.state_dict_path=missing.pt"], "missing.pt: No such file"),
+        (["env.beta=0.1"], "beta_discount sets env.beta"),
+        (["env.job_arrival_cap=1e9"], r"needs about [\d,.]+ GiB of memory"),
+        (["trainer.num_sequences=1e6", "trainer.num_rollouts=1e6"], "needs about"),
+    ],
+)
+def test_a_run_that_cannot_work_is_refused_and_leaves_nothing(overrides, message, dagpool_command):
+    assert re.search(message, dagpool_command.error(*TINY, *overrides))
+    assert not Path("artifacts").exists()
+
+
+def test_the_memory_estimate_is_near_the_truth():
+    from dagpool._memory import estimate_rollout
+    from dagpool._settings import ClusterSettings
+
+    workload, pool = _core.synthetic_workload(), _core.ThreadPool(2)
+    random = _core.make_heuristic("random")
+    for env, duration in (
+        (ClusterSettings(), None),
+        (ClusterSettings(job_arrival_cap=None, mean_time_limit=2e6), None),
+        (ClusterSettings(job_arrival_cap=20, num_initial_jobs=20), 3_000_000),
+    ):
+        size = estimate_rollout(env, workload, duration, random, pool)
+        plan = _core.RolloutPlan(64, 1, 1, duration)
+        played = _core.play_once(env.native(workload), plan, random, pool)
+        actual = (played["observation_bytes"] + _core.BYTES_PER_STEP * played["decisions"]).mean()
+        assert 0.5 < (size.steps + size.observations) / actual < 2
+
+
+def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
+    Path("data").mkdir()
+    Path("data/tpch").symlink_to(shared / "data/tpch")
+    dagpool_command.ok("train", "-f", shared / "data/reference/test.yaml")
+    assert Path("test/artifacts/checkpoints/1/model.pt").exists()
+
+    full = (
+        "train",
+        "-f",
+        shared / "data/reference/decima_tpch.yaml",
+        "--set",
+        "trainer.max_minutes=0",
+    )
+    if native.num_kernel_gpus() == 0 and not torch.cuda.is_available():
+        assert "--set trainer.device=cpu" in dagpool_command.error(*full)
+        full += ("trainer.device=cpu",)
+    assert "4 sequences x 4 rollouts" in dagpool_command.ok(*full)
+
+
+def test_ctrl_c_stops_a_run_and_keeps_its_best_weights():
+    # A shell has its background jobs ignore the signal, and these tests may be one.
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import dagpool.__main__"
+    )
+    command = [sys.executable, "-c", script, *TINY, "trainer.num_iterations=1e9"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as run:
+        next(line for line in run.stdout if "validation" in line)
+        run.send_signal(signal.SIGINT)
+        assert run.communicate(timeout=60)[1] == "dagpool: interrupted\n"
+    assert run.returncode == 130
+    assert weights("artifacts/model.pt").size == 20_802
+    assert list(Path("artifacts/checkpoints").glob("*/state.json"))
+
+
+def test_another_torch_is_explained_with_the_cure():
+    script = "import torch; torch.__version__ = '9.9.0'; import dagpool.__main__"
+    result = subprocess.run([sys.executable, "-c", script, *TINY], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "does not match the installed torch 9.9.0" in result.stderr
+    assert "--no-build-isolation" in result.stderr

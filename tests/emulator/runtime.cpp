@@ -1,0 +1,164 @@
+// The memory and streams of one small emulated GPU.
+#include <cuda_runtime.h>
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <utility>
+#include <vector>
+
+struct CUstream_st {  // NOLINT(readability-identifier-naming)
+  std::vector<std::function<void()>> queued;
+};
+
+namespace emulator {
+namespace {
+
+constexpr size_t kDeviceBytes = size_t{2} << 30;
+constexpr size_t kSharedBytes = size_t{48}
+                                << 10;  // more needs an opt-in, which cuda/ does not make
+constexpr size_t kRedZone = 4096;
+
+std::map<const std::byte*, size_t> allocations;
+
+size_t mapped_bytes(size_t bytes) {
+  return (bytes / kRedZone + 2) * kRedZone;
+}
+
+// Device memory can be touched only while a stream's work runs.
+void protect_device_memory(int protection) {
+  for (const auto& [start, bytes] : allocations) {
+    mprotect(const_cast<std::byte*>(start), mapped_bytes(bytes), protection);
+  }
+}
+
+}  // namespace
+
+// NaN as floats and as doubles, and far out of range as indices.
+void poison(void* memory, size_t bytes) {
+  std::fill_n(static_cast<uint16_t*>(memory), bytes / 2, uint16_t{0x7FFF});
+}
+
+bool on_device(const void* pointer, size_t bytes) {
+  const auto* start = static_cast<const std::byte*>(pointer);
+  auto after = allocations.upper_bound(start);
+  if (after == allocations.begin()) return false;
+  --after;
+  return start + bytes <= after->first + after->second;
+}
+
+size_t device_bytes_in_use() {
+  size_t total = 0;
+  for (const auto& allocation : allocations) total += allocation.second;
+  return total;
+}
+
+void enqueue(cudaStream_t stream, std::function<void()> work) {
+  stream->queued.push_back(std::move(work));
+}
+
+cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel) {
+  const unsigned threads = config.blockDim.x;
+  if (config.gridDim.x == 0 || config.gridDim.x > INT32_MAX || threads == 0 || threads > 1024 ||
+      config.dynamicSmemBytes > kSharedBytes) {
+    return cudaErrorInvalidConfiguration;
+  }
+  enqueue(config.stream, [config, kernel = std::move(kernel)] { run_grid(config, kernel); });
+  return cudaSuccess;
+}
+
+}  // namespace emulator
+
+const char* cudaGetErrorString(cudaError_t error) {
+  constexpr std::array kMessages{"no error", "invalid argument", "out of memory",
+                                 "invalid configuration argument", "invalid device ordinal"};
+  return kMessages.at(error);
+}
+
+cudaError_t cudaGetLastError() {
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+  return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  *properties = {"emulated GPU", 1};
+  return cudaSetDevice(device);
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *total = emulator::kDeviceBytes;
+  *free = *total - emulator::device_bytes_in_use();
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  if (bytes > emulator::kDeviceBytes - emulator::device_bytes_in_use()) {
+    return cudaErrorMemoryAllocation;
+  }
+  const size_t mapped = emulator::mapped_bytes(bytes);
+  auto* start = static_cast<std::byte*>(
+      mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  emulator::poison(start, bytes);
+  ASAN_POISON_MEMORY_REGION(start + bytes, mapped - bytes);
+  mprotect(start, mapped, PROT_NONE);
+  emulator::allocations[start] = bytes;
+  *pointer = start;
+  return cudaSuccess;
+}
+
+// Unlike CUDA's it does not wait, so queued work that still needs the memory faults.
+cudaError_t cudaFree(void* pointer) {
+  const auto allocation = emulator::allocations.extract(static_cast<std::byte*>(pointer));
+  if (allocation.empty()) return cudaErrorInvalidValue;
+  const size_t mapped = emulator::mapped_bytes(allocation.mapped());
+  ASAN_UNPOISON_MEMORY_REGION(pointer, mapped);
+  munmap(pointer, mapped);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  *pointer = ::operator new(bytes);
+  emulator::poison(*pointer, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* pointer) {
+  ::operator delete(pointer);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  *stream = new CUstream_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  emulator::protect_device_memory(PROT_READ | PROT_WRITE);
+  for (const auto& work : std::exchange(stream->queued, {})) work();
+  emulator::protect_device_memory(PROT_NONE);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  delete stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  const bool to_device = kind == cudaMemcpyHostToDevice;
+  if (emulator::on_device(to, bytes) != to_device ||
+      emulator::on_device(from, bytes) == to_device) {
+    return cudaErrorInvalidValue;
+  }
+  emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}

@@ -1,0 +1,77 @@
+// A program of its own, because it replaces operator new.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "host/heuristics.hpp"
+#include "host/simd/simd_network.hpp"
+#include "tests/support/workloads.hpp"
+
+namespace {
+std::atomic<int64_t> num_allocations = 0;
+}
+
+// NOLINTBEGIN(*-no-malloc)
+[[gnu::noinline]] void* operator new(size_t bytes, std::align_val_t alignment) {
+  ++num_allocations;
+  const auto step = static_cast<size_t>(alignment);
+  return std::aligned_alloc(step, (bytes / step + 1) * step);
+}
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  return operator new (bytes, std::align_val_t{16});
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
+// NOLINTEND(*-no-malloc)
+
+namespace dagpool::testing {
+namespace {
+
+// The same episodes again need no more room than they did the first time.
+TEST(Allocation, NoneInAStepOrAResetOnceGrown) {
+  Simulator simulator({.workload = synthetic(), .job_arrival_cap = 30}, 4);
+  const ClusterView cluster{synthetic()->dags().view(), 50};
+  ThreadPool pool(1);
+  SimdNetwork network(Architecture(), pool);
+  network.set_weights(Architecture().initial_weights(0));
+  std::vector<std::byte> memory(1 << 20);
+
+  const auto allocations_in_play = [&] {
+    const int64_t before = num_allocations;
+    for (int env = 0; env < 4; ++env) simulator.reset(env, {.seed = draw(0, env)});
+    for (uint64_t step = 0; step < 8000; ++step) {
+      const int env = static_cast<int>(step % 4);
+      if (simulator.status(env) != Status::kRunning) simulator.reset(env, {.seed = step});
+      Observation* observation = simulator.observe(env, memory.data());
+      const uint64_t bits = draw(1, step);
+      network.decide(cluster, {&observation, 1}, {&bits, 1}, 0);
+      simulator.step(env, observation->action);
+    }
+    return num_allocations - before;
+  };
+  EXPECT_GT(allocations_in_play(), 0);
+  allocations_in_play();  // its first resets hand back rows that were never freed before
+  EXPECT_EQ(allocations_in_play(), 0);
+}
+
+TEST(Allocation, NoneInAThreadedBatchOnceGrown) {
+  ThreadPool pool(2);
+  const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
+                      .job_arrival_cap = 3,
+                      .num_initial_jobs = 3};
+  Rollouts rollouts(env, {.num_sequences = 64, .duration = kNever}, pool, 16);
+  const auto fair = make_heuristic("fair");
+  rollouts.begin();
+  rollouts.play(*fair, nullptr, 100);
+  const int64_t before = num_allocations;
+  for (int step = 0; step < 200; ++step) rollouts.play(*fair, nullptr, 1);
+  // A worker that had no turn above has yet to size its buffer: for the smallest, then the largest.
+  EXPECT_LE(num_allocations - before, 2);
+}
+
+}  // namespace
+}  // namespace dagpool::testing

@@ -1,0 +1,75 @@
+"""Random actions on random workloads full of ties, against the literal rules."""
+
+import random
+
+import numpy as np
+import pytest
+
+from dagpool import _core
+from dagpool._settings import ClusterSettings
+from host.reference import LADDER, Reference
+
+
+def random_job(rng, unit):
+    def durations(shortest):
+        return [unit * rng.randint(0, 5) for _ in range(rng.randint(shortest, 3))]
+
+    def lists():
+        fresh = durations(0)
+        return fresh, durations(0 if fresh else 1), durations(0)
+
+    order = rng.sample(range(size := rng.randint(1, 6)), size)
+    return [
+        (
+            [other for other in order[: order.index(index)] if rng.random() < 0.4],
+            rng.choice([1, 2, 3, 8, 45]),
+            {level: lists() for level in rng.sample([2, 5, 10, 20, 33], rng.randint(1, 4))},
+        )
+        for index in range(size)
+    ]
+
+
+def native_workload(jobs):
+    def stage(parents, num_tasks, levels):
+        measured = {level: _core.Measurement(*lists) for level, lists in levels.items()}
+        return _core.StageSpec(parents, num_tasks, measured)
+
+    specs = [_core.TemplateSpec("job", [stage(*each) for each in job]) for job in jobs]
+    return _core.Workload("random", LADDER, specs)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_episode_follows_the_rules(seed):
+    rng = random.Random(seed)
+    unit = rng.choice([1, 100, 100, 200_000_000])  # the last passes 32 bits of time
+    settings = {
+        "num_executors": rng.choice([1, 2, 3, 7, 13, 26]),
+        "moving_delay": unit * rng.randint(0, 4),
+        "warmup_delay": unit * rng.randint(0, 2),
+        "beta": rng.choice([0, 10 / unit]),
+    }
+    jobs = [random_job(rng, unit) for _ in range(4)]
+    times = sorted([0, *(unit * rng.randint(0, 60) for _ in range(rng.randint(0, 11)))])
+    arrivals = [(time, rng.randrange(len(jobs))) for time in times]
+    declining = rng.choice([0, 0, 0.1])
+
+    reference = Reference(seed, [(time, jobs[index]) for time, index in arrivals], **settings)
+    env = _core.Environment(ClusterSettings(**settings).native(native_workload(jobs)))
+    env.reset(seed + 1, None, None)  # leaves commitments and events for the next reset to clear
+    env.step(0, 1)
+    env.reset(seed, None, arrivals)
+
+    done = False
+    while not done:
+        nodes, *rest = env.observe()
+        expected_nodes, *expected_rest = reference.observe()
+        np.testing.assert_array_equal(nodes, np.float32(expected_nodes))
+        assert [np.asarray(part).tolist() for part in rest] == expected_rest
+
+        stage_idx = -1 if rng.random() < declining else rng.randrange(len(reference.choices()))
+        action = stage_idx, rng.randint(1, reference.committable())
+        reward, terminated, stalled = reference.step(*action)
+        expected = pytest.approx(reward, rel=1e-9), reference.now, terminated, stalled, stalled
+        assert env.step(*action) == expected
+        done = terminated or stalled
+    assert env.job_time == sum(min(j.completion, reference.now) - j.arrival for j in reference.jobs)

@@ -1,0 +1,79 @@
+// An extension for tests/trainers/test_conformance.py: replays recorded actions, and hands back all
+// that one version of the network and the learner makes of them.
+#include "bindings/arrays.hpp"
+#include "host/simulator/simulator.hpp"
+#include "tests/support/learners.hpp"
+
+namespace dagpool::testing {
+namespace {
+
+using py::literals::operator""_a;
+
+// The seed, the arrivals, and each step's stage_idx, num_exec and old log-probability.
+using Episode = std::tuple<uint64_t, std::vector<std::pair<Time, TemplateId>>,
+                           std::vector<std::tuple<int32_t, int32_t, float>>>;
+
+void play(const Episode& episode, Simulator& simulator, Learner& learner, Experience& experience,
+          py::list& scores) {
+  const auto& [seed, arrivals, decisions] = episode;
+  std::vector<Arrival> given;
+  for (const auto& [time, dag] : arrivals) given.push_back({time, dag});
+  simulator.reset(0, {.seed = seed, .arrivals = given});
+  const EnvConfig& env = simulator.config();
+
+  for (const auto& [stage_idx, num_exec, log_prob] : decisions) {
+    std::vector<std::byte> memory(simulator.observation_bytes(0));
+    Observation& observation = *simulator.observe(0, memory.data());
+    observation.action = {stage_idx, num_exec};
+    observation.log_prob = log_prob;
+    const Scores own =
+        learner.network().scores({env.workload->dags().view(), env.num_executors}, observation);
+    scores.append(py::make_tuple(array_of(own.stages), array_of(own.counts)));
+
+    const Time time = simulator.now(0);
+    const Transition transition = simulator.step(0, observation.action);
+    experience.steps.push_back(
+        {learner.store(observation), time, transition.elapsed, transition.reward});
+  }
+  experience.first_step.push_back(std::ssize(experience.steps));
+}
+
+py::dict replay(const std::string& name, const Architecture& architecture,
+                const Array<float>& weights, const EnvConfig& env,
+                const std::vector<Episode>& episodes, int num_rollouts, size_t reward_buff_cap,
+                float clip_range, float entropy_coeff) {
+  ThreadPool pool(2);
+  const auto learner = make_learner(name, architecture, span_of(weights), env, pool);
+  Simulator simulator(env, 1);
+  Experience experience{num_rollouts, {0}, {}};
+  py::list scores;
+  for (const Episode& episode : episodes) play(episode, simulator, *learner, experience, scores);
+
+  JobCountWindow window(reward_buff_cap);
+  window.add(experience);
+  learner->estimate_advantages(experience, {env.beta, window.average()});
+  const Estimates estimates = learner->estimates();
+
+  Evaluations evaluations;
+  std::vector<float> gradient(architecture.num_weights());
+  const LossTerms loss = [&] {
+    const py::gil_scoped_release release;  // libtorch's autograd insists
+    return learner->gradient({env.workload->dags().view(), env.num_executors},
+                             {Shuffle(), 0, std::ssize(experience.steps)},
+                             {Algorithm::kPpo, clip_range, entropy_coeff}, gradient, &evaluations);
+  }();
+  return py::dict("scores"_a = scores, "avg_num_jobs"_a = window.average(),
+                  "returns"_a = array_of(estimates.returns),
+                  "advantages"_a = array_of(estimates.advantages),
+                  "log_probs"_a = array_of(evaluations.log_probs),
+                  "entropies"_a = array_of(evaluations.entropies), "policy_loss"_a = loss.policy,
+                  "entropy"_a = loss.entropy, "kl"_a = loss.kl, "gradient"_a = array_of(gradient));
+}
+
+}  // namespace
+}  // namespace dagpool::testing
+
+PYBIND11_MODULE(DAGPOOL_MODULE, module) {
+  module.def("replay", &dagpool::testing::replay);
+  module.def("kernel_names", &dagpool::testing::kernel_names);
+}

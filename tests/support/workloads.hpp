@@ -1,0 +1,98 @@
+// Workloads and players for the C++ tests.
+#pragma once
+
+#include <memory>
+#include <tuple>
+
+#include "host/batch/rollouts.hpp"
+#include "host/errors.hpp"
+#include "host/learning/batch.hpp"
+#include "host/workload/synthetic.hpp"
+
+namespace dagpool::testing {
+
+inline std::shared_ptr<const Workload> synthetic() {
+  static const auto kWorkload = std::make_shared<const Workload>(synthetic_workload());
+  return kWorkload;
+}
+
+// Every task takes `duration`.
+inline StageSpec plain_stage(std::vector<int32_t> parents, int32_t num_tasks, Duration duration) {
+  return {std::move(parents), num_tasks, {{1, {{duration}, {duration}, {duration}}}}};
+}
+
+inline std::shared_ptr<const Workload> one_job(const std::vector<StageSpec>& stages) {
+  return std::make_shared<const Workload>("test", std::vector{1},
+                                          std::vector<TemplateSpec>{{"job", stages}});
+}
+
+// DAGs with stages in no topological order, some with no edge at all, and durations that often tie.
+inline std::shared_ptr<const Workload> random_workload(uint64_t seed, int max_stages) {
+  RandomStream random(seed);
+  const auto list = [&](int shortest) {
+    std::vector<Duration> durations(random.between(shortest, 4));
+    for (Duration& duration : durations) duration = 500 * random.between(0, 6);
+    return durations;
+  };
+  std::vector<TemplateSpec> templates;
+  for (int index = 0; index < 6; ++index) {
+    const int num_stages = index == 0 ? 1 : random.between(1, max_stages);
+    const Shuffle place(num_stages, random.bits());
+    const double density = random.uniform(0, 4) / num_stages;
+    TemplateSpec job{concat(index), std::vector<StageSpec>(num_stages)};
+    for (int rank = 0; rank < num_stages; ++rank) {
+      StageSpec& stage = job.stages[place(rank)];
+      for (int earlier = 0; earlier < rank; ++earlier) {
+        if (random.chance(density)) stage.parents.push_back(static_cast<int32_t>(place(earlier)));
+      }
+      stage.num_tasks = random.between(1, random.chance(0.5) ? 3 : 60);
+      stage.levels = {{2, {list(0), list(1), list(0)}}, {7, {list(1), list(0), list(0)}}};
+    }
+    templates.push_back(job);
+  }
+  return std::make_shared<const Workload>("random", std::vector{2, 4, 7}, templates);
+}
+
+// Any legal action, declining too.
+class AnyAction final : public Scheduler {
+ public:
+  void decide(const ClusterView& /*cluster*/, std::span<Observation* const> observations,
+              std::span<const uint64_t> draws, int /*worker*/) override {
+    for (size_t index = 0; index < observations.size(); ++index) {
+      Observation& observation = *observations[index];
+      RandomStream random(draws[index]);
+      observation.action = {
+          random.chance(0.03) ? kDecline : random.between(0, observation.num_schedulable - 1),
+          random.between(1, observation.committable)};
+    }
+  }
+};
+
+inline auto fields_of(const std::vector<Outcome>& outcomes) {
+  std::vector<std::tuple<int64_t, int64_t, Time, double, int64_t, int64_t, int64_t>> fields;
+  fields.reserve(outcomes.size());
+  for (const Outcome& o : outcomes) {
+    fields.emplace_back(o.decisions, o.observation_bytes, o.elapsed, o.job_time, o.jobs_arrived,
+                        o.jobs_completed, o.stalls);
+  }
+  return fields;
+}
+
+// Steps with made-up times and rewards, many of them at one time, and no observations.
+inline Experience random_experience(uint64_t seed, int num_sequences, int num_rollouts) {
+  RandomStream random(seed);
+  Experience experience{num_rollouts, {0}, {}};
+  for (int rollout = 0; rollout < num_sequences * num_rollouts; ++rollout) {
+    Time time = 0;
+    for (int left = random.chance(0.2) ? 1 : random.between(1, 150); left > 0; --left) {
+      const Time elapsed = random.chance(0.4) ? 0 : 100 * random.between(1, 50);
+      const double reward = -random.uniform(1, 5) * static_cast<double>(elapsed);
+      experience.steps.push_back({nullptr, time, elapsed, reward});
+      time += elapsed;
+    }
+    experience.first_step.push_back(std::ssize(experience.steps));
+  }
+  return experience;
+}
+
+}  // namespace dagpool::testing

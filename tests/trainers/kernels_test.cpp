@@ -1,0 +1,216 @@
+// Each kind of kernel against plain libtorch, on networks and graphs of awkward shapes.
+#include <gtest/gtest.h>
+
+#include "tests/support/learners.hpp"
+#include "tests/support/workloads.hpp"
+
+namespace dagpool::testing {
+namespace {
+
+struct Case {
+  std::string name;
+  Architecture architecture;
+  EnvConfig env;
+  int64_t max_steps;
+};
+
+std::ostream& operator<<(std::ostream& out, const Case& given) {
+  return out << given.name;
+}
+
+std::vector<Case> cases() {
+  using Kind = ActivationKind;
+  const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
+  std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
+  for (int stage = 1; stage < 70; ++stage) chain.push_back(plain_stage({stage - 1}, 1, 10));
+  // Its stages differ, or the true gradient would be 0 and only rounding errors left to compare.
+  std::vector<StageSpec> flat;
+  flat.reserve(700);
+  for (int stage = 0; stage < 700; ++stage) flat.push_back(plain_stage({}, 1 + 3 * stage, 50));
+  return {
+      {"usual", Architecture(), {.workload = synthetic(), .num_initial_jobs = 3}, 12},
+      {"odd_widths",
+       Architecture(20, {{17, 40, 9}, Kind::kTanh}, {{48, 33, 3, 130}, Kind::kLeakyRelu, 0.1F}),
+       {.workload = random_workload(1, 10), .num_executors = 9, .job_arrival_rate = 1e-3},
+       12},
+      // One row and one executor, where the entropy's scale is 0.
+      {"smallest",
+       narrow,
+       {.workload = random_workload(2, 2), .num_executors = 1, .job_arrival_cap = 12},
+       40},
+      {"deep", narrow, {.workload = one_job(chain), .num_executors = 3}, 2},
+      // More stages, candidates and counts in one observation than a tile's budget.
+      {"huge", narrow, {.workload = one_job(flat), .num_executors = 1500}, 2},
+  };
+}
+
+// Fresh weights give nearly uniform choices and no biases, which would hide faults. `job_scale`
+// keeps a sum over hundreds of rows near 1; a large input that all options share would cancel out
+// of the gradient and leave its rounding errors behind.
+//
+// If one case alone fails by about 1e-3 after some change, try another seed here before suspecting
+// the kernels: a value within rounding of LeakyReLU's kink takes the other slope in libtorch too.
+std::vector<float> lively_weights(const Architecture& architecture, float job_scale = 1) {
+  std::vector<float> weights = architecture.initial_weights(4);
+  RandomStream random(4);
+  for (float& weight : weights)
+    weight = 1.3F * weight + static_cast<float>(random.uniform(-0.05, 0.05));
+  const LinearSpec& last = architecture.layers(kJob).back();
+  for (int32_t at = last.weight; at < last.bias + last.outputs; ++at) weights[at] *= job_scale;
+  return weights;
+}
+
+template <class T>
+double relative_error(std::span<const T> got, std::span<const T> expected, double floor) {
+  EXPECT_EQ(got.size(), expected.size());
+  double error = 0;
+  double norm = 0;
+  for (size_t at = 0; at < expected.size(); ++at) {
+    error += std::pow(got[at] - expected[at], 2);
+    norm += std::pow(expected[at], 2);
+  }
+  return std::sqrt(error) / (std::sqrt(norm) + floor);
+}
+
+class Kernels : public ::testing::TestWithParam<std::tuple<std::string, Case>> {
+ protected:
+  Kernels() {
+    rollouts.begin();
+    oracle->collect(rollouts, given.max_steps);
+    rollouts.gather(played);
+  }
+
+  const Case& given = std::get<1>(GetParam());
+  ThreadPool pool{2};
+  std::vector<float> weights =
+      lively_weights(given.architecture, given.name == "huge" ? 0.005F : 1);
+  std::unique_ptr<Learner> oracle =
+      make_learner("oracle", given.architecture, weights, given.env, pool);
+  std::unique_ptr<Learner> tested =
+      make_learner(std::get<0>(GetParam()), given.architecture, weights, given.env, pool);
+  Rollouts rollouts{given.env, {.num_sequences = 2, .num_rollouts = 2}, pool, 4};
+  Experience played;
+};
+
+TEST_P(Kernels, Score) {
+  for (const Step& step : {played.steps.front(), played.steps.back()}) {
+    const Scores got = tested->network().scores(rollouts.cluster(), *step.observation);
+    const Scores expected = oracle->network().scores(rollouts.cluster(), *step.observation);
+    EXPECT_LT(relative_error<float>(got.stages, expected.stages, 1), 1e-5);
+    EXPECT_LT(relative_error<float>(got.counts, expected.counts, 1), 1e-5);
+  }
+}
+
+// The whole way round: packing, lanes, sampling, the store, and back into the environments.
+TEST_P(Kernels, CollectTheSameRollouts) {
+  Rollouts own(given.env, {.num_sequences = 2, .num_rollouts = 2}, pool, 4);
+  own.begin();
+  tested->collect(own, given.max_steps);
+  EXPECT_EQ(fields_of(own.outcomes()), fields_of(rollouts.outcomes()));
+
+  // What was stored must give a ratio of exactly 1, and the oracle's log-probabilities.
+  Experience experience;
+  own.gather(experience);
+  tested->estimate_advantages(experience, {});
+  std::vector<float> gradient(weights.size());
+  Evaluations evaluations;
+  const Batch all{Shuffle(), 0, std::ssize(experience.steps)};
+  EXPECT_EQ(tested->gradient(own.cluster(), all, {}, gradient, &evaluations).kl, 0);
+  for (size_t step = 0; step < played.steps.size(); ++step) {
+    EXPECT_NEAR(evaluations.log_probs.at(step), played.steps[step].observation->log_prob, 3e-5);
+  }
+}
+
+TEST_P(Kernels, DifferentiateBothLosses) {
+  // Ratios on both sides of the clipping range, and advantages of both signs.
+  RandomStream random(5);
+  Experience copied = played;
+  for (size_t step = 0; step < played.steps.size(); ++step) {
+    auto& observation = const_cast<Observation&>(*played.steps[step].observation);
+    observation.log_prob += static_cast<float>(random.uniform(-0.5, 0.5));
+    copied.steps[step].observation = tested->store(observation);
+    copied.steps[step].reward = played.steps[step].reward = random.uniform(-9, 0);
+  }
+  oracle->estimate_advantages(played, {0.01, 0});
+  tested->estimate_advantages(copied, {0.01, 0});
+
+  const int64_t size = std::ssize(played.steps);
+  for (const Algorithm algorithm : {Algorithm::kPpo, Algorithm::kVpg}) {
+    const LossSpec spec{algorithm, 0.2F, 0.3F};
+    const Batch batch{Shuffle(size, 6), 1, size};
+    std::vector<float> got(weights.size());
+    std::vector<float> expected(weights.size());
+    const LossTerms loss = tested->gradient(rollouts.cluster(), batch, spec, got, nullptr);
+    const LossTerms wanted = oracle->gradient(rollouts.cluster(), batch, spec, expected, nullptr);
+    EXPECT_NEAR(loss.policy, wanted.policy, 1e-5);
+    EXPECT_NEAR(loss.entropy, wanted.entropy, 1e-5);
+    EXPECT_NEAR(loss.kl, wanted.kl, 1e-5);
+    EXPECT_LT(relative_error<float>(got, expected, 0), 1e-4);
+
+    for (int block = 0; block < kNumBlocks; ++block) {
+      for (const LinearSpec& layer : given.architecture.layers(static_cast<Block>(block))) {
+        const size_t count = layer.bias + layer.outputs - layer.weight;
+        EXPECT_LT(relative_error<float>(std::span(got).subspan(layer.weight, count),
+                                        std::span(expected).subspan(layer.weight, count), 1e-2),
+                  3e-4)
+            << layer.name;
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Kernels,
+                         ::testing::Combine(::testing::ValuesIn(kernel_names()),
+                                            ::testing::ValuesIn(cases())),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param).name;
+                         });
+
+TEST(CudaAdvantages, MatchTheHosts) {
+  ThreadPool pool(1);
+  const Architecture architecture;
+  const auto learner = make_learner("cuda", architecture, architecture.initial_weights(0),
+                                    {.workload = synthetic()}, pool);
+  for (int seed = 0; seed < 6; ++seed) {
+    // The last is large enough for CUB to use many blocks.
+    const Experience experience =
+        seed < 5 ? random_experience(seed, 1 + seed, 5 - seed) : random_experience(seed, 9, 40);
+    const ReturnRule rule = seed % 2 == 0 ? ReturnRule{0.05, 0} : ReturnRule{0, 2.5};
+    Estimates expected;
+    estimate_advantages(experience, rule, pool, expected);
+    learner->estimate_advantages(experience, rule);
+    const Estimates got = learner->estimates();
+    EXPECT_LT(relative_error<double>(got.returns, expected.returns, 0), 1e-12);
+    EXPECT_LT(relative_error<float>(got.advantages, expected.advantages, 1e-9), 1e-6);
+  }
+}
+
+// Samples by their scores: 4,000 draws on one observation, against the softmax.
+TEST(Sampling, FollowsTheScores) {
+  ThreadPool pool(1);
+  const Architecture architecture;
+  SimdNetwork network(architecture, pool);
+  network.set_weights(lively_weights(architecture));
+  Simulator simulator({.workload = synthetic(), .num_initial_jobs = 2}, 1);
+  simulator.reset(0, {});
+  std::vector<std::byte> memory(simulator.observation_bytes(0));
+  Observation* observation = simulator.observe(0, memory.data());
+  const ClusterView cluster{synthetic()->dags().view(), 50};
+
+  constexpr int kDraws = 4000;
+  std::vector<double> share(observation->num_schedulable);
+  for (int index = 0; index < kDraws; ++index) {
+    const uint64_t bits = draw(0, index);
+    network.decide(cluster, {&observation, 1}, {&bits, 1}, 0);
+    share.at(observation->action.stage_idx) += 1.0 / kDraws;
+  }
+  const std::vector<float> scores = network.scores(cluster, *observation).stages;
+  double total = 0;
+  for (const float score : scores) total += std::exp(score);
+  for (size_t at = 0; at < share.size(); ++at) {
+    EXPECT_NEAR(share[at], std::exp(scores[at]) / total, 0.03);
+  }
+}
+
+}  // namespace
+}  // namespace dagpool::testing

@@ -1,0 +1,210 @@
+#include "trainers/trainer.hpp"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "tests/support/learners.hpp"
+#include "tests/support/workloads.hpp"
+#include "trainers/checkpoints.hpp"
+#include "trainers/device.hpp"
+
+#ifdef DAGPOOL_EMULATED
+#include <cuda_runtime.h>
+#endif
+
+namespace dagpool::testing {
+namespace {
+
+using ::testing::FloatNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+
+Architecture small_network() {
+  return Architecture(4, {{8}, ActivationKind::kLeakyRelu, 0.2F}, {{8}, ActivationKind::kTanh});
+}
+
+TrainerConfig small_config() {
+  TrainerConfig config{.env = {.workload = random_workload(3, 4),
+                               .num_executors = 4,
+                               .beta = 0.01,
+                               .job_arrival_cap = 2,
+                               .num_initial_jobs = 2},
+                       .plan = {.num_sequences = 2, .num_rollouts = 2},
+                       .loss = {.entropy_coeff = 0.05F},
+                       .num_epochs = 2,
+                       .num_batches = 2,
+                       .target_kl = std::nullopt};
+  config.optimizer.kind = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
+  config.optimizer.lr = 0.2;
+  return config;
+}
+
+std::vector<float> train(const std::string& name, const TrainerConfig& config) {
+  ThreadPool pool(2);
+  const std::vector<float> weights = small_network().initial_weights(0);
+  const auto learner = make_learner(name, small_network(), weights, config.env, pool);
+  Trainer trainer(config, weights, *learner, pool);
+  trainer.iterate();
+  trainer.iterate();
+  EXPECT_THAT(trainer.weights(), ::testing::Not(Pointwise(FloatNear(1e-3), weights)));
+  return {trainer.weights().begin(), trainer.weights().end()};
+}
+
+class Training : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Training, PpoEndsAtTheOraclesWeights) {
+  EXPECT_THAT(train(GetParam(), small_config()),
+              Pointwise(FloatNear(2e-6), train("torch", small_config())));
+}
+
+TEST_P(Training, VpgOnDifferentialReturnsEndsAtTheOraclesWeights) {
+  TrainerConfig config = small_config();
+  config.loss.algorithm = Algorithm::kVpg;
+  config.env.beta = 0;
+  config.reward_buff_cap = 30;
+  config.plan.duration = 60'000;
+  EXPECT_THAT(train(GetParam(), config), Pointwise(FloatNear(2e-6), train("torch", config)));
+}
+
+TEST_P(Training, StopsAtTheMemoryBudget) {
+  ThreadPool pool(2);
+  const std::vector<float> weights = small_network().initial_weights(0);
+  const TrainerConfig config = small_config();
+  const auto learner = make_learner(GetParam(), small_network(), weights, config.env, pool, 2000);
+  Trainer trainer(config, weights, *learner, pool);
+  EXPECT_THAT([&] { trainer.iterate(); },
+              ::testing::ThrowsMessage<std::runtime_error>(HasSubstr("trainer.num_sequences")));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
+                         [](const auto& test) { return test.param; });
+
+// Plays for real, but gives each batch a gradient of ones and a scripted KL, and notes its steps.
+class ScriptedLearner final : public Learner {
+ public:
+  ScriptedLearner(const EnvConfig& env, ThreadPool& pool)
+      : real_(make_learner("portable", small_network(), zeros(), env, pool)) {}
+
+  static std::vector<float> zeros() { return std::vector<float>(small_network().num_weights()); }
+
+  Network& network() override { return real_->network(); }
+  void collect(Rollouts& rollouts, int64_t steps) override { real_->collect(rollouts, steps); }
+  void play(Rollouts& rollouts, int64_t steps) override { real_->play(rollouts, steps); }
+  const Observation* store(const Observation& observation) override {
+    return real_->store(observation);
+  }
+  void estimate_advantages(const Experience& experience, const ReturnRule& /*rule*/) override {
+    first_step = experience.first_step;
+  }
+  Estimates estimates() override { return {}; }
+  LossTerms gradient(const ClusterView& /*cluster*/, const Batch& batch, const LossSpec& /*loss*/,
+                     std::span<float> gradient, Evaluations* /*evaluations*/) override {
+    std::set<int64_t>& steps = batches.emplace_back();
+    for (int64_t at = batch.begin; at < batch.end; ++at) steps.insert(batch.order(at));
+    std::fill(gradient.begin(), gradient.end(), 1.0F);
+    return {.kl = 0.004 * static_cast<double>(batches.size())};
+  }
+
+  std::vector<int64_t> first_step;
+  std::vector<std::set<int64_t>> batches;
+
+ private:
+  std::unique_ptr<Learner> real_;
+};
+
+TEST(Ppo, ShufflesEachEpochAnewAndSkipsTheBatchThatPassesTheKl) {
+  TrainerConfig config = small_config();
+  config.num_epochs = 5;
+  config.target_kl = 0.01;  // times 1.5, which the fourth batch passes
+  ThreadPool pool(1);
+  ScriptedLearner learner(config.env, pool);
+  Trainer trainer(config, ScriptedLearner::zeros(), learner, pool);
+  EXPECT_EQ(trainer.iterate().num_updates, 3);
+  EXPECT_FLOAT_EQ(trainer.weights()[0], -3 * 0.2F);
+
+  ASSERT_EQ(learner.batches.size(), 4);
+  EXPECT_NE(learner.batches[0], learner.batches[2]);
+  learner.batches[2].merge(learner.batches[3]);
+  EXPECT_EQ(std::ssize(learner.batches[2]), learner.first_step.back());
+}
+
+TEST(Vpg, SumsABatchForEachRolloutIntoOneUpdate) {
+  TrainerConfig config = small_config();
+  config.loss.algorithm = Algorithm::kVpg;
+  ThreadPool pool(1);
+  ScriptedLearner learner(config.env, pool);
+  Trainer trainer(config, ScriptedLearner::zeros(), learner, pool);
+  EXPECT_EQ(trainer.iterate().num_updates, 1);
+  EXPECT_FLOAT_EQ(trainer.weights()[0], -4 * 0.2F);
+  for (size_t rollout = 0; rollout < 4; ++rollout) {
+    EXPECT_EQ(*learner.batches.at(rollout).begin(), learner.first_step[rollout]);
+    EXPECT_EQ(*learner.batches.at(rollout).rbegin(), learner.first_step[rollout + 1] - 1);
+  }
+}
+
+TEST(Optimizer, ClipsAndRefusesWhatIsNotFinite) {
+  OptimizerSpec spec = small_config().optimizer;
+  spec.max_grad_norm = 1;
+  Optimizer optimizer(spec, {0, 0});
+  optimizer.step(std::vector{30.0F, -40.0F});
+  EXPECT_THROW(optimizer.step(std::vector{1.0F, NAN}), std::runtime_error);
+  EXPECT_THAT(optimizer.weights(), Pointwise(FloatNear(1e-6), {-0.12F, 0.16F}));
+}
+
+TEST(CheckpointJudge, KeepsTheBestSinceTheLastCheckpoint) {
+  ThreadPool pool(1);
+  const Architecture network = small_network();
+  CheckpointJudge judge(small_config().env, {.num_sequences = 8}, make_cpu_network(network, pool),
+                        pool);
+  std::vector<Candidate> all;
+  for (int iteration = 0; iteration < 5; ++iteration) {
+    std::vector<float> weights = network.initial_weights(iteration);
+    for (float& weight : weights) weight *= 4;
+    all.push_back(judge.judge(iteration, weights));
+  }
+  std::sort(all.begin(), all.end(), std::mem_fn(&Candidate::beats));
+  ASSERT_TRUE(all.front().beats(all.back()));
+  EXPECT_EQ(judge.take_checkpoint().value().weights, all.front().weights);
+  EXPECT_FALSE(judge.take_checkpoint());
+
+  judge.judge(5, all.back().weights);
+  EXPECT_EQ(judge.take_checkpoint().value().iteration, 5);
+  EXPECT_EQ(judge.best_of_run().value().weights, all.front().weights);
+
+  Candidate stalled = all.front();
+  stalled.outcomes[0].stalls = 1;
+  EXPECT_TRUE(all.back().beats(stalled));
+}
+
+ChosenLearner choose(const DeviceRequest& request, const Architecture& network, ThreadPool& pool) {
+  return choose_learner(request, network, network.initial_weights(0), small_config().env, pool);
+}
+
+TEST(Device, UsesKernelsWhereTheyCoverTheShapeAndSaysWhereNot) {
+  ThreadPool pool(1);
+  EXPECT_THAT(choose({}, Architecture(), pool).learner->network().description(), HasSubstr("SIMD"));
+  const ChosenLearner on_gpu = choose({.gpu = 0}, Architecture(), pool);
+  EXPECT_EQ(on_gpu.warning, std::nullopt);
+  EXPECT_THAT(on_gpu.learner->network().description(), HasSubstr("CUDA"));
+
+  const ChosenLearner gelu =
+      choose({.gpu = 0}, Architecture(4, {{8}, ActivationKind::kGelu}), pool);
+  EXPECT_THAT(gelu.warning.value(), HasSubstr("cover only Tanh"));
+  EXPECT_THAT(gelu.learner->network().description(), HasSubstr("libtorch"));
+}
+
+#ifdef DAGPOOL_EMULATED
+TEST(Device, FallsBackToLibtorchOnAFaultyGpu) {
+  ThreadPool pool(1);
+  emulator::broken_shuffles = true;
+  const ChosenLearner chosen = choose({.gpu = 0}, small_network(), pool);
+  emulator::broken_shuffles = false;
+  EXPECT_THAT(chosen.warning.value(), HasSubstr("differ from libtorch's"));
+  EXPECT_THAT(chosen.learner->network().description(), HasSubstr("libtorch"));
+  EXPECT_EQ(emulator::device_bytes_in_use(), 0);
+}
+#endif
+
+}  // namespace
+}  // namespace dagpool::testing
