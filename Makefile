@@ -1,0 +1,62 @@
+# make run, make test: from a bare checkout. docs/development.md describes the rest.
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+BIN := $(CURDIR)/.venv/bin
+BUILD := build/dev
+IN_VENV := PATH="$(BIN):$$PATH"
+
+SOURCES := CMakeLists.txt $(shell find host cuda trainers bindings -name '*.[ch]pp' -o -name '*.cu' \
+	-o -name '*.cuh' -o -name CMakeLists.txt)
+CXX_FILES = $(shell find host cuda trainers bindings tests -name '*.[ch]pp' -o -name '*.h' \
+	-o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: run build test test-build test-gpu gpu-kit lint format clean
+
+run: build
+	$(BIN)/dagpool train -f config/quickstart.yaml
+
+build: $(BUILD)/.installed
+
+test: test-build
+	$(IN_VENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	$(BIN)/pytest
+
+test-build: build
+	$(IN_VENV) cmake -S . -B $(BUILD) -DDAGPOOL_TESTS=ON
+	$(IN_VENV) cmake --build $(BUILD) --parallel $(JOBS) --target tests
+
+test-gpu:
+	tests/gpu/run.sh
+
+gpu-kit:
+	tests/gpu/make_kit.sh
+
+lint: test-build
+	$(BIN)/pip install --quiet --group lint
+	clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python tests/tidy.py $(BUILD) $(JOBS)
+
+format: .venv/.ready
+	$(BIN)/pip install --quiet --group lint
+	clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+clean:
+	rm -rf build
+
+.venv/.ready: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --group build --group test
+	touch $@
+
+# Without isolation, so that the extension is built with the very torch that will run it.
+$(BUILD)/.installed: .venv/.ready $(SOURCES)
+	@echo "Building dagpool; the first time takes a few minutes."
+	$(IN_VENV) CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) pip install --quiet --no-build-isolation \
+		--config-settings build-dir=$(BUILD) --editable .
+	touch $@
