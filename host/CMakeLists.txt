@@ -21,7 +21,10 @@ function(dagpool_add_host_library name)
     simulator/moves.cpp
     simulator/prefetch.cpp
     simulator/simulator.cpp
+    simulator/snapshot.cpp
     simulator/tables.cpp
+    vector/arrays.cpp
+    vector/env_batch.cpp
     workload/dag_table.cpp
     workload/synthetic.cpp
     workload/workload.cpp)

@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "host/errors.hpp"
+#include "host/scheduler.hpp"
 
 namespace dagpool {
 namespace {
@@ -68,15 +69,10 @@ void unpack(const Observation& packed, DagView dags, GraphObservation& graph) {
       graph.nodes.push_back(stage.latest);
       graph.nodes.push_back(stage.schedulable() ? 1 : 0);
     }
-    // The children of an unfinished stage are all unfinished.
-    for (int32_t index = 0; index < dag.num_stages; ++index) {
-      if (stages[index].finished()) continue;
-      const StageShape shape = dags.stages[dag.first_stage + index];
-      for (int32_t link = shape.children; link < shape.parents; ++link) {
-        graph.edge_links.push_back(row_of_stage[index]);
-        graph.edge_links.push_back(row_of_stage[index + dags.links[link]]);
-      }
-    }
+    for_each_edge(stages, dag, dags, [&](int32_t parent, int32_t child) {
+      graph.edge_links.push_back(row_of_stage[parent]);
+      graph.edge_links.push_back(row_of_stage[child]);
+    });
     graph.dag_ptr.push_back(row);
     graph.exec_supplies.push_back(packed.jobs()[job].supply);
     stages += dag.num_stages;

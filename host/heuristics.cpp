@@ -1,8 +1,9 @@
 #include "host/heuristics.hpp"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
+#include <cmath>
+#include <functional>
+#include <utility>
 
 #include "host/errors.hpp"
 #include "host/random.hpp"
@@ -29,15 +30,16 @@ void for_each_best_stage(const Observation& observation, DagView dags, const Vis
   }
 }
 
-// The source's job gets everything; failing that, the first job under `cap` is filled up to it.
-Action fill_to_cap(const Observation& observation, DagView dags, int32_t cap) {
+// The source's job gets everything; failing that, the first job under its cap is filled up to it.
+template <class Cap>
+Action fill_to_cap(const Observation& observation, DagView dags, const Cap& cap_of) {
   Action action{kDecline, observation.committable};
   for_each_best_stage(observation, dags, [&](int32_t job, int32_t stage_idx) {
     if (job == observation.source_job) {
       action = {stage_idx, observation.committable};
       return true;
     }
-    const int32_t room = cap - observation.jobs()[job].supply;
+    const int32_t room = cap_of(observation.jobs()[job]) - observation.jobs()[job].supply;
     if (action.stage_idx == kDecline && room > 0) {
       action = {stage_idx, std::min(observation.committable, room)};
     }
@@ -50,11 +52,13 @@ Action fill_to_cap(const Observation& observation, DagView dags, int32_t cap) {
 
 Action fair(const Observation& observation, const ClusterView& cluster, uint64_t /*bits*/) {
   const int32_t num_jobs = std::max(observation.num_jobs, 1);
-  return fill_to_cap(observation, cluster.dags, (cluster.num_executors + num_jobs - 1) / num_jobs);
+  const int32_t cap = (cluster.num_executors + num_jobs - 1) / num_jobs;
+  return fill_to_cap(observation, cluster.dags, [=](PackedJob /*job*/) { return cap; });
 }
 
 Action fifo(const Observation& observation, const ClusterView& cluster, uint64_t /*bits*/) {
-  return fill_to_cap(observation, cluster.dags, cluster.num_executors);
+  return fill_to_cap(observation, cluster.dags,
+                     [&](PackedJob /*job*/) { return cluster.num_executors; });
 }
 
 Action random(const Observation& observation, const ClusterView& cluster, uint64_t bits) {
@@ -72,14 +76,109 @@ Action random(const Observation& observation, const ClusterView& cluster, uint64
   return action;
 }
 
-using Rule = Action (*)(const Observation&, const ClusterView&, uint64_t bits);
+const WorkView& work_of(const ClusterView& cluster) {
+  if (cluster.work.total_work == nullptr) {
+    reject("this heuristic weighs the jobs' work: make the environment with job_info=True");
+  }
+  return cluster.work;
+}
 
-constexpr std::array<std::pair<std::string_view, Rule>, 3> kRules{
-    {{"fair", fair}, {"fifo", fifo}, {"random", random}}};
+int32_t whole_executors(double count) {
+  return static_cast<int32_t>(std::min(std::ceil(count), double{INT32_MAX}));
+}
+
+Action weighted_fair(const Observation& observation, const ClusterView& cluster, double alpha) {
+  const auto weight = [&](PackedJob job) {
+    return std::pow(std::max(work_of(cluster).total_work[job.dag], 1.0), alpha);
+  };
+  double total = 0;
+  for (int32_t job = 0; job < observation.num_jobs; ++job) total += weight(observation.jobs()[job]);
+  return fill_to_cap(observation, cluster.dags, [&](PackedJob job) {
+    return whole_executors(cluster.num_executors * (weight(job) / total) - 1e-9);
+  });
+}
+
+// A job that has a schedulable stage.
+struct Candidate {
+  int32_t job = kNone;
+  int32_t first_stage_idx = 0;
+  const PackedStage* stages = nullptr;
+  double work_left = 0;
+};
+
+// Of its schedulable stages, runnable ones first, the one with the most work on a path to the end.
+int32_t critical_stage(const Candidate& candidate, DagShape dag, const ClusterView& cluster) {
+  thread_local std::vector<double> path;
+  path.resize(dag.num_stages);
+  for (const int32_t at : std::span(cluster.work.leaves_first + dag.first_stage, dag.num_stages)) {
+    const StageShape shape = cluster.dags.stages[dag.first_stage + at];
+    double below = 0;
+    for (int32_t link = shape.children; link < shape.parents; ++link) {
+      below = std::max(below, path[at + cluster.dags.links[link]]);
+    }
+    path[at] = below + candidate.stages[at].remaining() *
+                           cluster.work.initial_estimates[dag.first_stage + at];
+  }
+
+  std::pair<bool, double> best{false, -1};
+  int32_t chosen = kNone;
+  for (int32_t at = 0, stage_idx = candidate.first_stage_idx; at < dag.num_stages; ++at) {
+    if (!candidate.stages[at].schedulable()) continue;
+    if (const std::pair merit(candidate.stages[at].runnable(), path[at]); merit > best) {
+      best = merit;
+      chosen = stage_idx;
+    }
+    ++stage_idx;
+  }
+  return chosen;
+}
+
+// The job with the least work left, of those that room(job) lets take executors. If there is none,
+// they go to the job with the most.
+template <class Room>
+Action shortest_first(const Observation& observation, const ClusterView& cluster,
+                      const Room& room) {
+  Candidate shortest;
+  Candidate longest;
+  const PackedStage* stage = observation.stages();
+  for (int32_t job = 0, stage_idx = 0; job < observation.num_jobs; ++job) {
+    const DagShape dag = cluster.dags.dags[observation.jobs()[job].dag];
+    Candidate own{job, stage_idx, stage, 0};
+    for (const double estimate :
+         std::span(work_of(cluster).initial_estimates + dag.first_stage, dag.num_stages)) {
+      own.work_left += stage->remaining() * estimate;
+      stage_idx += stage++->schedulable() ? 1 : 0;
+    }
+    if (stage_idx == own.first_stage_idx) continue;
+    if (longest.job == kNone || own.work_left > longest.work_left) longest = own;
+    if ((shortest.job == kNone || own.work_left < shortest.work_left) && room(job) > 0)
+      shortest = own;
+  }
+
+  const bool found = shortest.job != kNone;
+  const Candidate& chosen = found ? shortest : longest;
+  return {critical_stage(chosen, cluster.dags.dags[observation.jobs()[chosen.job].dag], cluster),
+          found ? std::min(room(chosen.job), observation.committable) : observation.committable};
+}
+
+Action sjf(const Observation& observation, const ClusterView& cluster, uint64_t /*bits*/) {
+  return shortest_first(observation, cluster, [](int32_t /*job*/) { return INT32_MAX; });
+}
+
+Action sjf_capped(const Observation& observation, const ClusterView& cluster, double c, double p) {
+  return shortest_first(observation, cluster, [&](int32_t job) {
+    if (job == observation.source_job) return INT32_MAX;
+    const PackedJob own = observation.jobs()[job];
+    const double kiloseconds = cluster.work.total_work[own.dag] / 1e6;
+    return whole_executors(c * std::pow(kiloseconds, p)) - own.supply;
+  });
+}
+
+using Rule = std::function<Action(const Observation&, const ClusterView&, uint64_t bits)>;
 
 class Heuristic final : public Scheduler {
  public:
-  explicit Heuristic(Rule rule) : rule_(rule) {}
+  Heuristic(Rule rule, bool may_decline) : rule_(std::move(rule)), may_decline_(may_decline) {}
 
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
               std::span<const uint64_t> draws, int /*worker*/) override {
@@ -88,22 +187,53 @@ class Heuristic final : public Scheduler {
     }
   }
 
+  [[nodiscard]] bool may_decline() const override { return may_decline_; }
+
  private:
   Rule rule_;
+  bool may_decline_;
 };
+
+Rule make_rule(const std::string& name, const Parameters& parameters) {
+  const auto parameter = [&](const char* key, double low, double high) {
+    require_range(parameters.at(key), low, high, name, "'s ", key);
+    return parameters.at(key);
+  };
+  if (name == "weighted-fair") {
+    return
+        [alpha = parameter("alpha", -10, 10)](const auto& observation, const auto& cluster, auto) {
+          return weighted_fair(observation, cluster, alpha);
+        };
+  }
+  if (name == "sjf-capped") {
+    return [c = parameter("c", 1e-9, 1e9), p = parameter("p", -10, 10)](const auto& observation,
+                                                                        const auto& cluster, auto) {
+      return sjf_capped(observation, cluster, c, p);
+    };
+  }
+  const std::map<std::string, Rule> plain{
+      {"fair", fair}, {"fifo", fifo}, {"random", random}, {"sjf", sjf}};
+  return plain.at(name);
+}
 
 }  // namespace
 
-std::vector<std::string> heuristic_names() {
-  std::vector<std::string> names;
-  names.reserve(kRules.size());
-  for (const auto& [name, rule] : kRules) names.emplace_back(name);
-  return names;
+// The defaults are the best known at the standard setting on the TPC-H traces.
+std::vector<std::pair<std::string, Parameters>> list_heuristics() {
+  return {{"fair", {}},   {"fifo", {}},
+          {"random", {}}, {"weighted-fair", {{"alpha", 0.25}}},
+          {"sjf", {}},    {"sjf-capped", {{"c", 15}, {"p", 0.25}}}};
 }
 
-std::unique_ptr<Scheduler> make_heuristic(const std::string& name) {
-  for (const auto& [known, rule] : kRules) {
-    if (known == name) return std::make_unique<Heuristic>(rule);
+std::unique_ptr<Scheduler> make_heuristic(const std::string& name, const Parameters& given) {
+  for (auto& [known, parameters] : list_heuristics()) {
+    if (known != name) continue;
+    for (const auto& [key, value] : given) {
+      if (!parameters.contains(key)) reject(name, " has no parameter ", key);
+      parameters[key] = value;
+    }
+    const bool may_decline = name == "fair" || name == "fifo" || name == "weighted-fair";
+    return std::make_unique<Heuristic>(make_rule(name, parameters), may_decline);
   }
   reject("no heuristic is called '", name, "'");
 }

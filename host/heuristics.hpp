@@ -1,6 +1,7 @@
-// The hand-written schedulers.
+// The hand-written schedulers. docs/simulator.md states their rules.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,8 +10,11 @@
 
 namespace dagpool {
 
-std::vector<std::string> heuristic_names();
+using Parameters = std::map<std::string, double>;
 
-std::unique_ptr<Scheduler> make_heuristic(const std::string& name);
+// Each heuristic's name, with its parameters at their defaults.
+std::vector<std::pair<std::string, Parameters>> list_heuristics();
+
+std::unique_ptr<Scheduler> make_heuristic(const std::string& name, const Parameters& given = {});
 
 }  // namespace dagpool

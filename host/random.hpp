@@ -31,6 +31,7 @@ enum class Use : uint8_t {
   kWeights,
   kTraining,
   kValidation,
+  kTuning,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {

@@ -12,6 +12,7 @@ namespace dagpool {
 struct ClusterView {
   DagView dags;
   int32_t num_executors;
+  WorkView work = {};  // not on a GPU, nor for every observation from outside
 };
 
 // The position of the job whose stage the observation's action picks.
@@ -27,6 +28,18 @@ inline int32_t job_of_action(const Observation& observation, DagView dags) {
   return kNone;
 }
 
+// Calls visit(parent, child), in order, for each edge between unfinished stages of one job.
+template <class Visit>
+void for_each_edge(const PackedStage* stages, DagShape dag, DagView dags, const Visit& visit) {
+  for (int32_t parent = 0; parent < dag.num_stages; ++parent) {
+    if (stages[parent].finished()) continue;  // the children of any other are all unfinished
+    const StageShape shape = dags.stages[dag.first_stage + parent];
+    for (int32_t link = shape.children; link < shape.parents; ++link) {
+      visit(parent, parent + dags.links[link]);
+    }
+  }
+}
+
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -35,6 +48,8 @@ class Scheduler {
   // randomness that decision i may use. Threads may call this at once, each with its own `worker`.
   virtual void decide(const ClusterView& cluster, std::span<Observation* const> observations,
                       std::span<const uint64_t> draws, int worker) = 0;
+
+  [[nodiscard]] virtual bool may_decline() const { return false; }
 
   // How many observations it likes to be given at once.
   [[nodiscard]] virtual int preferred_batch() const { return 16; }

@@ -149,7 +149,7 @@ class CudaLearner final : public Learner {
       network_.expect(largest);
       destination = store_.allocate(bytes);
     }
-    lane.submit(model, largest, destination);
+    lane.submit(model, network_.greedy(), largest, destination);
     group.in_flight = true;
   }
 

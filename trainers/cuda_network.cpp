@@ -17,7 +17,7 @@ Lane::Staging Lane::prepare(size_t bytes, int count) {
   return {staging_.data(), observations_.data(), draws_.data()};
 }
 
-void Lane::submit(const Model& model, const Extent& largest, std::byte* destination) {
+void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination) {
   const cuda::Tiles blocks = tiles(largest);
   if (destination == nullptr) {
     device_staging_.reserve(bytes_);
@@ -30,7 +30,8 @@ void Lane::submit(const Model& model, const Extent& largest, std::byte* destinat
   stream_.upload(destination, staging_.data(), bytes_);
   stream_.upload(device_observations_.data(), observations_.data(), count_);
   stream_.upload(device_draws_.data(), draws_.data(), count_);
-  const ActTask task{device_observations_.data(), device_draws_.data(), device_actions_.data()};
+  const ActTask task{device_observations_.data(), device_draws_.data(), device_actions_.data(),
+                     greedy};
   cuda::policy_act(model, blocks, task, count_, stream_);
   stream_.download(actions_.data(), device_actions_.data(), count_);
 }
@@ -121,7 +122,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
     staging.draws[index] = draws[index];
     next += observation.bytes();
   }
-  own.submit(model(cluster), largest, nullptr);
+  own.submit(model(cluster), greedy(), largest, nullptr);
   own.stream().download(staging.memory,
                         reinterpret_cast<const std::byte*>(own.device_observations()[0]), bytes);
   own.wait();

@@ -28,7 +28,7 @@ class Lane {
   Staging prepare(size_t bytes, int count);
   // The observations go to `destination` on the device, where they receive their decisions. If it
   // is null, they go to memory of the lane's own.
-  void submit(const Model& model, const Extent& largest, std::byte* destination);
+  void submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination);
   const Action* wait();
 
   // After submit(), these hold the observations' addresses on the device.

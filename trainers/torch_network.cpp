@@ -57,10 +57,10 @@ class TorchNetwork final : public Network {
 
     const ScoredOptions stages = policy_.score_stages(graph, embeddings);
     const Tensor stage_log_probs = stages.log_softmax();
-    const Tensor stage = stages.choose(stage_log_probs, to_tensor(stage_uniforms, device_));
+    const Tensor stage = choose(stages, stage_log_probs, stage_uniforms);
     const ScoredOptions counts = policy_.score_counts(graph, embeddings, stages.first + stage);
     const Tensor count_log_probs = counts.log_softmax();
-    const Tensor count = counts.choose(count_log_probs, to_tensor(count_uniforms, device_));
+    const Tensor count = choose(counts, count_log_probs, count_uniforms);
 
     const auto stage_idx = to_vector<int32_t>(stage);
     const auto num_exec = to_vector<int32_t>(count + 1);
@@ -110,6 +110,11 @@ class TorchNetwork final : public Network {
     std::vector<float> old_log_prob;
     std::vector<float> advantage;  // normalised
   };
+
+  [[nodiscard]] Tensor choose(const ScoredOptions& options, const Tensor& log_probs,
+                              const std::vector<float>& uniforms) const {
+    return greedy() ? options.best() : options.choose(log_probs, to_tensor(uniforms, device_));
+  }
 
   // Bounds the activations that autograd keeps, which grow with the network's widths. The threads
   // share one GPU's memory.

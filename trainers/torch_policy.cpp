@@ -69,6 +69,11 @@ Tensor segment_sum(const Tensor& values, const Tensor& segment, int64_t num_segm
   return values.new_zeros(shape).index_add(0, segment, values);
 }
 
+Tensor segment_max(const Tensor& values, const Tensor& segment, int64_t num_segments) {
+  return values.new_zeros({num_segments})
+      .scatter_reduce(0, segment, values, "amax", /*include_self=*/false);
+}
+
 Tensor rows_of(const Tensor& values, const Tensor& rows) {
   return values.index_select(0, rows);
 }
@@ -146,10 +151,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
 
 Tensor ScoredOptions::log_softmax() const {
   const int64_t num_samples = first.size(0);
-  const Tensor highest = scores.new_zeros({num_samples})
-                             .scatter_reduce(0, sample, scores.detach(), "amax",
-                                             /*include_self=*/false);
-  const Tensor shifted = scores - rows_of(highest, sample);
+  const Tensor shifted =
+      scores - rows_of(segment_max(scores.detach(), sample, num_samples), sample);
   return shifted - rows_of(segment_sum(shifted.exp(), sample, num_samples).log(), sample);
 }
 
@@ -166,6 +169,13 @@ Tensor ScoredOptions::choose(const Tensor& log_probs, const Tensor& uniform) con
   const Tensor total = segment_sum(mass, sample, num_samples);
   const Tensor threshold = (uniform.to(at::kDouble) * total).to(at::kLong).minimum(total - 1);
   return segment_sum((cumulative <= rows_of(threshold, sample)).to(at::kLong), sample, num_samples);
+}
+
+Tensor ScoredOptions::best() const {
+  const int64_t num_samples = first.size(0);
+  const Tensor highest = rows_of(segment_max(scores, sample, num_samples), sample);
+  const Tensor place = at::arange(sample.size(0), sample.options()) - rows_of(first, sample);
+  return -segment_max(-at::where(scores < highest, sample.size(0), place), sample, num_samples);
 }
 
 DecimaPolicy::DecimaPolicy(Architecture architecture, torch::Device device,

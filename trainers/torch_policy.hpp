@@ -52,6 +52,8 @@ struct ScoredOptions {
   // Each sample's first option whose cumulative probability exceeds its `uniform`, counted from 0.
   [[nodiscard]] torch::Tensor choose(const torch::Tensor& log_probs,
                                      const torch::Tensor& uniform) const;
+  // Each sample's first option with the highest score, counted from 0.
+  [[nodiscard]] torch::Tensor best() const;
 };
 
 class DecimaPolicy : public torch::nn::Module {

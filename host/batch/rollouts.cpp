@@ -39,7 +39,7 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
   for (int first = 0; first < num_envs; first += shard_size) {
     shards_.emplace_back(config, plan, first, std::min(shard_size, num_envs - first));
   }
-  cluster_ = {config.workload->dags().view(), config.num_executors};
+  cluster_ = config.cluster();
   for (Scratch& scratch : scratch_) {
     scratch.observations.resize(shard_size);
     scratch.draws.resize(shard_size);
@@ -83,6 +83,16 @@ std::vector<Outcome> Rollouts::outcomes() const {
     for (int env = 0; env < shard.size(); ++env) outcomes.push_back(shard.outcome(env));
   }
   return outcomes;
+}
+
+std::vector<JobRecord> Rollouts::jobs() const {
+  std::vector<JobRecord> jobs;
+  for (const Shard& shard : shards_) {
+    for (int env = 0; env < shard.size(); ++env) {
+      jobs.insert(jobs.end(), shard.history(env).jobs.begin(), shard.history(env).jobs.end());
+    }
+  }
+  return jobs;
 }
 
 void Rollouts::gather(Experience& experience) const {

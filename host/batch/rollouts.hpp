@@ -56,6 +56,8 @@ class Rollouts {
   void play(Scheduler& scheduler, HostStore* store = nullptr, int64_t max_steps = kToTheEnd);
 
   [[nodiscard]] std::vector<Outcome> outcomes() const;
+  // If the plan records them: the jobs of each environment's present episode, one after another.
+  [[nodiscard]] std::vector<JobRecord> jobs() const;
   // Overwrites `experience` with the recorded steps.
   void gather(Experience& experience) const;
 

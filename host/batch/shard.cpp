@@ -5,7 +5,10 @@
 namespace dagpool {
 
 Shard::Shard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count)
-    : plan_(plan), first_rollout_(first_rollout), simulator_(config, count), rollouts_(count) {}
+    : plan_(plan),
+      first_rollout_(first_rollout),
+      simulator_(config, count, plan.recording),
+      rollouts_(count) {}
 
 void Shard::begin() {
   playing_.resize(size());
@@ -28,7 +31,7 @@ void Shard::start_episode(int env) {
   const int64_t sequence = plan_.first_sequence + index / plan_.num_rollouts;
   const uint64_t seed = episode_seed(plan_.seed, sequence, rollout.num_episodes++);
   simulator_.reset(env, {.seed = seed});
-  rollout.action_key = draw(stream(seed, Use::kActions), index % plan_.num_rollouts);
+  rollout.action_key = action_key(seed, index % plan_.num_rollouts);
   rollout.episode_steps = 0;
 }
 
@@ -87,6 +90,7 @@ Outcome Shard::outcome(int env) const {
 
 void Shard::add_jobs(int env, int sign, Outcome& outcome) const {
   outcome.job_time += sign * simulator_.job_time(env);
+  outcome.busy_time += sign * simulator_.busy_time(env);
   outcome.jobs_arrived += int64_t{sign} * simulator_.num_arrived(env);
   outcome.jobs_completed += int64_t{sign} * simulator_.num_completed(env);
 }

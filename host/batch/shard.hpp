@@ -22,6 +22,7 @@ struct RolloutPlan {
   // goes on from where the last one stopped, through as many episodes as it takes.
   std::optional<Time> duration = std::nullopt;
   int64_t first_sequence = 0;  // to play a long list of sequences in parts
+  Recording recording = Recording::kNothing;
 };
 
 // The seed of a sequence's episode number `episode`.
@@ -29,12 +30,18 @@ constexpr uint64_t episode_seed(uint64_t seed, int64_t sequence, int64_t episode
   return draw(draw(stream(seed, Use::kEpisodes), sequence), episode);
 }
 
+// The stream of a scheduler's draws in one play of an episode, a draw for each step.
+constexpr uint64_t action_key(uint64_t episode_seed, int rollout) {
+  return draw(stream(episode_seed, Use::kActions), rollout);
+}
+
 // Totals over one rollout.
 struct Outcome {
   int64_t decisions;
   int64_t observation_bytes;
   Time elapsed;
-  double job_time;  // ms that jobs spent in the system
+  double job_time;   // ms that jobs spent in the system
+  double busy_time;  // ms that executors spent on tasks
   int64_t jobs_arrived;
   int64_t jobs_completed;
   int64_t stalls;
@@ -60,6 +67,7 @@ class alignas(64) Shard {
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] Outcome outcome(int env) const;
   [[nodiscard]] std::span<const Step> steps(int env) const { return rollouts_[env].steps; }
+  [[nodiscard]] const History& history(int env) const { return simulator_.history(env); }
 
  private:
   struct Rollout {

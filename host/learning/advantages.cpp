@@ -5,15 +5,6 @@
 namespace dagpool {
 namespace {
 
-void compute_returns(const Experience& experience, int rollout, const ReturnRule& rule,
-                     std::vector<double>& returns) {
-  double later = 0;
-  for (int64_t k = experience.first_step[rollout + 1]; k-- > experience.first_step[rollout];) {
-    const Step& step = experience.steps[k];
-    returns[k] = later = rule.gain(step) + rule.discount(step) * later;
-  }
-}
-
 // A sum of piecewise linear functions is piecewise linear, and bends where any of them does. So one
 // sweep over the sequence's steps in order of time gives the baseline at all of them; evaluating
 // each rollout at every other's times would be quadratic in the number of rollouts.
@@ -55,16 +46,29 @@ void subtract_baseline(const Experience& experience, int sequence, Estimates& es
 
 }  // namespace
 
-void estimate_advantages(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
-                         Estimates& estimates) {
+void compute_returns(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
+                     Estimates& estimates) {
   estimates.returns.resize(experience.steps.size());
-  estimates.advantages.resize(experience.steps.size());
   pool.run(experience.total_rollouts(), [&](int rollout, int /*worker*/) {
-    compute_returns(experience, rollout, rule, estimates.returns);
+    double later = 0;
+    for (int64_t k = experience.first_step[rollout + 1]; k-- > experience.first_step[rollout];) {
+      const Step& step = experience.steps[k];
+      estimates.returns[k] = later = rule.gain(step) + rule.discount(step) * later;
+    }
   });
+}
+
+void subtract_baselines(const Experience& experience, ThreadPool& pool, Estimates& estimates) {
+  estimates.advantages.resize(experience.steps.size());
   pool.run(experience.num_sequences(), [&](int sequence, int /*worker*/) {
     subtract_baseline(experience, sequence, estimates);
   });
+}
+
+void estimate_advantages(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
+                         Estimates& estimates) {
+  compute_returns(experience, rule, pool, estimates);
+  subtract_baselines(experience, pool, estimates);
 }
 
 void JobCountWindow::add(const Experience& experience) {

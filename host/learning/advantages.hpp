@@ -15,6 +15,12 @@ struct Estimates {
   std::vector<float> advantages;  // the return minus the baseline
 };
 
+// The first needs only the steps' rewards and lengths, the second their times and the returns.
+void compute_returns(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
+                     Estimates& estimates);
+void subtract_baselines(const Experience& experience, ThreadPool& pool, Estimates& estimates);
+
+// Both.
 void estimate_advantages(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                          Estimates& estimates);
 

@@ -4,6 +4,7 @@
 // changes. Sorting the rows by height makes each step of message passing one contiguous range.
 #pragma once
 
+#include "host/network/features.hpp"
 #include "host/network/tile.hpp"
 
 namespace dagpool {
@@ -78,29 +79,17 @@ template <class Team>
 DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   const TileMemory& memory = tile.memory;
   const Matrix features = memory.nodes.from(0, model.layout.embed);
-  const int32_t num_executors = model.cluster.num_executors;
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const Observation& observation = *job.observation;
-    const auto share = [&](int32_t executors) {
-      return static_cast<float>(executors) / static_cast<float>(num_executors);
-    };
-    const float cap = share(observation.cap(job.position, num_executors));
-    const float is_source = job.position == observation.source_job ? 1.0F : -1.0F;
-    const float supply = share(observation.jobs()[job.position].supply);
+    const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
 
     int32_t candidate = memory.job_first_candidate[index];
     for (int32_t at = 0; at < job.dag.num_stages; ++at) {
       const int32_t row = memory.slot_row[job.first_slot + at];
       if (row == kNone) continue;
       const PackedStage stage = job.stages[at];
-      const auto remaining = static_cast<float>(stage.remaining());
       float* x = features[row];
-      x[0] = cap;
-      x[1] = is_source;
-      x[2] = supply;
-      x[3] = remaining * (1 / kTaskScale);
-      x[4] = remaining * stage.latest * (1 / kWorkScale);
+      shared.write_row(stage, x);
       for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
 
       memory.row_slot[row] = job.first_slot + at;

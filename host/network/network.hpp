@@ -31,6 +31,13 @@ class Network : public Scheduler {
   // Writes the gradient of the batch's loss, and returns the means of the loss's terms.
   virtual LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                              const LossSpec& loss, std::span<float> gradient) = 0;
+
+  // Makes decide() take the likeliest stage, and then the likeliest count, instead of sampling.
+  void set_greedy(bool greedy) { greedy_ = greedy; }
+  [[nodiscard]] bool greedy() const { return greedy_; }
+
+ private:
+  bool greedy_ = false;
 };
 
 }  // namespace dagpool

@@ -12,6 +12,7 @@ struct ActTask {
   Observation* const* observations;  // receive the action and its log-probability
   const uint64_t* draws;
   Action* actions;  // if given, receives the action too
+  bool greedy;
 };
 
 // tile.index is the step.
@@ -35,20 +36,34 @@ DAGPOOL_SHARED float log_prob_of_choice(const Tile& tile, int32_t sample) {
          tile.memory.count_options.scores[tile.counts.choice[sample]];
 }
 
+// From a head's scores to each sample's choice. half(bits) is the head's part of a draw.
+template <class Team, class Half>
+DAGPOOL_KERNEL void choose(Team& team, const Tile& tile, const ActTask& task,
+                           const Options& options, Distributions& softmax, const Half& half) {
+  team.softmax(options, tile.num_samples, softmax);
+  if (!task.greedy) {
+    team.sample(options, tile.num_samples, softmax, [&](int32_t sample) {
+      return uniform_float(half(task.draws[tile.index[sample]]));
+    });
+    return;
+  }
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    int32_t best = softmax.first[sample];
+    for (int32_t option = best + 1; option < softmax.first[sample + 1]; ++option) {
+      if (options.scores[option] > options.scores[best]) best = option;
+    }
+    softmax.choice[sample] = best;
+  });
+}
+
 template <class Team>
 DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTask& task) {
-  const TileMemory& memory = tile.memory;
   encode_and_score_stages(team, model, tile);
-  team.softmax(memory.stage_options, tile.num_samples, tile.stages);
-  team.sample(memory.stage_options, tile.num_samples, tile.stages, [&](int32_t sample) {
-    return uniform_float(high_half(task.draws[tile.index[sample]]));
-  });
-
+  choose(team, tile, task, tile.memory.stage_options, tile.stages,
+         [](uint64_t bits) { return high_half(bits); });
   score_counts(team, model, tile);
-  team.softmax(memory.count_options, tile.num_samples, tile.counts);
-  team.sample(memory.count_options, tile.num_samples, tile.counts, [&](int32_t sample) {
-    return uniform_float(low_half(task.draws[tile.index[sample]]));
-  });
+  choose(team, tile, task, tile.memory.count_options, tile.counts,
+         [](uint64_t bits) { return low_half(bits); });
 
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const Action action{tile.stages.choice[sample] - tile.stages.first[sample],

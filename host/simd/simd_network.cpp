@@ -90,7 +90,7 @@ void SimdNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
   for (int64_t at = 0; at < std::ssize(observations);) {
     Tile& tile = fill_tile(worker, at, std::ssize(observations), std::identity(),
                            [&](int64_t index) { return observations[index]; });
-    kernels_.act(network, tile, {observations.data(), draws.data(), nullptr});
+    kernels_.act(network, tile, {observations.data(), draws.data(), nullptr, greedy()});
     at += tile.num_samples;
   }
 }

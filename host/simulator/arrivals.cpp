@@ -55,6 +55,21 @@ void Arrivals::advance(const EnvConfig& config) {
   if (next_.time >= time_limit_) next_ = kNoArrival;
 }
 
+void Arrivals::save(WordWriter& out) const {
+  out.write(seed_, time_limit_, clock_, num_arrived_, next_.time, next_.dag, given_.size());
+  for (const Arrival& arrival : given_) out.write(arrival.time, arrival.dag);
+}
+
+void Arrivals::load(WordReader& in, const Workload& workload) {
+  const auto arrival = [&] {
+    return Arrival{in.next<Time>(), in.between(0, workload.num_templates() - 1)};
+  };
+  in.read(seed_, time_limit_, clock_, num_arrived_);
+  next_ = arrival();
+  given_.resize(in.count());
+  for (Arrival& given : given_) given = arrival();
+}
+
 Arrival Arrivals::draw_next(const EnvConfig& config) {
   if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
   if (num_arrived_ >= config.num_initial_jobs) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/simulator/config.hpp"
+#include "host/words.hpp"
 
 namespace dagpool {
 
@@ -18,6 +19,9 @@ class Arrivals {
   // Its time is kNever once all jobs have come.
   [[nodiscard]] Arrival next() const { return next_; }
   void advance(const EnvConfig& config);
+
+  void save(WordWriter& out) const;
+  void load(WordReader& in, const Workload& workload);
 
  private:
   Arrival draw_next(const EnvConfig& config);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "host/scheduler.hpp"
 #include "host/workload/workload.hpp"
 
 namespace dagpool {
@@ -23,6 +24,9 @@ struct EnvConfig {
   std::optional<double> mean_time_limit = std::nullopt;
 
   void validate() const;
+  [[nodiscard]] ClusterView cluster() const {
+    return {workload->dags().view(), num_executors, workload->work()};
+  }
 };
 
 struct Arrival {

@@ -22,6 +22,13 @@ void EventQueues::reset(int env) {
   next_order_[env] = 0;
 }
 
+std::vector<EventQueues::Key> EventQueues::pending(int env) const {
+  std::vector<Key> keys(tree(env) + num_leaves_, tree(env) + 2 * num_leaves_);
+  std::erase(keys, kNoEvent);
+  std::sort(keys.begin(), keys.end());
+  return keys;
+}
+
 void EventQueues::rebase(int env, Time now) {
   const Key* leaves = tree(env) + num_leaves_;
   const auto end = std::remove_copy(leaves, leaves + num_leaves_, sorted_.begin(), kNoEvent);

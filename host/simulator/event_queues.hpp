@@ -60,6 +60,8 @@ class EventQueues {
   EventQueues(int num_envs, int num_executors);
 
   void reset(int env);
+  // Its events in order. Scheduling them so in an empty queue gives the same queue.
+  [[nodiscard]] std::vector<Key> pending(int env) const;
 
   [[nodiscard]] Key first(int env) const { return tree(env)[1]; }
   [[nodiscard]] ExecutorId executor(Key key) const {

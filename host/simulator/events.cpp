@@ -70,12 +70,17 @@ void Simulator::on_job_arrival(int env) {
   recycle_finished_jobs(env);
   Arrivals& arrivals = arrivals_[env];
   add_job(env, arrivals.num_arrived(), arrivals.next().dag);
+  if (recording_ != Recording::kNothing) {
+    histories_[env].jobs.push_back({now(env), kNever, arrivals.next().dag});
+  }
   arrivals.advance(config_);
   if (stages_.size[common_pool(env)] > 0) envs_.source[env] = common_pool(env);
 }
 
 void Simulator::on_executor_arrival(int env, ExecutorRow executor) {
   const StageRow stage = executors_.destination[executor];
+  if (recording_ == Recording::kExecutors) [[unlikely]]
+    mark(env, executor, Mark::kIdle, stage);
   change_demand(stage, 0, -1);
   enter_pool(executor, jobs_.pool[stages_.job[stage]]);
   mark_idle(executor);
@@ -86,6 +91,7 @@ void Simulator::on_task_end(int env, ExecutorRow executor) {
   const StageRow stage = executors_.pool[executor];
   if (stages_.remaining[stage] > 0) return launch(env, executor, stage, Warmth::kSameStage);
 
+  note_activity(env, executor, Mark::kIdle, stage);
   mark_idle(executor);
   const JobRow job = stages_.job[stage];
   const bool unlocked = --stages_.running[stage] == 0 && finish_stage(env, stage);
@@ -104,6 +110,11 @@ void Simulator::on_task_end(int env, ExecutorRow executor) {
   } else if (!has_commitment) {
     envs_.source[env] = stage;
   }
+}
+
+void Simulator::mark(int env, ExecutorRow executor, Mark::Activity activity, StageRow stage) {
+  histories_[env].marks.push_back(
+      {now(env), executor - first_executor(env), activity, jobs_.id[stages_.job[stage]]});
 }
 
 // Charges the active jobs up to the present. Due before their number changes.

@@ -15,6 +15,7 @@ void Simulator::add_job(int env, int32_t id, TemplateId dag) {
   const StageRow first = stages_.acquire(shape.num_stages + 1, job);
   jobs_.id[job] = id;
   jobs_.dag[job] = dag;
+  jobs_.arrival[job] = now(env);
   jobs_.first_stage[job] = first;
   jobs_.pool[job] = first + shape.num_stages;
   jobs_.supply[job] = jobs_.attached[job] = jobs_.inbound[job] = jobs_.open[job] = 0;
@@ -37,6 +38,8 @@ void Simulator::add_job(int env, int32_t id, TemplateId dag) {
   }
   envs_.active[env].push_back(job);
   envs_.num_stages[env] += shape.num_stages;
+  envs_.num_rows[env] += shape.num_stages;
+  envs_.num_edges[env] += config_.workload->dags().num_edges(dag);
 }
 
 // A finished job keeps its rows while executors are still in its pools or bound for its stages.
@@ -60,6 +63,8 @@ bool Simulator::finish_stage(int env, StageRow stage) {
   for (int32_t link = shape.children; link < shape.parents; ++link) {
     unlocked |= --stages_.unfinished_parents[stage + dags_.links[link]] == 0;
   }
+  --envs_.num_rows[env];
+  envs_.num_edges[env] -= shape.parents - shape.children;
 
   const JobRow job = stages_.job[stage];
   if (--jobs_.unfinished[job] == 0) {
@@ -68,6 +73,8 @@ bool Simulator::finish_stage(int env, StageRow stage) {
     envs_.finished[env].push_back(job);
     envs_.num_stages[env] -= jobs_.pool[job] - jobs_.first_stage[job];
     ++envs_.num_completed[env];
+    std::vector<JobRecord>& records = histories_[env].jobs;
+    if (jobs_.id[job] < std::ssize(records)) records[jobs_.id[job]].completion = now(env);
   }
   return unlocked;
 }

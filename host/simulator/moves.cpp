@@ -50,6 +50,7 @@ void Simulator::dispatch(int env, ExecutorRow executor, StageRow stage) {
   } else {
     enter_pool(executor, stage);
     ++stages_.running[stage];
+    note_activity(env, executor, Mark::kBusy, stage);
     // It cannot remember this stage: an executor leaves a stage only when no task remains.
     launch(env, executor, stage,
            executors_.cold[executor] != 0 ? Warmth::kCold : Warmth::kOtherStage);
@@ -64,6 +65,7 @@ void Simulator::send(int env, ExecutorRow executor, StageRow stage) {
   leave_pool(executor);
   executors_.cold[executor] = 1;
   executors_.destination[executor] = stage;
+  note_activity(env, executor, Mark::kMoving, stage);
   change_demand(stage, 0, +1);
   events_.schedule(env, executor - first_executor(env), now(env), config_.moving_delay);
 }

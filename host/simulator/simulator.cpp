@@ -17,7 +17,7 @@ EnvConfig validated(EnvConfig config, int num_envs) {
 
 }  // namespace
 
-Simulator::Simulator(EnvConfig config, int num_envs)
+Simulator::Simulator(EnvConfig config, int num_envs, Recording recording)
     : config_(validated(std::move(config), num_envs)),
       dags_(config_.workload->dags().view()),
       durations_(config_),
@@ -25,7 +25,9 @@ Simulator::Simulator(EnvConfig config, int num_envs)
       events_(num_envs, config_.num_executors),
       envs_(num_envs),
       executors_(static_cast<size_t>(num_envs) * config_.num_executors),
-      stages_(num_envs) {
+      stages_(num_envs),
+      recording_(recording),
+      histories_(num_envs) {
   for (int env = 0; env < num_envs; ++env) {
     stages_.clear_pool(common_pool(env), kNone);
     envs_.source[env] = kNone;
@@ -37,24 +39,19 @@ Simulator::Simulator(EnvConfig config, int num_envs)
 void Simulator::reset(int env, EpisodeSpec episode) {
   arrivals_[env] = Arrivals(config_, std::move(episode));
 
-  discard_jobs(env);
-  events_.reset(env);
-  envs_.now[env] = 0;
-  envs_.num_completed[env] = 0;
-  envs_.job_time[env] = 0;
-  envs_.status[env] = Status::kNotStarted;  // in case too many jobs arrive below
+  clear(env);
   for (ExecutorRow executor = first_executor(env + 1); executor-- > first_executor(env);) {
     enter_pool(executor, common_pool(env));
     mark_idle(executor);
     executors_.cold[executor] = 1;
   }
 
-  charge_ = {};
   while (arrivals_[env].next().time == 0) on_job_arrival(env);
   envs_.status[env] = Status::kRunning;
 }
 
-void Simulator::discard_jobs(int env) {
+// Leaves no job, no event, and no executor in any pool.
+void Simulator::clear(int env) {
   const auto discard_commitments = [&](PoolRow pool) {
     for (CommitmentRow next = stages_.first_commitment[pool]; next != kNone;) {
       commitments_.release(std::exchange(next, commitments_.next[next]));
@@ -71,8 +68,16 @@ void Simulator::discard_jobs(int env) {
   }
   discard_commitments(common_pool(env));
   stages_.clear_pool(common_pool(env), kNone);
-  envs_.num_stages[env] = 0;
+  events_.reset(env);
+  histories_[env].jobs.clear();
+  histories_[env].marks.clear();
+  charge_ = {};
+  envs_.status[env] = Status::kNotStarted;
   envs_.source[env] = kNone;
+  envs_.now[env] = 0;
+  envs_.num_stages[env] = envs_.num_rows[env] = envs_.num_edges[env] = 0;
+  envs_.num_completed[env] = envs_.num_busy[env] = 0;
+  envs_.job_time[env] = envs_.busy_balance[env] = 0;
 }
 
 Transition Simulator::step(int env, Action action) {

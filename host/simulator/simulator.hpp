@@ -1,7 +1,7 @@
 // A batch of Spark cluster environments. docs/simulator.md defines the words used here.
 //
-// The methods are in four files: simulator.cpp (episodes, steps and observations), events.cpp,
-// moves.cpp (what executors do) and jobs.cpp (which stages are schedulable).
+// The methods are in simulator.cpp (episodes, steps and observations), events.cpp, moves.cpp (what
+// executors do), jobs.cpp (which stages are schedulable), prefetch.cpp and snapshot.cpp.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,7 @@
 #include "host/simulator/arrivals.hpp"
 #include "host/simulator/durations.hpp"
 #include "host/simulator/event_queues.hpp"
+#include "host/simulator/history.hpp"
 #include "host/simulator/tables.hpp"
 
 namespace dagpool {
@@ -23,7 +24,7 @@ struct Transition {
 // One thread at a time may use a Simulator. Rollouts spreads a large batch over many of them.
 class Simulator {
  public:
-  Simulator(EnvConfig config, int num_envs);
+  Simulator(EnvConfig config, int num_envs, Recording recording = Recording::kNothing);
 
   // These two throw std::invalid_argument, having changed nothing, on a bad episode or action.
   void reset(int env, EpisodeSpec episode);
@@ -48,12 +49,31 @@ class Simulator {
   [[nodiscard]] int32_t num_completed(int env) const { return envs_.num_completed[env]; }
   // The sum of the job durations so far, in ms.
   [[nodiscard]] double job_time(int env) const { return envs_.job_time[env]; }
+  // The ms that executors have spent on tasks so far.
+  [[nodiscard]] double busy_time(int env) const {
+    return envs_.busy_balance[env] + envs_.num_busy[env] * static_cast<double>(now(env));
+  }
+  [[nodiscard]] int32_t num_rows(int env) const { return envs_.num_rows[env]; }
+  [[nodiscard]] int32_t num_edges(int env) const { return envs_.num_edges[env]; }
+  [[nodiscard]] JobFacts job_facts(int env, int32_t position) const {
+    const JobRow job = envs_.active[env][position];
+    return {jobs_.id[job], jobs_.arrival[job]};
+  }
+  [[nodiscard]] const History& history(int env) const { return histories_[env]; }
+
+  // An environment that is loaded goes on exactly as the saved one would have.
+  void save(int env, WordWriter& out) const;
+  void load(int env, WordReader& in);
 
  private:
   // simulator.cpp
   [[nodiscard]] StageRow chosen_stage(int env, Action action) const;
   void end_round(int env);
-  void discard_jobs(int env);
+  void clear(int env);
+
+  // snapshot.cpp
+  void load_jobs(int env, WordReader& in, std::vector<PoolRow>& pools);
+  void load_executors(int env, WordReader& in, const std::vector<PoolRow>& pools);
 
   // events.cpp
   Status run_until_round(int env);
@@ -62,6 +82,7 @@ class Simulator {
   void on_job_arrival(int env);
   void on_executor_arrival(int env, ExecutorRow executor);
   void on_task_end(int env, ExecutorRow executor);
+  void mark(int env, ExecutorRow executor, Mark::Activity activity, StageRow stage);
   void accrue(int env);
   void charge(int env, double milliseconds);
 
@@ -108,6 +129,14 @@ class Simulator {
   [[nodiscard]] int32_t num_schedulable(JobRow job, JobRow exempt) const {
     return job == exempt || jobs_.supply[job] < config_.num_executors ? jobs_.open[job] : 0;
   }
+  // For an executor that starts on a stage, is sent off, or ends its last task there.
+  void note_activity(int env, ExecutorRow executor, Mark::Activity activity, StageRow stage) {
+    const int change = activity == Mark::kBusy ? 1 : activity == Mark::kIdle ? -1 : 0;
+    envs_.num_busy[env] += change;
+    envs_.busy_balance[env] -= static_cast<double>(change * now(env));
+    if (recording_ == Recording::kExecutors) [[unlikely]]
+      mark(env, executor, activity, stage);
+  }
   void change_demand(StageRow stage, int32_t remaining_change, int32_t inbound_change) {
     const bool had_demand = demand(stage) > 0;
     stages_.remaining[stage] += remaining_change;
@@ -126,6 +155,8 @@ class Simulator {
   JobTable jobs_;
   StageTable stages_;
   CommitmentTable commitments_;
+  Recording recording_;
+  std::vector<History> histories_;
 
   // The step under way.
   struct Charge {

@@ -21,7 +21,8 @@ size_t size_class(int32_t count) {
 }  // namespace
 
 EnvTable::EnvTable(size_t num_envs) {
-  resize_all(num_envs, status, now, source, active, finished, num_stages, num_completed, job_time);
+  resize_all(num_envs, status, now, source, active, finished, num_stages, num_rows, num_edges,
+             num_completed, num_busy, busy_balance, job_time);
 }
 
 ExecutorTable::ExecutorTable(size_t num_rows) {
@@ -30,7 +31,7 @@ ExecutorTable::ExecutorTable(size_t num_rows) {
 
 JobRow JobTable::acquire() {
   if (free_.empty()) {
-    resize_all(id.size() + 1, id, dag, first_stage, pool, supply, attached, inbound, open,
+    resize_all(id.size() + 1, id, dag, arrival, first_stage, pool, supply, attached, inbound, open,
                undrained, unfinished);
     free_.reserve(id.capacity());
     return static_cast<JobRow>(id.size() - 1);

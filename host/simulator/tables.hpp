@@ -35,7 +35,12 @@ struct EnvTable {
   std::vector<std::vector<JobRow>> active;    // in order of arrival
   std::vector<std::vector<JobRow>> finished;  // until nothing refers to them any more
   std::vector<int32_t> num_stages;            // of the active jobs
+  std::vector<int32_t> num_rows;              // those of them that are unfinished
+  std::vector<int32_t> num_edges;             // between those
   std::vector<int32_t> num_completed;
+  std::vector<int32_t> num_busy;
+  std::vector<double>
+      busy_balance;              // the times at which executors fell idle, less those of starting
   std::vector<double> job_time;  // ms that jobs have spent in the system, summed
 };
 
@@ -56,6 +61,7 @@ struct JobTable {
 
   std::vector<int32_t> id;  // its number in the episode
   std::vector<TemplateId> dag;
+  std::vector<Time> arrival;
   std::vector<StageRow> first_stage;
   std::vector<PoolRow> pool;  // one past its last stage
   std::vector<int32_t> supply;

@@ -1,6 +1,7 @@
 #include "host/workload/dag_table.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "host/errors.hpp"
 
@@ -57,6 +58,11 @@ TemplateId DagTable::add(const Neighbours& parents, const std::string& name) {
     }
   }
   const std::vector<int32_t> height = heights(sorted_parents, children, name);
+
+  const auto order = leaves_first_.insert(leaves_first_.end(), num_stages, 0);
+  std::iota(order, leaves_first_.end(), 0);
+  std::sort(order, leaves_first_.end(),
+            [&](int32_t a, int32_t b) { return height[a] < height[b]; });
 
   dags_.push_back({static_cast<int32_t>(stages_.size()), num_stages,
                    *std::max_element(height.begin(), height.end()) + 1});

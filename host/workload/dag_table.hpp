@@ -30,6 +30,13 @@ struct DagView {
   const int32_t* links;
 };
 
+// What the heuristics that weigh work need to know. Stages are numbered as in the DagView.
+struct WorkView {
+  const double* initial_estimates = nullptr;  // [stages], ms for a task
+  const double* total_work = nullptr;         // [dags], ms for all tasks
+  const int32_t* leaves_first = nullptr;  // [stages]: each DAG's indices, children before parents
+};
+
 class DagTable {
  public:
   // Adds the DAG in which stage s has parents[s], and returns its id. Errors start with `name`.
@@ -39,11 +46,17 @@ class DagTable {
   [[nodiscard]] const std::vector<DagShape>& dags() const { return dags_; }
   [[nodiscard]] const std::vector<StageShape>& stages() const { return stages_; }
   [[nodiscard]] const std::vector<int32_t>& links() const { return links_; }
+  [[nodiscard]] const std::vector<int32_t>& leaves_first() const { return leaves_first_; }
+  [[nodiscard]] int32_t num_edges(TemplateId dag) const {
+    const StageShape* first = &stages_[dags_[dag].first_stage];
+    return (first[dags_[dag].num_stages - 1].end - first->children) / 2;
+  }
 
  private:
   std::vector<DagShape> dags_;
   std::vector<StageShape> stages_;
   std::vector<int32_t> links_;
+  std::vector<int32_t> leaves_first_;
 };
 
 }  // namespace dagpool

@@ -1,8 +1,10 @@
 #include "host/workload/workload.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "host/errors.hpp"
+#include "host/random.hpp"
 
 namespace dagpool {
 namespace {
@@ -46,16 +48,29 @@ Workload::Workload(std::string name, std::vector<int32_t> ladder,
     for (const StageSpec& stage : job.stages) parents.push_back(stage.parents);
     dags_.add(parents, concat(name_, ", job ", job.name));
     template_names_.push_back(job.name);
+    total_work_.push_back(0);
     for (size_t index = 0; index < job.stages.size(); ++index) {
       add_stage(job.stages[index], concat(name_, ", job ", job.name, ", stage ", index));
     }
   }
 }
 
+uint64_t Workload::fingerprint() const {
+  uint64_t hash = 0;
+  for (size_t stage = 0; stage < num_tasks_.size(); ++stage) {
+    hash = draw(draw(hash, num_tasks_[stage]), std::bit_cast<uint64_t>(initial_estimates_[stage]));
+    const StageShape shape = dags_.stages()[stage];
+    for (int32_t link = shape.parents; link < shape.end; ++link)
+      hash = draw(hash, dags_.links()[link]);
+  }
+  return hash;
+}
+
 void Workload::add_stage(const StageSpec& stage, const std::string& where) {
   require_range(stage.num_tasks, 1, limits::kTasksInStage, where, ": the number of tasks");
   num_tasks_.push_back(stage.num_tasks);
   initial_estimates_.push_back(mean_duration(stage, where));
+  total_work_.back() += stage.num_tasks * initial_estimates_.back();
 
   // A rung at which the stage was not measured shares the lists of its highest level.
   const int32_t highest = stage.levels.rbegin()->first;

@@ -61,6 +61,12 @@ class Workload {
     return &lists_[stage * ladder_.size()];
   }
   [[nodiscard]] const Duration* durations() const { return durations_.data(); }
+  [[nodiscard]] WorkView work() const {
+    return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data()};
+  }
+  // A hash of the DAGs, the task counts and the initial estimates, by which a saved environment
+  // knows its workload again.
+  [[nodiscard]] uint64_t fingerprint() const;
 
  private:
   void add_stage(const StageSpec& stage, const std::string& where);
@@ -72,7 +78,8 @@ class Workload {
   DagTable dags_;
   std::vector<int32_t> num_tasks_;
   std::vector<double> initial_estimates_;
-  std::vector<RungLists> lists_;  // [stage, rung]
+  std::vector<double> total_work_;  // [template]
+  std::vector<RungLists> lists_;    // [stage, rung]
   std::vector<Duration> durations_;
 };
 

@@ -1,0 +1,76 @@
+// Writes frames into the arrays that Python hands out. docs/vector-env.md describes both forms.
+#pragma once
+
+#include "host/vector/frames.hpp"
+
+namespace dagpool {
+
+// A count of each kind of thing, or a place in the arrays.
+struct GraphSize {
+  int64_t envs = 0;
+  int64_t jobs = 0;
+  int64_t rows = 0;
+  int64_t edges = 0;
+
+  void add(const GraphSize& other) {
+    envs += other.envs;
+    jobs += other.jobs;
+    rows += other.rows;
+    edges += other.edges;
+  }
+  static GraphSize of(const Frame& frame) {
+    return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges};
+  }
+};
+
+// Those that are null are not written. The shapes are the packed form's.
+struct GraphArrays {
+  float* x = nullptr;              // [rows, kNodeFeatures]
+  int64_t* edge_index = nullptr;   // [2, edges]
+  int64_t* job_ptr = nullptr;      // [jobs + 1]
+  int64_t* env_ptr = nullptr;      // [envs + 1]
+  bool* stage_mask = nullptr;      // [rows]
+  bool* exec_mask = nullptr;       // [jobs, executors]
+  int64_t* supply = nullptr;       // [jobs]
+  int64_t* committable = nullptr;  // [envs]
+  int64_t* source_job = nullptr;   // [envs]
+  bool* action_mask = nullptr;     // padded only
+
+  int64_t* job_id = nullptr;  // [jobs], like the next three
+  int64_t* job_template = nullptr;
+  int64_t* job_arrival = nullptr;
+  double* job_work = nullptr;
+  double* stage_estimate = nullptr;  // [rows]
+};
+
+// Writes the frame's part of a graph of `total` size at `at`. Each frame writes only the ends of
+// its ranges in the two pointer arrays; their leading 0 is the caller's.
+void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArrays& arrays,
+                  const GraphSize& total, GraphSize at);
+
+// A flat action is  row * executors + num_exec - 1,  or the one after those to decline.
+struct Padding {
+  int32_t max_jobs;
+  int32_t max_rows;
+  int32_t max_edges;  // enough for any jobs that fit the other two
+
+  static Padding for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows);
+  [[nodiscard]] bool holds(int32_t num_jobs, int32_t num_rows) const {
+    return num_jobs <= max_jobs && num_rows <= max_rows;
+  }
+  [[nodiscard]] int64_t decline_action(int32_t num_executors) const {
+    return int64_t{max_rows} * num_executors;
+  }
+};
+
+// Writes entry `env` of arrays that have one of the padded shape for each environment. Of a frame
+// that overflows, whose episode has been ended for that, it writes the jobs that fit.
+void write_padded(const Frame& frame, const ClusterView& cluster, const Padding& padding,
+                  bool allow_decline, const GraphArrays& arrays, int64_t env);
+
+// The row of a schedulable stage.
+int32_t row_of_stage(const Observation& observation, int32_t stage_idx);
+// The index of the schedulable stage that is nearest to `row`.
+int32_t stage_near_row(const Observation& observation, int64_t row);
+
+}  // namespace dagpool

@@ -1,0 +1,327 @@
+#include "host/vector/env_batch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "host/batch/shard.hpp"
+
+namespace dagpool {
+namespace {
+
+constexpr int32_t kShardSize = 16;
+constexpr int64_t kSavedFormat = 1;
+
+}  // namespace
+
+EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool& pool,
+                   uint64_t entropy)
+    : options_(std::move(options)), pool_(pool) {
+  const std::vector<int32_t>& parts = options_.part_sizes;
+  require_range(std::accumulate(parts.begin(), parts.end(), int64_t{0}), 1, limits::kEnvironments,
+                "num_envs");
+  for (const int32_t part_size : parts) {
+    const int32_t shard_size = std::clamp(part_size / pool.size(), 1, kShardSize);
+    for (int32_t left = part_size; left > 0; left -= shard_size) {
+      const int32_t count = std::min(shard_size, left);
+      const auto index = static_cast<int32_t>(shards_.size());
+      shards_.push_back({num_envs(), Simulator(config, count, options_.recording)});
+      slots_.resize(slots_.size() + count, {.shard = index});
+    }
+  }
+  for (int32_t env = 0; env < num_envs(); ++env) {
+    slots_[env].seed = draw(entropy, env / options_.num_rollouts);
+  }
+  reports_.resize(slots_.size());
+  cluster_ = config.cluster();
+}
+
+template <class Work>
+void EnvBatch::for_each_shard(Range range, const Work& work) {
+  const int32_t first = slots_[range.begin].shard;
+  pool_.run(slots_[range.end - 1].shard + 1 - first,
+            [&](int index, int worker) { work(shards_[first + index], worker); });
+}
+
+void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<uint64_t>> seeds,
+                     const EpisodeSpec& episode) {
+  if (!started_ && std::find(mask.begin(), mask.end(), false) != mask.end()) {
+    reject("the first reset must be of all environments");
+  }
+  const Arrivals checked(shards_.front().simulator.config(), episode);
+  for_each_shard({0, num_envs()}, [&](Shard& shard, int /*worker*/) {
+    for (int32_t own = 0; own < shard.simulator.num_envs(); ++own) {
+      const int32_t env = shard.first_env + own;
+      if (mask[env]) {
+        start_episode(shard, env, seeds[env], episode);
+        reports_[env] = {.reward = 0,
+                         .wall_time = 0,
+                         .terminated = false,
+                         .truncated = false,
+                         .stalled = false,
+                         .overflow = overflows(shard, env)};
+      }
+      add_frame(shard, env);
+    }
+  });
+  started_ = true;
+}
+
+void EnvBatch::start_episode(Shard& shard, int32_t env, std::optional<uint64_t> seed,
+                             EpisodeSpec episode) {
+  Slot& slot = slots_[env];
+  if (seed) {
+    slot.seed = *seed;
+    slot.num_unseeded = 0;
+  }
+  episode.seed = slot.episode_seed = seed ? *seed : episode_seed(slot.seed, 0, slot.num_unseeded++);
+  shard.simulator.reset(env - shard.first_env, std::move(episode));
+  slot.ended = false;
+  slot.decisions = 0;
+  slot.reward = 0;
+}
+
+bool EnvBatch::overflows(const Shard& shard, int32_t env) const {
+  const Simulator& simulator = shard.simulator;
+  const int32_t own = env - shard.first_env;
+  const int32_t num_jobs = simulator.num_arrived(own) - simulator.num_completed(own);
+  return options_.padding && !options_.padding->holds(num_jobs, simulator.num_rows(own));
+}
+
+// A shard's environments come here in order.
+void EnvBatch::add_frame(Shard& shard, int32_t env) const {
+  const int32_t own = env - shard.first_env;
+  if (own == 0) {
+    shard.frames.clear();
+    shard.size = {};
+  }
+  shard.frames.add(shard.simulator, own, options_.job_info);
+  shard.size.add(GraphSize::of(shard.frames[own]));
+}
+
+// Null if its action is to be ignored.
+const Observation* EnvBatch::awaiting_action(int32_t env) const {
+  if (started_ && !slots_[env].ended) return frame(env).observation;
+  if (started_ && options_.autoreset == Autoreset::kNextStep) return nullptr;
+  reject("no episode is under way: call reset first");
+}
+
+void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
+  const Observation* observation = awaiting_action(env);
+  if (observation == nullptr) return;
+  const int64_t lowest = options_.allow_decline ? kDecline : 0;
+  if (options_.clip) {
+    stage_idx = std::clamp<int64_t>(stage_idx, lowest, observation->num_schedulable - 1);
+    num_exec = std::clamp<int64_t>(num_exec, 1, observation->committable);
+  }
+  if (stage_idx == kDecline && lowest == 0)
+    reject("stage_idx -1 declines, which needs allow_decline=True");
+  require_range(stage_idx, lowest, observation->num_schedulable - 1, "stage_idx");
+  if (stage_idx != kDecline) require_range(num_exec, 1, observation->committable, "num_exec");
+  slots_[env].action = {static_cast<int32_t>(stage_idx), static_cast<int32_t>(num_exec)};
+}
+
+void EnvBatch::accept_flat(int32_t env, int64_t action) {
+  const Observation* observation = awaiting_action(env);
+  if (observation == nullptr) return;
+  const int64_t decline = options_.padding.value().decline_action(cluster_.num_executors);
+  const int64_t last = options_.allow_decline ? decline : decline - 1;
+  if (options_.clip) action = std::clamp<int64_t>(action, 0, last);
+  require_range(action, 0, last, "the action");
+  if (action == decline) return accept(env, kDecline, 0);
+
+  const int64_t row = action / cluster_.num_executors;
+  const int64_t num_exec = action % cluster_.num_executors + 1;
+  const int32_t stage_idx = stage_near_row(*observation, row);
+  if (!options_.clip &&
+      (row_of_stage(*observation, stage_idx) != row || num_exec > observation->committable)) {
+    reject("action ", action, " (", num_exec, " executors to row ", row, ") is not in action_mask");
+  }
+  accept(env, stage_idx, num_exec);
+}
+
+int64_t EnvBatch::flat_action(int32_t env, Action action) const {
+  if (slots_[env].ended) return 0;
+  if (action.stage_idx == kDecline) {
+    return options_.padding.value().decline_action(cluster_.num_executors);
+  }
+  const int64_t row = row_of_stage(*frame(env).observation, action.stage_idx);
+  return row * cluster_.num_executors + action.num_exec - 1;
+}
+
+void EnvBatch::step(Range range) {
+  for_each_shard(range, [&](Shard& shard, int /*worker*/) {
+    const int32_t count = shard.simulator.num_envs();
+    shard.final_frames.clear();
+    if (count > 1) {
+      shard.simulator.prefetch_observations();
+      shard.simulator.prefetch_step(0);
+    }
+    for (int32_t own = 0; own < count; ++own) {
+      if (own + 1 < count) shard.simulator.prefetch_step(own + 1);
+      step_env(shard, shard.first_env + own);
+      add_frame(shard, shard.first_env + own);  // while its state is in the cache
+    }
+  });
+}
+
+void EnvBatch::step_env(Shard& shard, int32_t env) {
+  Slot& slot = slots_[env];
+  const int32_t own = env - shard.first_env;
+  Transition transition{0, 0, Status::kRunning};
+  if (slot.ended) {
+    start_episode(shard, env, std::nullopt, {});
+  } else {
+    transition = shard.simulator.step(own, slot.action);
+    ++slot.decisions;
+    slot.reward += transition.reward;
+  }
+
+  const bool overflow = overflows(shard, env);
+  const bool terminated = transition.status == Status::kTerminated;
+  slot.ended = transition.status != Status::kRunning || overflow;
+  reports_[env] = {transition.reward,
+                   shard.simulator.now(own),
+                   terminated,
+                   slot.ended && !terminated,
+                   transition.status == Status::kStalled,
+                   overflow};
+  if (!slot.ended) return;
+  slot.final_totals = present_totals(env);
+  if (options_.autoreset != Autoreset::kSameStep) return;
+  slot.final_frame = shard.final_frames.size();
+  shard.final_frames.add(shard.simulator, own, options_.job_info);
+  start_episode(shard, env, std::nullopt, {});
+}
+
+void EnvBatch::act(Range range, Scheduler& scheduler, uint64_t seed, Action* actions) {
+  if (!started_) reject("no episode is under way: call reset first");
+  for_each_shard(range, [&](Shard& shard, int worker) {
+    std::array<Observation*, kShardSize> observations{};
+    std::array<uint64_t, kShardSize> draws{};
+    size_t count = 0;
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      const int32_t env = shard.first_env + own;
+      const Slot& slot = slots_[env];
+      shard.frames.observation(own)->action = {0, 1};
+      if (slot.ended) continue;
+      const uint64_t key = action_key(slot.episode_seed, env % options_.num_rollouts) + mix(seed);
+      observations.at(count) = shard.frames.observation(own);
+      draws.at(count++) = draw(key, slot.decisions);
+    }
+    if (count > 0)
+      scheduler.decide(cluster_, {observations.data(), count}, {draws.data(), count}, worker);
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      actions[shard.first_env + own - range.begin] = shard.frames[own].observation->action;
+    }
+  });
+}
+
+Frame EnvBatch::frame(int32_t env) const {
+  const Shard& shard = shards_[slots_[env].shard];
+  return shard.frames[env - shard.first_env];
+}
+
+Frame EnvBatch::final_frame(int32_t env) const {
+  return shards_[slots_[env].shard].final_frames[slots_[env].final_frame];
+}
+
+GraphSize EnvBatch::size_of(Range range) const {
+  if (!started_) reject("no episode is under way: call reset first");
+  GraphSize total;
+  for (int32_t shard = slots_[range.begin].shard; shard <= slots_[range.end - 1].shard; ++shard) {
+    total.add(shards_[shard].size);
+  }
+  return total;
+}
+
+void EnvBatch::write(Range range, const GraphArrays& arrays) {
+  GraphSize total;
+  for (int32_t shard = slots_[range.begin].shard; shard <= slots_[range.end - 1].shard; ++shard) {
+    shards_[shard].place = total;
+    total.add(shards_[shard].size);
+  }
+  if (!options_.padding) arrays.job_ptr[0] = arrays.env_ptr[0] = 0;
+  for_each_shard(range, [&](Shard& shard, int /*worker*/) {
+    GraphSize at = shard.place;
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      write_at(shard.frames[own], arrays, total, at);
+      at.add(GraphSize::of(shard.frames[own]));
+    }
+  });
+}
+
+void EnvBatch::write(const Frame& frame, const GraphArrays& arrays) const {
+  if (!options_.padding) arrays.job_ptr[0] = arrays.env_ptr[0] = 0;
+  write_at(frame, arrays, GraphSize::of(frame), {});
+}
+
+void EnvBatch::write_at(const Frame& frame, const GraphArrays& arrays, const GraphSize& total,
+                        const GraphSize& at) const {
+  if (options_.padding) {
+    write_padded(frame, cluster_, *options_.padding, options_.allow_decline, arrays, at.envs);
+  } else {
+    write_packed(frame, cluster_, arrays, total, at);
+  }
+}
+
+std::span<const Report> EnvBatch::reports(Range range) const {
+  return std::span(reports_).subspan(range.begin, range.size());
+}
+
+EpisodeTotals EnvBatch::present_totals(int32_t env) const {
+  const Slot& slot = slots_[env];
+  const Simulator& simulator = shards_[slot.shard].simulator;
+  const int32_t own = env - shards_[slot.shard].first_env;
+  return {slot.decisions,
+          slot.reward,
+          simulator.job_time(own),
+          simulator.busy_time(own),
+          simulator.num_arrived(own),
+          simulator.num_completed(own)};
+}
+
+const History& EnvBatch::history(int32_t env) const {
+  const Shard& shard = shards_[slots_[env].shard];
+  return shard.simulator.history(env - shard.first_env);
+}
+
+Time EnvBatch::now(int32_t env) const {
+  const Shard& shard = shards_[slots_[env].shard];
+  return shard.simulator.now(env - shard.first_env);
+}
+
+std::vector<int64_t> EnvBatch::save() const {
+  WordWriter out;
+  out.write(kSavedFormat, num_envs(), started_);
+  for (int32_t env = 0; env < num_envs(); ++env) {
+    const Slot& slot = slots_[env];
+    out.write(slot.seed, slot.num_unseeded, slot.episode_seed, slot.ended, slot.decisions,
+              slot.reward);
+    const Shard& shard = shards_[slot.shard];
+    if (started_) shard.simulator.save(env - shard.first_env, out);
+  }
+  return out.words();
+}
+
+void EnvBatch::load(std::span<const int64_t> words) {
+  WordReader in(words);
+  if (const auto format = in.next<int64_t>(); format != kSavedFormat) {
+    reject("the saved environment has format ", format, ", which needs a newer dagpool");
+  }
+  in.between(num_envs(), num_envs());
+  const bool started = in.next<bool>();
+  for (int32_t env = 0; env < num_envs(); ++env) {
+    Slot& slot = slots_[env];
+    in.read(slot.seed, slot.num_unseeded, slot.episode_seed, slot.ended, slot.decisions,
+            slot.reward);
+    if (!started) continue;
+    Shard& shard = shards_[slot.shard];
+    shard.simulator.load(env - shard.first_env, in);
+    add_frame(shard, env);
+  }
+  started_ = started;
+}
+
+}  // namespace dagpool
