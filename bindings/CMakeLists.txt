@@ -1,4 +1,5 @@
-pybind11_add_module(_core NO_EXTRAS core_environment.cpp core_module.cpp core_schedulers.cpp)
+pybind11_add_module(_core NO_EXTRAS
+  core_env_batch.cpp core_learning.cpp core_module.cpp core_schedulers.cpp core_settings.cpp)
 target_link_libraries(_core PRIVATE dagpool_host)
 set_source_files_properties(core_module.cpp PROPERTIES
   COMPILE_DEFINITIONS DAGPOOL_TORCH_VERSION="${DAGPOOL_TORCH_VERSION}")

@@ -5,7 +5,9 @@
 
 namespace dagpool {
 
-void bind_environment(py::module_& module);  // workloads, settings and the single environment
-void bind_schedulers(py::module_& module);   // heuristics, networks and playing batches with them
+void bind_settings(py::module_& module);    // workloads, limits and an environment's settings
+void bind_schedulers(py::module_& module);  // heuristics, networks and playing rollouts with them
+void bind_env_batch(py::module_& module);   // the environments that Python steps
+void bind_learning(py::module_& module);    // returns and baselines
 
 }  // namespace dagpool

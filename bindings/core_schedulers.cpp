@@ -10,7 +10,7 @@
 namespace dagpool {
 namespace {
 
-using py::literals::operator""_a;
+using namespace py::literals;
 
 // An observation that came from Python, ready for a scheduler.
 class Query {
@@ -39,6 +39,22 @@ class Query {
     }
   }
 
+  // What an environment with job_info adds.
+  void set_work(const Array<double>& stage_estimate, const Array<double>& job_work) {
+    const Observation& observation = packed_.observation();
+    if (stage_estimate.size() != observation.num_stages ||
+        job_work.size() != observation.num_jobs) {
+      reject("stage_estimate must have an entry for each row, and job_work for each job");
+    }
+    stage_estimate_ = vector_of(stage_estimate);
+    job_work_ = vector_of(job_work);
+    for (const auto* values : {&stage_estimate_, &job_work_}) {
+      for (const double value : *values) require_range(value, 0, 1e30, "an estimate of work");
+    }
+    cluster_.work = {stage_estimate_.data(), job_work_.data(),
+                     packed_.dags().leaves_first().data()};
+  }
+
   std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
     Observation* observation = &packed_.observation();
     scheduler.decide(cluster_, {&observation, 1}, {&bits, 1}, 0);
@@ -64,6 +80,8 @@ class Query {
 
   RepackedObservation packed_;
   ClusterView cluster_;
+  std::vector<double> stage_estimate_;
+  std::vector<double> job_work_;
 };
 
 // Lets Ctrl-C through while the engine works without the GIL.
@@ -106,6 +124,7 @@ void bind_networks(py::module_& module) {
 
   py::class_<Network, Scheduler>(module, "Network")
       .def_property_readonly("description", &Network::description)
+      .def("set_greedy", &Network::set_greedy)
       .def("set_weights",
            [](Network& self, const Array<float>& weights) { self.set_weights(span_of(weights)); });
   module.def(
@@ -117,17 +136,25 @@ void bind_networks(py::module_& module) {
 }
 
 void bind_rollouts(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Outcome, decisions, observation_bytes, elapsed, job_time, jobs_arrived,
-                       jobs_completed, stalls, truncations);
+  PYBIND11_NUMPY_DTYPE(Outcome, decisions, observation_bytes, elapsed, job_time, busy_time,
+                       jobs_arrived, jobs_completed, stalls, truncations);
+  PYBIND11_NUMPY_DTYPE(JobRecord, arrival, completion, dag);
+  py::enum_<Recording>(module, "Recording")
+      .value("NOTHING", Recording::kNothing)
+      .value("JOBS", Recording::kJobs)
+      .value("EXECUTORS", Recording::kExecutors);
+  module.attr("OUTCOME_DTYPE") = py::dtype::of<Outcome>();
   module.attr("BYTES_PER_STEP") = kBytesPerStep;
   module.def("episode_seed", &episode_seed, "seed"_a, "sequence"_a, "episode"_a);
   module.def("draw", [](uint64_t key, uint64_t index) { return draw(key, index); });
   module.def("training_seed", [](uint64_t seed) { return stream(seed, Use::kTraining); });
+  module.def("tuning_seed", [](uint64_t seed) { return stream(seed, Use::kTuning); });
   module.def("validation_seed", [](uint64_t seed) { return stream(seed, Use::kValidation); });
 
   py::class_<RolloutPlan>(module, "RolloutPlan")
-      .def(py::init<int32_t, int32_t, uint64_t, std::optional<Time>, int64_t>(), "num_sequences"_a,
-           "num_rollouts"_a, "seed"_a, "duration"_a = py::none(), "first_sequence"_a = 0);
+      .def(py::init<int32_t, int32_t, uint64_t, std::optional<Time>, int64_t, Recording>(),
+           "num_sequences"_a, "num_rollouts"_a, "seed"_a, "duration"_a = py::none(),
+           "first_sequence"_a = 0, "recording"_a = Recording::kNothing);
   py::class_<Rollouts>(module, "Rollouts")
       .def(py::init<EnvConfig, RolloutPlan, ThreadPool&, int>(), "config"_a, "plan"_a, "pool"_a,
            "shard_size"_a, py::keep_alive<1, 4>())
@@ -138,6 +165,7 @@ void bind_rollouts(py::module_& module) {
             self.play(scheduler, nullptr, max_steps);
           },
           "scheduler"_a, "max_steps"_a = Rollouts::kToTheEnd, WithoutGil())
+      .def("jobs", [](const Rollouts& self) { return array_of(self.jobs()); })
       .def("outcomes", [](const Rollouts& self) { return array_of(self.outcomes()); });
   module.def("play_once", [](const EnvConfig& config, const RolloutPlan& plan, Scheduler& scheduler,
                              ThreadPool& pool) {
@@ -148,19 +176,23 @@ void bind_rollouts(py::module_& module) {
 }  // namespace
 
 void bind_schedulers(py::module_& module) {
-  py::class_<ThreadPool>(module, "ThreadPool").def(py::init([](int threads) {
-    return std::make_unique<ThreadPool>(threads, check_signals);
-  }));
+  py::class_<ThreadPool>(module, "ThreadPool")
+      .def(py::init([](int threads, bool interruptible) {
+             return std::make_unique<ThreadPool>(threads, interruptible ? check_signals : nullptr);
+           }),
+           "threads"_a, "interruptible"_a = true);
   py::class_<Scheduler>(module, "Scheduler")
+      .def_property_readonly("may_decline", &Scheduler::may_decline)
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
-  module.attr("HEURISTICS") = heuristic_names();
-  module.def("make_heuristic", &make_heuristic);
+  module.attr("HEURISTICS") = py::dict(py::cast(list_heuristics()));
+  module.def("make_heuristic", &make_heuristic, "name"_a, "parameters"_a = Parameters());
   bind_networks(module);
   bind_rollouts(module);
 
   py::class_<Query>(module, "Query")
       .def(py::init<Array<float>, Array<int64_t>, Array<int64_t>, Array<int64_t>, int32_t, int32_t,
                     int32_t>())
+      .def("set_work", &Query::set_work)
       .def("decide", &Query::decide)
       .def("scores", &Query::scores);
 }

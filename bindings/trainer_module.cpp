@@ -8,7 +8,7 @@
 namespace dagpool {
 namespace {
 
-using py::literals::operator""_a;
+using namespace py::literals;
 using Number = std::optional<double>;
 using Flag = std::optional<bool>;
 

@@ -1,54 +1,13 @@
-#include <tuple>
+#include <numeric>
 
 #include "bindings/core.hpp"
-#include "host/graph_observation.hpp"
-#include "host/simulator/simulator.hpp"
+#include "host/simulator/config.hpp"
 #include "host/workload/synthetic.hpp"
 
 namespace dagpool {
 namespace {
 
-using py::literals::operator""_a;
-
-// A batch of one.
-class Environment {
- public:
-  explicit Environment(const EnvConfig& config) : simulator_(config, 1) {}
-
-  void reset(uint64_t seed, std::optional<Time> time_limit,
-             const std::optional<std::vector<std::pair<Time, TemplateId>>>& arrivals) {
-    EpisodeSpec episode{seed, time_limit};
-    if (arrivals) {
-      episode.arrivals.emplace();
-      for (const auto& [time, dag] : *arrivals) episode.arrivals->push_back({time, dag});
-    }
-    simulator_.reset(0, std::move(episode));
-  }
-
-  std::tuple<double, Time, bool, bool, bool> step(int32_t stage_idx, int32_t num_exec) {
-    const Transition transition = simulator_.step(0, {stage_idx, num_exec});
-    const bool stalled = transition.status == Status::kStalled;
-    return {transition.reward, simulator_.now(0), transition.status == Status::kTerminated,
-            transition.status == Status::kTruncated || stalled, stalled};
-  }
-
-  py::tuple observe() {
-    packed_.resize(simulator_.observation_bytes(0));
-    unpack(*simulator_.observe(0, packed_.data()), simulator_.config().workload->dags().view(),
-           graph_);
-    return py::make_tuple(array_of(graph_.nodes, GraphObservation::kNodeColumns),
-                          array_of(graph_.edge_links, 2), array_of(graph_.dag_ptr),
-                          array_of(graph_.exec_supplies), graph_.num_committable_execs,
-                          graph_.source_job_idx);
-  }
-
-  [[nodiscard]] double job_time() const { return simulator_.job_time(0); }
-
- private:
-  Simulator simulator_;
-  std::vector<std::byte> packed_;
-  GraphObservation graph_;
-};
+using namespace py::literals;
 
 void bind_workload(py::module_& module) {
   using Durations = std::vector<Duration>;
@@ -64,6 +23,13 @@ void bind_workload(py::module_& module) {
       .def(py::init<std::string, std::vector<int32_t>, std::vector<TemplateSpec>>(), "name"_a,
            "ladder"_a, "templates"_a)
       .def_property_readonly("name", &Workload::name)
+      .def_property_readonly("mean_work",
+                             [](const Workload& workload) {
+                               const double* work = workload.work().total_work;
+                               return std::accumulate(work, work + workload.num_templates(), 0.0) /
+                                      workload.num_templates();
+                             })
+      .def_property_readonly("fingerprint", &Workload::fingerprint)
       .def_property_readonly("template_names", &Workload::template_names)
       .def_property_readonly(
           "num_stages", [](const Workload& workload) { return workload.dags().stages().size(); });
@@ -72,7 +38,7 @@ void bind_workload(py::module_& module) {
 
 }  // namespace
 
-void bind_environment(py::module_& module) {
+void bind_settings(py::module_& module) {
   module.attr("MAX_EXECUTORS") = limits::kExecutors;
   module.attr("MAX_STAGES_IN_JOB") = limits::kStagesInJob;
   module.attr("MAX_JOBS") = limits::kJobsInEpisode;
@@ -89,13 +55,6 @@ void bind_environment(py::module_& module) {
                     std::optional<int32_t>, int32_t, std::optional<double>>(),
            "workload"_a, "num_executors"_a, "moving_delay"_a, "warmup_delay"_a, "beta"_a,
            "job_arrival_rate"_a, "job_arrival_cap"_a, "num_initial_jobs"_a, "mean_time_limit"_a);
-
-  py::class_<Environment>(module, "Environment")
-      .def(py::init<EnvConfig>())
-      .def("reset", &Environment::reset, "seed"_a, "time_limit"_a, "arrivals"_a)
-      .def("step", &Environment::step, "stage_idx"_a, "num_exec"_a)
-      .def("observe", &Environment::observe)
-      .def_property_readonly("job_time", &Environment::job_time);
 }
 
 }  // namespace dagpool

@@ -1,0 +1,207 @@
+#include "bindings/core.hpp"
+#include "host/graph_observation.hpp"
+#include "host/network/architecture.hpp"
+#include "host/vector/env_batch.hpp"
+
+namespace dagpool {
+namespace {
+
+using namespace py::literals;
+using Shape = std::vector<py::ssize_t>;
+using Part = std::pair<int32_t, int32_t>;  // begin and end
+
+// The arrays of one observation by name. Python's `allocate(name, shape, dtype)` provides them.
+class ArraySet {
+ public:
+  ArraySet(const EnvBatch& batch, const GraphSize& size, const py::function& allocate)
+      : allocate_(allocate) {
+    const auto& padding = batch.options().padding;
+    const int32_t num_executors = batch.cluster().num_executors;
+    const py::ssize_t jobs = padding ? padding->max_jobs : size.jobs;
+    const py::ssize_t rows = padding ? padding->max_rows : size.rows;
+    if (padding) leading_ = {size.envs};
+
+    add("x", pointers.x, {rows, kNodeFeatures});
+    add("edge_index", pointers.edge_index, {2, padding ? padding->max_edges : size.edges});
+    add("job_ptr", pointers.job_ptr, {jobs + 1});
+    add("stage_mask", pointers.stage_mask, {rows});
+    add("supply", pointers.supply, {jobs});
+    add("committable", pointers.committable, {padding ? 1 : size.envs});
+    add("source_job", pointers.source_job, {padding ? 1 : size.envs});
+    if (padding) {
+      add("action_mask", pointers.action_mask,
+          {padding->decline_action(num_executors) + (batch.options().allow_decline ? 1 : 0)});
+    } else {
+      add("env_ptr", pointers.env_ptr, {size.envs + 1});
+      add("exec_mask", pointers.exec_mask, {jobs, num_executors});
+    }
+    if (!batch.options().job_info) return;
+    add("job_id", pointers.job_id, {jobs});
+    add("job_template", pointers.job_template, {jobs});
+    add("job_arrival", pointers.job_arrival, {jobs});
+    add("job_work", pointers.job_work, {jobs});
+    add("stage_estimate", pointers.stage_estimate, {rows});
+  }
+
+  GraphArrays pointers;
+  py::dict named;
+
+ private:
+  template <class T>
+  void add(const char* name, T*& pointer, Shape shape) {
+    shape.insert(shape.begin(), leading_.begin(), leading_.end());
+    py::array array = allocate_(name, shape, py::dtype::of<T>());
+    pointer = static_cast<T*>(array.mutable_data());
+    named[name] = array;
+  }
+
+  const py::function& allocate_;
+  Shape leading_;
+};
+
+py::dict observe(EnvBatch& batch, Part part, const py::function& allocate) {
+  const ArraySet arrays(batch, batch.size_of({part.first, part.second}), allocate);
+  {
+    const py::gil_scoped_release release;
+    batch.write({part.first, part.second}, arrays.pointers);
+  }
+  return arrays.named;
+}
+
+py::dict observe_final(const EnvBatch& batch, int32_t env, const py::function& allocate) {
+  const ArraySet arrays(batch, GraphSize::of(batch.final_frame(env)), allocate);
+  batch.write(batch.final_frame(env), arrays.pointers);
+  return arrays.named;
+}
+
+// The first environment, as spark-sched-sim's observation.
+py::tuple observe_graph(const EnvBatch& batch) {
+  thread_local GraphObservation graph;
+  unpack(*batch.frame(0).observation, batch.cluster().dags, graph);
+  return py::make_tuple(array_of(graph.nodes, GraphObservation::kNodeColumns),
+                        array_of(graph.edge_links, 2), array_of(graph.dag_ptr),
+                        array_of(graph.exec_supplies), graph.num_committable_execs,
+                        graph.source_job_idx);
+}
+
+// Without `num_exec`, the actions are flat.
+void accept(EnvBatch& batch, int32_t first, const Array<int64_t>& actions,
+            const std::optional<Array<int64_t>>& num_exec) {
+  for (int32_t index = 0; index < actions.size(); ++index) {
+    try {
+      if (num_exec) {
+        batch.accept(first + index, actions.data()[index], num_exec->data()[index]);
+      } else {
+        batch.accept_flat(first + index, actions.data()[index]);
+      }
+    } catch (const std::invalid_argument& error) {
+      reject("environment ", first + index, ": ", error.what());
+    }
+  }
+}
+
+// All of a single environment's step in one call.
+py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec) {
+  if (num_exec) {
+    batch.accept(0, action, *num_exec);
+  } else {
+    batch.accept_flat(0, action);
+  }
+  batch.step({0, 1});
+  const Report report = batch.reports({0, 1}).front();
+  return py::make_tuple(report.reward, report.wall_time, report.terminated, report.truncated,
+                        report.stalled, report.overflow);
+}
+
+// [2, envs]: stage_idx and num_exec. With a padding, [1, envs]: flat actions.
+py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
+  const EnvBatch::Range range{part.first, part.second};
+  const auto values = array_from([&] {
+    std::vector<Action> actions(range.size());
+    batch.act(range, scheduler, seed, actions.data());
+    const bool flat = batch.options().padding.has_value();
+    std::vector<int64_t> rows((flat ? 1 : 2) * actions.size());
+    for (int32_t at = 0; at < range.size(); ++at) {
+      rows[at] = flat ? batch.flat_action(range.begin + at, actions[at]) : actions[at].stage_idx;
+      if (!flat) rows[actions.size() + at] = actions[at].num_exec;
+    }
+    return rows;
+  });
+  return py::array(values).reshape({-1, range.size()});
+}
+
+void reset(EnvBatch& batch, const Array<bool>& mask,
+           const std::vector<std::optional<uint64_t>>& seeds, std::optional<Time> time_limit,
+           const std::optional<std::vector<std::pair<Time, TemplateId>>>& arrivals) {
+  EpisodeSpec episode{.time_limit = time_limit};
+  if (arrivals) {
+    episode.arrivals.emplace();
+    for (const auto& [time, dag] : *arrivals) episode.arrivals->push_back({time, dag});
+  }
+  const py::gil_scoped_release release;
+  batch.reset(span_of(mask), seeds, episode);
+}
+
+void bind_options(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow);
+  PYBIND11_NUMPY_DTYPE(EpisodeTotals, decisions, reward, job_time, busy_time, jobs_arrived,
+                       jobs_completed);
+  PYBIND11_NUMPY_DTYPE(Mark, time, executor, activity, job);
+  module.attr("MOVING") = static_cast<int>(Mark::kMoving);
+  module.attr("BUSY") = static_cast<int>(Mark::kBusy);
+  py::enum_<Autoreset>(module, "Autoreset")
+      .value("NEXT_STEP", Autoreset::kNextStep)
+      .value("SAME_STEP", Autoreset::kSameStep)
+      .value("DISABLED", Autoreset::kDisabled);
+  py::class_<Padding>(module, "Padding")
+      .def(py::init(&Padding::for_workload))
+      .def_readonly("max_jobs", &Padding::max_jobs)
+      .def_readonly("max_rows", &Padding::max_rows)
+      .def_readonly("max_edges", &Padding::max_edges);
+  py::class_<EnvBatchOptions>(module, "EnvBatchOptions")
+      .def(py::init<std::vector<int32_t>, int32_t, Autoreset, bool, bool, bool,
+                    std::optional<Padding>, Recording>(),
+           "part_sizes"_a, "num_rollouts"_a, "autoreset"_a, "allow_decline"_a, "clip"_a,
+           "job_info"_a, "padding"_a, "recording"_a);
+}
+
+}  // namespace
+
+// The Python classes check the shapes and indices that reach these.
+void bind_env_batch(py::module_& module) {
+  bind_options(module);
+  py::class_<EnvBatch>(module, "EnvBatch")
+      .def(py::init<EnvConfig, EnvBatchOptions, ThreadPool&, uint64_t>(), py::keep_alive<1, 4>())
+      .def("reset", &reset)
+      .def("accept", &accept)
+      .def(
+          "step",
+          [](EnvBatch& self, Part part) {
+            self.step({part.first, part.second});
+          },
+          WithoutGil())
+      .def("step_one", &step_one)
+      .def("act", &act)
+      .def("observe", &observe)
+      .def("observe_final", &observe_final)
+      .def("observe_graph", &observe_graph)
+      .def("reports",
+           [](const EnvBatch& self, Part part) {
+             return array_of(self.reports({part.first, part.second}));
+           })
+      .def("totals",
+           [](const EnvBatch& self, const Array<int32_t>& envs) {
+             std::vector<EpisodeTotals> totals;
+             for (const int32_t env : span_of(envs)) totals.push_back(self.totals(env));
+             return array_of(totals);
+           })
+      .def("now", &EnvBatch::now)
+      .def("jobs",
+           [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).jobs); })
+      .def("marks",
+           [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).marks); })
+      .def("save", [](const EnvBatch& self) { return array_of(self.save()); })
+      .def("load", [](EnvBatch& self, const Array<int64_t>& words) { self.load(span_of(words)); });
+}
+
+}  // namespace dagpool

@@ -1,0 +1,212 @@
+"""What `Env` and `VectorEnv` share: their options, the native batch, and saving it."""
+
+import dataclasses
+import math
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from gymnasium import spaces
+
+from dagpool import _core, _schema, _spaces
+from dagpool._schema import boolean, choice, integer, optional, setting
+from dagpool._settings import EnvSettings
+from dagpool._workloads import WorkloadName, load_workload
+
+MAX_PADDED_ACTIONS = 1 << 24
+
+_parse_time = _schema.milliseconds(0, _core.MAX_TIME)
+
+
+@dataclass(frozen=True)
+class Options(EnvSettings):
+    """The keywords of both environments. docs/vector-env.md describes them."""
+
+    observation: str = setting("packed", choice("graph", "packed", "padded"))
+    allow_decline: bool | None = setting(None, optional(boolean))  # None: only for "graph"
+    on_invalid: str = setting("raise", choice("raise", "clip"))
+    job_info: bool = setting(False, boolean)
+    max_jobs: int = setting(64, integer(1, 1 << 20))
+    max_stages: int = setting(512, integer(1, 1 << 20))
+    on_overflow: str = setting("raise", choice("raise", "truncate"))
+    render_mode: str | None = setting(None, optional(choice("human", "rgb_array")))
+
+    @property
+    def declines(self) -> bool:
+        return self.observation == "graph" if self.allow_decline is None else self.allow_decline
+
+
+def parse_options(
+    observation: str,
+    workload: WorkloadName,
+    env_cfg: Mapping[str, Any] | None,
+    keywords: Mapping[str, Any],
+) -> Options:
+    options = Options(observation=observation)
+    if env_cfg is not None:
+        # In spark-sched-sim's dictionary, no cap means none.
+        options = _schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
+    if workload is not None:
+        options = _schema.update(options, {"workload": workload})
+    return _schema.update(
+        options, {key: v for key, v in keywords.items() if key != "render_mode" or v}
+    )
+
+
+def fresh_array(_name: str, shape: Sequence[int], dtype: np.dtype[Any]) -> npt.NDArray[Any]:
+    return np.empty(shape, dtype)
+
+
+def episode_stats(
+    totals: npt.NDArray[np.void], wall_time: Any, num_executors: int
+) -> dict[str, Any]:
+    """An array for each key, from the totals of episodes that ended at `wall_time`."""
+    length = np.maximum(wall_time, 1)
+    return {
+        "mean_job_duration_s": totals["job_time"] / totals["jobs_arrived"] / 1000,
+        "avg_num_jobs": totals["job_time"] / length,
+        "utilisation": totals["busy_time"] / length / num_executors,
+        "jobs_arrived": totals["jobs_arrived"],
+        "jobs_completed": totals["jobs_completed"],
+        "decisions": totals["decisions"],
+        "return": totals["reward"],
+    }
+
+
+class Engine:
+    """A native batch with what is needed to make it again. Copies and pickles go on identically."""
+
+    def __init__(
+        self,
+        options: Options,
+        *,
+        part_sizes: Sequence[int] = (1,),
+        num_rollouts: int = 1,
+        autoreset: str = "DISABLED",
+        threads: int = 1,
+        record_jobs: bool = False,
+        workload: _core.Workload | None = None,
+    ) -> None:
+        self.workload = workload or load_workload(options.workload_name)
+        # By its full path, so that a pickle finds it from any working directory.
+        self.options = dataclasses.replace(options, workload=self.workload.name)
+        self._layout = {
+            "part_sizes": tuple(part_sizes),
+            "num_rollouts": num_rollouts,
+            "autoreset": autoreset,
+            "threads": threads,
+            "record_jobs": record_jobs,
+        }
+        self.padding = self._padding()
+        recording = _core.Recording.JOBS if record_jobs else _core.Recording.NOTHING
+        batch_options = _core.EnvBatchOptions(
+            part_sizes,
+            num_rollouts,
+            getattr(_core.Autoreset, autoreset),
+            options.declines,
+            options.on_invalid == "clip",
+            options.job_info,
+            self.padding,
+            _core.Recording.EXECUTORS if options.render_mode else recording,
+        )
+        # Not interruptible, for that would leave half of a batch stepped.
+        self.pool = _core.ThreadPool(threads, interruptible=False)
+        config = options.native(self.workload)
+        self.native = _core.EnvBatch(config, batch_options, self.pool, secrets.randbits(64))
+
+    @property
+    def num_flat_actions(self) -> int:
+        return self.options.max_stages * self.options.num_executors + self.options.declines
+
+    def _padding(self) -> _core.Padding | None:
+        if self.options.observation != "padded":
+            return None
+        if self.num_flat_actions > MAX_PADDED_ACTIONS:
+            raise ValueError(
+                f"max_stages x num_executors gives {self.num_flat_actions:,} actions; the limit is "
+                f"{MAX_PADDED_ACTIONS:,}. Packed observations have none"
+            )
+        return _core.Padding(self.workload, self.options.max_jobs, self.options.max_stages)
+
+    def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        """One environment's observations and actions."""
+        num_executors, job_info = self.options.num_executors, self.options.job_info
+        if self.padding is not None:
+            count = self.num_flat_actions
+            padded = _spaces.padded_observations(num_executors, job_info, self.padding, count)
+            return padded, spaces.Discrete(count)
+        actions = _spaces.pair_actions(num_executors, self.options.declines)
+        if self.options.observation == "graph":
+            return _spaces.graph_observations(num_executors, job_info), actions
+        return _spaces.packed_observations(num_executors, job_info, 1), actions
+
+    def reset(
+        self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
+    ) -> None:
+        """`options` are those of a single environment."""
+        for name in options:
+            if name not in ("arrivals", "time_limit"):
+                known = ["arrivals", "time_limit", *["reset_mask"] * (len(mask) > 1)]
+                raise ValueError(
+                    f"there is no option {name}: {_schema.suggestion(str(name), known)}"
+                )
+        limit, arrivals = options.get("time_limit"), options.get("arrivals")
+        if limit is not None:
+            is_infinite = isinstance(limit, float) and limit == math.inf
+            limit = _core.NEVER if is_infinite else _parse_time(limit, "time_limit")
+        self.native.reset(mask, seeds, limit, None if arrivals is None else self._parse(arrivals))
+
+        overflow = mask & self.native.reports((0, len(mask)))["overflow"]
+        if overflow.any():
+            raise self.overflow_error(int(overflow.argmax()))
+
+    def overflow_error(self, env: int) -> OverflowError:
+        return OverflowError(
+            f"environment {env} holds more than the padding's {self.options.max_jobs} jobs or "
+            f"{self.options.max_stages} stages, so its episode is over: raise max_jobs and "
+            f"max_stages, or pass on_overflow='truncate'"
+        )
+
+    def _parse(self, arrivals: object) -> list[tuple[int, int]]:
+        if not isinstance(arrivals, Iterable):
+            raise ValueError(f"arrivals must be a list of (time, template), not {arrivals!r}")
+        templates = {name: index for index, name in enumerate(self.workload.template_names)}
+        parse_index = integer(0, len(templates) - 1)
+        parsed = []
+        for index, arrival in enumerate(arrivals):
+            where = f"arrivals[{index}]"
+            try:
+                time, template = arrival
+            except (TypeError, ValueError):
+                raise ValueError(f"{where} must be (time, template), not {arrival!r}") from None
+            if not isinstance(template, str):
+                dag = parse_index(template, f"the template of {where}")
+            elif template in templates:
+                dag = templates[template]
+            else:
+                hint = _schema.suggestion(template, templates)
+                raise ValueError(f"{where}: there is no template {template}: {hint}")
+            parsed.append((_parse_time(time, f"the time of {where}"), dag))
+        return parsed
+
+    def __deepcopy__(self, _memo: object) -> "Engine":
+        copy = Engine(self.options, workload=self.workload, **self._layout)  # type: ignore[arg-type]
+        copy.native.load(self.native.save())
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "options": dataclasses.asdict(self.options),
+            "layout": self._layout,
+            "fingerprint": self.workload.fingerprint,
+            "words": self.native.save(),  # the first is the format's version
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Engine.__init__(self, Options(**state["options"]), **state["layout"])
+        if self.workload.fingerprint != state["fingerprint"]:
+            raise ValueError(f"the workload {self.workload.name} has changed since this was saved")
+        self.native.load(state["words"])

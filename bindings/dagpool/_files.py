@@ -1,0 +1,27 @@
+"""Writing results so that a failure loses nothing."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write that then takes the place of `path`, so no one ever finds a part of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """For before the work whose result is to go there."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a plain file")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise ValueError(f"{path} cannot be written: {path.parent} is not a folder that allows it")

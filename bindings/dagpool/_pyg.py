@@ -1,0 +1,33 @@
+"""Packed observations as PyTorch Geometric batches."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def to_pyg(obs: Mapping[str, Any]) -> Any:
+    """A `torch_geometric.data.Batch` with a graph for each environment, sharing the arrays' memory.
+
+    It has the observation's keys, and also `job` (each row's job) and `job_env` (each job's
+    environment), for pooling. Needs torch_geometric.
+    """
+    import torch
+    from torch_geometric.data import Batch, Data
+
+    if "env_ptr" not in obs:
+        raise ValueError("to_pyg takes a packed observation")
+    tensors = {key: torch.as_tensor(value) for key, value in obs.items()}
+    job_ptr, env_ptr = tensors["job_ptr"], tensors["env_ptr"]
+    num_rows, num_jobs, num_envs = len(tensors["x"]), len(job_ptr) - 1, len(env_ptr) - 1
+    job = torch.repeat_interleave(job_ptr.diff(), output_size=num_rows)
+    job_env = torch.repeat_interleave(env_ptr.diff(), output_size=num_jobs)
+    ptr = job_ptr[env_ptr]
+
+    batch = Batch(_base_cls=Data, **tensors, job=job, job_env=job_env, batch=job_env[job], ptr=ptr)
+    batch._num_graphs = num_envs
+    # What Batch.from_data_list would have noted, so that batch[i] and to_data_list() work.
+    edge_ptr = torch.searchsorted(tensors["edge_index"][0].contiguous(), ptr)
+    batch._slice_dict = {"x": ptr, "edge_index": edge_ptr, "stage_mask": ptr, "job": ptr}
+    batch._slice_dict |= {"exec_mask": env_ptr, "supply": env_ptr}
+    batch._inc_dict = {key: ptr.new_zeros(num_envs) for key in batch._slice_dict}
+    batch._inc_dict |= {"edge_index": ptr[:-1], "job": env_ptr[:-1]}
+    return batch

@@ -1,0 +1,387 @@
+"""The vector environment."""
+
+import contextlib
+import copy
+import itertools
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import gymnasium
+import numpy as np
+import numpy.typing as npt
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from dagpool import _core, _schema, _spaces
+from dagpool._buffers import ReusedArrays, integers, to_device, to_numpy
+from dagpool._engine import Engine, episode_stats, fresh_array, parse_options
+from dagpool._env import Env, Observation
+from dagpool._schedulers import Scheduler, SchedulerName, load_scheduler
+from dagpool._settings import parse_seed, parse_threads
+from dagpool._threads import single_threaded_torch
+from dagpool._workloads import WorkloadName
+
+Mask = npt.NDArray[np.bool_]
+Info = dict[str, Any]
+StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
+_Range = tuple[int, int]  # of environments: a part, or all
+
+
+class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
+    """Many environments, stepped together on all cores. See docs/vector-env.md.
+
+    Args:
+        num_envs: How many.
+        workload: `"synthetic"` (the default), `"tpch"`, or a folder of traces.
+        autoreset_mode: Any of Gymnasium's three.
+        num_rollouts: Groups of this many neighbours play the same episodes.
+        num_parts: The parts that `send` and `recv` step separately.
+        device: Gives observations as torch tensors there, instead of NumPy arrays.
+        reuse_buffers: Lets each observation overwrite the last one of its part.
+        threads: One for each core by default.
+        env_cfg: The settings as spark-sched-sim's dictionary.
+        **settings: Those of `Env`, and `observation` (`"packed"` or `"padded"`), `allow_decline`,
+            `on_invalid`, `job_info`, `max_jobs`, `max_stages`, `on_overflow` and `render_mode`.
+    """
+
+    metadata = {**Env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int,
+        workload: WorkloadName = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        num_rollouts: int = 1,
+        num_parts: int = 1,
+        device: Any = None,
+        reuse_buffers: bool = False,
+        threads: int | None = None,
+        env_cfg: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._start_transients()
+        self.num_envs = _schema.integer(1, _core.MAX_ENVIRONMENTS)(num_envs, "num_envs")
+        up_to_all = _schema.integer(1, self.num_envs)
+        self.num_rollouts = up_to_all(num_rollouts, "num_rollouts")
+        if self.num_envs % self.num_rollouts:
+            raise ValueError(f"num_envs ({num_envs}) must be a multiple of num_rollouts")
+        count = up_to_all(num_parts, "num_parts")
+        bounds = [self.num_envs * part // count for part in range(count + 1)]
+        self.parts = [slice(*pair) for pair in itertools.pairwise(bounds)]
+
+        self.autoreset_mode = _parse_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        options = parse_options("packed", workload, env_cfg, settings)
+        if options.observation == "graph":
+            raise ValueError("a VectorEnv's observation is 'packed' or 'padded'")
+        has_end = options.job_arrival_cap or options.mean_time_limit
+        if not has_end and self.autoreset_mode != AutoresetMode.DISABLED:
+            raise ValueError("episodes need an end: set job_arrival_cap or mean_time_limit")
+        self._device = _parse_device(device)
+        self._reuse_buffers = _schema.boolean(reuse_buffers, "reuse_buffers")
+        self._engine = Engine(
+            options,
+            part_sizes=[part.stop - part.start for part in self.parts],
+            num_rollouts=self.num_rollouts,
+            autoreset=self.autoreset_mode.name,
+            threads=min(parse_threads(threads), self.num_envs),
+        )
+        self.num_executors = options.num_executors
+        self.render_mode = options.render_mode
+        self._make_spaces()
+
+    def _start_transients(self) -> None:
+        """What a copy does not take over."""
+        self._in_use = threading.Lock()
+        self._process = os.getpid()
+        self._background: ThreadPoolExecutor | None = None
+        self._sent: deque[tuple[int, Future[StepResult]]] = deque()
+        self._buffers: dict[_Range, ReusedArrays] = {}
+        self._named: dict[SchedulerName, Scheduler] = {}
+        self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
+        self._on_pool = weakref.WeakKeyDictionary()
+        self._screen: Any = None
+
+    def _make_spaces(self) -> None:
+        options = self._engine.options
+        self.single_observation_space, self.single_action_space = self._engine.single_spaces()
+        if self._engine.padding:
+            self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+            self.action_space = batch_space(self.single_action_space, self.num_envs)
+        else:
+            executors, count = options.num_executors, self.num_envs
+            self.observation_space = _spaces.packed_observations(executors, options.job_info, count)
+            self.action_space = _spaces.pair_actions(executors, options.declines, count)
+
+    @property
+    def template_names(self) -> list[str]:
+        return self._engine.workload.template_names
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, Info]:
+        """An int seeds sequence i with `seed + i`; a list has a seed or None for each environment.
+
+        The options are `reset_mask`, and those of `Env.reset` for the episodes that begin now.
+        """
+        with self._exclusive():
+            options = dict(options or {})
+            mask = _parse_mask(options.pop("reset_mask", None), self.num_envs)
+            seeds = self._parse_seeds(seed)
+            self._engine.reset(mask, seeds, options)
+            if seeds[0] is not None:
+                super().reset(seed=seeds[0])
+            info = {"wall_time": np.zeros(self.num_envs, np.int64), "_wall_time": mask}
+            return self._observe((0, self.num_envs)), info
+
+    def step(self, actions: Any) -> StepResult:
+        """Raises, having changed no environment, if any action is not a legal one."""
+        with self._exclusive():
+            self._accept((0, self.num_envs), actions)
+            result = self._advance((0, self.num_envs))
+            if self.render_mode == "human":
+                self._show(last=bool(result[2][0] or result[3][0]))
+            return result
+
+    def send(self, part: int, actions: Any) -> None:
+        """Starts a step of the environments `self.parts[part]` in the background."""
+        with self._exclusive(part):
+            envs = self._range(part)
+            self._accept(envs, actions)
+            self._background = self._background or ThreadPoolExecutor(1, "dagpool")
+            self._sent.append((part, self._background.submit(self._advance, envs)))
+
+    def recv(self) -> tuple[int, StepResult]:
+        """Waits for the part that was sent first. Returns its number and what `step` would."""
+        with self._exclusive(any_sent=True):
+            if not self._sent:
+                raise RuntimeError("there is nothing to receive: call send first")
+            self._sent[0][1].exception()  # waits; after Ctrl-C the result can still be had
+            part, future = self._sent.popleft()
+            return part, future.result()
+
+    def observe(self, part: int | None = None) -> Observation:
+        """The present observation of a part, or of all."""
+        with self._exclusive(part):
+            return self._between_steps(self._observe, self._range(part))  # type: ignore[no-any-return]
+
+    def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
+        """What a heuristic or a model would do now in each environment, ready for `step`."""
+        with self._exclusive(part):
+            if not isinstance(scheduler, Scheduler):
+                if scheduler not in self._named:
+                    self._named[scheduler] = load_scheduler(scheduler, self.num_executors)
+                scheduler = self._named[scheduler]
+            if scheduler not in self._on_pool:
+                self._on_pool[scheduler] = scheduler._recipe.on(self._engine.pool)
+            native = self._on_pool[scheduler]
+            if native.may_decline and not self._engine.options.declines:
+                raise ValueError(f"{scheduler.name} declines at times: pass allow_decline=True")
+            with single_threaded_torch(scheduler._recipe.uses_torch):
+                rows = self._between_steps(
+                    self._engine.native.act, self._range(part), native, scheduler._seed
+                )
+            return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
+
+    def render(self) -> Any:
+        """Each environment's Gantt chart as an RGB array; for "human", the first's in a window."""
+        with self._exclusive():
+            if self.render_mode == "rgb_array":
+                from dagpool._gantt import Timeline, picture  # matplotlib is slow to import
+
+                return tuple(
+                    picture(Timeline.of(self._engine, env)) for env in range(self.num_envs)
+                )
+            if self.render_mode == "human":
+                self._show(last=True)
+            return None
+
+    def close_extras(self, **_: Any) -> None:
+        with self._exclusive(any_sent=True):
+            if self._background is not None:
+                self._background.shutdown()
+            if self._screen is not None:
+                self._screen.close()
+            self._start_transients()
+            del self._engine.native, self._engine.pool  # frees the memory and ends the threads
+
+    @contextlib.contextmanager
+    def _exclusive(self, part: int | None = None, any_sent: bool = False) -> Iterator[None]:
+        """Refuses a call unless it has the environments of `part`, or all, to itself."""
+        if self.closed:
+            raise RuntimeError("this VectorEnv is closed")
+        if os.getpid() != self._process:
+            raise RuntimeError("a VectorEnv's threads do not survive a fork: pickle it instead")
+        lock = self._in_use
+        if not lock.acquire(blocking=False):
+            raise RuntimeError("this VectorEnv is in use by another thread")
+        try:
+            for sent, _ in self._sent:
+                if not any_sent and part in (None, sent):
+                    raise RuntimeError(f"part {sent} has been sent: call recv first")
+            yield
+        finally:
+            lock.release()
+
+    def _between_steps(self, work: Any, *arguments: Any) -> Any:
+        """The threads serve one caller at a time, so this waits for the steps under way."""
+        for _, future in self._sent:
+            future.exception()
+        return work(*arguments)
+
+    def _range(self, part: int | None) -> _Range:
+        if part is None:
+            return 0, self.num_envs
+        envs = self.parts[_schema.integer(0, len(self.parts) - 1)(part, "part")]
+        return envs.start, envs.stop
+
+    def _parse_seeds(self, seed: Any) -> list[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = parse_seed(seed, "seed")
+            return [(first + env // self.num_rollouts) % 2**64 for env in range(self.num_envs)]
+        if len(seed) != self.num_envs:
+            raise ValueError(f"a list of seeds must have {self.num_envs}, not {len(seed)}")
+        parse = _schema.optional(parse_seed)
+        return [parse(own, f"seed[{env}]") for env, own in enumerate(seed)]
+
+    def _accept(self, envs: _Range, actions: Any) -> None:
+        first, count = envs[0], envs[1] - envs[0]
+        native = self._engine.native
+        if self._engine.padding:
+            native.accept(first, integers(actions, "actions", (count,)), None)
+        elif isinstance(actions, Mapping):
+            columns = (
+                integers(actions.get(key), key, (count,)) for key in ("stage_idx", "num_exec")
+            )
+            native.accept(first, *columns)
+        else:
+            native.accept(first, *integers(actions, "actions", (count, 2)).T)
+
+    def _advance(self, envs: _Range) -> StepResult:
+        engine = self._engine
+        engine.native.step(envs)
+        reports = engine.native.reports(envs)
+        if engine.options.on_overflow == "raise" and reports["overflow"].any():
+            raise engine.overflow_error(envs[0] + int(reports["overflow"].argmax()))
+        rewards, terminated, truncated = (
+            reports[key].copy() for key in ("reward", "terminated", "truncated")
+        )
+        info = self._info(envs[0], reports, terminated | truncated)
+        return self._observe(envs), rewards, terminated, truncated, info
+
+    def _info(self, first: int, reports: npt.NDArray[np.void], ended: Mask) -> Info:
+        keys = ("wall_time", "stalled", *["overflow"] * bool(self._engine.padding))
+        everywhere = np.ones(len(reports), bool)
+        info = _masked({key: reports[key] for key in keys}, everywhere)
+        if not ended.any():
+            return info
+
+        finished = np.flatnonzero(ended)
+        totals = self._engine.native.totals(first + finished)
+        stats = {}
+        for key, values in episode_stats(
+            totals, reports["wall_time"][finished], self.num_executors
+        ).items():
+            stats[key] = np.zeros(len(reports), values.dtype)
+            stats[key][finished] = values
+        ending = {"episode_stats": _masked(stats, ended), "_episode_stats": ended}
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return {**info, **ending}
+
+        # The rest of the info is the new episode's.
+        final_obs = np.full(len(reports), None, object)
+        for index in finished.tolist():
+            obs = self._engine.native.observe_final(first + index, fresh_array)
+            obs = {key: array[0] for key, array in obs.items()} if self._engine.padding else obs
+            final_obs[index] = obs if self._device is None else to_device(obs, self._device)
+        final_info = {
+            **_masked({key: reports[key] for key in keys}, ended),
+            **copy.deepcopy(ending),
+        }
+        for key in keys:
+            info[key][ended] = 0
+        return {
+            **info,
+            **ending,
+            **{"final_obs": final_obs, "_final_obs": ended.copy()},
+            **{"final_info": final_info, "_final_info": ended.copy()},
+        }
+
+    def _observe(self, envs: _Range) -> Observation:
+        allocate = (
+            self._buffers.setdefault(envs, ReusedArrays()) if self._reuse_buffers else fresh_array
+        )
+        obs = self._engine.native.observe(envs, allocate)
+        return obs if self._device is None else to_device(obs, self._device)
+
+    def _show(self, last: bool) -> None:
+        from dagpool._gantt import Screen
+
+        self._screen = self._screen or Screen()
+        self._screen.show(self._engine, last)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._exclusive():
+            blank = object.__new__(VectorEnv)
+            blank._start_transients()
+            return {
+                key: value
+                for key, value in vars(self).items()
+                if key not in vars(blank) and not key.endswith("_space")
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_transients()
+        self._make_spaces()
+
+    def __copy__(self) -> "VectorEnv":
+        """A shallow copy would step the original too."""
+        return copy.deepcopy(self)
+
+
+def _masked(columns: Mapping[str, npt.NDArray[Any]], mask: Mask) -> Info:
+    """As Gymnasium has it: `_key` says where `key` holds a value."""
+    info = {}
+    for key, values in columns.items():
+        info[key], info[f"_{key}"] = values * mask, mask.copy()
+    return info
+
+
+def _parse_mode(mode: object) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    name = mode.replace("_", "") if isinstance(mode, str) else mode
+    return AutoresetMode(_schema.choice(*(m.value for m in AutoresetMode))(name, "autoreset_mode"))
+
+
+def _parse_mask(mask: Any, num_envs: int) -> Mask:
+    if mask is None:
+        return np.ones(num_envs, bool)
+    array = to_numpy(mask)
+    if array.dtype != bool:
+        raise TypeError(f"reset_mask must hold booleans, not {array.dtype}")
+    if array.shape != (num_envs,):
+        raise ValueError(f"reset_mask must have shape ({num_envs},), not {array.shape}")
+    return array.copy()
+
+
+def _parse_device(device: Any) -> str | None:
+    if device is None:
+        return None
+    try:
+        to_device({"probe": np.zeros(1)}, device)
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
+    return str(device)

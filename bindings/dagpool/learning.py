@@ -1,0 +1,137 @@
+"""The parts of dagpool's trainer that a network of your own needs. See docs/vector-env.md.
+
+Rollouts are arrays or tensors of shape [steps, environments], and results are of the same kind.
+Segments are what `ptr` marks off in a flat tensor: segment i is `scores[ptr[i]:ptr[i + 1]]`.
+"""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+from dagpool import _core, _schema
+from dagpool._buffers import to_numpy
+from dagpool._settings import parse_threads
+
+__all__ = ["returns", "segment_entropy", "segment_log_prob", "segment_sample", "time_baseline"]
+
+
+class _Rollouts:
+    """The steps that count, rollout after rollout."""
+
+    def __init__(self, values: Any, name: str, elapsed: Any, mask: Any) -> None:
+        self._like = values
+        array = to_numpy(values).astype(np.float64)
+        if array.ndim != 2:
+            raise ValueError(f"{name} must have shape [steps, environments], not {array.shape}")
+        times = to_numpy(elapsed)
+        self._mask = np.ones(array.shape, bool) if mask is None else to_numpy(mask).astype(bool)
+        for other, key in ((times, "elapsed"), (self._mask, "mask")):
+            if other.shape != array.shape:
+                raise ValueError(f"{key} has shape {other.shape}, but {name} has {array.shape}")
+        if (wrong := np.argwhere(self._mask & ~((times >= 0) & (times <= _core.MAX_TIME)))).size:
+            raise ValueError(f"elapsed{wrong[0].tolist()} is not a length of time in ms")
+
+        self.lengths = self._mask.sum(0)
+        self.values = array.T[self._mask.T]
+        self.elapsed = np.rint(times.T[self._mask.T]).astype(np.int64)
+        self.pool = _core.ThreadPool(parse_threads(None) if self.values.size > 100_000 else 1)
+
+    def spread(self, values: npt.NDArray[np.float64]) -> Any:
+        result = np.zeros(self._mask.shape)
+        result.T[self._mask.T] = values
+        if not isinstance(self._like, torch.Tensor):
+            return result
+        dtype = self._like.dtype if self._like.is_floating_point() else torch.float64
+        return torch.from_numpy(result).to(self._like.device, dtype)
+
+
+def returns(
+    rewards: Any, elapsed: Any, mask: Any = None, *, beta: float = 0.0, avg_num_jobs: float = 0.0
+) -> Any:
+    """R(k) = r(k) + avg_num_jobs * dt(k) + exp(-beta * dt(k) / 1000) * R(k + 1), with 0 at the end.
+
+    Args:
+        rewards: Of each step.
+        elapsed: The ms that each step took: the change in `info["wall_time"]`.
+        mask: False for steps to leave out, such as those after an episode's end. They get 0.
+        beta: For discounted returns; the same as the environment's.
+        avg_num_jobs: For differential returns.
+    """
+    steps = _Rollouts(rewards, "rewards", elapsed, mask)
+    size = _schema.number(0, 1e12)
+    rule = size(beta, "beta"), size(avg_num_jobs, "avg_num_jobs")
+    return steps.spread(
+        _core.returns(steps.lengths, steps.elapsed, steps.values, *rule, steps.pool)
+    )
+
+
+def time_baseline(returns: Any, elapsed: Any, mask: Any = None, *, num_rollouts: int) -> Any:
+    """For each step, the mean return of its sequence's rollouts at the same simulated time.
+
+    A sequence is `num_rollouts` neighbouring environments, as in `VectorEnv`.
+    """
+    steps = _Rollouts(returns, "returns", elapsed, mask)
+    count = _schema.integer(1, _core.MAX_ENVIRONMENTS)(num_rollouts, "num_rollouts")
+    if len(steps.lengths) % count:
+        raise ValueError(f"{len(steps.lengths)} environments are not groups of {count} rollouts")
+    if not steps.lengths.all():
+        raise ValueError(f"environment {steps.lengths.argmin()} has no step")
+    advantages = _core.advantages(steps.lengths, steps.elapsed, steps.values, count, steps.pool)
+    return steps.spread(steps.values - advantages)
+
+
+class _Segments:
+    def __init__(self, scores: torch.Tensor, ptr: Any) -> None:
+        self.ptr = torch.as_tensor(ptr, device=scores.device).long()
+        if scores.ndim != 1 or self.ptr.ndim != 1 or len(self.ptr) == 0:
+            raise ValueError("scores and ptr must have one axis each")
+        self.sizes = self.ptr.diff()
+        if (self.ptr[0] != 0) | (self.ptr[-1] != len(scores)) | (self.sizes < 0).any():
+            raise ValueError(f"ptr must rise from 0 to the number of scores, {len(scores)}")
+        self.of_score = torch.repeat_interleave(self.sizes, output_size=len(scores))
+
+        # A score of -inf masks an option. The lowest finite one does the same without making NaN.
+        scores = scores.clamp(min=torch.finfo(scores.dtype).min / 2)
+        shifted = scores - self.max(scores.detach())[self.of_score]
+        self.log_probs = shifted - self.sum(shifted.exp())[self.of_score].log()
+
+    def sum(self, values: torch.Tensor) -> torch.Tensor:
+        return values.new_zeros(len(self.sizes)).index_add(0, self.of_score, values)
+
+    def max(self, values: torch.Tensor) -> torch.Tensor:
+        zeros = values.new_zeros(len(self.sizes))
+        return zeros.scatter_reduce(0, self.of_score, values, "amax", include_self=False)
+
+
+def segment_sample(
+    scores: torch.Tensor, ptr: Any, generator: torch.Generator | None = None
+) -> torch.Tensor:
+    """An index within each segment, drawn from the softmax of its scores; 0 if it is empty."""
+    segments = _Segments(scores.detach(), ptr)
+    noise = torch.empty_like(segments.log_probs, dtype=torch.float32).exponential_(
+        generator=generator
+    )
+    keys = segments.log_probs - noise.clamp(min=1e-30).log()  # the Gumbel trick
+    place = torch.arange(len(scores), device=scores.device) - segments.ptr[segments.of_score]
+    return segments.max(torch.where(keys == segments.max(keys)[segments.of_score], place, 0))
+
+
+def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor:
+    """The log-probability of an index within each segment; 0 if it is empty. Differentiable."""
+    segments = _Segments(scores, ptr)
+    index = torch.as_tensor(index, device=scores.device)
+    if index.shape != segments.sizes.shape:
+        raise ValueError(f"index must have an entry for each of the {len(segments.sizes)} segments")
+    if len(wrong := ((segments.sizes > 0) & ((index < 0) | (index >= segments.sizes))).nonzero()):
+        raise ValueError(f"index[{int(wrong[0])}] is outside its segment")
+    chosen = (segments.ptr[:-1] + index)[segments.of_score]
+    is_chosen = torch.arange(len(scores), device=scores.device) == chosen
+    return segments.sum(torch.where(is_chosen, segments.log_probs, 0))
+
+
+def segment_entropy(scores: torch.Tensor, ptr: Any) -> torch.Tensor:
+    """The entropy of each segment's softmax; 0 if it is empty. Differentiable."""
+    segments = _Segments(scores, ptr)
+    return -segments.sum(segments.log_probs.exp() * segments.log_probs.clamp(min=-1e4))

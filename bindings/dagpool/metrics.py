@@ -1,0 +1,30 @@
+"""Statistics of the episode in an `Env`, wrapped or not. Times are in ms, as in spark-sched-sim."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+__all__ = ["avg_job_duration", "avg_num_jobs", "job_duration_percentiles", "job_durations"]
+
+
+def job_durations(env: Any) -> list[int]:
+    """Of each job that has arrived, in that order. An unfinished one counts up to the present."""
+    durations: list[int] = env.unwrapped.job_durations().tolist()
+    return durations
+
+
+def avg_job_duration(env: Any) -> float:
+    return float(np.mean(job_durations(env)))
+
+
+def avg_num_jobs(env: Any) -> float:
+    """The number of jobs in the system, averaged over the time so far; 0 before any has passed."""
+    return float(sum(job_durations(env)) / max(env.unwrapped.wall_time, 1))
+
+
+def job_duration_percentiles(
+    env: Any, percentiles: Sequence[float] = (25, 50, 75, 100)
+) -> npt.NDArray[np.float64]:
+    return np.percentile(job_durations(env), percentiles)
