@@ -48,7 +48,7 @@ target_compile_options(wide_kernels PRIVATE -O1 -Wno-psabi)
 dagpool_add_host_library(host_asan ${asan})
 dagpool_add_host_library(host_tsan ${tsan})
 dagpool_add_test(host_asan_test LIBRARIES host_asan SOURCES
-  host/event_queues_test.cpp host/learning_test.cpp host/rollouts_test.cpp
+  host/env_batch_test.cpp host/event_queues_test.cpp host/learning_test.cpp host/rollouts_test.cpp
   host/simulator_test.cpp host/workload_test.cpp)
 # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
 execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
@@ -56,7 +56,7 @@ if(NOT setarch_failed)
   set(fixed_addresses setarch -R)
 endif()
 dagpool_add_test(host_tsan_test LIBRARIES host_tsan LAUNCHER ${fixed_addresses} SOURCES
-  host/rollouts_test.cpp host/simulator_test.cpp)
+  host/env_batch_test.cpp host/rollouts_test.cpp host/simulator_test.cpp)
 dagpool_add_test(allocation_test LIBRARIES dagpool_host SOURCES host/allocation_test.cpp)
 
 # A function that the linker could share between instruction sets would crash older processors.

@@ -1,10 +1,13 @@
+import csv
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from dagpool import _core, _evaluation
+import dagpool
+from dagpool import _contestants
 from dagpool._benchmark import DEFAULT_WEIGHTS
-from dagpool._outcomes import Estimate, episode_durations
-from dagpool._settings import ClusterSettings, Settings
+from dagpool._outcomes import Estimate
 from support.traces import stage, write_job
 
 SMALL = ("eval", "--episodes", 12, "--set", "env.job_arrival_cap=6")
@@ -33,7 +36,9 @@ def test_durations_of_a_case_worked_by_hand(dagpool_command, tmp_path):
         ),
     )["schedulers"]["fifo"]
     assert (result["mean_job_duration_s"], result["stderr_s"]) == ((3 + 6) / 2, 0)
-    assert result["decisions"] == 2 * 200
+    assert (result["decisions"], result["makespan_s"]) == (2 * 200, 6)
+    assert result["utilisation"] == pytest.approx(2 / 6)
+    assert result["percentiles_s"] == {"50": 4.5, "90": 6, "99": 6}
 
 
 def test_results_depend_on_the_seed_alone(dagpool_command, monkeypatch):
@@ -43,26 +48,90 @@ def test_results_depend_on_the_seed_alone(dagpool_command, monkeypatch):
 
     first = run("--threads", 1)
     assert run("--threads", 3) == first != run("--seed", 1)
-    monkeypatch.setattr(_evaluation, "_EPISODES_AT_ONCE", 5)
+    monkeypatch.setattr(_contestants, "_EPISODES_AT_ONCE", 5)
     assert run() == first
     assert first["random"]["difference_s"] == pytest.approx(
         first["random"]["mean_job_duration_s"] - first["fair"]["mean_job_duration_s"]
     )
 
 
-def test_stalled_episodes_are_reported_and_left_out():
-    env = ClusterSettings(job_arrival_cap=2).native(_core.synthetic_workload())
-    plan = _core.RolloutPlan(3, 1, 0)
-    outcomes = _core.play_once(env, plan, _core.make_heuristic("fair"), _core.ThreadPool(1))
-    outcomes["job_time"], outcomes["stalls"] = [2000, 10, 6000], [0, 1, 0]
-    duration = Estimate.of(episode_durations(outcomes))
-    assert (duration.mean, duration.stderr) == pytest.approx((2, 1))
+class Fair:
+    def __init__(self, num_executors):
+        self.schedule = dagpool.load_scheduler("fair", num_executors).schedule
 
-    results = {"fair": _evaluation.Result(outcomes, 0, duration, Estimate.of(np.array([np.nan])))}
-    evaluation = _evaluation.Evaluation("test", Settings(), 3, 0, results)
-    assert evaluation.to_json()["schedulers"]["fair"]["stalled_episodes"] == [1]
-    assert evaluation.to_json()["schedulers"]["fair"]["difference_s"] is None
-    assert "fair stalled in 1 episodes" in evaluation.to_text()
+
+class StallsOnce(Fair):
+    """Declines all through the second episode."""
+
+    def __init__(self, num_executors):
+        self.fair, self.episode = Fair(num_executors), -1
+
+    def env_wrapper_cls(self, env):
+        self.episode += 1
+        return env
+
+    def schedule(self, obs):
+        return {"stage_idx": -1} if self.episode == 1 else self.fair.schedule(obs)
+
+
+def test_a_python_scheduler_meets_the_same_episodes():
+    result = figures(
+        dagpool.evaluate(["fair", Fair], episodes=4, job_arrival_cap=5, mean_time_limit=1e5)
+    )
+    assert result["Fair"] == result["fair"]
+
+
+def test_a_class_by_name_from_the_working_directory(dagpool_command):
+    Path("my_rule.py").write_text(
+        "class Rule:\n  def schedule(self, obs): return dict(stage_idx=0, num_exec=1)\n"
+        "class Wrong:\n  def schedule(self, obs): return dict(stage_idx=0, num_exec=0)\n"
+    )
+    assert "my_rule:Rule" in dagpool_command.ok(*SMALL, "--scheduler", "my_rule:Rule")
+    assert "Wrong, at 0 ms: num_exec" in dagpool_command.error(
+        *SMALL, "--scheduler", "my_rule:Wrong"
+    )
+    assert "has no Other" in dagpool_command.error(*SMALL, "--scheduler", "my_rule:Other")
+
+
+def test_stalled_episodes_are_reported_and_left_out():
+    schedulers = {"=fair": "fair", "stalls": StallsOnce}
+    result = dagpool.evaluate(schedulers, episodes=3, job_arrival_cap=2, csv="jobs.csv")
+    ours = result["schedulers"]["stalls"]
+    assert (ours["stalled_episodes"], ours["difference_s"]) == ([1], 0)
+
+    with Path("jobs.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["scheduler"] for row in rows] == ["'=fair"] * 6 + ["stalls"] * 6
+    assert [(row["episode_end"], row["duration_ms"]) for row in rows[8:10]] == [("stalled", "")] * 2
+    whole = [int(row["duration_ms"]) for row in rows[6:8] + rows[10:]]
+    assert ours["mean_job_duration_s"] == pytest.approx(np.mean(whole) / 1000)
+    assert ours["percentiles_s"]["50"] == pytest.approx(np.median(whole) / 1000)
+
+
+@pytest.mark.parametrize(
+    ("count", "quantile"), [(2, 12.706), (6, 2.571), (11, 2.228), (121, 1.980)]
+)
+def test_confidence_intervals_are_students(count, quantile):
+    estimate = Estimate.of(np.arange(float(count)))
+    assert estimate.interval[1] - estimate.mean == pytest.approx(
+        quantile * estimate.stderr, rel=1e-3
+    )
+
+
+def test_tuning_improves_on_the_defaults():
+    setting = {"num_executors": 10, "job_arrival_cap": 6, "num_initial_jobs": 6}
+    default, fitted = (
+        dagpool.evaluate(["sjf-capped", "weighted-fair"], tune=tune, **setting)["schedulers"]
+        for tune in (False, True)
+    )
+    for name in default:
+        assert fitted[name]["parameters"] != default[name]["parameters"]
+        assert fitted[name]["mean_job_duration_s"] < default[name]["mean_job_duration_s"]
+
+
+def test_weighted_fair_without_weights_is_fair():
+    result = dagpool.evaluate(["fair", "weighted-fair:alpha=0"], episodes=5)["schedulers"]
+    assert result["weighted-fair:alpha=0"]["difference_ci95_s"] == [0, 0]
 
 
 def test_the_table_names_the_workload_and_the_time_limit(dagpool_command):
@@ -75,6 +144,12 @@ def test_the_table_names_the_workload_and_the_time_limit(dagpool_command):
     ("arguments", "message"),
     [
         (["--scheduler", "fiar"], "did you mean fair"),
+        (["--scheduler", "fair", "fair"], "two schedulers are called fair"),
+        (["--scheduler", "weighted-fair:alfa=1"], "did you mean alpha"),
+        (["--scheduler", "sjf-capped:c=0"], "sjf-capped's c must be from"),
+        (["--scheduler", "fair", "--plot", "a.gif"], "must end in .png"),
+        (["--scheduler", "fair", "--csv", "no/a.csv"], "cannot be written"),
+        (["--scheduler", "fair", "--episodes", "1e7"], "play fewer episodes"),
         (["--scheduler", "fair", "--episodes", "0"], "--episodes: it must be a whole number"),
         (["--scheduler", "fair", "--threads", "0"], "--threads: it must be a whole number"),
         (["--scheduler", "fair", "--set", "trainer.seed=1"], "mean nothing to eval"),
@@ -85,12 +160,12 @@ def test_wrong_arguments_are_explained(arguments, message, dagpool_command):
     assert message in dagpool_command.error("eval", *arguments)
 
 
-def test_bench_reports_three_rates_and_the_memory(dagpool_command, monkeypatch, tmp_path):
+def test_bench_reports_its_rates_and_the_memory(dagpool_command, monkeypatch, tmp_path):
     for name in ("_WARM_UP_STEPS", "_POLICY_WARM_UP_STEPS", "_SECONDS"):
         monkeypatch.setattr(f"dagpool._benchmark.{name}", 0.01 if name == "_SECONDS" else 2)
     workload = write_job(tmp_path, "1g/1", [stage(4, 250)])
     result = dagpool_command.json("bench", "--workload", workload, "--device", "cpu")
-    assert list(result["decisions_per_s"]) == ["simulate", "rollout", "train"]
+    assert set(result["decisions_per_s"]) == {"simulate", "vector_env", "rollout", "train", "env"}
     assert all(rate > 0 for rate in result["decisions_per_s"].values())
     assert result["environments"] == 4096
     assert result["environments_mb"] < 300

@@ -10,6 +10,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import dagpool
 from dagpool import _core
 from dagpool._models import load_model
 from dagpool._settings import NetworkSettings
@@ -68,6 +69,19 @@ def test_a_seed_fixes_the_weights_and_no_run_overwrites_another(dagpool_command)
     assert Path("artifacts/model.pt").read_bytes() == first
     assert Path("artifacts/run-2/model.pt").read_bytes() != first
     assert Path("artifacts/run-3/model.pt").read_bytes() == first
+
+
+def test_the_function_does_what_the_command_does(dagpool_command, capsys):
+    dagpool_command.ok(*TINY)
+    config = {"trainer": {}, "env": {}}
+    for override in TINY[2:]:
+        section, key, value = re.split("[.=]", override)
+        config[section][key] = value
+    for given in (config, "artifacts/config.yaml"):
+        assert (
+            dagpool.train(given, quiet=True).read_bytes() == Path("artifacts/model.pt").read_bytes()
+        )
+    assert capsys.readouterr().out == ""
 
 
 def test_training_starts_from_given_weights(dagpool_command):

@@ -13,15 +13,20 @@ SETTINGS = {
 }
 # Seconds and their standard error over 1,000 episodes, from an independent implementation.
 EXPECTED = {
-    "A": {"fair": (60.8, 0.4), "fifo": (296.2, 5.1), "random": (89.0, 0.7), "model": (54.1, 0.3)},
-    "B": {"fair": (911, 10), "fifo": (1234, 12), "random": (1730, 16), "model": (568.7, 6.2)},
-    "C": {
-        "fair": (126.6, 1.2),
-        "fifo": (269.7, 1.7),
-        "random": (215.3, 1.8),
-        "model": (108.1, 0.8),
-    },
+    "fair": [(60.8, 0.4), (911, 10), (126.6, 1.2)],
+    "fifo": [(296.2, 5.1), (1234, 12), (269.7, 1.7)],
+    "random": [(89.0, 0.7), (1730, 16), (215.3, 1.8)],
+    "weighted-fair:alpha={alpha}": [(59.9, 0.4), (888, 10), (120.8, 1.1)],
+    "sjf": [(144.9, 1.8), (512.2, 4.4), (186.3, 0.8)],
+    "sjf-capped:c={c},p={p}": [(53.9, 0.3), (447.7, 4.2), (95.5, 0.8)],
+    "{model}": [(54.1, 0.3), (568.7, 6.2), (108.1, 0.8)],
+    "{model}:greedy": [(66.3, 0.6), (475.0, 4.4), (107.2, 0.9)],
 }
+TUNED = [
+    {"alpha": 0.25, "c": 15, "p": 0.25},
+    {"alpha": -0.75, "c": 6, "p": 0.75},
+    {"alpha": -0.5, "c": 12, "p": 0.75},
+]
 
 
 def test_recorded_episodes(shared):
@@ -33,13 +38,16 @@ def test_recorded_episodes(shared):
 
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_mean_job_durations(setting, shared, dagpool_command):
-    model = str(shared / "data/reference/model.pt")
+    column, model = list(SETTINGS).index(setting), shared / "data/reference/model.pt"
+    expected = {
+        name.format(model=model, **TUNED[column]): row[column] for name, row in EXPECTED.items()
+    }
     results = dagpool_command.json(
         *("eval", "--workload", shared / "data/tpch", "--episodes", 300, *SETTINGS[setting]),
-        *("--scheduler", "fair", "fifo", "random", model),
+        *("--scheduler", *expected),
     )["schedulers"]
-    for name, (mean, stderr) in EXPECTED[setting].items():
-        got = results[model if name == "model" else name]
+    for name, (mean, stderr) in expected.items():
+        got = results[name]
         assert abs(got["mean_job_duration_s"] - mean) < 3 * math.hypot(stderr, got["stderr_s"]), (
             name
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dagpool import _core
-from dagpool._settings import ClusterSettings
+from dagpool._engine import Engine, Options
 from host.reference import LADDER, Reference
 
 
@@ -54,14 +54,16 @@ def test_episode_follows_the_rules(seed):
     declining = rng.choice([0, 0, 0.1])
 
     reference = Reference(seed, [(time, jobs[index]) for time, index in arrivals], **settings)
-    env = _core.Environment(ClusterSettings(**settings).native(native_workload(jobs)))
-    env.reset(seed + 1, None, None)  # leaves commitments and events for the next reset to clear
-    env.step(0, 1)
-    env.reset(seed, None, arrivals)
+    options = Options(observation="graph", **settings)
+    engine = Engine(options, workload=native_workload(jobs), record_jobs=True)
+    env = engine.native
+    env.reset([True], [seed + 1], None, None)  # leaves commitments and events for the next to clear
+    env.step_one(0, 1)
+    env.reset([True], [seed], None, arrivals)
 
     done = False
     while not done:
-        nodes, *rest = env.observe()
+        nodes, *rest = env.observe_graph()
         expected_nodes, *expected_rest = reference.observe()
         np.testing.assert_array_equal(nodes, np.float32(expected_nodes))
         assert [np.asarray(part).tolist() for part in rest] == expected_rest
@@ -70,6 +72,9 @@ def test_episode_follows_the_rules(seed):
         action = stage_idx, rng.randint(1, reference.committable())
         reward, terminated, stalled = reference.step(*action)
         expected = pytest.approx(reward, rel=1e-9), reference.now, terminated, stalled, stalled
-        assert env.step(*action) == expected
+        assert env.step_one(*action)[:5] == expected
         done = terminated or stalled
-    assert env.job_time == sum(min(j.completion, reference.now) - j.arrival for j in reference.jobs)
+    durations = [min(job.completion, reference.now) - job.arrival for job in reference.jobs]
+    assert env.totals([0])["job_time"] == sum(durations)
+    completions = [min(job.completion, _core.NEVER) for job in reference.jobs]
+    assert env.jobs(0)["completion"].tolist() == completions

@@ -7,7 +7,7 @@
 namespace dagpool::testing {
 namespace {
 
-using py::literals::operator""_a;
+using namespace py::literals;
 
 // The seed, the arrivals, and each step's stage_idx, num_exec and old log-probability.
 using Episode = std::tuple<uint64_t, std::vector<std::pair<Time, TemplateId>>,
@@ -26,8 +26,7 @@ void play(const Episode& episode, Simulator& simulator, Learner& learner, Experi
     Observation& observation = *simulator.observe(0, memory.data());
     observation.action = {stage_idx, num_exec};
     observation.log_prob = log_prob;
-    const Scores own =
-        learner.network().scores({env.workload->dags().view(), env.num_executors}, observation);
+    const Scores own = learner.network().scores(env.cluster(), observation);
     scores.append(py::make_tuple(array_of(own.stages), array_of(own.counts)));
 
     const Time time = simulator.now(0);
@@ -58,8 +57,7 @@ py::dict replay(const std::string& name, const Architecture& architecture,
   std::vector<float> gradient(architecture.num_weights());
   const LossTerms loss = [&] {
     const py::gil_scoped_release release;  // libtorch's autograd insists
-    return learner->gradient({env.workload->dags().view(), env.num_executors},
-                             {Shuffle(), 0, std::ssize(experience.steps)},
+    return learner->gradient(env.cluster(), {Shuffle(), 0, std::ssize(experience.steps)},
                              {Algorithm::kPpo, clip_range, entropy_coeff}, gradient, &evaluations);
   }();
   return py::dict("scores"_a = scores, "avg_num_jobs"_a = window.average(),

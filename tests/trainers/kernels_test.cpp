@@ -1,6 +1,8 @@
 // Each kind of kernel against plain libtorch, on networks and graphs of awkward shapes.
 #include <gtest/gtest.h>
 
+#include <cstring>
+
 #include "tests/support/learners.hpp"
 #include "tests/support/workloads.hpp"
 
@@ -118,6 +120,21 @@ TEST_P(Kernels, CollectTheSameRollouts) {
   EXPECT_EQ(tested->gradient(own.cluster(), all, {}, gradient, &evaluations).kl, 0);
   for (size_t step = 0; step < played.steps.size(); ++step) {
     EXPECT_NEAR(evaluations.log_probs.at(step), played.steps[step].observation->log_prob, 3e-5);
+  }
+}
+
+TEST_P(Kernels, ActGreedily) {
+  const Observation& seen = *played.steps.back().observation;
+  for (Learner* learner : {tested.get(), oracle.get()}) {
+    std::vector<std::byte> memory(seen.bytes());
+    auto* observation = static_cast<Observation*>(std::memcpy(memory.data(), &seen, seen.bytes()));
+    learner->network().set_greedy(true);
+    learner->network().decide(rollouts.cluster(), {&observation, 1}, std::array<uint64_t, 1>{}, 0);
+    const auto [stages, counts] = oracle->network().scores(rollouts.cluster(), *observation);
+    EXPECT_NEAR(stages.at(observation->action.stage_idx),
+                *std::max_element(stages.begin(), stages.end()), 1e-6);
+    EXPECT_NEAR(counts.at(observation->action.num_exec - 1),
+                *std::max_element(counts.begin(), counts.end()), 1e-6);
   }
 }
 

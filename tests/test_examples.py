@@ -1,0 +1,36 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*arguments):
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_custom_heuristic_beats_fair():
+    seconds = dict(re.findall(r"(\S+): ([\d.]+) s", run(ROOT / "examples/custom_heuristic.py")))
+    assert float(seconds["SmallestJobFirst"]) < float(seconds["fair"])
+
+
+@pytest.mark.parametrize("name", ["pyg_policy.py", "maskable_ppo.py"])
+def test_a_learner_beats_random_without_a_stall(name):
+    results = re.findall(
+        r"(policy|random): ([\d.]+) s, (\d+) stalls", run(ROOT / "examples" / name)
+    )
+    (_, policy, stalls), (_, random, _) = results
+    assert float(policy) < 0.95 * float(random)
+    assert stalls == "0"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/vector-env.md"])
+def test_the_manuals_code_runs(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    run("-c", "\n".join(blocks))
