@@ -143,7 +143,8 @@ void reset(EnvBatch& batch, const Array<bool>& mask,
 }
 
 void bind_options(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow);
+  PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow,
+                       unfit_start);
   PYBIND11_NUMPY_DTYPE(EpisodeTotals, decisions, reward, job_time, busy_time, jobs_arrived,
                        jobs_completed);
   PYBIND11_NUMPY_DTYPE(Mark, time, executor, activity, job);

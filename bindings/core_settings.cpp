@@ -29,6 +29,7 @@ void bind_workload(py::module_& module) {
                                return std::accumulate(work, work + workload.num_templates(), 0.0) /
                                       workload.num_templates();
                              })
+      .def_property_readonly("num_templates", &Workload::num_templates)
       .def_property_readonly("fingerprint", &Workload::fingerprint)
       .def_property_readonly("template_names", &Workload::template_names)
       .def_property_readonly(

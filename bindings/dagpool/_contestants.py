@@ -16,14 +16,20 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._env import Env
+from dagpool._memory import expected_jobs, simulator_bytes
 from dagpool._outcomes import Outcomes
 from dagpool._schedulers import Recipe, Scheduler, find_recipe
 from dagpool._settings import EnvSettings, NetworkSettings
 from dagpool._threads import single_threaded_torch
 from dagpool._workloads import load_workload
 
-_EPISODES_AT_ONCE = 1024  # bounds the memory
+_EPISODES_AT_ONCE = 1024
+_BYTES_AT_ONCE = 2 << 30
 _CLASS_NAME = re.compile(r"([\w.]+):(\w+)")
+
+
+class SchedulerError(Exception):
+    """Of no kind that the command shortens to one line: users need their code's traceback."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,14 @@ class Native:
     recipe: Recipe
 
     def play(self, env: EnvSettings, episodes: int, seed: int, pool: _core.ThreadPool) -> Played:
-        config = env.native(load_workload(env.workload_name))
+        workload = load_workload(env.workload_name)
+        config = env.native(workload)
+        at_worst = simulator_bytes(env, workload, expected_jobs(env))  # if no job ever finished
+        at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
         scheduler = self.recipe.on(pool)
         outcomes, jobs = [], []
-        for first in range(0, episodes, _EPISODES_AT_ONCE):
-            count = min(_EPISODES_AT_ONCE, episodes - first)
+        for first in range(0, episodes, at_once):
+            count = min(at_once, episodes - first)
             plan = _core.RolloutPlan(count, 1, seed, None, first, _core.Recording.JOBS)
             rollouts = _core.Rollouts(config, plan, pool, scheduler.preferred_batch)
             rollouts.begin()
@@ -90,14 +99,16 @@ class InPython:
         wrapper = getattr(self.scheduler, "env_wrapper_cls", None)  # spark-sched-sim's convention
         wrapped = wrapper(env) if wrapper else env
         obs, _ = wrapped.reset(seed=episode_seed)
-        done = False
+        name, done = type(self.scheduler).__name__, False
         while not done:
-            decision = self.scheduler.schedule(obs)
+            try:
+                decision = self.scheduler.schedule(obs)
+            except Exception as error:
+                raise SchedulerError(f"{name}.schedule failed at {env.wall_time} ms") from error
             action = decision[0] if isinstance(decision, tuple) else decision
             try:
                 obs, _, terminated, truncated, _ = wrapped.step(action)
             except ValueError as error:
-                name = type(self.scheduler).__name__
                 raise ValueError(f"{name}, at {env.wall_time} ms: {error}") from None
             done = terminated or truncated
 
@@ -120,7 +131,7 @@ def _contestant(given: Any, activations: NetworkSettings, num_executors: int) ->
         return Native(given._recipe)
     if isinstance(given, str | os.PathLike):
         match = _CLASS_NAME.fullmatch(str(given))
-        if not match or (match[2].lower() == "greedy" and Path(match[1]).exists()):
+        if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
             return Native(find_recipe(given, activations))
         given = _import_class(match[1].removesuffix(".py"), match[2])
     if inspect.isclass(given):

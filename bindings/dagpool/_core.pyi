@@ -44,6 +44,7 @@ class TemplateSpec:
 class Workload:
     name: str
     template_names: list[str]
+    num_templates: int
     num_stages: int
     mean_work: float
     fingerprint: int

@@ -12,6 +12,7 @@ import numpy.typing as npt
 from gymnasium import spaces
 
 from dagpool import _core, _schema, _spaces
+from dagpool._memory import free_host_bytes, simulator_bytes, size_text
 from dagpool._schema import boolean, choice, integer, optional, setting
 from dagpool._settings import EnvSettings
 from dagpool._workloads import WorkloadName, load_workload
@@ -101,6 +102,7 @@ class Engine:
             "record_jobs": record_jobs,
         }
         self.padding = self._padding()
+        self._check_memory(sum(part_sizes))
         recording = _core.Recording.JOBS if record_jobs else _core.Recording.NOTHING
         batch_options = _core.EnvBatchOptions(
             part_sizes,
@@ -131,6 +133,19 @@ class Engine:
             )
         return _core.Padding(self.workload, self.options.max_jobs, self.options.max_stages)
 
+    def _check_memory(self, num_envs: int) -> None:
+        each = simulator_bytes(self.options, self.workload, self.options.num_initial_jobs)
+        if self.padding:  # an observation, and the bounds that Gymnasium keeps for its space
+            each += 6 * (
+                self.num_flat_actions + 24 * self.padding.max_rows + 16 * self.padding.max_edges
+            )
+        # Asking the system would take longer than the rest of copying a small environment.
+        if num_envs * each > 1 << 26 and num_envs * each > (free := free_host_bytes()):
+            raise ValueError(
+                f"{num_envs:,} environments need about {size_text(num_envs * each)} of memory, "
+                f"and {size_text(free)} is free"
+            )
+
     def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
         """One environment's observations and actions."""
         num_executors, job_info = self.options.num_executors, self.options.job_info
@@ -159,16 +174,20 @@ class Engine:
             limit = _core.NEVER if is_infinite else _parse_time(limit, "time_limit")
         self.native.reset(mask, seeds, limit, None if arrivals is None else self._parse(arrivals))
 
-        overflow = mask & self.native.reports((0, len(mask)))["overflow"]
-        if overflow.any():
-            raise self.overflow_error(int(overflow.argmax()))
+        self.check_padding(self.native.reports((0, len(mask))), 0, mask)
 
-    def overflow_error(self, env: int) -> OverflowError:
-        return OverflowError(
-            f"environment {env} holds more than the padding's {self.options.max_jobs} jobs or "
-            f"{self.options.max_stages} stages, so its episode is over: raise max_jobs and "
-            f"max_stages, or pass on_overflow='truncate'"
-        )
+    def check_padding(self, reports: npt.NDArray[np.void], first: int, mask: Any = True) -> None:
+        """Raises for an overflow among the masked reports, unless it may just truncate."""
+        raising = self.options.on_overflow == "raise"
+        wrong = mask & (reports["unfit_start"] | (reports["overflow"] & raising))
+        if wrong.any():
+            index = int(wrong.argmax())
+            other = "" if reports["unfit_start"][index] else ", or pass on_overflow='truncate'"
+            raise OverflowError(
+                f"environment {first + index} holds more than the padding's "
+                f"{self.options.max_jobs} jobs or {self.options.max_stages} stages, so its episode "
+                f"is over: raise max_jobs and max_stages{other}"
+            )
 
     def _parse(self, arrivals: object) -> list[tuple[int, int]]:
         if not isinstance(arrivals, Iterable):

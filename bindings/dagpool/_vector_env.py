@@ -19,15 +19,15 @@ from gymnasium.vector.utils import batch_space
 
 from dagpool import _core, _schema, _spaces
 from dagpool._buffers import ReusedArrays, integers, to_device, to_numpy
-from dagpool._engine import Engine, episode_stats, fresh_array, parse_options
+from dagpool._engine import Engine, fresh_array, parse_options
 from dagpool._env import Env, Observation
 from dagpool._schedulers import Scheduler, SchedulerName, load_scheduler
 from dagpool._settings import parse_seed, parse_threads
 from dagpool._threads import single_threaded_torch
+from dagpool._vector_info import Info, move_to_final, step_info
 from dagpool._workloads import WorkloadName
 
 Mask = npt.NDArray[np.bool_]
-Info = dict[str, Any]
 StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
 _Range = tuple[int, int]  # of environments: a part, or all
 
@@ -154,6 +154,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     def send(self, part: int, actions: Any) -> None:
         """Starts a step of the environments `self.parts[part]` in the background."""
+        part = self._parse_part(part)
         with self._exclusive(part):
             envs = self._range(part)
             self._accept(envs, actions)
@@ -172,7 +173,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
     def observe(self, part: int | None = None) -> Observation:
         """The present observation of a part, or of all."""
         with self._exclusive(part):
-            return self._between_steps(self._observe, self._range(part))  # type: ignore[no-any-return]
+            self._await_threads()
+            return self._observe(self._range(part))
 
     def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
         """What a heuristic or a model would do now in each environment, ready for `step`."""
@@ -186,10 +188,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             native = self._on_pool[scheduler]
             if native.may_decline and not self._engine.options.declines:
                 raise ValueError(f"{scheduler.name} declines at times: pass allow_decline=True")
+            self._await_threads()
             with single_threaded_torch(scheduler._recipe.uses_torch):
-                rows = self._between_steps(
-                    self._engine.native.act, self._range(part), native, scheduler._seed
-                )
+                rows = self._engine.native.act(self._range(part), native, scheduler._seed)
             return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
 
     def render(self) -> Any:
@@ -232,17 +233,19 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         finally:
             lock.release()
 
-    def _between_steps(self, work: Any, *arguments: Any) -> Any:
-        """The threads serve one caller at a time, so this waits for the steps under way."""
+    def _await_threads(self) -> None:
+        """They serve one caller at a time, so this waits for the steps under way."""
         for _, future in self._sent:
             future.exception()
-        return work(*arguments)
 
     def _range(self, part: int | None) -> _Range:
         if part is None:
             return 0, self.num_envs
-        envs = self.parts[_schema.integer(0, len(self.parts) - 1)(part, "part")]
+        envs = self.parts[self._parse_part(part)]
         return envs.start, envs.stop
+
+    def _parse_part(self, part: object) -> int:
+        return _schema.integer(0, len(self.parts) - 1)(part, "part")
 
     def _parse_seeds(self, seed: Any) -> list[int | None]:
         if seed is None:
@@ -272,51 +275,21 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         engine = self._engine
         engine.native.step(envs)
         reports = engine.native.reports(envs)
-        if engine.options.on_overflow == "raise" and reports["overflow"].any():
-            raise engine.overflow_error(envs[0] + int(reports["overflow"].argmax()))
+        if engine.padding:
+            engine.check_padding(reports, envs[0])
+        info = step_info(engine, envs[0], reports)
+        if "episode_stats" in info and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            move_to_final(info, lambda index: self._observe_final(envs[0] + index))
         rewards, terminated, truncated = (
             reports[key].copy() for key in ("reward", "terminated", "truncated")
         )
-        info = self._info(envs[0], reports, terminated | truncated)
         return self._observe(envs), rewards, terminated, truncated, info
 
-    def _info(self, first: int, reports: npt.NDArray[np.void], ended: Mask) -> Info:
-        keys = ("wall_time", "stalled", *["overflow"] * bool(self._engine.padding))
-        everywhere = np.ones(len(reports), bool)
-        info = _masked({key: reports[key] for key in keys}, everywhere)
-        if not ended.any():
-            return info
-
-        finished = np.flatnonzero(ended)
-        totals = self._engine.native.totals(first + finished)
-        stats = {}
-        for key, values in episode_stats(
-            totals, reports["wall_time"][finished], self.num_executors
-        ).items():
-            stats[key] = np.zeros(len(reports), values.dtype)
-            stats[key][finished] = values
-        ending = {"episode_stats": _masked(stats, ended), "_episode_stats": ended}
-        if self.autoreset_mode != AutoresetMode.SAME_STEP:
-            return {**info, **ending}
-
-        # The rest of the info is the new episode's.
-        final_obs = np.full(len(reports), None, object)
-        for index in finished.tolist():
-            obs = self._engine.native.observe_final(first + index, fresh_array)
-            obs = {key: array[0] for key, array in obs.items()} if self._engine.padding else obs
-            final_obs[index] = obs if self._device is None else to_device(obs, self._device)
-        final_info = {
-            **_masked({key: reports[key] for key in keys}, ended),
-            **copy.deepcopy(ending),
-        }
-        for key in keys:
-            info[key][ended] = 0
-        return {
-            **info,
-            **ending,
-            **{"final_obs": final_obs, "_final_obs": ended.copy()},
-            **{"final_info": final_info, "_final_info": ended.copy()},
-        }
+    def _observe_final(self, env: int) -> Observation:
+        obs = self._engine.native.observe_final(env, fresh_array)
+        if self._engine.padding:
+            obs = {key: array[0] for key, array in obs.items()}
+        return obs if self._device is None else to_device(obs, self._device)
 
     def _observe(self, envs: _Range) -> Observation:
         allocate = (
@@ -349,14 +322,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
     def __copy__(self) -> "VectorEnv":
         """A shallow copy would step the original too."""
         return copy.deepcopy(self)
-
-
-def _masked(columns: Mapping[str, npt.NDArray[Any]], mask: Mask) -> Info:
-    """As Gymnasium has it: `_key` says where `key` holds a value."""
-    info = {}
-    for key, values in columns.items():
-        info[key], info[f"_{key}"] = values * mask, mask.copy()
-    return info
 
 
 def _parse_mode(mode: object) -> AutoresetMode:

@@ -55,12 +55,8 @@ void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<u
       const int32_t env = shard.first_env + own;
       if (mask[env]) {
         start_episode(shard, env, seeds[env], episode);
-        reports_[env] = {.reward = 0,
-                         .wall_time = 0,
-                         .terminated = false,
-                         .truncated = false,
-                         .stalled = false,
-                         .overflow = overflows(shard, env)};
+        reports_[env] = {};
+        reports_[env].unfit_start = slots_[env].ended;
       }
       add_frame(shard, env);
     }
@@ -77,7 +73,7 @@ void EnvBatch::start_episode(Shard& shard, int32_t env, std::optional<uint64_t> 
   }
   episode.seed = slot.episode_seed = seed ? *seed : episode_seed(slot.seed, 0, slot.num_unseeded++);
   shard.simulator.reset(env - shard.first_env, std::move(episode));
-  slot.ended = false;
+  slot.ended = overflows(shard, env);
   slot.decisions = 0;
   slot.reward = 0;
 }
@@ -168,31 +164,28 @@ void EnvBatch::step(Range range) {
 
 void EnvBatch::step_env(Shard& shard, int32_t env) {
   Slot& slot = slots_[env];
-  const int32_t own = env - shard.first_env;
-  Transition transition{0, 0, Status::kRunning};
-  if (slot.ended) {
-    start_episode(shard, env, std::nullopt, {});
-  } else {
-    transition = shard.simulator.step(own, slot.action);
+  Report& report = reports_[env];
+  report = {};
+  if (!slot.ended) {
+    const int32_t own = env - shard.first_env;
+    const Transition transition = shard.simulator.step(own, slot.action);
     ++slot.decisions;
-    slot.reward += transition.reward;
-  }
+    slot.reward += report.reward = transition.reward;
+    report.wall_time = shard.simulator.now(own);
+    report.overflow = overflows(shard, env);
+    slot.ended = transition.status != Status::kRunning || report.overflow;
+    if (!slot.ended) return;
 
-  const bool overflow = overflows(shard, env);
-  const bool terminated = transition.status == Status::kTerminated;
-  slot.ended = transition.status != Status::kRunning || overflow;
-  reports_[env] = {transition.reward,
-                   shard.simulator.now(own),
-                   terminated,
-                   slot.ended && !terminated,
-                   transition.status == Status::kStalled,
-                   overflow};
-  if (!slot.ended) return;
-  slot.final_totals = present_totals(env);
-  if (options_.autoreset != Autoreset::kSameStep) return;
-  slot.final_frame = shard.final_frames.size();
-  shard.final_frames.add(shard.simulator, own, options_.job_info);
+    report.terminated = transition.status == Status::kTerminated;
+    report.truncated = !report.terminated;
+    report.stalled = transition.status == Status::kStalled;
+    slot.final_totals = present_totals(env);
+    if (options_.autoreset != Autoreset::kSameStep) return;
+    slot.final_frame = shard.final_frames.size();
+    shard.final_frames.add(shard.simulator, own, options_.job_info);
+  }
   start_episode(shard, env, std::nullopt, {});
+  report.unfit_start = slot.ended;
 }
 
 void EnvBatch::act(Range range, Scheduler& scheduler, uint64_t seed, Action* actions) {

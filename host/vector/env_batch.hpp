@@ -32,7 +32,8 @@ struct Report {
   bool terminated;
   bool truncated;
   bool stalled;
-  bool overflow;  // of the padding
+  bool overflow;     // of the padding
+  bool unfit_start;  // the episode that has just begun overflows it already, and so has ended
 };
 
 struct EpisodeTotals {

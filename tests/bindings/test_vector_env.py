@@ -1,6 +1,7 @@
 import copy
 import pickle
 import threading
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -197,6 +198,7 @@ def test_a_bad_action_changes_no_environment(options, actions, error, message):
         (lambda: dagpool.VectorEnv(2, job_arrival_cap=None), "need an end"),
         (lambda: dagpool.VectorEnv(2, observation="padded", max_stages=10**6), "the limit is"),
         (lambda: dagpool.VectorEnv(2).step([[0, 1]] * 2), "call reset first"),
+        (lambda: dagpool.VectorEnv(10**6, num_executors=30_000), "need about [\\d,.]+ GiB"),
         (lambda: dagpool.VectorEnv(2).observe(), "call reset first"),
         (lambda: dagpool.VectorEnv(2).act("sjf"), "call reset first"),
         (lambda: dagpool.VectorEnv(2).reset(seed=[1]), "must have 2"),
@@ -224,6 +226,17 @@ def test_too_little_padding_raises_or_truncates_and_never_cuts():
     while not truncated[0]:
         obs, _, terminated, truncated, info = env.step(env.act("sjf"))
     assert (info["overflow"][0], terminated[0], obs in env.observation_space) == (True, False, True)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_an_autoreset_into_too_little_padding_raises(mode, tmp_path):
+    write_job(tmp_path, "1g/1", [stage(1, 1)])
+    write_job(tmp_path, "1g/2", [stage(1, 1)] * 3)
+    options = {"observation": "padded", "max_stages": 2, "on_overflow": "truncate"}
+    env = dagpool.VectorEnv(1, tmp_path, autoreset_mode=mode, job_arrival_cap=1, **options)
+    env.reset(seed=0, options={"arrivals": [(0, "1g/1")]})
+    with pytest.raises(OverflowError, match=r"raise max_jobs and max_stages$"):
+        _ = [env.step([0]) for _ in range(50)]
 
 
 def test_kept_arrays_are_overwritten_only_if_asked():
@@ -344,3 +357,10 @@ def test_a_pickle_refuses_a_changed_workload(tmp_path):
     write_job(tmp_path, "1g/1", [stage(3, 100)])
     with pytest.raises(ValueError, match="has changed since"):
         pickle.loads(saved)
+
+
+def test_a_pickle_of_format_1_goes_on_as_it_did():
+    env = pickle.loads((Path(__file__).parent / "data/env_format_1.pickle").read_bytes())
+    while not env.step({"stage_idx": 0, "num_exec": 2})[2]:
+        pass
+    assert env.job_durations().tolist() == [43164, 94203, 375908, 365941]

@@ -84,7 +84,8 @@ TEST(EnvBatch, WritesWithinItsArraysUnderEveryHeuristic) {
     const EnvConfig config = busy_env(++seed);
     const size_t executors = config.num_executors;
     EnvBatchOptions options{.part_sizes = {kEnvs}, .autoreset = Autoreset::kSameStep};
-    if (seed % 2 == 0) options.padding = Padding::for_workload(*config.workload, 3, 12);
+    if (seed % 2 == 0)
+      options.padding = Padding::for_workload(*config.workload, 3, 12);  // one job always fits
     EnvBatch batch(config, options, pool, seed);
     reset(batch);
     for (int count = 0; count < 150; ++count) {
