@@ -54,6 +54,7 @@ def test_a_file_as_people_write_it(content):
         ("agent:\n  gnn_mlp_kwargs: {hid_dims: [8, 0]}", r"hid_dims\[1\] must be"),
         ("env:\n  beta: 1\n  beta: 2", "line 3: beta is given twice"),
         ("env:\n\tbeta: 1", "line 2: .*cannot start any token"),
+        ("env:\n  beta:\xa01\n  warmup_delay: 2", "line 2 has a no-break space"),
         ("env: 3", "env must be a group"),
         ("# only a comment", "holds no settings"),
         ("# caf\xe9\nenv:".encode("latin-1"), "not UTF-8"),
