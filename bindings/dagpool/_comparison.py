@@ -175,6 +175,6 @@ def _notes(name: str, own: dict[str, Any]) -> list[str]:
     if own["truncated"]:
         notes.append(
             f"{name} met the time limit in {own['truncated']} episodes; "
-            f"their unfinished jobs count up to there."
+            f"unfinished jobs count up to the end of the step that passed it."
         )
     return notes

@@ -25,7 +25,7 @@ from dagpool._workloads import load_workload
 
 _EPISODES_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2 << 30
-_CLASS_NAME = re.compile(r"([\w.]+):(\w+)")
+_CLASS_NAME = re.compile(r"(\w[\w.]*):(\w+)")
 
 
 class SchedulerError(Exception):
@@ -119,11 +119,31 @@ def make_env(settings: EnvSettings, **options: Any) -> Env:
 
 def _import_class(module_name: str, class_name: str) -> Any:
     if str(Path.cwd()) not in sys.path:  # as with `python -m`
-        sys.path.append(str(Path.cwd()))
-    module = importlib.import_module(module_name)
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == module_name:
+            raise ValueError(f"there is no module {module_name}") from None
+        raise SchedulerError(f"importing {module_name} failed") from error
     if not hasattr(module, class_name):
         raise ValueError(f"the module {module_name} has no {class_name}")
     return getattr(module, class_name)
+
+
+def _instance_of(cls: type[Any], num_executors: int) -> Any:
+    signature = inspect.signature(cls)
+    arguments = {"num_executors": num_executors} if "num_executors" in signature.parameters else {}
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise ValueError(
+            f"{cls.__name__} may need no argument but num_executors: {error}"
+        ) from None
+    try:
+        return cls(**arguments)
+    except Exception as error:
+        raise SchedulerError(f"making a {cls.__name__} failed") from error
 
 
 def _contestant(given: Any, activations: NetworkSettings, num_executors: int) -> Contestant:
@@ -135,8 +155,7 @@ def _contestant(given: Any, activations: NetworkSettings, num_executors: int) ->
             return Native(find_recipe(given, activations))
         given = _import_class(match[1].removesuffix(".py"), match[2])
     if inspect.isclass(given):
-        takes_count = "num_executors" in inspect.signature(given).parameters
-        given = given(**{"num_executors": num_executors} if takes_count else {})
+        given = _instance_of(given, num_executors)
     if not callable(getattr(given, "schedule", None)):
         raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
     return InPython(given)

@@ -1,4 +1,4 @@
-"""Writing results so that a failure loses nothing."""
+"""Writing results so that a failure loses nothing, and noticing changed inputs."""
 
 import contextlib
 import os
@@ -9,10 +9,11 @@ from pathlib import Path
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write that then takes the place of `path`, so no one ever finds a part of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    target = path.resolve()  # through a link
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         yield partial
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
@@ -25,3 +26,9 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} is not a plain file")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise ValueError(f"{path} cannot be written: {path.parent} is not a folder that allows it")
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """Changes when the file does."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns

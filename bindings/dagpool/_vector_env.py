@@ -66,22 +66,21 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         **settings: Any,
     ) -> None:
         self._start_transients()
-        self.num_envs = _schema.integer(1, _core.MAX_ENVIRONMENTS)(num_envs, "num_envs")
-        up_to_all = _schema.integer(1, self.num_envs)
-        self.num_rollouts = up_to_all(num_rollouts, "num_rollouts")
-        if self.num_envs % self.num_rollouts:
+        num_envs = _schema.integer(1, _core.MAX_ENVIRONMENTS)(num_envs, "num_envs")
+        num_rollouts = _schema.integer(1, num_envs)(num_rollouts, "num_rollouts")
+        if num_envs % num_rollouts:
             raise ValueError(f"num_envs ({num_envs}) must be a multiple of num_rollouts")
-        count = up_to_all(num_parts, "num_parts")
-        bounds = [self.num_envs * part // count for part in range(count + 1)]
-        self.parts = [slice(*pair) for pair in itertools.pairwise(bounds)]
-
-        self.autoreset_mode = _parse_mode(autoreset_mode)
+        num_parts = _schema.integer(1, num_envs)(num_parts, "num_parts")
+        bounds = [num_envs * part // num_parts for part in range(num_parts + 1)]
+        self._parts = tuple(slice(*pair) for pair in itertools.pairwise(bounds))
+        self._num_rollouts = num_rollouts
+        self._autoreset_mode = _parse_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+
         options = parse_options("packed", workload, env_cfg, settings)
         if options.observation == "graph":
             raise ValueError("a VectorEnv's observation is 'packed' or 'padded'")
-        has_end = options.job_arrival_cap or options.mean_time_limit
-        if not has_end and self.autoreset_mode != AutoresetMode.DISABLED:
+        if not options.has_end and self.autoreset_mode != AutoresetMode.DISABLED:
             raise ValueError("episodes need an end: set job_arrival_cap or mean_time_limit")
         self._device = _parse_device(device)
         self._reuse_buffers = _schema.boolean(reuse_buffers, "reuse_buffers")
@@ -98,7 +97,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     def _start_transients(self) -> None:
         """What a copy does not take over."""
-        self._in_use = threading.Lock()
+        # Re-entrant, so that a Ctrl-C that skips its release does not lock its own thread out.
+        self._in_use = threading.RLock()
         self._process = os.getpid()
         self._background: ThreadPoolExecutor | None = None
         self._sent: deque[tuple[int, Future[StepResult]]] = deque()
@@ -118,6 +118,23 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             executors, count = options.num_executors, self.num_envs
             self.observation_space = _spaces.packed_observations(executors, options.job_info, count)
             self.action_space = _spaces.pair_actions(executors, options.declines, count)
+
+    # Read-only, because the native batch was made for them.
+    @property
+    def num_envs(self) -> int:  # type: ignore[override]
+        return int(self._parts[-1].stop)
+
+    @property
+    def num_rollouts(self) -> int:
+        return self._num_rollouts
+
+    @property
+    def parts(self) -> tuple[slice, ...]:
+        return self._parts
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        return self._autoreset_mode
 
     @property
     def template_names(self) -> list[str]:
@@ -159,7 +176,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             envs = self._range(part)
             self._accept(envs, actions)
             self._background = self._background or ThreadPoolExecutor(1, "dagpool")
-            self._sent.append((part, self._background.submit(self._advance, envs)))
+            try:
+                self._sent.append((part, self._background.submit(self._advance, envs)))
+            except KeyboardInterrupt:
+                self._await_threads()  # the step may have started without being noted
+                raise
 
     def recv(self) -> tuple[int, StepResult]:
         """Waits for the part that was sent first. Returns its number and what `step` would."""
@@ -180,7 +201,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         """What a heuristic or a model would do now in each environment, ready for `step`."""
         with self._exclusive(part):
             if not isinstance(scheduler, Scheduler):
-                if scheduler not in self._named:
+                if scheduler not in self._named or self._named[scheduler]._recipe.is_outdated():
                     self._named[scheduler] = load_scheduler(scheduler, self.num_executors)
                 scheduler = self._named[scheduler]
             if scheduler not in self._on_pool:
@@ -235,8 +256,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     def _await_threads(self) -> None:
         """They serve one caller at a time, so this waits for the steps under way."""
-        for _, future in self._sent:
-            future.exception()
+        if self._background is not None:
+            self._background.submit(int).result()
 
     def _range(self, part: int | None) -> _Range:
         if part is None:

@@ -22,7 +22,8 @@ class _Rollouts:
 
     def __init__(self, values: Any, name: str, elapsed: Any, mask: Any) -> None:
         self._like = values
-        array = to_numpy(values).astype(np.float64)
+        is_tensor = isinstance(values, torch.Tensor)  # perhaps of a type that NumPy lacks
+        array = to_numpy(values.cpu().double() if is_tensor else values).astype(np.float64)
         if array.ndim != 2:
             raise ValueError(f"{name} must have shape [steps, environments], not {array.shape}")
         times = to_numpy(elapsed)
@@ -92,6 +93,8 @@ class _Segments:
             raise ValueError(f"ptr must rise from 0 to the number of scores, {len(scores)}")
         self.of_score = torch.repeat_interleave(self.sizes, output_size=len(scores))
 
+        # Half precision cannot sum thousands of terms.
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         # A score of -inf masks an option. The lowest finite one does the same without making NaN.
         scores = scores.clamp(min=torch.finfo(scores.dtype).min / 2)
         shifted = scores - self.max(scores.detach())[self.of_score]
@@ -110,6 +113,8 @@ def segment_sample(
 ) -> torch.Tensor:
     """An index within each segment, drawn from the softmax of its scores; 0 if it is empty."""
     segments = _Segments(scores.detach(), ptr)
+    if len(wrong := (scores.isnan() | scores.isposinf()).nonzero()):
+        raise ValueError(f"scores[{int(wrong[0])}] is NaN or +inf")
     noise = torch.empty_like(segments.log_probs, dtype=torch.float32).exponential_(
         generator=generator
     )
@@ -122,8 +127,10 @@ def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor
     """The log-probability of an index within each segment; 0 if it is empty. Differentiable."""
     segments = _Segments(scores, ptr)
     index = torch.as_tensor(index, device=scores.device)
-    if index.shape != segments.sizes.shape:
-        raise ValueError(f"index must have an entry for each of the {len(segments.sizes)} segments")
+    if index.shape != segments.sizes.shape or index.is_floating_point():
+        raise ValueError(
+            f"index must have an integer for each of the {len(segments.sizes)} segments"
+        )
     if len(wrong := ((segments.sizes > 0) & ((index < 0) | (index >= segments.sizes))).nonzero()):
         raise ValueError(f"index[{int(wrong[0])}] is outside its segment")
     chosen = (segments.ptr[:-1] + index)[segments.of_score]

@@ -38,7 +38,7 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
     check_given(*episode.arrivals, *config.workload);
     given_ = std::move(*episode.arrivals);
     next_ = given_.front();
-  } else if (!config.job_arrival_cap && time_limit_ == kNever) {
+  } else if (!config.job_arrival_cap && config.job_arrival_rate > 0 && time_limit_ == kNever) {
     reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
   } else {
     next_ = draw_next(config);

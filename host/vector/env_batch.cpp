@@ -50,6 +50,7 @@ void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<u
     reject("the first reset must be of all environments");
   }
   const Arrivals checked(shards_.front().simulator.config(), episode);
+  realign_sequences(mask);
   for_each_shard({0, num_envs()}, [&](Shard& shard, int /*worker*/) {
     for (int32_t own = 0; own < shard.simulator.num_envs(); ++own) {
       const int32_t env = shard.first_env + own;
@@ -62,6 +63,19 @@ void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<u
     }
   });
   started_ = true;
+}
+
+// Rollouts end at different times, so resetting themselves has left them at different episodes.
+void EnvBatch::realign_sequences(std::span<const bool> mask) {
+  const size_t size = options_.num_rollouts;
+  for (size_t first = 0; first + size <= slots_.size(); first += size) {
+    const std::span own_mask = mask.subspan(first, size);
+    if (std::find(own_mask.begin(), own_mask.end(), false) != own_mask.end()) continue;
+    const std::span sequence = std::span(slots_).subspan(first, size);
+    int64_t furthest = 0;
+    for (const Slot& slot : sequence) furthest = std::max(furthest, slot.num_unseeded);
+    for (Slot& slot : sequence) slot.num_unseeded = furthest;
+  }
 }
 
 void EnvBatch::start_episode(Shard& shard, int32_t env, std::optional<uint64_t> seed,

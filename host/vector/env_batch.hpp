@@ -58,7 +58,8 @@ class EnvBatch {
   // An environment without a seed of its own takes its sequence's draw of `entropy`.
   EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool& pool, uint64_t entropy);
 
-  // Those that are not in `mask` go on. One with no seed takes its next episode.
+  // Those that are not in `mask` go on. One with no seed takes its next episode; a sequence that
+  // is reset together takes the next that none of its rollouts has played.
   void reset(std::span<const bool> mask, std::span<const std::optional<uint64_t>> seeds,
              const EpisodeSpec& episode);
 
@@ -119,6 +120,7 @@ class EnvBatch {
   template <class Work>
   void for_each_shard(Range range, const Work& work);
   [[nodiscard]] const Observation* awaiting_action(int32_t env) const;
+  void realign_sequences(std::span<const bool> mask);
   void start_episode(Shard& shard, int32_t env, std::optional<uint64_t> seed, EpisodeSpec episode);
   void step_env(Shard& shard, int32_t env);
   void add_frame(Shard& shard, int32_t env) const;

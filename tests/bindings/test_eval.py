@@ -1,4 +1,5 @@
 import csv
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,8 @@ def test_a_python_scheduler_meets_the_same_episodes():
     assert result["Fair"] == result["fair"]
 
 
-def test_a_class_by_name_from_the_working_directory(dagpool_command):
+def test_a_class_by_name_from_the_working_directory(dagpool_command, monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
     Path("my_rule.py").write_text(
         "class Rule:\n  def schedule(self, obs): return dict(stage_idx=0, num_exec=1)\n"
         "class Wrong:\n  def schedule(self, obs): return dict(stage_idx=0, num_exec=0)\n"
@@ -90,12 +92,15 @@ def test_a_class_by_name_from_the_working_directory(dagpool_command):
     assert "Wrong, at 0 ms: num_exec" in dagpool_command.error(
         *SMALL, "--scheduler", "my_rule:Wrong"
     )
+    assert "no module my_rool" in dagpool_command.error(*SMALL, "--scheduler", "my_rool:Rule")
+    assert "no argument but" in dagpool_command.error(*SMALL, "--scheduler", "zipfile:ZipFile")
     assert "has no Other" in dagpool_command.error(*SMALL, "--scheduler", "my_rule:Other")
 
 
 def test_stalled_episodes_are_reported_and_left_out():
     schedulers = {"=fair": "fair", "stalls": StallsOnce}
-    result = dagpool.evaluate(schedulers, episodes=3, job_arrival_cap=2, csv="jobs.csv")
+    Path("link.csv").symlink_to("jobs.csv")
+    result = dagpool.evaluate(schedulers, episodes=3, job_arrival_cap=2, csv="link.csv")
     ours = result["schedulers"]["stalls"]
     assert (ours["stalled_episodes"], ours["difference_s"]) == ([1], 0)
 
@@ -148,6 +153,7 @@ def test_the_table_names_the_workload_and_the_time_limit(dagpool_command):
         (["--scheduler", "weighted-fair:alfa=1"], "did you mean alpha"),
         (["--scheduler", "sjf-capped:c=0"], "sjf-capped's c must be from"),
         (["--scheduler", "fair", "--plot", "a.gif"], "must end in .png"),
+        (["--scheduler", "fair", "--csv", "a.png", "--plot", "a.png"], "cannot be both"),
         (["--scheduler", "fair", "--csv", "no/a.csv"], "cannot be written"),
         (["--scheduler", "fair", "--episodes", "1e7"], "play fewer episodes"),
         (["--scheduler", "fair", "--episodes", "0"], "--episodes: it must be a whole number"),

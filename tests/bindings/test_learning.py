@@ -42,6 +42,12 @@ def test_segments_agree_with_torch_distributions():
     )
 
 
+def test_half_precision_loses_nothing():
+    scores = torch.zeros(2000, dtype=torch.bfloat16)
+    assert float(learning.segment_log_prob(scores, [0, 2000], [0])) == pytest.approx(-np.log(2000))
+    assert learning.returns(scores[:2, None] + 1, [[0], [0]]).tolist() == [[2], [1]]
+
+
 def test_sampling_follows_the_softmax():
     scores = torch.tensor([0.0, 1, -torch.inf, 2])
     generator = torch.Generator().manual_seed(0)
@@ -58,6 +64,11 @@ def test_sampling_follows_the_softmax():
         (lambda: learning.returns([[1, 2]], [[1, -1]]), r"elapsed\[0, 1\]"),
         (lambda: learning.time_baseline([[1] * 3], [[1] * 3], num_rollouts=2), "groups of 2"),
         (lambda: learning.time_baseline([[1]], [[1]], [[False]], num_rollouts=1), "has no step"),
+        (
+            lambda: learning.segment_sample(torch.tensor([0, torch.nan]), [0, 2]),
+            r"scores\[1\] is NaN",
+        ),
+        (lambda: learning.segment_log_prob(torch.zeros(2), [0, 2], [0.5]), "must have an integer"),
         (lambda: learning.segment_entropy(torch.zeros(8), PTR), "ptr must rise"),
         (lambda: learning.segment_log_prob(torch.zeros(9), PTR, [0, 0, 1, 0]), r"index\[2\]"),
     ],

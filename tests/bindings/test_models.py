@@ -1,4 +1,5 @@
 import io
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +210,21 @@ def with_edges(obs, edges):
 def test_a_wrong_observation_is_explained(damage, message):
     with pytest.raises(ValueError, match=message):
         dagpool.load_scheduler(saved(fresh_model())).schedule(damage(busy_observation()))
+
+
+def test_acting_by_path_follows_the_file():
+    env = dagpool.VectorEnv(50)
+    env.reset(seed=0)
+    before = env.act(saved(fresh_model()))["num_exec"]
+    Path("model.pt").unlink()
+    after = env.act(saved(fresh_model("agent.embed_dim=3")))["num_exec"]
+    assert before.tolist() != after.tolist()
+
+
+def test_a_pickled_scheduler_goes_on_identically():
+    obs = busy_observation()
+    for name in ("random", saved(fresh_model())):
+        scheduler = dagpool.load_scheduler(name, seed=5)
+        scheduler.schedule(obs)
+        twin = pickle.loads(pickle.dumps(scheduler))
+        assert [twin.schedule(obs) for _ in range(5)] == [scheduler.schedule(obs) for _ in range(5)]

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import sys
 import threading
 from pathlib import Path
 
@@ -135,6 +136,45 @@ def test_seeds_as_a_list_and_sequences_that_share_episodes():
         assert len(np.unique(times, axis=0)) == 2
     times = np.array([env.step(env.act("random"))[4]["wall_time"] for _ in range(50)]).T
     assert len(np.unique(times, axis=0)) == 6
+
+
+def test_a_reset_lines_a_sequence_up_again():
+    env, _ = started(4, num_rollouts=4, job_info=np.True_)
+    endings = sum(env.step(env.act("random"))[2] for _ in range(1000))
+    assert len(set(endings)) > 1
+    for _ in range(3):
+        assert len(set(env.reset()[0]["job_template"])) == 1
+
+
+@pytest.mark.parametrize("name", ["autoreset_mode", "num_envs", "num_rollouts", "parts"])
+def test_what_the_native_batch_was_made_for_is_read_only(name):
+    with pytest.raises(AttributeError):
+        setattr(started()[0], name, 9)
+
+
+def test_without_later_arrivals_an_episode_needs_no_cap():
+    env, _ = started(1, job_arrival_rate=0, job_arrival_cap=None)
+    assert any(env.step(env.act("sjf"))[2][0] for _ in range(99))
+
+
+def test_ctrl_c_at_any_line_leaves_it_usable():
+    env, _ = started(2, on_invalid="clip")
+
+    def interrupt_after(lines):
+        def trace(_frame, event, _argument):
+            nonlocal lines
+            lines -= event == "line"
+            if lines < 0:
+                raise KeyboardInterrupt
+            return trace
+
+        return trace
+
+    for lines in range(60):
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            sys.settrace(interrupt_after(lines))  # which its own exception switches off
+            env.step([[0, 1]] * 2)
+        assert env.observe() in env.observation_space
 
 
 def test_gymnasium_makes_it_and_wraps_it():
