@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.26)  # earlier ones cannot ask nvcc for C++20
 project(dagpool LANGUAGES CXX)
 
 option(DAGPOOL_TESTS "Build the tests" OFF)
