@@ -3,23 +3,22 @@
 # use libtorch, and its own CUDA operators register themselves when Python imports torch.
 execute_process(
   COMMAND ${Python_EXECUTABLE} -W ignore -c
-          "import torch; print(torch.__version__, torch.__path__[0], int(torch.compiled_with_cxx11_abi()), sep=';', end='')"
+          "import sys, torch; print(torch.__version__, torch.__path__[0], sys.base_prefix, int(torch.compiled_with_cxx11_abi()), sep=';', end='')"
   OUTPUT_VARIABLE torch_facts
   COMMAND_ERROR_IS_FATAL ANY)
-list(POP_FRONT torch_facts torch_version torch_root torch_cxx11_abi)
+list(POP_FRONT torch_facts torch_version torch_root python_prefix torch_cxx11_abi)
 if(NOT torch_cxx11_abi)
   message(FATAL_ERROR "torch ${torch_version} uses the old C++ ABI: install torch 2.11 or later")
 endif()
 message(STATUS "Building against torch ${torch_version} in ${torch_root}")
 set(DAGPOOL_TORCH_VERSION ${torch_version} PARENT_SCOPE)
 
+# PyPI's torch keeps its headers and libraries in the package, and conda's under the prefix.
+set(where PATHS ${torch_root} ${python_prefix} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+find_path(torch_include ATen/ATen.h ${where} PATH_SUFFIXES include)
+find_library(torch_cpu torch_cpu ${where} PATH_SUFFIXES lib)
+find_library(c10 c10 ${where} PATH_SUFFIXES lib)
 add_library(libtorch INTERFACE)
-# conda keeps the headers and libraries under its prefix and links to them from the package, so the
-# real paths name the folders in which their own dependencies are.
-file(REAL_PATH ${torch_root}/include/ATen aten_headers)
-cmake_path(GET aten_headers PARENT_PATH torch_include)
-file(REAL_PATH ${torch_root}/lib/libtorch_cpu.so torch_cpu)
-file(REAL_PATH ${torch_root}/lib/libc10.so c10)
 target_include_directories(libtorch SYSTEM INTERFACE
   ${torch_include} ${torch_include}/torch/csrc/api/include)
 target_link_libraries(libtorch INTERFACE ${torch_cpu} ${c10})
