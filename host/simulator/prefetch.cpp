@@ -9,6 +9,7 @@ namespace {
 // Past these sizes an environment has work enough to hide its misses, or is too big for the cache.
 constexpr size_t kMostBytes = 1024;
 constexpr size_t kMostJobs = 16;
+constexpr int32_t kMostStages = 32;
 
 void prefetch(const void* address) {
   __builtin_prefetch(address, 0, 2);
@@ -68,7 +69,8 @@ void Simulator::prefetch_step(int env) const {
     prefetch_ends(jobs_.first_stage[job], jobs_.pool[job], stages_.inbound, stages_.shape,
                   stages_.first_idle, stages_.first_commitment, stages_.last_commitment,
                   stages_.last_draw_counter, stages_.drawn_down_to, stages_.drawn_for);
-    for (StageRow stage = jobs_.first_stage[job]; stage < jobs_.pool[job]; ++stage) {
+    const StageRow end = std::min(jobs_.pool[job], jobs_.first_stage[job] + kMostStages);
+    for (StageRow stage = jobs_.first_stage[job]; stage < end; ++stage) {
       prefetch(&stages_.drawn[stages_.running[stage] > 0 ? stage : 0]);  // spares a branch
     }
   }
