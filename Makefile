@@ -22,6 +22,7 @@ test: test-build
 	$(BIN)/pytest
 
 test-build: build
+	$(BIN)/pip install --quiet --group test
 	$(IN_VENV) cmake -S . -B $(BUILD) -DDAGPOOL_TESTS=ON
 	$(IN_VENV) cmake --build $(BUILD) --parallel $(JOBS) --target tests
 
@@ -51,7 +52,7 @@ clean:
 .venv/.ready: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --group build --group test
+	$(BIN)/pip install --group build
 	touch $@
 
 # Without isolation, so that the extension is built with the very torch that will run it.
