@@ -11,7 +11,14 @@ def to_pyg(obs: Mapping[str, Any]) -> Any:
     environment), for pooling. Needs torch_geometric.
     """
     import torch
-    from torch_geometric.data import Batch, Data
+
+    try:
+        from torch_geometric.data import Batch, Data
+    except AttributeError as error:
+        raise ImportError(
+            f"torch_geometric does not work with torch {torch.__version__} ({error}): upgrade it, "
+            f"or see the first lines of dagpool's examples/pyg_policy.py"
+        ) from error
 
     if "env_ptr" not in obs:
         raise ValueError("to_pyg takes a packed observation")
