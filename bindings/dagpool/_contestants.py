@@ -21,7 +21,6 @@ from dagpool._outcomes import Outcomes
 from dagpool._schedulers import Recipe, Scheduler, find_recipe
 from dagpool._settings import EnvSettings, NetworkSettings
 from dagpool._threads import single_threaded_torch
-from dagpool._workloads import load_workload
 
 _EPISODES_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2 << 30
@@ -40,7 +39,12 @@ class Played:
 
 class Contestant(Protocol):
     def play(
-        self, env: EnvSettings, episodes: int, seed: int, pool: _core.ThreadPool
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
     ) -> Played: ...
 
     def replay(self, env: Env, episode_seed: int) -> None:
@@ -51,8 +55,14 @@ class Contestant(Protocol):
 class Native:
     recipe: Recipe
 
-    def play(self, env: EnvSettings, episodes: int, seed: int, pool: _core.ThreadPool) -> Played:
-        workload = load_workload(env.workload_name)
+    def play(
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
+    ) -> Played:
         config = env.native(workload)
         at_worst = simulator_bytes(env, workload, expected_jobs(env))  # if no job ever finished
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
@@ -72,15 +82,25 @@ class Native:
     def replay(self, env: Env, episode_seed: int) -> None:
         scheduler, native = self.recipe.on(env._engine.pool), env._engine.native
         env.reset(seed=episode_seed)
-        while not any(native.step_one(*native.act((0, 1), scheduler, 0)[:, 0])[2:4]):
-            pass
+        done = False
+        while not done:
+            stage_idx, num_exec = native.act((0, 1), scheduler, 0)[:, 0]
+            _, _, terminated, truncated, *_ = native.step_one(stage_idx, num_exec)
+            done = terminated or truncated
 
 
 @dataclass(frozen=True)
 class InPython:
     scheduler: Any
 
-    def play(self, env: EnvSettings, episodes: int, seed: int, pool: _core.ThreadPool) -> Played:
+    def play(
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
+    ) -> Played:
         single = make_env(env)
         outcomes = np.zeros(episodes, _core.OUTCOME_DTYPE)
         jobs = []

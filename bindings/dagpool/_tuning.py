@@ -33,7 +33,7 @@ def tuned(
     """The episodes that it plays are none of those that an evaluation does."""
 
     def cost(candidate: Recipe, episodes: int) -> float:
-        played = Native(candidate).play(env, episodes, _core.tuning_seed(seed), pool)
+        played = Native(candidate).play(env, workload, episodes, _core.tuning_seed(seed), pool)
         return float(np.nan_to_num(episode_durations(played.outcomes).mean(), nan=math.inf))
 
     grid = _grid(recipe.heuristic, env, max(workload.mean_work, 1) / 1e6)
