@@ -11,6 +11,7 @@ function(dagpool_add_host_library name)
     network/layout.cpp
     network/tile.cpp
     random.cpp
+    simd/instruction_sets.cpp
     simd/simd_network.cpp
     simulator/arrivals.cpp
     simulator/config.cpp
@@ -39,7 +40,7 @@ function(dagpool_add_host_library name)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND instruction_sets avx2 avx512)
     set(avx2_flags -mavx2 -mfma)
-    set(avx512_flags -mavx512f -mavx2 -mfma)
+    set(avx512_flags -mavx512f -mavx512dq -mavx512vl -mavx2 -mfma)
   endif()
   foreach(set IN LISTS instruction_sets)
     add_library(${name}_${set} OBJECT ${PROJECT_SOURCE_DIR}/host/simd/kernels_${set}.cpp)

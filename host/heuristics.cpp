@@ -15,18 +15,21 @@ namespace {
 // stage is the first schedulable one that is runnable, or else the first schedulable one.
 template <class Visit>
 void for_each_best_stage(const Observation& observation, DagView dags, const Visit& visit) {
-  const PackedStage* stage = observation.stages();
-  int32_t stage_idx = 0;
-  for (int32_t job = 0; job < observation.num_jobs; ++job) {
-    const int32_t first = stage_idx;
-    int32_t first_runnable = kNone;
-    const PackedStage* end = stage + dags.dags[observation.jobs()[job].dag].num_stages;
-    for (; stage < end; ++stage) {
-      if (!stage->schedulable()) continue;
-      if (first_runnable == kNone && stage->runnable()) first_runnable = stage_idx;
-      ++stage_idx;
+  constexpr uint32_t kBest = PackedStage::kSchedulable | PackedStage::kRunnable;
+  const PackedStage* stages = observation.stages();
+  int32_t first = 0;  // the job's first stage_idx
+  for (int32_t job = 0; first < observation.num_schedulable; ++job) {
+    const int32_t num_stages = dags.dags[observation.jobs()[job].dag].num_stages;
+    // Backwards and without branches, which would all be guesses.
+    int32_t count = 0;
+    int32_t from_best = 0;  // the schedulable stages from the first runnable one on
+    for (int32_t at = num_stages; at-- > 0;) {
+      count += stages[at].schedulable() ? 1 : 0;
+      from_best = (stages[at].bits & kBest) == kBest ? count : from_best;
     }
-    if (stage_idx > first && visit(job, first_runnable == kNone ? first : first_runnable)) return;
+    if (count > 0 && visit(job, from_best == 0 ? first : first + count - from_best)) return;
+    first += count;
+    stages += num_stages;
   }
 }
 

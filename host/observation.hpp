@@ -39,6 +39,10 @@ struct PackedStage {
   [[nodiscard]] DAGPOOL_SHARED int32_t remaining() const {
     return static_cast<int32_t>(bits & (kSchedulable - 1));
   }
+  DAGPOOL_SHARED void launch(Duration duration) {
+    --bits;
+    latest = static_cast<float>(duration);
+  }
 };
 
 struct alignas(8) Observation {

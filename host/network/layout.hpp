@@ -23,6 +23,8 @@ inline constexpr int kMaxKernelWidth = 256;
 struct Activation {
   bool is_tanh = false;
   float slope = 1;
+  // Beyond it tanh is 1 in float32. Clamping to a constant would cost GCC twice the instructions.
+  float tanh_limit = 7.9F;
 };
 
 // The last three are offsets into the packed weights. A packed gradient has the same layout, up to

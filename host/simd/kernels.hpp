@@ -1,7 +1,12 @@
-// The passes of host/network/passes.hpp, compiled for one instruction set.
+// The network's passes and the simulator's event loops, compiled for one instruction set.
+//
+// Each instruction set compiles build.hpp in a file of its own. An unnamed namespace keeps those
+// copies apart, and they call nothing inline from the standard library; otherwise the linker could
+// pick any one copy for all.
 #pragma once
 
 #include "host/network/passes.hpp"
+#include "host/simulator/event_loop.hpp"
 
 namespace dagpool {
 
@@ -10,6 +15,8 @@ struct SimdKernels {
   void (*act)(const Model&, Tile&, const ActTask&);
   void (*score)(const Model&, Tile&);
   void (*learn)(const Model&, Tile&, const LearnTask&, float* gradient, LossTerms& sums);
+  EventLoop sorted_loops[kNumSortedLoops];  // NOLINT(*-avoid-c-arrays); the smallest first
+  EventLoop tree_loop;
 };
 
 extern const SimdKernels kPortableKernels;

@@ -1,4 +1,4 @@
-#include "host/simd/team.hpp"
+#include "host/simd/build.hpp"
 
 namespace dagpool {
 

@@ -1,40 +1,16 @@
 #include "host/simd/simd_network.hpp"
 
-#include <cstdlib>
-
 #include "host/errors.hpp"
 
 namespace dagpool {
 namespace {
 
-// With the weights and a gradient, a tile of this size fits in an L2 cache of 512 KB.
-constexpr Extent kTileBudget{.jobs = 64, .slots = 256, .candidates = 96, .counts = 256};
+// About 16 observations of the standard setting. Fewer leave short products at the DAGs' heights, and
+// more spill from the L2 cache.
+constexpr Extent kTileBudget{.jobs = 128, .slots = 512, .candidates = 192, .counts = 512};
 constexpr int64_t kSamplesInSlice = 128;
 
 }  // namespace
-
-std::vector<const SimdKernels*> supported_simd_kernels() {
-  std::vector<const SimdKernels*> kernels;
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) kernels.push_back(&kAvx512Kernels);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    kernels.push_back(&kAvx2Kernels);
-  }
-#endif
-  kernels.push_back(&kPortableKernels);
-  return kernels;
-}
-
-const SimdKernels& default_simd_kernels() {
-  const char* wanted = std::getenv("DAGPOOL_SIMD");
-  std::string names;
-  for (const SimdKernels* kernels : supported_simd_kernels()) {
-    if (wanted == nullptr || *wanted == '\0' || std::string(wanted) == kernels->name)
-      return *kernels;
-    names += concat(names.empty() ? "" : ", ", kernels->name);
-  }
-  reject("DAGPOOL_SIMD is '", wanted, "', but this processor runs only: ", names);
-}
 
 SimdNetwork::SimdNetwork(const Architecture& architecture, ThreadPool& pool,
                          const SimdKernels& kernels)

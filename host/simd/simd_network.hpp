@@ -3,15 +3,10 @@
 
 #include "host/learning/gradient_slices.hpp"
 #include "host/network/network.hpp"
+#include "host/simd/instruction_sets.hpp"
 #include "host/simd/kernels.hpp"
 
 namespace dagpool {
-
-// Those that this processor can run, the fastest first.
-std::vector<const SimdKernels*> supported_simd_kernels();
-
-// The fastest, or those that the environment variable DAGPOOL_SIMD names.
-const SimdKernels& default_simd_kernels();
 
 class SimdNetwork final : public Network {
  public:

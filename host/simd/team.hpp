@@ -1,63 +1,26 @@
 // The Team of host/network/mlp.hpp for one CPU thread, on vectors of kLanes floats.
-//
-// Each instruction set compiles this in a file of its own. The unnamed namespace keeps those
-// copies, and the network templates made from them, apart; otherwise the linker could pick any one
-// for all.
+// kernels.hpp explains the unnamed namespace.
 #pragma once
 
-#include <cstring>
-
 #include "host/network/passes.hpp"
-#include "host/simd/kernels.hpp"
+#include "host/simd/products.hpp"
 
 namespace dagpool {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
 template <int kLanes>
-struct FloatVector {
-  // GCC drops the attribute from a `using` that depends on a template parameter.
-  typedef float Type __attribute__((vector_size(4 * kLanes)));  // NOLINT(modernize-use-using)
-};
-
-// NOLINTBEGIN(*-avoid-c-arrays): the accumulators, which must become registers.
-template <int kLanes>
 struct SimdTeam {
-  using Pack = typename FloatVector<kLanes>::Type;
-
-  // A product's register block: its accumulators, two weights and a broadcast fill 16 registers.
-  static constexpr int kBlockRows = kLanes == 16 ? 8 : 6;
+  using Pack = FloatPack<kLanes>;
   static constexpr int kFusedRows = 48;
 
-  static Pack load(const float* from) {
-    Pack pack;
-    std::memcpy(&pack, from, sizeof pack);
-    return pack;
+  DAGPOOL_INLINE static Pack load(const float* from) { return Pack::load(from); }
+  DAGPOOL_INLINE static void store(float* to, const Pack& pack) { pack.store(to); }
+  DAGPOOL_INLINE static Pack activate(const Pack& x, Activation activation) {
+    if (activation.is_tanh) return x.tanh(activation);
+    return x.map([=](Part part) { return Register::leaky(part, activation.slope); });
   }
-  static void store(float* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
-  static Pack splat(float value) { return value - Pack{}; }
-
-  // A rational function fitted by minimax on [0, 7.9]; in float32 it is within 4e-7 everywhere.
-  static Pack tanh(Pack x) {
-    const Pack limit = splat(7.9F);
-    x = limit < x ? limit : x;
-    x = x < -limit ? -limit : x;
-    const Pack u = x * x;
-    const Pack p =
-        (((u * 1.548963844e-8F + 2.206694479e-5F) * u + 3.581643393e-3F) * u + 1.345285878e-1F) * u;
-    const Pack q =
-        (((u * 8.623720452e-7F + 3.427984445e-4F) * u + 2.620233903e-2F) * u + 4.678618854e-1F) * u;
-    return (x * p + x) / (q + 1.0F);
-  }
-  static Pack leaky(Pack x, float slope) {
-    const Pack scaled = x * slope;
-    return scaled > x ? scaled : x;
-  }
-  static Pack activate(Pack x, Activation activation) {
-    return activation.is_tanh ? tanh(x) : leaky(x, activation.slope);
-  }
-  static Pack derivative(Pack output, Activation activation) {
-    if (activation.is_tanh) return 1.0F - output * output;
-    return output > Pack{} ? splat(1) : splat(activation.slope);
+  DAGPOOL_INLINE static Pack derivative(const Pack& output, Activation activation) {
+    return output.map([=](Part part) { return Register::derivative(part, activation); });
   }
 
   template <class Body>
@@ -68,7 +31,7 @@ struct SimdTeam {
   template <class Body>
   static void for_each_pack(int32_t rows, int32_t width, const Body& body) {
     for (int32_t row = 0; row < rows; ++row) {
-      for (int32_t column = 0; column < width; column += kLanes) body(row, column);
+      for (int32_t column = 0; column < width; column += kWidthStep) body(row, column);
     }
   }
 
@@ -98,17 +61,17 @@ struct SimdTeam {
 
   static void linear(Matrix in, int32_t rows, const Layer& layer, const float* weights,
                      Activation activation, Matrix out) {
-    const float* bias = weights + layer.bias;
-    const float slope = activation.is_tanh ? 1 : activation.slope;
-    multiply(
-        {in.data, in.stride, 1, weights + layer.weight, layer.outputs, layer.inputs}, rows,
-        layer.outputs, out,
-        [=](const float* /*to*/, int32_t column) { return load(bias + column); },
-        [=](const float* /*to*/, Pack sum) { return leaky(sum, slope); });
+    const Product product{in.data, in.stride, 1, weights + layer.weight, layer.outputs, layer.inputs};
+    const auto bias = [from = weights + layer.bias](int32_t column) { return Register::load(from + column); };
+    if (!activation.is_tanh && activation.slope != 1) {
+      return multiply<kLanes>(product, rows, layer.outputs, out, bias,
+        [=](const float* /*to*/, Part sum) { return Register::leaky(sum, activation.slope); });
+    }
+    multiply<kLanes>(product, rows, layer.outputs, out, bias, kAsItIs);
     // A pass of its own: the product leaves no registers for tanh's constants.
     if (!activation.is_tanh) return;
     for_each_pack(rows, layer.outputs, [=](int32_t row, int32_t column) {
-      store(out[row] + column, tanh(load(out[row] + column)));
+      load(out[row] + column).tanh(activation).store(out[row] + column);
     });
   }
 
@@ -120,41 +83,46 @@ struct SimdTeam {
                           weights + layer.transposed,
                           round_up(layer.inputs, kFeatureWidth),
                           layer.outputs};
-    if (into == Into::kAdd) return accumulate(product, rows, columns, d_in);
-    const auto zero = [](const float* /*to*/, int32_t /*column*/) { return Pack{}; };
-    if (into == Into::kOverwrite) {
-      multiply(product, rows, columns, d_in, zero,
-               [](const float* /*to*/, Pack sum) { return sum; });
-    } else {
-      multiply(product, rows, columns, d_in, zero,
-               [=](const float* to, Pack sum) { return sum * derivative(load(to), activation); });
-    }
+    const auto store_with = [&](auto finish) {
+      multiply<kLanes>(product, rows, columns, d_in, kFromZero, finish);
+    };
+    if (into == Into::kAdd) return store_with(kAdded);
+    if (into == Into::kOverwrite) return store_with(kAsItIs);
+    store_with([=](const float* to, Part sum) {
+      return sum * Register::derivative(Register::load(to), activation);
+    });
   }
 
   static void weight_gradient(Matrix in, Matrix d_out, int32_t rows, const Layer& layer,
                               float* gradient) {
-    accumulate({in.data, 1, in.stride, d_out.data, d_out.stride, rows}, layer.inputs, layer.outputs,
-               {gradient, layer.outputs});
+    multiply<kLanes>({in.data, 1, in.stride, d_out.data, d_out.stride, rows}, layer.inputs,
+                     layer.outputs, {gradient, layer.outputs}, kFromZero, kAdded);
   }
 
   // Without factors, each is 1.
   static void column_sums(Matrix values, int32_t rows, int32_t columns, const float* factors,
                           float* sums) {
-    const float one = 1;
-    const bool given = factors != nullptr;
-    accumulate({given ? factors : &one, 0, given ? 1 : 0, values.data, values.stride, rows}, 1,
-               columns, {sums, 0});
+    for (int32_t column = 0; column < columns; column += kWidthStep) {
+      const auto term = [=](int32_t row) {
+        const Pack value = load(values[row] + column);
+        return factors == nullptr ? value : value * factors[row];
+      };
+      Pack sum{};
+      int32_t row = 0;
+      // Four at a time, because each addition to `sum` waits for the one before.
+      for (; row + 4 <= rows; row += 4) sum += (term(row) + term(row + 1)) + (term(row + 2) + term(row + 3));
+      for (; row < rows; ++row) sum += term(row);
+      store(sums + column, load(sums + column) + sum);
+    }
   }
 
   static void dot(Matrix in, int32_t rows, const Layer& layer, const float* weights, float* out) {
     for (int32_t row = 0; row < rows; ++row) {
       Pack sum{};
-      for (int32_t column = 0; column < layer.inputs; column += kLanes) {
+      for (int32_t column = 0; column < layer.inputs; column += kWidthStep) {
         sum += load(in[row] + column) * load(weights + layer.weight + column);
       }
-      float total = weights[layer.bias];
-      for (int lane = 0; lane < kLanes; ++lane) total += sum[lane];
-      out[row] = total;
+      out[row] = weights[layer.bias] + sum.sum();
     }
   }
 
@@ -197,97 +165,14 @@ struct SimdTeam {
   }
 
  private:
-  // result[r][c] = the sum over k < depth of a[r * a_row + k * a_step] * b[k * b_step + c]
-  struct Product {
-    const float* a;
-    ptrdiff_t a_row;
-    ptrdiff_t a_step;
-    const float* b;
-    ptrdiff_t b_step;
-    int32_t depth;
-  };
+  using Register = FloatRegister<kLanes>;
+  using Part = typename Register::Type;
 
-  // Each sum runs over k in order whatever the block's shape, so a row's result does not depend on
-  // which rows it is batched with.
-  template <int kRows, int kPacks, class Start, class Finish>
-  __attribute__((always_inline)) static void multiply_block(const Product& product, int32_t row,
-                                                            int32_t column, Matrix out, Start start,
-                                                            Finish finish) {
-    const Matrix to = out.from(row, column);
-    Pack sums[kRows][kPacks];
-#pragma GCC unroll 16
-    for (int at = 0; at < kRows * kPacks; ++at) {
-      const int offset = at % kPacks * kLanes;
-      sums[at / kPacks][at % kPacks] = start(to[at / kPacks] + offset, column + offset);
-    }
-    const float* a = product.a + row * product.a_row;
-    const float* b = product.b + column;
-    for (int32_t k = 0; k < product.depth; ++k, a += product.a_step, b += product.b_step) {
-#pragma GCC unroll 16
-      for (int at = 0; at < kRows * kPacks; ++at) {
-        const int offset = at % kPacks * kLanes;
-        sums[at / kPacks][at % kPacks] += a[at / kPacks * product.a_row] * load(b + offset);
-      }
-    }
-#pragma GCC unroll 16
-    for (int at = 0; at < kRows * kPacks; ++at) {
-      const int offset = at % kPacks * kLanes;
-      float* value = to[at / kPacks] + offset;
-      store(value, finish(value, sums[at / kPacks][at % kPacks]));
-    }
-  }
-
-  // Blocks of kRows rows for as long as they fit, then one smaller block.
-  template <int kRows, class Start, class Finish>
-  static void multiply_rows(Product product, int32_t row, int32_t rows, int32_t columns, Matrix out,
-                            Start start, Finish finish) {
-    for (; row + kRows <= rows; row += kRows) {
-      int32_t column = 0;
-      for (; column + 2 * kLanes <= columns; column += 2 * kLanes) {
-        multiply_block<kRows, 2>(product, row, column, out, start, finish);
-      }
-      if constexpr (2 * kLanes > kWidthStep) {
-        if (column < columns) multiply_block<kRows, 1>(product, row, column, out, start, finish);
-      }
-    }
-    if constexpr (kRows > 1) {
-      if (row < rows) multiply_rows<kRows - 1>(product, row, rows, columns, out, start, finish);
-    }
-  }
-
-  // out = finish(&out, start(&out, column) + product), for rows x columns.
-  template <class Start, class Finish>
-  static void multiply(const Product& product, int32_t rows, int32_t columns, Matrix out,
-                       Start start, Finish finish) {
-    multiply_rows<kBlockRows>(product, 0, rows, columns, out, start, finish);
-  }
-
+  static constexpr auto kFromZero = [](int32_t /*column*/) { return Part{}; };
+  static constexpr auto kAsItIs = [](const float* /*to*/, Part sum) { return sum; };
   // Summing first and adding last loses less of a small term to a large total.
-  static void accumulate(const Product& product, int32_t rows, int32_t columns, Matrix out) {
-    multiply(
-        product, rows, columns, out, [](const float* /*to*/, int32_t /*column*/) { return Pack{}; },
-        [](const float* to, Pack sum) { return sum + load(to); });
-  }
+  static constexpr auto kAdded = [](const float* to, Part sum) { return sum + Register::load(to); };
 };
-// NOLINTEND(*-avoid-c-arrays)
-
-template <int kLanes>
-constexpr SimdKernels make_simd_kernels(const char* name) {
-  return {
-      name,
-      [](const Model& model, Tile& tile, const ActTask& task) {
-        SimdTeam<kLanes> team;
-        act(team, model, tile, task);
-      },
-      [](const Model& model, Tile& tile) {
-        SimdTeam<kLanes> team;
-        score(team, model, tile);
-      },
-      [](const Model& model, Tile& tile, const LearnTask& task, float* gradient, LossTerms& sums) {
-        SimdTeam<kLanes> team;
-        learn(team, model, tile, task, gradient, sums);
-      }};
-}
 
 }  // namespace
 }  // namespace dagpool

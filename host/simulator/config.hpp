@@ -24,6 +24,10 @@ struct EnvConfig {
   std::optional<double> mean_time_limit = std::nullopt;
 
   void validate() const;
+  // From an event's creation to its time.
+  [[nodiscard]] Time longest_delay() const {
+    return greater<Time>(moving_delay, Time{workload->longest_duration()} + warmup_delay);
+  }
   [[nodiscard]] ClusterView cluster() const {
     return {workload->dags().view(), num_executors, workload->work()};
   }

@@ -4,9 +4,9 @@
 
 namespace dagpool {
 
-DurationSampler::DurationSampler(const EnvConfig& config)
-    : workload_(config.workload.get()), warmup_delay_(config.warmup_delay) {
-  const std::vector<int32_t>& ladder = workload_->ladder();
+std::vector<RungChoice> rung_choices(const EnvConfig& config) {
+  std::vector<RungChoice> choices;
+  const std::vector<int32_t>& ladder = config.workload->ladder();
   for (int32_t attached = 0; attached <= config.num_executors; ++attached) {
     const auto upper = std::lower_bound(ladder.begin(), ladder.end() - 1, attached);
     uint64_t lower_below = 0;
@@ -17,9 +17,17 @@ DurationSampler::DurationSampler(const EnvConfig& config)
       const uint64_t past = attached - *(upper - 1);
       lower_below = ((past << 32) + span - 1) / span;
     }
-    choices_.push_back(
+    choices.push_back(
         {static_cast<int32_t>(upper - ladder.begin()), static_cast<uint32_t>(lower_below)});
   }
+  return choices;
 }
+
+DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung_choices)
+    : durations(config.workload->durations()),
+      lists(config.workload->lists()),
+      choices(rung_choices),
+      num_rungs(static_cast<int32_t>(config.workload->ladder().size())),
+      warmup_delay(config.warmup_delay) {}
 
 }  // namespace dagpool

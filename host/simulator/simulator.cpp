@@ -1,6 +1,7 @@
 #include "host/simulator/simulator.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <new>
 #include <utility>
 
@@ -17,166 +18,170 @@ EnvConfig validated(EnvConfig config, int num_envs) {
 
 }  // namespace
 
-Simulator::Simulator(EnvConfig config, int num_envs, Recording recording)
+Simulator::Simulator(EnvConfig config, int num_envs, Recording recording,
+                     const SimdKernels& kernels)
     : config_(validated(std::move(config), num_envs)),
       dags_(config_.workload->dags().view()),
-      durations_(config_),
-      arrivals_(num_envs),
-      events_(num_envs, config_.num_executors),
+      rung_choices_(rung_choices(config_)),
+      durations_(config_, rung_choices_.data()),
       envs_(num_envs),
+      arrivals_(num_envs),
       executors_(static_cast<size_t>(num_envs) * config_.num_executors),
+      events_(num_envs, config_.num_executors, config_.longest_delay(), kernels),
       stages_(num_envs),
       recording_(recording),
-      histories_(num_envs) {
-  for (int env = 0; env < num_envs; ++env) {
-    stages_.clear_pool(common_pool(env), kNone);
-    envs_.source[env] = kNone;
+      histories_(num_envs),
+      idle_((config_.num_executors + 63) / 64) {
+  for (int index = 0; index < num_envs; ++index) {
+    Env& env = envs_[index];
+    env.index = index;
+    env.executors = &executors_[static_cast<size_t>(index) * config_.num_executors];
+    stages_.clear_pool(env.common_pool(), kNone);
   }
-  idle_.reserve(config_.num_executors);
   picked_.reserve(config_.num_executors);
 }
 
-void Simulator::reset(int env, EpisodeSpec episode) {
-  arrivals_[env] = Arrivals(config_, std::move(episode));
+void Simulator::reset(int index, EpisodeSpec episode) {
+  arrivals_[index] = Arrivals(config_, std::move(episode));
 
+  Env& env = envs_[index];
   clear(env);
-  for (ExecutorRow executor = first_executor(env + 1); executor-- > first_executor(env);) {
-    enter_pool(executor, common_pool(env));
-    mark_idle(executor);
-    executors_.cold[executor] = 1;
+  for (ExecutorId executor = 0; executor < config_.num_executors; ++executor) {
+    enter_pool(env.executors[executor], env.common_pool());
+    rest(env, executor);
+    env.executors[executor].cold = true;
   }
 
-  while (arrivals_[env].next().time == 0) on_job_arrival(env);
-  envs_.status[env] = Status::kRunning;
+  while (arrivals_[index].next().time == 0) on_job_arrival(env);
+  env.status = Status::kRunning;
 }
 
 // Leaves no job, no event, and no executor in any pool.
-void Simulator::clear(int env) {
+void Simulator::clear(Env& env) {
   const auto discard_commitments = [&](PoolRow pool) {
-    for (CommitmentRow next = stages_.first_commitment[pool]; next != kNone;) {
-      commitments_.release(std::exchange(next, commitments_.next[next]));
+    for (CommitmentRow next = stages_[pool].first_commitment; next != kNone;) {
+      commitments_.release(std::exchange(next, commitments_[next].next));
     }
   };
-  for (auto* list : {&envs_.active[env], &envs_.finished[env]}) {
+  for (auto* list : {&env.active, &env.finished}) {
     for (const JobRow job : *list) {
-      for (PoolRow pool = jobs_.first_stage[job]; pool <= jobs_.pool[job]; ++pool) {
+      for (PoolRow pool = jobs_[job].first_stage; pool <= jobs_[job].pool; ++pool) {
         discard_commitments(pool);
       }
       recycle_job(job);
     }
     list->clear();
   }
-  discard_commitments(common_pool(env));
-  stages_.clear_pool(common_pool(env), kNone);
-  events_.reset(env);
-  histories_[env].jobs.clear();
-  histories_[env].marks.clear();
+  discard_commitments(env.common_pool());
+  stages_.clear_pool(env.common_pool(), kNone);
+  events_.reset(env.index);
+  histories_[env.index].jobs.clear();
+  histories_[env.index].marks.clear();
   charge_ = {};
-  envs_.status[env] = Status::kNotStarted;
-  envs_.source[env] = kNone;
-  envs_.now[env] = 0;
-  envs_.num_stages[env] = envs_.num_rows[env] = envs_.num_edges[env] = 0;
-  envs_.num_completed[env] = envs_.num_busy[env] = 0;
-  envs_.job_time[env] = envs_.busy_balance[env] = 0;
+  env = {.index = env.index,
+         .executors = env.executors,
+         .active = std::move(env.active),  // for their capacity
+         .finished = std::move(env.finished)};
 }
 
-Transition Simulator::step(int env, Action action) {
+Transition Simulator::step(int index, Action action) {
+  Env& env = envs_[index];
   const StageRow stage = chosen_stage(env, action);
-  const Time start = now(env);
+  const Time start = env.now;
   charge_ = {.until = start};
 
   if (stage != kNone) {
-    commit(envs_.source[env], stage, std::min(action.num_exec, demand(stage)));
-    change_blockers(stage, +1);
+    commit(env, env.source, stage, std::min(action.num_exec, demand(stage)));
+    change_blockers(env, stage, +1);
   }
   Status status = Status::kRunning;
   if (stage == kNone || committable(env) == 0 || !any_schedulable(env)) {
-    envs_.status[env] = Status::kNotStarted;  // in case too many jobs arrive below
+    env.status = Status::kNotStarted;  // in case too many jobs arrive below
     end_round(env);
     status = run_until_round(env);
+    events_.flush(index, env.now);
     accrue(env);
     // A stall must not pay: it costs what one executor would need for the work that is left.
     if (status == Status::kStalled) charge(env, work_left(env));
   }
-  if (status == Status::kRunning && now(env) >= arrivals_[env].time_limit()) {
+  if (status == Status::kRunning && env.now >= arrivals_[index].time_limit()) {
     status = Status::kTruncated;
   }
-  envs_.status[env] = status;
-  return {0 - charge_.cost, now(env) - start, status};
+  env.status = status;
+  return {0 - charge_.cost, env.now - start, status};
 }
 
 // The stage that a valid action picks, or kNone if it declines.
-StageRow Simulator::chosen_stage(int env, Action action) const {
-  if (status(env) != Status::kRunning) reject("no episode is under way: call reset first");
+StageRow Simulator::chosen_stage(const Env& env, Action action) const {
+  if (env.status != Status::kRunning) reject("no episode is under way: call reset first");
   if (action.stage_idx == kDecline) return kNone;
 
   const StageRow stage = action.stage_idx < 0 ? kNone : schedulable_stage(env, action.stage_idx);
   if (stage == kNone) {
     int32_t count = 0;
-    for (const JobRow job : envs_.active[env]) count += num_schedulable(job, source_job(env));
+    for (const JobRow job : env.active) count += num_schedulable(job, source_job(env));
     require_range(action.stage_idx, kDecline, count - 1, "stage_idx");
   }
   require_range(action.num_exec, 1, committable(env), "num_exec");
   return stage;
 }
 
-void Simulator::end_round(int env) {
-  const PoolRow source = envs_.source[env];
+void Simulator::end_round(Env& env) {
+  Stage& source = stages_[env.source];
   // A source never has commitments from an earlier round, so these are the round's picks.
   picked_.clear();
-  for (auto at = stages_.first_commitment[source]; at != kNone; at = commitments_.next[at]) {
-    picked_.push_back(commitments_.destination[at]);
+  for (auto at = source.first_commitment; at != kNone; at = commitments_[at].next) {
+    picked_.push_back(commitments_[at].destination);
   }
-  // Releasing from the common pool does nothing, and it may hold thousands.
-  if (committable(env) > 0 && source != common_pool(env)) {
-    commit(source, CommitmentTable::kRelease, committable(env));
-  }
-
-  idle_.clear();
-  for (auto at = stages_.first_idle[source]; at != kNone; at = executors_.next_idle[at]) {
-    idle_.push_back(at);
-  }
-  const auto takers =
-      idle_.begin() + std::min<int64_t>(std::ssize(idle_), stages_.committed[source]);
-  std::nth_element(idle_.begin(), takers, idle_.end());
-  std::sort(idle_.begin(), takers);
-  for (auto executor = idle_.begin(); executor != takers; ++executor) {
-    take_commitment(env, *executor);
+  // Releasing from the common pool does nothing.
+  if (committable(env) > 0 && env.source != env.common_pool()) {
+    commit(env, env.source, Commitment::kRelease, committable(env));
   }
 
-  envs_.source[env] = kNone;
-  for (const StageRow stage : picked_) change_blockers(stage, -1);
+  // A set of bits sorts the idle executors by id.
+  for (ExecutorId at = std::exchange(source.first_idle, kNone); at != kNone;
+       at = env.executors[at].next_idle) {
+    idle_[at >> 6] |= uint64_t{1} << (at & 63);
+  }
+  for (size_t word = 0; word < idle_.size(); ++word) {
+    for (uint64_t bits = std::exchange(idle_[word], 0); bits != 0; bits &= bits - 1) {
+      const auto executor = static_cast<ExecutorId>(64 * word + std::countr_zero(bits));
+      if (source.committed > 0) {
+        take_commitment(env, executor);
+      } else {
+        rest(env, executor);
+      }
+    }
+  }
+
+  env.source = kNone;
+  for (const StageRow stage : picked_) change_blockers(env, stage, -1);
 }
 
-Observation* Simulator::observe(int env, std::byte* memory) const {
-  auto* observation = new (memory) Observation{.num_jobs = num_active(env),
-                                               .num_stages = envs_.num_stages[env],
+Observation* Simulator::observe(int index, std::byte* memory) const {
+  const Env& env = envs_[index];
+  const int32_t num_jobs = env.num_active();
+  auto* observation = new (memory) Observation{.num_jobs = num_jobs,
+                                               .num_stages = env.num_stages,
                                                .num_schedulable = 0,
                                                .committable = committable(env),
-                                               .source_job = num_active(env),
+                                               .source_job = num_jobs,
                                                .action = {kDecline, 0},
                                                .log_prob = 0};
   const JobRow exempt = source_job(env);
   PackedStage* out = observation->stages();
-  for (int32_t position = 0; position < num_active(env); ++position) {
-    const JobRow job = envs_.active[env][position];
-    observation->jobs()[position] = {jobs_.dag[job], jobs_.supply[job]};
-    if (job == exempt) observation->source_job = position;
-    const int32_t schedulable = num_schedulable(job, exempt);
+  for (int32_t position = 0; position < num_jobs; ++position) {
+    const JobRow row = env.active[position];
+    const Job& job = jobs_[row];
+    observation->jobs()[position] = {job.dag, job.supply};
+    observation->source_job = row == exempt ? position : observation->source_job;
+    const int32_t schedulable = num_schedulable(row, exempt);
     observation->num_schedulable += schedulable;
 
-    // Written without branches, so that it vectorises.
-    const uint32_t if_open = schedulable > 0 ? PackedStage::kSchedulable : 0;
-    const StageRow end = jobs_.pool[job];
-    for (StageRow stage = jobs_.first_stage[job]; stage < end; ++stage) {
-      const int32_t remaining = stages_.remaining[stage];
-      const bool finished = (remaining | stages_.running[stage]) == 0;
-      const bool ready = stages_.unfinished_parents[stage] == 0;
-      const uint32_t state = ready ? PackedStage::kRunnable : 0;
-      *out++ = {static_cast<uint32_t>(remaining) | (finished ? PackedStage::kFinished : state) |
-                    (stages_.blockers[stage] == 0 ? if_open : 0),
-                stages_.latest[stage]};
-    }
+    const std::span stages(out, job.pool - job.first_stage);
+    out = std::copy_n(&stages_.packed[job.first_stage], stages.size(), out);
+    if (schedulable == job.open) continue;
+    for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
   }
   return observation;
 }

@@ -8,135 +8,143 @@
 
 namespace dagpool {
 
-void Simulator::save(int env, WordWriter& out) const {
-  std::vector<JobRow> jobs = envs_.active[env];
-  jobs.insert(jobs.end(), envs_.finished[env].begin(), envs_.finished[env].end());
-  std::vector<PoolRow> pools{common_pool(env)};
-  arrivals_[env].save(out);
-  out.write(now(env), jobs.size());
+void Simulator::save(int index, WordWriter& out) const {
+  const Env& env = envs_[index];
+  std::vector<JobRow> jobs = env.active;
+  jobs.insert(jobs.end(), env.finished.begin(), env.finished.end());
+  std::vector<PoolRow> pools{env.common_pool()};
+  arrivals_[index].save(out);
+  out.write(env.now, jobs.size());
   for (const JobRow job : jobs) {
-    out.write(jobs_.id[job], jobs_.dag[job], jobs_.arrival[job]);
-    for (StageRow stage = jobs_.first_stage[job]; stage < jobs_.pool[job]; ++stage) {
-      out.write(stages_.remaining[stage], stages_.latest[stage]);
+    out.write(jobs_[job].id, jobs_[job].dag, jobs_[job].arrival);
+    for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
+      out.write(remaining(stage), stages_.packed[stage].latest);
       pools.push_back(stage);
     }
-    pools.push_back(jobs_.pool[job]);
+    pools.push_back(jobs_[job].pool);
   }
   std::unordered_map<PoolRow, int64_t> number{{kNone, kNone}};
-  for (size_t index = 0; index < pools.size(); ++index) {
-    number[pools[index]] = static_cast<int64_t>(index);
-  }
+  for (size_t at = 0; at < pools.size(); ++at) number[pools[at]] = static_cast<int64_t>(at);
 
   // Executors that have an event, in its order, and then the idle ones.
-  const std::vector<EventQueues::Key> events = events_.pending(env);
+  const std::vector<Event> events = events_.pending(index);
   out.write(events.size());
-  for (const EventQueues::Key event : events) {
-    const ExecutorRow executor = first_executor(env) + events_.executor(event);
-    const bool moving = executors_.pool[executor] == kNone;
-    out.write(events_.executor(event), events_.time(env, event) - now(env), moving,
-              number.at(moving ? executors_.destination[executor] : executors_.pool[executor]));
+  for (const Event event : events) {
+    const Executor& executor = env.executors[event.executor];
+    out.write(event.executor, event.time - env.now, executor.in_transit(),
+              number.at(executor.in_transit() ? executor.destination() : executor.pool));
   }
   for (const PoolRow pool : pools) {
-    for (auto idle = stages_.first_idle[pool]; idle != kNone; idle = executors_.next_idle[idle]) {
-      out.write(idle - first_executor(env), executors_.cold[idle]);
+    for (auto idle = stages_[pool].first_idle; idle != kNone; idle = env.executors[idle].next_idle) {
+      out.write(idle, env.executors[idle].cold);
     }
     out.write(kNone);
-    for (auto at = stages_.first_commitment[pool]; at != kNone; at = commitments_.next[at]) {
-      out.write(commitments_.count[at], number.at(commitments_.destination[at]));
+    for (auto at = stages_[pool].first_commitment; at != kNone; at = commitments_[at].next) {
+      out.write(commitments_[at].count, number.at(commitments_[at].destination));
     }
     out.write(0);
   }
 
-  for (const JobRow job : jobs) out.write(jobs_.supply[job]);
-  out.write(number.at(envs_.source[env]), status(env), num_completed(env), job_time(env),
-            busy_time(env));
-  out.write(history(env).jobs.size());
-  for (const JobRecord& job : history(env).jobs) out.write(job.arrival, job.completion, job.dag);
-  out.write(history(env).marks.size());
-  for (const Mark& at : history(env).marks) out.write(at.time, at.executor, at.activity, at.job);
+  for (const JobRow job : jobs) out.write(jobs_[job].supply);
+  out.write(number.at(env.source), env.status, env.num_completed, env.job_time,
+            busy_time(index));
+  out.write(history(index).jobs.size());
+  for (const JobRecord& job : history(index).jobs) out.write(job.arrival, job.completion, job.dag);
+  out.write(history(index).marks.size());
+  for (const Mark& at : history(index).marks) out.write(at.time, at.executor, at.activity, at.job);
 }
 
-void Simulator::load(int env, WordReader& in) {
+void Simulator::load(int index, WordReader& in) {
+  Env& env = envs_[index];
   clear(env);
-  arrivals_[env].load(in, *config_.workload);
-  in.read(envs_.now[env]);
-  charge_.until = now(env);
-  std::vector<PoolRow> pools{common_pool(env)};
+  arrivals_[index].load(in, *config_.workload);
+  in.read(env.now);
+  charge_.until = env.now;
+  std::vector<PoolRow> pools{env.common_pool()};
   load_jobs(env, in, pools);
   load_executors(env, in, pools);
 
-  for (const JobRow job : std::vector(envs_.active[env])) {
-    in.read(jobs_.supply[job]);
-    for (StageRow stage = jobs_.first_stage[job]; stage < jobs_.pool[job]; ++stage) {
-      if (stages_.remaining[stage] == 0 && stages_.running[stage] == 0) finish_stage(env, stage);
+  for (const JobRow job : std::vector(env.active)) {
+    in.read(jobs_[job].supply);
+    for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
+      if (remaining(stage) == 0 && stages_[stage].running == 0) finish_stage(env, stage);
     }
   }
   if (const int32_t source = in.between(kNone, std::ssize(pools) - 1); source != kNone) {
-    envs_.source[env] = pools[source];
+    env.source = pools[source];
     // The round's picks.
-    for (auto at = stages_.first_commitment[pools[source]]; at != kNone;
-         at = commitments_.next[at]) {
-      if (commitments_.destination[at] != CommitmentTable::kRelease) {
-        change_blockers(commitments_.destination[at], +1);
+    for (auto at = stages_[pools[source]].first_commitment; at != kNone;
+         at = commitments_[at].next) {
+      if (commitments_[at].destination != Commitment::kRelease) {
+        change_blockers(env, commitments_[at].destination, +1);
       }
     }
   }
-  in.read(envs_.status[env], envs_.num_completed[env], envs_.job_time[env]);
-  envs_.busy_balance[env] = in.next<double>() - busy_time(env);
+  in.read(env.status, env.num_completed, env.job_time);
+  env.busy_balance = in.next<double>() - busy_time(index);
 
-  History& history = histories_[env];
+  History& history = histories_[index];
   history.jobs.resize(in.count());
   for (JobRecord& job : history.jobs) in.read(job.arrival, job.completion, job.dag);
   history.marks.resize(in.count());
   for (Mark& at : history.marks) in.read(at.time, at.executor, at.activity, at.job);
 }
 
-void Simulator::load_jobs(int env, WordReader& in, std::vector<PoolRow>& pools) {
+void Simulator::load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools) {
   for (int32_t left = in.count(); left > 0; --left) {
     const int32_t id = in.between(0, limits::kJobsInEpisode);
     add_job(env, id, in.between(0, config_.workload->num_templates() - 1));
-    const JobRow job = envs_.active[env].back();
-    in.read(jobs_.arrival[job]);
-    for (StageRow stage = jobs_.first_stage[job]; stage < jobs_.pool[job]; ++stage) {
-      const int32_t remaining = in.between(0, stages_.remaining[stage]);
-      change_demand(stage, remaining - stages_.remaining[stage], 0);
-      if (remaining == 0) --jobs_.undrained[job];
-      in.read(stages_.latest[stage]);
+    const JobRow job = env.active.back();
+    in.read(jobs_[job].arrival);
+    for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
+      PackedStage& packed = stages_.packed[stage];
+      packed.bits -= packed.remaining() - in.between(0, packed.remaining());
+      if (packed.remaining() == 0) {
+        --jobs_[job].undrained;
+        on_demand_flipped(env, stage, false);
+      }
+      in.read(packed.latest);
       pools.push_back(stage);
     }
-    pools.push_back(jobs_.pool[job]);
+    pools.push_back(jobs_[job].pool);
   }
 }
 
-void Simulator::load_executors(int env, WordReader& in, const std::vector<PoolRow>& pools) {
+void Simulator::load_executors(Env& env, WordReader& in, const std::vector<PoolRow>& pools) {
   const int32_t last_executor = config_.num_executors - 1;
   const int64_t last_pool = std::ssize(pools) - 1;
+  std::vector<bool> placed(config_.num_executors);
+  const auto place = [&](ExecutorId id) -> Executor& {
+    if (placed[id]) reject("the saved environment has executor ", id, " twice");
+    placed[id] = true;
+    return env.executors[id];
+  };
   for (int32_t left = in.count(); left > 0; --left) {
     const ExecutorId id = in.between(0, last_executor);
-    const ExecutorRow executor = first_executor(env) + id;
-    events_.schedule(env, id, now(env), in.between(0, INT32_MAX));
+    Executor& executor = place(id);
+    events_.schedule(id, in.between(0, config_.longest_delay()));
     const bool moving = in.next<bool>();
     const StageRow stage = pools[in.between(1, last_pool)];
-    executors_.cold[executor] = moving ? 1 : 0;
+    executor.cold = moving;
     if (moving) {
-      executors_.pool[executor] = kNone;
-      executors_.destination[executor] = stage;
-      change_demand(stage, 0, +1);
+      executor.set_off_for(stage);
+      change_inbound(env, stage, +1);
     } else {
       enter_pool(executor, stage);
-      ++stages_.running[stage];
-      ++envs_.num_busy[env];
+      ++stages_[stage].running;
+      ++env.num_busy;
     }
   }
+  events_.flush(env.index, env.now);
   for (const PoolRow pool : pools) {
     for (ExecutorId id = 0; (id = in.between(kNone, last_executor)) != kNone;) {
-      enter_pool(first_executor(env) + id, pool);
-      mark_idle(first_executor(env) + id);
-      in.read(executors_.cold[first_executor(env) + id]);
+      enter_pool(place(id), pool);
+      rest(env, id);
+      in.read(env.executors[id].cold);
     }
     for (int32_t count = 0; (count = in.between(0, config_.num_executors)) != 0;) {
       const int32_t to = in.between(kNone, last_pool);
-      commit(pool, to == kNone ? CommitmentTable::kRelease : pools[to], count);
+      commit(env, pool, to == kNone ? Commitment::kRelease : pools[to], count);
     }
   }
 }

@@ -7,12 +7,6 @@
 namespace dagpool {
 namespace {
 
-template <class... Fields>
-void resize_all(size_t num_rows, Fields&... fields) {
-  require_range(num_rows, size_t{0}, size_t{INT32_MAX}, "the number of rows in a batch");
-  (fields.resize(num_rows), ...);
-}
-
 // Runs come in powers of two, so that jobs of different sizes can reuse each other's.
 size_t size_class(int32_t count) {
   return std::bit_width(static_cast<uint32_t>(count - 1));
@@ -20,36 +14,37 @@ size_t size_class(int32_t count) {
 
 }  // namespace
 
-EnvTable::EnvTable(size_t num_envs) {
-  resize_all(num_envs, status, now, source, active, finished, num_stages, num_rows, num_edges,
-             num_completed, num_busy, busy_balance, job_time);
-}
-
-ExecutorTable::ExecutorTable(size_t num_rows) {
-  resize_all(num_rows, pool, destination, cold, next_idle, previous_idle);
+template <class Record>
+int32_t Table<Record>::append(size_t count) {
+  const size_t first = rows_.size();
+  require_range(first + count, size_t{0}, size_t{INT32_MAX}, "the number of rows in a batch");
+  rows_.resize(first + count);
+  return static_cast<int32_t>(first);
 }
 
 JobRow JobTable::acquire() {
   if (free_.empty()) {
-    resize_all(id.size() + 1, id, dag, arrival, first_stage, pool, supply, attached, inbound, open,
-               undrained, unfinished);
-    free_.reserve(id.capacity());
-    return static_cast<JobRow>(id.size() - 1);
+    const JobRow job = append(1);
+    free_.reserve(rows().capacity());
+    return job;
   }
   const JobRow job = free_.back();
   free_.pop_back();
   return job;
 }
 
+StageTable::StageTable(size_t num_envs) {
+  append(num_envs);
+}
+
 StageRow StageTable::acquire(int32_t count, JobRow owner) {
   auto& runs = free_.at(size_class(count));
-  auto first = static_cast<StageRow>(job.size());
   if (runs.empty()) {
-    resize(job.size() + (size_t{1} << size_class(count)));
-  } else {
-    first = runs.back();
-    runs.pop_back();
+    runs.push_back(append(size_t{1} << size_class(count)));
+    packed.resize(rows().size());
   }
+  const StageRow first = runs.back();
+  runs.pop_back();
   for (PoolRow pool = first; pool < first + count; ++pool) clear_pool(pool, owner);
   return first;
 }
@@ -59,35 +54,18 @@ void StageTable::release(StageRow first, int32_t count) {
 }
 
 void StageTable::clear_pool(PoolRow pool, JobRow owner) {
-  job[pool] = owner;
-  size[pool] = 0;
-  committed[pool] = 0;
-  first_idle[pool] = kNone;
-  first_commitment[pool] = kNone;
-}
-
-void StageTable::resize(size_t num_rows) {
-  resize_all(num_rows, job, size, committed, first_idle, first_commitment, last_commitment, shape,
-             remaining, running, inbound, unfinished_parents, blockers, latest, last_draw_counter,
-             drawn, drawn_down_to, drawn_for);
+  Stage& row = (*this)[pool];
+  row.job = owner;
+  row.size = row.committed = 0;
+  row.first_idle = row.first_commitment = kNone;
 }
 
 CommitmentRow CommitmentTable::acquire(StageRow to, int32_t num_executors) {
-  if (free_ == kNone) {
-    resize_all(count.size() + 1, destination, count, next);
-    release(static_cast<CommitmentRow>(count.size() - 1));
-  }
+  if (free_ == kNone) release(append(1));
   const CommitmentRow commitment = free_;
-  free_ = next[commitment];
-  destination[commitment] = to;
-  count[commitment] = num_executors;
-  next[commitment] = kNone;
+  free_ = (*this)[commitment].next;
+  (*this)[commitment] = {to, num_executors, kNone};
   return commitment;
-}
-
-void CommitmentTable::release(CommitmentRow commitment) {
-  next[commitment] = free_;
-  free_ = commitment;
 }
 
 }  // namespace dagpool

@@ -1,5 +1,6 @@
 #include "host/workload/workload.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -53,6 +54,7 @@ Workload::Workload(std::string name, std::vector<int32_t> ladder,
       add_stage(job.stages[index], concat(name_, ", job ", job.name, ", stage ", index));
     }
   }
+  longest_duration_ = std::ranges::max(durations_);
 }
 
 uint64_t Workload::fingerprint() const {

@@ -56,10 +56,9 @@ class Workload {
   [[nodiscard]] int32_t num_tasks(int32_t stage) const { return num_tasks_[stage]; }
   // The mean of all of the stage's durations.
   [[nodiscard]] double initial_estimate(int32_t stage) const { return initial_estimates_[stage]; }
-  // One entry for each rung of the ladder.
-  [[nodiscard]] const RungLists* lists(int32_t stage) const {
-    return &lists_[stage * ladder_.size()];
-  }
+  // [stage, rung of the ladder]
+  [[nodiscard]] const RungLists* lists() const { return lists_.data(); }
+  [[nodiscard]] Duration longest_duration() const { return longest_duration_; }
   [[nodiscard]] const Duration* durations() const { return durations_.data(); }
   [[nodiscard]] WorkView work() const {
     return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data()};
@@ -81,6 +80,7 @@ class Workload {
   std::vector<double> total_work_;  // [template]
   std::vector<RungLists> lists_;    // [stage, rung]
   std::vector<Duration> durations_;
+  Duration longest_duration_ = 0;
 };
 
 }  // namespace dagpool

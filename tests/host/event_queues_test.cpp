@@ -1,54 +1,102 @@
+// Every shape of queue, in every build of the kernels that runs here, against a multimap.
 #include "host/simulator/event_queues.hpp"
 
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "host/random.hpp"
+#include "host/heuristics.hpp"
+#include "host/simd/kernels.hpp"
+#include "tests/support/wide_kernels.hpp"
+#include "tests/support/workloads.hpp"
 
-namespace dagpool {
+namespace dagpool::testing {
 namespace {
 
-// A multimap keeps equal times in order of insertion, as the queue must.
-void expect_like_multimap(int num_executors, int num_busy, Duration unit, int num_events) {
-  EventQueues queues(2, num_executors);
+class EachBuild : public ::testing::TestWithParam<const SimdKernels*> {};
+
+// A multimap keeps equal times in order of insertion, as the queue must. The executors are all in
+// transit, so each event comes out.
+void expect_like_multimap(const SimdKernels& kernels, int num_executors, int num_busy,
+                          Duration unit, int num_events) {
+  EventQueues queues(2, num_executors, Time{4} * unit, kernels);
+  const std::vector<Executor> executors(num_executors, {.pool = ~1});
   std::multimap<Time, ExecutorId> expected;
   RandomStream random(num_executors);
-  for (ExecutorId executor = num_executors - num_busy; executor < num_executors; ++executor) {
-    queues.schedule(1, executor, 0, unit);
-    expected.emplace(unit, executor);
-  }
-  for (int event = 0; event < num_events; ++event) {
-    const auto [time, executor] = *expected.begin();
-    ASSERT_EQ(queues.time(1, queues.first(1)), time);
-    ASSERT_EQ(queues.executor(queues.first(1)), executor);
+  Time now = 0;
+  const auto schedule = [&](ExecutorId executor) {
     const Duration delay = unit * random.between(0, 4);
-    expected.erase(expected.begin());
-    expected.emplace(time + delay, executor);
-
-    bool done = false;
-    if (EventQueues::Cursor cursor(queues, 1, kNever); random.chance(0.9) && cursor.has_event()) {
-      cursor.postpone(delay);
-      done = true;
+    queues.schedule(executor, delay);
+    expected.emplace(now + delay, executor);
+  };
+  for (ExecutorId at = num_executors - num_busy; at < num_executors; ++at) schedule(at);
+  for (int count = 0; count < num_events; ++count) {
+    const auto [time, executor] = *expected.begin();
+    if (random.chance(0.2)) {
+      ASSERT_EQ(queues.next(1, {executors.data()}, now, time).executor, kNone);
     }
-    if (!done) queues.schedule(1, executor, time, delay);
+    const Event event = queues.next(1, {executors.data()}, now, count % 2 == 0 ? kNever : time + 1);
+    ASSERT_EQ(event.time, time);
+    ASSERT_EQ(event.executor, executor);
+    now = time;
+    expected.erase(expected.begin());
+    schedule(executor);
   }
-  EXPECT_EQ(queues.first(0), EventQueues::kNoEvent);
+  queues.flush(1, now);
+  std::vector<std::pair<const Time, ExecutorId>> pending;
+  for (const Event event : queues.pending(1)) pending.emplace_back(event.time, event.executor);
+  EXPECT_EQ(pending, std::vector(expected.begin(), expected.end()));
+  EXPECT_TRUE(queues.pending(0).empty());
 }
 
-TEST(EventQueues, OrderTiesByCreation) {
-  for (const int num_executors : {1, 2, 3, 50, 64, 65}) {
-    expect_like_multimap(num_executors, num_executors, 10, 3000);
+TEST_P(EachBuild, QueuesOrderTiesByCreation) {
+  for (const int num_executors : {1, 2, 3, 16, 17, 32, 50, 56, 57, 64, 80, 104, 128, 129}) {
+    expect_like_multimap(*GetParam(), num_executors, num_executors, 10, 1500);
   }
 }
 
-TEST(EventQueues, KeepTheirOrderWhenTimesOverflowAKey) {
-  expect_like_multimap(7, 7, limits::kDuration / 2, 3000);
+TEST_P(EachBuild, QueuesKeepTheirOrderWhenTimesOverflowAKey) {
+  for (const Time longest : {SortedKeys::kMaxOffset, SortedKeys::kMaxOffset + 1, Time{2} * limits::kDuration}) {
+    expect_like_multimap(*GetParam(), 7, 7, static_cast<Duration>(longest / 4), 3000);
+  }
 }
 
 TEST(EventQueues, KeepTheirOrderWhenCountsOverflowAKey) {
-  expect_like_multimap(limits::kExecutors, 40, 1, 300'000);
+  expect_like_multimap(default_simd_kernels(), limits::kExecutors, 40, 1, 300'000);
 }
 
+// All that an episode shows, under random actions.
+std::vector<int64_t> transcript(const EnvConfig& env, const SimdKernels& kernels) {
+  Simulator simulator(env, 1, Recording::kExecutors, kernels);
+  simulator.reset(0, {.seed = 5});
+  WordWriter out;
+  std::vector<std::byte> memory;
+  for (uint64_t step = 0; simulator.status(0) == Status::kRunning; ++step) {
+    memory.resize(simulator.observation_bytes(0));
+    Observation* observation = simulator.observe(0, memory.data());
+    const uint64_t bits = draw(1, step);
+    AnyAction().decide(env.cluster(), {&observation, 1}, {&bits, 1}, 0);
+    out.write(simulator.step(0, observation->action).reward);
+  }
+  simulator.save(0, out);
+  return out.words();
+}
+
+// With tasks of up to two hours, a sorted list is rebased every few events.
+TEST_P(EachBuild, SortedListsAndTreesPlayTheSameEpisodes) {
+  SimdKernels only_trees = kPortableKernels;
+  for (EventLoop& loop : only_trees.sorted_loops) loop = only_trees.tree_loop;
+  const StageSpec hours{{}, 900, {{1, {{1}, {0, 4'000'000}, {7, 8'000'000, 4'000'000}}}}};
+  for (const auto& workload : {synthetic(), random_workload(3, 8), one_job({hours, hours})}) {
+    for (const int num_executors : {1, 16, 30, 50, 70, 100, 128}) {
+      const EnvConfig env{.workload = workload, .num_executors = num_executors, .job_arrival_cap = 5};
+      EXPECT_EQ(transcript(env, *GetParam()), transcript(env, only_trees)) << num_executors;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Simd, EachBuild, ::testing::ValuesIn(testable_simd_kernels()),
+                         [](const auto& given) { return std::string(given.param->name); });
+
 }  // namespace
-}  // namespace dagpool
+}  // namespace dagpool::testing

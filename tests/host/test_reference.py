@@ -41,9 +41,10 @@ def native_workload(jobs):
 @pytest.mark.parametrize("seed", range(150))
 def test_episode_follows_the_rules(seed):
     rng = random.Random(seed)
-    unit = rng.choice([1, 100, 100, 200_000_000])  # the last passes 32 bits of time
+    # The last two pass the time that each kind of event queue has bits for.
+    unit = rng.choice([1, 100, 100, 1_000_000, 200_000_000])
     settings = {
-        "num_executors": rng.choice([1, 2, 3, 7, 13, 26]),
+        "num_executors": rng.choice([1, 2, 3, 7, 13, 26, 70, 130]),
         "moving_delay": unit * rng.randint(0, 4),
         "warmup_delay": unit * rng.randint(0, 2),
         "beta": rng.choice([0, 10 / unit]),

@@ -2,18 +2,11 @@
 #pragma once
 
 #include "host/simd/simd_network.hpp"
+#include "tests/support/wide_kernels.hpp"
 #include "trainers/learner.hpp"
 #include "trainers/torch_network.hpp"
 
 namespace dagpool::testing {
-
-extern const SimdKernels kWideKernels;
-
-inline std::vector<const SimdKernels*> testable_simd_kernels() {
-  std::vector<const SimdKernels*> kernels = supported_simd_kernels();
-  kernels.push_back(&kWideKernels);
-  return kernels;
-}
 
 // "cuda" is the emulator or a real GPU, whichever this program was linked with.
 inline std::vector<std::string> kernel_names() {
