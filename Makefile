@@ -7,10 +7,10 @@ IN_VENV := PATH="$(BIN):$$PATH"
 
 SOURCES := CMakeLists.txt $(shell find host cuda trainers bindings -name '*.[ch]pp' -o -name '*.cu' \
 	-o -name '*.cuh' -o -name CMakeLists.txt)
-CXX_FILES = $(shell find host cuda trainers bindings tests -name '*.[ch]pp' -o -name '*.h' \
+CXX_FILES = $(shell find host cuda trainers bindings tests bench -name '*.[ch]pp' -o -name '*.h' \
 	-o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: run build test test-build test-gpu gpu-kit lint format clean
+.PHONY: run build test test-build test-gpu gpu-kit bench lint format clean
 
 run: build
 	$(BIN)/dagpool train -f config/quickstart.yaml
@@ -25,6 +25,10 @@ test-build: build
 	$(BIN)/pip install --quiet --group test
 	$(IN_VENV) cmake -S . -B $(BUILD) -DDAGPOOL_TESTS=ON
 	$(IN_VENV) cmake --build $(BUILD) --parallel $(JOBS) --target tests
+
+bench: test-build
+	@test -d $(BUILD)/bench || { echo "This needs Google Benchmark (libbenchmark-dev)."; exit 1; }
+	for program in $(BUILD)/bench/*_bench; do $$program || exit 1; done
 
 test-gpu:
 	tests/gpu/run.sh

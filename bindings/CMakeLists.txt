@@ -1,8 +1,15 @@
 pybind11_add_module(_core NO_EXTRAS
   core_env_batch.cpp core_learning.cpp core_module.cpp core_schedulers.cpp core_settings.cpp)
 target_link_libraries(_core PRIVATE dagpool_host)
-set_source_files_properties(core_module.cpp PROPERTIES
-  COMPILE_DEFINITIONS DAGPOOL_TORCH_VERSION="${DAGPOOL_TORCH_VERSION}")
+# For the benchmark's records. Outside a checkout the commit is empty.
+execute_process(
+  COMMAND git --git-dir=.git describe --always --dirty --abbrev=12 --exclude=*
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+set_property(SOURCE core_module.cpp PROPERTY COMPILE_DEFINITIONS
+  DAGPOOL_COMMIT="${commit}"
+  DAGPOOL_COMPILER="${CMAKE_CXX_COMPILER_ID}-${CMAKE_CXX_COMPILER_VERSION}"
+  DAGPOOL_TORCH_VERSION="${DAGPOOL_TORCH_VERSION}")
 
 # It gets no path to libtorch: it must use the one that `import torch` has loaded.
 pybind11_add_module(_trainer NO_EXTRAS trainer_module.cpp)

@@ -127,6 +127,7 @@ void bind_networks(py::module_& module) {
       .def("set_greedy", &Network::set_greedy)
       .def("set_weights",
            [](Network& self, const Array<float>& weights) { self.set_weights(span_of(weights)); });
+  module.def("simd_name", [] { return default_simd_kernels().name; });
   module.def(
       "simd_network",
       [](const Architecture& architecture, ThreadPool& pool) -> std::unique_ptr<Network> {
@@ -165,6 +166,13 @@ void bind_rollouts(py::module_& module) {
             self.play(scheduler, nullptr, max_steps);
           },
           "scheduler"_a, "max_steps"_a = Rollouts::kToTheEnd, WithoutGil())
+      .def("start_timing", &Rollouts::start_timing)
+      .def("stop_timing",
+           [](Rollouts& self) {
+             const PhaseTimes times = self.stop_timing();
+             return py::dict("simulation"_a = times.simulation, "observation"_a = times.observation,
+                             "transfer"_a = times.transfer, "policy"_a = times.policy);
+           })
       .def("jobs", [](const Rollouts& self) { return array_of(self.jobs()); })
       .def("outcomes", [](const Rollouts& self) { return array_of(self.outcomes()); });
   module.def("play_once", [](const EnvConfig& config, const RolloutPlan& plan, Scheduler& scheduler,

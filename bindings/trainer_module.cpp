@@ -82,6 +82,7 @@ void bind_training(py::module_& module) {
              return std::make_unique<Trainer>(config, vector_of(weights), *chosen.learner, pool);
            }),
            py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def_property_readonly("rollouts", &Trainer::rollouts)
       .def("iterate", &Trainer::iterate, WithoutGil())
       .def_property_readonly("weights",
                              [](const Trainer& self) { return array_of(self.weights()); });

@@ -8,10 +8,11 @@
 namespace dagpool::cuda {
 namespace {
 
-// An Experience in device memory.
+// Some whole sequences of an Experience in device memory. The arrays of the sweep start at `begin`.
 struct Steps {
-  const Step* at;
+  const Step* at;        // all of the Experience's
   const int64_t* first;  // [total_rollouts + 1]
+  int64_t begin;
   int64_t count;
   int32_t total_rollouts;
   int32_t num_rollouts;  // in each sequence
@@ -56,11 +57,12 @@ __global__ void bends_kernel(Steps steps, const double* returns, int time_bits, 
     const int64_t begin = steps.first[rollout];
     const int64_t end = steps.first[rollout + 1];
     for (int64_t step = begin + thread_index(); step < end; step += kThreads) {
-      keys[step] =
+      const int64_t at = step - steps.begin;
+      keys[at] =
           static_cast<uint64_t>(sequence) << time_bits | static_cast<uint64_t>(steps.at[step].time);
-      order[step] = static_cast<uint32_t>(step);
-      sequences[step] = sequence;
-      slope_changes[step] = slope_change(steps.at, returns, begin, end, step);
+      order[at] = static_cast<uint32_t>(at);
+      sequences[at] = sequence;
+      slope_changes[at] = slope_change(steps.at, returns, begin, end, step);
     }
   }
 }
@@ -77,7 +79,7 @@ __global__ void rises_kernel(Steps steps, const double* returns, const uint64_t*
   for_each_in_grid(steps.count, [&](int64_t at) {
     const int64_t* first = steps.first + int64_t{sequences[at]} * steps.num_rollouts;
     double rise = 0;
-    if (at == first[0]) {
+    if (steps.begin + at == first[0]) {
       for (int32_t rollout = 0; rollout < steps.num_rollouts; ++rollout) {
         rise += returns[first[rollout]];
       }
@@ -91,13 +93,14 @@ __global__ void rises_kernel(Steps steps, const double* returns, const uint64_t*
 __global__ void advantages_kernel(Steps steps, const double* returns, const uint32_t* order,
                                   const double* sums, float* advantages) {
   for_each_in_grid(steps.count, [&](int64_t at) {
-    advantages[order[at]] = advantage(returns[order[at]], sums[at], steps.num_rollouts);
+    const int64_t step = steps.begin + order[at];
+    advantages[step] = advantage(returns[step], sums[at], steps.num_rollouts);
   });
 }
 
-int bits_of_latest_time(const Experience& experience) {
+int bits_of_latest_time(const Experience& experience, int first_rollout, int end_rollout) {
   Time latest = 1;
-  for (int rollout = 0; rollout < experience.total_rollouts(); ++rollout) {
+  for (int rollout = first_rollout; rollout < end_rollout; ++rollout) {
     latest = std::max(latest, experience.steps[experience.first_step[rollout + 1] - 1].time);
   }
   return static_cast<int>(std::bit_width(static_cast<uint64_t>(latest)));
@@ -106,16 +109,51 @@ int bits_of_latest_time(const Experience& experience) {
 }  // namespace
 
 void Advantages::estimate(const Experience& experience, const ReturnRule& rule, Stream& stream) {
-  require_range(std::ssize(experience.steps), 1, INT32_MAX, "the steps of an iteration on a GPU");
-  const auto count = static_cast<int>(experience.steps.size());
-  const int time_bits = bits_of_latest_time(experience);
+  returns_.reserve(experience.steps.size());
+  advantages_.reserve(experience.steps.size());
+  stream.assign(steps_, experience.steps);
+  stream.assign(first_step_, experience.first_step);
+  const Steps all{steps_.data(),
+                  first_step_.data(),
+                  0,
+                  std::ssize(experience.steps),
+                  experience.total_rollouts(),
+                  experience.num_rollouts};
+  launch("returns_kernel", returns_kernel, blocks_for(int64_t{all.total_rollouts} * kWarpSize), 0,
+         stream, all, rule, returns_.data());
+
+  const auto start_of = [&](int sequence) {
+    return experience.first_step[int64_t{sequence} * experience.num_rollouts];
+  };
+  for (int first = 0, end = 1; end <= experience.num_sequences(); ++end) {
+    if (end < experience.num_sequences() && start_of(end + 1) - start_of(first) <= steps_in_sweep_)
+      continue;
+    subtract_baselines(experience, first, end, stream);
+    stream.synchronize();  // the next sweep may have to grow the arrays
+    first = end;
+  }
+}
+
+void Advantages::subtract_baselines(const Experience& experience, int first_sequence,
+                                    int end_sequence, Stream& stream) {
+  const int first_rollout = first_sequence * experience.num_rollouts;
+  const int end_rollout = end_sequence * experience.num_rollouts;
+  const int64_t begin = experience.first_step[first_rollout];
+  const Steps steps{steps_.data(),
+                    first_step_.data() + first_rollout,
+                    begin,
+                    experience.first_step[end_rollout] - begin,
+                    end_rollout - first_rollout,
+                    experience.num_rollouts};
+  require_range(steps.count, 1, INT32_MAX, "the steps of a sequence's rollouts on a GPU");
+  const auto count = static_cast<int>(steps.count);
+  const int time_bits = bits_of_latest_time(experience, first_rollout, end_rollout);
   const int key_bits =
-      time_bits + static_cast<int>(std::bit_width(experience.num_sequences() - 1U));
+      time_bits + static_cast<int>(std::bit_width(end_sequence - first_sequence - 1U));
   if (key_bits > 64) reject("the rollouts are too long for this many sequences on a GPU");
 
   const auto reserve = [&](auto&... arrays) { (arrays.reserve(count), ...); };
-  reserve(returns_, advantages_, keys_, sorted_keys_, order_, sorted_order_, sequences_, terms_,
-          sums_);
+  reserve(keys_, sorted_keys_, order_, sorted_order_, sequences_, terms_, sums_);
 
   // Given no memory, CUB only says how much it needs.
   const auto sort = [&](void* memory, size_t& bytes) {
@@ -135,13 +173,7 @@ void Advantages::estimate(const Experience& experience, const ReturnRule& rule, 
   sum_terms(nullptr, sum_bytes);
   cub_memory_.reserve(std::max({sort_bytes, sum_bytes, size_t{1}}));
 
-  stream.assign(steps_, experience.steps);
-  stream.assign(first_step_, experience.first_step);
-  const Steps steps{steps_.data(), first_step_.data(), count, experience.total_rollouts(),
-                    experience.num_rollouts};
   const int blocks = blocks_for(count);
-  launch("returns_kernel", returns_kernel, blocks_for(int64_t{steps.total_rollouts} * kWarpSize), 0,
-         stream, steps, rule, returns_.data());
   launch("bends_kernel", bends_kernel, blocks_for(int64_t{steps.total_rollouts} * kThreads), 0,
          stream, steps, returns_.data(), time_bits, keys_.data(), order_.data(), sequences_.data(),
          sums_.data());

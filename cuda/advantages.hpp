@@ -8,7 +8,11 @@ namespace dagpool::cuda {
 
 class Advantages {
  public:
-  // Uploads the steps and queues the kernels. `experience` must live until the stream is idle.
+  // The sweep needs 56 B a step, so it takes as many whole sequences at a time as have about this
+  // many steps.
+  explicit Advantages(int64_t steps_in_sweep = 1 << 22) : steps_in_sweep_(steps_in_sweep) {}
+
+  // Uploads the steps, and waits for the kernels.
   void estimate(const Experience& experience, const ReturnRule& rule, Stream& stream);
 
   // On the device, with an entry for each step.
@@ -17,6 +21,10 @@ class Advantages {
   [[nodiscard]] const float* advantages() const { return advantages_.data(); }
 
  private:
+  void subtract_baselines(const Experience& experience, int first_sequence, int end_sequence,
+                          Stream& stream);
+
+  int64_t steps_in_sweep_;
   DeviceArray<Step> steps_;
   DeviceArray<int64_t> first_step_;
   DeviceArray<double> returns_;

@@ -23,8 +23,10 @@ class BlockTeam {
     return cuda::derivative(output, activation);
   }
 
+  // These loops take one turn or a few. Unrolled, they would only spill registers.
   template <class Body>
   __device__ static void for_each(int32_t count, const Body& body) {
+#pragma unroll 1
     for (int32_t index = thread_index(); index < count; index += kThreads) body(index);
     __syncthreads();
   }
@@ -37,6 +39,7 @@ class BlockTeam {
     const int32_t rows_at_once = kThreads / quads;
     if (thread_index() < rows_at_once * quads) {
       const int32_t column = thread_index() % quads * 4;
+#pragma unroll 1
       for (int32_t row = thread_index() / quads; row < rows; row += rows_at_once) body(row, column);
     }
     __syncthreads();

@@ -69,6 +69,7 @@ __device__ void multiply_rows(const Product& product, const Finish& finish) {
     }
     const ptrdiff_t stride = product.b_stride;
     const float* b = product.b + column;
+#pragma unroll 1
     for (int32_t k = 0; k < product.depth; k += 4, b += 4 * stride) {
       const Quad b0 = Quad::load(b);
       const Quad b1 = Quad::load(b + stride);
@@ -131,6 +132,7 @@ __device__ inline void dot_forward(Matrix in, int32_t rows, Layer layer, const f
                                    float* out) {
   for (int32_t row = thread_index(); row < rows; row += kThreads) {
     Quad sum{};
+#pragma unroll 2
     for (int32_t k = 0; k < layer.inputs; k += 4) {
       sum += Quad::load(in[row] + k) * Quad::load(weights + layer.weight + k);
     }

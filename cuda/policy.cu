@@ -8,6 +8,9 @@ namespace {
 struct BlockState {
   PartialSums partial;
   Tile tile;
+  // Here, these two take no registers while a tile is worked on.
+  Batch share;  // what is left of it
+  LearnTask learning;
   // The next samples, of which the tile takes as many as fit.
   struct Offer {
     const Observation* observation;
@@ -31,11 +34,13 @@ __device__ void for_each_tile(const TileMemory* memory, const Batch& batch, cons
   Tile& tile = state.tile;
   if (thread_index() == 0) tile.memory = memory[block_index()];
 
-  const Batch share = batch.part(block_index(), num_blocks());
-  for (int64_t next = share.begin; next < share.end; next += tile.num_samples) {
-    const auto count = static_cast<int32_t>(lesser<int64_t>(kMaxTileSamples, share.end - next));
+  Batch& share = state.share;
+  BlockTeam::for_each(1,
+                      [&](int32_t /*index*/) { share = batch.part(block_index(), num_blocks()); });
+  while (share.size() > 0) {
+    const auto count = static_cast<int32_t>(lesser<int64_t>(kMaxTileSamples, share.size()));
     BlockTeam::for_each(count, [&](int32_t at) {
-      const int64_t index = share.order(next + at);
+      const int64_t index = batch.order(share.begin + at);
       const Observation* observation = find(index);
       state.offers[at] = {observation, index, Extent::of(*observation)};
     });
@@ -46,17 +51,27 @@ __device__ void for_each_tile(const TileMemory* memory, const Batch& batch, cons
         const BlockState::Offer& offer = state.offers[at];
         if (!tile.add(offer.observation, offer.extent, offer.index, kBudget)) break;
       }
+      share.begin += tile.num_samples;
     });
     work(team, tile);
   }
 }
 
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
-    act_kernel(const __grid_constant__ Model model, const TileMemory* memory,
-               const __grid_constant__ ActTask task, Batch batch) {
+    act_kernel(const __grid_constant__ Model model, const TileMemory* memory, Parcel parcel,
+               Action* actions) {
+  const ActTask task{parcel.observations, parcel.draws, actions, parcel.header->greedy};
   for_each_tile(
-      memory, batch, [&](int64_t index) { return task.observations[index]; },
+      memory, {{}, 0, parcel.header->count},
+      [&](int64_t index) { return task.observations[index]; },
       [&](BlockTeam& team, Tile& tile) { act(team, model, tile, task); });
+}
+
+__global__ void keep_kernel(Parcel parcel) {
+  auto* to = reinterpret_cast<uint64_t*>(parcel.header->destination);
+  if (to == nullptr) return;
+  const auto* from = reinterpret_cast<const uint64_t*>(parcel.memory);
+  for_each_in_grid(parcel.header->bytes / 8, [&](int64_t at) { to[at] = from[at]; });
 }
 
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
@@ -104,7 +119,10 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
   if (thread_index() == 0) sums = {};
   BlockTeam::for_each(model.layout.gradient_size, [&](int32_t at) { gradient[at] = 0; });
 
-  const LearnTask task{samples, loss, *buffers.normaliser, 1 / static_cast<float>(batch.size())};
+  LearnTask& task = shared_memory<BlockState>().learning;
+  BlockTeam::for_each(1, [&](int32_t /*index*/) {
+    task = {samples, loss, *buffers.normaliser, 1 / static_cast<float>(batch.size())};
+  });
   for_each_tile(
       memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
       [&](BlockTeam& team, Tile& tile) { learn(team, model, tile, task, gradient, sums); });
@@ -133,9 +151,12 @@ int blocks_for_samples(int64_t count, Tiles tiles) {
 
 }  // namespace
 
-void policy_act(const Model& model, Tiles tiles, const ActTask& task, int count, Stream& stream) {
-  launch("act_kernel", act_kernel, blocks_for_samples(count, tiles), sizeof(BlockState), stream,
-         model, tiles.memory, task, Batch{Shuffle(), 0, count});
+void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
+                Action* actions, Stream& stream) {
+  const int blocks = blocks_for_samples(capacity, tiles);
+  launch("act_kernel", act_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory, parcel,
+         actions);
+  launch("keep_kernel", keep_kernel, blocks, 0, stream, parcel);
 }
 
 void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream) {

@@ -19,7 +19,26 @@ struct Tiles {
   int count;
 };
 
-void policy_act(const Model& model, Tiles tiles, const ActTask& task, int count, Stream& stream);
+// All that changes from step to step. The kernels read it from memory, so that a graph can hold
+// them.
+struct ParcelHeader {
+  std::byte* destination;  // if given, receives a copy of the decided observations
+  int64_t bytes;           // of the observations, a multiple of 8
+  int32_t count;
+  bool greedy;
+};
+
+// The parts of one block of memory that goes to the device in one copy.
+struct Parcel {
+  ParcelHeader* header;
+  Observation** observations;  // [capacity]: where each is in `memory`
+  uint64_t* draws;             // [capacity]
+  std::byte* memory;
+};
+
+// Decides for up to `capacity` observations.
+void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
+                Action* actions, Stream& stream);
 
 // Leaves the scores in the first tile's memory.
 void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream);

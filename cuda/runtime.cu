@@ -1,3 +1,5 @@
+#include <nvtx3/nvToolsExt.h>
+
 #include "cuda/launch.cuh"
 #include "cuda/runtime.hpp"
 
@@ -57,6 +59,42 @@ void Stream::copy(void* to, const void* from, size_t bytes, bool to_device) {
   if (bytes == 0) return;
   const cudaMemcpyKind kind = to_device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
   check(cudaMemcpyAsync(to, from, bytes, kind, handle_), "cudaMemcpyAsync");
+}
+
+Graph::Graph(Stream& stream, const std::function<void()>& queue_work) {
+  check(cudaStreamBeginCapture(stream.handle(), cudaStreamCaptureModeThreadLocal),
+        "cudaStreamBeginCapture");
+  cudaGraph_t recorded = nullptr;
+  try {
+    queue_work();
+  } catch (...) {
+    // The stream is of no use until its capture ends.
+    if (cudaStreamEndCapture(stream.handle(), &recorded) == cudaSuccess) cudaGraphDestroy(recorded);
+    cudaGetLastError();
+    throw;
+  }
+  check(cudaStreamEndCapture(stream.handle(), &recorded), "cudaStreamEndCapture");
+  cudaGraphExec_t graph = nullptr;
+  const cudaError_t error = cudaGraphInstantiateWithFlags(&graph, recorded, 0);
+  cudaGraphDestroy(recorded);
+  check(error, "cudaGraphInstantiateWithFlags");
+  graph_.reset(graph);
+}
+
+void Graph::launch(Stream& stream) const {
+  check(cudaGraphLaunch(graph_.get(), stream.handle()), "cudaGraphLaunch");
+}
+
+void Graph::Destroy::operator()(CUgraphExec_st* graph) const {
+  cudaGraphExecDestroy(graph);
+}
+
+Range::Range(const char* name) {
+  nvtxRangePushA(name);
+}
+
+Range::~Range() {
+  nvtxRangePop();
 }
 
 }  // namespace dagpool::cuda

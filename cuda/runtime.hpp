@@ -1,11 +1,14 @@
-// The CUDA runtime's devices, memory and streams, for plain C++. Errors become std::runtime_error.
+// The CUDA runtime's devices, memory, streams and graphs, for plain C++. Errors become
+// std::runtime_error.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
+struct CUgraphExec_st;
 struct CUstream_st;
 
 namespace dagpool::cuda {
@@ -40,7 +43,7 @@ class Array {
   void reserve(size_t size) {
     if (size <= size_) return;
     *this = Array();
-    *this = Array(size + size / 4);
+    *this = Array(size + size / 16);
   }
 
   [[nodiscard]] T* data() const { return values_.get(); }
@@ -92,6 +95,34 @@ class Stream {
   void copy(void* to, const void* from, size_t bytes, bool to_device);
 
   CUstream_st* handle_ = nullptr;
+};
+
+// Copies and launches that are recorded once, and then queued with one call. Their arguments stay
+// as they were, so what changes from time to time must be read from memory.
+class Graph {
+ public:
+  Graph() = default;
+  // Records what `queue_work` queues on the stream. Its copies must be of pinned memory.
+  Graph(Stream& stream, const std::function<void()>& queue_work);
+
+  explicit operator bool() const { return graph_ != nullptr; }
+  void launch(Stream& stream) const;
+
+ private:
+  struct Destroy {
+    void operator()(CUgraphExec_st* graph) const;
+  };
+
+  std::unique_ptr<CUgraphExec_st, Destroy> graph_;
+};
+
+// Names its lifetime for NVTX, on the timeline of Nsight Systems.
+class Range {
+ public:
+  explicit Range(const char* name);
+  ~Range();
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
 };
 
 }  // namespace dagpool::cuda

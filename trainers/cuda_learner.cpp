@@ -38,8 +38,8 @@ class CudaLearner final : public Learner {
 
   void estimate_advantages(const Experience& experience, const ReturnRule& rule) override {
     cuda::use_device(network_.device());
+    const cuda::Range range("advantages");
     advantages_.estimate(experience, rule, stream());
-    stream().synchronize();
     num_steps_ = experience.steps.size();
   }
 
@@ -82,6 +82,8 @@ class CudaLearner final : public Learner {
 
   void run_in_lockstep(Rollouts& rollouts, int64_t max_steps, bool record) {
     cuda::use_device(network_.device());
+    const cuda::Range range("collect");
+    Stopwatch watch = rollouts.stopwatch(0);
     const Model model = network_.model(rollouts.cluster());
     split_into_groups(rollouts.shards());
     try {
@@ -91,8 +93,8 @@ class CudaLearner final : public Learner {
         any_in_flight = false;
         for (int index = 0; index < CudaNetwork::kLanes; ++index) {
           Group& group = groups_.at(index);
-          if (group.in_flight) advance(group, network_.lane(index), record);
-          if (step < max_steps) submit(group, network_.lane(index), model, record);
+          if (group.in_flight) advance(group, network_.lane(index), record, watch);
+          if (step < max_steps) submit(group, network_.lane(index), model, record, watch);
           any_in_flight |= group.in_flight;
         }
       }
@@ -118,7 +120,8 @@ class CudaLearner final : public Learner {
   }
 
   // Packs the group's observations straight into pinned memory, and queues their round trip.
-  void submit(Group& group, Lane& lane, const Model& model, bool record) {
+  void submit(Group& group, Lane& lane, const Model& model, bool record, Stopwatch& watch) {
+    const cuda::Range range("observe and submit");
     size_t bytes = 0;
     int count = 0;
     for (size_t shard = 0; shard < group.shards.size(); ++shard) {
@@ -128,7 +131,7 @@ class CudaLearner final : public Learner {
     }
     if (count == 0) return;
 
-    const Lane::Staging staging = lane.prepare(bytes, count);
+    const cuda::Parcel staging = lane.prepare(bytes, count);
     pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
       const Shard& shard = group.shards[index];
       Group::Place& place = group.places[index];
@@ -149,12 +152,14 @@ class CudaLearner final : public Learner {
       network_.expect(largest);
       destination = store_.allocate(bytes);
     }
-    lane.submit(model, network_.greedy(), largest, destination);
+    watch.lap(&PhaseTimes::observation);
+    lane.submit(model, network_.greedy(), largest, destination, watch);
     group.in_flight = true;
   }
 
-  void advance(Group& group, Lane& lane, bool record) {
+  void advance(Group& group, Lane& lane, bool record, Stopwatch& watch) {
     const Action* actions = lane.wait();
+    const cuda::Range range("simulate");
     group.in_flight = false;
     pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
       Shard& shard = group.shards[index];
@@ -163,6 +168,7 @@ class CudaLearner final : public Learner {
                     record ? lane.device_observations() + place.first_env : nullptr);
       place.bytes = shard.observation_bytes();
     });
+    watch.lap(&PhaseTimes::simulation);
   }
 
   template <class T>

@@ -8,56 +8,6 @@
 
 namespace dagpool {
 
-Lane::Staging Lane::prepare(size_t bytes, int count) {
-  bytes_ = bytes;
-  count_ = count;
-  staging_.reserve(bytes);
-  const auto reserve = [&](auto&... arrays) { (arrays.reserve(count), ...); };
-  reserve(observations_, draws_, actions_, device_observations_, device_draws_, device_actions_);
-  return {staging_.data(), observations_.data(), draws_.data()};
-}
-
-void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination) {
-  const cuda::Tiles blocks = tiles(largest);
-  if (destination == nullptr) {
-    device_staging_.reserve(bytes_);
-    destination = device_staging_.data();
-  }
-  for (Observation*& observation : std::span(observations_.data(), count_)) {
-    const ptrdiff_t offset = reinterpret_cast<std::byte*>(observation) - staging_.data();
-    observation = reinterpret_cast<Observation*>(destination + offset);
-  }
-  stream_.upload(destination, staging_.data(), bytes_);
-  stream_.upload(device_observations_.data(), observations_.data(), count_);
-  stream_.upload(device_draws_.data(), draws_.data(), count_);
-  const ActTask task{device_observations_.data(), device_draws_.data(), device_actions_.data(),
-                     greedy};
-  cuda::policy_act(model, blocks, task, count_, stream_);
-  stream_.download(actions_.data(), device_actions_.data(), count_);
-}
-
-const Action* Lane::wait() {
-  stream_.synchronize();
-  return actions_.data();
-}
-
-cuda::Tiles Lane::tiles(const Extent& largest) {
-  if (tile_plans_.empty() || !largest.within(capacity_)) {
-    const Extent capacity = capacity_.widened(cuda::kTileBudget).grown_for(largest);
-    const size_t bytes = tile_memory_bytes(layout_, capacity);
-    const size_t count = std::clamp<size_t>(tile_bytes_ / bytes, 1, max_tiles_);
-    tile_plans_.clear();
-    tile_memory_.reserve(count * bytes);
-    for (size_t tile = 0; tile < count; ++tile) {
-      tile_plans_.push_back(
-          plan_tile_memory(layout_, capacity, tile_memory_.data() + tile * bytes));
-    }
-    stream_.assign(device_tile_plans_, tile_plans_);
-    capacity_ = capacity;
-  }
-  return {device_tile_plans_.data(), static_cast<int>(tile_plans_.size())};
-}
-
 CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const Workload> workload,
                          int device)
     : device_(device),
@@ -95,6 +45,7 @@ Model CudaNetwork::model(const ClusterView& cluster) const {
 
 void CudaNetwork::set_weights(std::span<const float> weights) {
   cuda::use_device(device_);
+  const cuda::Range range("set weights");
   packer_.pack(weights, {packed_weights_.data(), packed_weights_.size()});
   lane(0).stream().upload(weights_.data(), packed_weights_.data(), weights_.size());
   lane(0).stream().synchronize();  // the other lanes read them too
@@ -113,7 +64,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
   }
 
   Lane& own = lane(0);
-  const Lane::Staging staging = own.prepare(bytes, static_cast<int>(observations.size()));
+  const cuda::Parcel staging = own.prepare(bytes, static_cast<int>(observations.size()));
   std::byte* next = staging.memory;
   for (size_t index = 0; index < observations.size(); ++index) {
     const Observation& observation = *observations[index];
@@ -122,7 +73,8 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
     staging.draws[index] = draws[index];
     next += observation.bytes();
   }
-  own.submit(model(cluster), greedy(), largest, nullptr);
+  Stopwatch unused;
+  own.submit(model(cluster), greedy(), largest, nullptr, unused);
   own.stream().download(staging.memory,
                         reinterpret_cast<const std::byte*>(own.device_observations()[0]), bytes);
   own.wait();
@@ -158,6 +110,7 @@ LossTerms CudaNetwork::gradient(const ClusterView& cluster, const Samples& sampl
                                 std::span<float> gradient) {
   cuda::use_device(device_);
   Lane& own = lane(0);
+  const cuda::Range range("gradient");
   const cuda::Tiles tiles = own.tiles(largest_);
   moments_.reserve(tiles.count);
   sums_.reserve(tiles.count);

@@ -38,6 +38,7 @@ class Trainer {
   IterationReport iterate();
 
   [[nodiscard]] std::span<const float> weights() const { return optimizer_.weights(); }
+  Rollouts& rollouts() { return rollouts_; }
 
  private:
   ReturnRule return_rule();

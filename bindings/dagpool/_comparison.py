@@ -14,6 +14,7 @@ from dagpool import _core
 from dagpool._files import replacing
 from dagpool._outcomes import Estimate, Outcomes, Values, episode_durations
 from dagpool._settings import ClusterSettings, EnvSettings
+from dagpool._tables import aligned
 
 PERCENTILES = (50, 90, 99)
 
@@ -115,16 +116,11 @@ class Comparison:
                 ]
             )
             notes += _notes(name, own)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in rows
-        ]
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
             f"{self.env.num_executors} executors, seed {self.seed}. Seconds, +/- 95% confidence."
         )
-        return "\n".join([title, *table, *notes])
+        return "\n".join([title, *aligned(rows), *notes])
 
     def write_csv(self, path: Path) -> None:
         templates = [_as_text(name) for name in self.workload.template_names]

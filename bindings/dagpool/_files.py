@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -26,6 +28,15 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} is not a plain file")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise ValueError(f"{path} cannot be written: {path.parent} is not a folder that allows it")
+
+
+def check_outputs(results: Path | None, plot: Path | None) -> None:
+    if plot and plot.suffix.lower() not in PLOT_FORMATS:
+        raise ValueError(f"{plot}: a plot's name must end in {', '.join(PLOT_FORMATS)}")
+    if results and plot and results.resolve() == plot.resolve():
+        raise ValueError(f"{results} cannot be both the file of results and the plot")
+    for path in filter(None, (results, plot)):
+        check_writable(path)
 
 
 def version_of(path: Path) -> tuple[int, ...]:

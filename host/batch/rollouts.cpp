@@ -64,6 +64,7 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
 
 void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker) {
   Scratch& scratch = scratch_[worker];
+  Stopwatch watch = stopwatch(worker);
   const int count = shard.num_playing();
   const size_t bytes = shard.observation_bytes();
   if (store == nullptr && scratch.memory.size() < bytes) scratch.memory.resize(2 * bytes);
@@ -72,9 +73,29 @@ void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, i
 
   const std::span observations(scratch.observations.data(), count);
   shard.observe(memory, observations.data(), scratch.draws.data());
+  watch.lap(&PhaseTimes::observation);
   scheduler.decide(cluster_, observations, std::span(scratch.draws).first(count), worker);
   for (int index = 0; index < count; ++index) scratch.actions[index] = observations[index]->action;
+  watch.lap(&PhaseTimes::policy);
   shard.advance(scratch.actions.data(), store == nullptr ? nullptr : observations.data());
+  watch.lap(&PhaseTimes::simulation);
+}
+
+void Rollouts::start_timing() {
+  for (Scratch& scratch : scratch_) scratch.times = {};
+  timing_ = true;
+}
+
+PhaseTimes Rollouts::stop_timing() {
+  timing_ = false;
+  PhaseTimes total;
+  for (const Scratch& scratch : scratch_) {
+    for (const auto phase : {&PhaseTimes::simulation, &PhaseTimes::observation,
+                             &PhaseTimes::transfer, &PhaseTimes::policy}) {
+      total.*phase += scratch.times.*phase;
+    }
+  }
+  return total;
 }
 
 std::vector<Outcome> Rollouts::outcomes() const {
@@ -100,16 +121,15 @@ void Rollouts::gather(Experience& experience) const {
   experience.first_step.assign(1, 0);
   for (const Shard& shard : shards_) {
     for (int env = 0; env < shard.size(); ++env) {
-      experience.first_step.push_back(experience.first_step.back() + std::ssize(shard.steps(env)));
+      experience.first_step.push_back(experience.first_step.back() + shard.num_steps(env));
     }
   }
-  experience.steps.resize(experience.first_step.back());
+  resize_tightly(experience.steps, experience.first_step.back());
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int /*worker*/) {
     const int first_rollout = index * shards_.front().size();
     for (int env = 0; env < shards_[index].size(); ++env) {
-      const std::span steps = shards_[index].steps(env);
-      std::copy(steps.begin(), steps.end(),
-                experience.steps.begin() + experience.first_step[first_rollout + env]);
+      shards_[index].write_steps(
+          env, experience.steps.data() + experience.first_step[first_rollout + env]);
     }
   });
 }

@@ -8,6 +8,7 @@
 
 #include "host/batch/arena.hpp"
 #include "host/batch/shard.hpp"
+#include "host/batch/stopwatch.hpp"
 #include "host/batch/thread_pool.hpp"
 
 namespace dagpool {
@@ -47,6 +48,7 @@ class Rollouts {
 
   // Shards hold `shard_size` environments, or fewer if threads would otherwise go idle.
   Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool, int shard_size);
+  Rollouts(const Rollouts&) = delete;
 
   // Begins the next rollout in every environment.
   void begin();
@@ -61,6 +63,11 @@ class Rollouts {
   // Overwrites `experience` with the recorded steps.
   void gather(Experience& experience) const;
 
+  // Between these two, whoever plays the rollouts times the phases. A GPU's then do not overlap.
+  void start_timing();
+  PhaseTimes stop_timing();
+  Stopwatch stopwatch(int worker) { return Stopwatch(timing_ ? &scratch_[worker].times : nullptr); }
+
   [[nodiscard]] ClusterView cluster() const { return cluster_; }
   std::span<Shard> shards() { return shards_; }
 
@@ -70,6 +77,7 @@ class Rollouts {
     std::vector<Observation*> observations;
     std::vector<uint64_t> draws;
     std::vector<Action> actions;
+    PhaseTimes times;
   };
 
   void play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker);
@@ -79,6 +87,7 @@ class Rollouts {
   std::vector<Shard> shards_;
   ClusterView cluster_{};
   std::vector<Scratch> scratch_;  // [worker]
+  bool timing_ = false;
 };
 
 // Plays the plan's first rollouts, or only their first steps, without recording them.

@@ -62,8 +62,10 @@ void Shard::advance(const Action* actions, const Observation* const* stored) {
 
     const Transition transition = simulator_.step(env, actions[index]);
     if (stored != nullptr) {
-      rollout.steps.push_back(
-          {stored[index], outcome.elapsed, transition.elapsed, transition.reward});
+      // Doubling would leave a third of the memory unused.
+      std::vector<RecordedStep>& steps = rollout.steps;
+      if (steps.size() == steps.capacity()) steps.reserve(steps.size() + steps.size() / 8 + 32);
+      steps.push_back({stored[index], transition.elapsed, transition.reward});
     }
     ++rollout.episode_steps;
     ++outcome.decisions;
@@ -80,6 +82,14 @@ void Shard::advance(const Action* actions, const Observation* const* stored) {
     playing_[still_playing++] = env;
   }
   playing_.resize(still_playing);
+}
+
+void Shard::write_steps(int env, Step* out) const {
+  Time time = 0;
+  for (const RecordedStep& step : rollouts_[env].steps) {
+    *out++ = {step.observation, time, step.elapsed, step.reward};
+    time += step.elapsed;
+  }
 }
 
 Outcome Shard::outcome(int env) const {

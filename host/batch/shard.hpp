@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "host/learning/experience.hpp"
@@ -66,16 +65,24 @@ class alignas(64) Shard {
 
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] Outcome outcome(int env) const;
-  [[nodiscard]] std::span<const Step> steps(int env) const { return rollouts_[env].steps; }
+  // The recorded steps of its rollout.
+  [[nodiscard]] int64_t num_steps(int env) const { return std::ssize(rollouts_[env].steps); }
+  void write_steps(int env, Step* out) const;
   [[nodiscard]] const History& history(int env) const { return simulator_.history(env); }
 
  private:
+  struct RecordedStep {
+    const Observation* observation;
+    Time elapsed;
+    double reward;
+  };
+
   struct Rollout {
     int64_t num_episodes = 0;  // begun so far
     uint64_t action_key = 0;
     int64_t episode_steps = 0;
     Outcome outcome{};  // without the jobs of the present episode
-    std::vector<Step> steps;
+    std::vector<RecordedStep> steps;
   };
 
   void start_episode(int env);

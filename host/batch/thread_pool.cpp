@@ -27,6 +27,7 @@ bool spin_until(const Condition& condition) {
 ThreadPool::ThreadPool(int num_threads, std::function<void()> poll)
     : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval) {
   require_range(num_threads, 1, limits::kThreads, "threads");
+  shares_ = std::vector<Share>(num_threads);
   try {
     for (int worker = 1; worker < num_threads; ++worker) {
       threads_.emplace_back(&ThreadPool::serve, this, worker);
@@ -54,8 +55,13 @@ void ThreadPool::stop() {
 void ThreadPool::run_erased(int count, const void* task, Call call) {
   task_ = task;
   call_ = call;
-  count_ = count;
-  next_index_ = 0;
+  const auto boundary = [&](int64_t worker) {
+    return static_cast<int>((worker * count + size() - 1) / size());
+  };
+  for (int worker = 0; worker < size(); ++worker) {
+    shares_[worker].next.store(boundary(worker), std::memory_order_relaxed);
+    shares_[worker].end = boundary(worker + 1);
+  }
   failed_ = false;
   if (count > 1) {
     const std::lock_guard lock(mutex_);
@@ -92,8 +98,11 @@ void ThreadPool::serve(int worker) {
 
 void ThreadPool::work(int worker) {
   try {
-    for (int index = next_index_++; index < count_ && !abandoned(worker); index = next_index_++) {
-      call_(task_, index, worker);
+    for (int turn = 0; turn < size(); ++turn) {
+      Share& share = shares_[(worker + turn) % size()];
+      while (share.next < share.end && !abandoned(worker)) {
+        if (const int index = share.next++; index < share.end) call_(task_, index, worker);
+      }
     }
   } catch (...) {
     record_failure();

@@ -24,7 +24,8 @@ class ThreadPool {
   [[nodiscard]] int size() const { return static_cast<int>(threads_.size()) + 1; }
 
   // Calls task(index, worker) for each index below `count` and waits. If a task throws, those not
-  // yet begun are skipped and the first exception is thrown here. Does not allocate.
+  // yet begun are skipped and the first exception is thrown here. Does not allocate. Each worker
+  // starts on a share of its own, so that from run to run it finds the same data in its cache.
   template <class Task>
   void run(int count, const Task& task) {
     run_erased(count, &task, [](const void* erased, int index, int worker) {
@@ -38,6 +39,11 @@ class ThreadPool {
  private:
   using Call = void (*)(const void* task, int index, int worker);
 
+  struct alignas(64) Share {
+    std::atomic<int> next = 0;
+    int end = 0;
+  };
+
   void run_erased(int count, const void* task, Call call);
   void serve(int worker);
   void work(int worker);
@@ -49,8 +55,7 @@ class ThreadPool {
 
   const void* task_ = nullptr;
   Call call_ = nullptr;
-  int count_ = 0;
-  std::atomic<int> next_index_ = 0;
+  std::vector<Share> shares_;  // [worker]
   std::atomic<int> num_working_ = 0;
   std::atomic<uint64_t> generation_ = 0;  // runs begun
   std::atomic<bool> failed_ = false;

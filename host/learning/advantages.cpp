@@ -1,6 +1,7 @@
 #include "host/learning/advantages.hpp"
 
-#include <algorithm>
+#include <queue>
+#include <utility>
 
 namespace dagpool {
 namespace {
@@ -9,38 +10,31 @@ namespace {
 // sweep over the sequence's steps in order of time gives the baseline at all of them; evaluating
 // each rollout at every other's times would be quadratic in the number of rollouts.
 void subtract_baseline(const Experience& experience, int sequence, Estimates& estimates) {
-  struct Bend {
-    Time time;
-    int64_t step;
-    double slope_change;
-  };
-  const int first_rollout = sequence * experience.num_rollouts;
-  const int end_rollout = first_rollout + experience.num_rollouts;
-  std::vector<Bend> bends;
-  bends.reserve(experience.first_step[end_rollout] - experience.first_step[first_rollout]);
+  // A rollout's steps are in order of time already, so a heap of each one's next merges them.
+  using Next = std::pair<Time, int>;
+  std::priority_queue<Next, std::vector<Next>, std::greater<>> coming;
+  const int64_t* first = &experience.first_step[int64_t{sequence} * experience.num_rollouts];
+  std::vector<int64_t> next_step(first, first + experience.num_rollouts);
 
   double sum = 0;  // of the rollouts' functions; each starts at time 0
-  for (int rollout = first_rollout; rollout < end_rollout; ++rollout) {
-    const int64_t begin = experience.first_step[rollout];
-    const int64_t end = experience.first_step[rollout + 1];
-    sum += estimates.returns[begin];
-    for (int64_t step = begin; step < end; ++step) {
-      bends.push_back(
-          {experience.steps[step].time, step,
-           slope_change(experience.steps.data(), estimates.returns.data(), begin, end, step)});
-    }
+  for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
+    sum += estimates.returns[first[rollout]];
+    coming.emplace(experience.steps[first[rollout]].time, rollout);
   }
-  std::stable_sort(bends.begin(), bends.end(),
-                   [](const Bend& a, const Bend& b) { return a.time < b.time; });
 
   Time time = 0;
   double slope = 0;
-  for (const Bend& bend : bends) {
-    sum += slope * static_cast<double>(bend.time - time);
-    time = bend.time;
-    slope += bend.slope_change;
-    estimates.advantages[bend.step] =
-        advantage(estimates.returns[bend.step], sum, experience.num_rollouts);
+  while (!coming.empty()) {
+    const auto [step_time, rollout] = coming.top();
+    coming.pop();
+    const int64_t step = next_step[rollout]++;
+    const int64_t end = first[rollout + 1];
+    if (step + 1 < end) coming.emplace(experience.steps[step + 1].time, rollout);
+
+    sum += slope * static_cast<double>(step_time - std::exchange(time, step_time));
+    slope +=
+        slope_change(experience.steps.data(), estimates.returns.data(), first[rollout], end, step);
+    estimates.advantages[step] = advantage(estimates.returns[step], sum, experience.num_rollouts);
   }
 }
 
@@ -48,7 +42,7 @@ void subtract_baseline(const Experience& experience, int sequence, Estimates& es
 
 void compute_returns(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                      Estimates& estimates) {
-  estimates.returns.resize(experience.steps.size());
+  resize_tightly(estimates.returns, experience.steps.size());
   pool.run(experience.total_rollouts(), [&](int rollout, int /*worker*/) {
     double later = 0;
     for (int64_t k = experience.first_step[rollout + 1]; k-- > experience.first_step[rollout];) {
@@ -59,7 +53,7 @@ void compute_returns(const Experience& experience, const ReturnRule& rule, Threa
 }
 
 void subtract_baselines(const Experience& experience, ThreadPool& pool, Estimates& estimates) {
-  estimates.advantages.resize(experience.steps.size());
+  resize_tightly(estimates.advantages, experience.steps.size());
   pool.run(experience.num_sequences(), [&](int sequence, int /*worker*/) {
     subtract_baseline(experience, sequence, estimates);
   });

@@ -15,9 +15,20 @@ struct Step {
   double reward;
 };
 
-// What a step takes besides its observation: its Step in the rollout (with room to grow) and in the
-// Experience, its return, baseline and advantage, and the baseline's sorting.
-inline constexpr size_t kBytesPerStep = 128;
+// What a step takes besides its observation: 24 B in its rollout, its Step, return and advantage,
+// and the room that those arrays keep because episodes differ in length.
+inline constexpr size_t kBytesPerStep = 88;
+
+// For an array with an entry for each step, whose contents may be lost. Growing it the usual way
+// would hold the old array and one of twice its size.
+template <class T>
+void resize_tightly(std::vector<T>& values, size_t size) {
+  if (size > values.capacity()) {
+    values = std::vector<T>();
+    values.reserve(size + size / 32);
+  }
+  values.resize(size);
+}
 
 struct Experience {
   int32_t num_rollouts = 1;         // in each sequence

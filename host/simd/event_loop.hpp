@@ -1,6 +1,7 @@
 // The simulator's innermost loop. Six events in seven end a task whose executor just launches the
 // stage's next one. While that leaves the stage some demand, it changes nothing that a scheduler
-// could act on, so this loop handles those events alone. kernels.hpp explains the unnamed namespace.
+// could act on, so this loop handles those events alone. kernels.hpp explains the unnamed
+// namespace.
 #pragma once
 
 #include "host/simd/queues.hpp"

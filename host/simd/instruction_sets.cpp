@@ -10,8 +10,10 @@ namespace dagpool {
 std::vector<const SimdKernels*> supported_simd_kernels() {
   std::vector<const SimdKernels*> kernels;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-kernels.push_back(&kAvx512Kernels);}
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl")) {
+    kernels.push_back(&kAvx512Kernels);
+  }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     kernels.push_back(&kAvx2Kernels);
   }

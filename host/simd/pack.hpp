@@ -77,7 +77,9 @@ struct FloatPack {
   DAGPOOL_INLINE FloatPack operator*(float factor) const {
     return map([=](Part part) { return part * factor; });
   }
-  DAGPOOL_INLINE void operator+=(const FloatPack& other) { *this = *this + other; }
+  DAGPOOL_INLINE void operator+=(const FloatPack& other) {
+    *this = *this + other;
+  }
 
   // Of all sixteen, in pairs.
   [[nodiscard]] DAGPOOL_INLINE float sum() const {

@@ -65,11 +65,13 @@ void multiply_rows(Product product, int32_t row, int32_t rows, int32_t columns, 
       multiply_block<kLanes, kRows, 2>(product, row, column, out, start, finish);
     }
     if constexpr (2 * kLanes > kWidthStep) {
-      if (column < columns) multiply_block<kLanes, kRows, 1>(product, row, column, out, start, finish);
+      if (column < columns)
+        multiply_block<kLanes, kRows, 1>(product, row, column, out, start, finish);
     }
   }
   if constexpr (kRows > 1) {
-    if (row < rows) multiply_rows<kLanes, kRows - 1>(product, row, rows, columns, out, start, finish);
+    if (row < rows)
+      multiply_rows<kLanes, kRows - 1>(product, row, rows, columns, out, start, finish);
   }
 }
 

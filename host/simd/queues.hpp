@@ -1,5 +1,6 @@
-// The two kinds of event queue of host/simulator/event_loop.hpp, opened for the innermost loop: each
-// holds what it can in registers until it is destroyed. kernels.hpp explains the unnamed namespace.
+// The two kinds of event queue of host/simulator/event_loop.hpp, opened for the innermost loop:
+// each holds what it can in registers until it is destroyed. kernels.hpp explains the unnamed
+// namespace.
 //
 //   key_of(time), time_of(key), executor_of(key)
 //   first()                     the earliest event's key, or kNoEvent
@@ -52,18 +53,26 @@ class SortedQueue : public SortedKeys, public Clock<SortedKeys> {
   __attribute__((always_inline)) explicit SortedQueue(const QueueView& view)
       : Clock{view.state->base}, home_(static_cast<Key*>(view.keys)) {
 #pragma GCC unroll 32
-    for (int row = 0; row < kRows; ++row) std::memcpy(&rows_[row], home_ + row * kLanes, sizeof(Row));
+    for (int row = 0; row < kRows; ++row)
+      std::memcpy(&rows_[row], home_ + row * kLanes, sizeof(Row));
   }
   __attribute__((always_inline)) ~SortedQueue() {
 #pragma GCC unroll 32
-    for (int row = 0; row < kRows; ++row) std::memcpy(home_ + row * kLanes, &rows_[row], sizeof(Row));
+    for (int row = 0; row < kRows; ++row)
+      std::memcpy(home_ + row * kLanes, &rows_[row], sizeof(Row));
   }
   SortedQueue(const SortedQueue&) = delete;
   SortedQueue& operator=(const SortedQueue&) = delete;
 
-  static ExecutorId executor_of(Key key) { return key & kExecutorBits; }
-  static bool has_room() { return true; }
-  [[nodiscard]] Key first() const { return rows_[0][0]; }
+  static ExecutorId executor_of(Key key) {
+    return key & kExecutorBits;
+  }
+  static bool has_room() {
+    return true;
+  }
+  [[nodiscard]] Key first() const {
+    return rows_[0][0];
+  }
 
   __attribute__((always_inline)) void insert(Key time, ExecutorId executor) {
     const Row key = Row{} + (time | executor);
@@ -112,8 +121,8 @@ class SortedQueue : public SortedKeys, public Clock<SortedKeys> {
 
   // Lane i takes lane i + kStep, and the one that has none takes `fill`.
   template <int kStep, int... kLane>
-  __attribute__((always_inline)) static Row shifted(Row row, Key fill,
-                                                    std::integer_sequence<int, kLane...> /*lanes*/) {
+  __attribute__((always_inline)) static Row shifted(
+      Row row, Key fill, std::integer_sequence<int, kLane...> /*lanes*/) {
     const Row rotated{row[(kLane + kStep + kLanes) % kLanes]...};
     constexpr Row kKept{(kLane + kStep >= 0 && kLane + kStep < kLanes ? -1 : 0)...};
     return (rotated & kKept) | (fill & ~kKept);

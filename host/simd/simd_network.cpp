@@ -5,8 +5,8 @@
 namespace dagpool {
 namespace {
 
-// About 16 observations of the standard setting. Fewer leave short products at the DAGs' heights, and
-// more spill from the L2 cache.
+// About 16 observations of the standard setting. Fewer leave short products at the DAGs' heights,
+// and more spill from the L2 cache.
 constexpr Extent kTileBudget{.jobs = 128, .slots = 512, .candidates = 192, .counts = 512};
 constexpr int64_t kSamplesInSlice = 128;
 

@@ -61,11 +61,15 @@ struct SimdTeam {
 
   static void linear(Matrix in, int32_t rows, const Layer& layer, const float* weights,
                      Activation activation, Matrix out) {
-    const Product product{in.data, in.stride, 1, weights + layer.weight, layer.outputs, layer.inputs};
-    const auto bias = [from = weights + layer.bias](int32_t column) { return Register::load(from + column); };
+    const Product product{in.data,       in.stride,   1, weights + layer.weight,
+                          layer.outputs, layer.inputs};
+    const auto bias = [from = weights + layer.bias](int32_t column) {
+      return Register::load(from + column);
+    };
     if (!activation.is_tanh && activation.slope != 1) {
-      return multiply<kLanes>(product, rows, layer.outputs, out, bias,
-        [=](const float* /*to*/, Part sum) { return Register::leaky(sum, activation.slope); });
+      return multiply<kLanes>(
+          product, rows, layer.outputs, out, bias,
+          [=](const float* /*to*/, Part sum) { return Register::leaky(sum, activation.slope); });
     }
     multiply<kLanes>(product, rows, layer.outputs, out, bias, kAsItIs);
     // A pass of its own: the product leaves no registers for tanh's constants.
@@ -110,7 +114,8 @@ struct SimdTeam {
       Pack sum{};
       int32_t row = 0;
       // Four at a time, because each addition to `sum` waits for the one before.
-      for (; row + 4 <= rows; row += 4) sum += (term(row) + term(row + 1)) + (term(row + 2) + term(row + 3));
+      for (; row + 4 <= rows; row += 4)
+        sum += (term(row) + term(row + 1)) + (term(row + 2) + term(row + 3));
       for (; row < rows; ++row) sum += term(row);
       store(sums + column, load(sums + column) + sum);
     }

@@ -49,7 +49,9 @@ struct DurationSampler {
                                 uint64_t bits) const {
     const RungLists& rung = lists_of(stage)[choices[attached].rung(bits)];
     const bool cold = warmth == Warmth::kCold;
-    const DurationList list = cold ? rung.cold : warmth == Warmth::kSameStage ? rung.rest : rung.first;
+    const DurationList list = cold                           ? rung.cold
+                              : warmth == Warmth::kSameStage ? rung.rest
+                                                             : rung.first;
     return durations[list.offset + uniform_index(low_half(bits), list.length)] +
            (cold && rung.cold_needs_warmup ? warmup_delay : 0);
   }

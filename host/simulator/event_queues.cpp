@@ -33,7 +33,8 @@ EventQueues::EventQueues(int num_envs, int num_executors, Time longest_delay,
       max_order_(UINT32_MAX - uint64_t{1} * capacity_ * capacity_),
       states_(num_envs),
       new_(num_executors) {
-  const size_t bytes = capacity_ * (are_trees() ? 2 * sizeof(TreeKeys::Key) : sizeof(SortedKeys::Key));
+  const size_t bytes =
+      capacity_ * (are_trees() ? 2 * sizeof(TreeKeys::Key) : sizeof(SortedKeys::Key));
   lines_in_queue_ = (bytes + sizeof(Line) - 1) / sizeof(Line);
   lines_.resize(num_envs * lines_in_queue_);
   if (are_trees()) sorted_.reserve(capacity_);

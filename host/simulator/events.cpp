@@ -81,7 +81,8 @@ void Simulator::on_task_end(Env& env, ExecutorId executor) {
 }
 
 void Simulator::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
-  histories_[env.index].marks.push_back({env.now, executor, activity, jobs_[stages_[stage].job].id});
+  histories_[env.index].marks.push_back(
+      {env.now, executor, activity, jobs_[stages_[stage].job].id});
 }
 
 // Charges the active jobs up to the present. Due before their number changes.

@@ -26,7 +26,8 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
     stage.unfinished_parents = stage.blockers = num_parents;
     stage.last_draw_counter = last_draw_counter(draw(job_key, index), num_tasks);
     stage.drawn_down_to = num_tasks;
-    const uint32_t flags = num_parents == 0 ? PackedStage::kRunnable | PackedStage::kSchedulable : 0;
+    const uint32_t flags =
+        num_parents == 0 ? PackedStage::kRunnable | PackedStage::kSchedulable : 0;
     stages_.packed[first + index] = {
         flags | num_tasks, static_cast<float>(config_.workload->initial_estimate(number))};
     num_roots += num_parents == 0 ? 1 : 0;
@@ -70,7 +71,8 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
   for (int32_t link = shape.children; link < shape.parents; ++link) {
     const StageRow child = stage + dags_.links[link];
     const bool runnable = --stages_[child].unfinished_parents == 0;
-    stages_.packed[child].bits |= runnable && !stages_.packed[child].finished() ? PackedStage::kRunnable : 0;
+    stages_.packed[child].bits |=
+        runnable && !stages_.packed[child].finished() ? PackedStage::kRunnable : 0;
     unlocked |= runnable;
   }
   stages_.packed[stage].bits = PackedStage::kFinished;

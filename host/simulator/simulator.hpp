@@ -119,7 +119,9 @@ class Simulator {
   [[nodiscard]] int32_t committable(const Env& env) const {
     return env.source == kNone ? 0 : stages_[env.source].size - stages_[env.source].committed;
   }
-  [[nodiscard]] int32_t remaining(StageRow stage) const { return stages_.packed[stage].remaining(); }
+  [[nodiscard]] int32_t remaining(StageRow stage) const {
+    return stages_.packed[stage].remaining();
+  }
   [[nodiscard]] int32_t demand(StageRow stage) const {
     return remaining(stage) - stages_[stage].inbound;
   }
@@ -146,7 +148,7 @@ class Simulator {
   std::vector<RungChoice> rung_choices_;
   DurationSampler durations_;
   std::vector<Env> envs_;
-  std::vector<Arrivals> arrivals_;  // [env]
+  std::vector<Arrivals> arrivals_;   // [env]
   std::vector<Executor> executors_;  // [env, executor]
   EventQueues events_;
   JobTable jobs_;

@@ -35,7 +35,8 @@ void Simulator::save(int index, WordWriter& out) const {
               number.at(executor.in_transit() ? executor.destination() : executor.pool));
   }
   for (const PoolRow pool : pools) {
-    for (auto idle = stages_[pool].first_idle; idle != kNone; idle = env.executors[idle].next_idle) {
+    for (auto idle = stages_[pool].first_idle; idle != kNone;
+         idle = env.executors[idle].next_idle) {
       out.write(idle, env.executors[idle].cold);
     }
     out.write(kNone);
@@ -46,8 +47,7 @@ void Simulator::save(int index, WordWriter& out) const {
   }
 
   for (const JobRow job : jobs) out.write(jobs_[job].supply);
-  out.write(number.at(env.source), env.status, env.num_completed, env.job_time,
-            busy_time(index));
+  out.write(number.at(env.source), env.status, env.num_completed, env.job_time, busy_time(index));
   out.write(history(index).jobs.size());
   for (const JobRecord& job : history(index).jobs) out.write(job.arrival, job.completion, job.dag);
   out.write(history(index).marks.size());

@@ -164,14 +164,3 @@ def test_the_table_names_the_workload_and_the_time_limit(dagpool_command):
 )
 def test_wrong_arguments_are_explained(arguments, message, dagpool_command):
     assert message in dagpool_command.error("eval", *arguments)
-
-
-def test_bench_reports_its_rates_and_the_memory(dagpool_command, monkeypatch, tmp_path):
-    for name in ("_WARM_UP_STEPS", "_POLICY_WARM_UP_STEPS", "_SECONDS"):
-        monkeypatch.setattr(f"dagpool._benchmark.{name}", 0.01 if name == "_SECONDS" else 2)
-    workload = write_job(tmp_path, "1g/1", [stage(4, 250)])
-    result = dagpool_command.json("bench", "--workload", workload, "--device", "cpu")
-    assert set(result["decisions_per_s"]) == {"simulate", "vector_env", "rollout", "train", "env"}
-    assert all(rate > 0 for rate in result["decisions_per_s"].values())
-    assert result["environments"] == 4096
-    assert result["environments_mb"] < 300

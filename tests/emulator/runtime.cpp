@@ -1,4 +1,4 @@
-// The memory and streams of one small emulated GPU.
+// The memory, streams and graphs of one small emulated GPU.
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
@@ -7,9 +7,13 @@
 #include <utility>
 #include <vector>
 
-struct CUstream_st {  // NOLINT(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUstream_st {
   std::vector<std::function<void()>> queued;
 };
+struct CUgraph_st : CUstream_st {};
+struct CUgraphExec_st : CUstream_st {};
+// NOLINTEND(readability-identifier-naming)
 
 namespace emulator {
 namespace {
@@ -19,7 +23,21 @@ constexpr size_t kSharedBytes = size_t{48}
                                 << 10;  // more needs an opt-in, which cuda/ does not make
 constexpr size_t kRedZone = 4096;
 
-std::map<const std::byte*, size_t> allocations;
+using Blocks = std::map<const std::byte*, size_t>;
+Blocks allocations;
+Blocks pinned;
+size_t num_queued = 0;  // in all streams
+
+cudaStream_t recorded_stream = nullptr;
+cudaGraph_t recording = nullptr;
+
+bool within(const Blocks& blocks, const void* pointer, size_t bytes) {
+  const auto* start = static_cast<const std::byte*>(pointer);
+  auto after = blocks.upper_bound(start);
+  if (after == blocks.begin()) return false;
+  --after;
+  return start + bytes <= after->first + after->second;
+}
 
 size_t mapped_bytes(size_t bytes) {
   return (bytes / kRedZone + 2) * kRedZone;
@@ -40,11 +58,7 @@ void poison(void* memory, size_t bytes) {
 }
 
 bool on_device(const void* pointer, size_t bytes) {
-  const auto* start = static_cast<const std::byte*>(pointer);
-  auto after = allocations.upper_bound(start);
-  if (after == allocations.begin()) return false;
-  --after;
-  return start + bytes <= after->first + after->second;
+  return within(allocations, pointer, bytes);
 }
 
 size_t device_bytes_in_use() {
@@ -54,7 +68,10 @@ size_t device_bytes_in_use() {
 }
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
+  if (stream == recorded_stream) return recording->queued.push_back(std::move(work));
   stream->queued.push_back(std::move(work));
+  ++num_queued;
+  ++calls.launches_and_copies;
 }
 
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel) {
@@ -70,8 +87,12 @@ cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kerne
 }  // namespace emulator
 
 const char* cudaGetErrorString(cudaError_t error) {
-  constexpr std::array kMessages{"no error", "invalid argument", "out of memory",
-                                 "invalid configuration argument", "invalid device ordinal"};
+  constexpr std::array kMessages{"no error",
+                                 "invalid argument",
+                                 "out of memory",
+                                 "invalid configuration argument",
+                                 "invalid device ordinal",
+                                 "operation not permitted when stream is capturing"};
   return kMessages.at(error);
 }
 
@@ -100,6 +121,8 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
+  ++emulator::calls.allocations;
   if (bytes > emulator::kDeviceBytes - emulator::device_bytes_in_use()) {
     return cudaErrorMemoryAllocation;
   }
@@ -125,12 +148,16 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
+  ++emulator::calls.allocations;
   *pointer = ::operator new(bytes);
+  emulator::pinned[static_cast<std::byte*>(*pointer)] = bytes;
   emulator::poison(*pointer, bytes);
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
+  emulator::pinned.erase(static_cast<std::byte*>(pointer));
   ::operator delete(pointer);
   return cudaSuccess;
 }
@@ -141,6 +168,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
+  emulator::num_queued -= stream->queued.size();
+  ++emulator::calls.waits;
+  emulator::calls.waits_with_other_work += emulator::num_queued > 0 ? 1 : 0;
   emulator::protect_device_memory(PROT_READ | PROT_WRITE);
   for (const auto& work : std::exchange(stream->queued, {})) work();
   emulator::protect_device_memory(PROT_NONE);
@@ -159,6 +190,48 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       emulator::on_device(from, bytes) == to_device) {
     return cudaErrorInvalidValue;
   }
+  if (stream == emulator::recorded_stream &&
+      !emulator::within(emulator::pinned, to_device ? from : to, bytes)) {
+    return cudaErrorStreamCaptureUnsupported;
+  }
   emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
+  emulator::recorded_stream = stream;
+  emulator::recording = new CUgraph_st;
+  ++emulator::calls.recordings;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  if (stream != emulator::recorded_stream) return cudaErrorInvalidValue;
+  emulator::recorded_stream = nullptr;
+  *graph = std::exchange(emulator::recording, nullptr);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          uint64_t /*flags*/) {
+  *executable = new CUgraphExec_st{*graph};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  stream->queued.insert(stream->queued.end(), executable->queued.begin(), executable->queued.end());
+  emulator::num_queued += executable->queued.size();
+  ++emulator::calls.graph_launches;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
   return cudaSuccess;
 }

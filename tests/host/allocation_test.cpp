@@ -1,30 +1,43 @@
 // A program of its own, because it replaces operator new.
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include <cstdlib>
 
 #include "host/heuristics.hpp"
+#include "host/learning/advantages.hpp"
 #include "host/simd/simd_network.hpp"
 #include "tests/support/workloads.hpp"
 
 namespace {
 std::atomic<int64_t> num_allocations = 0;
-}
+std::atomic<size_t> bytes_in_use = 0;
+}  // namespace
 
 // NOLINTBEGIN(*-no-malloc)
 [[gnu::noinline]] void* operator new(size_t bytes, std::align_val_t alignment) {
   ++num_allocations;
   const auto step = static_cast<size_t>(alignment);
-  return std::aligned_alloc(step, (bytes / step + 1) * step);
+  void* memory = std::aligned_alloc(step, (bytes / step + 1) * step);
+  bytes_in_use += malloc_usable_size(memory);
+  return memory;
 }
 [[gnu::noinline]] void* operator new(size_t bytes) {
   return operator new (bytes, std::align_val_t{16});
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept {
+  bytes_in_use -= malloc_usable_size(memory);
   std::free(memory);
 }
 [[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept {
-  std::free(memory);
+  operator delete(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  operator delete(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/,
+                                       std::align_val_t /*alignment*/) noexcept {
+  operator delete(memory);
 }
 // NOLINTEND(*-no-malloc)
 
@@ -71,6 +84,33 @@ TEST(Allocation, NoneInAThreadedBatchOnceGrown) {
   for (int step = 0; step < 200; ++step) rollouts.play(*fair, nullptr, 1);
   // A worker that had no turn above has yet to size its buffer: for the smallest, then the largest.
   EXPECT_LE(num_allocations - before, 2);
+}
+
+TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
+  ThreadPool pool(1);
+  const EnvConfig env{.workload = synthetic()};
+  const auto scheduler = make_heuristic("sjf-capped");
+  const size_t before = bytes_in_use;
+  Rollouts rollouts(env, {.num_sequences = 32}, pool, 16);
+  HostStore store(1, SIZE_MAX);
+  Experience experience;
+  Estimates estimates;
+  double most_needed = 0;
+  for (int iteration = 0; iteration < 12; ++iteration) {
+    store.clear();
+    rollouts.begin();
+    rollouts.play(*scheduler, &store);
+    rollouts.gather(experience);
+    estimate_advantages(experience, {}, pool, estimates);
+
+    auto needed = static_cast<double>(experience.steps.size() * kBytesPerStep);
+    for (const Outcome& outcome : rollouts.outcomes())
+      needed += static_cast<double>(outcome.observation_bytes);
+    most_needed = std::max(most_needed, needed);
+    // The store's last page, and the simulators.
+    EXPECT_LT(bytes_in_use - before, most_needed + (2 << 20)) << iteration;
+    EXPECT_GT(bytes_in_use - before, 0.9 * needed) << iteration;
+  }
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ TEST_P(EachBuild, QueuesOrderTiesByCreation) {
 }
 
 TEST_P(EachBuild, QueuesKeepTheirOrderWhenTimesOverflowAKey) {
-  for (const Time longest : {SortedKeys::kMaxOffset, SortedKeys::kMaxOffset + 1, Time{2} * limits::kDuration}) {
+  for (const Time longest :
+       {SortedKeys::kMaxOffset, SortedKeys::kMaxOffset + 1, Time{2} * limits::kDuration}) {
     expect_like_multimap(*GetParam(), 7, 7, static_cast<Duration>(longest / 4), 3000);
   }
 }
@@ -89,7 +90,8 @@ TEST_P(EachBuild, SortedListsAndTreesPlayTheSameEpisodes) {
   const StageSpec hours{{}, 900, {{1, {{1}, {0, 4'000'000}, {7, 8'000'000, 4'000'000}}}}};
   for (const auto& workload : {synthetic(), random_workload(3, 8), one_job({hours, hours})}) {
     for (const int num_executors : {1, 16, 30, 50, 70, 100, 128}) {
-      const EnvConfig env{.workload = workload, .num_executors = num_executors, .job_arrival_cap = 5};
+      const EnvConfig env{
+          .workload = workload, .num_executors = num_executors, .job_arrival_cap = 5};
       EXPECT_EQ(transcript(env, *GetParam()), transcript(env, only_trees)) << num_executors;
     }
   }

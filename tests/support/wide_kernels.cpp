@@ -1,6 +1,6 @@
 // The AVX-512 kernels' source without the instructions, so that any processor can test it.
-#include "host/simd/build.hpp"
 #include "tests/support/wide_kernels.hpp"
+#include "host/simd/build.hpp"
 
 namespace dagpool::testing {
 

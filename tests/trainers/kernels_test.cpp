@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cuda/advantages.hpp"
 #include "tests/support/learners.hpp"
 #include "tests/support/workloads.hpp"
 
@@ -199,6 +200,23 @@ TEST(CudaAdvantages, MatchTheHosts) {
     const Estimates got = learner->estimates();
     EXPECT_LT(relative_error<double>(got.returns, expected.returns, 0), 1e-12);
     EXPECT_LT(relative_error<float>(got.advantages, expected.advantages, 1e-9), 1e-6);
+  }
+}
+
+TEST(CudaAdvantages, AreTheSameInSeveralSweeps) {
+  const Experience experience = random_experience(3, 7, 3);
+  ThreadPool pool(1);
+  Estimates expected;
+  estimate_advantages(experience, {.beta = 0.05}, pool, expected);
+  // A sequence at a time, and then about two.
+  for (const int64_t steps_in_sweep : {int64_t{1}, std::ssize(experience.steps) / 3}) {
+    cuda::Advantages advantages(steps_in_sweep);
+    cuda::Stream stream;
+    advantages.estimate(experience, {.beta = 0.05}, stream);
+    std::vector<float> got(experience.steps.size());
+    stream.download(got.data(), advantages.advantages(), got.size());
+    stream.synchronize();
+    EXPECT_LT(relative_error<float>(got, expected.advantages, 1e-9), 1e-6);
   }
 }
 

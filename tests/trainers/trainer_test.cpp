@@ -77,6 +77,26 @@ TEST_P(Training, StopsAtTheMemoryBudget) {
               ::testing::ThrowsMessage<std::runtime_error>(HasSubstr("trainer.num_sequences")));
 }
 
+TEST_P(Training, TimingThePhasesChangesNothing) {
+  ThreadPool pool(2);
+  const TrainerConfig config = small_config();
+  const auto learner = make_learner(GetParam(), small_network(), small_network().initial_weights(0),
+                                    config.env, pool);
+  const auto play = [&](bool timed) {
+    Rollouts rollouts(config.env, config.plan, pool, 2);
+    rollouts.begin();
+    if (timed) rollouts.start_timing();
+    learner->collect(rollouts, Rollouts::kToTheEnd);
+    const PhaseTimes times = rollouts.stop_timing();
+    EXPECT_EQ(times.simulation > 0 && times.observation > 0 && times.policy > 0, timed);
+    EXPECT_EQ(times.transfer > 0, timed && GetParam() == "cuda");
+    std::vector<double> job_times;
+    for (const Outcome& outcome : rollouts.outcomes()) job_times.push_back(outcome.job_time);
+    return job_times;
+  };
+  EXPECT_EQ(play(true), play(false));
+}
+
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
                          [](const auto& test) { return test.param; });
 
@@ -203,6 +223,30 @@ TEST(Device, FallsBackToLibtorchOnAFaultyGpu) {
   EXPECT_THAT(chosen.warning.value(), HasSubstr("differ from libtorch's"));
   EXPECT_THAT(chosen.learner->network().description(), HasSubstr("libtorch"));
   EXPECT_EQ(emulator::device_bytes_in_use(), 0);
+}
+
+TEST(CudaLearner, TakesOneLaunchAndOneWaitForAGroupsStep) {
+  ThreadPool pool(2);
+  EnvConfig env = small_config().env;
+  const auto learner =
+      make_learner("cuda", small_network(), small_network().initial_weights(0), env, pool);
+  constexpr int kSteps = 6;
+  const auto calls_to_collect = [&] {
+    Rollouts rollouts(env, {.num_sequences = 4, .duration = kNever}, pool, 1);
+    rollouts.begin();
+    emulator::calls = {};
+    learner->collect(rollouts, kSteps);
+    return emulator::calls;
+  };
+  EXPECT_GT(calls_to_collect().allocations, 0);
+  const emulator::Calls calls = calls_to_collect();
+  EXPECT_EQ(calls.graph_launches, 2 * kSteps);
+  EXPECT_EQ(calls.waits, 2 * kSteps);
+  EXPECT_EQ(calls.waits_with_other_work, calls.waits - 1);
+  EXPECT_EQ(calls.launches_and_copies + calls.recordings + calls.allocations, 0);
+
+  --env.num_executors;  // which the graphs hold as an argument
+  EXPECT_GE(calls_to_collect().recordings, 2);
 }
 #endif
 

@@ -7,6 +7,7 @@
 //   - nothing in a stream runs until the host waits for that very stream
 //   - new device and shared memory is full of NaN, and the host faults if it touches device memory
 //   - the limits on launches, on shared memory and on alignment (through UBSan) are enforced
+//   - while a graph is recorded, waiting, allocating and copying memory that is not pinned all fail
 #pragma once
 
 #include <array>
@@ -38,12 +39,18 @@ enum cudaError_t : uint8_t {
   cudaErrorMemoryAllocation,
   cudaErrorInvalidConfiguration,
   cudaErrorInvalidDevice,
+  cudaErrorStreamCaptureUnsupported,
 };
 enum cudaMemcpyKind : uint8_t { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
 
 struct CUstream_st;
 using cudaStream_t = CUstream_st*;
+struct CUgraph_st;
+using cudaGraph_t = CUgraph_st*;
+struct CUgraphExec_st;
+using cudaGraphExec_t = CUgraphExec_st*;
+enum cudaStreamCaptureMode : uint8_t { cudaStreamCaptureModeThreadLocal };
 
 struct cudaDeviceProp {
   char name[256];  // NOLINT(*-avoid-c-arrays)
@@ -78,6 +85,17 @@ void poison(void* memory, size_t bytes);
 // For tests of what happens on a faulty GPU: __shfl_xor_sync returns a lane's own value.
 inline bool broken_shuffles = false;
 size_t device_bytes_in_use();
+
+// Calls to the runtime, for tests of what a step costs. Recording a graph counts as one call.
+struct Calls {
+  int64_t launches_and_copies = 0;
+  int64_t graph_launches = 0;
+  int64_t recordings = 0;
+  int64_t allocations = 0;
+  int64_t waits = 0;
+  int64_t waits_with_other_work = 0;  // queued on another stream
+};
+inline Calls calls;
 
 template <class T>
 T shuffle(unsigned mask, T value, int from, int line) {
@@ -150,6 +168,13 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          uint64_t flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
 // The arguments are copied at once, as CUDA does.
 template <class... Parameters, class... Arguments>

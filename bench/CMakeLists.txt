@@ -1,0 +1,18 @@
+# The target `benchmarks`. They are compiled for the processor that builds them.
+add_custom_target(benchmarks)
+
+function(dagpool_add_benchmark name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${name}.cpp ${arg_SOURCES})
+  target_compile_options(${name} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-march=native;-ffp-contract=fast;-Wno-missing-field-initializers>")
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} benchmark::benchmark_main)
+  add_dependencies(benchmarks ${name})
+endfunction()
+
+dagpool_add_benchmark(simulator_bench LIBRARIES dagpool_host)
+dagpool_add_benchmark(simd_bench LIBRARIES dagpool_host)
+if(TARGET dagpool_cuda)
+  dagpool_add_benchmark(cuda_bench SOURCES cuda_peak.cu LIBRARIES dagpool_trainers)
+  set_target_properties(cuda_bench PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
+endif()

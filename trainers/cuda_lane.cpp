@@ -1,0 +1,93 @@
+#include "trainers/cuda_lane.hpp"
+
+#include <algorithm>
+
+namespace dagpool {
+
+cuda::Parcel Lane::parcel_at(std::byte* start) const {
+  auto* header = reinterpret_cast<cuda::ParcelHeader*>(start);
+  auto* observations = reinterpret_cast<Observation**>(header + 1);
+  auto* draws = reinterpret_cast<uint64_t*>(observations + max_count_);
+  return {header, observations, draws, reinterpret_cast<std::byte*>(draws + max_count_)};
+}
+
+cuda::Parcel Lane::prepare(size_t bytes, int count) {
+  if (bytes > max_bytes_ || count > max_count_) {
+    // The graph copies all that there is room for, so a little room to spare is enough.
+    const size_t max_bytes = std::max(max_bytes_, bytes + bytes / 4);
+    const int max_count = std::max(max_count_, count);
+    const size_t size = sizeof(cuda::ParcelHeader) +
+                        max_count * (sizeof(Observation*) + sizeof(uint64_t)) + max_bytes;
+    graph_ = {};
+    max_bytes_ = max_count_ = 0;  // in case an allocation fails
+    parcel_ = cuda::PinnedArray<std::byte>(size);
+    device_parcel_ = cuda::DeviceArray<std::byte>(size);
+    actions_ = cuda::PinnedArray<Action>(max_count);
+    device_actions_ = cuda::DeviceArray<Action>(max_count);
+    max_bytes_ = max_bytes;
+    max_count_ = max_count;
+  }
+  bytes_ = bytes;
+  addresses_.resize(count);
+  return parcel_at(parcel_.data());
+}
+
+void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination,
+                  Stopwatch& watch) {
+  const cuda::Tiles blocks = tiles(largest);
+  const cuda::Parcel here = parcel_at(parcel_.data());
+  const cuda::Parcel there = parcel_at(device_parcel_.data());
+  const auto count = static_cast<int32_t>(addresses_.size());
+  *here.header = {destination, static_cast<int64_t>(bytes_), count, greedy};
+  std::byte* kept = destination == nullptr ? there.memory : destination;
+  for (int32_t index = 0; index < count; ++index) {
+    const ptrdiff_t offset = reinterpret_cast<std::byte*>(here.observations[index]) - here.memory;
+    here.observations[index] = reinterpret_cast<Observation*>(there.memory + offset);
+    addresses_[index] = reinterpret_cast<const Observation*>(kept + offset);
+  }
+
+  const auto end_phase = [&](double PhaseTimes::*phase) {
+    if (watch.running()) stream_.synchronize();
+    watch.lap(phase);
+  };
+  const auto round_trip = [&] {
+    stream_.upload(device_parcel_.data(), parcel_.data(), parcel_.size());
+    end_phase(&PhaseTimes::transfer);
+    cuda::policy_act(model, blocks, there, max_count_, device_actions_.data(), stream_);
+    end_phase(&PhaseTimes::policy);
+    stream_.download(actions_.data(), device_actions_.data(), max_count_);
+    end_phase(&PhaseTimes::transfer);
+  };
+  if (watch.running()) return round_trip();
+  if (!graph_ || graph_executors_ != model.cluster.num_executors) {
+    graph_ = cuda::Graph(stream_, round_trip);
+    graph_executors_ = model.cluster.num_executors;
+  }
+  graph_.launch(stream_);
+}
+
+const Action* Lane::wait() {
+  const cuda::Range range("wait for the GPU");
+  stream_.synchronize();
+  return actions_.data();
+}
+
+cuda::Tiles Lane::tiles(const Extent& largest) {
+  if (tile_plans_.empty() || !largest.within(capacity_)) {
+    const Extent capacity = capacity_.widened(cuda::kTileBudget).grown_for(largest);
+    const size_t bytes = tile_memory_bytes(layout_, capacity);
+    const size_t count = std::clamp<size_t>(tile_bytes_ / bytes, 1, max_tiles_);
+    graph_ = {};
+    tile_plans_.clear();
+    tile_memory_.reserve(count * bytes);
+    for (size_t tile = 0; tile < count; ++tile) {
+      tile_plans_.push_back(
+          plan_tile_memory(layout_, capacity, tile_memory_.data() + tile * bytes));
+    }
+    stream_.assign(device_tile_plans_, tile_plans_);
+    capacity_ = capacity;
+  }
+  return {device_tile_plans_.data(), static_cast<int>(tile_plans_.size())};
+}
+
+}  // namespace dagpool

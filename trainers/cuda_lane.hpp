@@ -1,0 +1,61 @@
+// A stream with the memory that its kernels need. Lanes work independently of each other: the host
+// fills one while the GPU decides for another.
+#pragma once
+
+#include <vector>
+
+#include "cuda/policy.hpp"
+#include "host/batch/stopwatch.hpp"
+
+namespace dagpool {
+
+class Lane {
+ public:
+  // Up to `max_tiles` blocks work at once, or as many as `tile_bytes` has room for.
+  Lane(const Layout& layout, int max_tiles, size_t tile_bytes)
+      : layout_(layout), max_tiles_(max_tiles), tile_bytes_(tile_bytes) {}
+
+  // A round trip is prepare(), filling the arrays of its parcel in pinned memory, submit() and
+  // wait(). It is one launch of a graph, which is recorded again when something has to grow.
+  cuda::Parcel prepare(size_t bytes, int count);
+  // If `destination` is given, the observations are kept there on the device, with their decisions.
+  // A stopwatch that runs makes it wait for each phase.
+  void submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination,
+              Stopwatch& watch);
+  const Action* wait();
+
+  // After submit(), these hold the observations' addresses on the device.
+  [[nodiscard]] const Observation* const* device_observations() const { return addresses_.data(); }
+
+  // The lane must be idle.
+  cuda::Tiles tiles(const Extent& largest);
+  [[nodiscard]] const TileMemory& first_tile() const { return tile_plans_.front(); }
+  cuda::Stream& stream() { return stream_; }
+
+ private:
+  // The parts of the parcel that starts there, on the host or the device.
+  [[nodiscard]] cuda::Parcel parcel_at(std::byte* start) const;
+
+  Layout layout_;
+  int max_tiles_;
+  size_t tile_bytes_;
+  Extent capacity_;
+  std::vector<TileMemory> tile_plans_;
+  cuda::DeviceArray<TileMemory> device_tile_plans_;
+  cuda::DeviceArray<std::byte> tile_memory_;
+
+  size_t bytes_ = 0;
+  size_t max_bytes_ = 0;
+  int max_count_ = 0;
+  std::vector<const Observation*> addresses_;  // one for each observation of this round trip
+  cuda::PinnedArray<std::byte> parcel_;
+  cuda::DeviceArray<std::byte> device_parcel_;
+  cuda::PinnedArray<Action> actions_;
+  cuda::DeviceArray<Action> device_actions_;
+
+  int32_t graph_executors_ = 0;  // the one part of a network's Model that can change
+  cuda::Graph graph_;
+  cuda::Stream stream_;
+};
+
+}  // namespace dagpool
