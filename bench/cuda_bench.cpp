@@ -54,10 +54,8 @@ void acting(benchmark::State& state) {
     lane.submit(network.model(standard_env().cluster()), false, largest, nullptr, unused);
     lane.wait();
   };
-  round_trip();
-  while (state.KeepRunningBatch(count)) round_trip();
-  report_arithmetic(state, recorded.arithmetic.forward / static_cast<double>(recorded.size()),
-                    peak());
+  time_arithmetic(state, count, recorded.arithmetic.forward / static_cast<double>(recorded.size()),
+                  peak(), round_trip);
 }
 BENCHMARK(acting)->Arg(256)->Arg(2048)->Arg(8192)->UseRealTime();
 
@@ -101,11 +99,9 @@ void learning(benchmark::State& state) {
     own.learner->gradient(standard_env().cluster(), batch, {.entropy_coeff = 0.01F}, gradient,
                           nullptr);
   };
-  learn();
-  while (state.KeepRunningBatch(batch.size())) learn();
-  const Arithmetic& all = own.recorded.arithmetic;
-  report_arithmetic(state, (all.forward + all.backward) / static_cast<double>(own.recorded.size()),
-                    peak());
+  const double both = own.recorded.arithmetic.forward + own.recorded.arithmetic.backward;
+  time_arithmetic(state, batch.size(), both / static_cast<double>(own.recorded.size()), peak(),
+                  learn);
 }
 BENCHMARK(learning)->Arg(1 << 12)->Arg(1 << 15)->Arg(1 << 18)->UseRealTime();
 

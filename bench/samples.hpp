@@ -72,23 +72,33 @@ struct RecordedEpisodes {
   Arithmetic arithmetic;
 };
 
-// `multiply_adds` are those of one iteration, and `peak` is in multiply-adds a second.
-inline void report_arithmetic(benchmark::State& state, double multiply_adds, double peak) {
-  using Counter = benchmark::Counter;
-  state.counters["multiply_adds"] = {multiply_adds, Counter::kIsIterationInvariantRate};
-  state.counters["percent_of_peak"] = {100 * multiply_adds / peak,
-                                       Counter::kIsIterationInvariantRate};
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// Times `work` on `count` items of `multiply_adds` each. `peak` is in multiply-adds a second.
+template <class Work>
+void time_arithmetic(benchmark::State& state, int64_t count, double multiply_adds, double peak,
+                     const Work& work) {
+  work();
+  const Clock::time_point start = Clock::now();
+  while (state.KeepRunningBatch(count)) work();
+  const double rate =
+      multiply_adds * static_cast<double>(state.iterations()) / seconds_since(start);
+  state.counters["multiply_adds"] = multiply_adds;
+  state.counters["percent_of_peak"] = 100 * rate / peak;
 }
 
 // The best rate of several runs of `work`, which does `count` operations.
 template <class Work>
 double best_rate(double count, const Work& work) {
-  using Clock = std::chrono::steady_clock;
   double best = 0;
   for (int run = 0; run < 20; ++run) {
     const Clock::time_point start = Clock::now();
     work();
-    best = std::max(best, count / std::chrono::duration<double>(Clock::now() - start).count());
+    best = std::max(best, count / seconds_since(start));
   }
   return best;
 }

@@ -52,11 +52,10 @@ struct LayerCase {
 
   template <class Kernel>
   void time(benchmark::State& state, const Kernel& kernel) {
-    while (state.KeepRunningBatch(kRows)) {
+    time_arithmetic(state, kRows, 1.0 * layer.inputs * layer.outputs, peak(), [&] {
       kernel();
       benchmark::DoNotOptimize(this);
-    }
-    report_arithmetic(state, 1.0 * layer.inputs * layer.outputs, peak());
+    });
   }
 
   using Array = std::array<float, 4096>;
@@ -177,13 +176,13 @@ void acting(benchmark::State& state) {
     observations.push_back(const_cast<Observation*>(step.observation));
     draws.push_back(draw(0, draws.size()));
   }
-  while (state.KeepRunningBatch(own.size()))
-    network.decide(standard_env().cluster(), observations, draws, 0);
-
+  const auto act = [&] { network.decide(standard_env().cluster(), observations, draws, 0); };
+  act();
   Arithmetic arithmetic;
   for (const Observation* observation : observations)
     arithmetic.add(Architecture(), *observation, standard_env().cluster());
-  report_arithmetic(state, arithmetic.forward / static_cast<double>(own.size()), peak());
+  time_arithmetic(state, own.size(), arithmetic.forward / static_cast<double>(own.size()), peak(),
+                  act);
 }
 BENCHMARK(acting);
 
@@ -194,13 +193,11 @@ void learning(benchmark::State& state) {
   std::vector<float> advantages(own.size());
   std::iota(advantages.begin(), advantages.end(), 0.0F);
   std::vector<float> gradient(Architecture().num_weights());
-  while (state.KeepRunningBatch(own.size())) {
+  const double both = own.arithmetic.forward + own.arithmetic.backward;
+  time_arithmetic(state, own.size(), both / static_cast<double>(own.size()), peak(), [&] {
     network.gradient(standard_env().cluster(), {own.experience.steps.data(), advantages.data()},
                      {Shuffle(own.size(), 0), 0, own.size()}, {.entropy_coeff = 0.01F}, gradient);
-  }
-  report_arithmetic(
-      state, (own.arithmetic.forward + own.arithmetic.backward) / static_cast<double>(own.size()),
-      peak());
+  });
 }
 BENCHMARK(learning);
 

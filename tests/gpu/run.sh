@@ -49,6 +49,7 @@ for tool in memcheck racecheck initcheck synccheck; do
 done
 check "Training" train
 check "Benchmark" "$python" -m dagpool bench --device cuda
+[ -d "$build/bench" ] && check "Kernel benchmarks" "$build/bench/cuda_bench"
 
 step "Done"
 if [ ${#failed[@]} -gt 0 ]; then
