@@ -29,7 +29,7 @@ class Query {
     require_range(committable, 1, num_executors, "num_committable_execs, given num_executors,");
     const PackedStage* stage = observation.stages();
     for (int32_t job = 0; job < observation.num_jobs; ++job) {
-      const PackedStage* end = stage + cluster_.dags.dags[job].num_stages;
+      const PackedStage* end = stage + cluster_.dags.of(observation.jobs()[job]).num_stages;
       const bool schedulable = std::any_of(stage, end, std::mem_fn(&PackedStage::schedulable));
       if (schedulable && observation.cap(job, num_executors) == 0) {
         reject("job ", job, " is schedulable though its supply is num_executors (", num_executors,

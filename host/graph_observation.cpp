@@ -58,7 +58,7 @@ void unpack(const Observation& packed, DagView dags, GraphObservation& graph) {
   thread_local std::vector<int64_t> row_of_stage;
   const PackedStage* stages = packed.stages();
   for (int32_t job = 0; job < packed.num_jobs; ++job) {
-    const DagShape dag = dags.dags[packed.jobs()[job].dag];
+    const DagShape dag = dags.of(packed.jobs()[job]);
     row_of_stage.resize(dag.num_stages);
     int64_t row = graph.dag_ptr.back();
     for (int32_t index = 0; index < dag.num_stages; ++index) {
@@ -96,7 +96,8 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph) {
     const TemplateId dag =
         dags_.add({parents.begin() + graph.dag_ptr[job], parents.begin() + graph.dag_ptr[job + 1]},
                   concat("job ", job, " of the observation"));
-    packed.jobs()[job] = {dag, static_cast<int32_t>(graph.exec_supplies[job])};
+    packed.jobs()[job] = {dags_.dags()[dag].first_stage,
+                          static_cast<int32_t>(graph.exec_supplies[job])};
   }
   for (int32_t row = 0; row < num_rows; ++row) {
     const float* node = &graph.nodes[size_t{GraphObservation::kNodeColumns} * row];

@@ -19,7 +19,7 @@ void for_each_best_stage(const Observation& observation, DagView dags, const Vis
   const PackedStage* stages = observation.stages();
   int32_t first = 0;  // the job's first stage_idx
   for (int32_t job = 0; first < observation.num_schedulable; ++job) {
-    const int32_t num_stages = dags.dags[observation.jobs()[job].dag].num_stages;
+    const int32_t num_stages = dags.of(observation.jobs()[job]).num_stages;
     // Backwards and without branches, which would all be guesses.
     int32_t count = 0;
     int32_t from_best = 0;  // the schedulable stages from the first runnable one on
@@ -79,20 +79,14 @@ Action random(const Observation& observation, const ClusterView& cluster, uint64
   return action;
 }
 
-const WorkView& work_of(const ClusterView& cluster) {
-  if (cluster.work.total_work == nullptr) {
-    reject("this heuristic weighs the jobs' work: make the environment with job_info=True");
-  }
-  return cluster.work;
-}
-
 int32_t whole_executors(double count) {
   return static_cast<int32_t>(std::min(std::ceil(count), double{INT32_MAX}));
 }
 
 Action weighted_fair(const Observation& observation, const ClusterView& cluster, double alpha) {
   const auto weight = [&](PackedJob job) {
-    return std::pow(std::max(work_of(cluster).total_work[job.dag], 1.0), alpha);
+    return std::pow(std::max(cluster.checked_work().total_work[cluster.dags.of(job).dag], 1.0),
+                    alpha);
   };
   double total = 0;
   for (int32_t job = 0; job < observation.num_jobs; ++job) total += weight(observation.jobs()[job]);
@@ -113,15 +107,7 @@ struct Candidate {
 int32_t critical_stage(const Candidate& candidate, DagShape dag, const ClusterView& cluster) {
   thread_local std::vector<double> path;
   path.resize(dag.num_stages);
-  for (const int32_t at : std::span(cluster.work.leaves_first + dag.first_stage, dag.num_stages)) {
-    const StageShape shape = cluster.dags.stages[dag.first_stage + at];
-    double below = 0;
-    for (int32_t link = shape.children; link < shape.parents; ++link) {
-      below = std::max(below, path[at + cluster.dags.links[link]]);
-    }
-    path[at] = below + candidate.stages[at].remaining() *
-                           cluster.work.initial_estimates[dag.first_stage + at];
-  }
+  weigh_paths(candidate.stages, dag, cluster, path.data());
 
   std::pair<bool, double> best{false, -1};
   int32_t chosen = kNone;
@@ -145,10 +131,10 @@ Action shortest_first(const Observation& observation, const ClusterView& cluster
   Candidate longest;
   const PackedStage* stage = observation.stages();
   for (int32_t job = 0, stage_idx = 0; job < observation.num_jobs; ++job) {
-    const DagShape dag = cluster.dags.dags[observation.jobs()[job].dag];
+    const DagShape dag = cluster.dags.of(observation.jobs()[job]);
     Candidate own{job, stage_idx, stage, 0};
     for (const double estimate :
-         std::span(work_of(cluster).initial_estimates + dag.first_stage, dag.num_stages)) {
+         std::span(cluster.checked_work().initial_estimates + dag.first_stage, dag.num_stages)) {
       own.work_left += stage->remaining() * estimate;
       stage_idx += stage++->schedulable() ? 1 : 0;
     }
@@ -160,7 +146,7 @@ Action shortest_first(const Observation& observation, const ClusterView& cluster
 
   const bool found = shortest.job != kNone;
   const Candidate& chosen = found ? shortest : longest;
-  return {critical_stage(chosen, cluster.dags.dags[observation.jobs()[chosen.job].dag], cluster),
+  return {critical_stage(chosen, cluster.dags.of(observation.jobs()[chosen.job]), cluster),
           found ? std::min(room(chosen.job), observation.committable) : observation.committable};
 }
 
@@ -172,7 +158,7 @@ Action sjf_capped(const Observation& observation, const ClusterView& cluster, do
   return shortest_first(observation, cluster, [&](int32_t job) {
     if (job == observation.source_job) return INT32_MAX;
     const PackedJob own = observation.jobs()[job];
-    const double kiloseconds = cluster.work.total_work[own.dag] / 1e6;
+    const double kiloseconds = cluster.work.total_work[cluster.dags.of(own).dag] / 1e6;
     return whole_executors(c * std::pow(kiloseconds, p)) - own.supply;
   });
 }

@@ -3,8 +3,9 @@
 //   Observation (32 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
 //   their stages
 //
-// It has no edges: a job names its template, whose shape is in a DagTable. Finished stages keep
-// their place, marked, so that the template's links apply without any renumbering.
+// It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
+// start at the first unfinished one. Later ones that are finished keep their place, marked, so that
+// the template's links apply without any renumbering.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +22,7 @@ struct Action {
 };
 
 struct PackedJob {
-  TemplateId dag;
+  int32_t first_stage;  // its number in the workload
   int32_t supply;
 };
 

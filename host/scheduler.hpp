@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "host/errors.hpp"
 #include "host/observation.hpp"
 #include "host/workload/dag_table.hpp"
 
@@ -12,7 +13,14 @@ namespace dagpool {
 struct ClusterView {
   DagView dags;
   int32_t num_executors;
-  WorkView work = {};  // not on a GPU, nor for every observation from outside
+  WorkView work = {};  // not for every observation from outside
+
+  [[nodiscard]] const WorkView& checked_work() const {
+    if (work.total_work == nullptr) {
+      reject("this scheduler weighs the jobs' work: make the environment with job_info=True");
+    }
+    return work;
+  }
 };
 
 // The position of the job whose stage the observation's action picks.
@@ -20,7 +28,7 @@ inline int32_t job_of_action(const Observation& observation, DagView dags) {
   const PackedStage* stage = observation.stages();
   int32_t to_pass = observation.action.stage_idx;
   for (int32_t job = 0; job < observation.num_jobs; ++job) {
-    const PackedStage* end = stage + dags.dags[observation.jobs()[job].dag].num_stages;
+    const PackedStage* end = stage + dags.of(observation.jobs()[job]).num_stages;
     for (; stage < end; ++stage) {
       if (stage->schedulable() && to_pass-- == 0) return job;
     }
@@ -37,6 +45,25 @@ void for_each_edge(const PackedStage* stages, DagShape dag, DagView dags, const 
     for (int32_t link = shape.children; link < shape.parents; ++link) {
       visit(parent, parent + dags.links[link]);
     }
+  }
+}
+
+// For each unfinished stage of one job, the most unlaunched work on a path from it to the end, in
+// ms.
+template <class Number>
+DAGPOOL_SHARED void weigh_paths(const PackedStage* stages, DagShape dag, const ClusterView& cluster,
+                                Number* path) {
+  const int32_t* leaves_first = cluster.work.leaves_first + dag.first_stage;
+  for (int32_t turn = -dag.skipped; turn < dag.num_stages; ++turn) {
+    const int32_t at = leaves_first[turn] - dag.skipped;
+    if (at < 0 || stages[at].finished()) continue;
+    const StageShape shape = cluster.dags.stages[dag.first_stage + at];
+    Number below = 0;
+    for (int32_t link = shape.children; link < shape.parents; ++link) {
+      below = greater(below, path[at + cluster.dags.links[link]]);
+    }
+    path[at] = below + static_cast<Number>(stages[at].remaining() *
+                                           cluster.work.initial_estimates[dag.first_stage + at]);
   }
 }
 

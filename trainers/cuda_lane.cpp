@@ -12,20 +12,20 @@ cuda::Parcel Lane::parcel_at(std::byte* start) const {
 }
 
 cuda::Parcel Lane::prepare(size_t bytes, int count) {
-  if (bytes > max_bytes_ || count > max_count_) {
-    // The graph copies all that there is room for, so a little room to spare is enough.
-    const size_t max_bytes = std::max(max_bytes_, bytes + bytes / 4);
-    const int max_count = std::max(max_count_, count);
-    const size_t size = sizeof(cuda::ParcelHeader) +
-                        max_count * (sizeof(Observation*) + sizeof(uint64_t)) + max_bytes;
-    graph_ = {};
+  if (count > max_count_) {
     max_bytes_ = max_count_ = 0;  // in case an allocation fails
+    actions_ = cuda::PinnedArray<Action>(count);
+    device_actions_ = cuda::DeviceArray<Action>(count);
+    max_count_ = count;
+  }
+  if (bytes > max_bytes_) {
+    const size_t size = sizeof(cuda::ParcelHeader) +
+                        max_count_ * (sizeof(Observation*) + sizeof(uint64_t)) + 2 * bytes;
+    graph_ = {};
+    max_bytes_ = 0;
     parcel_ = cuda::PinnedArray<std::byte>(size);
     device_parcel_ = cuda::DeviceArray<std::byte>(size);
-    actions_ = cuda::PinnedArray<Action>(max_count);
-    device_actions_ = cuda::DeviceArray<Action>(max_count);
-    max_bytes_ = max_bytes;
-    max_count_ = max_count;
+    max_bytes_ = 2 * bytes;
   }
   bytes_ = bytes;
   addresses_.resize(count);
@@ -50,17 +50,18 @@ void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::b
     if (watch.running()) stream_.synchronize();
     watch.lap(phase);
   };
-  const auto round_trip = [&] {
-    stream_.upload(device_parcel_.data(), parcel_.data(), parcel_.size());
-    end_phase(&PhaseTimes::transfer);
+  // Outside the graph, which could copy only a fixed size.
+  stream_.upload(device_parcel_.data(), parcel_.data(), here.memory + bytes_ - parcel_.data());
+  end_phase(&PhaseTimes::transfer);
+  const auto decide = [&] {
     cuda::policy_act(model, blocks, there, max_count_, device_actions_.data(), stream_);
     end_phase(&PhaseTimes::policy);
     stream_.download(actions_.data(), device_actions_.data(), max_count_);
     end_phase(&PhaseTimes::transfer);
   };
-  if (watch.running()) return round_trip();
+  if (watch.running()) return decide();
   if (!graph_ || graph_executors_ != model.cluster.num_executors) {
-    graph_ = cuda::Graph(stream_, round_trip);
+    graph_ = cuda::Graph(stream_, decide);
     graph_executors_ = model.cluster.num_executors;
   }
   graph_.launch(stream_);

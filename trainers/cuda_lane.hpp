@@ -16,7 +16,7 @@ class Lane {
       : layout_(layout), max_tiles_(max_tiles), tile_bytes_(tile_bytes) {}
 
   // A round trip is prepare(), filling the arrays of its parcel in pinned memory, submit() and
-  // wait(). It is one launch of a graph, which is recorded again when something has to grow.
+  // wait(). It is one copy and the launch of a graph, which is recorded again when memory grows.
   cuda::Parcel prepare(size_t bytes, int count);
   // If `destination` is given, the observations are kept there on the device, with their decisions.
   // A stopwatch that runs makes it wait for each phase.

@@ -24,9 +24,13 @@ CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const
                                   info_.free_bytes / 16);
   }
   cuda::Stream& stream = lane(0).stream();
-  stream.assign(dags_, workload_->dags().dags());
+  stream.assign(tails_, workload_->dags().tails());
   stream.assign(stages_, workload_->dags().stages());
   stream.assign(links_, workload_->dags().links());
+  stream.assign(leaves_first_, workload_->dags().leaves_first());
+  stream.assign(initial_estimates_,
+                std::span(workload_->work().initial_estimates, workload_->dags().stages().size()));
+  stream.assign(total_work_, std::span(workload_->work().total_work, workload_->num_templates()));
   stream.synchronize();
 }
 
@@ -35,12 +39,14 @@ std::string CudaNetwork::description() const {
 }
 
 Model CudaNetwork::model(const ClusterView& cluster) const {
-  if (cluster.dags.dags != workload_->dags().view().dags) {
+  if (cluster.dags.tails != workload_->dags().view().tails) {
     reject("this network was made for another workload");
   }
   return {packer_.layout(),
           weights_.data(),
-          {{dags_.data(), stages_.data(), links_.data()}, cluster.num_executors}};
+          {{tails_.data(), stages_.data(), links_.data()},
+           cluster.num_executors,
+           {initial_estimates_.data(), total_work_.data(), leaves_first_.data()}}};
 }
 
 void CudaNetwork::set_weights(std::span<const float> weights) {

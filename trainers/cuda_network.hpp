@@ -42,9 +42,12 @@ class CudaNetwork final : public Network {
   Extent largest_;
   std::mutex deciding_;
 
-  cuda::DeviceArray<DagShape> dags_;
+  cuda::DeviceArray<DagShape> tails_;
   cuda::DeviceArray<StageShape> stages_;
   cuda::DeviceArray<int32_t> links_;
+  cuda::DeviceArray<int32_t> leaves_first_;
+  cuda::DeviceArray<double> initial_estimates_;
+  cuda::DeviceArray<double> total_work_;
   cuda::PinnedArray<float> packed_weights_;
   cuda::DeviceArray<float> weights_;
 

@@ -22,7 +22,7 @@ struct JobInTile {
     observation = tile.observations[sample];
     position = job - tile.first_job[sample];
     first_slot = tile.memory.job_first_slot[job];
-    dag = model.cluster.dags.dags[observation->jobs()[position].dag];
+    dag = model.cluster.dags.of(observation->jobs()[position]);
     stages = observation->stages() + (first_slot - tile.first_slot[sample]);
   }
 };
@@ -35,7 +35,7 @@ DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile) {
     int32_t slot = tile.first_slot[sample];
     int32_t heights = 0;
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
-      const DagShape dag = model.cluster.dags.dags[packed++->dag];
+      const DagShape dag = model.cluster.dags.of(*packed++);
       memory.job_sample[job] = sample;
       memory.job_first_slot[job] = slot;
       slot += dag.num_stages;

@@ -9,10 +9,12 @@ namespace dagpool {
 template <class Team>
 DAGPOOL_KERNEL typename Team::Pack sum_over_links(const Model& model, const Tile& tile, int32_t row,
                                                   int32_t begin, int32_t end, Matrix values) {
-  const int32_t* row_at_link = tile.memory.slot_row + tile.memory.row_slot[row];
+  const int32_t slot = tile.memory.row_slot[row];
+  const int32_t first_slot = tile.memory.job_first_slot[tile.memory.row_job[row]];
   typename Team::Pack sum{};
   for (int32_t link = begin; link < end; ++link) {
-    const int32_t neighbour = row_at_link[model.cluster.dags.links[link]];
+    const int32_t at = slot + model.cluster.dags.links[link];
+    const int32_t neighbour = at < first_slot ? kNone : tile.memory.slot_row[at];
     if (neighbour != kNone) sum += Team::load(values[neighbour]);
   }
   return sum;

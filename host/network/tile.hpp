@@ -2,7 +2,7 @@
 // intermediate values. On a CPU a thread works on one, which stays in its cache; on a GPU a block.
 //
 // Four kinds of thing are numbered across a tile, each in order of sample:
-//   slots       the stages of its jobs, finished ones too, as the observations hold them
+//   slots       the stages of its jobs, some finished ones too, as the observations hold them
 //   rows        the unfinished stages; these alone are in another order, by height in the DAG
 //   candidates  the schedulable stages
 //   counts      the numbers of executors that each sample's chosen stage may be given

@@ -8,7 +8,7 @@
 namespace dagpool {
 
 void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
-  const DagShape shape = dags_.dags[dag];
+  const DagShape shape = config_.workload->dags().dags()[dag];
   require_range(env.num_stages + shape.num_stages, 0, limits::kStagesInObservation,
                 "the number of stages in an environment's active jobs");
   const JobRow job = jobs_.acquire();
@@ -40,6 +40,8 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
                 .unfinished = shape.num_stages,
                 .first_stage = first,
                 .pool = first + shape.num_stages,
+                .first_shown = first,
+                .first_shown_shape = shape.first_stage,
                 .dag = dag,
                 .id = id,
                 .arrival = env.now};
@@ -80,11 +82,15 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
   env.num_edges -= shape.parents - shape.children;
 
   Job& job = jobs_[stages_[stage].job];
+  for (; job.first_shown < job.pool && stages_.packed[job.first_shown].finished();
+       ++job.first_shown) {
+    ++job.first_shown_shape;
+    --env.num_stages;
+  }
   if (--job.unfinished == 0) {
     accrue(env);
     std::erase(env.active, stages_[stage].job);
     env.finished.push_back(stages_[stage].job);
-    env.num_stages -= job.pool - job.first_stage;
     ++env.num_completed;
     std::vector<JobRecord>& records = histories_[env.index].jobs;
     if (job.id < std::ssize(records)) records[job.id].completion = env.now;
@@ -143,7 +149,7 @@ StageRow Simulator::other_work(const Env& env, JobRow attached) const {
 }
 
 StageRow Simulator::open_stage(JobRow job, int32_t index) const {
-  StageRow stage = jobs_[job].first_stage;
+  StageRow stage = jobs_[job].first_shown;
   while ((index -= stages_.packed[stage].schedulable() ? 1 : 0) >= 0) ++stage;
   return stage;
 }

@@ -43,7 +43,7 @@ void Simulator::prefetch_observations() const {
   }
   for (const Env& env : envs_) {
     for (const JobRow job : first_few(env.active)) {
-      const StageRow first = jobs_[job].first_stage;
+      const StageRow first = jobs_[job].first_shown;
       const StageRow last = jobs_[job].pool - 1;
       for (const StageRow stage : {first, (first + last) / 2, last})
         prefetch(&stages_.packed[stage]);

@@ -32,6 +32,9 @@ struct alignas(64) Job {
   int32_t unfinished;  // stages
   StageRow first_stage;
   PoolRow pool;  // one past its last stage
+  // Observations start at its first unfinished stage: the row, and its number in the workload.
+  StageRow first_shown;
+  int32_t first_shown_shape;
   TemplateId dag;
   int32_t id;  // its number in the episode
   Time arrival;

@@ -173,13 +173,13 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
   for (int32_t position = 0; position < num_jobs; ++position) {
     const JobRow row = env.active[position];
     const Job& job = jobs_[row];
-    observation->jobs()[position] = {job.dag, job.supply};
+    observation->jobs()[position] = {job.first_shown_shape, job.supply};
     observation->source_job = row == exempt ? position : observation->source_job;
     const int32_t schedulable = num_schedulable(row, exempt);
     observation->num_schedulable += schedulable;
 
-    const std::span stages(out, job.pool - job.first_stage);
-    out = std::copy_n(&stages_.packed[job.first_stage], stages.size(), out);
+    const std::span stages(out, job.pool - job.first_shown);
+    out = std::copy_n(&stages_.packed[job.first_shown], stages.size(), out);
     if (schedulable == job.open) continue;
     for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
   }

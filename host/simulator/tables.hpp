@@ -32,8 +32,8 @@ struct alignas(64) Env {
   Time now = 0;
   Executor* executors = nullptr;  // its part of the batch's
   std::vector<JobRow> active;     // in order of arrival
-  int32_t num_stages = 0;         // of the active jobs
-  int32_t num_rows = 0;           // those of them that are unfinished
+  int32_t num_stages = 0;         // in its observation
+  int32_t num_rows = 0;           // unfinished stages
   int32_t num_edges = 0;          // between those
   int32_t num_completed = 0;
   int32_t num_busy = 0;

@@ -22,7 +22,7 @@ void write_jobs(const Frame& frame, int32_t num_jobs, const ClusterView& cluster
   const PackedStage* stages = observation.stages();
   for (int32_t position = 0; position < num_jobs; ++position, ++at.jobs) {
     const PackedJob job = observation.jobs()[position];
-    const DagShape dag = cluster.dags.dags[job.dag];
+    const DagShape dag = cluster.dags.of(job);
     const JobFeatures features(observation, position, num_executors);
     if (std::ssize(rows) < dag.num_stages) rows.resize(dag.num_stages);
     int64_t* row_of = rows.data();
@@ -54,9 +54,9 @@ void write_jobs(const Frame& frame, int32_t num_jobs, const ClusterView& cluster
     }
     if (out.job_id != nullptr) {
       out.job_id[at.jobs] = frame.jobs[position].id;
-      out.job_template[at.jobs] = job.dag;
+      out.job_template[at.jobs] = dag.dag;
       out.job_arrival[at.jobs] = frame.jobs[position].arrival;
-      out.job_work[at.jobs] = cluster.work.total_work[job.dag];
+      out.job_work[at.jobs] = cluster.work.total_work[dag.dag];
     }
   }
 }
@@ -100,7 +100,7 @@ void write_padded(const Frame& frame, const ClusterView& cluster, const Padding&
   int32_t num_jobs = 0;
   const PackedStage* stages = observation.stages();
   for (int32_t rows = 0; num_jobs < observation.num_jobs; ++num_jobs) {
-    const int32_t num_stages = cluster.dags.dags[observation.jobs()[num_jobs].dag].num_stages;
+    const int32_t num_stages = cluster.dags.of(observation.jobs()[num_jobs]).num_stages;
     rows += rows_of_job(stages, num_stages);
     stages += num_stages;
     if (!padding.holds(num_jobs + 1, rows)) break;

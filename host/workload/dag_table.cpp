@@ -64,9 +64,13 @@ TemplateId DagTable::add(const Neighbours& parents, const std::string& name) {
   std::sort(order, leaves_first_.end(),
             [&](int32_t a, int32_t b) { return height[a] < height[b]; });
 
-  dags_.push_back({static_cast<int32_t>(stages_.size()), num_stages,
-                   *std::max_element(height.begin(), height.end()) + 1});
+  const DagShape whole{static_cast<int32_t>(stages_.size()), num_stages,
+                       *std::max_element(height.begin(), height.end()) + 1,
+                       static_cast<TemplateId>(dags_.size()), 0};
+  dags_.push_back(whole);
   for (int32_t stage = 0; stage < num_stages; ++stage) {
+    tails_.push_back(
+        {whole.first_stage + stage, num_stages - stage, whole.num_heights, whole.dag, stage});
     const auto append = [&](const std::vector<int32_t>& neighbours) {
       for (const int32_t neighbour : neighbours) links_.push_back(neighbour - stage);
       return static_cast<int32_t>(links_.size());
@@ -75,7 +79,7 @@ TemplateId DagTable::add(const Neighbours& parents, const std::string& name) {
     const int32_t first_parent = append(children[stage]);
     stages_.push_back({first_child, first_parent, append(sorted_parents[stage]), height[stage]});
   }
-  return static_cast<TemplateId>(dags_.size() - 1);
+  return whole.dag;
 }
 
 }  // namespace dagpool

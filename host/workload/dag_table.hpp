@@ -4,14 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "host/types.hpp"
+#include "host/observation.hpp"
 
 namespace dagpool {
 
+// A DAG, or its stages from some index on.
 struct DagShape {
   int32_t first_stage;  // into DagView::stages
   int32_t num_stages;
-  int32_t num_heights;  // stages on the longest path
+  int32_t num_heights;  // stages on the whole DAG's longest path
+  TemplateId dag;
+  int32_t skipped;  // the DAG's stages before first_stage
 };
 
 // The stage's children are links[children, parents) and its parents links[parents, end).
@@ -25,12 +28,14 @@ struct StageShape {
 // A link is the neighbour's index minus the stage's own, so it holds in any array that keeps a
 // job's stages in order. Children ascend, and so do parents.
 struct DagView {
-  const DagShape* dags;
+  [[nodiscard]] DAGPOOL_SHARED DagShape of(PackedJob job) const { return tails[job.first_stage]; }
+
+  const DagShape* tails;  // [stages]: its DAG from that stage on
   const StageShape* stages;
   const int32_t* links;
 };
 
-// What the heuristics that weigh work need to know. Stages are numbered as in the DagView.
+// What the schedulers that weigh work need to know. Stages are numbered as in the DagView.
 struct WorkView {
   const double* initial_estimates = nullptr;  // [stages], ms for a task
   const double* total_work = nullptr;         // [dags], ms for all tasks
@@ -42,8 +47,9 @@ class DagTable {
   // Adds the DAG in which stage s has parents[s], and returns its id. Errors start with `name`.
   TemplateId add(const std::vector<std::vector<int32_t>>& parents, const std::string& name);
 
-  [[nodiscard]] DagView view() const { return {dags_.data(), stages_.data(), links_.data()}; }
+  [[nodiscard]] DagView view() const { return {tails_.data(), stages_.data(), links_.data()}; }
   [[nodiscard]] const std::vector<DagShape>& dags() const { return dags_; }
+  [[nodiscard]] const std::vector<DagShape>& tails() const { return tails_; }
   [[nodiscard]] const std::vector<StageShape>& stages() const { return stages_; }
   [[nodiscard]] const std::vector<int32_t>& links() const { return links_; }
   [[nodiscard]] const std::vector<int32_t>& leaves_first() const { return leaves_first_; }
@@ -54,6 +60,7 @@ class DagTable {
 
  private:
   std::vector<DagShape> dags_;
+  std::vector<DagShape> tails_;
   std::vector<StageShape> stages_;
   std::vector<int32_t> links_;
   std::vector<int32_t> leaves_first_;

@@ -11,6 +11,7 @@ build=$PWD/build/gpu
 options=()
 if [ -d .kit ]; then
   options+=("-Ccmake.define.FETCHCONTENT_SOURCE_DIR_GOOGLETEST=$PWD/.kit/googletest")
+  export benchmark_ROOT=$PWD/.kit/benchmark/usr
   [ -d .kit/shared ] && export DAGPOOL_SHARED=$PWD/.kit/shared
 fi
 export PYTHONPATH=$build/site:$PWD/.kit/python PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1
@@ -49,7 +50,11 @@ for tool in memcheck racecheck initcheck synccheck; do
 done
 check "Training" train
 check "Benchmark" "$python" -m dagpool bench --device cuda
-[ -d "$build/bench" ] && check "Kernel benchmarks" "$build/bench/cuda_bench"
+if [ -d "$build/bench" ]; then
+  check "Kernel benchmarks" "$build/bench/cuda_bench"
+else
+  step "No kernel benchmarks: Google Benchmark was not found"
+fi
 
 step "Done"
 if [ ${#failed[@]} -gt 0 ]; then

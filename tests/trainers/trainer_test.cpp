@@ -225,7 +225,7 @@ TEST(Device, FallsBackToLibtorchOnAFaultyGpu) {
   EXPECT_EQ(emulator::device_bytes_in_use(), 0);
 }
 
-TEST(CudaLearner, TakesOneLaunchAndOneWaitForAGroupsStep) {
+TEST(CudaLearner, TakesOneCopyOneLaunchAndOneWaitForAGroupsStep) {
   ThreadPool pool(2);
   EnvConfig env = small_config().env;
   const auto learner =
@@ -243,7 +243,8 @@ TEST(CudaLearner, TakesOneLaunchAndOneWaitForAGroupsStep) {
   EXPECT_EQ(calls.graph_launches, 2 * kSteps);
   EXPECT_EQ(calls.waits, 2 * kSteps);
   EXPECT_EQ(calls.waits_with_other_work, calls.waits - 1);
-  EXPECT_EQ(calls.launches_and_copies + calls.recordings + calls.allocations, 0);
+  EXPECT_EQ(calls.launches_and_copies, 2 * kSteps);
+  EXPECT_EQ(calls.recordings + calls.allocations, 0);
 
   --env.num_executors;  // which the graphs hold as an argument
   EXPECT_GE(calls_to_collect().recordings, 2);
