@@ -100,6 +100,9 @@ void bind_networks(py::module_& module) {
       .value("GELUTanh", ActivationKind::kGeluTanh)
       .value("SiLU", ActivationKind::kSilu)
       .value("Sigmoid", ActivationKind::kSigmoid);
+  py::enum_<Variant>(module, "Variant")
+      .value("decima", Variant::kDecima)
+      .value("extended", Variant::kExtended);
   py::class_<MlpSpec>(module, "MlpSpec")
       .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
            "parameter"_a);
@@ -107,7 +110,8 @@ void bind_networks(py::module_& module) {
   module.attr("MAX_WIDTH") = Architecture::kMaxWidth;
   module.attr("MAX_HIDDEN_LAYERS") = Architecture::kMaxHiddenLayers;
   py::class_<Architecture>(module, "Architecture")
-      .def(py::init<int32_t, MlpSpec, MlpSpec>(), "embed_dim"_a, "graph"_a, "head"_a)
+      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant>(), "embed_dim"_a, "graph"_a, "head"_a,
+           "variant"_a)
       .def_property_readonly("kernel_obstacle", &kernel_obstacle)
       .def("initial_weights", [](const Architecture& self,
                                  uint64_t seed) { return array_of(self.initial_weights(seed)); })
@@ -166,6 +170,17 @@ void bind_rollouts(py::module_& module) {
             self.play(scheduler, nullptr, max_steps);
           },
           "scheduler"_a, "max_steps"_a = Rollouts::kToTheEnd, WithoutGil())
+      .def("save",
+           [](const Rollouts& self) {
+             WordWriter out;
+             self.save(out);
+             return array_of(out.words());
+           })
+      .def("load",
+           [](Rollouts& self, const Array<int64_t>& words) {
+             WordReader in(span_of(words));
+             self.load(in);
+           })
       .def("start_timing", &Rollouts::start_timing)
       .def("stop_timing",
            [](Rollouts& self) {

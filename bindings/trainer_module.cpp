@@ -12,6 +12,12 @@ using namespace py::literals;
 using Number = std::optional<double>;
 using Flag = std::optional<bool>;
 
+py::list arrays_of(const std::vector<std::vector<Outcome>>& settings) {
+  py::list arrays;
+  for (const std::vector<Outcome>& outcomes : settings) arrays.append(array_of(outcomes));
+  return arrays;
+}
+
 void bind_settings(py::module_& module) {
   py::enum_<Algorithm>(module, "Algorithm")
       .value("PPO", Algorithm::kPpo)
@@ -72,7 +78,7 @@ void bind_training(py::module_& module) {
       .def_readonly("kl", &LossTerms::kl);
   py::class_<IterationReport>(module, "IterationReport")
       .def_property_readonly("outcomes",
-                             [](const IterationReport& self) { return array_of(self.outcomes); })
+                             [](const IterationReport& self) { return arrays_of(self.outcomes); })
       .def_readonly("loss", &IterationReport::loss)
       .def_readonly("collect_seconds", &IterationReport::collect_seconds)
       .def_readonly("update_seconds", &IterationReport::update_seconds);
@@ -83,25 +89,45 @@ void bind_training(py::module_& module) {
            }),
            py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
       .def_property_readonly("rollouts", &Trainer::rollouts)
-      .def("iterate", &Trainer::iterate, WithoutGil())
+      .def(
+          "add_setting",
+          [](Trainer& self, const EnvConfig& env, const RolloutPlan& plan, ChosenLearner& chosen) {
+            self.add_setting(env, plan, *chosen.learner);
+          },
+          py::keep_alive<1, 4>())
+      .def("join_ranks",
+           [](Trainer& self, py::function sum) {
+             self.join_ranks([sum = std::move(sum)](std::span<double> values) {
+               const py::gil_scoped_acquire acquire;
+               sum(py::array_t<double>(std::ssize(values), values.data(), py::none()));  // a view
+             });
+           })
+      .def("save", [](const Trainer& self) { return array_of(self.save()); })
+      .def("load", [](Trainer& self, const Array<int64_t>& words) { self.load(span_of(words)); })
+      .def("iterate", &Trainer::iterate, "lr_share"_a = 1, "entropy_share"_a = 1, WithoutGil())
       .def_property_readonly("weights",
                              [](const Trainer& self) { return array_of(self.weights()); });
+}
 
+void bind_validation(py::module_& module) {
   py::class_<Candidate>(module, "Candidate")
       .def_readonly("iteration", &Candidate::iteration)
       .def_property_readonly("weights",
                              [](const Candidate& self) { return array_of(self.weights); })
       .def_property_readonly("outcomes",
-                             [](const Candidate& self) { return array_of(self.outcomes); });
+                             [](const Candidate& self) { return arrays_of(self.outcomes); });
   py::class_<CheckpointJudge>(module, "CheckpointJudge")
-      .def(py::init([](const EnvConfig& env, const RolloutPlan& plan,
+      .def(py::init([](const std::vector<EnvConfig>& settings, const RolloutPlan& plan,
                        const Architecture& architecture, ThreadPool& pool) {
-             return CheckpointJudge(env, plan, make_cpu_network(architecture, pool), pool);
+             return CheckpointJudge(settings, plan, make_cpu_network(architecture, pool), pool);
            }),
            py::keep_alive<1, 5>())
       .def("play",
            [](CheckpointJudge& self, Scheduler& scheduler) {
-             return array_from([&] { return self.play(scheduler); });
+             return arrays_of([&] {
+               const py::gil_scoped_release release;
+               return self.play(scheduler);
+             }());
            })
       .def("judge",
            [](CheckpointJudge& self, int64_t iteration, const Array<float>& weights) {
@@ -109,6 +135,8 @@ void bind_training(py::module_& module) {
              return self.judge(iteration, span_of(weights));
            })
       .def("take_checkpoint", &CheckpointJudge::take_checkpoint)
+      .def("best_since_checkpoint", &CheckpointJudge::best_since_checkpoint,
+           py::return_value_policy::copy)
       .def("best_of_run", &CheckpointJudge::best_of_run, py::return_value_policy::copy);
 }
 
@@ -120,4 +148,5 @@ PYBIND11_MODULE(_trainer, module) {
   dagpool::bind_settings(module);
   dagpool::bind_devices(module);
   dagpool::bind_training(module);
+  dagpool::bind_validation(module);
 }

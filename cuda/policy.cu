@@ -121,7 +121,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
 
   LearnTask& task = shared_memory<BlockState>().learning;
   BlockTeam::for_each(1, [&](int32_t /*index*/) {
-    task = {samples, loss, *buffers.normaliser, 1 / static_cast<float>(batch.size())};
+    task = {samples, loss, loss.normaliser_given ? loss.normaliser : *buffers.normaliser,
+            1 / static_cast<float>(batch.size())};
   });
   for_each_tile(
       memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
@@ -168,10 +169,12 @@ void policy_gradient(const Model& model, Tiles tiles, const Samples& samples, co
                      const LossSpec& loss, const GradientBuffers& buffers, Stream& stream) {
   const int blocks = blocks_for_samples(batch.size(), tiles);
   const int32_t size = model.layout.gradient_size;
-  launch("moments_kernel", moments_kernel, blocks, sizeof(WarpMoments), stream, samples.advantages,
-         batch, buffers.moments);
-  launch("normaliser_kernel", normaliser_kernel, 1, 0, stream, samples.advantages, batch,
-         buffers.moments, blocks, buffers.normaliser);
+  if (!loss.normaliser_given) {
+    launch("moments_kernel", moments_kernel, blocks, sizeof(WarpMoments), stream,
+           samples.advantages, batch, buffers.moments);
+    launch("normaliser_kernel", normaliser_kernel, 1, 0, stream, samples.advantages, batch,
+           buffers.moments, blocks, buffers.normaliser);
+  }
   launch("learn_kernel", learn_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory,
          samples, batch, loss, buffers);
   launch("total_kernel", total_kernel, blocks_for(size), 0, stream, buffers, blocks, size);

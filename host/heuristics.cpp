@@ -84,9 +84,9 @@ int32_t whole_executors(double count) {
 }
 
 Action weighted_fair(const Observation& observation, const ClusterView& cluster, double alpha) {
+  cluster.require_work();
   const auto weight = [&](PackedJob job) {
-    return std::pow(std::max(cluster.checked_work().total_work[cluster.dags.of(job).dag], 1.0),
-                    alpha);
+    return std::pow(std::max(cluster.work.total_work[cluster.dags.of(job).dag], 1.0), alpha);
   };
   double total = 0;
   for (int32_t job = 0; job < observation.num_jobs; ++job) total += weight(observation.jobs()[job]);
@@ -127,6 +127,7 @@ int32_t critical_stage(const Candidate& candidate, DagShape dag, const ClusterVi
 template <class Room>
 Action shortest_first(const Observation& observation, const ClusterView& cluster,
                       const Room& room) {
+  cluster.require_work();
   Candidate shortest;
   Candidate longest;
   const PackedStage* stage = observation.stages();
@@ -134,7 +135,7 @@ Action shortest_first(const Observation& observation, const ClusterView& cluster
     const DagShape dag = cluster.dags.of(observation.jobs()[job]);
     Candidate own{job, stage_idx, stage, 0};
     for (const double estimate :
-         std::span(cluster.checked_work().initial_estimates + dag.first_stage, dag.num_stages)) {
+         std::span(cluster.work.initial_estimates + dag.first_stage, dag.num_stages)) {
       own.work_left += stage->remaining() * estimate;
       stage_idx += stage++->schedulable() ? 1 : 0;
     }

@@ -15,11 +15,10 @@ struct ClusterView {
   int32_t num_executors;
   WorkView work = {};  // not for every observation from outside
 
-  [[nodiscard]] const WorkView& checked_work() const {
+  void require_work() const {
     if (work.total_work == nullptr) {
       reject("this scheduler weighs the jobs' work: make the environment with job_info=True");
     }
-    return work;
   }
 };
 

@@ -42,7 +42,7 @@ class WordReader {
 
   template <class Value>
   Value next() {
-    if (words_.empty()) reject("the saved environment is cut short");
+    if (words_.empty()) reject("the saved state is cut short");
     const int64_t word = words_.front();
     words_ = words_.subspan(1);
     if constexpr (std::is_floating_point_v<Value>) {
@@ -54,7 +54,7 @@ class WordReader {
 
   int32_t between(int64_t low, int64_t high) {
     const auto value = next<int64_t>();
-    require_range(value, low, high, "a value in the saved environment");
+    require_range(value, low, high, "a value in the saved state");
     return static_cast<int32_t>(value);
   }
 

@@ -12,29 +12,32 @@ namespace dagpool {
 struct Candidate {
   int64_t iteration;  // whose update gave these weights, from 0
   std::vector<float> weights;
-  std::vector<Outcome> outcomes;  // of the validation episodes
+  std::vector<std::vector<Outcome>> outcomes;  // [setting, validation episode]
 
-  // Fewer stalls, or as many and a lower mean job duration.
+  // Fewer stalls, or as many and a lower mean job duration: over settings, its geometric mean.
   [[nodiscard]] bool beats(const Candidate& other) const;
 };
 
 class CheckpointJudge {
  public:
   // `network` is the judge's own, for it changes the weights.
-  CheckpointJudge(EnvConfig env, const RolloutPlan& plan, std::unique_ptr<Network> network,
-                  ThreadPool& pool);
+  CheckpointJudge(std::vector<EnvConfig> settings, const RolloutPlan& plan,
+                  std::unique_ptr<Network> network, ThreadPool& pool);
 
   // Plays the validation episodes.
-  std::vector<Outcome> play(Scheduler& scheduler);
+  std::vector<std::vector<Outcome>> play(Scheduler& scheduler);
   // Plays them with these weights, which it keeps if they are the best since the last checkpoint.
   Candidate judge(int64_t iteration, std::span<const float> weights);
 
   // The best since the last call, if any were judged.
   std::optional<Candidate> take_checkpoint();
+  [[nodiscard]] const std::optional<Candidate>& best_since_checkpoint() const {
+    return best_since_checkpoint_;
+  }
   [[nodiscard]] const std::optional<Candidate>& best_of_run() const { return best_of_run_; }
 
  private:
-  EnvConfig env_;
+  std::vector<EnvConfig> settings_;
   RolloutPlan plan_;
   std::unique_ptr<Network> network_;
   ThreadPool& pool_;

@@ -64,12 +64,43 @@ std::unique_ptr<optim::Optimizer> make(const OptimizerSpec& spec, const at::Tens
   return make_rmsprop(spec, weights);
 }
 
+// What it has learned about its one parameter; nothing before its first step.
+struct Memory {
+  int64_t* steps = nullptr;
+  std::vector<at::Tensor> averages;
+};
+
+Memory memory_of(optim::Optimizer& optimizer) {
+  if (optimizer.state().empty()) return {};
+  optim::OptimizerParamState* state = optimizer.state().begin()->second.get();
+  const auto of_adam = [](auto* adam) {
+    return Memory{&adam->step(), {adam->exp_avg(), adam->exp_avg_sq(), adam->max_exp_avg_sq()}};
+  };
+  Memory memory;
+  if (auto* adam = dynamic_cast<optim::AdamParamState*>(state)) {
+    memory = of_adam(adam);
+  } else if (auto* adam_w = dynamic_cast<optim::AdamWParamState*>(state)) {
+    memory = of_adam(adam_w);
+  } else if (auto* rms = dynamic_cast<optim::RMSpropParamState*>(state)) {
+    memory = {&rms->step(), {rms->square_avg(), rms->momentum_buffer(), rms->grad_avg()}};
+  } else {
+    memory.averages = {dynamic_cast<optim::SGDParamState&>(*state).momentum_buffer()};
+  }
+  std::erase_if(memory.averages, [](const at::Tensor& tensor) { return !tensor.defined(); });
+  return memory;
+}
+
+std::span<float> values_of(const at::Tensor& tensor) {
+  return {tensor.data_ptr<float>(), static_cast<size_t>(tensor.numel())};
+}
+
 }  // namespace
 
 struct Optimizer::State {
   at::Tensor weights;
   std::unique_ptr<optim::Optimizer> optimizer;
   std::optional<double> max_grad_norm;
+  double lr = optimizer->param_groups().front().options().get_lr();
 };
 
 Optimizer::Optimizer(const OptimizerSpec& spec, const std::vector<float>& weights) {
@@ -95,7 +126,33 @@ void Optimizer::step(std::span<const float> gradient) {
 }
 
 std::span<const float> Optimizer::weights() const {
-  return {state_->weights.const_data_ptr<float>(), static_cast<size_t>(state_->weights.numel())};
+  return values_of(state_->weights);
+}
+
+void Optimizer::set_lr_share(double share) {
+  state_->optimizer->param_groups().front().options().set_lr(share * state_->lr);
+}
+
+void Optimizer::save(WordWriter& out) const {
+  Memory memory = memory_of(*state_->optimizer);
+  out.write(weights().size(), memory.averages.size(), memory.steps == nullptr ? 0 : *memory.steps);
+  memory.averages.push_back(state_->weights);
+  for (const at::Tensor& tensor : memory.averages) {
+    for (const float value : values_of(tensor)) out.write(value);
+  }
+}
+
+void Optimizer::load(WordReader& in) {
+  in.between(std::ssize(weights()), std::ssize(weights()));
+  const int32_t num_averages = in.count();
+  if (num_averages > 0) step(std::vector<float>(weights().size()));  // which makes them
+  Memory memory = memory_of(*state_->optimizer);
+  if (std::ssize(memory.averages) != num_averages) reject("the saved optimiser is of another kind");
+  if (const auto steps = in.next<int64_t>(); memory.steps != nullptr) *memory.steps = steps;
+  memory.averages.push_back(state_->weights);
+  for (const at::Tensor& tensor : memory.averages) {
+    for (float& value : values_of(tensor)) in.read(value);
+  }
 }
 
 }  // namespace dagpool

@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "host/words.hpp"
+
 namespace dagpool {
 
 enum class OptimizerKind : uint8_t { kAdam, kAdamW, kSgd, kRmsProp };
@@ -39,6 +41,12 @@ class Optimizer {
   void step(std::span<const float> gradient);
 
   [[nodiscard]] std::span<const float> weights() const;
+  // Of the spec's.
+  void set_lr_share(double share);
+
+  // With the weights. It loads into a new optimiser of the same spec.
+  void save(WordWriter& out) const;
+  void load(WordReader& in);
 
  private:
   struct State;  // keeps libtorch's headers, which are slow to compile, out of this one

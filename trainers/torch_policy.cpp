@@ -1,6 +1,8 @@
 #include "trainers/torch_policy.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "host/graph_observation.hpp"
@@ -100,10 +102,75 @@ Tensor activate(const Tensor& values, const MlpSpec& spec) {
   return at::sigmoid(values);
 }
 
+// The values that ExtendedFeatures adds to the first three, for each of the graph's rows.
+std::vector<std::vector<double>> more_features(const GraphObservation& graph,
+                                               const Observation& packed,
+                                               const ClusterView& cluster) {
+  cluster.require_work();
+  const auto log = [](double value) {
+    int exponent = 0;
+    const double mantissa = std::frexp(1 + value, &exponent);
+    return exponent - 2 + 2 * mantissa;
+  };
+  const auto of_work = [&](double ms) { return log(ms / 1000) / 4 - 2; };
+  const auto node = [&](int64_t row, int column) {
+    return graph.nodes[row * GraphObservation::kNodeColumns + column];
+  };
+
+  std::vector<double> work;  // [rows]
+  std::vector<double> job_work(packed.num_jobs);
+  double least = INFINITY;
+  const PackedStage* stage = packed.stages();
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const DagShape dag = cluster.dags.of(packed.jobs()[job]);
+    bool schedulable = false;
+    for (int32_t number = dag.first_stage; number < dag.first_stage + dag.num_stages;
+         ++number, ++stage) {
+      if (stage->finished()) continue;
+      job_work[job] +=
+          work.emplace_back(stage->remaining() * cluster.work.initial_estimates[number]);
+      schedulable |= stage->schedulable();
+    }
+    if (schedulable) least = std::min(least, job_work[job]);
+  }
+
+  Indices parents, children;
+  std::vector<bool> has_parent(work.size());
+  for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
+    parents.push_back(graph.edge_links[at]);
+    has_parent[children.emplace_back(graph.edge_links[at + 1])] = true;
+  }
+  const Indices height = row_heights(graph.num_rows(), parents, children);
+  Indices edges(parents.size());
+  std::iota(edges.begin(), edges.end(), 0);
+  std::sort(edges.begin(), edges.end(),
+            [&](int64_t a, int64_t b) { return height[parents[a]] < height[parents[b]]; });
+  std::vector<double> path = work;
+  for (const int64_t edge : edges) {
+    path[parents[edge]] = std::max(path[parents[edge]], work[parents[edge]] + path[children[edge]]);
+  }
+
+  const double backlog =
+      std::accumulate(job_work.begin(), job_work.end(), 0.0) / cluster.num_executors;
+  std::vector<std::vector<double>> rows;
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const double total_work = cluster.work.total_work[cluster.dags.of(packed.jobs()[job]).dag];
+    for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
+      rows.push_back({log(packed.jobs()[job].supply) / 3 - 1, of_work(job_work[job]),
+                      of_work(job_work[job]) - of_work(least), of_work(total_work),
+                      log(packed.num_jobs) / 2 - 1, of_work(backlog) + 1,
+                      log(cluster.num_executors) / 2 - 2.5, log(node(row, 0)) / 4 - 1,
+                      of_work(work[row]) + 1, log(node(row, 1) / 100.0) / 2 - 1.5,
+                      of_work(path[row]), has_parent[row] ? 0.0 : 1.0, node(row, 2)});
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
-                       torch::Device device)
+                       bool extended, torch::Device device)
     : num_samples(std::ssize(observations)), num_executors(cluster.num_executors) {
   std::vector<float> features;
   Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
@@ -115,6 +182,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
   for (int64_t sample = 0; sample < num_samples; ++sample) {
     unpack(*observations[sample], cluster.dags, graph);
     const int64_t first_row = std::ssize(jobs);
+    std::vector<std::vector<double>> more;
+    if (extended) more = more_features(graph, *observations[sample], cluster);
     for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
       edge_parent.push_back(first_row + graph.edge_links[at]);
       edge_child.push_back(first_row + graph.edge_links[at + 1]);
@@ -127,8 +196,12 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
           is_source ? committable : std::clamp<int64_t>(num_executors - supply, 0, committable);
       for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
         const float* node = &graph.nodes[row * GraphObservation::kNodeColumns];
-        features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply),
-                                         node[0] / kTaskScale, node[0] * node[1] / kWorkScale});
+        features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply)});
+        if (extended) {
+          features.insert(features.end(), more[row].begin(), more[row].end());
+        } else {
+          features.insert(features.end(), {node[0] / kTaskScale, node[0] * node[1] / kWorkScale});
+        }
         if (node[2] != 0) candidates.push_back(first_row + row);
         jobs.push_back(std::ssize(caps));
       }
@@ -139,7 +212,7 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
     num_candidates.push_back(observations[sample]->num_schedulable);
   }
 
-  x = to_tensor(features, device).view({-1, kNodeFeatures});
+  x = to_tensor(features, device).view({std::ssize(jobs), -1});
   row_job = to_tensor(jobs, device);
   job_sample = to_tensor(samples, device);
   job_cap = to_tensor(caps, device);
@@ -205,9 +278,15 @@ DecimaPolicy::Embeddings DecimaPolicy::encode(const GraphBatch& graph) const {
     const Tensor heard = segment_sum(messages, level->edge_parent, level->rows.size(0));
     h = h.index_add(0, level->rows, mlp(kUpdate, heard));
   }
+  const auto pool = [&](const Tensor& values, const Tensor& segment, int64_t count) {
+    const Tensor sums = segment_sum(values, segment, count);
+    return architecture_.extended()
+               ? sums / segment_sum(values.new_ones({values.size(0), 1}), segment, count)
+               : sums;
+  };
   const Tensor y =
-      segment_sum(mlp(kJob, at::cat({graph.x, h}, 1)), graph.row_job, graph.job_sample.size(0));
-  return {h, y, segment_sum(mlp(kCluster, y), graph.job_sample, graph.num_samples)};
+      pool(mlp(kJob, at::cat({graph.x, h}, 1)), graph.row_job, graph.job_sample.size(0));
+  return {h, y, pool(mlp(kCluster, y), graph.job_sample, graph.num_samples)};
 }
 
 ScoredOptions DecimaPolicy::score_stages(const GraphBatch& graph,
@@ -231,9 +310,10 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
   const Tensor sample = at::repeat_interleave(cap);
   const Tensor count = at::arange(sample.size(0), sample.options()) - rows_of(first, sample);
 
-  const Tensor context = at::cat(
-      {rows_of(graph.x, row).narrow(1, 0, kJobFeatures), rows_of(embeddings.y, job), embeddings.z},
-      1);
+  const Tensor context =
+      at::cat({rows_of(graph.x, row).narrow(1, 0, architecture_.count_features()),
+               rows_of(embeddings.y, job), embeddings.z},
+              1);
   const Tensor fraction = count.to(at::kFloat).unsqueeze(1) / graph.num_executors;
   return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction}, 1)).squeeze(1), sample,
           first};

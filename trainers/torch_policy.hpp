@@ -20,7 +20,7 @@ torch::Tensor to_tensor(const std::vector<T>& values, torch::Device device) {
 // Some observations as one graph. Tensors of indices are int64.
 struct GraphBatch {
   GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
-             torch::Device device);
+             bool extended, torch::Device device);
 
   // The rows at one height above the leaves, and the edges that lead down from them.
   struct Level {
@@ -31,7 +31,7 @@ struct GraphBatch {
 
   int64_t num_samples;
   int64_t num_executors;
-  torch::Tensor x;  // [rows, kNodeFeatures]
+  torch::Tensor x;  // [rows, features]
   torch::Tensor row_job;
   torch::Tensor job_sample;
   torch::Tensor job_cap;
@@ -66,6 +66,7 @@ class DecimaPolicy : public torch::nn::Module {
 
   DecimaPolicy(Architecture architecture, torch::Device device, at::ScalarType precision);
 
+  [[nodiscard]] const Architecture& architecture() const { return architecture_; }
   // The one parameter: all weights, flat, as Architecture lays them out.
   [[nodiscard]] const torch::Tensor& weights() const { return weights_; }
 

@@ -18,6 +18,7 @@ def train(
     workload: WorkloadName = None,
     threads: int | None = None,
     quiet: bool = False,
+    resume: PathName | None = None,
 ) -> Path:
     """Does what `dagpool train` does, and returns the path of the best model.
 
@@ -27,14 +28,22 @@ def train(
         workload: In place of the configuration's.
         threads: One for each core by default.
         quiet: Prints no progress.
+        resume: The folder of a run to go on with. Its own settings hold, changed by `config` if
+            that is a dict. If no run is there yet, `config` starts one.
     """
-    if config is None or isinstance(config, Mapping):
-        settings = _config.apply(Settings(), config)
-    else:
-        settings = _config.load(Path(config))
-    from dagpool import _training  # imports torch
+    from dagpool import _resume, _training  # these import torch
 
-    return _training.train(_config.finish(settings, workload), parse_threads(threads), quiet)
+    resumption = (
+        None if resume is None else _resume.find_resumption(Path(resume), config is not None)
+    )
+    saved = resumption.checkpoint.settings if resumption and resumption.checkpoint else None
+    if config is None or isinstance(config, Mapping):
+        settings = _config.apply(saved or Settings(), config)
+    else:
+        settings = saved or _config.load(Path(config))
+    return _training.train(
+        _config.finish(settings, workload), parse_threads(threads), quiet, resumption
+    )
 
 
 def evaluate(

@@ -9,15 +9,25 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 @contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """An error in writing, such as a full disk, does not name the file by itself."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write that then takes the place of `path`, so no one ever finds a part of it."""
     target = path.resolve()  # through a link
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        yield partial
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        with naming(path):
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file)  # or a power cut could leave the new name on an empty file
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -63,6 +63,14 @@ class Rollouts {
   // Overwrites `experience` with the recorded steps.
   void gather(Experience& experience) const;
 
+  // Between rollouts. They load into new Rollouts of the same plan, whatever the threads.
+  void save(WordWriter& out) const {
+    for (const Shard& shard : shards_) shard.save(out);
+  }
+  void load(WordReader& in) {
+    for (Shard& shard : shards_) shard.load(in);
+  }
+
   // Between these two, whoever plays the rollouts times the phases. A GPU's then do not overlap.
   void start_timing();
   PhaseTimes stop_timing();

@@ -17,7 +17,7 @@ void Shard::begin() {
     Rollout& rollout = rollouts_[env];
     rollout.steps.clear();
     rollout.outcome = {};
-    if (plan_.duration && simulator_.status(env) == Status::kRunning) {
+    if (goes_on(env)) {
       add_jobs(env, -1, rollout.outcome);  // those belong to earlier rollouts
     } else {
       start_episode(env);
@@ -96,6 +96,22 @@ Outcome Shard::outcome(int env) const {
   Outcome outcome = rollouts_[env].outcome;
   add_jobs(env, +1, outcome);
   return outcome;
+}
+
+void Shard::save(WordWriter& out) const {
+  for (int env = 0; env < size(); ++env) {
+    const Rollout& rollout = rollouts_[env];
+    out.write(rollout.num_episodes, rollout.action_key, rollout.episode_steps, goes_on(env));
+    if (goes_on(env)) simulator_.save(env, out);
+  }
+}
+
+void Shard::load(WordReader& in) {
+  for (int env = 0; env < size(); ++env) {
+    Rollout& rollout = rollouts_[env];
+    in.read(rollout.num_episodes, rollout.action_key, rollout.episode_steps);
+    if (in.next<bool>()) simulator_.load(env, in);
+  }
 }
 
 void Shard::add_jobs(int env, int sign, Outcome& outcome) const {

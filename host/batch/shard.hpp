@@ -70,6 +70,10 @@ class alignas(64) Shard {
   void write_steps(int env, Step* out) const;
   [[nodiscard]] const History& history(int env) const { return simulator_.history(env); }
 
+  // Between rollouts: all that the coming ones depend on.
+  void save(WordWriter& out) const;
+  void load(WordReader& in);
+
  private:
   struct RecordedStep {
     const Observation* observation;
@@ -85,6 +89,10 @@ class alignas(64) Shard {
     std::vector<RecordedStep> steps;
   };
 
+  // Whether its next rollout takes up the present episode.
+  [[nodiscard]] bool goes_on(int env) const {
+    return plan_.duration && simulator_.status(env) == Status::kRunning;
+  }
   void start_episode(int env);
   void add_jobs(int env, int sign, Outcome& outcome) const;
 

@@ -1,5 +1,6 @@
 #include "host/learning/advantages.hpp"
 
+#include <array>
 #include <queue>
 #include <utility>
 
@@ -78,13 +79,25 @@ void JobCountWindow::add(const Experience& experience) {
   }
 }
 
-double JobCountWindow::average() const {
-  Entry total{0, 0};
+double JobCountWindow::average(const SumOverRanks& sum_over_ranks) const {
+  std::array<double, 2> totals{};
+  auto& [job_time, elapsed] = totals;
   for (const Entry& entry : entries_) {
-    total.job_time += entry.job_time;
-    total.elapsed += entry.elapsed;
+    job_time += entry.job_time;
+    elapsed += entry.elapsed;
   }
-  return entries_.empty() ? 0 : total.job_time / total.elapsed;
+  if (sum_over_ranks) sum_over_ranks(totals);
+  return elapsed > 0 ? job_time / elapsed : 0;
+}
+
+void JobCountWindow::save(WordWriter& out) const {
+  out.write(entries_.size());
+  for (const Entry& entry : entries_) out.write(entry.job_time, entry.elapsed);
+}
+
+void JobCountWindow::load(WordReader& in) {
+  entries_.resize(in.count());
+  for (Entry& entry : entries_) in.read(entry.job_time, entry.elapsed);
 }
 
 }  // namespace dagpool

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <vector>
 
 #include "host/batch/thread_pool.hpp"
 #include "host/learning/experience.hpp"
+#include "host/words.hpp"
 
 namespace dagpool {
 
@@ -24,13 +26,19 @@ void subtract_baselines(const Experience& experience, ThreadPool& pool, Estimate
 void estimate_advantages(const Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                          Estimates& estimates);
 
+// Replaces each value by its sum over the ranks of a run, all of which call it in turn.
+using SumOverRanks = std::function<void(std::span<double>)>;
+
 // The average number of jobs over the latest steps that took time, for differential returns.
 class JobCountWindow {
  public:
   explicit JobCountWindow(size_t capacity) : capacity_(capacity) {}
 
   void add(const Experience& experience);
-  [[nodiscard]] double average() const;
+  [[nodiscard]] double average(const SumOverRanks& sum_over_ranks = {}) const;
+
+  void save(WordWriter& out) const;
+  void load(WordReader& in);
 
  private:
   struct Entry {

@@ -10,12 +10,6 @@ namespace dagpool {
 
 enum class Algorithm : uint8_t { kPpo, kVpg };
 
-struct LossSpec {
-  Algorithm algorithm = Algorithm::kPpo;
-  float clip_range = 0.2F;
-  float entropy_coeff = 0;
-};
-
 // Arrays with an entry for each step of an iteration, in the memory of the network that reads them.
 struct Samples {
   const Step* steps = nullptr;
@@ -68,14 +62,28 @@ struct Normaliser {
   DAGPOOL_SHARED float operator()(float advantage) const { return (advantage - mean) * scale; }
 };
 
-// For advantages in host memory.
-inline Normaliser normaliser_of(const float* advantages, const Batch& batch) {
-  const double origin = advantages[batch.order(batch.begin)];
+struct LossSpec {
+  Algorithm algorithm = Algorithm::kPpo;
+  float clip_range = 0.2F;
+  float entropy_coeff = 0;
+  // For a batch that is one rank's share of a larger one. Otherwise the batch normalises itself.
+  bool normaliser_given = false;
+  Normaliser normaliser = {};
+};
+
+// These two are for advantages in host memory.
+inline Moments moments_of(const float* advantages, const Batch& batch, double origin) {
   Moments moments;
   for (int64_t at = batch.begin; at < batch.end; ++at) {
     moments.add(advantages[batch.order(at)] - origin);
   }
-  return Normaliser::from(moments, origin, batch.size());
+  return moments;
+}
+
+inline Normaliser normaliser_of(const float* advantages, const Batch& batch, const LossSpec& loss) {
+  if (loss.normaliser_given) return loss.normaliser;
+  const double origin = advantages[batch.order(batch.begin)];
+  return Normaliser::from(moments_of(advantages, batch, origin), origin, batch.size());
 }
 
 struct SampleLoss {

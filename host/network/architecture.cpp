@@ -8,20 +8,20 @@
 
 namespace dagpool {
 
-Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head)
-    : embed_dim_(embed_dim), graph_(std::move(graph)), head_(std::move(head)) {
+Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant)
+    : embed_dim_(embed_dim), graph_(std::move(graph)), head_(std::move(head)), variant_(variant) {
   require_range(embed_dim, 1, kMaxWidth, "embed_dim");
   for (const MlpSpec* spec : {&graph_, &head_}) {
     require_range(std::ssize(spec->hidden), 0, kMaxHiddenLayers, "the length of hid_dims");
     for (const int32_t width : spec->hidden) require_range(width, 1, kMaxWidth, "a hidden width");
   }
-  add_block(kPrep, "encoder.node_encoder.mlp_prep", kNodeFeatures, embed_dim);
+  add_block(kPrep, "encoder.node_encoder.mlp_prep", node_features(), embed_dim);
   add_block(kMsg, "encoder.node_encoder.mlp_msg", embed_dim, embed_dim);
   add_block(kUpdate, "encoder.node_encoder.mlp_update", embed_dim, embed_dim);
-  add_block(kJob, "encoder.dag_encoder.mlp", kNodeFeatures + embed_dim, embed_dim);
+  add_block(kJob, "encoder.dag_encoder.mlp", node_features() + embed_dim, embed_dim);
   add_block(kCluster, "encoder.global_encoder.mlp", embed_dim, embed_dim);
-  add_block(kStageHead, "stage_policy_network.mlp_score", kNodeFeatures + 3 * embed_dim, 1);
-  add_block(kCountHead, "exec_policy_network.mlp_score", kJobFeatures + 2 * embed_dim + 1, 1);
+  add_block(kStageHead, "stage_policy_network.mlp_score", node_features() + 3 * embed_dim, 1);
+  add_block(kCountHead, "exec_policy_network.mlp_score", count_features() + 2 * embed_dim + 1, 1);
 }
 
 void Architecture::add_block(Block block, const std::string& prefix, int32_t inputs,

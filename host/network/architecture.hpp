@@ -1,4 +1,4 @@
-// The shape of the Decima network, and where each parameter lies in one flat array of weights.
+// The shape of the network, and where each parameter lies in one flat array of weights.
 #pragma once
 
 #include <array>
@@ -13,6 +13,12 @@ inline constexpr int kNodeFeatures = 5;
 inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
 inline constexpr float kTaskScale = 200;
 inline constexpr float kWorkScale = 100'000;
+
+// Both have the same seven MLPs. The extended one has more features (features.hpp), gives all of
+// the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
+// sums.
+enum class Variant : uint8_t { kDecima, kExtended };
+inline constexpr int kExtendedFeatures = 16;
 
 // In the order of a state dict.
 enum Block : uint8_t { kPrep, kMsg, kUpdate, kJob, kCluster, kStageHead, kCountHead, kNumBlocks };
@@ -51,8 +57,17 @@ class Architecture {
 
   explicit Architecture(int32_t embed_dim = 16,
                         MlpSpec graph = {{32, 16}, ActivationKind::kLeakyRelu, 0.2F},
-                        MlpSpec head = {{64, 64}, ActivationKind::kTanh});
+                        MlpSpec head = {{64, 64}, ActivationKind::kTanh},
+                        Variant variant = Variant::kDecima);
 
+  [[nodiscard]] bool extended() const { return variant_ == Variant::kExtended; }
+  [[nodiscard]] int32_t node_features() const {
+    return extended() ? kExtendedFeatures : kNodeFeatures;
+  }
+  // How many of those, from the first, the count head sees.
+  [[nodiscard]] int32_t count_features() const {
+    return extended() ? kExtendedFeatures : kJobFeatures;
+  }
   [[nodiscard]] int32_t embed_dim() const { return embed_dim_; }
   [[nodiscard]] const MlpSpec& mlp(Block block) const {
     return block < kStageHead ? graph_ : head_;
@@ -71,6 +86,7 @@ class Architecture {
   int32_t embed_dim_;
   MlpSpec graph_;
   MlpSpec head_;
+  Variant variant_;
   std::array<std::vector<LinearSpec>, kNumBlocks> layers_;
   int32_t num_weights_ = 0;
 };

@@ -76,8 +76,9 @@ DAGPOOL_KERNEL void jobs_and_cluster_backward(Team& team, const Model& model, co
     const auto dz = Team::load(d_count_input[sample] + embed + column) +
                     sum_of_rows<Team>(d_stage_input.from(0, 2 * embed + column),
                                       tile.stages.first[sample], tile.stages.first[sample + 1]);
+    const float scale = pooling_scale(model, tile.first_job[sample + 1] - tile.first_job[sample]);
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
-      Team::store(d_job_terms[job] + column, dz);
+      Team::store(d_job_terms[job] + column, dz * scale);
     }
   });
   mlp_backward(team, model, tile, kCluster, jobs, d_job_terms, gradient);
@@ -90,6 +91,7 @@ DAGPOOL_KERNEL void jobs_and_cluster_backward(Team& team, const Model& model, co
                                                              memory.job_first_candidate[job],
                                                              memory.job_first_candidate[job + 1]);
     if (job == tile.chosen_job[sample]) dy += Team::load(d_count_input[sample] + column);
+    dy = dy * pooling_scale(model, memory.job_rows[job]);
     for (int32_t slot = memory.job_first_slot[job]; slot < memory.job_first_slot[job + 1]; ++slot) {
       const int32_t row = memory.slot_row[slot];
       if (row != kNone) Team::store(d_row_terms[row] + column, dy);

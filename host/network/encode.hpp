@@ -4,6 +4,8 @@
 // changes. Sorting the rows by height makes each step of message passing one contiguous range.
 #pragma once
 
+#include <cmath>
+
 #include "host/network/features.hpp"
 #include "host/network/tile.hpp"
 
@@ -76,26 +78,18 @@ DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
 }
 
 template <class Team>
-DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
+DAGPOOL_KERNEL void number_rows(Team& team, const Model& model, Tile& tile) {
   const TileMemory& memory = tile.memory;
-  const Matrix features = memory.nodes.from(0, model.layout.embed);
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
-
     int32_t candidate = memory.job_first_candidate[index];
     for (int32_t at = 0; at < job.dag.num_stages; ++at) {
       const int32_t row = memory.slot_row[job.first_slot + at];
       if (row == kNone) continue;
-      const PackedStage stage = job.stages[at];
-      float* x = features[row];
-      shared.write_row(stage, x);
-      for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
-
       memory.row_slot[row] = job.first_slot + at;
       memory.row_job[row] = index;
       memory.row_shape[row] = job.dag.first_stage + at;
-      if (stage.schedulable()) {
+      if (job.stages[at].schedulable()) {
         memory.stage_options.sample[candidate] = memory.job_sample[index];
         memory.candidate_row[candidate++] = row;
       }
@@ -103,11 +97,74 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   });
 }
 
+// Calls write(index of the stage, its features) for each of the job's rows.
+template <class Write>
+DAGPOOL_SHARED void for_each_row(const Model& model, const Tile& tile, const JobInTile& job,
+                                 const Write& write) {
+  for (int32_t at = 0; at < job.dag.num_stages; ++at) {
+    const int32_t row = tile.memory.slot_row[job.first_slot + at];
+    if (row != kNone) write(at, tile.memory.nodes[row] + model.layout.embed);
+  }
+}
+
+template <class Team>
+DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
+    for_each_row(model, tile, job, [&](int32_t at, float* x) {
+      shared.write_row(job.stages[at], x);
+      for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
+    });
+  });
+}
+
+template <class Team>
+DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  const WorkView& work = model.cluster.work;
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot);
+    double left = 0;
+    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
+      left += job.stages[at].remaining() * work.initial_estimates[job.dag.first_stage + at];
+    }
+    memory.job_work[index] = static_cast<float>(left);
+  });
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    Backlog backlog{0, INFINITY};
+    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
+      backlog.total += memory.job_work[job];
+      if (memory.job_first_candidate[job + 1] > memory.job_first_candidate[job]) {
+        backlog.least = lesser(backlog.least, memory.job_work[job]);
+      }
+    }
+    tile.backlog[sample] = backlog;
+  });
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    const ExtendedFeatures shared(
+        *job.observation, job.position, model.cluster.num_executors, memory.job_work[index],
+        static_cast<float>(work.total_work[job.dag.dag]), tile.backlog[memory.job_sample[index]]);
+    for_each_row(model, tile, job, [&](int32_t at, float* x) {
+      shared.write_row(job.stages[at],
+                       static_cast<float>(work.initial_estimates[job.dag.first_stage + at]),
+                       memory.slot_path[job.first_slot + at], x);
+    });
+  });
+}
+
 template <class Team>
 DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile) {
   locate_jobs(team, model, tile);
   order_rows(team, model, tile);
-  write_features(team, model, tile);
+  number_rows(team, model, tile);
+  if (model.layout.extended) {
+    write_extended_features(team, model, tile);
+  } else {
+    write_features(team, model, tile);
+  }
 }
 
 }  // namespace dagpool

@@ -1,6 +1,8 @@
 // The network's input features, for the kernels and for the observations that Python gets.
 #pragma once
 
+#include <cstring>
+
 #include "host/network/architecture.hpp"
 #include "host/observation.hpp"
 
@@ -13,12 +15,16 @@ class JobFeatures {
         is_source_(job == observation.source_job ? 1.0F : -1.0F),
         supply_(share(observation.jobs()[job].supply, num_executors)) {}
 
-  // The kNodeFeatures values of one of the job's stages.
-  DAGPOOL_SHARED void write_row(PackedStage stage, float* x) const {
-    const auto remaining = static_cast<float>(stage.remaining());
+  DAGPOOL_SHARED void write_job(float* x) const {
     x[0] = cap_;
     x[1] = is_source_;
     x[2] = supply_;
+  }
+
+  // The kNodeFeatures values of one of the job's stages.
+  DAGPOOL_SHARED void write_row(PackedStage stage, float* x) const {
+    const auto remaining = static_cast<float>(stage.remaining());
+    write_job(x);
     x[3] = remaining * (1 / kTaskScale);
     x[4] = remaining * stage.latest * (1 / kWorkScale);
   }
@@ -31,6 +37,58 @@ class JobFeatures {
   float cap_;
   float is_source_;
   float supply_;
+};
+
+// log2(1 + x) at the powers of two and straight in between, which a float's bits give for nothing.
+DAGPOOL_SHARED float rough_log(float x) {
+  const float shifted = 1 + x;
+  int32_t bits = 0;
+  memcpy(&bits, &shifted, sizeof bits);
+  return static_cast<float>(bits - 0x3F800000) * 0x1p-23F;
+}
+
+// Ms of unlaunched tasks in one observation, by their initial estimates.
+struct Backlog {
+  float total;
+  float least;  // in a job that has a schedulable stage
+};
+
+// Logarithms keep these within a few units of 0 from an idle cluster to an overloaded one.
+// docs/training.md lists them.
+class ExtendedFeatures {
+ public:
+  DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job,
+                                  int32_t num_executors, float work_left, float total_work,
+                                  Backlog backlog) {
+    const auto executors = static_cast<float>(num_executors);
+    JobFeatures(observation, job, num_executors).write_job(&job_[0]);
+    job_[3] = rough_log(static_cast<float>(observation.jobs()[job].supply)) * (1.0F / 3) - 1;
+    job_[4] = of_work(work_left);
+    job_[5] = of_work(work_left) - of_work(backlog.least);
+    job_[6] = of_work(total_work);
+    job_[7] = rough_log(static_cast<float>(observation.num_jobs)) / 2 - 1;
+    job_[8] = of_work(backlog.total / executors) + 1;
+    job_[9] = rough_log(executors) / 2 - 2.5F;
+  }
+
+  // The kExtendedFeatures values of one of the job's stages.
+  DAGPOOL_SHARED void write_row(PackedStage stage, float estimate, float path, float* x) const {
+    const auto remaining = static_cast<float>(stage.remaining());
+    for (int at = 0; at < kOfJob; ++at) x[at] = job_[at];
+    x[10] = rough_log(remaining) / 4 - 1;
+    x[11] = of_work(remaining * estimate) + 1;
+    x[12] = rough_log(stage.latest * 0.01F) / 2 - 1.5F;
+    x[13] = of_work(path);
+    x[14] = stage.runnable() ? 1 : 0;
+    x[15] = stage.schedulable() ? 1 : 0;
+  }
+
+ private:
+  static constexpr int kOfJob = 10;
+
+  DAGPOOL_SHARED static float of_work(float ms) { return rough_log(ms * 0.001F) / 4 - 2; }
+
+  float job_[kOfJob];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
 };
 
 }  // namespace dagpool

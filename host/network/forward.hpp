@@ -75,14 +75,15 @@ DAGPOOL_KERNEL void embed_jobs_and_cluster(Team& team, const Model& model, const
       const int32_t row = memory.slot_row[slot];
       if (row != kNone) sum += Team::load(row_terms[row] + column);
     }
-    Team::store(jobs[job] + column, sum);
+    Team::store(jobs[job] + column, sum * pooling_scale(model, memory.job_rows[job]));
   });
 
   mlp_forward(team, model, tile, kCluster, {0, tile.extent.jobs});
   team.for_each_pack(tile.num_samples, model.layout.embed, [&](int32_t sample, int32_t column) {
+    const Rows own{tile.first_job[sample], tile.first_job[sample + 1]};
     Team::store(memory.cluster[sample] + column,
-                sum_of_rows<Team>(job_terms.from(0, column), tile.first_job[sample],
-                                  tile.first_job[sample + 1]));
+                sum_of_rows<Team>(job_terms.from(0, column), own.begin, own.end) *
+                    pooling_scale(model, own.count()));
   });
 }
 
@@ -104,7 +105,7 @@ DAGPOOL_KERNEL void score_stages(Team& team, const Model& model, const Tile& til
     Team::store(z, Team::load(memory.cluster[sample] + column));
     if (column > 0) return;
     const float* x = memory.nodes[row] + embed;
-    for (int at = 0; at < kFeatureWidth; ++at) z[embed + at] = x[at];
+    for (int at = 0; at < model.layout.features; ++at) z[embed + at] = x[at];
   });
   mlp_forward(team, model, tile, kStageHead, {0, tile.extent.candidates});
 }
@@ -116,7 +117,7 @@ DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
   const int32_t embed = model.layout.embed;
   const int32_t num_executors = model.cluster.num_executors;
   const Matrix jobs = input_of(tile, kCluster);
-  const Matrix input = input_of(tile, kCountHead);  // y | z | the job's features
+  const Matrix input = input_of(tile, kCountHead);  // y | z | features
 
   team.for_each_pack(tile.num_samples, embed, [&](int32_t sample, int32_t column) {
     const int32_t row = memory.candidate_row[tile.stages.choice[sample]];
@@ -127,7 +128,9 @@ DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
     Team::store(z, Team::load(memory.cluster[sample] + column));
     if (column > 0) return;
     const float* x = memory.nodes[row] + embed;
-    for (int at = 0; at < kFeatureWidth; ++at) z[embed + at] = at < kJobFeatures ? x[at] : 0;
+    for (int at = 0; at < model.layout.features; ++at) {
+      z[embed + at] = at < model.layout.count_features ? x[at] : 0;
+    }
     tile.chosen_job[sample] = job;
     tile.counts.first[sample] =
         tile.observations[sample]->cap(job - tile.first_job[sample], num_executors);

@@ -14,13 +14,18 @@ struct BlockInput {
   int features;
   int embeddings;
 };
-constexpr std::array<BlockInput, kNumBlocks> kBlockInputs{{{kNodeFeatures, 0},
-                                                           {0, 1},
-                                                           {0, 1},
-                                                           {kNodeFeatures, 1},
-                                                           {0, 1},
-                                                           {kNodeFeatures, 3},
-                                                           {kJobFeatures, 2}}};
+
+BlockInput block_input(const Architecture& architecture, Block block) {
+  const int features = architecture.node_features();
+  const std::array<BlockInput, kNumBlocks> inputs{{{features, 0},
+                                                   {0, 1},
+                                                   {0, 1},
+                                                   {features, 1},
+                                                   {0, 1},
+                                                   {features, 3},
+                                                   {architecture.count_features(), 2}}};
+  return inputs.at(block);
+}
 
 // The row of the packed matrix for each input of a block's first layer, the fraction aside.
 std::vector<int32_t> first_layer_rows(BlockInput input, int32_t embed_dim, int32_t padded) {
@@ -70,12 +75,16 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   };
 
   layout_.embed = round_up(architecture.embed_dim(), kWidthStep);
+  layout_.features = round_up(architecture.node_features(), kFeatureWidth);
+  layout_.count_features = architecture.count_features();
+  layout_.extended = architecture.extended();
   for (int index = 0; index < kNumBlocks; ++index) {
     const auto block = static_cast<Block>(index);
     Mlp& mlp = layout_.blocks[block];
     mlp.activation = kernel_activation(architecture.mlp(block));
-    const BlockInput input = kBlockInputs.at(block);
-    int32_t inputs = input.embeddings * layout_.embed + input.features;
+    const BlockInput input = block_input(architecture, block);
+    mlp.embedding_inputs = input.embeddings * layout_.embed;
+    int32_t inputs = mlp.embedding_inputs + input.features;
     for (const LinearSpec& spec : architecture.layers(block)) {
       const bool is_score = block >= kStageHead && &spec == &architecture.layers(block).back();
       Layer& layer = mlp.layers[mlp.num_layers++];
@@ -91,7 +100,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   for (int index = 0; index < kNumBlocks; ++index) {
     const auto block = static_cast<Block>(index);
     std::vector<int32_t> rows =
-        first_layer_rows(kBlockInputs.at(block), architecture.embed_dim(), layout_.embed);
+        first_layer_rows(block_input(architecture, block), architecture.embed_dim(), layout_.embed);
     Layer* layer = &layout_.blocks[block].layers[0];
     for (const LinearSpec& spec : architecture.layers(block)) {
       layer->transposed = reserve(matrix_size(*layer));

@@ -15,7 +15,7 @@
 namespace dagpool {
 
 inline constexpr int kWidthStep = 16;    // floats in the widest vector register
-inline constexpr int kFeatureWidth = 8;  // the features of a row, padded
+inline constexpr int kFeatureWidth = 8;  // the features of a row are padded to a multiple
 inline constexpr int kMaxKernelLayers = 5;
 inline constexpr int kMaxKernelWidth = 256;
 
@@ -40,12 +40,16 @@ struct Layer {
 // NOLINTBEGIN(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
 struct Mlp {
   int32_t num_layers;
+  int32_t embedding_inputs;  // padded
   Activation activation;
   Layer layers[kMaxKernelLayers];
 };
 
 struct Layout {
-  int32_t embed;  // padded
+  int32_t embed;     // padded
+  int32_t features;  // padded
+  int32_t count_features;
+  bool extended;
   Mlp blocks[kNumBlocks];
   // The count head's first layer without its last input, i / E, is the same for all counts and is
   // computed once. These are the weights of that last input.

@@ -104,9 +104,9 @@ DAGPOOL_KERNEL void mlp_backward(Team& team, const Model& model, const Tile& til
 template <class Team>
 DAGPOOL_KERNEL void mlp_input_gradient(Team& team, const Model& model, const Tile& tile,
                                        Block block, Rows rows, Into into, Matrix d_input) {
-  const Layer& layer = model.layout.blocks[block].layers[0];
-  team.linear_backward(tile.memory.values[block].at[1].from(rows.begin), rows.count(), layer,
-                       model.weights, layer.inputs / kWidthStep * kWidthStep, into, Activation{},
+  const Mlp& mlp = model.layout.blocks[block];
+  team.linear_backward(tile.memory.values[block].at[1].from(rows.begin), rows.count(),
+                       mlp.layers[0], model.weights, mlp.embedding_inputs, into, Activation{},
                        d_input.from(rows.begin));
 }
 

@@ -36,6 +36,8 @@ TileMemory carve(const Layout& layout, const Extent& capacity, Carver& carver) {
       .job_first_slot = carver.indices(jobs + 1),
       .job_first_candidate = carver.indices(jobs + 1),
       .job_rows = carver.indices(jobs),
+      .job_work = carver.array<float>(jobs),
+      .slot_path = carver.array<float>(slots),
       .slot_bucket = carver.indices(slots),
       .slot_row = carver.indices(slots),
       .bucket_first_row = carver.indices(2 * slots + 1),
@@ -46,7 +48,7 @@ TileMemory carve(const Layout& layout, const Extent& capacity, Carver& carver) {
       .count_fraction = carver.array<float>(capacity.counts),
       .stage_options = carver.options(capacity.candidates),
       .count_options = carver.options(capacity.counts),
-      .nodes = carver.matrix(slots, embed + kFeatureWidth),
+      .nodes = carver.matrix(slots, embed + layout.features),
       .d_nodes = carver.matrix(slots, embed),
       .cluster = carver.matrix(kMaxTileSamples, embed),
       .count_shared = carver.matrix(kMaxTileSamples, layout.blocks[kCountHead].layers[0].outputs),
@@ -65,8 +67,8 @@ TileMemory carve(const Layout& layout, const Extent& capacity, Carver& carver) {
   const Matrix features = memory.nodes.data == nullptr ? memory.nodes : memory.nodes.from(0, embed);
   const Matrix summed_messages = embeddings(slots);
   const Matrix job_embeddings = embeddings(jobs);
-  const Matrix stage_inputs = carver.matrix(capacity.candidates, 3 * embed + kFeatureWidth);
-  const Matrix count_inputs = carver.matrix(kMaxTileSamples, 2 * embed + kFeatureWidth);
+  const Matrix stage_inputs = carver.matrix(capacity.candidates, 3 * embed + layout.features);
+  const Matrix count_inputs = carver.matrix(kMaxTileSamples, 2 * embed + layout.features);
   connect(kPrep, slots, features, embeddings(slots));
   connect(kMsg, slots, memory.nodes, embeddings(slots));
   connect(kUpdate, slots, summed_messages, memory.nodes);

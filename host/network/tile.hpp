@@ -10,6 +10,7 @@
 
 #include <cstddef>
 
+#include "host/network/features.hpp"
 #include "host/network/layout.hpp"
 #include "host/scheduler.hpp"
 
@@ -81,6 +82,8 @@ struct TileMemory {
   int32_t* job_first_slot;       // [jobs + 1]
   int32_t* job_first_candidate;  // [jobs + 1]
   int32_t* job_rows;
+  float* job_work;  // ms of unlaunched tasks; only for the extended features, like the next
+  float* slot_path;
   int32_t* slot_bucket;  // 2 * height, + 1 if runnable; kNone if finished
   int32_t* slot_row;     // kNone if finished
   int32_t* bucket_first_row;
@@ -116,6 +119,7 @@ struct Tile {
   int32_t first_slot[kMaxTileSamples];
   int32_t heights[kMaxTileSamples];
   int32_t chosen_job[kMaxTileSamples];
+  Backlog backlog[kMaxTileSamples];
   Distributions stages;
   Distributions counts;
 
@@ -167,6 +171,11 @@ struct Model {
   const float* weights;
   ClusterView cluster;
 };
+
+// The factor on a sum over `count` rows or jobs.
+DAGPOOL_SHARED float pooling_scale(const Model& model, int32_t count) {
+  return model.layout.extended ? 1 / static_cast<float>(count) : 1;
+}
 
 inline constexpr size_t kTileAlignment = 128;
 

@@ -31,6 +31,7 @@ void SimdNetwork::set_weights(std::span<const float> weights) {
 }
 
 Model SimdNetwork::model(const ClusterView& cluster) const {
+  if (packer_.layout().extended) cluster.require_work();
   return {packer_.layout(), reinterpret_cast<const float*>(weights_.data()), cluster};
 }
 
@@ -83,7 +84,7 @@ LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& sampl
                                 const Batch& batch, const LossSpec& loss,
                                 std::span<float> gradient) {
   const Model network = model(cluster);
-  const LearnTask task{samples, loss, normaliser_of(samples.advantages, batch),
+  const LearnTask task{samples, loss, normaliser_of(samples.advantages, batch, loss),
                        1 / static_cast<float>(batch.size())};
   const LossTerms means =
       slices_.sum(pool_, batch, [&](const Batch& slice, float* sum, LossTerms& terms, int worker) {

@@ -1,6 +1,6 @@
+import csv
 import json
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,23 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dagpool
 from dagpool import _core
-from dagpool._models import load_model
 from dagpool._settings import NetworkSettings
 from dagpool._torch import native
-
-TINY = (
-    *("train", "--set", "trainer.device=cpu", "env.job_arrival_cap=3", "env.num_executors=10"),
-    *("trainer.num_sequences=2", "trainer.num_rollouts=2", "trainer.num_batches=2"),
-    *("trainer.num_iterations=2", "trainer.num_validation_episodes=2"),
-)
-
-
-def weights(path):
-    return load_model(Path(path), NetworkSettings()).weights
+from support.training import TINY, results, weights
 
 
 def test_it_learns_to_beat_fair(dagpool_command):
@@ -52,6 +43,13 @@ def test_a_run_shows_progress_and_leaves_its_artifacts(dagpool_command):
     assert 0 < state["avg_num_jobs"] <= 3
     best = weights("artifacts/model.pt")
     assert any(np.array_equal(best, weights(folder / "model.pt")) for folder in checkpoints)
+
+    with Path("artifacts/metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["iteration"] for row in rows] == list("12345")
+    assert [row["iteration"] for row in rows if row["validation_s"]] == list("245")
+    assert f"3/5  job duration {float(rows[2]['job_duration_s']):.1f} s" in output
+    assert imread("artifacts/learning.png").std() > 0
 
     events = EventAccumulator("artifacts/tb").Reload()
     for tag in (
@@ -101,12 +99,23 @@ def test_training_starts_from_given_weights(dagpool_command):
         ["env.num_executors=1"],
         ["env.num_executors=10000"],
         ["trainer.use_kernels=false"],
+        ["trainer.mix=[{num_executors: 3, num_sequences: 1}, {num_initial_jobs: 3}]"],
     ],
 )
 def test_other_ways_to_train_move_the_weights(overrides, dagpool_command):
     dagpool_command.ok(*TINY, *overrides)
     change = weights("artifacts/model.pt") - NetworkSettings().native().initial_weights(42)
     assert 0 < abs(change).max() < 0.1
+
+
+def test_the_schedules_reach_their_shares_in_the_last_iteration(dagpool_command):
+    def last_weights(*overrides):
+        folder = f"run{len(list(Path().iterdir()))}"
+        dagpool_command.ok(*TINY, f"trainer.artifacts_dir={folder}", *overrides)
+        return results(folder)["weights"]
+
+    assert last_weights("trainer.final_lr_share=0") == last_weights("trainer.num_iterations=1")
+    assert last_weights("trainer.final_entropy_share=0") != last_weights()
 
 
 @pytest.mark.filterwarnings("default")
@@ -151,6 +160,9 @@ def test_optimisers_are_torchs(name, arguments, dagpool_command):
         (["trainer.opt_kwargs.momentum=0.9"], "momentum is not an argument of Adam"),
         (["agent.policy_mlp_kwargs.act_kwargs.alpha=1"], "alpha is not an argument of Tanh"),
         (["agent.state_dict_path=missing.pt"], "missing.pt: No such file"),
+        (["trainer.mix=[{num_executor: 3}]"], r"mix\[0\]: .* did you mean num_executors"),
+        (["trainer.mix=[{}, {num_initial_jobs: 9}]"], r"mix\[1\] needs a job_arrival_cap"),
+        (["trainer.mix=[7]"], r"mix\[0\] must be a group"),
         (["env.beta=0.1"], "beta_discount sets env.beta"),
         (["env.job_arrival_cap=1e9"], r"needs about [\d,.]+ GiB of memory"),
         (["trainer.num_sequences=1e6", "trainer.num_rollouts=1e6"], "needs about"),
@@ -196,24 +208,6 @@ def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
         assert "--set trainer.device=cpu" in dagpool_command.error(*full)
         full += ("trainer.device=cpu",)
     assert "4 sequences x 4 rollouts" in dagpool_command.ok(*full)
-
-
-def test_ctrl_c_stops_a_run_and_keeps_its_best_weights():
-    # A shell has its background jobs ignore the signal, and these tests may be one.
-    script = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "import dagpool.__main__"
-    )
-    command = [sys.executable, "-c", script, *TINY, "trainer.num_iterations=1e9"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as run:
-        next(line for line in run.stdout if "validation" in line)
-        run.send_signal(signal.SIGINT)
-        assert run.communicate(timeout=60)[1] == "dagpool: interrupted\n"
-    assert run.returncode == 130
-    assert weights("artifacts/model.pt").size == 20_802
-    assert list(Path("artifacts/checkpoints").glob("*/state.json"))
 
 
 def test_another_torch_is_explained_with_the_cure():

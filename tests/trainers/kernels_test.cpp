@@ -32,6 +32,13 @@ std::vector<Case> cases() {
   for (int stage = 0; stage < 700; ++stage) flat.push_back(plain_stage({}, 1 + 3 * stage, 50));
   return {
       {"usual", Architecture(), {.workload = synthetic(), .num_initial_jobs = 3}, 12},
+      {"extended",
+       Architecture(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{32, 16}, Kind::kTanh}, Variant::kExtended),
+       {.workload = random_workload(4, 10),
+        .num_executors = 9,
+        .job_arrival_rate = 3e-4,
+        .num_initial_jobs = 2},
+       30},
       {"odd_widths",
        Architecture(20, {{17, 40, 9}, Kind::kTanh}, {{48, 33, 3, 130}, Kind::kLeakyRelu, 0.1F}),
        {.workload = random_workload(1, 10), .num_executors = 9, .job_arrival_rate = 1e-3},

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <barrier>
 #include <set>
 
 #include "tests/support/learners.hpp"
@@ -100,6 +101,81 @@ TEST_P(Training, TimingThePhasesChangesNothing) {
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
                          [](const auto& test) { return test.param; });
 
+// The weights after two iterations of a mix of two settings, where this rank has the given
+// sequences of each. `save_and_load` goes on in a new trainer in between.
+std::vector<float> train_mix(const std::string& name, TrainerConfig config, int32_t first,
+                             int32_t count, const SumOverRanks& sum = {},
+                             bool save_and_load = false) {
+  ThreadPool pool(1);
+  config.plan.first_sequence = first;
+  config.plan.num_sequences = count;
+  EnvConfig other = config.env;
+  other.num_executors = 7;
+  std::vector<float> weights = small_network().initial_weights(0);
+  const auto learner = make_learner(name, small_network(), weights, config.env, pool);
+  const auto other_learner = make_learner(name, small_network(), weights, other, pool);
+  std::optional<Trainer> trainer;
+  const auto make = [&] {
+    trainer.emplace(config, weights, *learner, pool);
+    trainer->add_setting(other, config.plan, *other_learner);
+    trainer->join_ranks(sum);
+  };
+  make();
+  trainer->iterate();
+  if (save_and_load) {
+    const std::vector<int64_t> words = trainer->save();
+    make();
+    trainer->load(words);
+  }
+  trainer->iterate(0.5, 2);
+  return {trainer->weights().begin(), trainer->weights().end()};
+}
+
+TEST(Mix, ASavedTrainerGoesOnExactlyWithEveryOptimiser) {
+  TrainerConfig config = small_config();
+  config.env.beta = 0;
+  config.reward_buff_cap = 30;
+  config.plan.duration = 20'000;
+  using Kind = OptimizerKind;
+  for (const OptimizerSpec& spec : {OptimizerSpec{.kind = Kind::kAdam, .amsgrad = true},
+                                    {.kind = Kind::kAdamW},
+                                    {.kind = Kind::kSgd, .lr = 0.1},
+                                    {.kind = Kind::kSgd, .lr = 0.1, .momentum = 0.9},
+                                    {.kind = Kind::kRmsProp, .momentum = 0.5, .centered = true}}) {
+    config.optimizer = spec;
+    EXPECT_EQ(train_mix("portable", config, 0, 2, {}, true), train_mix("portable", config, 0, 2));
+  }
+}
+
+// With one batch, the ranks together have the very samples that one process has.
+TEST(Mix, TwoRanksEndAtOneProcessesWeights) {
+  for (const Algorithm algorithm : {Algorithm::kPpo, Algorithm::kVpg}) {
+    TrainerConfig config = small_config();
+    config.loss.algorithm = algorithm;
+    config.num_batches = 1;
+    config.env.beta = 0;
+    config.reward_buff_cap = 10'000;
+    std::barrier meeting(2);
+    std::array<std::vector<double>, 2> parts;
+    const auto sum_for = [&](int rank) {
+      return [&, rank](std::span<double> values) {
+        parts.at(rank).assign(values.begin(), values.end());
+        meeting.arrive_and_wait();
+        std::ranges::transform(parts[0], parts[1], values.begin(), std::plus());
+        meeting.arrive_and_wait();
+      };
+    };
+    std::vector<float> second;
+    std::thread other([&] { second = train_mix("portable", config, 1, 2, sum_for(1)); });
+    const std::vector<float> first = train_mix("cuda", config, 0, 1, sum_for(0));
+    other.join();
+    EXPECT_EQ(first, second);
+    EXPECT_THAT(first, Pointwise(FloatNear(2e-6), train_mix("torch", config, 0, 3)));
+    EXPECT_THAT(first,
+                ::testing::Not(Pointwise(FloatNear(1e-4), train_mix("torch", config, 0, 1))));
+  }
+}
+
 // Plays for real, but gives each batch a gradient of ones and a scripted KL, and notes its steps.
 class ScriptedLearner final : public Learner {
  public:
@@ -175,7 +251,7 @@ TEST(Optimizer, ClipsAndRefusesWhatIsNotFinite) {
 TEST(CheckpointJudge, KeepsTheBestSinceTheLastCheckpoint) {
   ThreadPool pool(1);
   const Architecture network = small_network();
-  CheckpointJudge judge(small_config().env, {.num_sequences = 8}, make_cpu_network(network, pool),
+  CheckpointJudge judge({small_config().env}, {.num_sequences = 8}, make_cpu_network(network, pool),
                         pool);
   std::vector<Candidate> all;
   for (int iteration = 0; iteration < 5; ++iteration) {
@@ -193,7 +269,7 @@ TEST(CheckpointJudge, KeepsTheBestSinceTheLastCheckpoint) {
   EXPECT_EQ(judge.best_of_run().value().weights, all.front().weights);
 
   Candidate stalled = all.front();
-  stalled.outcomes[0].stalls = 1;
+  stalled.outcomes[0][0].stalls = 1;
   EXPECT_TRUE(all.back().beats(stalled));
 }
 

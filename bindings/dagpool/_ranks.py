@@ -1,0 +1,91 @@
+"""The processes that train one model together under `torchrun`. The first one, the lead, alone
+validates, prints and touches files."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+import torch
+import torch.distributed as dist
+from torch.distributed.rendezvous import rendezvous
+
+T = TypeVar("T")
+
+
+class Ranks:
+    """By default there is only this one."""
+
+    def __init__(self, index: int = 0, count: int = 1) -> None:
+        self.index, self.count = index, count
+        self._gpu: torch.device | None = None
+
+    @property
+    def is_lead(self) -> bool:
+        return self.index == 0
+
+    def share(self, total: int) -> range:
+        return range(total * self.index // self.count, total * (self.index + 1) // self.count)
+
+    def own_device(self, name: str) -> str:
+        """Each rank of a machine takes another of its GPUs."""
+        if self.count > 1 and (name == "cuda" or (name == "auto" and torch.cuda.is_available())):
+            return f"cuda:{os.environ['LOCAL_RANK']}"
+        return name
+
+    def sum_on(self, gpu: int | None) -> None:
+        """Makes sums go through NCCL, if there is a GPU that torch can use."""
+        if gpu is not None and _has_nccl():
+            self._gpu = torch.device("cuda", gpu)
+
+    def sum(self, values: npt.NDArray[np.float64]) -> None:
+        """In place."""
+        here = torch.from_numpy(values)
+        there = here.to(self._gpu or "cpu")
+        dist.all_reduce(there)
+        here.copy_(there)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's, for the lead; the others get an empty list."""
+        if self.count == 1:
+            return [value]
+        values: list[Any] = [None] * self.count if self.is_lead else []
+        dist.gather_object(value, values if self.is_lead else None)
+        return values
+
+    def from_lead(self, compute: Callable[[], T]) -> T:
+        box: list[Any] = [compute() if self.is_lead else None]
+        if self.count > 1:
+            dist.broadcast_object_list(box)
+        value: T = box[0]
+        return value
+
+
+def _has_nccl() -> bool:
+    return torch.cuda.is_available() and dist.is_nccl_available()
+
+
+def ranks_on_this_machine() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+@contextlib.contextmanager
+def join_ranks() -> Iterator[Ranks]:
+    if not (dist.is_available() and dist.is_torchelastic_launched()):
+        yield Ranks()
+        return
+    # torchrun keeps its store when it restarts the ranks, with the dead ones' addresses in it.
+    store, index, count = next(rendezvous("env://"))
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    dist.init_process_group(
+        "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo",
+        store=dist.PrefixStore(f"dagpool/{attempt}", store),  # type: ignore[attr-defined]
+        rank=index,
+        world_size=count,
+    )
+    try:
+        yield Ranks(index, count)
+    finally:
+        dist.destroy_process_group()
