@@ -91,9 +91,8 @@ void bind_training(py::module_& module) {
       .def_property_readonly("rollouts", &Trainer::rollouts)
       .def(
           "add_setting",
-          [](Trainer& self, const EnvConfig& env, const RolloutPlan& plan, ChosenLearner& chosen) {
-            self.add_setting(env, plan, *chosen.learner);
-          },
+          [](Trainer& self, const EnvConfig& env, const RolloutPlan& plan, ChosenLearner& chosen,
+             double weight) { self.add_setting(env, plan, *chosen.learner, weight); },
           py::keep_alive<1, 4>())
       .def("join_ranks",
            [](Trainer& self, py::function sum) {

@@ -33,15 +33,16 @@ Trainer::Trainer(TrainerConfig config, const std::vector<float>& weights, Learne
       sums_(weights.size() + 4) {
   require_range(config_.num_epochs, 1, INT32_MAX, "num_epochs");
   require_range(config_.num_batches, 1, INT32_MAX, "num_batches");
-  if (config_.reward_buff_cap && config_.env.beta != 0) {
-    reject("differential returns (reward_buff_cap) need beta = 0");
-  }
   add_setting(config_.env, config_.plan, learner);
 }
 
-void Trainer::add_setting(const EnvConfig& env, const RolloutPlan& plan, Learner& learner) {
-  if (env.beta != config_.env.beta) reject("all settings must have the same beta");
-  settings_.emplace_back(env, plan, learner, pool_, config_.reward_buff_cap.value_or(0));
+void Trainer::add_setting(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
+                          double weight) {
+  if (config_.reward_buff_cap && env.beta != 0) {
+    reject("differential returns (reward_buff_cap) need beta = 0");
+  }
+  settings_.emplace_back(env, plan, learner, pool_, config_.reward_buff_cap.value_or(0)).weight =
+      weight;
   learner.network().set_weights(weights());
 }
 
@@ -73,7 +74,7 @@ IterationReport Trainer::iterate(double lr_share, double entropy_share) {
 }
 
 ReturnRule Trainer::return_rule(Setting& setting) {
-  if (!config_.reward_buff_cap) return {.beta = config_.env.beta};
+  if (!config_.reward_buff_cap) return {.beta = setting.beta};
   setting.job_counts.add(setting.experience);
   return {.avg_num_jobs = setting.job_counts.average(sum_over_ranks_)};
 }
@@ -163,6 +164,7 @@ void Trainer::add_gradient(Setting& setting, const Batch& batch, const LossSpec&
   if (batch.size() == 0) return;
   const LossTerms terms =
       setting.learner.gradient(setting.rollouts.cluster(), batch, loss, gradient_, nullptr);
+  weight *= setting.weight;
   auto sum = sums_.begin();
   for (const float value : gradient_) *sum++ += weight * value;
   for (const double value : {terms.policy, terms.entropy, terms.kl, 1.0}) *sum++ += weight * value;

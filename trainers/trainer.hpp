@@ -38,8 +38,10 @@ class Trainer {
           ThreadPool& pool);
 
   // These two come before all else. Each batch then has its share of every setting's steps, whose
-  // advantages are normalised apart; and of every rank's, which are normalised together.
-  void add_setting(const EnvConfig& env, const RolloutPlan& plan, Learner& learner);
+  // advantages are normalised apart; and of every rank's, which are normalised together. Each
+  // of a setting's steps counts `weight` times.
+  void add_setting(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
+                   double weight = 1);
   void join_ranks(SumOverRanks sum) { sum_over_ranks_ = std::move(sum); }
 
   // With these shares of the configuration's learning rate and entropy coefficient. If it throws,
@@ -59,12 +61,15 @@ class Trainer {
             size_t window)
         : learner(own),
           rollouts(env, plan, pool, own.network().preferred_batch()),
-          job_counts(window) {}
+          job_counts(window),
+          beta(env.beta) {}
 
     Learner& learner;
     Rollouts rollouts;
     JobCountWindow job_counts;
     Experience experience;
+    double beta;
+    double weight = 1;
   };
 
   // A setting's steps in one epoch's order.
