@@ -1,0 +1,31 @@
+"""What it costs the ranks of a run to sum one gradient: torchrun ... bench/ranks.py [DEVICE]."""
+
+import statistics
+import sys
+import time
+
+import numpy as np
+
+from dagpool._devices import find_device
+from dagpool._ranks import join_ranks
+from dagpool._settings import NetworkSettings
+
+
+def main() -> None:
+    values = np.zeros(NetworkSettings().native().initial_weights(0).size)
+    with join_ranks() as ranks:
+        if ranks.count == 1:
+            sys.exit("ranks.py: run this under torchrun, with two ranks or more")
+        ranks.sum_on(find_device(ranks.own_device([*sys.argv, "auto"][1])).gpu)
+        seconds = []
+        for _ in range(1100):
+            start = time.perf_counter()
+            ranks.sum(values)
+            seconds.append(time.perf_counter() - start)
+        if ranks.is_lead:
+            mean = 1000 * statistics.mean(seconds[100:])
+            print(f"{ranks.count} ranks sum {values.nbytes:,} bytes in {mean:.2f} ms on average")
+
+
+if __name__ == "__main__":
+    main()

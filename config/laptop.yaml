@@ -1,0 +1,23 @@
+# The standard setting from fresh weights, in a few minutes on two cores.
+trainer:
+  device: cpu
+  num_iterations: 120
+  num_sequences: 4
+  num_rollouts: 6
+  beta_discount: 4e-3
+  num_epochs: 1
+  num_batches: 64
+  target_kl: 0.03
+  entropy_coeff: 0.008
+  final_entropy_share: 0
+  opt_kwargs: {lr: 1.5e-3}
+  final_lr_share: 0.3
+  validation_freq: 20
+
+agent:
+  architecture: extended
+  gnn_mlp_kwargs: {hid_dims: [16]}
+  policy_mlp_kwargs: {hid_dims: [64, 32]}
+
+env:
+  workload: tpch

@@ -1,0 +1,83 @@
+"""The model that comes with the package, and the recipes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dagpool
+from dagpool import _config
+from dagpool._models import load_model, network_of
+from dagpool._schedulers import PRETRAINED
+from dagpool._settings import NetworkSettings
+from support.training import TINY
+
+CONFIG = Path(__file__).parents[2] / "config"
+
+
+@pytest.mark.parametrize(
+    ("rival", "episodes", "settings"),
+    [
+        ("sjf-capped", 40, {}),
+        ("sjf-capped:c=6,p=0.75", 200, {"num_executors": 10, "job_arrival_cap": 50}),
+        ("sjf-capped:c=12,p=0.75", 200, {"num_initial_jobs": 20, "job_arrival_cap": 20}),
+        ("fair", 20, {"num_executors": 100}),
+        ("fair", 4, {"job_arrival_cap": 5000}),
+    ],
+)
+def test_it_is_ahead_and_never_stalls(shared, rival, episodes, settings):
+    result = dagpool.evaluate(
+        [rival, "pretrained"], shared / "data/tpch", episodes=episodes, **settings
+    )
+    ours = result["schedulers"]["pretrained"]
+    assert ours["stalled"] == 0
+    assert ours["difference_ci95_s"][1] < 0
+
+
+def actions_before(time, arrivals):
+    env, scheduler = dagpool.Env(job_info=True), dagpool.load_scheduler("Pretrained")
+    obs, info = env.reset(seed=3, options={"arrivals": arrivals})
+    actions = []
+    while info["wall_time"] < time:
+        actions.append(scheduler.schedule(obs))
+        obs, _, _, _, info = env.step(actions[-1][0])
+    return actions
+
+
+def test_it_does_not_see_the_future():
+    past = [(0, 100), (2000, 130), (9000, 7)]
+    actions = actions_before(20_000, [*past, (20_000, 1)])
+    assert len(actions) > 5
+    assert actions == actions_before(20_000, [*past, (20_000, 150), (20_001, 149)])
+
+
+def test_it_decides_the_same_from_pythons_observations_as_from_the_engines():
+    settings = {"job_arrival_cap": 4, "num_initial_jobs": 3}
+    env, batch = dagpool.Env(job_info=True, **settings), dagpool.VectorEnv(1, **settings)
+    scheduler = dagpool.load_scheduler("pretrained:greedy")
+    obs, done = env.reset(seed=0)[0], False
+    batch.reset(seed=0)
+    while not done:
+        action, actions = scheduler.schedule(obs)[0], batch.act(scheduler)
+        assert action == {key: values[0] for key, values in actions.items()}
+        obs, _, done, _, _ = env.step(action)
+        batch.step(actions)
+
+    with pytest.raises(ValueError, match="job_info=True"):
+        scheduler.schedule(dagpool.Env().reset(seed=0)[0])
+
+
+def test_its_file_says_its_architecture_and_training_can_start_from_it(dagpool_command):
+    model = load_model(PRETRAINED, NetworkSettings())
+    assert model.network == network_of(_config.load(CONFIG / "pretrained.yaml").agent)
+    dagpool_command.ok(*TINY, "agent.state_dict_path=pretrained", "trainer.opt_kwargs.lr=0")
+    again = load_model(Path("artifacts/model.pt"), NetworkSettings())
+    assert again.network == model.network
+    np.testing.assert_array_equal(again.weights, model.weights)
+
+
+@pytest.mark.parametrize("name", ["laptop", "gpu", "pretrained"])
+def test_a_recipe_runs(dagpool_command, name):
+    small = ["trainer.num_iterations=1", "env.job_arrival_cap=2", "trainer.rollout_duration=5000"]
+    recipe = ("train", "-f", CONFIG / f"{name}.yaml", "--workload", "synthetic")
+    assert "The best weights" in dagpool_command.ok(*recipe, "--set", "trainer.device=cpu", *small)
