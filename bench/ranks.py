@@ -16,7 +16,7 @@ def main() -> None:
     with join_ranks() as ranks:
         if ranks.count == 1:
             sys.exit("ranks.py: run this under torchrun, with two ranks or more")
-        ranks.sum_on(find_device(ranks.own_device([*sys.argv, "auto"][1])).gpu)
+        ranks.sum_on(find_device([*sys.argv, "auto"][1], shared=True).gpu)
         seconds = []
         for _ in range(1100):
             start = time.perf_counter()

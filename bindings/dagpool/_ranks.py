@@ -3,6 +3,7 @@ validates, prints and touches files."""
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -29,12 +30,6 @@ class Ranks:
     def share(self, total: int) -> range:
         return range(total * self.index // self.count, total * (self.index + 1) // self.count)
 
-    def own_device(self, name: str) -> str:
-        """Each rank of a machine takes another of its GPUs."""
-        if self.count > 1 and (name == "cuda" or (name == "auto" and torch.cuda.is_available())):
-            return f"cuda:{os.environ['LOCAL_RANK']}"
-        return name
-
     def sum_on(self, gpu: int | None) -> None:
         """Makes sums go through NCCL, if there is a GPU that torch can use."""
         if gpu is not None and _has_nccl():
@@ -44,7 +39,10 @@ class Ranks:
         """In place."""
         here = torch.from_numpy(values)
         there = here.to(self._gpu or "cpu")
-        dist.all_reduce(there)
+        work = dist.all_reduce(there, async_op=True)
+        while self._gpu and not work.is_completed():
+            time.sleep(0)  # waiting inside NCCL would keep a signal from saving the run
+        work.wait()
         here.copy_(there)
 
     def gather(self, value: T) -> list[T]:
@@ -71,6 +69,10 @@ def ranks_on_this_machine() -> int:
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
+def local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
 @contextlib.contextmanager
 def join_ranks() -> Iterator[Ranks]:
     if not (dist.is_available() and dist.is_torchelastic_launched()):
@@ -85,7 +87,6 @@ def join_ranks() -> Iterator[Ranks]:
         rank=index,
         world_size=count,
     )
-    try:
-        yield Ranks(index, count)
-    finally:
-        dist.destroy_process_group()
+    yield Ranks(index, count)
+    # Not after an error: NCCL would wait for the other ranks, which wait for this one.
+    dist.destroy_process_group()

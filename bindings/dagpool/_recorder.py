@@ -62,6 +62,9 @@ class Recorder:
         if saved:
             self._restore(saved)
         self._remember(states)
+        if self.is_finished() and np.isnan(self._metrics[-1, self._names.index("validation_s")]):
+            self._validate()  # its end has been moved up to where it was interrupted
+            self._remember(states)
         self._write_full_checkpoint()
 
     def is_finished(self) -> bool:

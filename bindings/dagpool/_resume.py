@@ -83,7 +83,11 @@ class Checkpoint:
 
 def checkpoints_of(run: Path) -> list[Path]:
     """The oldest first."""
-    paths = [path for path in run.glob(f"{FOLDER}/*.npz") if re.fullmatch("[0-9]+", path.stem)]
+    paths = [
+        path
+        for path in run.glob(f"{FOLDER}/*.npz")
+        if re.fullmatch("[0-9]+", path.stem) and path.is_file()
+    ]
     return sorted(paths, key=lambda path: int(path.stem))
 
 
@@ -125,21 +129,23 @@ def _read(path: Path, earlier: list[Path]) -> Checkpoint:
 class Resumption:
     folder: Path
     checkpoint: Checkpoint | None  # None if the run is yet to start
+    found: list[Path]  # the checkpoints that were there when it was read
 
 
 def find_resumption(given: Path, may_start: bool) -> Resumption:
     """`given` is a run's folder, or one of the checkpoints in it."""
     given = given.expanduser()
-    if given.is_file():
+    if given.suffix == ".npz" or given.is_file():
         folder = given.absolute().parent.parent
-        numbered = [path.name for path in checkpoints_of(folder)]
-        if given.absolute().parent.name != FOLDER or given.name not in numbered:
-            raise ValueError(f"{given} is not a full checkpoint: give --resume a run's folder")
-        return Resumption(
-            folder, _read(given, checkpoints_of(folder)[: numbered.index(given.name)])
-        )
-    if paths := checkpoints_of(given):
-        return Resumption(given, _read(paths[-1], paths[:-1]))
+        found = checkpoints_of(folder)
+        if given.absolute() not in found:
+            raise ValueError(
+                f"{given} is not a full checkpoint, or no longer there: "
+                "give --resume a run's folder"
+            )
+        return Resumption(folder, _read(given, found[: found.index(given.absolute())]), found)
+    if found := checkpoints_of(given):
+        return Resumption(given, _read(found[-1], found[:-1]), found)
     if (given / "model.pt").exists():
         raise ValueError(
             f"{given} has no full checkpoint: start a new run from its weights, with "
@@ -147,7 +153,7 @@ def find_resumption(given: Path, may_start: bool) -> Resumption:
         )
     if not may_start:
         raise ValueError(f"there is no run in {given}; with -f FILE, one would start there")
-    return Resumption(given, None)
+    return Resumption(given, None, [])
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

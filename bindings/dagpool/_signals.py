@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM."""
+"""Ctrl-C, SIGTERM, and the SIGHUP of a lost terminal."""
 
 import contextlib
 import signal
@@ -8,37 +8,30 @@ from typing import Any
 
 
 class Terminated(SystemExit):
-    """SIGTERM came. Unless it is caught, the process ends with the status that the signal gives."""
+    """Unless it is caught, the process ends with the status that the signal would give."""
 
 
-def _terminate(*_: object) -> None:
-    raise Terminated(128 + signal.SIGTERM)
+def _terminate(number: int, _frame: object) -> None:
+    raise Terminated(128 + number)
 
 
 @contextlib.contextmanager
-def _handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+def _handling(numbers: tuple[signal.Signals, ...], handler: Any) -> Iterator[None]:
     """Unless the program has a handler of its own, or this is a thread that cannot set one."""
-    before = signal.getsignal(number)
-    ours = before in (signal.SIG_DFL, signal.default_int_handler, _terminate)
-    if not ours or threading.current_thread() is not threading.main_thread():
+    with contextlib.ExitStack() as stack:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler, _terminate):
+                stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
-        return
-    signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, before)
 
 
 @contextlib.contextmanager
 def saving_at_the_end(save: Callable[[], None]) -> Iterator[None]:
     """However the block ends. A second signal does not cut the saving short."""
-    with _handling(signal.SIGTERM, _terminate):
+    endings = (signal.SIGTERM, signal.SIGHUP)
+    with _handling(endings, _terminate):
         try:
             yield
         finally:
-            with (
-                _handling(signal.SIGTERM, signal.SIG_IGN),
-                _handling(signal.SIGINT, signal.SIG_IGN),
-            ):
+            with _handling((*endings, signal.SIGINT), signal.SIG_IGN):
                 save()

@@ -69,8 +69,10 @@ TemplateId DagTable::add(const Neighbours& parents, const std::string& name) {
                        static_cast<TemplateId>(dags_.size()), 0};
   dags_.push_back(whole);
   for (int32_t stage = 0; stage < num_stages; ++stage) {
+    // What lies below an unfinished stage is unfinished too, and so within the tail.
+    const int32_t length = num_stages - stage;
     tails_.push_back(
-        {whole.first_stage + stage, num_stages - stage, whole.num_heights, whole.dag, stage});
+        {whole.first_stage + stage, length, std::min(whole.num_heights, length), whole.dag, stage});
     const auto append = [&](const std::vector<int32_t>& neighbours) {
       for (const int32_t neighbour : neighbours) links_.push_back(neighbour - stage);
       return static_cast<int32_t>(links_.size());

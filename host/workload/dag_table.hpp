@@ -12,7 +12,7 @@ namespace dagpool {
 struct DagShape {
   int32_t first_stage;  // into DagView::stages
   int32_t num_stages;
-  int32_t num_heights;  // stages on the whole DAG's longest path
+  int32_t num_heights;  // stages on the longest path, at most; never more than num_stages
   TemplateId dag;
   int32_t skipped;  // the DAG's stages before first_stage
 };

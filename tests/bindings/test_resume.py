@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import dagpool
+from dagpool import _training
 from dagpool._resume import checkpoints_of, find_resumption
 from support.traces import stage, write_job
 from support.training import DEMANDING, MAIN, TINY, results, weights
@@ -64,7 +65,11 @@ def test_killed_at_random_moments_it_ends_at_the_same_weights(undisturbed, dagpo
 
 @pytest.mark.parametrize(
     ("number", "status", "word"),
-    [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "terminated")],
+    [
+        (signal.SIGINT, 130, "interrupted"),
+        (signal.SIGTERM, 143, "terminated"),
+        (signal.SIGHUP, 129, "terminated"),
+    ],
 )
 def test_a_signal_saves_and_stops(dagpool_command, number, status, word):
     rarely = (
@@ -175,6 +180,7 @@ def test_what_cannot_be_resumed_is_refused_and_changes_nothing(
         ((".", "--workload", other), "another workload"),
         (("model.pt",), "is not a full checkpoint"),
         (("checkpoints/2",), "agent.state_dict_path=checkpoints/2/model.pt"),
+        (("resume/1.npz", "-f", "config.yaml"), "no longer there"),
         (("nowhere",), "there is no run in nowhere"),
     ):
         assert message in dagpool_command.error("train", "--resume", *arguments)
@@ -182,6 +188,47 @@ def test_what_cannot_be_resumed_is_refused_and_changes_nothing(
     assert "raise trainer.num_iterations" in dagpool_command.ok("train", "--resume", ".")
     dagpool.train({"trainer": {"num_iterations": 3}}, resume=".", quiet=True)
     assert len(results(".")["metrics"]) == 1 + 3
+
+
+def test_starting_a_run_replaces_no_file_of_the_users(dagpool_command):
+    Path("config.yaml").write_text(DEMANDING)
+    assert "would replace its config.yaml" in dagpool_command.error(
+        "train", "-f", "config.yaml", "--resume", "."
+    )
+    assert Path("config.yaml").read_text() == DEMANDING
+
+
+def test_a_checkpoint_written_during_the_start_is_not_lost(dagpool_command):
+    dagpool_command.ok(*RUN, "--set", "trainer.num_iterations=2")
+    late = find_resumption(Path("run"), False)
+    dagpool_command.ok(*RUN, "--set", "trainer.num_iterations=4")
+    with pytest.raises(ValueError, match="meanwhile"):
+        _training.train(late.checkpoint.settings, 1, resumption=late)
+    assert num_done() == 4
+
+
+def test_a_run_that_is_ended_where_it_stopped_validates(dagpool_command):
+    dagpool_command.ok(*RUN, "--set", "trainer.num_iterations=2")
+    Path("run/model.pt").unlink()
+    dagpool_command.ok("train", "--resume", "run/resume/1.npz", "--set", "trainer.num_iterations=1")
+    assert results("run")["best"] == results("run")["weights"]
+    assert Path("run/resume/2.set-aside").exists()
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_piped_configuration_trains_on_a_disk_without_locks(dagpool_command, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    source, sink = os.pipe()
+    os.write(sink, DEMANDING.encode())
+    os.close(sink)
+    status, _, warnings = dagpool_command.run(
+        "train", "-f", f"/dev/fd/{source}", "--set", "trainer.num_iterations=1"
+    )
+    os.close(source)
+    assert (status, "cannot be locked" in warnings) == (0, True)
 
 
 def test_a_checkpoint_of_format_1_goes_on(dagpool_command):

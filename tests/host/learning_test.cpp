@@ -87,8 +87,8 @@ TEST(Shuffle, SendsAStepAnywhere) {
 
 TEST(Normaliser, UsesTheSampleDeviationAndZeroForOne) {
   const std::vector<float> advantages{1e6F + 1, 1e6F + 2, 1e6F + 3};
-  EXPECT_FLOAT_EQ(normaliser_of(advantages.data(), {Shuffle(), 0, 3})(advantages[2]), 1);
-  EXPECT_EQ(normaliser_of(advantages.data(), {Shuffle(), 2, 3})(advantages[2]), 0);
+  EXPECT_FLOAT_EQ(normaliser_of(advantages.data(), {Shuffle(), 0, 3}, {})(advantages[2]), 1);
+  EXPECT_EQ(normaliser_of(advantages.data(), {Shuffle(), 2, 3}, {})(advantages[2]), 0);
 }
 
 }  // namespace

@@ -15,6 +15,29 @@ EnvConfig small_env() {
   return {.workload = synthetic(), .num_executors = 12, .job_arrival_cap = 4};
 }
 
+// The network's memory goes by the stages that an observation shows, not by its job's whole depth.
+TEST(Rollouts, ANetworkCanTakeOverADeepJobNearItsEnd) {
+  std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
+  for (int stage = 1; stage < 30'000; ++stage) chain.push_back(plain_stage({stage - 1}, 1, 10));
+  Simulator simulator({.workload = one_job(chain), .num_executors = 1, .job_arrival_cap = 1}, 1);
+  simulator.reset(0, {});
+  while (simulator.num_rows(0) > 3) simulator.step(0, {0, 1});
+  std::vector<std::byte> memory(simulator.observation_bytes(0));
+  EXPECT_EQ(memory.size(), Observation::bytes_for(1, 3));
+
+  ThreadPool pool(1);
+  const Architecture narrow(1, {{1}}, {{1}});
+  SimdNetwork network(narrow, pool);
+  network.set_weights(narrow.initial_weights(0));
+  const Scores scores = [&] {
+    Observation& observation = *simulator.observe(0, memory.data());
+    observation.action = {0, 1};
+    return network.scores(simulator.config().cluster(), observation);
+  }();
+  EXPECT_EQ(scores.stages.size(), 1);
+  EXPECT_LE(simulator.config().workload->dags().tails().back().num_heights, 1);
+}
+
 TEST(Rollouts, DoNotDependOnThreadsShardsOrTheirNumber) {
   AnyAction player;
   const auto play = [&](int num_sequences, int first, int threads, int shard_size) {

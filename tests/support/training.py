@@ -33,10 +33,10 @@ agent: {architecture: extended, embed_dim: 4}
 env: {job_arrival_cap: 5, num_executors: 10}
 """
 
-# A shell has its background jobs ignore Ctrl-C, and these tests may be one.
+# A shell has its background jobs ignore Ctrl-C, nohup SIGHUP, and these tests may be one.
 MAIN = (
     "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-    "import dagpool.__main__"
+    "signal.signal(signal.SIGHUP, signal.SIG_DFL); import dagpool.__main__"
 )
 
 
