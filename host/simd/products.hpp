@@ -57,7 +57,7 @@ void multiply_rows(Product product, int32_t row, int32_t rows, int32_t columns, 
                    Start start, Finish finish) {
   const auto fits = [&] {
     const int32_t after = rows - row - kRows;
-    return after == 0 || after >= (kRows > 4 ? 4 : 0);
+    return kRows > 4 ? after == 0 || after >= 4 : after >= 0;
   };
   for (; fits(); row += kRows) {
     int32_t column = 0;
