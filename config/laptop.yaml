@@ -1,7 +1,7 @@
 # The standard setting from fresh weights, in a few minutes on two cores.
 trainer:
   device: cpu
-  num_iterations: 120
+  num_iterations: 90
   num_sequences: 4
   num_rollouts: 6
   beta_discount: 4e-3
@@ -12,7 +12,7 @@ trainer:
   final_entropy_share: 0
   opt_kwargs: {lr: 1.5e-3}
   final_lr_share: 0.3
-  validation_freq: 20
+  validation_freq: 30
 
 agent:
   architecture: extended

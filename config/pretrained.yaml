@@ -1,4 +1,4 @@
-# Makes the model `pretrained`: one policy for light, overloaded and batch loads.
+# The first of the two runs that make the model `pretrained`: light, overloaded and batch loads.
 trainer:
   device: cpu
   seed: 42
