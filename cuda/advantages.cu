@@ -19,7 +19,7 @@ struct Steps {
 };
 
 struct SameSequence {
-  DAGPOOL_SHARED bool operator()(int32_t a, int32_t b) const { return a == b; }
+  DAGPOOL_SHARED bool operator()(SequenceTag a, SequenceTag b) const { return a == b; }
 };
 
 // A warp walks back through a rollout, 32 steps at a time. A step maps the next return to its own
@@ -49,9 +49,9 @@ __global__ void returns_kernel(Steps steps, ReturnRule rule, double* returns) {
 }
 
 // A block to a rollout. Sorting by these keys orders the steps by sequence, then time; it moves no
-// step out of its sequence's range, so `sequences` serves before and after.
+// step out of its sequence's range, so `tags` serves before and after.
 __global__ void bends_kernel(Steps steps, const double* returns, int time_bits, uint64_t* keys,
-                             uint32_t* order, int32_t* sequences, double* slope_changes) {
+                             uint32_t* order, SequenceTag* tags, double* slope_changes) {
   for (int32_t rollout = block_index(); rollout < steps.total_rollouts; rollout += num_blocks()) {
     const int32_t sequence = rollout / steps.num_rollouts;
     const int64_t begin = steps.first[rollout];
@@ -61,7 +61,7 @@ __global__ void bends_kernel(Steps steps, const double* returns, int time_bits, 
       keys[at] =
           static_cast<uint64_t>(sequence) << time_bits | static_cast<uint64_t>(steps.at[step].time);
       order[at] = static_cast<uint32_t>(at);
-      sequences[at] = sequence;
+      tags[at] = static_cast<SequenceTag>(sequence);
       slope_changes[at] = slope_change(steps.at, returns, begin, end, step);
     }
   }
@@ -75,9 +75,9 @@ __global__ void gather_kernel(int64_t count, const uint32_t* order, const double
 // How much the sum of a sequence's functions has risen since the sorted step before. Its first
 // step carries the sum at time 0 instead.
 __global__ void rises_kernel(Steps steps, const double* returns, const uint64_t* keys,
-                             const int32_t* sequences, const double* slopes, double* rises) {
+                             int time_bits, const double* slopes, double* rises) {
   for_each_in_grid(steps.count, [&](int64_t at) {
-    const int64_t* first = steps.first + int64_t{sequences[at]} * steps.num_rollouts;
+    const int64_t* first = steps.first + (keys[at] >> time_bits) * steps.num_rollouts;
     double rise = 0;
     if (steps.begin + at == first[0]) {
       for (int32_t rollout = 0; rollout < steps.num_rollouts; ++rollout) {
@@ -153,7 +153,7 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
   if (key_bits > 64) reject("the rollouts are too long for this many sequences on a GPU");
 
   const auto reserve = [&](auto&... arrays) { (arrays.reserve(count), ...); };
-  reserve(keys_, sorted_keys_, order_, sorted_order_, sequences_, terms_, sums_);
+  reserve(keys_, sorted_keys_, order_, sorted_order_, tags_, terms_, sums_);
 
   // Given no memory, CUB only says how much it needs.
   const auto sort = [&](void* memory, size_t& bytes) {
@@ -163,7 +163,7 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
           "sorting the steps");
   };
   const auto sum_terms = [&](void* memory, size_t& bytes) {
-    check(cub::DeviceScan::InclusiveSumByKey(memory, bytes, sequences_.data(), terms_.data(),
+    check(cub::DeviceScan::InclusiveSumByKey(memory, bytes, tags_.data(), terms_.data(),
                                              sums_.data(), count, SameSequence(), stream.handle()),
           "summing along the sequences");
   };
@@ -175,7 +175,7 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
 
   const int blocks = blocks_for(count);
   launch("bends_kernel", bends_kernel, blocks_for(int64_t{steps.total_rollouts} * kThreads), 0,
-         stream, steps, returns_.data(), time_bits, keys_.data(), order_.data(), sequences_.data(),
+         stream, steps, returns_.data(), time_bits, keys_.data(), order_.data(), tags_.data(),
          sums_.data());
   sort(cub_memory_.data(), sort_bytes);
 
@@ -184,7 +184,7 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
          sums_.data(), terms_.data());
   sum_terms(cub_memory_.data(), sum_bytes);
   launch("rises_kernel", rises_kernel, blocks, 0, stream, steps, returns_.data(),
-         sorted_keys_.data(), sequences_.data(), sums_.data(), terms_.data());
+         sorted_keys_.data(), time_bits, sums_.data(), terms_.data());
   sum_terms(cub_memory_.data(), sum_bytes);
   launch("advantages_kernel", advantages_kernel, blocks, 0, stream, steps, returns_.data(),
          sorted_order_.data(), sums_.data(), advantages_.data());

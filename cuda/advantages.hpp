@@ -6,9 +6,13 @@
 
 namespace dagpool::cuda {
 
+// The low bits of a sequence's number, which tell it from its neighbours. With a wider key, CUB's
+// scan spills registers.
+using SequenceTag = uint16_t;
+
 class Advantages {
  public:
-  // The sweep needs 56 B a step, so it takes as many whole sequences at a time as have about this
+  // The sweep needs 54 B a step, so it takes as many whole sequences at a time as have about this
   // many steps.
   explicit Advantages(int64_t steps_in_sweep = 1 << 22) : steps_in_sweep_(steps_in_sweep) {}
 
@@ -35,7 +39,7 @@ class Advantages {
   DeviceArray<uint64_t> sorted_keys_;
   DeviceArray<uint32_t> order_;
   DeviceArray<uint32_t> sorted_order_;
-  DeviceArray<int32_t> sequences_;
+  DeviceArray<SequenceTag> tags_;
   DeviceArray<double> terms_;
   DeviceArray<double> sums_;
   DeviceArray<std::byte> cub_memory_;
