@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include "host/batch/rollouts.hpp"
+#include "host/batch/stopwatch.hpp"
 #include "host/heuristics.hpp"
 #include "host/network/architecture.hpp"
 #include "host/workload/synthetic.hpp"
@@ -71,12 +72,6 @@ struct RecordedEpisodes {
   Experience experience;
   Arithmetic arithmetic;
 };
-
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // Times `work` on `count` items of `multiply_adds` each. `peak` is in multiply-adds a second.
 template <class Work>

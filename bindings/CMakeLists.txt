@@ -1,5 +1,5 @@
 pybind11_add_module(_core NO_EXTRAS
-  core_env_batch.cpp core_learning.cpp core_module.cpp core_schedulers.cpp core_settings.cpp)
+  core_env_batch.cpp core_learning.cpp core_module.cpp core_schedulers.cpp core_settings.cpp core_workload.cpp)
 target_link_libraries(_core PRIVATE dagpool_host)
 # For the benchmark's records. Outside a checkout the commit is empty.
 execute_process(

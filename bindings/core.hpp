@@ -5,6 +5,7 @@
 
 namespace dagpool {
 
+void bind_workload(py::module_& module);
 void bind_settings(py::module_& module);    // workloads, limits and an environment's settings
 void bind_schedulers(py::module_& module);  // heuristics, networks and playing rollouts with them
 void bind_env_batch(py::module_& module);   // the environments that Python steps

@@ -1,3 +1,4 @@
+#include "bindings/arrivals.hpp"
 #include "bindings/core.hpp"
 #include "host/graph_observation.hpp"
 #include "host/network/architecture.hpp"
@@ -132,12 +133,9 @@ py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
 
 void reset(EnvBatch& batch, const Array<bool>& mask,
            const std::vector<std::optional<uint64_t>>& seeds, std::optional<Time> time_limit,
-           const std::optional<std::vector<std::pair<Time, TemplateId>>>& arrivals) {
+           const std::optional<ArrivalPairs>& arrivals) {
   EpisodeSpec episode{.time_limit = time_limit};
-  if (arrivals) {
-    episode.arrivals.emplace();
-    for (const auto& [time, dag] : *arrivals) episode.arrivals->push_back({time, dag});
-  }
+  if (arrivals) episode.arrivals = arrivals_of(*arrivals);
   const py::gil_scoped_release release;
   batch.reset(span_of(mask), seeds, episode);
 }

@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("BUILT_WITH_TORCH") = DAGPOOL_TORCH_VERSION;
   module.attr("COMMIT") = DAGPOOL_COMMIT;
   module.attr("COMPILER") = DAGPOOL_COMPILER;
+  dagpool::bind_workload(module);
   dagpool::bind_settings(module);
   dagpool::bind_schedulers(module);
   dagpool::bind_env_batch(module);

@@ -107,11 +107,14 @@ void bind_networks(py::module_& module) {
       .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
            "parameter"_a);
 
+  py::class_<FeatureScales>(module, "FeatureScales")
+      .def(py::init<double, double>(), "tasks"_a, "work"_a);
+
   module.attr("MAX_WIDTH") = Architecture::kMaxWidth;
   module.attr("MAX_HIDDEN_LAYERS") = Architecture::kMaxHiddenLayers;
   py::class_<Architecture>(module, "Architecture")
-      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant>(), "embed_dim"_a, "graph"_a, "head"_a,
-           "variant"_a)
+      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales>(), "embed_dim"_a, "graph"_a,
+           "head"_a, "variant"_a, "scales"_a = FeatureScales())
       .def_property_readonly("kernel_obstacle", &kernel_obstacle)
       .def("initial_weights", [](const Architecture& self,
                                  uint64_t seed) { return array_of(self.initial_weights(seed)); })

@@ -52,7 +52,7 @@ class TorchNetwork final : public Network {
       stage_uniforms.push_back(uniform_float(high_half(bits)));
       count_uniforms.push_back(uniform_float(low_half(bits)));
     }
-    const GraphBatch graph(cluster, observations, policy_.architecture().extended(), device_);
+    const GraphBatch graph(cluster, observations, policy_.architecture(), device_);
     const auto embeddings = policy_.encode(graph);
 
     const ScoredOptions stages = policy_.score_stages(graph, embeddings);
@@ -74,8 +74,7 @@ class TorchNetwork final : public Network {
 
   Scores scores(const ClusterView& cluster, const Observation& observation) override {
     const at::NoGradGuard no_grad;
-    const GraphBatch graph(cluster, std::array{&observation}, policy_.architecture().extended(),
-                           device_);
+    const GraphBatch graph(cluster, std::array{&observation}, policy_.architecture(), device_);
     const auto embeddings = policy_.encode(graph);
     const ScoredOptions stages = policy_.score_stages(graph, embeddings);
     const Tensor chosen = stages.first + observation.action.stage_idx;
@@ -150,7 +149,7 @@ class TorchNetwork final : public Network {
   // The sum of the chunk's losses.
   Tensor chunk_loss(const ClusterView& cluster, const Samples& samples, const Chunk& chunk,
                     const LossSpec& loss, LossTerms& terms) const {
-    const GraphBatch graph(cluster, chunk.observations, policy_.architecture().extended(), device_);
+    const GraphBatch graph(cluster, chunk.observations, policy_.architecture(), device_);
     const auto embeddings = policy_.encode(graph);
     const ScoredOptions stages = policy_.score_stages(graph, embeddings);
     const Tensor stage = stages.first + to_tensor(chunk.stage, device_);

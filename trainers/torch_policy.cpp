@@ -105,14 +105,14 @@ Tensor activate(const Tensor& values, const MlpSpec& spec) {
 // The values that ExtendedFeatures adds to the first three, for each of the graph's rows.
 std::vector<std::vector<double>> more_features(const GraphObservation& graph,
                                                const Observation& packed,
-                                               const ClusterView& cluster) {
+                                               const ClusterView& cluster, FeatureScales scales) {
   cluster.require_work();
   const auto log = [](double value) {
     int exponent = 0;
     const double mantissa = std::frexp(1 + value, &exponent);
     return exponent - 2 + 2 * mantissa;
   };
-  const auto of_work = [&](double ms) { return log(ms / 1000) / 4 - 2; };
+  const auto of_work = [&](double ms) { return log(100 * ms / scales.work) / 4 - 2; };
   const auto node = [&](int64_t row, int column) {
     return graph.nodes[row * GraphObservation::kNodeColumns + column];
   };
@@ -159,8 +159,9 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
       rows.push_back({log(packed.jobs()[job].supply) / 3 - 1, of_work(job_work[job]),
                       of_work(job_work[job]) - of_work(least), of_work(total_work),
                       log(packed.num_jobs) / 2 - 1, of_work(backlog) + 1,
-                      log(cluster.num_executors) / 2 - 2.5, log(node(row, 0)) / 4 - 1,
-                      of_work(work[row]) + 1, log(node(row, 1) / 100.0) / 2 - 1.5,
+                      log(cluster.num_executors) / 2 - 2.5,
+                      log(200 * node(row, 0) / scales.tasks) / 4 - 1, of_work(work[row]) + 1,
+                      log(5 * scales.tasks * node(row, 1) / scales.work) / 2 - 1.5,
                       of_work(path[row]), has_parent[row] ? 0.0 : 1.0, node(row, 2)});
     }
   }
@@ -170,7 +171,7 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
 }  // namespace
 
 GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
-                       bool extended, torch::Device device)
+                       const Architecture& architecture, torch::Device device)
     : num_samples(std::ssize(observations)), num_executors(cluster.num_executors) {
   std::vector<float> features;
   Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
@@ -178,12 +179,14 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
     return static_cast<float>(executors) / static_cast<float>(num_executors);
   };
 
+  const bool extended = architecture.extended();
+  const FeatureScales scales = architecture.scales();
   GraphObservation graph;
   for (int64_t sample = 0; sample < num_samples; ++sample) {
     unpack(*observations[sample], cluster.dags, graph);
     const int64_t first_row = std::ssize(jobs);
     std::vector<std::vector<double>> more;
-    if (extended) more = more_features(graph, *observations[sample], cluster);
+    if (extended) more = more_features(graph, *observations[sample], cluster, scales);
     for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
       edge_parent.push_back(first_row + graph.edge_links[at]);
       edge_child.push_back(first_row + graph.edge_links[at + 1]);
@@ -200,7 +203,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
         if (extended) {
           features.insert(features.end(), more[row].begin(), more[row].end());
         } else {
-          features.insert(features.end(), {node[0] / kTaskScale, node[0] * node[1] / kWorkScale});
+          features.insert(features.end(), {node[0] / static_cast<float>(scales.tasks),
+                                           node[0] * node[1] / static_cast<float>(scales.work)});
         }
         if (node[2] != 0) candidates.push_back(first_row + row);
         jobs.push_back(std::ssize(caps));

@@ -20,7 +20,7 @@ torch::Tensor to_tensor(const std::vector<T>& values, torch::Device device) {
 // Some observations as one graph. Tensors of indices are int64.
 struct GraphBatch {
   GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
-             bool extended, torch::Device device);
+             const Architecture& architecture, torch::Device device);
 
   // The rows at one height above the leaves, and the edges that lead down from them.
   struct Level {

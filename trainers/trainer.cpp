@@ -1,20 +1,14 @@
 #include "trainers/trainer.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
 
+#include "host/batch/stopwatch.hpp"
 #include "host/errors.hpp"
 
 namespace dagpool {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 LossTerms mean_of(const LossTerms& sum, int64_t count) {
   LossTerms mean;

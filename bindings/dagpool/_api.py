@@ -1,12 +1,15 @@
-"""The commands `train` and `eval` as functions."""
+"""The commands as functions."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dagpool import _config, _evaluation, _schema
-from dagpool._settings import Settings, parse_seed, parse_threads
+from dagpool._settings import parse_seed, parse_threads
+from dagpool._workload_file import Workload
+from dagpool._workload_format import DEFAULT_MAX_JOBS, parse_max_jobs
 from dagpool._workloads import WorkloadName
 
 PathName = str | os.PathLike[str]
@@ -31,19 +34,28 @@ def train(
         resume: The folder of a run to go on with. Its own settings hold, changed by `config` if
             that is a dict. If no run is there yet, `config` starts one.
     """
-    from dagpool import _resume, _training  # these import torch
+    threads = parse_threads(threads)
+    resumption = None
+    if resume is not None:
+        from dagpool._resume import find_resumption  # imports torch
 
-    resumption = (
-        None if resume is None else _resume.find_resumption(Path(resume), config is not None)
-    )
-    saved = resumption.checkpoint.settings if resumption and resumption.checkpoint else None
-    if config is None or isinstance(config, Mapping):
-        settings = _config.apply(saved or Settings(), config)
+        resumption = find_resumption(Path(resume), config is not None)
+    if resumption and resumption.checkpoint:
+        changed = _config.apply(
+            resumption.checkpoint.settings, config if isinstance(config, Mapping) else None
+        )
+        settings = _config.finish(changed, workload)
+    elif config is None or isinstance(config, Mapping):
+        settings = _config.resolve(
+            lambda base: _config.apply(base, config), workload, training=True
+        )
     else:
-        settings = saved or _config.load(Path(config))
-    return _training.train(
-        _config.finish(settings, workload), parse_threads(threads), quiet, resumption
-    )
+        settings = _config.resolve(_config.changes(Path(config)), workload, training=True)
+    settings.trainer.check()
+
+    from dagpool import _training  # only now, so that a mistake does not wait for torch
+
+    return _training.train(settings, threads, quiet, resumption)
 
 
 def evaluate(
@@ -64,7 +76,7 @@ def evaluate(
     Args:
         schedulers: One, a list, or a dict by name. Each is what `--scheduler` takes, a result of
             `load_scheduler`, or a class or object with `schedule(obs)`.
-        workload: `"synthetic"` (the default), `"tpch"`, or a folder of traces.
+        workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         episodes: How many each scheduler plays.
         seed: Fixes the episodes.
         tune: First fits the heuristics' parameters, on other episodes.
@@ -76,8 +88,9 @@ def evaluate(
     """
     if not isinstance(schedulers, Mapping | Sequence) or isinstance(schedulers, str):
         schedulers = [schedulers]
+    given = {"env": settings, "agent": agent}
     request = _evaluation.Request(
-        _config.finish(_config.apply(Settings(), {"env": settings, "agent": agent}), workload),
+        _config.resolve(lambda base: _config.apply(base, given), workload, training=False),
         _evaluation.parse_episodes(episodes, "episodes"),
         parse_seed(seed, "seed"),
         parse_threads(threads),
@@ -86,3 +99,26 @@ def evaluate(
         None if plot is None else Path(plot),
     )
     return _evaluation.evaluate(schedulers, request).to_json()
+
+
+def import_workload(
+    *paths: PathName, max_jobs: int = DEFAULT_MAX_JOBS, quiet: bool = False
+) -> Workload:
+    """Does what `dagpool workload import` does, and returns the workload instead of saving it.
+
+    Args:
+        paths: Spark event logs and folders of them, or Alibaba's `batch_task.csv`.
+        max_jobs: It keeps the earliest.
+        quiet: Prints nothing. What was dropped then comes as a warning.
+    """
+    from dagpool._importing import import_jobs  # only this needs its libraries
+
+    if not paths:
+        raise ValueError("name at least one path")
+    places = [Path(_schema.text(path, "a path")).expanduser() for path in paths]
+    tally = import_jobs(places, parse_max_jobs(max_jobs, "max_jobs"), quiet=quiet)
+    if not quiet:
+        print(tally.to_text())
+    elif tally.losses():
+        warnings.warn(tally.to_text(), stacklevel=2)
+    return tally.workload()

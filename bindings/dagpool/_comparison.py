@@ -14,7 +14,7 @@ from dagpool import _core
 from dagpool._files import replacing
 from dagpool._outcomes import Estimate, Outcomes, Values, episode_durations
 from dagpool._settings import ClusterSettings, EnvSettings
-from dagpool._tables import aligned
+from dagpool._tables import aligned, as_text
 
 PERCENTILES = (50, 90, 99)
 
@@ -90,9 +90,10 @@ class Comparison:
         }
 
     def to_json(self) -> dict[str, Any]:
+        env = {f.name: getattr(self.env, f.name) for f in dataclasses.fields(ClusterSettings)}
         return {
             "workload": self.workload.name,
-            "env": {f.name: getattr(self.env, f.name) for f in dataclasses.fields(ClusterSettings)},
+            "env": env | {"job_arrival_rate": self.env.arrival_rate(self.workload)},
             "episodes": self.episodes,
             "seed": self.seed,
             "schedulers": {name: self._statistics(each) for name, each in self.results.items()},
@@ -123,7 +124,7 @@ class Comparison:
         return "\n".join([title, *aligned(rows), *notes])
 
     def write_csv(self, path: Path) -> None:
-        templates = [_as_text(name) for name in self.workload.template_names]
+        templates = [as_text(name) for name in self.workload.template_names]
         with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(
@@ -143,13 +144,8 @@ class Comparison:
                             else (completion, completion - arrival)
                         )
                         writer.writerow(
-                            (_as_text(name), episode, job, templates[dag], arrival, *done, end)
+                            (as_text(name), episode, job, templates[dag], arrival, *done, end)
                         )
-
-
-def _as_text(name: str) -> str:
-    """Keeps a spreadsheet from taking a name for a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
 def _text(value: float | None, form: str) -> str:

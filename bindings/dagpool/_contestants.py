@@ -64,7 +64,7 @@ class Native:
         pool: _core.ThreadPool,
     ) -> Played:
         config = env.native(workload)
-        at_worst = simulator_bytes(env, workload, expected_jobs(env))  # if no job ever finished
+        at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))  # if none finished
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
         scheduler = self.recipe.on(pool)
         outcomes, jobs = [], []

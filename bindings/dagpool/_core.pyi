@@ -16,8 +16,10 @@ MAX_ENVIRONMENTS: int
 MAX_EXECUTORS: int
 MAX_HIDDEN_LAYERS: int
 MAX_JOBS: int
+MAX_LEVELS: int
 MAX_ROWS: int
 MAX_STAGES_IN_JOB: int
+MAX_TASKS_IN_STAGE: int
 MAX_THREADS: int
 MAX_TIME: int
 MAX_WIDTH: int
@@ -41,7 +43,7 @@ class StageSpec:
     ) -> None: ...
 
 class TemplateSpec:
-    def __init__(self, name: str, stages: list[StageSpec]) -> None: ...
+    def __init__(self, name: str, stages: list[StageSpec], weight: float = 1) -> None: ...
 
 class Workload:
     name: str
@@ -50,7 +52,17 @@ class Workload:
     num_stages: int
     mean_work: float
     fingerprint: int
-    def __init__(self, name: str, ladder: Sequence[int], templates: list[TemplateSpec]) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        ladder: Sequence[int],
+        templates: list[TemplateSpec],
+        recorded: Sequence[tuple[int, int]] = (),
+    ) -> None: ...
+    def shares(self) -> _Doubles: ...
+    def recorded_arrivals(self) -> _Records: ...
+    def stages(self) -> _Records: ...
+    def edges(self) -> npt.NDArray[np.int32]: ...
 
 def synthetic_workload() -> Workload: ...
 
@@ -66,6 +78,7 @@ class EnvConfig:
         job_arrival_cap: int | None,
         num_initial_jobs: int,
         mean_time_limit: float | None,
+        recorded_arrivals: bool = False,
     ) -> None: ...
 
 class ThreadPool:
@@ -168,9 +181,19 @@ class MlpSpec:
         self, hidden: Sequence[int], activation: ActivationKind, parameter: float
     ) -> None: ...
 
+class FeatureScales:
+    def __init__(self, tasks: float, work: float) -> None: ...
+
 class Architecture:
     kernel_obstacle: str | None
-    def __init__(self, embed_dim: int, graph: MlpSpec, head: MlpSpec, variant: Variant) -> None: ...
+    def __init__(
+        self,
+        embed_dim: int,
+        graph: MlpSpec,
+        head: MlpSpec,
+        variant: Variant,
+        scales: FeatureScales = ...,
+    ) -> None: ...
     def initial_weights(self, seed: int, /) -> _Floats: ...
     def tensor_shapes(self) -> dict[str, tuple[int, ...]]: ...
 

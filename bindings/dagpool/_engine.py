@@ -15,7 +15,9 @@ from dagpool import _core, _schema, _spaces
 from dagpool._memory import free_host_bytes, simulator_bytes, size_text
 from dagpool._schema import boolean, choice, integer, optional, setting
 from dagpool._settings import EnvSettings
-from dagpool._workloads import WorkloadName, load_workload
+from dagpool._workload_defaults import env_defaults
+from dagpool._workload_file import Workload
+from dagpool._workloads import WorkloadName, find_workload_file, load_workload
 
 MAX_PADDED_ACTIONS = 1 << 24
 
@@ -46,15 +48,21 @@ def parse_options(
     env_cfg: Mapping[str, Any] | None,
     keywords: Mapping[str, Any],
 ) -> Options:
-    options = Options(observation=observation)
-    if env_cfg is not None:
-        # In spark-sched-sim's dictionary, no cap means none.
-        options = _schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
-    if workload is not None:
-        options = _schema.update(options, {"workload": workload})
-    return _schema.update(
-        options, {key: v for key, v in keywords.items() if key != "render_mode" or v}
-    )
+    def change(options: Options) -> Options:
+        if env_cfg is not None:
+            # In spark-sched-sim's dictionary, no cap means none.
+            options = _schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
+        if workload is not None:
+            options = _schema.update(options, {"workload": workload})
+        return _schema.update(
+            options, {key: v for key, v in keywords.items() if key != "render_mode" or v}
+        )
+
+    defaults = Options(observation=observation)
+    options = change(defaults)
+    if file := find_workload_file(options.workload_name):
+        options = change(_schema.update(defaults, env_defaults(file, options.arrivals)))
+    return options
 
 
 def fresh_array(_name: str, shape: Sequence[int], dtype: np.dtype[Any]) -> npt.NDArray[Any]:
@@ -92,8 +100,10 @@ class Engine:
         workload: _core.Workload | None = None,
     ) -> None:
         self.workload = workload or load_workload(options.workload_name)
-        # By its full path, so that a pickle finds it from any working directory.
-        self.options = dataclasses.replace(options, workload=self.workload.name)
+        if not isinstance(options.workload, Workload):
+            # By its full path, so that a pickle finds it from any working directory.
+            options = dataclasses.replace(options, workload=self.workload.name)
+        self.options = options
         self._layout = {
             "part_sizes": tuple(part_sizes),
             "num_rollouts": num_rollouts,

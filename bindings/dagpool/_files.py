@@ -40,6 +40,12 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} cannot be written: {path.parent} is not a folder that allows it")
 
 
+def check_new(path: Path) -> None:
+    check_writable(path)
+    if path.exists():
+        raise ValueError(f"{path} exists: choose another name, or remove it")
+
+
 def check_outputs(results: Path | None, plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"{plot}: a plot's name must end in {', '.join(PLOT_FORMATS)}")

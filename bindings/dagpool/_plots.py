@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -12,8 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from dagpool import _core
 from dagpool._benchmark_results import PHASES, Benchmark, Result
 from dagpool._comparison import Comparison
+from dagpool._dag_drawing import draw_dag
 from dagpool._files import replacing
 from dagpool._gantt import Timeline, draw_gantt, legend_entries
 
@@ -155,3 +157,12 @@ def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) ->
         axes.yaxis.set_minor_formatter("{x:g}")
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
+
+
+def plot_dags(workload: _core.Workload, names: Sequence[str], path: Path) -> None:
+    columns = min(len(names), 4)
+    rows = -(-len(names) // columns)
+    with _figure(path, max(3.2 * columns, 6), 3.2 * rows + 0.4) as figure:
+        for place, name in enumerate(names, 1):
+            draw_dag(figure.add_subplot(rows, columns, place), workload, name)
+        figure.supxlabel("Stages run from the top down. Numbers are tasks, and area is work.")

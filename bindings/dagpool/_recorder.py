@@ -1,12 +1,10 @@
 """The lead's part of a training run: after each iteration it reports, validates and saves."""
 
 import contextlib
-import dataclasses
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -68,8 +66,7 @@ class Recorder:
         self._write_full_checkpoint()
 
     def is_finished(self) -> bool:
-        out_of_time = self._num_done > 0 and self._latest.seconds >= self._time_allowed
-        return out_of_time or self._num_done >= self._settings.num_iterations
+        return self._settings.reached_limit(self._num_done, self._latest.seconds) is not None
 
     def record(self, report: native.IterationReport, ranks: list[RankReport]) -> None:
         settings = self._settings
@@ -87,7 +84,7 @@ class Recorder:
         )
 
         seconds = self._elapsed()
-        last = self._num_done >= settings.num_iterations or seconds >= self._time_allowed
+        last = settings.reached_limit(self._num_done, seconds) is not None
         by_count = self._num_done % settings.checkpointing_freq == 0
         validate = last or by_count or self._num_done % settings.validation_freq == 0
         validated = self._validate() if validate else None
@@ -168,15 +165,8 @@ class Recorder:
     def _remember(self, states: list[RankState], seconds: float | None = None) -> None:
         """In one assignment, because a signal may come at any moment."""
         picked = {"best": self._judge.best_of_run(), "recent": self._judge.best_since_checkpoint()}
-        settings = self._session.settings
-        if (name := settings.env.workload) and name.lower() not in ("synthetic", "tpch"):
-            # So that it can be resumed from any working folder.
-            env = dataclasses.replace(
-                settings.env, workload=str(Path(name).expanduser().absolute())
-            )
-            settings = dataclasses.replace(settings, env=env)
         self._latest = Checkpoint(
-            settings,
+            self._artifacts.settings,
             self._num_done,
             self._elapsed() if seconds is None else seconds,
             self._session.trainer.weights,

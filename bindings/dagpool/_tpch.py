@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core, _npy
+from dagpool._workload_format import MAX_DURATIONS
 
 LADDER = (5, 10, 20, 40, 50, 60, 80, 100)
-MAX_DURATIONS = 100_000_000
 
 _FILE_NAME = re.compile(r"(adj_mat|task_duration)_(\d+)\.npy")
 _WAVES = ("fresh_durations", "first_wave", "rest_wave")

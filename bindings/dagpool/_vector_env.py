@@ -37,7 +37,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     Args:
         num_envs: How many.
-        workload: `"synthetic"` (the default), `"tpch"`, or a folder of traces.
+        workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         autoreset_mode: Any of Gymnasium's three.
         num_rollouts: Groups of this many neighbours play the same episodes.
         num_parts: The parts that `send` and `recv` step separately.

@@ -6,6 +6,12 @@
 
 namespace dagpool {
 
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
 // Seconds, summed over the threads that measured them.
 struct PhaseTimes {
   double simulation = 0;
@@ -30,8 +36,6 @@ class Stopwatch {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   PhaseTimes* times_;
   Clock::time_point last_;
 };

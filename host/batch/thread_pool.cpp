@@ -2,13 +2,13 @@
 
 #include <utility>
 
+#include "host/batch/stopwatch.hpp"
 #include "host/errors.hpp"
 #include "host/types.hpp"
 
 namespace dagpool {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPollInterval{100};
 
 // Lockstep runs follow each other within microseconds, sooner than a sleeping thread wakes.

@@ -8,8 +8,15 @@
 
 namespace dagpool {
 
-Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant)
-    : embed_dim_(embed_dim), graph_(std::move(graph)), head_(std::move(head)), variant_(variant) {
+Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant,
+                           FeatureScales scales)
+    : embed_dim_(embed_dim),
+      graph_(std::move(graph)),
+      head_(std::move(head)),
+      variant_(variant),
+      scales_(scales) {
+  require_range(scales.tasks, 1, 1e9, "num_tasks_scale");
+  require_range(scales.work, 1, 1e18, "work_scale");
   require_range(embed_dim, 1, kMaxWidth, "embed_dim");
   for (const MlpSpec* spec : {&graph_, &head_}) {
     require_range(std::ssize(spec->hidden), 0, kMaxHiddenLayers, "the length of hid_dims");

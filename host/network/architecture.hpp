@@ -11,8 +11,12 @@ namespace dagpool {
 
 inline constexpr int kNodeFeatures = 5;
 inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
-inline constexpr float kTaskScale = 200;
-inline constexpr float kWorkScale = 100'000;
+
+// The sizes of a typical stage, which features are measured against. These are Decima's, for TPC-H.
+struct FeatureScales {
+  double tasks = 200;
+  double work = 100'000;  // ms
+};
 
 // Both have the same seven MLPs. The extended one has more features (features.hpp), gives all of
 // the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
@@ -58,7 +62,7 @@ class Architecture {
   explicit Architecture(int32_t embed_dim = 16,
                         MlpSpec graph = {{32, 16}, ActivationKind::kLeakyRelu, 0.2F},
                         MlpSpec head = {{64, 64}, ActivationKind::kTanh},
-                        Variant variant = Variant::kDecima);
+                        Variant variant = Variant::kDecima, FeatureScales scales = {});
 
   [[nodiscard]] bool extended() const { return variant_ == Variant::kExtended; }
   [[nodiscard]] int32_t node_features() const {
@@ -68,6 +72,7 @@ class Architecture {
   [[nodiscard]] int32_t count_features() const {
     return extended() ? kExtendedFeatures : kJobFeatures;
   }
+  [[nodiscard]] FeatureScales scales() const { return scales_; }
   [[nodiscard]] int32_t embed_dim() const { return embed_dim_; }
   [[nodiscard]] const MlpSpec& mlp(Block block) const {
     return block < kStageHead ? graph_ : head_;
@@ -87,6 +92,7 @@ class Architecture {
   MlpSpec graph_;
   MlpSpec head_;
   Variant variant_;
+  FeatureScales scales_;
   std::array<std::vector<LinearSpec>, kNumBlocks> layers_;
   int32_t num_weights_ = 0;
 };

@@ -113,7 +113,7 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
     const JobInTile job(model, tile, index);
     const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
     for_each_row(model, tile, job, [&](int32_t at, float* x) {
-      shared.write_row(job.stages[at], x);
+      shared.write_row(job.stages[at], model.layout.factors, x);
       for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
     });
   });
@@ -144,9 +144,10 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   });
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const ExtendedFeatures shared(
-        *job.observation, job.position, model.cluster.num_executors, memory.job_work[index],
-        static_cast<float>(work.total_work[job.dag.dag]), tile.backlog[memory.job_sample[index]]);
+    const ExtendedFeatures shared(*job.observation, job.position, model.cluster.num_executors,
+                                  memory.job_work[index],
+                                  static_cast<float>(work.total_work[job.dag.dag]),
+                                  tile.backlog[memory.job_sample[index]], model.layout.factors);
     for_each_row(model, tile, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at],
                        static_cast<float>(work.initial_estimates[job.dag.first_stage + at]),

@@ -8,6 +8,24 @@
 
 namespace dagpool {
 
+// What the features multiply counts and ms by.
+struct FeatureFactors {
+  float tasks;
+  float work;
+  // The extended features' units are a task, a second of work and 100 ms at the default scales.
+  float task_units;
+  float work_units;
+  float duration_units;
+};
+
+constexpr FeatureFactors factors_of(FeatureScales scales) {
+  const double task_units = FeatureScales().tasks / scales.tasks;
+  const double work_units = FeatureScales().work / scales.work / 1000;
+  return {static_cast<float>(1 / scales.tasks), static_cast<float>(1 / scales.work),
+          static_cast<float>(task_units), static_cast<float>(work_units),
+          static_cast<float>(10 * work_units / task_units)};
+}
+
 class JobFeatures {
  public:
   DAGPOOL_SHARED JobFeatures(const Observation& observation, int32_t job, int32_t num_executors)
@@ -22,11 +40,11 @@ class JobFeatures {
   }
 
   // The kNodeFeatures values of one of the job's stages.
-  DAGPOOL_SHARED void write_row(PackedStage stage, float* x) const {
+  DAGPOOL_SHARED void write_row(PackedStage stage, const FeatureFactors& factors, float* x) const {
     const auto remaining = static_cast<float>(stage.remaining());
     write_job(x);
-    x[3] = remaining * (1 / kTaskScale);
-    x[4] = remaining * stage.latest * (1 / kWorkScale);
+    x[3] = remaining * factors.tasks;
+    x[4] = remaining * stage.latest * factors.work;
   }
 
  private:
@@ -59,7 +77,8 @@ class ExtendedFeatures {
  public:
   DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job,
                                   int32_t num_executors, float work_left, float total_work,
-                                  Backlog backlog) {
+                                  Backlog backlog, const FeatureFactors& factors)
+      : factors_(factors) {
     const auto executors = static_cast<float>(num_executors);
     JobFeatures(observation, job, num_executors).write_job(&job_[0]);
     job_[3] = rough_log(static_cast<float>(observation.jobs()[job].supply)) * (1.0F / 3) - 1;
@@ -75,9 +94,9 @@ class ExtendedFeatures {
   DAGPOOL_SHARED void write_row(PackedStage stage, float estimate, float path, float* x) const {
     const auto remaining = static_cast<float>(stage.remaining());
     for (int at = 0; at < kOfJob; ++at) x[at] = job_[at];
-    x[10] = rough_log(remaining) / 4 - 1;
+    x[10] = rough_log(remaining * factors_.task_units) / 4 - 1;
     x[11] = of_work(remaining * estimate) + 1;
-    x[12] = rough_log(stage.latest * 0.01F) / 2 - 1.5F;
+    x[12] = rough_log(stage.latest * factors_.duration_units) / 2 - 1.5F;
     x[13] = of_work(path);
     x[14] = stage.runnable() ? 1 : 0;
     x[15] = stage.schedulable() ? 1 : 0;
@@ -86,8 +105,11 @@ class ExtendedFeatures {
  private:
   static constexpr int kOfJob = 10;
 
-  DAGPOOL_SHARED static float of_work(float ms) { return rough_log(ms * 0.001F) / 4 - 2; }
+  [[nodiscard]] DAGPOOL_SHARED float of_work(float ms) const {
+    return rough_log(ms * factors_.work_units) / 4 - 2;
+  }
 
+  FeatureFactors factors_;
   float job_[kOfJob];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
 };
 

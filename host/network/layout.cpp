@@ -78,6 +78,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   layout_.features = round_up(architecture.node_features(), kFeatureWidth);
   layout_.count_features = architecture.count_features();
   layout_.extended = architecture.extended();
+  layout_.factors = factors_of(architecture.scales());
   for (int index = 0; index < kNumBlocks; ++index) {
     const auto block = static_cast<Block>(index);
     Mlp& mlp = layout_.blocks[block];

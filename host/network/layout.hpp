@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "host/network/architecture.hpp"
+#include "host/network/features.hpp"
 
 namespace dagpool {
 
@@ -50,6 +51,7 @@ struct Layout {
   int32_t features;  // padded
   int32_t count_features;
   bool extended;
+  FeatureFactors factors;
   Mlp blocks[kNumBlocks];
   // The count head's first layer without its last input, i / E, is the same for all counts and is
   // computed once. These are the weights of that last input.

@@ -10,19 +10,6 @@ namespace {
 
 constexpr Arrival kNoArrival{kNever, 0};
 
-void check_given(const std::vector<Arrival>& arrivals, const Workload& workload) {
-  require_range(std::ssize(arrivals), 1, limits::kJobsInEpisode, "the number of arrivals");
-  if (arrivals[0].time != 0) reject("arrivals[0] must be at time 0, not ", arrivals[0].time);
-  Time previous = 0;
-  for (size_t index = 0; index < arrivals.size(); ++index) {
-    const Arrival arrival = arrivals[index];
-    require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
-    require_range(arrival.dag, 0, workload.num_templates() - 1, "the template of arrivals[", index,
-                  "]");
-    previous = arrival.time;
-  }
-}
-
 }  // namespace
 
 Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode.seed) {
@@ -35,10 +22,11 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
   }
 
   if (episode.arrivals) {
-    check_given(*episode.arrivals, *config.workload);
+    config.workload->check_arrivals(*episode.arrivals);
     given_ = std::move(*episode.arrivals);
     next_ = given_.front();
-  } else if (!config.job_arrival_cap && config.job_arrival_rate > 0 && time_limit_ == kNever) {
+  } else if (!config.recorded_arrivals && !config.job_arrival_cap && config.job_arrival_rate > 0 &&
+             time_limit_ == kNever) {
     reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
   } else {
     next_ = draw_next(config);
@@ -72,6 +60,12 @@ void Arrivals::load(WordReader& in, const Workload& workload) {
 
 Arrival Arrivals::draw_next(const EnvConfig& config) {
   if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
+  if (config.recorded_arrivals) {
+    const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
+    if (static_cast<size_t>(num_arrived_) >= recorded.size()) return kNoArrival;
+    const Arrival arrival = recorded[num_arrived_];
+    return {num_arrived_ < config.num_initial_jobs ? 0 : arrival.time, arrival.dag};
+  }
   if (num_arrived_ >= config.num_initial_jobs) {
     if (config.job_arrival_rate == 0) return kNoArrival;
     const double gap = exponential(draw(stream(seed_, Use::kArrivalGaps), num_arrived_));
@@ -79,8 +73,7 @@ Arrival Arrivals::draw_next(const EnvConfig& config) {
     if (clock_ > static_cast<double>(limits::kTime)) return kNoArrival;
   }
   const uint64_t bits = draw(stream(seed_, Use::kTemplates), num_arrived_);
-  return {static_cast<Time>(clock_),
-          uniform_index(high_half(bits), config.workload->num_templates())};
+  return {static_cast<Time>(clock_), config.workload->draw_template(high_half(bits))};
 }
 
 }  // namespace dagpool

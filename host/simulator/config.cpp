@@ -14,6 +14,9 @@ void EnvConfig::validate() const {
   const int32_t cap = job_arrival_cap.value_or(limits::kJobsInEpisode);
   require_range(cap, 1, limits::kJobsInEpisode, "job_arrival_cap");
   require_range(num_initial_jobs, 1, cap, "num_initial_jobs, which job_arrival_cap bounds,");
+  if (recorded_arrivals && workload->recorded_arrivals().empty()) {
+    reject("the workload ", workload->name(), " has no recorded arrivals");
+  }
   if (mean_time_limit) {
     require_range(*mean_time_limit, 1, static_cast<double>(limits::kTime), "mean_time_limit");
   }

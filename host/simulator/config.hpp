@@ -22,6 +22,7 @@ struct EnvConfig {
   std::optional<int32_t> job_arrival_cap = 200;
   int32_t num_initial_jobs = 1;
   std::optional<double> mean_time_limit = std::nullopt;
+  bool recorded_arrivals = false;  // the workload's, in place of the rate and the drawn templates
 
   void validate() const;
   // From an event's creation to its time.
@@ -31,11 +32,6 @@ struct EnvConfig {
   [[nodiscard]] ClusterView cluster() const {
     return {workload->dags().view(), num_executors, workload->work()};
   }
-};
-
-struct Arrival {
-  Time time;
-  TemplateId dag;
 };
 
 struct EpisodeSpec {

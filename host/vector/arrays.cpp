@@ -8,6 +8,8 @@
 namespace dagpool {
 namespace {
 
+constexpr FeatureFactors kDecimaFactors = factors_of({});
+
 int32_t rows_of_job(const PackedStage* stages, int32_t num_stages) {
   return static_cast<int32_t>(
       std::count_if(stages, stages + num_stages, [](auto stage) { return !stage.finished(); }));
@@ -30,7 +32,7 @@ void write_jobs(const Frame& frame, int32_t num_jobs, const ClusterView& cluster
     int64_t row = at.rows;
     for (int32_t index = 0; index < dag.num_stages; ++index) {
       if (stages[index].finished()) continue;
-      features.write_row(stages[index], out.x + row * kNodeFeatures);
+      features.write_row(stages[index], kDecimaFactors, out.x + row * kNodeFeatures);
       out.stage_mask[row] = stages[index].schedulable();
       if (out.stage_estimate != nullptr) {
         out.stage_estimate[row] = cluster.work.initial_estimates[dag.first_stage + index];

@@ -33,8 +33,8 @@ double mean_duration(const StageSpec& stage, const std::string& where) {
 }  // namespace
 
 Workload::Workload(std::string name, std::vector<int32_t> ladder,
-                   const std::vector<TemplateSpec>& templates)
-    : name_(std::move(name)), ladder_(std::move(ladder)) {
+                   const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded)
+    : name_(std::move(name)), ladder_(std::move(ladder)), recorded_(std::move(recorded)) {
   require_range(std::ssize(ladder_), 1, limits::kLadderLevels, "the number of ladder levels");
   int32_t below = 0;
   for (const int32_t level : ladder_) {
@@ -55,6 +55,47 @@ Workload::Workload(std::string name, std::vector<int32_t> ladder,
     }
   }
   longest_duration_ = std::ranges::max(durations_);
+  weigh(templates);
+  if (!recorded_.empty()) check_arrivals(recorded_);
+}
+
+void Workload::weigh(const std::vector<TemplateSpec>& templates) {
+  double total = 0;
+  for (size_t index = 0; index < templates.size(); ++index) {
+    const TemplateSpec& job = templates[index];
+    require_range(job.weight, 0, 1e18, name_, ", job ", job.name, ": the weight");
+    total += job.weight;
+    mean_work_ += job.weight * total_work_[index];
+  }
+  if (total == 0) reject(name_, ": all of its jobs have the weight 0");
+  mean_work_ /= total;
+
+  const bool equal = std::ranges::all_of(
+      templates, [&](const TemplateSpec& job) { return job.weight == templates.front().weight; });
+  double running = 0;
+  for (const TemplateSpec& job : templates) {
+    shares_.push_back(job.weight / total);
+    running += job.weight;
+    if (!equal) draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
+  }
+}
+
+TemplateId Workload::draw_template(uint32_t bits) const {
+  if (draw_bounds_.empty()) return uniform_index(bits, num_templates());
+  return static_cast<TemplateId>(std::ranges::upper_bound(draw_bounds_, bits) -
+                                 draw_bounds_.begin());
+}
+
+void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
+  require_range(std::ssize(arrivals), 1, limits::kJobsInEpisode, "the number of arrivals");
+  if (arrivals[0].time != 0) reject("arrivals[0] must be at time 0, not ", arrivals[0].time);
+  Time previous = 0;
+  for (size_t index = 0; index < arrivals.size(); ++index) {
+    const Arrival arrival = arrivals[index];
+    require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
+    require_range(arrival.dag, 0, num_templates() - 1, "the template of arrivals[", index, "]");
+    previous = arrival.time;
+  }
 }
 
 uint64_t Workload::fingerprint() const {
@@ -65,6 +106,8 @@ uint64_t Workload::fingerprint() const {
     for (int32_t link = shape.parents; link < shape.end; ++link)
       hash = draw(hash, dags_.links()[link]);
   }
+  for (const uint64_t bound : draw_bounds_) hash = draw(hash, bound);
+  for (const Arrival arrival : recorded_) hash = draw(draw(hash, arrival.time), arrival.dag);
   return hash;
 }
 

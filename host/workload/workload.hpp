@@ -25,6 +25,12 @@ struct StageSpec {
 struct TemplateSpec {
   std::string name;
   std::vector<StageSpec> stages;
+  double weight = 1;  // how often it is drawn, against the others
+};
+
+struct Arrival {
+  Time time;
+  TemplateId dag;
 };
 
 // A run of Workload::durations(), never empty.
@@ -45,13 +51,23 @@ struct RungLists {
 class Workload {
  public:
   Workload(std::string name, std::vector<int32_t> ladder,
-           const std::vector<TemplateSpec>& templates);
+           const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded = {});
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::vector<std::string>& template_names() const { return template_names_; }
   [[nodiscard]] int num_templates() const { return static_cast<int>(template_names_.size()); }
   [[nodiscard]] const std::vector<int32_t>& ladder() const { return ladder_; }
   [[nodiscard]] const DagTable& dags() const { return dags_; }
+
+  // [template]: the chance of being drawn.
+  [[nodiscard]] const std::vector<double>& shares() const { return shares_; }
+  [[nodiscard]] TemplateId draw_template(uint32_t bits) const;
+  // Of a drawn job, in ms.
+  [[nodiscard]] double mean_work() const { return mean_work_; }
+  // Empty if the workload came with none.
+  [[nodiscard]] const std::vector<Arrival>& recorded_arrivals() const { return recorded_; }
+  // Throws unless they could be an episode's.
+  void check_arrivals(const std::vector<Arrival>& arrivals) const;
 
   [[nodiscard]] int32_t num_tasks(int32_t stage) const { return num_tasks_[stage]; }
   // The mean of all of the stage's durations.
@@ -63,12 +79,13 @@ class Workload {
   [[nodiscard]] WorkView work() const {
     return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data()};
   }
-  // A hash of the DAGs, the task counts and the initial estimates, by which a saved environment
-  // knows its workload again.
+  // A hash of the DAGs, the task counts, the initial estimates, the weights and the recorded
+  // arrivals, by which a saved environment knows its workload again.
   [[nodiscard]] uint64_t fingerprint() const;
 
  private:
   void add_stage(const StageSpec& stage, const std::string& where);
+  void weigh(const std::vector<TemplateSpec>& templates);
   RungLists add_lists(const Measurement& measured);
 
   std::string name_;
@@ -81,6 +98,11 @@ class Workload {
   std::vector<RungLists> lists_;    // [stage, rung]
   std::vector<Duration> durations_;
   Duration longest_duration_ = 0;
+  std::vector<double> shares_;
+  std::vector<uint64_t>
+      draw_bounds_;  // running sums of the shares, times 2^32; empty if all are equal
+  double mean_work_ = 0;
+  std::vector<Arrival> recorded_;
 };
 
 }  // namespace dagpool

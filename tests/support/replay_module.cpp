@@ -1,6 +1,7 @@
 // An extension for tests/trainers/test_conformance.py: replays recorded actions, and hands back all
 // that one version of the network and the learner makes of them.
 #include "bindings/arrays.hpp"
+#include "bindings/arrivals.hpp"
 #include "host/simulator/simulator.hpp"
 #include "tests/support/learners.hpp"
 
@@ -10,15 +11,13 @@ namespace {
 using namespace py::literals;
 
 // The seed, the arrivals, and each step's stage_idx, num_exec and old log-probability.
-using Episode = std::tuple<uint64_t, std::vector<std::pair<Time, TemplateId>>,
-                           std::vector<std::tuple<int32_t, int32_t, float>>>;
+using Episode =
+    std::tuple<uint64_t, ArrivalPairs, std::vector<std::tuple<int32_t, int32_t, float>>>;
 
 void play(const Episode& episode, Simulator& simulator, Learner& learner, Experience& experience,
           py::list& scores) {
   const auto& [seed, arrivals, decisions] = episode;
-  std::vector<Arrival> given;
-  for (const auto& [time, dag] : arrivals) given.push_back({time, dag});
-  simulator.reset(0, {.seed = seed, .arrivals = given});
+  simulator.reset(0, {.seed = seed, .arrivals = arrivals_of(arrivals)});
   const EnvConfig& env = simulator.config();
 
   for (const auto& [stage_idx, num_exec, log_prob] : decisions) {

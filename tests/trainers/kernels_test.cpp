@@ -32,6 +32,16 @@ std::vector<Case> cases() {
   for (int stage = 0; stage < 700; ++stage) flat.push_back(plain_stage({}, 1 + 3 * stage, 50));
   return {
       {"usual", Architecture(), {.workload = synthetic(), .num_initial_jobs = 3}, 12},
+      {"scaled",
+       Architecture(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{16}, Kind::kTanh}, Variant::kDecima,
+                    {30, 7000}),
+       {.workload = random_workload(5, 10), .num_executors = 9, .num_initial_jobs = 3},
+       12},
+      {"extended_and_scaled",
+       Architecture(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{16}, Kind::kTanh}, Variant::kExtended,
+                    {30, 7000}),
+       {.workload = random_workload(5, 10), .num_executors = 9, .num_initial_jobs = 3},
+       12},
       {"extended",
        Architecture(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{32, 16}, Kind::kTanh}, Variant::kExtended),
        {.workload = random_workload(4, 10),

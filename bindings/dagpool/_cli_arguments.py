@@ -1,0 +1,44 @@
+"""What the subcommands of `dagpool` share."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from dagpool import _schema
+
+T = TypeVar("T")
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+WORKLOAD_HELP = "synthetic (the default), tpch, a JSON file, or a folder of traces"
+
+
+class _Result(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+    def to_text(self) -> str: ...
+
+
+def argument(parser: _schema.Parser[T]) -> Callable[[str], T]:
+    def parse(value: str) -> T:
+        try:
+            return parser(value, "it")
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], None] | None, summary: str
+) -> argparse.ArgumentParser:
+    command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    command.set_defaults(run=run)
+    return command
+
+
+def add_json_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def show(result: _Result, as_json: bool) -> None:
+    print(json.dumps(result.to_json(), indent=2) if as_json else result.to_text())

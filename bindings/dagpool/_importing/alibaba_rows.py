@@ -1,0 +1,107 @@
+"""The rows of Alibaba's batch_task.csv, as published or as a spreadsheet saves it."""
+
+import contextlib
+import csv
+import io
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+HEAD_BYTES = 1 << 16
+
+# In the order of a row that we hand on. The trace's manual and its schema differ in one name.
+_COLUMNS = ("jobname", "taskname", "instancenum", "status", "starttime", "endtime")
+_ALIASES = {"instnum": "instancenum"}
+_PUBLISHED_PLACES = (2, 0, 1, 4, 5, 6)
+_MAX_LINE = 1 << 20
+
+_TASK_NAME = re.compile(r"[a-z]+[0-9]+(_.*)?|task_.*|mergetask", re.IGNORECASE)
+_WHOLE = re.compile(r"(-?[0-9]{1,18})(?:[.,]0{1,2})?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3}){0,4}(?:(?!\1)[.,]0+)?")
+_SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?e\+?[0-9]{1,2}", re.IGNORECASE)
+
+Row = tuple[str, ...]
+
+
+class AmbiguousError(ValueError):
+    pass
+
+
+def whole_number(text: str) -> int | None:
+    """All of our columns hold whole numbers, which settles most of how they may be written."""
+    if text.isascii() and text.isdigit() and len(text) <= 18:
+        return int(text)
+    text = text.strip()
+    if match := _WHOLE.fullmatch(text):
+        return int(match[1])
+    if re.fullmatch(r"[0-9]{1,3}[.,]000", text):
+        raise AmbiguousError(
+            f"{text} could be {text[:-4]} or {text[:-4]}000: "
+            "save the numbers without separators of thousands, and with one decimal at most"
+        )
+    if match := _GROUPED.fullmatch(text):
+        return int(re.split("[.,]", text.replace(match[1], ""))[0])
+    if _SCIENTIFIC.fullmatch(text) and (value := float(text.replace(",", "."))) < 1e18:
+        return round(value)
+    return None
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    places: tuple[int, ...]  # of the _COLUMNS
+    lines_before: int  # a title and the header
+    header: list[str] | None = None
+
+
+def is_archive(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def _text(stream: IO[bytes]) -> IO[str]:
+    # What we use is ASCII, so a title in another encoding does no harm.
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+
+
+def find_layout(head: bytes) -> Layout | None:
+    """By the first line that is a header or a stage."""
+    for index, line in enumerate(_text(io.BytesIO(head))):
+        for delimiter in ",;\t|":
+            with contextlib.suppress(csv.Error):
+                [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+                names = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+                names = [_ALIASES.get(name, name) for name in names]
+                if set(_COLUMNS) <= set(names):
+                    return Layout(delimiter, tuple(map(names.index, _COLUMNS)), index + 1, cells)
+                if _is_stage([cell.strip() for cell in cells]):
+                    return Layout(delimiter, _PUBLISHED_PLACES, 0)
+    return None
+
+
+def _is_stage(cells: list[str]) -> bool:
+    if len(cells) <= max(_PUBLISHED_PLACES):
+        return False
+    _, task, tasks, status, start, end = (cells[place] for place in _PUBLISHED_PLACES)
+    numbers = all(re.match("-?[0-9]|$", cell) for cell in (tasks, start, end))
+    return bool(_TASK_NAME.fullmatch(task)) and status.isalpha() and numbers
+
+
+def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Row]]:
+    """Those that are not empty, each with its line's number. Missing cells are empty."""
+    text = _text(stream)
+    pick, width = operator.itemgetter(*layout.places), max(layout.places) + 1
+    for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
+        if number <= layout.lines_before:
+            continue
+        # A line at a time, so that a stray quote spoils no other; and that reader only at need.
+        if '"' in line:
+            [cells] = csv.reader([line[:10_000]], delimiter=layout.delimiter, skipinitialspace=True)
+        else:
+            cells = line.rstrip("\n").split(layout.delimiter)
+        if len(cells) < width:
+            cells += [""] * width
+        row = pick(cells)
+        if (row[0].strip() or "".join(cells).strip()) and cells != layout.header:
+            yield number, row
