@@ -30,10 +30,12 @@ def _tables(rows: int) -> dict[str, str]:
     """Generated as they are read, so that the log holds nothing but the queries."""
     few = max(rows // 5, 1)
     return {
-        "orders": f"""SELECT id, pmod(hash(id), {few}) AS customer, pmod(hash(id, 1), {few}) AS part,
-            pmod(hash(id, 2), 1000) AS price FROM range(0, {rows}, 1, 12)""",
+        "orders": f"""SELECT id, pmod(hash(id), {few}) AS customer,
+            pmod(hash(id, 1), {few}) AS part, pmod(hash(id, 2), 1000) AS price
+            FROM range(0, {rows}, 1, 12)""",
         "customers": f"SELECT id AS customer, id % 25 AS region FROM range(0, {few}, 1, 4)",
-        "parts": f"SELECT id AS part, id % 40 AS brand, id % 7 AS weight FROM range(0, {few}, 1, 4)",
+        "parts": f"""SELECT id AS part, id % 40 AS brand, id % 7 AS weight
+            FROM range(0, {few}, 1, 4)""",
     }
 
 
@@ -71,7 +73,9 @@ def main() -> None:
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        seconds = run_spark(Path(folder), arguments.slots, arguments.rows, not arguments.no_adaptive)
+        seconds = run_spark(
+            Path(folder), arguments.slots, arguments.rows, not arguments.no_adaptive
+        )
         workload = dagpool.import_workload(folder)  # prints what the log says that they took
         if arguments.keep_log:
             shutil.copytree(folder, arguments.keep_log)

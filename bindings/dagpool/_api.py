@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -122,3 +122,47 @@ def import_workload(
     elif tally.losses():
         warnings.warn(tally.to_text(), stacklevel=2)
     return tally.workload()
+
+
+def sweep(
+    workflow: PathName | Mapping[str, Any],
+    *,
+    output: PathName | None = None,
+    store: PathName | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    wait: float = 60,
+    dry_run: bool = False,
+    quiet: bool = False,
+    callback: Callable[[dict[str, Any]], object] | None = None,
+) -> dict[str, Any]:
+    """Does what `dagpool sweep` does, and returns what it writes to `trials.json`.
+
+    Tasks that fail raise nothing: see `failed_trials` in the result. Needs `dagpool[sweep]`.
+
+    Args:
+        workflow: A YAML file, or a dict of the same content.
+        output: The folder for the table, the best configuration and the plot.
+        store: The folder for the results of tasks, which sweeps may share.
+        address: Of a Ray cluster to join. By default it starts a private one.
+        workers: How many to start, or on a cluster, to wait for.
+        wait: The most seconds to wait for them.
+        dry_run: Runs nothing, and returns the `tasks` that the sweep needs.
+        quiet: Prints no progress.
+        callback: Called with each trial's record when that has ended, stored ones too.
+    """
+    from dagpool._sweep.driver import Request, run_sweep
+
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be a function, not {callback!r}")
+    request = Request(
+        None if output is None else Path(output),
+        None if store is None else Path(store),
+        None if address is None else _schema.text(address, "address"),
+        _schema.optional(_schema.integer(1, 4096))(workers, "workers"),
+        _schema.number(0, 1e9)(wait, "wait"),
+        dry_run,
+        quiet,
+        callback,
+    )
+    return run_sweep(workflow if isinstance(workflow, Mapping) else Path(workflow), request)

@@ -35,7 +35,9 @@ def draw_dag(axes: Axes, workload: _core.Workload, name: str) -> None:
     axes.add_collection(LineCollection(list(places[edges]), colors="0.6", linewidths=0.8, zorder=1))
     largest = 600 / max(len(stages) / 12, 1)
     areas = largest * (0.12 + work / max(work.max(), 1))
-    axes.scatter(places[:, 0], places[:, 1], s=areas, color="#a9cce9", edgecolors="#35618a", linewidths=0.6)
+    axes.scatter(
+        places[:, 0], places[:, 1], s=areas, color="#a9cce9", edgecolors="#35618a", linewidths=0.6
+    )
     if len(stages) <= _MOST_LABELS:
         for (x, y), tasks in zip(places, stages["num_tasks"], strict=True):
             axes.text(x, y, f"{tasks:,}", ha="center", va="center", fontsize=7)

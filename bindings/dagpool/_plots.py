@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from dagpool import _core
 from dagpool._benchmark_results import PHASES, Benchmark, Result
@@ -166,3 +166,18 @@ def plot_dags(workload: _core.Workload, names: Sequence[str], path: Path) -> Non
         for place, name in enumerate(names, 1):
             draw_dag(figure.add_subplot(rows, columns, place), workload, name)
         figure.supxlabel("Stages run from the top down. Numbers are tasks, and area is work.")
+
+
+def plot_search(values: Mapping[int, float], sign: int, metric: str, path: Path) -> None:
+    """`values` by trial. With a `sign` of 1, less is better."""
+    trials, points = list(values), np.array(list(values.values()))
+    with _figure(path, 8, 4.5) as figure:
+        axes = figure.subplots()
+        axes.plot(trials, points, "o", color="0.6", markersize=4, label="trial")
+        axes.step(
+            trials, sign * np.minimum.accumulate(sign * points), where="post", label="best so far"
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel="trial", ylabel=metric)
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)

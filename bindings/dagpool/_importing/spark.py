@@ -28,7 +28,8 @@ def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) 
     log.finish()
     if log.num_strays:
         tally.note(
-            f"{source.parts[0]}: {log.num_strays:,} task(s) ended outside any job, and are left out"
+            f"{source.parts[0]}: {log.num_strays:,} task(s) are left out, because the log lacks "
+            "the start of their job, or they ended after it"
         )
 
 

@@ -1,0 +1,1 @@
+"""`dagpool sweep`: a workflow of steps over many values of their parameters."""

@@ -1,0 +1,218 @@
+"""The steps `train`, `eval` and `import`.
+
+They pass files on by name: an input's folder may hold a workload, a model and a configuration.
+"""
+
+import csv
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagpool import _config, _core, _evaluation, _schema
+from dagpool._contestants import find_contestants
+from dagpool._schedulers import model_path
+from dagpool._settings import Settings, parse_seed
+from dagpool._workload_format import DEFAULT_MAX_JOBS, parse_max_jobs
+from dagpool._workload_summary import Summary
+from dagpool._workloads import is_built_in, load_workload
+
+Params = Mapping[str, Any]
+Inputs = Mapping[str, Mapping[str, Any]]  # each step's result, with its "folder"
+
+WORKLOAD, MODEL, CONFIG = "workload.json", "model.pt", "config.yaml"
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    run: Callable[[Inputs, Params, Path, int], Params]
+    check: Callable[[Params, Sequence[str]], None]
+    files_read: Callable[[Params], list[Path]]  # whose content is part of a result's key
+    metrics: Sequence[str]
+
+
+def _given(inputs: Inputs, name: str) -> Path | None:
+    found = [path for each in inputs.values() if (path := Path(each["folder"], name)).is_file()]
+    if len(found) > 1:
+        raise ValueError(f"more than one input has a {name}")
+    return found[0] if found else None
+
+
+def _check_sources(sources: Sequence[str]) -> None:
+    for kind in ("train", "import"):
+        if sources.count(kind) > 1:
+            raise ValueError(f"it can have only one {kind} step among its inputs")
+
+
+def _with_settings(settings: Settings, params: Params, others: Sequence[str]) -> Settings:
+    """Sets the dotted parameters. `others` are the only further ones allowed."""
+    for key, value in params.items():
+        if key in others:
+            continue
+        if "." not in key:
+            hint = _schema.suggestion(key, [*others, "a setting, such as env.num_executors"])
+            raise ValueError(f"there is no parameter {key}: {hint}")
+        if key.endswith(("hid_dims", "betas", "mix")) and not isinstance(value, list):
+            raise ValueError(f"{key}: a list means choices, so write one list as [[32, 32]]")
+        settings = _config.apply(settings, _config.nested(key, value))
+    return settings
+
+
+def _files_of(settings: Settings) -> list[Path]:
+    workload, model = settings.env.workload_name, settings.agent.state_dict_path
+    files = [] if is_built_in(workload) else [Path(str(workload)).expanduser()]
+    return [*files, model_path(model)] if model else files
+
+
+def _inherited_workload(inputs: Inputs) -> Path | str | None:
+    if workload := _given(inputs, WORKLOAD):
+        return workload
+    name = _config.load(config).env.workload_name if (config := _given(inputs, CONFIG)) else None
+    return None if name is None else str(name)
+
+
+def _train_settings(inputs: Inputs, params: Params) -> Settings:
+    file = params.get("file") and Path(_schema.text(params["file"], "file")).expanduser()
+    from_file = _config.changes(file or None)
+    workload, model = _inherited_workload(inputs), _given(inputs, MODEL)
+
+    def change(settings: Settings) -> Settings:
+        settings = from_file(settings)
+        if workload:
+            settings = _config.apply(settings, {"env": {"workload": workload}})
+        if model:
+            settings = _config.apply(settings, {"agent": {"state_dict_path": model}})
+        return _with_settings(settings, params, ["file", "workload"])
+
+    return _config.resolve(change, params.get("workload"), training=True)
+
+
+def _check_train(params: Params, sources: Sequence[str]) -> None:
+    _check_sources(sources)
+    settings = _train_settings({}, params)
+    settings.trainer.check()
+    settings.agent.native()
+    if not sources:
+        settings.env.native(load_workload(settings.env.workload_name))
+
+
+def _train_files(params: Params) -> list[Path]:
+    own = [Path(params["file"]).expanduser()] if params.get("file") else []
+    return own + _files_of(_train_settings({}, params))
+
+
+def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
+    from dagpool import _resume, _training  # these import torch
+
+    resumption = _resume.find_resumption(folder, may_start=True)
+    saved = resumption.checkpoint
+    _training.train(
+        saved.settings if saved else _train_settings(inputs, params), threads, False, resumption
+    )
+    with (folder / "metrics.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    best = min(
+        (row for row in rows if row["validation_s"]), key=lambda row: float(row["validation_s"])
+    )
+    own, fair = float(best["validation_s"]), float(best["fair_validation_s"] or "nan")
+    return {"mean_job_duration_s": own, "over_fair": own / (fair or 1), "iterations": len(rows)}
+
+
+_EVAL_PARAMS = ("scheduler", "episodes", "seed", "tune", "workload")
+_EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "makespan_s", "utilisation", "stalled")
+
+
+def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.Request:
+    """In the setting that its input trained in, if there is one, changed by its own parameters."""
+    if wrong := [key for key in params if key.startswith("trainer.")]:
+        raise ValueError(f"{wrong[0]} means nothing to eval")
+    config, workload = _given(inputs, CONFIG), _given(inputs, WORKLOAD)
+
+    def change(settings: Settings) -> Settings:
+        if config:
+            settings = dataclasses.replace(settings, env=_config.load(config).env)
+        if workload:
+            settings = _config.apply(settings, {"env": {"workload": workload}})
+        return _with_settings(settings, params, _EVAL_PARAMS)
+
+    return _evaluation.Request(
+        _config.resolve(change, params.get("workload"), training=False),
+        _evaluation.parse_episodes(params.get("episodes", 200), "episodes"),
+        parse_seed(params.get("seed", 0), "seed"),
+        threads,
+        _schema.boolean(params.get("tune", False), "tune"),
+    )
+
+
+def _check_eval(params: Params, sources: Sequence[str]) -> None:
+    _check_sources(sources)
+    settings = _eval_request({}, params, 1).settings
+    if "scheduler" in params:
+        find_contestants([params["scheduler"]], settings.agent, settings.env.num_executors)
+    elif not set(sources) - {"eval", "import"}:
+        raise ValueError("it needs the parameter scheduler, or an input that makes a model")
+    if not is_built_in(settings.env.workload_name):
+        load_workload(settings.env.workload_name)
+
+
+def _eval_files(params: Params) -> list[Path]:
+    files = _files_of(_eval_request({}, params, 1).settings)
+    name = str(params.get("scheduler", "")).partition(":")[0]
+    if name and name.lower() not in _core.HEURISTICS:  # a model, or the module of a class
+        model = model_path(name)
+        places = (model / MODEL, model, Path(name.removesuffix(".py").replace(".", "/") + ".py"))
+        files += [path for path in places if path.is_file()][:1]
+    return files
+
+
+def _eval(inputs: Inputs, params: Params, _folder: Path, threads: int) -> Params:
+    scheduler = params.get("scheduler") or _given(inputs, MODEL)
+    if scheduler is None:
+        raise ValueError(f"no input has a {MODEL} in its folder")
+    comparison = _evaluation.evaluate({"own": scheduler}, _eval_request(inputs, params, threads))
+    own = comparison.to_json()["schedulers"]["own"]
+    percentiles = {f"p{rank}_s": value for rank, value in own["percentiles_s"].items()}
+    return {**{key: own[key] for key in _EVAL_METRICS}, **percentiles}
+
+
+_IMPORT_METRICS = ("templates", "stages", "edges", "tasks", "total_work_s")
+
+
+def _import_paths(params: Params) -> list[Path]:
+    given = params.get("path")
+    listed = given if isinstance(given, list) else [given]
+    return [Path(_schema.text(path, "the parameter path")).expanduser() for path in listed]
+
+
+def _max_jobs(params: Params) -> int:
+    return parse_max_jobs(params.get("max_jobs", DEFAULT_MAX_JOBS), "max_jobs")
+
+
+def _check_import(params: Params, _sources: Sequence[str]) -> None:
+    for key in params.keys() - {"path", "max_jobs"}:
+        raise ValueError(f"there is no parameter {key}: it takes path and max_jobs")
+    _max_jobs(params)
+    for path in _import_paths(params):
+        if not path.exists():
+            raise ValueError(f"there is no {path}")
+
+
+def _import(_inputs: Inputs, params: Params, folder: Path, _threads: int) -> Params:
+    from dagpool._importing import import_jobs
+
+    tally = import_jobs(_import_paths(params), _max_jobs(params), quiet=True)
+    print(tally.to_text())
+    workload = tally.workload()
+    workload.save(folder / WORKLOAD)
+    summary = Summary(workload._native, {}).to_json()
+    return {**{key: summary[key] for key in _IMPORT_METRICS}, "dropped": tally.dropped.total()}
+
+
+BUILT_IN = {
+    "train": BuiltIn(
+        _train, _check_train, _train_files, ("mean_job_duration_s", "over_fair", "iterations")
+    ),
+    "eval": BuiltIn(_eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s")),
+    "import": BuiltIn(_import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped")),
+}

@@ -1,0 +1,175 @@
+"""The rules that choose which worker gets which task."""
+
+import bisect
+import itertools
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+_NEW_SHARE = 0.3  # of a moving average
+
+
+class Work(Protocol):
+    kind: str  # tasks of a kind take about equally long
+    priority: tuple[float, float]  # the step's own, then the promise of its inputs
+    failed_on: list[str]
+
+
+T = TypeVar("T", bound=Work)
+
+
+@dataclass(eq=False)
+class Worker(Generic[T]):
+    name: str
+    capacity: float = 1
+    task: T | None = None
+    queue: deque[T] = field(default_factory=deque)
+    done: int = 0
+    failed: int = 0
+    busy_s: float = 0
+    speed: float = 1  # moving averages; 1 is the mean of all workers
+    success: float = 1
+
+
+class Rule(Generic[T]):
+    """fifo: the oldest task to the first idle worker. The others change one or two methods."""
+
+    def __init__(self, steal_threshold: int = 0) -> None:
+        self.workers: list[Worker[T]] = []  # those alive
+        self._threshold = steal_threshold
+        self._waiting: list[tuple[Any, int, T]] = []  # the next is last
+        self._serial = itertools.count(0, -1)
+        self._known: dict[str, Worker[T]] = {}
+        self._counts: Counter[str] = Counter(assigned=0)
+        self._times: dict[str, tuple[int, float]] = {}  # by kind: how many, and their seconds
+
+    def _rank(self, task: T) -> Any:
+        return 0
+
+    def _pick(self, workers: list[Worker[T]]) -> Worker[T]:
+        return workers[0]
+
+    def add(self, task: T) -> None:
+        bisect.insort(self._waiting, (self._rank(task), next(self._serial), task))
+
+    def set_workers(self, capacities: dict[str, float]) -> None:
+        """A worker that comes back keeps its record. What was queued is dealt again."""
+        if list(capacities) == [worker.name for worker in self.workers]:
+            return
+        for worker in self.workers:
+            while worker.queue:
+                self.add(worker.queue.popleft())
+        self.workers = [
+            self._known.setdefault(name, Worker(name, size)) for name, size in capacities.items()
+        ]
+
+    def assign(self) -> list[tuple[T, Worker[T]]]:
+        """Those workers are busy from now on."""
+        pairs = []
+        for task, worker in self._pairs():
+            worker.task = task
+            pairs.append((task, worker))
+        self._counts["assigned"] += len(pairs)
+        return pairs
+
+    def _pairs(self) -> Iterator[tuple[T, Worker[T]]]:
+        for place in reversed(range(len(self._waiting))):
+            if not (idle := [worker for worker in self.workers if worker.task is None]):
+                return
+            task = self._waiting[place][2]
+            if willing := self._willing(task, idle):
+                del self._waiting[place]
+                yield task, self._pick(willing)
+
+    def _willing(self, task: T, workers: Sequence[Worker[T]]) -> list[Worker[T]]:
+        """A task that failed goes to a worker on which it has failed least."""
+        fewest = min(task.failed_on.count(worker.name) for worker in self.workers)
+        return [worker for worker in workers if task.failed_on.count(worker.name) <= fewest]
+
+    def finished(self, worker: Worker[T], seconds: float, succeeded: bool) -> None:
+        task, worker.task = worker.task, None
+        worker.busy_s += seconds
+        worker.done += succeeded
+        worker.failed += not succeeded
+        worker.success += _NEW_SHARE * (succeeded - worker.success)
+        if succeeded and task:
+            count, total = self._times.get(task.kind, (0, 0.0))
+            count, total = self._times[task.kind] = count + 1, total + seconds
+            worker.speed += _NEW_SHARE * (total / count / max(seconds, 1e-6) - worker.speed)
+
+    def statistics(self) -> dict[str, Any]:
+        keys = ("capacity", "done", "failed", "busy_s", "speed", "success")
+        workers = {
+            name: {key: getattr(own, key) for key in keys} for name, own in self._known.items()
+        }
+        return {**self._counts, "workers": workers}
+
+
+class _Priority(Rule[T]):
+    def _rank(self, task: T) -> Any:
+        return task.priority
+
+    def _pick(self, workers: list[Worker[T]]) -> Worker[T]:
+        return min(workers, key=lambda worker: worker.done)
+
+
+class _RoundRobin(Rule[T]):
+    _turn = 0
+
+    def _pick(self, workers: list[Worker[T]]) -> Worker[T]:
+        count = len(self.workers)
+        worker = min(workers, key=lambda each: (self.workers.index(each) - self._turn) % count)
+        self._turn = self.workers.index(worker) + 1
+        return worker
+
+
+class _Adaptive(Rule[T]):
+    def _pick(self, workers: list[Worker[T]]) -> Worker[T]:
+        return max(workers, key=lambda each: each.speed * each.success * each.capacity)
+
+
+class _Queues(Rule[T]):
+    """Deals each task to a worker's queue as soon as it is ready."""
+
+    def _pairs(self) -> Iterator[tuple[T, Worker[T]]]:
+        while self._waiting and self.workers:
+            task = self._waiting.pop()[2]
+            self._pick(self._willing(task, self.workers)).queue.append(task)
+        for worker in self.workers:
+            if worker.task is None and worker.queue:
+                yield worker.queue.popleft(), worker
+
+
+class _LoadBalancing(_Queues[T]):
+    def _pick(self, workers: list[Worker[T]]) -> Worker[T]:
+        def load(worker: Worker[T]) -> float:
+            tasks = len(worker.queue) + (worker.task is not None) + 1
+            return tasks / worker.capacity / max(worker.success, 0.01)
+
+        return min(workers, key=load)
+
+
+class _WorkStealing(_Queues[T], _RoundRobin[T]):
+    def _pairs(self) -> Iterator[tuple[T, Worker[T]]]:
+        yield from super()._pairs()
+        self._counts["stolen"] += 0
+        for thief in self.workers:
+            longest = max(self.workers, key=lambda worker: len(worker.queue)).queue
+            if (
+                thief.task is None
+                and len(longest) > self._threshold
+                and self._willing(longest[-1], [thief])
+            ):
+                self._counts["stolen"] += 1
+                yield longest.pop(), thief
+
+
+RULES: dict[str, type[Rule[Any]]] = {
+    "fifo": Rule,
+    "priority": _Priority,
+    "round_robin": _RoundRobin,
+    "load_balancing": _LoadBalancing,
+    "work_stealing": _WorkStealing,
+    "adaptive": _Adaptive,
+}

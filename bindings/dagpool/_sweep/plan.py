@@ -1,0 +1,179 @@
+"""The tasks that trials need, and how far each has come.
+
+A run of the workflow takes one value of every parameter, so both branches into a step descend from
+the same task of any common ancestor. Runs that agree up to a step share its task.
+"""
+
+import statistics
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from dagpool._sweep.search import Search
+from dagpool._sweep.store import Order, Store, digest, read_result
+from dagpool._sweep.workflow import Step, Workflow, grid_point, grid_size
+
+State = Literal["pending", "running", "done", "failed", "skipped"]
+
+
+@dataclass(eq=False)
+class Task:
+    step: Step
+    params: dict[str, Any]
+    inputs: dict[str, "Task"]
+    folder: Path
+    kind: str
+    state: State = "pending"
+    result: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    priority: tuple[float, float] = (0, 0)
+    failed_on: list[str] = field(default_factory=list)
+    children: list["Task"] = field(default_factory=list)
+    trials: list["Trial"] = field(default_factory=list)  # that wait for it
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in ("pending", "running")
+
+    def order(self) -> Order:
+        inputs = {
+            name: {**task.result, "folder": str(task.folder)} for name, task in self.inputs.items()
+        }
+        return Order(self.step.action, self.params, inputs, self.folder)
+
+    def describe(self) -> str:
+        varying = (key for key, values in self.step.params.items() if values.size != 1)
+        return " ".join([self.step.name, *(f"{key}={self.params[key]}" for key in varying)])
+
+
+@dataclass(frozen=True)
+class Run:
+    point: dict[str, Any]
+    tasks: dict[str, Task]  # by step
+
+
+@dataclass(eq=False)
+class Trial:
+    number: int
+    point: dict[str, Any]
+    runs: list[Run]  # one, unless the objective is a mean over some parameters
+    num_waiting: int = 0
+    value: float | None = None
+    error: str | None = None
+
+
+class Plan:
+    def __init__(self, workflow: Workflow, store: Store, on_trial: Callable[[Trial], None]) -> None:
+        self.workflow = workflow
+        self.search = Search(workflow)
+        self.trials: list[Trial] = []
+        self.tasks: dict[Path, Task] = {}
+        self.ready: deque[Task] = deque()  # for the caller to take
+        self.counts: Counter[State] = Counter()
+        self.num_stored = 0
+        self._store = store
+        self._on_trial = on_trial
+        self._by_arguments: dict[tuple[object, ...], Task] = {}
+
+    def extend(self) -> None:
+        """Adds the trials that the search can propose by now."""
+        averaged = self.workflow.averaged
+        for point in self.search.proposals():
+            runs = [
+                self._run({**point, **grid_point(averaged, at)})
+                for at in range(grid_size(averaged))
+            ]
+            trial = Trial(len(self.trials), point, runs)
+            self.trials.append(trial)
+            for task in {
+                task: None for run in runs for task in run.tasks.values() if not task.is_over
+            }:
+                task.trials.append(trial)
+                trial.num_waiting += 1
+            if not trial.num_waiting:
+                self._finish(trial)
+
+    def set_state(self, task: Task, state: State) -> None:
+        self.counts[task.state] -= 1
+        self.counts[state] += 1
+        task.state = state
+        if not task.is_over:
+            return
+        for child in task.children:
+            self._advance(child)
+        for trial in task.trials:
+            trial.num_waiting -= 1
+            if not trial.num_waiting:
+                self._finish(trial)
+
+    def _run(self, point: dict[str, Any]) -> Run:
+        tasks: dict[str, Task] = {}
+        for step in self.workflow.steps.values():
+            params, inputs = step.params_at(point), {name: tasks[name] for name in step.inputs}
+            arguments = step.name, digest(params), *inputs.values()
+            if arguments not in self._by_arguments:
+                self._by_arguments[arguments] = self._task(step, params, inputs)
+            tasks[step.name] = self._by_arguments[arguments]
+        return Run(point, tasks)
+
+    def _task(self, step: Step, params: dict[str, Any], inputs: dict[str, Task]) -> Task:
+        folder = self._store.folder_for(
+            step, params, {name: task.folder for name, task in inputs.items()}
+        )
+        if folder in self.tasks:  # two steps that do the same
+            return self.tasks[folder]
+        task = self.tasks[folder] = Task(step, params, inputs, folder, step.name)
+        self.counts["pending"] += 1
+        if (result := read_result(folder)) is not None:
+            task.result = result
+            self.num_stored += 1
+            self.set_state(task, "done")
+        else:
+            for source in dict.fromkeys(inputs.values()):
+                source.children.append(task)
+            self._advance(task)
+        return task
+
+    def _advance(self, task: Task) -> None:
+        states = {source.state for source in task.inputs.values()}
+        if task.state != "pending":
+            return
+        if states & {"failed", "skipped"}:
+            self.set_state(task, "skipped")
+        elif states <= {"done"}:
+            task.priority = task.step.priority, self._promise(task.inputs)
+            self.ready.append(task)
+
+    def _promise(self, inputs: Mapping[str, Task]) -> float:
+        """By the objective's metric, in those inputs that have it too."""
+        objective = self.workflow.options.objective
+        values = (objective.of(task.result) for task in inputs.values())
+        return max(
+            (-objective.sign * value for value in values if value is not None),
+            default=float("-inf"),
+        )
+
+    def error_of(self, run: Run) -> str | None:
+        objective = self.workflow.options.objective
+        for name, task in run.tasks.items():
+            if task.state == "failed":
+                return f"{name}: {task.error}"
+        last = run.tasks[objective.step]
+        if last.state == "done" and objective.of(last.result) is None:
+            has = ", ".join(last.result) or "nothing"
+            return f"{objective.step}: no finite number for {objective.metric}; it returned {has}"
+        return None
+
+    def _finish(self, trial: Trial) -> None:
+        """A failure on a side branch leaves the trial its value."""
+        objective = self.workflow.options.objective
+        values = [objective.of(run.tasks[objective.step].result) for run in trial.runs]
+        if None not in values:
+            trial.value = statistics.fmean(value for value in values if value is not None)
+        trial.error = next(filter(None, map(self.error_of, trial.runs)), None)
+        self.search.report(
+            trial.number, None if trial.value is None else objective.sign * trial.value
+        )
+        self._on_trial(trial)

@@ -1,0 +1,171 @@
+"""What a sweep leaves: the table of trials, the best configuration and the plot."""
+
+import csv
+import itertools
+import json
+from pathlib import Path
+from typing import Any
+
+from dagpool import _config
+from dagpool._files import replacing
+from dagpool._settings import TrainerSettings
+from dagpool._sweep.built_in import CONFIG, MODEL
+from dagpool._sweep.plan import Plan, Run, Task, Trial
+from dagpool._sweep.store import digest
+from dagpool._tables import as_text
+
+FORMAT = 1
+_JSON, _CSV, _BEST, _PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
+
+
+def trial_record(plan: Plan, trial: Trial) -> dict[str, Any]:
+    """Nothing in it depends on when or where a task ran."""
+
+    def of_run(run: Run) -> dict[str, Any]:
+        steps = {
+            name: {"state": task.state, "key": task.folder.name, "result": task.result}
+            for name, task in run.tasks.items()
+        }
+        return {"params": run.point, "steps": steps, "error": plan.error_of(run)}
+
+    return {
+        "trial": trial.number,
+        "status": "unfinished" if trial.num_waiting else "failed" if trial.error else "done",
+        "objective": trial.value,
+        "params": trial.point,
+        "error": trial.error,
+        "runs": list(map(of_run, trial.runs)),
+    }
+
+
+def best_trial(plan: Plan) -> Trial | None:
+    sign = plan.workflow.options.objective.sign
+    losses = [
+        (sign * trial.value, trial.number) for trial in plan.trials if trial.value is not None
+    ]
+    return plan.trials[min(losses)[1]] if losses else None
+
+
+def _best_training(plan: Plan, trial: Trial) -> Task | None:
+    """The last train step before the objective, in the trial's best run."""
+    objective = plan.workflow.options.objective
+    ends = [run.tasks[objective.step] for run in trial.runs]
+    tasks = [min(ends, key=lambda task: objective.sign * (objective.of(task.result) or 0))]
+    for task in tasks:  # grows, to the nearest ancestors first
+        if task.step.action.run == "train" and (task.folder / CONFIG).is_file():
+            return task
+        tasks += [source for source in task.inputs.values() if source not in tasks]
+    return None
+
+
+class Report:
+    def __init__(self, plan: Plan, folder: Path, store: Path) -> None:
+        self._plan = plan
+        self._folder = folder
+        self._store = store
+        self._written = False
+
+    def write(self, about: dict[str, Any], *, plot: bool) -> dict[str, Any]:
+        plan, objective = self._plan, self._plan.workflow.options.objective
+        best = best_trial(plan)
+        training = best and _best_training(plan, best)
+        content = {
+            "format": FORMAT,
+            "objective": {
+                "step": objective.step,
+                "metric": objective.metric,
+                "goal": objective.goal,
+            },
+            "store": str(self._store),
+            **about,
+            "best": best and trial_record(plan, best),
+            "best_config": training and str(self._folder / _BEST),
+            "best_model": training and str(training.folder / MODEL),
+            "trials": [trial_record(plan, trial) for trial in plan.trials],
+        }
+        if not self._written:
+            self._set_aside_other_sweep(content)
+            self._written = True
+        self._write_text(_JSON, json.dumps(content, indent=1) + "\n")
+        self._write_csv(content["trials"])
+        if training:
+            fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
+            self._write_text(
+                _BEST, _config.dump(_config.apply(_config.load(training.folder / CONFIG), fresh))
+            )
+        if plot and best:
+            from dagpool._plots import plot_search  # matplotlib is slow to import
+
+            values = {trial.number: trial.value for trial in plan.trials if trial.value is not None}
+            plot_search(
+                values, objective.sign, f"{objective.step}.{objective.metric}", self._folder / _PLOT
+            )
+        return content
+
+    def _set_aside_other_sweep(self, content: dict[str, Any]) -> None:
+        """Files that are there stay, in earlier/N, unless this sweep has all of their trials."""
+
+        def identities(table: Any) -> set[str]:
+            keys = (
+                [step["key"] for run in trial["runs"] for step in run["steps"].values()]
+                for trial in table["trials"]
+            )
+            return {digest([table["objective"], each]) for each in keys}
+
+        self._folder.mkdir(parents=True, exist_ok=True)
+        there = [path for name in _FILES if (path := self._folder / name).exists()]
+        try:
+            same = identities(json.loads((self._folder / _JSON).read_bytes())) <= identities(
+                content
+            )
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            same = False
+        if there and not same:
+            places = (self._folder / "earlier" / str(number) for number in itertools.count(1))
+            earlier = next(place for place in places if not place.exists())
+            earlier.mkdir(parents=True)
+            for path in there:
+                path.rename(earlier / path.name)
+
+    def _write_text(self, name: str, text: str) -> None:
+        with replacing(self._folder / name) as partial:
+            partial.write_text(text)
+
+    def _write_csv(self, trials: list[dict[str, Any]]) -> None:
+        """A row for each run."""
+        rows, metrics = [], dict[str, None]()
+        for trial in trials:
+            for run in trial["runs"]:
+                results = {
+                    f"{name}:{key}": value
+                    for name, step in run["steps"].items()
+                    for key, value in step["result"].items()
+                    if not isinstance(value, dict | list)
+                }
+                metrics |= dict.fromkeys(results)
+                head = {key: trial[key] for key in ("trial", "status", "objective")}
+                rows.append({**head, **run["params"], **results, "error": run["error"]})
+
+        workflow = self._plan.workflow
+        columns = [
+            "trial",
+            "status",
+            "objective",
+            *workflow.searched,
+            *workflow.averaged,
+            *metrics,
+            "error",
+        ]
+        with (
+            replacing(self._folder / _CSV) as partial,
+            partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
+        ):
+            writer = csv.writer(file)
+            writer.writerow(columns)
+            writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return as_text(value)
+    return json.dumps(value) if isinstance(value, dict | list) else value

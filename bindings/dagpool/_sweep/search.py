@@ -1,0 +1,108 @@
+"""Proposes trials.
+
+A proposal rests only on trials a fixed distance back, taken in their own order. So the same file
+gives the same trials, whichever finished first, and a repeated sweep finds all of them stored.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from dagpool._sweep.space import Choices, Values
+from dagpool._sweep.workflow import Workflow, grid_point
+
+
+class Search:
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow = workflow
+        self._settings = settings = workflow.options.search
+        self._sampler = None if settings.method == "grid" else _Optuna(workflow)
+        self._ahead = settings.parallel or (4 if settings.method == "tpe" else settings.patience)
+        self._losses: dict[int, float | None] = {}
+        self._num_asked = self._num_told = self._num_without_gain = 0
+        self._best = math.inf
+        self.out_of_patience = False
+
+    @property
+    def num_left(self) -> int:
+        """At most."""
+        return 0 if self.out_of_patience else self._workflow.budget - self._num_asked
+
+    def report(self, number: int, loss: float | None) -> None:
+        """None for a trial that failed."""
+        self._losses[number] = loss
+
+    def proposals(self) -> Iterator[dict[str, Any]]:
+        """All that can be made now. Reports may come in between."""
+        while self.num_left:
+            if self._num_told >= self._num_needed():
+                self._num_asked += 1
+                yield (
+                    self._sampler.ask()
+                    if self._sampler
+                    else grid_point(self._workflow.searched, self._num_asked - 1)
+                )
+            elif self._num_told in self._losses:
+                self._tell(self._losses.pop(self._num_told))
+            else:
+                return
+
+    def _num_needed(self) -> int:
+        """How many results the next proposal rests on."""
+        if self._settings.method == "evolution":
+            return self._num_asked - self._num_asked % self._settings.population
+        return self._num_asked + 1 - self._ahead if self._ahead else 0
+
+    def _tell(self, loss: float | None) -> None:
+        if self._sampler:
+            self._sampler.tell(self._num_told, loss)
+        self._num_told += 1
+        self._num_without_gain += 1
+        if loss is not None and loss < self._best:
+            self._best, self._num_without_gain = loss, 0
+        if self._num_told >= self._num_needed():  # a generation counts as a whole
+            self.out_of_patience = self._num_without_gain >= (self._settings.patience or math.inf)
+
+
+class _Optuna:
+    def __init__(self, workflow: Workflow) -> None:
+        import optuna  # slow to import, and a grid does without
+
+        settings, samplers = workflow.options.search, optuna.samplers
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler: samplers.BaseSampler
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            if (
+                settings.method == "tpe"
+            ):  # few random trials, or patience could end it before it began
+                sampler = samplers.TPESampler(
+                    seed=settings.seed, n_startup_trials=5, constant_liar=True
+                )
+            elif settings.method == "evolution":
+                # Optuna's default rate mutates a lone parameter always.
+                rate = 1 / max(len(workflow.searched), 2)
+                sampler = samplers.NSGAIISampler(
+                    seed=settings.seed, population_size=settings.population, mutation_prob=rate
+                )
+            else:
+                sampler = samplers.RandomSampler(settings.seed)
+        self._study = optuna.create_study(sampler=sampler)
+        self._failed = optuna.trial.TrialState.FAIL
+        self._params = workflow.searched
+
+    def ask(self) -> dict[str, Any]:
+        trial = self._study.ask()
+        return {name: _suggest(trial, name, values) for name, values in self._params.items()}
+
+    def tell(self, number: int, loss: float | None) -> None:
+        self._study.tell(number, loss, self._failed if loss is None else None)
+
+
+def _suggest(trial: Any, name: str, values: Values) -> Any:
+    if isinstance(values, Choices):  # by index, so that a choice can be a list or a group
+        return values.at(trial.suggest_categorical(name, range(values.size)))
+    if values.size:
+        return values.at(trial.suggest_int(name, 0, values.size - 1))
+    return values.typed(trial.suggest_float(name, values.low, values.high, log=values.log))

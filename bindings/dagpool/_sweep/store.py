@@ -1,0 +1,113 @@
+"""Results by key. A task has a folder of its own, and is done once that holds a result."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagpool._files import replacing
+from dagpool._sweep.actions import Action
+from dagpool._sweep.workflow import Step
+
+FORMAT = 1
+_RESULT = "result.json"
+_MOST_HASHED = 1 << 28  # bytes; a larger file goes by its size and time
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def plain(value: Any) -> Any:
+    """As strict JSON: NumPy's values as Python's, paths as text, and NaN or infinity as null."""
+
+    def convert(other: Any) -> Any:
+        if isinstance(other, Path):
+            return str(other)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        raise TypeError(f"a result holds only what JSON can, not a {type(other).__name__}")
+
+    return json.loads(json.dumps(value, default=convert), parse_constant=lambda _: None)
+
+
+def read_result(folder: Path) -> dict[str, Any] | None:
+    """None if it is not there, or damaged: then it is computed again."""
+    try:
+        record = json.loads((folder / _RESULT).read_bytes())
+        version, result = int(record["format"]), dict(record["result"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    if version > FORMAT:
+        raise ValueError(f"{folder / _RESULT} has format {version}, which needs a newer dagpool")
+    return result
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self._contents: dict[Path, str] = {}
+
+    def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
+        """Its name stands for all that the result depends on, but not for the step's own name."""
+        files = [self._content_of(path) for path in step.action.files_read(params)]
+        sources = {name: folder.name for name, folder in inputs.items()}
+        code = [step.action.run, step.action.code_version, step.version]
+        return self.root / digest([code, params, files, sources])
+
+    def _content_of(self, path: Path) -> str:
+        if path not in self._contents:
+            files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+            statuses = [file.stat() for file in files]
+            small = sum(status.st_size for status in statuses) <= _MOST_HASHED
+            marks = [
+                hashlib.sha256(file.read_bytes()).hexdigest()
+                if small
+                else [status.st_size, status.st_mtime_ns]
+                for file, status in zip(files, statuses, strict=True)
+            ]
+            self._contents[path] = digest([[file.name for file in files], marks])
+        return self._contents[path]
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs to know of a task."""
+
+    action: Action
+    params: Mapping[str, Any]
+    inputs: Mapping[str, Mapping[str, Any]]
+    folder: Path
+
+    def carry_out(self, threads: int) -> dict[str, Any] | str:
+        """The result, or what went wrong."""
+        if not self.folder.is_dir():
+            return f"this worker does not see {self.folder}: all nodes must share that storage"
+        with (
+            (self.folder / "log.txt").open("a", buffering=1) as log,
+            contextlib.redirect_stdout(log),
+            contextlib.redirect_stderr(log),
+        ):
+            # An earlier attempt may still be dying, or another sweep be at the same task.
+            with contextlib.suppress(OSError):  # some network file systems have no locks
+                fcntl.flock(log, fcntl.LOCK_EX)
+            try:
+                stored = read_result(self.folder)
+                return self._compute(threads) if stored is None else stored
+            except (Exception, SystemExit) as error:  # the user's function can raise anything
+                traceback.print_exc()
+                return f"{type(error).__name__}: {error}"
+
+    def _compute(self, threads: int) -> dict[str, Any]:
+        result: dict[str, Any] = plain(
+            dict(self.action(self.inputs, plain(self.params), self.folder, threads))
+        )
+        record = {"format": FORMAT, "run": self.action.run, "params": self.params, "result": result}
+        with replacing(self.folder / _RESULT) as partial:
+            partial.write_text(json.dumps(record, indent=2) + "\n")
+        return result
