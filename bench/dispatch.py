@@ -1,0 +1,96 @@
+"""The makespans of a sweep's six dispatch rules, on workers of unequal speed.
+
+The rules are the real ones. The clock is simulated, so that many seeds take seconds.
+"""
+
+import argparse
+import heapq
+import itertools
+import random
+import statistics
+from dataclasses import dataclass, field
+
+from dagpool._sweep.dispatch import RULES, Rule, Worker
+from dagpool._tables import aligned
+
+
+@dataclass(frozen=True)
+class Scenario:
+    speeds: tuple[float, ...] = (4, 2, 1, 1)
+    declared: bool = False  # whether their capacities say so
+    chains: int = 48  # of tasks that each need the one before
+    length: int = 1
+    long_tasks: int = 0  # which come last, take ten times as long, and have a priority
+    failures: float = 0  # the chance that the fastest worker fails half way through a task
+
+
+SCENARIOS = {
+    "grid": Scenario(),
+    "grid, declared": Scenario(declared=True),
+    "2 chains": Scenario(chains=2, length=24),
+    "2 long last": Scenario(long_tasks=2),
+    "flaky": Scenario(failures=0.5),
+}
+
+
+@dataclass(eq=False)
+class Task:
+    seconds: float  # at speed 1
+    then: "Task | None" = None
+    kind: str = "short"
+    priority: tuple[float, float] = (0, 0)
+    failed_on: list[str] = field(default_factory=list)
+
+
+def _first_tasks(scenario: Scenario, rng: random.Random) -> list[Task]:
+    tasks = []
+    for _ in range(scenario.chains):
+        task = Task(60 * rng.lognormvariate(0, 0.3))
+        for _ in range(scenario.length - 1):
+            task = Task(60 * rng.lognormvariate(0, 0.3), task)
+        tasks.append(task)
+    return tasks + [Task(600, None, "long", (1, 0)) for _ in range(scenario.long_tasks)]
+
+
+def makespan(rule: Rule[Task], scenario: Scenario, seed: int) -> float:
+    rng = random.Random(seed)
+    speeds = dict(zip("abcdefgh", rng.sample(scenario.speeds, len(scenario.speeds)), strict=False))
+    rule.set_workers({name: speed if scenario.declared else 1 for name, speed in speeds.items()})
+    for task in _first_tasks(scenario, rng):
+        rule.add(task)
+
+    now, serial = 0.0, itertools.count()
+    running: list[tuple[float, int, float, bool, Task, Worker[Task]]] = []
+    while True:
+        for task, worker in rule.assign():
+            speed = speeds[worker.name]
+            fails = speed == max(scenario.speeds) and rng.random() < scenario.failures
+            seconds = task.seconds / speed / (2 if fails else 1)
+            heapq.heappush(running, (now + seconds, next(serial), seconds, fails, task, worker))
+        if not running:
+            return now
+        now, _, seconds, fails, task, worker = heapq.heappop(running)
+        rule.finished(worker, seconds, not fails)
+        if fails:
+            task.failed_on.append(worker.name)
+            rule.add(task)
+        elif task.then:
+            rule.add(task.then)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=200)
+    seeds = range(parser.parse_args().seeds)
+    rows = [["mean makespan (s)", *SCENARIOS]]
+    for name, rule in RULES.items():
+        means = (
+            statistics.fmean(makespan(rule(), each, seed) for seed in seeds)
+            for each in SCENARIOS.values()
+        )
+        rows.append([name, *(f"{mean:.0f}" for mean in means)])
+    print("\n".join(aligned(rows)))
+
+
+if __name__ == "__main__":
+    main()

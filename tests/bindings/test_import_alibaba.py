@@ -1,0 +1,149 @@
+import gzip
+import io
+import random
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from dagpool._importing import import_jobs
+from support.fuzzing import damaged_bytes
+
+HEADER = "task_name,instance_num,job_name,task_type,status,start_time,end_time,plan_cpu,plan_mem"
+ROWS = """\
+J10_1_2_Stg4,2,j_dag,1,Terminated,90000,90050,100,0.5
+task_QUJD==,7,j_flat,10,Terminated,80000,80000,,
+M1,1200,j_dag,1,Terminated,90000,90010,100,0.5
+MergeTask,1,j_flat,10,Terminated,80001,80004,50,0.2
+R2_1_,3,j_dag,1,Terminated,90000,90030,100,0.5
+R3_10,1,j_dag,1,Terminated,90000,90040,100,0.5
+M1_2,1,j_cycle,1,Terminated,5,6,100,0.5
+M2_1,1,j_cycle,1,Terminated,5,6,100,0.5
+R2_1,1,j_orphan,1,Terminated,5,6,100,0.5
+M1,1,j_failed,1,Failed,5,6,100,0.5
+M1,,j_empty,1,Terminated,5,6,100,0.5
+M1,1,j_negative,1,Terminated,5,0,100,0.5
+M1,1,j_outside,1,Terminated,0,90000,100,0.5
+""".splitlines()
+PLAIN = "\n".join(ROWS).encode()
+
+
+def stage(parents, tasks, duration):
+    return {"parents": parents, "tasks": tasks, "duration_ms": duration}
+
+
+EXPECTED = {
+    "format": 1,
+    "env": {"moving_delay": 0, "warmup_delay": 0},
+    "templates": [
+        {"name": "j_flat", "stages": [stage([], 1, 3000), stage([], 7, 500)]},
+        {
+            "name": "j_dag",
+            "stages": [
+                stage([], 1200, 10_000),
+                stage([0], 3, 20_000),
+                stage([3], 1, 500),
+                stage([0, 1], 2, 20_000),
+            ],
+        },
+    ],
+    "arrivals": [[0, 0], [10_000_000, 1]],
+}
+
+
+def imported(content, max_jobs=100):
+    Path("trace").write_bytes(content)
+    tally = import_jobs([Path("trace")], max_jobs, quiet=True)
+    return tally.workload().to_dict(), tally
+
+
+def archive(content):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
+        member = tarfile.TarInfo("../batch_task.csv")
+        member.size = len(content)
+        tar.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def saved(change, delimiter=",", header=HEADER):
+    rows = [line.split(",") for line in filter(None, [header, *ROWS])]
+    return "\r\n".join(delimiter.join(change(row)) for row in rows).encode("utf-8-sig")
+
+
+def numbers_as(form):
+    return lambda row: [form(int(cell)) if cell.isdigit() else cell for cell in row]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        gzip.compress(PLAIN),
+        archive(PLAIN),
+        PLAIN.replace(b"\n", b"\r"),
+        PLAIN + b"\n,,,,,,,,\n\n" + ROWS[0].encode(),
+        "\n".join(reversed(ROWS)).encode(),
+        b"Caf\xe9 trace\n\n" + saved(list)[3:],
+        saved(lambda row: [f'"{cell}"' for cell in reversed(row)], header=HEADER.upper()),
+        saved(lambda row: ["0", *row], ", ", HEADER.replace("instance_", "inst ")),
+        saved(numbers_as("{}.0".format), "\t", None),
+        saved(numbers_as("{},0".format), ";"),
+        saved(numbers_as(lambda n: f'"{n:,}.00"')),
+    ],
+    ids=range(12),
+)
+def test_a_trace_worked_by_hand(content):
+    workload, tally = imported(content)
+    assert workload == EXPECTED
+    assert tally.notes() == []
+    assert list(tally.dropped.values()) == [1] * 6
+
+
+def test_each_drop_has_its_reason_and_an_example():
+    text = imported(PLAIN + b"\nM1,1")[1].to_text()
+    assert "Dropped 1: a cycle (such as j_cycle)" in text
+    assert "Dropped 1: a parent is missing (such as j_orphan)" in text
+    assert "Dropped 1: a stage ends before it starts (such as j_negative)" in text
+    assert "1 row(s) name no job, and are left out; the first is line 14" in text
+
+
+def test_max_jobs_keeps_the_earliest_usable_and_counts_the_rest():
+    workload, tally = imported(PLAIN, max_jobs=1)
+    assert workload["templates"] == EXPECTED["templates"][:1]
+    assert tally.dropped.total() == 7
+
+
+def test_a_name_cut_at_50_characters_is_kept_with_a_note():
+    name = "J30_" + "".join(f"{parent}_" for parent in (1, 2, *range(10, 24)))
+    rows = [f"{each},1,j,1,Terminated,1,2" for each in (name, *(f"M{n}" for n in range(1, 30)))]
+    workload, tally = imported("\n".join(rows).encode())
+    assert len(workload["templates"][0]["stages"][-1]["parents"]) == 16
+    assert "may lack edges" in tally.notes()[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (PLAIN.replace(b"1200", b"1.000"), "trace: line 3: 1.000 could be 1 or 1000"),
+        (archive(PLAIN)[:-60], "trace"),
+        ("\n".join(ROWS[6:]).encode(), "no usable job in trace\nDropped 1"),
+        (b"ins_1,M1,j_1,1,Terminated,5,6,m_1,1,1,9,9,0.1,0.1", "nor Alibaba's batch_task.csv"),
+    ],
+    ids=range(4),
+)
+def test_what_is_refused(content, message):
+    with pytest.raises(ValueError, match=message):
+        imported(content)
+
+
+def test_fuzzed_traces_give_a_workload_or_a_message():
+    rng, outcomes = random.Random(0), set()
+    for turn in range(800):
+        content = damaged_bytes(PLAIN, rng) if turn % 4 else damaged_bytes(archive(PLAIN), rng)
+        try:
+            outcomes.add(f"{len(imported(content)[0]['templates'])} kept")
+        except ValueError as error:
+            outcomes.add(str(error).startswith(("trace", "no usable job in trace")))
+    assert False not in outcomes
+    assert {True, "1 kept", "2 kept"} <= outcomes

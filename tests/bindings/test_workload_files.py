@@ -1,0 +1,198 @@
+"""Our own workload format, and the settings that follow it."""
+
+import copy
+import json
+import pickle
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+import dagpool
+from dagpool._models import load_model
+from dagpool._settings import NetworkSettings
+from support.fuzzing import damaged_bytes, damaged_value
+from support.training import TINY, weights
+
+CONTENT = {
+    "format": 1,
+    "env": {"num_executors": 2, "moving_delay": 0, "warmup_delay": 0},
+    "templates": [
+        {
+            "name": "join",
+            "weight": 3,
+            "stages": [
+                {"name": "merge", "parents": ["scan", 2], "tasks": 2, "duration_ms": 300},
+                {"name": "scan", "tasks": 4, "duration_ms": [1000, 1000]},
+                {"tasks": 2, "duration_ms": {"2": {"first": 500}}},
+            ],
+        },
+        {"name": "tiny", "stages": [{"tasks": 1, "duration_ms": 200}]},
+    ],
+    "arrivals": [[15_000, "tiny"], [5000, "join"], [25_000, 0]],
+}
+
+
+def written(content=CONTENT, encoding="utf-8"):
+    Path("w.json").write_text(json.dumps(content, indent=1), encoding, newline="\r\n")
+    return "w.json"
+
+
+def changed(*path, to):
+    inner = content = copy.deepcopy(CONTENT)
+    for key in path[:-1]:
+        inner = inner[key]
+    inner[path[-1]] = to
+    return content
+
+
+def play(env):
+    scheduler = dagpool.load_scheduler("fifo", env.num_executors)
+    obs, done = env.reset(seed=0)[0], False
+    while not done:
+        obs, _, done, _, _ = env.step(scheduler.schedule(obs)[0])
+    return list(env.job_durations())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_recorded_arrivals_give_the_durations_worked_by_hand(encoding):
+    env = dagpool.Env(written(encoding=encoding), arrivals="recorded")
+    assert play(env) == [2800, 200, 2800]
+    assert env.wall_time == 22_800
+
+
+def test_all_recorded_arrivals_come_unless_a_cap_is_given():
+    workload = dagpool.Workload(changed("arrivals", to=[[i, "tiny"] for i in range(300)]))
+    assert len(play(dagpool.Env(workload, arrivals="recorded"))) == 300
+    assert len(play(dagpool.Env(workload, arrivals="recorded", job_arrival_cap=200))) == 200
+    with pytest.raises(ValueError, match="synthetic has no recorded arrivals"):
+        dagpool.Env(arrivals="recorded")
+
+
+@pytest.mark.parametrize(("executors", "milliseconds"), [(1, 8 * 100), (4, 2 * 700)])
+def test_the_level_follows_the_executors(executors, milliseconds):
+    stages = [{"tasks": 8, "duration_ms": {1: {"first": 100}, 4: {"fresh": 700}}}]
+    workload = dagpool.Workload({"templates": [{"stages": stages}], "env": CONTENT["env"]})
+    assert play(dagpool.Env(workload, num_executors=executors, job_arrival_cap=1)) == [milliseconds]
+
+
+def test_templates_are_drawn_by_weight():
+    templates = [{"weight": w, "stages": [{"tasks": 1, "duration_ms": 1}]} for w in (0, 3, 0, 1, 0)]
+    workload = dagpool.Workload({"templates": templates})
+    env = dagpool.VectorEnv(4000, workload, job_info=True, job_arrival_cap=1)
+    counts = np.bincount(env.reset(seed=0)[0]["job_template"], minlength=5)
+    assert counts[[0, 2, 4]].sum() == 0
+    assert counts[1] / 4000 == pytest.approx(0.75, abs=0.025)
+
+
+def test_load_gives_the_rate_and_the_later_of_the_two_holds(dagpool_command):
+    def env(*settings):
+        command = ("eval", "--scheduler", "fifo", "--episodes", 2, "--workload", written())
+        return dagpool_command.json(*command, "--set", "env.beta=0", *settings)["env"]
+
+    mean_work = (3 * 5600 + 200) / 4
+    assert env()["job_arrival_rate"] == pytest.approx(0.8 * 2 / mean_work)
+    assert env("env.load=0.5", "env.num_executors=6")["job_arrival_rate"] == 3 / mean_work
+    assert env("env.load=0.5", "env.job_arrival_rate=1e-3")["job_arrival_rate"] == 1e-3
+    assert env("env.job_arrival_rate=1e-3", "env.load=0.5")["job_arrival_rate"] == 1 / mean_work
+    with pytest.raises(ValueError, match="give load or job_arrival_rate, not both"):
+        dagpool.Env(load=0.5, job_arrival_rate=1e-3)
+
+
+def test_the_cluster_is_as_busy_as_the_load_says():
+    result = dagpool.evaluate("fifo", written(), episodes=20, load=0.4, job_arrival_cap=1000)
+    assert result["schedulers"]["fifo"]["utilisation"] == pytest.approx(0.4, abs=0.015)
+
+
+def test_show_counts_and_draws(dagpool_command):
+    shown = dagpool_command.json("workload", "show", written(), "--plot", "dags.svg")
+    keys = ("templates", "stages", "edges", "tasks", "total_work_s", "arrivals")
+    assert [shown[key] for key in keys] == [2, 4, 2, 9, 5.8, 3]
+    assert "join: 5.6 s of work" in Path("dags.svg").read_text()
+    assert re.search(r"templates +154\n", dagpool_command.ok("workload", "show", "synthetic"))
+    wrong = ("workload", "show", "w.json", "--plot", "x.png", "--template", "jion")
+    assert "did you mean join?" in dagpool_command.error(*wrong)
+
+
+STAGE = ("templates", 0, "stages", 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (changed(*STAGE, "parents", to=["merge"]), r"job join, stage merge: .*merge -> scan -> m"),
+        (changed(*STAGE, "parents", to=[1]), "job join, stage scan: depends on itself"),
+        (changed(*STAGE, "parents", to=["merg"]), "job join, stage scan: unknown parent 'merg'"),
+        (changed(*STAGE, "parents", to=[3]), "job join, stage scan: unknown parent 3"),
+        (changed(*STAGE, "duration_ms", to=[5, -1]), "job join, stage scan: duration_ms .* not -1"),
+        (changed(*STAGE, "duration_ms", to={"2": {"rest": 1}}), "stage scan: .* fresh or first"),
+        (changed(*STAGE, "duration_ms", to=[]), "stage scan: duration_ms needs a duration"),
+        (changed(*STAGE, "tasks", to=0), "job join, stage scan: tasks must be"),
+        (changed(*STAGE, "parent", to=[0]), "job join, stage scan .* did you mean parents"),
+        (changed(*STAGE, "name", to="merge"), "stage merge: another stage has that name"),
+        (changed("templates", 1, "name", to="join"), "two jobs are called join"),
+        (changed("arrivals", 1, to=[0, "jion"]), r"arrivals\[1\]: unknown template 'jion'"),
+        (changed("format", to=2) | {"new": 1}, "format 2, which needs a newer dagpool"),
+    ],
+)
+def test_a_mistake_is_named(dagpool_command, content, message):
+    error = dagpool_command.error("workload", "show", written(content))
+    assert re.search(f"w.json: .*{message}", error), error
+
+
+def test_a_damaged_file_is_refused_or_plays():
+    rng, refused = random.Random(0), 0
+    for turn in range(600):
+        source = json.dumps(damaged_value(CONTENT, rng) if turn % 2 else CONTENT).encode()
+        Path("w.json").write_bytes(source if turn % 2 else damaged_bytes(source, rng))
+        try:
+            workload = dagpool.Workload.load("w.json")
+        except ValueError as error:
+            refused += "w.json" in str(error)
+            assert "w.json" in str(error)  # noqa: PT017
+        else:
+            assert len(play(dagpool.Env(workload, job_arrival_cap=2))) == 2
+    assert 300 < refused < 590
+
+
+def test_one_in_memory_is_saved_pickled_and_trained_on():
+    workload = dagpool.Workload(changed(*STAGE, "duration_ms", to=np.array([1000, 1000])))
+    workload.save("saved.json")
+    assert dagpool.Workload.load("saved.json").to_dict() == CONTENT
+    env = pickle.loads(pickle.dumps(dagpool.Env(workload, arrivals="recorded")))
+    assert play(env) == [2800, 200, 2800]
+
+    small = {"trainer": {"num_iterations": 1, "device": "cpu"}, "env": {"job_arrival_cap": 5}}
+    dagpool.train(small, workload=workload, resume="run", quiet=True)
+    dagpool.train({"trainer": {"num_iterations": 2}}, resume="run", quiet=True)
+    assert len(Path("run/metrics.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize("architecture", ["decima", "extended"])
+def test_a_model_keeps_its_scales_and_sees_a_slower_workload_alike(dagpool_command, architecture):
+    def scores_after_training(slowdown):
+        stages = [{"tasks": 6, "duration_ms": 50 * slowdown}]
+        stages.append({"tasks": 2, "duration_ms": 350 * slowdown})
+        name = written({"templates": [{"stages": stages}]})
+        settings = (f"agent.architecture={architecture}", f"trainer.artifacts_dir=x{slowdown}")
+        dagpool_command.ok(*TINY, *settings, "trainer.opt_kwargs.lr=0", "--workload", name)
+        obs, _ = dagpool.Env(name, job_info=True).reset(seed=0)
+        return np.concatenate(dagpool.load_scheduler(f"x{slowdown}").scores(obs, 0))
+
+    np.testing.assert_allclose(scores_after_training(1), scores_after_training(1000), atol=1e-6)
+    network = load_model(Path("x1000/model.pt"), NetworkSettings()).network
+    assert (network.num_tasks_scale, network.work_scale) == (4.5, 540_000)
+    assert (
+        yaml.safe_load(Path("x1000/config.yaml").read_text())["trainer"]["beta_discount"] == 2.9e-4
+    )
+
+
+def test_a_runs_configuration_repeats_it(dagpool_command):
+    dagpool_command.ok(*TINY, "trainer.mix=[{load: 2}]", "--workload", written())
+    dagpool_command.ok("train", "-f", "artifacts/config.yaml")
+    np.testing.assert_array_equal(
+        weights("artifacts/model.pt"), weights("artifacts/run-2/model.pt")
+    )
