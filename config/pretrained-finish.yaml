@@ -3,7 +3,7 @@
 trainer:
   device: cpu
   seed: 43
-  num_iterations: 130
+  num_iterations: 780
   num_sequences: 1
   num_rollouts: 8
   beta_discount: 2.5e-3
@@ -15,11 +15,11 @@ trainer:
   num_batches: 24
   target_kl: 0.03
   entropy_coeff: 0
-  opt_kwargs: {lr: 6e-4}
-  final_lr_share: 0.05
+  opt_kwargs: {lr: 8e-4}
+  final_lr_share: 0.03
   validation_freq: 26
-  checkpointing_freq: 130
-  num_validation_episodes: 100
+  checkpointing_freq: 260
+  num_validation_episodes: 200
 
 env:
   workload: tpch
