@@ -51,23 +51,29 @@ py::array edges(const Workload& workload) {
 void bind_workload(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, height, estimate, path);
   PYBIND11_NUMPY_DTYPE(Arrival, time, dag);
+  py::enum_<LevelRule>(module, "LevelRule")
+      .value("DECIMA", LevelRule::kDecima)
+      .value("NEXT_UP", LevelRule::kNextUp);
   using Durations = std::vector<Duration>;
   py::class_<Measurement>(module, "Measurement")
       .def(py::init<Durations, Durations, Durations>(), "fresh"_a, "first"_a, "rest"_a);
   py::class_<StageSpec>(module, "StageSpec")
-      .def(py::init<std::vector<int32_t>, int32_t, std::map<int32_t, Measurement>>(), "parents"_a,
-           "num_tasks"_a, "levels"_a);
+      .def(py::init<std::vector<int32_t>, int32_t, std::map<int32_t, Measurement>,
+                    std::optional<double>>(),
+           "parents"_a, "num_tasks"_a, "levels"_a, "estimate"_a = py::none());
   py::class_<TemplateSpec>(module, "TemplateSpec")
       .def(py::init<std::string, std::vector<StageSpec>, double>(), "name"_a, "stages"_a,
            "weight"_a = 1.0);
 
   py::class_<Workload, std::shared_ptr<Workload>>(module, "Workload")
       .def(py::init([](std::string name, std::vector<int32_t> ladder,
-                       const std::vector<TemplateSpec>& templates, const ArrivalPairs& recorded) {
+                       const std::vector<TemplateSpec>& templates, const ArrivalPairs& recorded,
+                       LevelRule level_rule) {
              return std::make_shared<Workload>(std::move(name), std::move(ladder), templates,
-                                               arrivals_of(recorded));
+                                               arrivals_of(recorded), level_rule);
            }),
-           "name"_a, "ladder"_a, "templates"_a, "recorded"_a = ArrivalPairs())
+           "name"_a, "ladder"_a, "templates"_a, "recorded"_a = ArrivalPairs(),
+           "level_rule"_a = LevelRule::kDecima)
       .def_property_readonly("name", &Workload::name)
       .def_property_readonly("mean_work", &Workload::mean_work)
       .def_property_readonly("num_templates", &Workload::num_templates)

@@ -91,9 +91,12 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         env = {f.name: getattr(self.env, f.name) for f in dataclasses.fields(ClusterSettings)}
+        env["job_arrival_rate"] = self.env.arrival_rate(self.workload)
+        if self.env.arrivals == "recorded":
+            env |= {"job_arrival_rate": None, "load": None}
         return {
             "workload": self.workload.name,
-            "env": env | {"job_arrival_rate": self.env.arrival_rate(self.workload)},
+            "env": env,
             "episodes": self.episodes,
             "seed": self.seed,
             "schedulers": {name: self._statistics(each) for name, each in self.results.items()},

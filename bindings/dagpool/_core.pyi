@@ -34,12 +34,20 @@ _Range = tuple[int, int]
 _Allocate = Callable[[str, Sequence[int], np.dtype[Any]], npt.NDArray[Any]]
 _Indices = npt.NDArray[np.int64]
 
+class LevelRule(enum.Enum):
+    DECIMA = ...
+    NEXT_UP = ...
+
 class Measurement:
     def __init__(self, fresh: list[int], first: list[int], rest: list[int]) -> None: ...
 
 class StageSpec:
     def __init__(
-        self, parents: list[int], num_tasks: int, levels: Mapping[int, Measurement]
+        self,
+        parents: list[int],
+        num_tasks: int,
+        levels: Mapping[int, Measurement],
+        estimate: float | None = None,
     ) -> None: ...
 
 class TemplateSpec:
@@ -58,6 +66,7 @@ class Workload:
         ladder: Sequence[int],
         templates: list[TemplateSpec],
         recorded: Sequence[tuple[int, int]] = (),
+        level_rule: LevelRule = ...,
     ) -> None: ...
     def shares(self) -> _Doubles: ...
     def recorded_arrivals(self) -> _Records: ...

@@ -18,6 +18,7 @@ from dagpool._settings import Settings
 
 FORMAT = 1
 FOLDER = "resume"
+WORKLOAD = "run-workload.json"  # a run's copy of a workload that it was given in memory
 _KEPT = 2
 
 Words = npt.NDArray[np.int64]
@@ -97,8 +98,12 @@ def _parse(path: Path) -> Checkpoint:
         about = json.loads(str(arrays["about"]))
         if about["format"] != FORMAT:
             raise NotImplementedError(f"has format {about['format']}, which needs a newer dagpool")
+        settings = _config.apply(Settings(), about["settings"])
+        own = path.absolute().parent.parent / WORKLOAD
+        if Path(str(settings.env.workload)).name == WORKLOAD and own.is_file():  # if moved, too
+            settings = _config.apply(settings, {"env": {"workload": own}})
         return Checkpoint(
-            _config.apply(Settings(), about["settings"]),
+            settings,
             _schema.integer(0, 10**9)(about["num_done"], "num_done"),
             _schema.number(0, 1e18)(about["seconds"], "seconds"),
             arrays["weights"],

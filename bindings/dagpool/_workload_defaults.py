@@ -17,7 +17,7 @@ _HORIZON = 10  # in job durations
 
 def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any]:
     how_many = {"job_arrival_cap": None} if arrivals == "recorded" else {}
-    return {"load": LOAD, **how_many, **workload._env}
+    return {"load": LOAD, "moving_delay": 0, "warmup_delay": 0, **how_many, **workload._env}
 
 
 def feature_scales(workload: _core.Workload) -> dict[str, float]:

@@ -63,8 +63,10 @@ class Workload:
     def __init__(self, content: Mapping[str, Any]) -> None:
         if not isinstance(content, Mapping):
             raise ValueError("a Workload takes a dict with `templates`; Workload.load takes a path")
+        if "format" not in (str(key).lower() for key in content):
+            content = {"format": _workload_format.FORMAT, **content}
         try:
-            source = json.dumps({"format": _workload_format.FORMAT, **content}, default=_plain)
+            source = json.dumps(content, default=_plain)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"not a workload: {error}") from None
         self._build(source.encode(), _IN_MEMORY)

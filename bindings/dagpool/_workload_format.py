@@ -44,7 +44,7 @@ def build(content: object, name: str) -> tuple[_core.Workload, dict[str, float]]
         env = {key: _ENV[key](value, f"env.{key}") for key, value in given.items()}
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return _core.Workload(name, ladder, templates, arrivals), env
+    return _core.Workload(name, ladder, templates, arrivals, _core.LevelRule.NEXT_UP), env
 
 
 def find_cycle(parents: Sequence[Sequence[int]]) -> list[int]:
@@ -140,6 +140,21 @@ def _arrivals(given: object, names: Mapping[str, int]) -> list[tuple[int, int]]:
     return [(time - arrivals[0][0], template) for time, template in arrivals]
 
 
+def _stage_spec(parents: list[int], tasks: int, levels: Mapping[int, _Waves]) -> _core.StageSpec:
+    estimate = sum(_mean_task(tasks, level, waves) for level, waves in levels.items()) / len(levels)
+    measurements = {level: _core.Measurement(*waves) for level, waves in levels.items()}
+    return _core.StageSpec(parents, tasks, measurements, estimate)
+
+
+def _mean_task(tasks: int, level: int, waves: _Waves) -> float:
+    """Lists with a duration for each task speak for themselves; others are weighted by use."""
+    openers, rest = waves[0] + waves[1], waves[2]
+    if not rest or len(openers) + len(rest) == tasks:
+        return (sum(openers) + sum(rest)) / (len(openers) + len(rest))
+    share = min(level / tasks, 1)
+    return share * sum(openers) / len(openers) + (1 - share) * sum(rest) / len(rest)
+
+
 class _Builder:
     def __init__(self) -> None:
         self.names: dict[str, int] = {}
@@ -183,7 +198,7 @@ class _Builder:
                 listed = _list(stage.get("parents", []), "parents", 0, _core.MAX_STAGES_IN_JOB)
                 parents = [find_parent(parent) for parent in listed]
                 tasks = _parse_tasks(stage["tasks"], "tasks")
-                specs.append(_core.StageSpec(parents, tasks, self._by_level(stage["duration_ms"])))
+                specs.append(_stage_spec(parents, tasks, self._by_level(stage["duration_ms"])))
             except ValueError as error:
                 raise ValueError(f"stage {name}: {error}") from None
             all_parents.append(parents)
@@ -194,12 +209,12 @@ class _Builder:
             raise ValueError(f"stage {in_order[cycle[0]]}: depends on itself, by the cycle {path}")
         return specs
 
-    def _by_level(self, given: object) -> dict[int, _core.Measurement]:
-        if not isinstance(given, dict):
-            return {1: _core.Measurement(*self._waves(given, "duration_ms"))}
+    def _by_level(self, given: object) -> dict[int, _Waves]:
+        if not isinstance(given, dict) or any(key.lower() in WAVES for key in given):
+            return {1: self._waves(given, "duration_ms")}
         levels = {
-            _parse_executors(level, "a level of duration_ms"): _core.Measurement(
-                *self._waves(waves, f"duration_ms at level {level}")
+            _parse_executors(level, "a level of duration_ms"): self._waves(
+                waves, f"duration_ms at level {level}"
             )
             for level, waves in given.items()
         }

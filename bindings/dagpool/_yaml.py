@@ -37,6 +37,8 @@ class _TypedLoader(_TextLoader):
     """For values that no setting parses: `3e-4` is a number, while `no` and `1:30` stay text."""
 
     def key_of(self, text: str) -> str:
+        if text == "<<":
+            raise ValueError("merging with << is not supported: write the keys out")
         return text
 
     def construct_scalar(self, node: Any) -> Any:

@@ -10,7 +10,8 @@ std::vector<RungChoice> rung_choices(const EnvConfig& config) {
   for (int32_t attached = 0; attached <= config.num_executors; ++attached) {
     const auto upper = std::lower_bound(ladder.begin(), ladder.end() - 1, attached);
     uint64_t lower_below = 0;
-    if (upper != ladder.begin() && attached < *upper) {
+    if (config.workload->level_rule() == LevelRule::kDecima && upper != ladder.begin() &&
+        attached < *upper) {
       // (hi * span) >> 32 < past  holds exactly when  hi < ceil(past * 2^32 / span). That leans to
       // the farther level, as Decima's simulator does; published results rest on it.
       const uint64_t span = *upper - *(upper - 1);

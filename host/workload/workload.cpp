@@ -33,8 +33,12 @@ double mean_duration(const StageSpec& stage, const std::string& where) {
 }  // namespace
 
 Workload::Workload(std::string name, std::vector<int32_t> ladder,
-                   const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded)
-    : name_(std::move(name)), ladder_(std::move(ladder)), recorded_(std::move(recorded)) {
+                   const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded,
+                   LevelRule level_rule)
+    : name_(std::move(name)),
+      ladder_(std::move(ladder)),
+      recorded_(std::move(recorded)),
+      level_rule_(level_rule) {
   require_range(std::ssize(ladder_), 1, limits::kLadderLevels, "the number of ladder levels");
   int32_t below = 0;
   for (const int32_t level : ladder_) {
@@ -106,6 +110,15 @@ uint64_t Workload::fingerprint() const {
     for (int32_t link = shape.parents; link < shape.end; ++link)
       hash = draw(hash, dags_.links()[link]);
   }
+  if (level_rule_ == LevelRule::kDecima) return hash;  // saved files hold it without the rest
+
+  for (const int32_t rung : ladder_) hash = draw(hash, rung);
+  for (const Duration duration : durations_) hash = draw(hash, duration);
+  for (const RungLists& lists : lists_) {
+    for (const DurationList list : {lists.cold, lists.first, lists.rest}) {
+      hash = draw(draw(hash, list.offset), list.length);
+    }
+  }
   for (const uint64_t bound : draw_bounds_) hash = draw(hash, bound);
   for (const Arrival arrival : recorded_) hash = draw(draw(hash, arrival.time), arrival.dag);
   return hash;
@@ -114,15 +127,19 @@ uint64_t Workload::fingerprint() const {
 void Workload::add_stage(const StageSpec& stage, const std::string& where) {
   require_range(stage.num_tasks, 1, limits::kTasksInStage, where, ": the number of tasks");
   num_tasks_.push_back(stage.num_tasks);
-  initial_estimates_.push_back(mean_duration(stage, where));
+  initial_estimates_.push_back(stage.estimate.value_or(mean_duration(stage, where)));
   total_work_.back() += stage.num_tasks * initial_estimates_.back();
 
-  // A rung at which the stage was not measured shares the lists of its highest level.
+  // A rung at which the stage was not measured shares the lists of another level.
   const int32_t highest = stage.levels.rbegin()->first;
-  const RungLists at_highest = add_lists(stage.levels.at(highest));
-  for (const int32_t level : ladder_) {
-    const bool own = level != highest && stage.levels.contains(level);
-    lists_.push_back(own ? add_lists(stage.levels.at(level)) : at_highest);
+  std::map<int32_t, RungLists> added{{highest, add_lists(stage.levels.at(highest))}};
+  for (const int32_t rung : ladder_) {
+    const auto above = stage.levels.lower_bound(rung);
+    const bool serves =
+        above != stage.levels.end() && (above->first == rung || level_rule_ == LevelRule::kNextUp);
+    const int32_t level = serves ? above->first : highest;
+    if (!added.contains(level)) added[level] = add_lists(above->second);
+    lists_.push_back(added[level]);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct StageSpec {
   std::vector<int32_t> parents;
   int32_t num_tasks = 0;
   std::map<int32_t, Measurement> levels;
+  std::optional<double> estimate = std::nullopt;  // else the mean of all its durations
 };
 
 struct TemplateSpec {
@@ -31,6 +33,12 @@ struct TemplateSpec {
 struct Arrival {
   Time time;
   TemplateId dag;
+};
+
+// Which of a stage's levels a task takes its duration from. docs/simulator.md has Decima's rule.
+enum class LevelRule : uint8_t {
+  kDecima,
+  kNextUp,  // the lowest that is at least the job's executors, or else the highest
 };
 
 // A run of Workload::durations(), never empty.
@@ -51,12 +59,14 @@ struct RungLists {
 class Workload {
  public:
   Workload(std::string name, std::vector<int32_t> ladder,
-           const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded = {});
+           const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded = {},
+           LevelRule level_rule = LevelRule::kDecima);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::vector<std::string>& template_names() const { return template_names_; }
   [[nodiscard]] int num_templates() const { return static_cast<int>(template_names_.size()); }
   [[nodiscard]] const std::vector<int32_t>& ladder() const { return ladder_; }
+  [[nodiscard]] LevelRule level_rule() const { return level_rule_; }
   [[nodiscard]] const DagTable& dags() const { return dags_; }
 
   // [template]: the chance of being drawn.
@@ -70,7 +80,6 @@ class Workload {
   void check_arrivals(const std::vector<Arrival>& arrivals) const;
 
   [[nodiscard]] int32_t num_tasks(int32_t stage) const { return num_tasks_[stage]; }
-  // The mean of all of the stage's durations.
   [[nodiscard]] double initial_estimate(int32_t stage) const { return initial_estimates_[stage]; }
   // [stage, rung of the ladder]
   [[nodiscard]] const RungLists* lists() const { return lists_.data(); }
@@ -79,8 +88,7 @@ class Workload {
   [[nodiscard]] WorkView work() const {
     return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data()};
   }
-  // A hash of the DAGs, the task counts, the initial estimates, the weights and the recorded
-  // arrivals, by which a saved environment knows its workload again.
+  // A hash by which a saved environment knows its workload again.
   [[nodiscard]] uint64_t fingerprint() const;
 
  private:
@@ -103,6 +111,7 @@ class Workload {
       draw_bounds_;  // running sums of the shares, times 2^32; empty if all are equal
   double mean_work_ = 0;
   std::vector<Arrival> recorded_;
+  LevelRule level_rule_;
 };
 
 }  // namespace dagpool

@@ -90,8 +90,9 @@ def numbers_as(form):
         saved(numbers_as("{}.0".format), "\t", None),
         saved(numbers_as("{},0".format), ";"),
         saved(numbers_as(lambda n: f'"{n:,}.00"')),
+        saved(numbers_as(lambda n: f'"{n:,}"')),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_trace_worked_by_hand(content):
     workload, tally = imported(content)
@@ -106,6 +107,10 @@ def test_each_drop_has_its_reason_and_an_example():
     assert "Dropped 1: a parent is missing (such as j_orphan)" in text
     assert "Dropped 1: a stage ends before it starts (such as j_negative)" in text
     assert "1 row(s) name no job, and are left out; the first is line 14" in text
+
+
+def test_a_last_row_that_is_cut_in_a_number_is_not_believed():
+    assert imported(PLAIN + b"\nM1,1,j_cut,1,Terminated,5,34")[0] == EXPECTED
 
 
 def test_max_jobs_keeps_the_earliest_usable_and_counts_the_rest():
@@ -126,11 +131,12 @@ def test_a_name_cut_at_50_characters_is_kept_with_a_note():
     ("content", "message"),
     [
         (PLAIN.replace(b"1200", b"1.000"), "trace: line 3: 1.000 could be 1 or 1000"),
+        (PLAIN.replace(b"90050", b"9.01E+04"), "line 1: 9.01E.04 may have lost its last digits"),
         (archive(PLAIN)[:-60], "trace"),
         ("\n".join(ROWS[6:]).encode(), "no usable job in trace\nDropped 1"),
         (b"ins_1,M1,j_1,1,Terminated,5,6,m_1,1,1,9,9,0.1,0.1", "nor Alibaba's batch_task.csv"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_is_refused(content, message):
     with pytest.raises(ValueError, match=message):

@@ -72,11 +72,26 @@ def test_all_recorded_arrivals_come_unless_a_cap_is_given():
         dagpool.Env(arrivals="recorded")
 
 
-@pytest.mark.parametrize(("executors", "milliseconds"), [(1, 8 * 100), (4, 2 * 700)])
-def test_the_level_follows_the_executors(executors, milliseconds):
-    stages = [{"tasks": 8, "duration_ms": {1: {"first": 100}, 4: {"fresh": 700}}}]
-    workload = dagpool.Workload({"templates": [{"stages": stages}], "env": CONTENT["env"]})
-    assert play(dagpool.Env(workload, num_executors=executors, job_arrival_cap=1)) == [milliseconds]
+@pytest.mark.parametrize(("executors", "task"), [(1, 100), (2, 100), (3, 300), (6, 300), (12, 700)])
+def test_a_level_holds_up_to_its_executors_whatever_other_templates_have(executors, task):
+    stage = {"tasks": 12, "duration_ms": {2: 100, 6: {"fresh": 300}, 8: [700]}}
+    other = {"weight": 0, "stages": [{"tasks": 1, "duration_ms": {1: 5, 4: 5}}]}
+    workload = dagpool.Workload({"templates": [{"stages": [stage]}, other]})
+    env = dagpool.Env(workload, num_executors=executors, job_arrival_cap=1)
+    assert play(env) == [12 // executors * task]
+
+
+def test_work_counts_the_first_wave_once_for_each_executor(dagpool_command):
+    stage = {"tasks": 1000, "duration_ms": {4: {"first": 10_000, "rest": 100}}}
+    shown = dagpool_command.json("workload", "show", written({"templates": [{"stages": [stage]}]}))
+    assert shown["total_work_s"] == pytest.approx(4 * 10 + 996 * 0.1)
+
+
+def test_a_pickle_notices_other_durations_of_the_same_mean():
+    saved = pickle.dumps(dagpool.Env(written()))
+    written(changed("templates", 0, "stages", 1, "duration_ms", to=[0, 2000]))
+    with pytest.raises(ValueError, match="has changed since this was saved"):
+        pickle.loads(saved)
 
 
 def test_templates_are_drawn_by_weight():
@@ -105,6 +120,12 @@ def test_load_gives_the_rate_and_the_later_of_the_two_holds(dagpool_command):
 def test_the_cluster_is_as_busy_as_the_load_says():
     result = dagpool.evaluate("fifo", written(), episodes=20, load=0.4, job_arrival_cap=1000)
     assert result["schedulers"]["fifo"]["utilisation"] == pytest.approx(0.4, abs=0.015)
+
+
+def test_the_manuals_example_plays():
+    manual = (Path(__file__).parents[2] / "docs/workloads.md").read_text()
+    Path("w.json").write_text(re.search("```json(.*?)```", manual, re.DOTALL)[1])
+    assert len(play(dagpool.Env("w.json", arrivals="recorded"))) == 3
 
 
 def test_show_counts_and_draws(dagpool_command):
@@ -167,8 +188,9 @@ def test_one_in_memory_is_saved_pickled_and_trained_on():
 
     small = {"trainer": {"num_iterations": 1, "device": "cpu"}, "env": {"job_arrival_cap": 5}}
     dagpool.train(small, workload=workload, resume="run", quiet=True)
-    dagpool.train({"trainer": {"num_iterations": 2}}, resume="run", quiet=True)
-    assert len(Path("run/metrics.csv").read_text().splitlines()) == 3
+    Path("run").rename("moved")
+    dagpool.train({"trainer": {"num_iterations": 2}}, resume="moved", quiet=True)
+    assert len(Path("moved/metrics.csv").read_text().splitlines()) == 3
 
 
 @pytest.mark.parametrize("architecture", ["decima", "extended"])

@@ -18,7 +18,7 @@ from dagpool._sweep.cluster import kept_private
 from support.training import MAIN, results
 
 TRAIN = {
-    "trainer": {"device": "cpu", "num_iterations": 60, "checkpoint_minutes": 0},
+    "trainer": {"device": "cpu", "num_iterations": 40, "num_batches": 4, "checkpoint_minutes": 0},
     "env": {"job_arrival_cap": 10, "num_executors": 10},
 }
 
@@ -95,6 +95,17 @@ def test_a_private_ray_keeps_to_loopback_and_gives_up_on_a_task_that_hangs(start
     assert [worker["failed"] for worker in report["dispatch"]["workers"].values()] == [1, 1]
 
 
+def test_workers_that_died_while_idle_cost_a_task_no_retry(start):
+    Path("hold-1").touch()
+    driver = start({**held_steps(1), "max_retries": 1}, "--workers", "3")
+    worker = worker_at(driver, 1)
+    for each in worker.parent().children():
+        if each.name().startswith("ray::_Actor"):
+            each.kill()
+    Path("hold-1").unlink()
+    assert finish(driver).count("its worker died") == 1
+
+
 def test_ctrl_c_leaves_the_table_and_no_process(start):
     Path("hold-2").touch()
     driver = start(held_steps(1, 2), "--workers", "1")
@@ -142,7 +153,10 @@ def test_the_table_is_the_same_after_a_worker_a_node_and_the_driver_are_killed(t
 
     worker_at(driver, 2), worker_at(driver, 3)  # so both nodes are busy
     [node] = two_nodes.worker_nodes
+    lost = psutil.Process(node.all_processes["raylet"][0].process.pid).children(True)
     two_nodes.remove_node(node, allow_graceful=False)
+    psutil.wait_procs(lost, timeout=60)
+    next(line for line in driver.stdout if line.startswith("held") and "worker died" in line)
     Path("hold-2").unlink()
     Path("hold-3").unlink()
     wait_for(driver, "at-[23]-*", count=3)

@@ -91,6 +91,30 @@ def test_only_what_is_missing_or_changed_runs_again():
     assert sweep()[1] == {"scale": 1}
 
 
+def test_the_users_other_modules_count_and_each_sweep_gets_its_own():
+    def value_with(folder, number):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, "steps.py").write_text(
+            f"def f(inputs, params):\n from helper import N\n return N + {len(folder)}"
+        )
+        Path(folder, "helper.py").write_text(f"N = {number}")
+        Path(folder, "s.yaml").write_text("steps: {f: {run: 'steps:f'}}\nobjective: {step: f}")
+        value = sweep(f"{folder}/s.yaml")[0]["best"]["objective"]
+        sys.modules.pop("helper", None)
+        return value
+
+    assert [value_with("a", 10), value_with("a", 200), value_with("bb", 200)] == [11, 201, 202]
+
+
+def test_a_file_that_changes_meanwhile_stores_nothing():
+    Path("trace.csv").write_text("M1,9,j_1,1,Terminated,1,5")
+    steps = {"import": {"params": {"path": "trace.csv", "max_jobs": [1, 2, 3, 4]}}}
+    content = {"steps": steps, "objective": {"step": "import"}}
+    result, _ = sweep(content, callback=lambda _: Path("trace.csv").write_text("changed"))
+    assert (result["tasks"]["computed"], result["failed_trials"]) == (1, 3)
+    assert "trace.csv has changed since the sweep began" in result["trials"][3]["error"]
+
+
 def test_a_failure_skips_only_its_descendants(dagpool_command):
     content = changed("steps", "right", "params", "fail_at", to=2) | {"max_retries": 2}
     assert "2 of 6 trial(s) failed" in dagpool_command.error("sweep", as_file(content))
@@ -162,7 +186,7 @@ def test_a_search_repeats_itself_on_any_workers(method, in_process, monkeypatch)
 
 @pytest.mark.parametrize("method", ["random", "tpe"])
 def test_patience_ends_a_search(method):
-    result, _ = sweep(bowl(method=method, budget=1000, parallel=1))
+    result, _ = sweep(bowl(method=method, budget=1000))
     assert result["out_of_patience"]
     assert len(result["trials"]) == result["best"]["trial"] + 1 + 10
 
@@ -181,6 +205,10 @@ def test_patience_ends_a_search(method):
         (changed("steps", "left", "params", "by", to={"min": 1, "max": 10**9}), "limit is 100,000"),
         (changed("steps", "train", to={"params": {"trainer.sed": 1}}), "did you mean trainer.seed"),
         (changed("steps", "train", to={"params": {"trainer.seed": [1, -1]}}), "seed must be"),
+        (
+            changed("steps", "train", to={"params": {"trainer.clip_range": {"min": 0, "max": 1}}}),
+            "needs a step",
+        ),
         (changed("steps", "eval", to={}), "step eval: it needs the parameter scheduler"),
         (changed("objective", "step", to="joint"), "did you mean join"),
         (changed("objective", "mean_over", to=["x"]), "x is no parameter"),

@@ -14,7 +14,7 @@ from dagpool._importing.tally import Tally
 def import_jobs(paths: Sequence[Path], max_jobs: int, *, quiet: bool) -> Tally:
     """Raises ValueError if there is no usable job."""
     tally = Tally(max_jobs)
-    logs, tables = _sort_out(find_sources(paths), tally)
+    logs, tables = _sort_out(find_sources(paths, tally.note), tally)
     size = sum(path.stat().st_size for source in logs + tables for path in source.parts)
     # Drawn only on a terminal.
     with tqdm(total=size, unit="B", unit_scale=True, leave=False, disable=quiet or None) as bar:

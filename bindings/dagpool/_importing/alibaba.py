@@ -90,25 +90,27 @@ class _Trace:
         if layout is None:
             self._tally.note(f"Skipped {name}: not batch_task.csv. Unpack Spark logs first")
             return
-        rows = self._parsed(alibaba_rows.read_rows(stream, layout), name)
+        rows = self._parsed(alibaba_rows.read_rows(stream, layout), layout.delimiter, name)
         self._database.executemany("INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def _parsed(self, rows: Iterable[tuple[int, alibaba_rows.Row]], name: str) -> Iterator[Any]:
+    def _parsed(
+        self, rows: Iterable[tuple[int, alibaba_rows.Row]], delimiter: str, name: str
+    ) -> Iterator[Any]:
         first_stray, num_strays = 0, 0
         for line, (job, task, tasks, status, start, end) in rows:
             if not (job := job.strip()):
                 first_stray, num_strays = first_stray or line, num_strays + 1
                 continue
             try:
-                began = whole_number(start)
+                began = whole_number(start, delimiter)
                 yield (
                     job,
                     began or None,
                     task,
-                    whole_number(tasks),
+                    whole_number(tasks, delimiter),
                     status,
                     began,
-                    whole_number(end),
+                    whole_number(end, delimiter),
                 )
             except AmbiguousError as error:
                 raise ValueError(f"{name}: line {line:,}: {error}") from None

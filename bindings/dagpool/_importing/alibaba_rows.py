@@ -7,6 +7,7 @@ import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import IO
 
 HEAD_BYTES = 1 << 16
@@ -29,22 +30,25 @@ class AmbiguousError(ValueError):
     pass
 
 
-def whole_number(text: str) -> int | None:
+def whole_number(text: str, delimiter: str) -> int | None:
     """All of our columns hold whole numbers, which settles most of how they may be written."""
     if text.isascii() and text.isdigit() and len(text) <= 18:
         return int(text)
     text = text.strip()
     if match := _WHOLE.fullmatch(text):
         return int(match[1])
-    if re.fullmatch(r"[0-9]{1,3}[.,]000", text):
+    # Where commas part the cells, they are no decimal sign.
+    if re.fullmatch(r"[0-9]{1,3}\.000" if delimiter == "," else "[0-9]{1,3}[.,]000", text):
         raise AmbiguousError(
             f"{text} could be {text[:-4]} or {text[:-4]}000: "
             "save the numbers without separators of thousands, and with one decimal at most"
         )
     if match := _GROUPED.fullmatch(text):
         return int(re.split("[.,]", text.replace(match[1], ""))[0])
-    if _SCIENTIFIC.fullmatch(text) and (value := float(text.replace(",", "."))) < 1e18:
-        return round(value)
+    if _SCIENTIFIC.fullmatch(text) and (value := Decimal(text.replace(",", "."))) < 10**18:
+        if value.same_quantum(value.quantize(1)) or value != int(value) or value < 1000:
+            return round(value)
+        raise AmbiguousError(f"{text} may have lost its last digits: save the numbers in full")
     return None
 
 
@@ -92,6 +96,7 @@ def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Row]]:
     """Those that are not empty, each with its line's number. Missing cells are empty."""
     text = _text(stream)
     pick, width = operator.itemgetter(*layout.places), max(layout.places) + 1
+    usual_width = 0
     for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
         if number <= layout.lines_before:
             continue
@@ -100,6 +105,9 @@ def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Row]]:
             [cells] = csv.reader([line[:10_000]], delimiter=layout.delimiter, skipinitialspace=True)
         else:
             cells = line.rstrip("\n").split(layout.delimiter)
+        if not line.endswith("\n") and len(cells) < usual_width:  # cut off, perhaps in a number
+            cells[-1] = ""
+        usual_width = len(cells)
         if len(cells) < width:
             cells += [""] * width
         row = pick(cells)

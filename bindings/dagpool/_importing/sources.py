@@ -4,14 +4,15 @@ import codecs
 import enum
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dagpool._importing import alibaba_rows
 from dagpool._importing.streams import BROKEN_STREAM, open_unpacked
 
-_ROLLING_PART = re.compile(r"events_([0-9]{1,18})_([^.]+).*")
+_ROLLING_PART = re.compile(r"events_([0-9]{1,18})_(.+)")
+_ENDINGS = re.compile(r"(\.(zstd?|gz|lz4|lzf|snappy|inprogress|compact))+$")
 _CODECS = {b"LZ4Block": "lz4", b"\x04\x22\x4d\x18": "lz4", b"ZV": "lzf", b"\x82SNAPPY": "snappy"}
 _ARCHIVES = {b"PK\x03\x04": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz"}
 
@@ -36,18 +37,20 @@ def part_number(path: Path) -> int:
     return int(match[1]) if match else 1
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
-    """Each file once, however often it is given."""
+def find_sources(paths: Sequence[Path], note: Callable[[str], None]) -> list[Source]:
+    """Each file once, however often it is given, and though it lies there unpacked as well."""
     groups: dict[object, dict[Path, Path]] = {}
     for path in paths:
         for file in _files_under(path):
-            match = _ROLLING_PART.fullmatch(file.name)
-            key = (file.parent.resolve(), match[2]) if match else file.resolve()
-            if not file.name.startswith("appstatus_"):  # a rolling log's empty marker
-                groups.setdefault(key, {}).setdefault(file.resolve(), file)
+            real = file.resolve()
+            stem = _ENDINGS.sub("", real.name)
+            match = _ROLLING_PART.fullmatch(stem)
+            if not stem.startswith("appstatus_"):  # a rolling log's empty marker
+                key = real.parent, bool(match), match[2] if match else stem
+                groups.setdefault(key, {}).setdefault(real, file)
     given = set(paths)
     return [
-        Source(_current_parts(list(group.values())), not given.isdisjoint(group.values()))
+        Source(_current_parts(list(group.values()), note), not given.isdisjoint(group.values()))
         for group in groups.values()
     ]
 
@@ -62,17 +65,25 @@ def _files_under(path: Path) -> Iterator[Path]:
             raise ValueError(f"{path} is not a plain file or a folder")
         yield path
         return
-    for folder, inner, names in os.walk(path, onerror=fail):
+    seen = set()
+    for folder, inner, names in os.walk(path, onerror=fail, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
         inner[:] = sorted(name for name in inner if not name.startswith("."))
         # Hadoop leaves a hidden .crc beside each file.
         files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         yield from filter(Path.is_file, files)
 
 
-def _current_parts(parts: list[Path]) -> list[Path]:
+def _current_parts(parts: list[Path], note: Callable[[str], None]) -> list[Path]:
     """A `.compact` part, which the history server writes, replaces those up to its number."""
-    by_number = {part_number(part): part for part in sorted(parts, key=_is_compact)}
     start = max((part_number(part) for part in parts if _is_compact(part)), default=0)
+    by_number: dict[int, Path] = {}
+    for part in sorted(parts, key=lambda part: (not _is_compact(part), len(part.name))):
+        if (chosen := by_number.setdefault(part_number(part), part)) != part:
+            note(f"Skipped {part}: {chosen.name} stands for it")
     return [by_number[number] for number in sorted(by_number) if number >= start]
 
 
@@ -93,6 +104,8 @@ def identify(source: Source) -> Kind:
 
     if head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") and b'"Event"' in head:
         return Kind.SPARK
+    if alibaba_rows.is_archive(head) and b'{"Event"' in head:
+        raise UnusableError(f"{path}: an archive of Spark logs: unpack it first")
     if alibaba_rows.is_archive(head) or alibaba_rows.find_layout(head):
         return Kind.ALIBABA
     raise UnusableError(f"{path}: {_why_not(head)}")

@@ -10,6 +10,9 @@ from dagpool._importing.tally import Application, Tally
 # A log has attempts in the order of their ends, and slots are given in that of their launches. So
 # they wait until no job runs, or there are this many.
 _MOST_WAITING = 100_000
+_MOST_OVER = 500  # or this many queries wait for them
+
+_DAMAGED = "a part of its log is damaged or missing"
 
 
 def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) -> None:
@@ -26,6 +29,11 @@ def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) 
         for event in events.read_events(part, progress):
             log.handle(event)
     log.finish()
+    if log.num_short:
+        tally.note(
+            f"{source.parts[0]}: {log.num_short:,} kept stage(s) have fewer tasks than Spark "
+            "planned, because it reused earlier output or lost events"
+        )
     if log.num_strays:
         tally.note(
             f"{source.parts[0]}: {log.num_strays:,} task(s) are left out, because the log lacks "
@@ -36,9 +44,11 @@ def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) 
 class _Log:
     def __init__(self, name: str, tally: Tally) -> None:
         self.num_strays = 0
+        self.num_short = 0
         self._name = name
         self._tally = tally
         self._after_gap = False
+        self._started_since_gap: set[int] | None = None  # None while there has been no gap
         self._application = Application()
         self._slots = Slots()
         self._roots: dict[int, int] = {}  # of the SQL executions that have started and not ended
@@ -53,7 +63,8 @@ class _Log:
         if self._after_gap:  # at the log's end, they are just unfinished
             self._after_gap = False
             for query in self._open:
-                query.spoil("a part of its log is damaged or missing")
+                query.spoil(_DAMAGED)
+            self._started_since_gap = set()
 
         match event:
             case events.TaskEnd():
@@ -64,6 +75,8 @@ class _Log:
                 self._end_job(event)
             case events.ExecutionStart():
                 self._roots[event.id] = event.root
+                if self._started_since_gap is not None:
+                    self._started_since_gap.add(event.id)
             case events.ExecutionEnd():
                 self._end_execution(event)
             case events.ExecutorAdded():
@@ -103,6 +116,8 @@ class _Log:
             self._open[query] = None
             if root is not None:
                 self._by_execution[root] = query
+                if self._started_since_gap is not None and root not in self._started_since_gap:
+                    query.spoil(_DAMAGED)
         query.arrival = min(query.arrival, job.time)
         query.active_jobs += 1
         self._jobs[job.id] = query
@@ -142,7 +157,7 @@ class _Log:
     def _close_if_over(self, query: Query) -> None:
         if not query.active_jobs and (query.execution is None or query.execution_ended):
             self._close(query)
-        if not self._jobs:
+        if not self._jobs or len(self._over) >= _MOST_OVER:
             self._hand_on()
 
     def _close(self, query: Query) -> None:
@@ -160,6 +175,9 @@ class _Log:
             if query.problem or not stages:
                 self._tally.drop(query.problem or "it ran no task", query.name)
             else:
+                self.num_short += sum(
+                    0 < len(each.done) < each.size for each in query.stages.values()
+                )
                 span = query.arrival, max(query.end, query.arrival)
                 self._tally.offer(query.name, stages, span, self._application)
             self._slots.forget(query)

@@ -3,18 +3,23 @@
 import contextlib
 import gzip
 import io
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, cast
 
-import zstandard
 from tqdm.utils import CallbackIOWrapper
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Progress = Callable[[int], object]
 
 # What a stream raises where it is cut off or damaged.
-BROKEN_STREAM = (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
+BROKEN_STREAM = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
 
 _BUFFER = 1 << 18
 
@@ -28,8 +33,7 @@ def open_unpacked(path: Path, progress: Progress = lambda _: None) -> Iterator[I
         if magic.startswith(b"\x1f\x8b"):
             yield buffered(gzip.GzipFile(fileobj=counted).read1)
         elif magic == b"\x28\xb5\x2f\xfd":
-            frames = zstandard.ZstdDecompressor().stream_reader(counted, read_across_frames=True)
-            yield buffered(frames.read1)
+            yield buffered(zstd.ZstdFile(counted).read1)
         else:
             yield buffered(counted.read)
 

@@ -1,9 +1,6 @@
 """What a step can run: `train`, `eval`, `import`, or a user's function."""
 
-import ast
-import functools
 import importlib
-import importlib.metadata
 import inspect
 import numbers
 import sys
@@ -12,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _core, _schema
-from dagpool._sweep.built_in import BUILT_IN, Inputs, Params
+from dagpool import _schema
+from dagpool._sweep.built_in import BUILT_IN, FILE_PARAMS, Inputs, Params
+from dagpool._sweep.code_versions import code_of, find_module, own_version
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,19 @@ class Action:
         if self.is_built_in:
             BUILT_IN[self.run].check(params, sources)
 
+    def file_params(self, params: Params) -> Params:
+        """Those on which `files_read` depends."""
+        return {key: params[key] for key in FILE_PARAMS if key in params and self.is_built_in}
+
     def files_read(self, params: Params) -> list[Path]:
         return BUILT_IN[self.run].files_read(params) if self.is_built_in else []
 
     def __call__(self, inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
         """On a worker."""
-        if find_action(self.run, self.module_folders).code_version != self.code_version:
+        here, there = find_action(self.run, self.module_folders).code_version, self.code_version
+        if self.is_built_in:  # nodes may have built one release apart
+            here, there = here.split()[0], there.split()[0]
+        if here != there:
             raise RuntimeError(f"this worker has another version of {self.run} than the driver")
         if self.is_built_in:
             return BUILT_IN[self.run].run(inputs, params, folder, threads)
@@ -61,69 +66,34 @@ class Action:
 
 def find_action(run: str, module_folders: list[Path]) -> Action:
     if run.lower() in BUILT_IN:
-        return Action(run.lower(), f"{importlib.metadata.version('dagpool')} {_core.COMMIT}", [])
+        return Action(run.lower(), own_version(), [])
     if ":" not in run:
         hint = _schema.suggestion(run, [*BUILT_IN, "module:function"])
         raise ValueError(f"it cannot run {run}: {hint}")
-    sys.path[:0] = [str(folder) for folder in module_folders if str(folder) not in sys.path]
+    module, _, name = run.partition(":")
+    module = module.removesuffix(".py")
+    _prefer(module_folders, module, name)
+    run = f"{module}:{name}"
+    _function(run)
+    file = getattr(sys.modules[module], "__file__", None) or ""
+    code = code_of(name, Path(file), module_folders) if file.endswith(".py") else ""
+    return Action(run, code, module_folders)
+
+
+def _prefer(folders: list[Path], module: str, name: str) -> None:
+    """An earlier sweep of this process may have imported another module of that name."""
+    sys.path[:] = dict.fromkeys([*map(str, folders), *sys.path])
     importlib.invalidate_caches()
-    return Action(run, _source_of(run), module_folders)
+    own, loaded = find_module(module, folders), sys.modules.get(module)
+    if own and loaded and not (loaded.__file__ == str(own) and hasattr(loaded, name)):
+        del sys.modules[module]
 
 
 def _function(run: str) -> Callable[..., Any]:
     module, _, name = run.partition(":")
     try:
-        function: Callable[..., Any] = getattr(
-            importlib.import_module(module.removesuffix(".py")), name
-        )
+        function: Callable[..., Any] = getattr(importlib.import_module(module), name)
         inspect.signature(function).bind_partial({}, {})
     except Exception as error:  # importing the user's module can raise anything
         raise ValueError(f"{run} is no function of (inputs, params): {error!r}") from None
     return function
-
-
-def _source_of(run: str) -> str:
-    """The function's code with all of its module that it uses, but no comments or layout."""
-    function = inspect.unwrap(_function(run))
-    if not inspect.isfunction(function):
-        raise ValueError(f"{run} must be a plain function")
-    source = Path(inspect.getfile(function)).read_bytes()
-    return _used_by(function.__qualname__.partition(".")[0], source)
-
-
-@functools.lru_cache(maxsize=256)
-def _used_by(function: str, source: bytes) -> str:
-    statements = ast.parse(source).body
-    names, used = {function}, set[int]()
-    while more := {
-        index
-        for index, statement in enumerate(statements)
-        if index not in used and _changed_by(statement) & names
-    }:
-        used |= more
-        names.update(*(_names_in(statements[index]) for index in more))
-    return "\n".join(ast.unparse(statements[index]) for index in sorted(used)) or repr(source)
-
-
-def _names_in(node: ast.AST) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
-
-
-def _changed_by(node: ast.AST) -> set[str]:
-    """The names of a module that a statement binds, or may change in place."""
-    match node:
-        case ast.FunctionDef() | ast.ClassDef():
-            return {node.name}
-        case ast.alias():
-            return {node.asname or node.name.partition(".")[0]}
-        case (
-            ast.Name(ctx=ast.Store())
-            | ast.Subscript(ctx=ast.Store())
-            | ast.Attribute(ctx=ast.Store())
-        ):
-            return _names_in(node)
-        case ast.Expr(ast.Call(ast.Attribute(owner))):
-            return _names_in(owner)
-        case ast.If(ast.Compare(ast.Name("__name__"))):
-            return set()
-    return set().union(*map(_changed_by, ast.iter_child_nodes(node)))

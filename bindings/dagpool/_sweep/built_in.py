@@ -3,6 +3,7 @@
 They pass files on by name: an input's folder may hold a workload, a model and a configuration.
 """
 
+import contextlib
 import csv
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,8 @@ from typing import Any
 from dagpool import _config, _core, _evaluation, _schema
 from dagpool._contestants import find_contestants
 from dagpool._schedulers import model_path
-from dagpool._settings import Settings, parse_seed
+from dagpool._settings import EnvSettings, Settings, parse_seed
+from dagpool._sweep.code_versions import find_module
 from dagpool._workload_format import DEFAULT_MAX_JOBS, parse_max_jobs
 from dagpool._workload_summary import Summary
 from dagpool._workloads import is_built_in, load_workload
@@ -22,6 +24,7 @@ Params = Mapping[str, Any]
 Inputs = Mapping[str, Mapping[str, Any]]  # each step's result, with its "folder"
 
 WORKLOAD, MODEL, CONFIG = "workload.json", "model.pt", "config.yaml"
+FILE_PARAMS = ("file", "path", "workload", "env.workload", "agent.state_dict_path", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -59,28 +62,40 @@ def _with_settings(settings: Settings, params: Params, others: Sequence[str]) ->
     return settings
 
 
+def takes_fractions(key: str) -> bool:
+    for fraction in (0.5, 1.5):
+        with contextlib.suppress(ValueError):
+            return bool(_config.apply(Settings(), _config.nested(key, fraction)))
+    return False
+
+
+def _check_workload(env: EnvSettings) -> None:
+    if str(env.workload_name).lower() != "tpch":  # whose download is left to the workers
+        env.native(load_workload(env.workload_name))
+
+
+def _inherit(settings: Settings, inputs: Inputs) -> Settings:
+    """The cluster in which an input trained, and the workload that an input made."""
+    if config := _given(inputs, CONFIG):
+        settings = dataclasses.replace(settings, env=_config.load(config).env)
+    if workload := _given(inputs, WORKLOAD):
+        settings = _config.apply(settings, {"env": {"workload": workload}})
+    return settings
+
+
 def _files_of(settings: Settings) -> list[Path]:
     workload, model = settings.env.workload_name, settings.agent.state_dict_path
     files = [] if is_built_in(workload) else [Path(str(workload)).expanduser()]
     return [*files, model_path(model)] if model else files
 
 
-def _inherited_workload(inputs: Inputs) -> Path | str | None:
-    if workload := _given(inputs, WORKLOAD):
-        return workload
-    name = _config.load(config).env.workload_name if (config := _given(inputs, CONFIG)) else None
-    return None if name is None else str(name)
-
-
 def _train_settings(inputs: Inputs, params: Params) -> Settings:
     file = params.get("file") and Path(_schema.text(params["file"], "file")).expanduser()
     from_file = _config.changes(file or None)
-    workload, model = _inherited_workload(inputs), _given(inputs, MODEL)
+    model = _given(inputs, MODEL)
 
     def change(settings: Settings) -> Settings:
-        settings = from_file(settings)
-        if workload:
-            settings = _config.apply(settings, {"env": {"workload": workload}})
+        settings = _inherit(from_file(settings), inputs)
         if model:
             settings = _config.apply(settings, {"agent": {"state_dict_path": model}})
         return _with_settings(settings, params, ["file", "workload"])
@@ -94,7 +109,7 @@ def _check_train(params: Params, sources: Sequence[str]) -> None:
     settings.trainer.check()
     settings.agent.native()
     if not sources:
-        settings.env.native(load_workload(settings.env.workload_name))
+        _check_workload(settings.env)
 
 
 def _train_files(params: Params) -> list[Path]:
@@ -125,16 +140,12 @@ _EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "makespan_s", "utilisation",
 
 def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.Request:
     """In the setting that its input trained in, if there is one, changed by its own parameters."""
-    if wrong := [key for key in params if key.startswith("trainer.")]:
+    unused = ("trainer.",) if "scheduler" in params else ("trainer.", "agent.")
+    if wrong := [key for key in params if key.startswith(unused)]:
         raise ValueError(f"{wrong[0]} means nothing to eval")
-    config, workload = _given(inputs, CONFIG), _given(inputs, WORKLOAD)
 
     def change(settings: Settings) -> Settings:
-        if config:
-            settings = dataclasses.replace(settings, env=_config.load(config).env)
-        if workload:
-            settings = _config.apply(settings, {"env": {"workload": workload}})
-        return _with_settings(settings, params, _EVAL_PARAMS)
+        return _with_settings(_inherit(settings, inputs), params, _EVAL_PARAMS)
 
     return _evaluation.Request(
         _config.resolve(change, params.get("workload"), training=False),
@@ -152,8 +163,8 @@ def _check_eval(params: Params, sources: Sequence[str]) -> None:
         find_contestants([params["scheduler"]], settings.agent, settings.env.num_executors)
     elif not set(sources) - {"eval", "import"}:
         raise ValueError("it needs the parameter scheduler, or an input that makes a model")
-    if not is_built_in(settings.env.workload_name):
-        load_workload(settings.env.workload_name)
+    if not sources:
+        _check_workload(settings.env)
 
 
 def _eval_files(params: Params) -> list[Path]:
@@ -161,8 +172,8 @@ def _eval_files(params: Params) -> list[Path]:
     name = str(params.get("scheduler", "")).partition(":")[0]
     if name and name.lower() not in _core.HEURISTICS:  # a model, or the module of a class
         model = model_path(name)
-        places = (model / MODEL, model, Path(name.removesuffix(".py").replace(".", "/") + ".py"))
-        files += [path for path in places if path.is_file()][:1]
+        places = (model / MODEL, model, find_module(name.removesuffix(".py"), [Path()]))
+        files += [path for path in places if path and path.is_file()][:1]
     return files
 
 

@@ -72,6 +72,9 @@ class _Actor:
         if not gpus:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
+    def greet(self) -> None:
+        pass
+
     def carry_out(self, order: Order, cpus: int) -> Outcome:
         return order.carry_out(cpus)
 
@@ -86,6 +89,7 @@ class _Place:
     actor: Any = None
     alive: bool = False
     call: Any = None  # its start, or its task
+    greeting: Any = None  # sent just before the task; it fails if that never began
     since: float = 0
 
 
@@ -96,6 +100,14 @@ def _shares(resources: dict[str, float], share: WorkerShare) -> list[tuple[int, 
     most = int(gpus / own_gpus) if own_gpus else cpus
     own_cpus = share.cpus or max(cpus // max(most, 1), 1)
     return [(own_cpus, own_gpus)] * min(most, cpus // own_cpus)
+
+
+def _succeeded(call: Any) -> bool:
+    try:
+        ray.get(call, timeout=10)
+    except RayError:
+        return False
+    return True
 
 
 class Cluster:
@@ -120,10 +132,11 @@ class Cluster:
 
     def submit(self, name: str, order: Order) -> None:
         place = self._places[name]
+        place.greeting = place.actor.greet.remote()
         place.call, place.since = place.actor.carry_out.remote(order, place.cpus), time.monotonic()
 
-    def poll(self, seconds: float) -> Iterator[tuple[str, float, Outcome]]:
-        """Each task that has ended: its worker, its seconds and its outcome."""
+    def poll(self, seconds: float) -> Iterator[tuple[str, float, Outcome | None]]:
+        """Each task that has ended: its worker, its seconds, and its outcome if it began."""
         self._follow_nodes()
         calls = [place.call for place in self._places.values() if place.call]
         if calls:
@@ -148,11 +161,14 @@ class Cluster:
         for place in self._places.values():
             self._dismiss(place)
 
-    def _collect(self, place: _Place) -> Outcome:
+    def _collect(self, place: _Place) -> Outcome | None:
         try:
             outcome: Outcome = ray.get(place.call)
         except RayError as error:
+            began = place.alive and _succeeded(place.greeting)
             self._dismiss(place)
+            if not began:
+                return None
             cause = getattr(error, "cause", None)
             return (
                 f"its worker failed: {cause!r}"

@@ -1,7 +1,6 @@
 """The rules that choose which worker gets which task."""
 
 import bisect
-import itertools
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,8 +37,9 @@ class Rule(Generic[T]):
     def __init__(self, steal_threshold: int = 0) -> None:
         self.workers: list[Worker[T]] = []  # those alive
         self._threshold = steal_threshold
-        self._waiting: list[tuple[Any, int, T]] = []  # the next is last
-        self._serial = itertools.count(0, -1)
+        # By the workers on which they failed, as those decide who may take them. The next is last.
+        self._waiting: dict[tuple[str, ...], list[tuple[Any, int, T]]] = {}
+        self._ages: dict[T, int] = {}  # a task that is tried again keeps its place
         self._known: dict[str, Worker[T]] = {}
         self._counts: Counter[str] = Counter(assigned=0)
         self._times: dict[str, tuple[int, float]] = {}  # by kind: how many, and their seconds
@@ -51,7 +51,8 @@ class Rule(Generic[T]):
         return workers[0]
 
     def add(self, task: T) -> None:
-        bisect.insort(self._waiting, (self._rank(task), next(self._serial), task))
+        group = self._waiting.setdefault(tuple(sorted(task.failed_on)), [])
+        bisect.insort(group, (self._rank(task), self._ages.setdefault(task, -len(self._ages)), task))
 
     def set_workers(self, capacities: dict[str, float]) -> None:
         """A worker that comes back keeps its record. What was queued is dealt again."""
@@ -74,13 +75,18 @@ class Rule(Generic[T]):
         return pairs
 
     def _pairs(self) -> Iterator[tuple[T, Worker[T]]]:
-        for place in reversed(range(len(self._waiting))):
-            if not (idle := [worker for worker in self.workers if worker.task is None]):
-                return
-            task = self._waiting[place][2]
-            if willing := self._willing(task, idle):
-                del self._waiting[place]
-                yield task, self._pick(willing)
+        while pair := self._take([worker for worker in self.workers if worker.task is None]):
+            yield pair
+
+    def _take(self, workers: list[Worker[T]]) -> tuple[T, Worker[T]] | None:
+        """The next task that one of these may have, and the one that gets it."""
+        groups = self._waiting.items() if workers else ()
+        for key, group in sorted(groups, key=lambda item: item[1][-1][:2], reverse=True):
+            if willing := self._willing(group[-1][2], workers):
+                if len(group) == 1:
+                    del self._waiting[key]
+                return group.pop()[2], self._pick(willing)
+        return None
 
     def _willing(self, task: T, workers: Sequence[Worker[T]]) -> list[Worker[T]]:
         """A task that failed goes to a worker on which it has failed least."""
@@ -133,9 +139,8 @@ class _Queues(Rule[T]):
     """Deals each task to a worker's queue as soon as it is ready."""
 
     def _pairs(self) -> Iterator[tuple[T, Worker[T]]]:
-        while self._waiting and self.workers:
-            task = self._waiting.pop()[2]
-            self._pick(self._willing(task, self.workers)).queue.append(task)
+        while pair := self._take(self.workers):
+            pair[1].queue.append(pair[0])
         for worker in self.workers:
             if worker.task is None and worker.queue:
                 yield worker.queue.popleft(), worker

@@ -58,12 +58,16 @@ class Execution:
         for task, worker in self._rule.assign():
             task.folder.mkdir(parents=True, exist_ok=True)
             self._plan.set_state(task, "running")
-            self._cluster.submit(worker.name, task.order())
+            self._cluster.submit(worker.name, self._plan.order_for(task))
 
-    def _end_task(self, name: str, seconds: float, outcome: "Outcome") -> None:
+    def _end_task(self, name: str, seconds: float, outcome: "Outcome | None") -> None:
         worker = next(worker for worker in self._rule.workers if worker.name == name)
         task = worker.task
         assert task is not None
+        if outcome is None:  # the worker had died while idle, which is not held against the task
+            worker.task = None
+            self._try_again(task)
+            return
         self._rule.finished(worker, seconds, not isinstance(outcome, str))
         if not isinstance(outcome, str):
             task.result = outcome
@@ -72,9 +76,12 @@ class Execution:
         task.failed_on.append(name)
         if len(task.failed_on) <= self._plan.workflow.options.max_retries:
             self._say(f"{task.describe()}: {outcome}; trying again")
-            self._plan.set_state(task, "pending")
-            self._rule.add(task)
+            self._try_again(task)
         else:
             self._say(f"{task.describe()} failed: {outcome}; see {task.folder / 'log.txt'}")
             task.error = outcome
             self._plan.set_state(task, "failed")
+
+    def _try_again(self, task: Task) -> None:
+        self._plan.set_state(task, "pending")
+        self._rule.add(task)

@@ -37,12 +37,6 @@ class Task:
     def is_over(self) -> bool:
         return self.state not in ("pending", "running")
 
-    def order(self) -> Order:
-        inputs = {
-            name: {**task.result, "folder": str(task.folder)} for name, task in self.inputs.items()
-        }
-        return Order(self.step.action, self.params, inputs, self.folder)
-
     def describe(self) -> str:
         varying = (key for key, values in self.step.params.items() if values.size != 1)
         return " ".join([self.step.name, *(f"{key}={self.params[key]}" for key in varying)])
@@ -94,6 +88,13 @@ class Plan:
                 trial.num_waiting += 1
             if not trial.num_waiting:
                 self._finish(trial)
+
+    def order_for(self, task: Task) -> Order:
+        inputs = {
+            name: {**own.result, "folder": str(own.folder)} for name, own in task.inputs.items()
+        }
+        files = self._store.files_for(task.step, task.params)
+        return Order(task.step.action, task.params, inputs, task.folder, files)
 
     def set_state(self, task: Task, state: State) -> None:
         self.counts[task.state] -= 1

@@ -1,7 +1,7 @@
 """Proposes trials.
 
-A proposal rests only on trials a fixed distance back, taken in their own order. So the same file
-gives the same trials, whichever finished first, and a repeated sweep finds all of them stored.
+Results are taken in the trials' own order, and only when the next proposal needs them. So the same
+file gives the same trials, whichever finished first, and a repeated sweep finds them all stored.
 """
 
 import math
@@ -18,9 +18,9 @@ class Search:
         self._workflow = workflow
         self._settings = settings = workflow.options.search
         self._sampler = None if settings.method == "grid" else _Optuna(workflow)
-        self._ahead = settings.parallel or (4 if settings.method == "tpe" else settings.patience)
+        self._ahead = settings.parallel or (4 if settings.method == "tpe" else None)
         self._losses: dict[int, float | None] = {}
-        self._num_asked = self._num_told = self._num_without_gain = 0
+        self._num_asked = self._num_told = self._num_at_gain = 0
         self._best = math.inf
         self.out_of_patience = False
 
@@ -36,7 +36,7 @@ class Search:
     def proposals(self) -> Iterator[dict[str, Any]]:
         """All that can be made now. Reports may come in between."""
         while self.num_left:
-            if self._num_told >= self._num_needed():
+            if self._num_told >= self._num_needed() and self._has_patience():
                 self._num_asked += 1
                 yield (
                     self._sampler.ask()
@@ -46,7 +46,15 @@ class Search:
             elif self._num_told in self._losses:
                 self._tell(self._losses.pop(self._num_told))
             else:
+                self.out_of_patience = self._num_told == self._num_asked
                 return
+
+    def _has_patience(self) -> bool:
+        """Trials under way count as no gain until they prove one. A generation is never cut."""
+        settings = self._settings
+        if settings.method == "evolution" and self._num_asked % settings.population:
+            return True
+        return self._num_asked - self._num_at_gain < (settings.patience or math.inf)
 
     def _num_needed(self) -> int:
         """How many results the next proposal rests on."""
@@ -58,11 +66,8 @@ class Search:
         if self._sampler:
             self._sampler.tell(self._num_told, loss)
         self._num_told += 1
-        self._num_without_gain += 1
         if loss is not None and loss < self._best:
-            self._best, self._num_without_gain = loss, 0
-        if self._num_told >= self._num_needed():  # a generation counts as a whole
-            self.out_of_patience = self._num_without_gain >= (self._settings.patience or math.inf)
+            self._best, self._num_at_gain = loss, self._num_told
 
 
 class _Optuna:

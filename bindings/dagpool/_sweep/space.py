@@ -67,15 +67,20 @@ def is_range(given: object) -> bool:
     return isinstance(given, Mapping) and bool({"min", "max"} & {str(key).lower() for key in given})
 
 
-def parse_values(given: object) -> Values:
+def parse_values(given: object, fractions: bool) -> Values:
+    """Without `fractions`, a range that is written in whole numbers holds only those."""
     if isinstance(given, list):
         if not given:
             raise ValueError("its list of values is empty")
         return Choices(given)
-    return _range(given) if isinstance(given, Mapping) and is_range(given) else Choices([given])
+    return (
+        _range(given, fractions)
+        if isinstance(given, Mapping) and is_range(given)
+        else Choices([given])
+    )
 
 
-def _range(given: Mapping[str, Any]) -> Range:
+def _range(given: Mapping[str, Any], fractions: bool) -> Range:
     written = _schema.update(_Written(), given)
     low, high, step = written.min, written.max, written.step
     if low is None or high is None:
@@ -86,7 +91,7 @@ def _range(given: Mapping[str, Any]) -> Range:
         raise ValueError("a range with log needs a min above 0, and takes count instead of step")
 
     ends = (value for key, value in given.items() if key.lower() in ("min", "max", "step"))
-    whole = all(isinstance(value, int) for value in ends)
+    whole = not fractions and all(isinstance(value, int) for value in ends)
     if whole and step is None and written.count is None and not written.log:
         step = 1
     size = written.count

@@ -48,31 +48,37 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     return result
 
 
+def _content_of(path: Path) -> str:
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    statuses = [file.stat() for file in files]
+    small = sum(status.st_size for status in statuses) <= _MOST_HASHED
+    marks = [
+        hashlib.sha256(file.read_bytes()).hexdigest()
+        if small
+        else [status.st_size, status.st_mtime_ns]
+        for file, status in zip(files, statuses, strict=True)
+    ]
+    return digest([[file.name for file in files], marks])
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
-        self._contents: dict[Path, str] = {}
+        self._files: dict[str, dict[Path, str]] = {}
+
+    def files_for(self, step: Step, params: Mapping[str, Any]) -> dict[Path, str]:
+        """Those that the task reads, with a digest of what they held when first asked for."""
+        naming = step.action.file_params(params)
+        if (key := digest([step.action.run, naming])) not in self._files:
+            self._files[key] = {path: _content_of(path) for path in step.action.files_read(naming)}
+        return self._files[key]
 
     def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
         """Its name stands for all that the result depends on, but not for the step's own name."""
-        files = [self._content_of(path) for path in step.action.files_read(params)]
+        files = list(self.files_for(step, params).values())
         sources = {name: folder.name for name, folder in inputs.items()}
         code = [step.action.run, step.action.code_version, step.version]
         return self.root / digest([code, params, files, sources])
-
-    def _content_of(self, path: Path) -> str:
-        if path not in self._contents:
-            files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-            statuses = [file.stat() for file in files]
-            small = sum(status.st_size for status in statuses) <= _MOST_HASHED
-            marks = [
-                hashlib.sha256(file.read_bytes()).hexdigest()
-                if small
-                else [status.st_size, status.st_mtime_ns]
-                for file, status in zip(files, statuses, strict=True)
-            ]
-            self._contents[path] = digest([[file.name for file in files], marks])
-        return self._contents[path]
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class Order:
     params: Mapping[str, Any]
     inputs: Mapping[str, Mapping[str, Any]]
     folder: Path
+    files: Mapping[Path, str]
 
     def carry_out(self, threads: int) -> dict[str, Any] | str:
         """The result, or what went wrong."""
@@ -104,6 +111,9 @@ class Order:
                 return f"{type(error).__name__}: {error}"
 
     def _compute(self, threads: int) -> dict[str, Any]:
+        for path, content in self.files.items():
+            if _content_of(path) != content:
+                raise RuntimeError(f"{path} has changed since the sweep began: run it again")
         result: dict[str, Any] = plain(
             dict(self.action(self.inputs, plain(self.params), self.folder, threads))
         )

@@ -14,6 +14,7 @@ from dagpool import _schema
 from dagpool._config import blaming
 from dagpool._schema import choice, integer, number, optional, sequence, setting, text
 from dagpool._sweep.actions import Action, find_action
+from dagpool._sweep.built_in import takes_fractions
 from dagpool._sweep.dispatch import RULES
 from dagpool._sweep.space import Values, is_range, parse_values
 
@@ -45,7 +46,7 @@ class _StepLines:
 @dataclass(frozen=True)
 class Objective:
     step: str = setting("", text)
-    metric: str = setting("mean_job_duration_s", text)
+    metric: str = setting("", text)
     goal: str = setting("minimize", choice("minimize", "maximize", "minimise", "maximise"))
     mean_over: tuple[str, ...] = setting((), _names)
 
@@ -199,7 +200,7 @@ def _step(name: str, given: object, module_folders: list[Path]) -> Step:
         if key in params:
             raise ValueError(f"the parameter {key} is given twice")
         with blaming(f"parameter {key}"):
-            params[key] = parse_values(values)
+            params[key] = parse_values(values, action.is_built_in and takes_fractions(key))
     return Step(name, action, lines.inputs, params, lines.priority, lines.version)
 
 
@@ -239,6 +240,8 @@ def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:
         problem = f"{objective.step} is no step" if objective.step else "it is missing"
         raise ValueError(f"objective.step: {problem}: {_schema.suggestion(objective.step, steps)}")
     known = steps[objective.step].action.metrics
+    if not objective.metric:
+        objective = dataclasses.replace(objective, metric=known[0] if known else "value")
     if known is not None and objective.metric not in known:
         hint = _schema.suggestion(objective.metric, known)
         raise ValueError(f"objective.metric: {objective.step} has no {objective.metric}: {hint}")
