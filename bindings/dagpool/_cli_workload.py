@@ -25,7 +25,7 @@ def _import(arguments: argparse.Namespace) -> None:
 
     check_new(arguments.output)
     tally = import_jobs(arguments.paths, arguments.max_jobs, quiet=False)
-    tally.workload().save(arguments.output)
+    tally.save(arguments.output)
     show(tally, arguments.json)
 
 

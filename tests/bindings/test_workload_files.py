@@ -1,6 +1,6 @@
 """Our own workload format, and the settings that follow it."""
 
-import copy
+import functools
 import json
 import pickle
 import random
@@ -14,7 +14,7 @@ import yaml
 import dagpool
 from dagpool._models import load_model
 from dagpool._settings import NetworkSettings
-from support.fuzzing import damaged_bytes, damaged_value
+from support.fuzzing import damaged_bytes, damaged_value, with_value
 from support.training import TINY, weights
 
 CONTENT = {
@@ -41,12 +41,7 @@ def written(content=CONTENT, encoding="utf-8"):
     return "w.json"
 
 
-def changed(*path, to):
-    inner = content = copy.deepcopy(CONTENT)
-    for key in path[:-1]:
-        inner = inner[key]
-    inner[path[-1]] = to
-    return content
+changed = functools.partial(with_value, CONTENT)
 
 
 def play(env):

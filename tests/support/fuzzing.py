@@ -1,4 +1,4 @@
-"""Seeded damage to files and to JSON values."""
+"""Damage, seeded or chosen, to files and to JSON values."""
 
 import copy
 
@@ -34,3 +34,11 @@ def damaged_value(value, rng):
             inner[key] = rng.choice(ODD_VALUES)
         break
     return value
+
+
+def with_value(content, *path, to):
+    inner = content = copy.deepcopy(content)
+    for key in path[:-1]:
+        inner = inner[key]
+    inner[path[-1]] = to
+    return content

@@ -1,7 +1,7 @@
 """What a sweep runs, stores and reports, with workers in this process."""
 
-import copy
 import csv
+import functools
 import json
 import random
 import re
@@ -14,7 +14,7 @@ import yaml
 
 import dagpool
 from dagpool._sweep.dispatch import RULES
-from support.fuzzing import damaged_value
+from support.fuzzing import damaged_value, with_value
 from support.training import weights
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -31,12 +31,7 @@ DIAMOND = {
 }
 
 
-def changed(*path, to):
-    inner = content = copy.deepcopy(DIAMOND)
-    for key in path[:-1]:
-        inner = inner[key]
-    inner[path[-1]] = to
-    return content
+changed = functools.partial(with_value, DIAMOND)
 
 
 def sweep(content=DIAMOND, **options):

@@ -151,7 +151,7 @@ def _stage(row: _Row) -> _Stage:
     if not (task := task.strip()) or not status.strip():
         raise _DroppedError("an empty task_name or status")
     if status.strip().lower() != "terminated":
-        raise _DroppedError("a stage failed or did not finish")
+        raise _DroppedError("a stage's status is not Terminated")
     if tasks is None or start is None or end is None:
         raise _DroppedError("instance_num, start_time or end_time is empty or not a whole number")
     if not 1 <= tasks <= _core.MAX_TASKS_IN_STAGE:

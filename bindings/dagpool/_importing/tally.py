@@ -6,14 +6,17 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from dagpool import _core
-from dagpool._workload_file import MAX_BYTES, Workload
-from dagpool._workload_format import FORMAT, find_cycle
+from dagpool._files import replacing
+from dagpool._workload_file import Workload
+from dagpool._workload_format import FORMAT, MAX_DURATIONS, find_cycle
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
 _MOST_NOTES = 50
+_MOST_BYTES = 2 * MAX_DURATIONS  # which keeps the result within a workload's limits
 
 
 @dataclass(eq=False)
@@ -68,9 +71,9 @@ class Tally:
         if len(self._kept) > self.max_jobs:
             self._bytes -= len(heapq.heappop(self._kept).text)
             self.drop(BEYOND_MAX_JOBS)
-        if self._bytes > MAX_BYTES:
+        if self._bytes > _MOST_BYTES:
             raise ValueError(
-                f"{self.num_kept:,} jobs pass a workload's {MAX_BYTES >> 20} MiB: lower --max-jobs"
+                f"{self.num_kept:,} jobs take more than {_MOST_BYTES // 10**6} MB: lower --max-jobs"
             )
         return True
 
@@ -115,6 +118,14 @@ class Tally:
         return "\n".join([first, *self.losses()])
 
     def workload(self) -> Workload:
+        return Workload._from_json("".join(self._file_parts()).encode())
+
+    def save(self, path: Path) -> None:
+        """Without building the workload, which would take several times the memory."""
+        with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+            file.writelines(self._file_parts())
+
+    def _file_parts(self) -> Iterator[str]:
         """With a line for each template."""
         jobs = sorted(self._kept, reverse=True)
         # Whatever it costs a slot to change jobs is part of the measured durations.
@@ -122,14 +133,11 @@ class Tally:
         if slots := _most_slots(jobs):
             env["num_executors"] = min(slots, _core.MAX_EXECUTORS)
         arrivals = [[job.arrival - jobs[0].arrival, index] for index, job in enumerate(jobs)]
-        templates = ",\n".join(
-            f'{{"name":{json.dumps(name)},"stages":{job.text}}}'
-            for name, job in zip(_distinct(job.name for job in jobs), jobs, strict=True)
-        )
-        return Workload._from_json(
-            f'{{"format": {FORMAT},\n"env": {json.dumps(env)},\n"templates": [\n{templates}\n],\n'
-            f'"arrivals": {json.dumps(arrivals)}}}\n'.encode()
-        )
+        yield f'{{"format": {FORMAT},\n"env": {json.dumps(env)},\n"templates": ['
+        for job, name in zip(jobs, _distinct(job.name for job in jobs), strict=True):
+            comma = "" if job is jobs[0] else ","
+            yield f'{comma}\n{{"name":{json.dumps(name)},"stages":{job.text}}}'
+        yield f'\n],\n"arrivals": {json.dumps(arrivals)}}}\n'
 
 
 def _distinct(names: Iterable[str]) -> Iterator[str]:

@@ -52,7 +52,9 @@ class Rule(Generic[T]):
 
     def add(self, task: T) -> None:
         group = self._waiting.setdefault(tuple(sorted(task.failed_on)), [])
-        bisect.insort(group, (self._rank(task), self._ages.setdefault(task, -len(self._ages)), task))
+        bisect.insort(
+            group, (self._rank(task), self._ages.setdefault(task, -len(self._ages)), task)
+        )
 
     def set_workers(self, capacities: dict[str, float]) -> None:
         """A worker that comes back keeps its record. What was queued is dealt again."""
