@@ -89,10 +89,11 @@ def numbers_as(form):
         saved(lambda row: ["0", *row], ", ", HEADER.replace("instance_", "inst ")),
         saved(numbers_as("{}.0".format), "\t", None),
         saved(numbers_as("{},0".format), ";"),
+        saved(numbers_as("{:.4E}".format)),
         saved(numbers_as(lambda n: f'"{n:,}.00"')),
         saved(numbers_as(lambda n: f'"{n:,}"')),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_trace_worked_by_hand(content):
     workload, tally = imported(content)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -115,6 +116,14 @@ def test_ctrl_c_leaves_the_table_and_no_process(start):
     worker.wait(60)
     trials = json.loads(Path("sweeps/my/trials.json").read_text())["trials"]
     assert [trial["status"] for trial in trials] == ["done", "unfinished"]
+
+
+def test_an_address_with_no_cluster_is_named(start):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        output = finish(start(held_steps(1), "--address", address, "--wait", "0"), status=1)
+    assert f"no Ray cluster answers at {address}" in output
 
 
 @pytest.fixture

@@ -46,7 +46,8 @@ def whole_number(text: str, delimiter: str) -> int | None:
     if match := _GROUPED.fullmatch(text):
         return int(re.split("[.,]", text.replace(match[1], ""))[0])
     if _SCIENTIFIC.fullmatch(text) and (value := Decimal(text.replace(",", "."))) < 10**18:
-        if value.same_quantum(value.quantize(1)) or value != int(value) or value < 1000:
+        digits = len(value.as_tuple().digits)
+        if digits == 1 or digits > value.adjusted():  # a round number, or one with all its digits
             return round(value)
         raise AmbiguousError(f"{text} may have lost its last digits: save the numbers in full")
     return None

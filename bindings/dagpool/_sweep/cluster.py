@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import socket
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,8 +39,24 @@ def kept_private() -> Iterator[None]:
         yield
 
 
+def _wait_for_head(address: str, seconds: float) -> None:
+    """Ray itself would try a wrong address for over ten minutes."""
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    deadline = time.monotonic() + seconds
+    while host and port.isdecimal():
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+            return
+        except (OSError, OverflowError) as error:
+            if time.monotonic() > deadline:
+                raise ConnectionError(f"no Ray cluster answers at {address}: {error}") from None
+            time.sleep(0.5)
+
+
 @contextlib.contextmanager
-def connection(address: str | None, workers: int | None, share: WorkerShare) -> Iterator[None]:
+def connection(
+    address: str | None, workers: int | None, share: WorkerShare, wait: float
+) -> Iterator[None]:
     """A program that has started Ray itself keeps that."""
     if ray.is_initialized():
         yield
@@ -47,6 +64,7 @@ def connection(address: str | None, workers: int | None, share: WorkerShare) -> 
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         if address:
+            _wait_for_head(address, wait)
             ray.init(address, **quiet)
         else:
             cpus = max(parse_threads(None), (workers or 1) * (share.cpus or 1))

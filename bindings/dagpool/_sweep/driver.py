@@ -102,13 +102,13 @@ class _Driver:
         request, options = self._request, self._options
         most_workers = None if request.address else request.workers
         with (
-            connection(request.address, request.workers, options.worker),
+            connection(request.address, request.workers, options.worker, request.wait),
             contextlib.closing(
                 Cluster(options.worker, most_workers, options.task_timeout)
             ) as cluster,
         ):
             execution = Execution(self._plan, self._rule, cluster, self._say)
-            execution.wait_for_workers(request.workers, request.wait)
+            execution.wait_for_workers(request.workers, request.wait, bool(request.address))
             execution.run(max(request.wait, _LEAST_SECONDS_WITHOUT_WORKERS), self._on_turn)
 
     def _say(self, text: str) -> None:

@@ -22,18 +22,19 @@ class Execution:
         self._cluster = cluster
         self._say = say
 
-    def wait_for_workers(self, wanted: int | None, seconds: float) -> None:
+    def wait_for_workers(self, wanted: int | None, seconds: float, nodes_may_join: bool) -> None:
         """By default, for as many as the nodes that are there have room for."""
         cluster, deadline = self._cluster, time.monotonic() + seconds
         while True:
             list(cluster.poll(_POLL_SECONDS))
             came, expected = len(cluster.capacities()), wanted or max(cluster.num_places, 1)
-            if came >= expected or time.monotonic() > deadline:
+            all_there = came == cluster.num_places and not nodes_may_join
+            if came >= expected or all_there or time.monotonic() > deadline:
                 break
         self._say(f"{came} of {expected} worker(s) came.")
         if not came:
             raise RuntimeError(
-                f"no worker came in {seconds:g} s: does a node have dagpool installed, "
+                "no worker came: does a node have dagpool installed, "
                 "and the CPUs and GPUs free that `worker` asks for?"
             )
 

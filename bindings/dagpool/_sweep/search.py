@@ -79,9 +79,8 @@ class _Optuna:
         sampler: samplers.BaseSampler
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            if (
-                settings.method == "tpe"
-            ):  # few random trials, or patience could end it before it began
+            if settings.method == "tpe":
+                # Few random trials, or patience could end it before it began.
                 sampler = samplers.TPESampler(
                     seed=settings.seed, n_startup_trials=5, constant_liar=True
                 )
