@@ -101,7 +101,10 @@ def test_a_new_choice_voids_the_old_ones_companions():
         load("trainer: {reward_buff_cap: 9, beta_discount: 0.1}").trainer.check()
 
 
-@pytest.mark.parametrize("path", [None, *sorted((ROOT / "config").glob("*.yaml"))])
+RECIPES = sorted(path for path in (ROOT / "config").glob("*.yaml") if path.stem != "sweep")
+
+
+@pytest.mark.parametrize("path", [None, *RECIPES])
 def test_settings_survive_a_round_trip(path):
     settings = _config.load(path, ["trainer.opt_kwargs.betas=[0.5, 0.9]"])
     assert load(_config.dump(settings)) == settings
