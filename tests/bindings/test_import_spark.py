@@ -211,6 +211,8 @@ def test_a_log_beside_its_packed_copy_counts_once():
     Path("app.zstd").write_bytes(zstd.compress(log()))
     content, report = imported(".")
     assert (content, report["notes"]) == (EXPECTED, ["Skipped app.zstd: app stands for it"])
+    Path("app").rename("app.lz4").write_bytes(b"LZ4Block")
+    assert imported(".")[0] == EXPECTED
 
 
 def test_a_history_folder():

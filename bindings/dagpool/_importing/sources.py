@@ -81,10 +81,16 @@ def _current_parts(parts: list[Path], note: Callable[[str], None]) -> list[Path]
     """A `.compact` part, which the history server writes, replaces those up to its number."""
     start = max((part_number(part) for part in parts if _is_compact(part)), default=0)
     by_number: dict[int, Path] = {}
-    for part in sorted(parts, key=lambda part: (not _is_compact(part), len(part.name))):
+    for part in sorted(parts, key=_preference):
         if (chosen := by_number.setdefault(part_number(part), part)) != part:
             note(f"Skipped {part}: {chosen.name} stands for it")
     return [by_number[number] for number in sorted(by_number) if number >= start]
+
+
+def _preference(copy: Path) -> tuple[bool, bool, int]:
+    """Among copies of one part: compacted, readable, and then finished and unpacked."""
+    unreadable = any(suffix[1:] in _CODECS.values() for suffix in copy.suffixes)
+    return not _is_compact(copy), unreadable, len(copy.name)
 
 
 def _is_compact(part: Path) -> bool:
