@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import random
@@ -264,13 +265,14 @@ def test_memory_does_not_grow_with_the_log(before):
     def peak(jobs):
         each = lambda n: (job_start(n, n, [(n, 1, n, [])]), task(n, 0, n, n + 1), job_end(n, n + 1))  # noqa: E731
         Path("log").write_bytes(log(before) + log(one for n in range(jobs) for one in each(n)))
+        gc.collect()  # empties Python's free lists, whose reuse tracemalloc does not see
         tracemalloc.start()
         imported("log", max_jobs=10)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
-    assert peak(5000) < peak(1000) + 50_000
+    assert peak(5000) < peak(1000) + 30_000
 
 
 def test_fuzzed_logs_give_a_workload_or_a_message():
