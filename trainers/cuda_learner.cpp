@@ -136,6 +136,7 @@ class CudaLearner final : public Learner {
       const Shard& shard = group.shards[index];
       Group::Place& place = group.places[index];
       Observation** observations = staging.observations + place.first_env;
+      shard.prefetch();
       shard.observe(staging.memory + place.first_byte, observations,
                     staging.draws + place.first_env);
       place.largest = {};
@@ -164,8 +165,10 @@ class CudaLearner final : public Learner {
     pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
       Shard& shard = group.shards[index];
       Group::Place& place = group.places[index];
+      shard.prefetch();
       shard.advance(actions + place.first_env,
-                    record ? lane.device_observations() + place.first_env : nullptr);
+                    record ? lane.device_observations() + place.first_env : nullptr,
+                    Shard::Cache::kCold);
       place.bytes = shard.observation_bytes();
     });
     watch.lap(&PhaseTimes::simulation);

@@ -53,18 +53,22 @@ void Rollouts::begin() {
 }
 
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     Shard& shard = shards_[index];
     for (int64_t step = 1; step <= max_steps && shard.num_playing() > 0; ++step) {
-      play_step(shard, scheduler, store, worker);
+      const Shard::Cache cache = many && step == 1 ? Shard::Cache::kCold : Shard::Cache::kWarm;
+      play_step(shard, scheduler, store, cache, worker);
       if (step % 8 == 0 && pool_.abandoned(worker)) return;
     }
   });
 }
 
-void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker) {
+void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, Shard::Cache cache,
+                         int worker) {
   Scratch& scratch = scratch_[worker];
   Stopwatch watch = stopwatch(worker);
+  if (cache == Shard::Cache::kCold) shard.prefetch();
   const int count = shard.num_playing();
   const size_t bytes = shard.observation_bytes();
   if (store == nullptr && scratch.memory.size() < bytes) scratch.memory.resize(2 * bytes);
@@ -77,7 +81,7 @@ void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, i
   scheduler.decide(cluster_, observations, std::span(scratch.draws).first(count), worker);
   for (int index = 0; index < count; ++index) scratch.actions[index] = observations[index]->action;
   watch.lap(&PhaseTimes::policy);
-  shard.advance(scratch.actions.data(), store == nullptr ? nullptr : observations.data());
+  shard.advance(scratch.actions.data(), store == nullptr ? nullptr : observations.data(), cache);
   watch.lap(&PhaseTimes::simulation);
 }
 

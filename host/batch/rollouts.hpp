@@ -88,7 +88,8 @@ class Rollouts {
     PhaseTimes times;
   };
 
-  void play_step(Shard& shard, Scheduler& scheduler, HostStore* store, int worker);
+  void play_step(Shard& shard, Scheduler& scheduler, HostStore* store, Shard::Cache cache,
+                 int worker);
 
   ThreadPool& pool_;
   int32_t num_rollouts_;

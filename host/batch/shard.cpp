@@ -35,6 +35,14 @@ void Shard::start_episode(int env) {
   rollout.episode_steps = 0;
 }
 
+void Shard::prefetch() const {
+  for (const Rollout& rollout : rollouts_) {
+    __builtin_prefetch(&rollout);
+    __builtin_prefetch(&rollout.steps);
+  }
+  simulator_.prefetch_observations();
+}
+
 size_t Shard::observation_bytes() const {
   size_t bytes = 0;
   for (const int env : playing_) bytes += simulator_.observation_bytes(env);
@@ -42,7 +50,6 @@ size_t Shard::observation_bytes() const {
 }
 
 void Shard::observe(std::byte* memory, Observation** observations, uint64_t* draws) const {
-  simulator_.prefetch_observations();
   for (const int env : playing_) {
     *observations++ = simulator_.observe(env, memory);
     *draws++ = draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
@@ -50,11 +57,12 @@ void Shard::observe(std::byte* memory, Observation** observations, uint64_t* dra
   }
 }
 
-void Shard::advance(const Action* actions, const Observation* const* stored) {
+void Shard::advance(const Action* actions, const Observation* const* stored, Cache cache) {
   size_t still_playing = 0;
-  if (!playing_.empty()) simulator_.prefetch_step(playing_.front());
-  for (size_t index = 0; index < playing_.size(); ++index) {
-    if (index + 1 < playing_.size()) simulator_.prefetch_step(playing_[index + 1]);
+  for (int index = 0; index < num_playing(); ++index) {
+    if (cache == Cache::kCold) {
+      simulator_.prefetch_steps(index, num_playing(), [&](int turn) { return playing_[turn]; });
+    }
     const int env = playing_[index];
     Rollout& rollout = rollouts_[env];
     Outcome& outcome = rollout.outcome;

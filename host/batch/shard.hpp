@@ -54,6 +54,9 @@ class alignas(64) Shard {
   // Begins the next rollout in every environment.
   void begin();
 
+  // Cold if many other shards have had their turn since this one's last step.
+  enum class Cache : uint8_t { kWarm, kCold };
+
   // A step is observe(), then a scheduler's decisions, then advance(). Their arrays have an entry
   // for each environment that is still playing.
   [[nodiscard]] int num_playing() const { return static_cast<int>(playing_.size()); }
@@ -61,7 +64,9 @@ class alignas(64) Shard {
   // Packs the observations back to back into `memory`, which holds observation_bytes().
   void observe(std::byte* memory, Observation** observations, uint64_t* draws) const;
   // If `stored` is given, the step is recorded with it. It is never read: it may point into a GPU.
-  void advance(const Action* actions, const Observation* const* stored);
+  void advance(const Action* actions, const Observation* const* stored, Cache cache);
+  // Worth calling before observing, if the cache is cold.
+  void prefetch() const;
 
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] Outcome outcome(int env) const;

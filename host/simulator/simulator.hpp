@@ -38,10 +38,19 @@ class Simulator {
   // `memory` holds observation_bytes(index), aligned for an Observation.
   Observation* observe(int index, std::byte* memory) const;
 
-  // Thousands of environments do not fit in the cache, and a step's misses would come one after
-  // another. These ask for the memory ahead, all at once: before observing, and before a step.
+  // More environments than this do not stay in the cache, and a step's misses would come one after
+  // another. These ask for the memory ahead, all at once; with fewer, that only costs time.
+  static constexpr int kEnvsInCache = 64;
   void prefetch_observations() const;
-  void prefetch_step(int index) const;
+  // For each turn of stepping env_at(0), ..., env_at(count - 1). An environment's state is asked
+  // for two turns ahead, because it tells which durations to ask for in the turn after.
+  template <class EnvAt>
+  void prefetch_steps(int turn, int count, const EnvAt& env_at) const {
+    for (int ahead = turn == 0 ? 0 : turn + 2; ahead < lesser(turn + 3, count); ++ahead) {
+      prefetch_state(env_at(ahead));
+    }
+    if (turn + 1 < count) prefetch_durations(env_at(turn + 1));
+  }
 
   [[nodiscard]] const EnvConfig& config() const { return config_; }
   [[nodiscard]] int num_envs() const { return static_cast<int>(envs_.size()); }
@@ -73,6 +82,12 @@ class Simulator {
   [[nodiscard]] StageRow chosen_stage(const Env& env, Action action) const;
   void end_round(Env& env);
   void clear(Env& env);
+
+  // prefetch.cpp
+  void prefetch_state(int index) const;
+  void prefetch_durations(int index) const;
+  template <class Visit>
+  void for_first_stages(const Job& job, uint32_t flags, const Visit& visit) const;
 
   // snapshot.cpp
   void load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools);

@@ -161,15 +161,13 @@ int64_t EnvBatch::flat_action(int32_t env, Action action) const {
 }
 
 void EnvBatch::step(Range range) {
+  const bool cold = std::ssize(slots_) > Simulator::kEnvsInCache;
   for_each_shard(range, [&](Shard& shard, int /*worker*/) {
     const int32_t count = shard.simulator.num_envs();
     shard.final_frames.clear();
-    if (count > 1) {
-      shard.simulator.prefetch_observations();
-      shard.simulator.prefetch_step(0);
-    }
+    if (cold) shard.simulator.prefetch_observations();
     for (int32_t own = 0; own < count; ++own) {
-      if (own + 1 < count) shard.simulator.prefetch_step(own + 1);
+      if (cold) shard.simulator.prefetch_steps(own, count, std::identity());
       step_env(shard, shard.first_env + own);
       add_frame(shard, shard.first_env + own);  // while its state is in the cache
     }
