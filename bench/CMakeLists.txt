@@ -1,11 +1,12 @@
-# The target `benchmarks`. They are compiled for the processor that builds them.
+# The target `benchmarks`. They use the instructions of the processor that builds them, with the
+# library's generic tuning: tuned for Zen 4, GCC 12 spills registers in the products.
 add_custom_target(benchmarks)
 
 function(dagpool_add_benchmark name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${name}.cpp ${arg_SOURCES})
   target_compile_options(${name} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-march=native;-ffp-contract=fast;-Wno-missing-field-initializers>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-march=native;-mtune=generic;-ffp-contract=fast;-Wno-missing-field-initializers>")
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})
 endfunction()
