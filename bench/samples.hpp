@@ -6,7 +6,7 @@
 #include "host/batch/rollouts.hpp"
 #include "host/batch/stopwatch.hpp"
 #include "host/heuristics.hpp"
-#include "host/network/architecture.hpp"
+#include "host/network/heads.hpp"
 #include "host/workload/synthetic.hpp"
 
 namespace dagpool::bench {
@@ -17,38 +17,64 @@ inline const EnvConfig& standard_env() {
   return kEnv;
 }
 
-// Multiply-adds, without any padding.
+// Decima's network with fresh weights, as the kernels hold it.
+inline const Model& standard_model() {
+  static const WeightPacker kPacker{Architecture()};
+  static const std::vector<float> kWeights = [] {
+    std::vector<float> weights(kPacker.layout().size);
+    kPacker.pack(Architecture().initial_weights(0), weights);
+    return weights;
+  }();
+  static const Model kModel{kPacker.layout(), kWeights.data(), standard_env().cluster()};
+  return kModel;
+}
+
+// The multiply-adds that the kernels do for that network.
 struct Arithmetic {
   double forward = 0;
   double backward = 0;
 
   // The observation holds its action.
-  void add(const Architecture& network, const Observation& observation,
-           const ClusterView& cluster) {
+  void add(const Observation& observation) {
+    const Model& model = standard_model();
     int32_t rows = 0;
     int32_t senders = 0;
     for (const PackedStage stage : std::span(observation.stages(), observation.num_stages)) {
       rows += stage.finished() ? 0 : 1;
       senders += stage.finished() || stage.runnable() ? 0 : 1;
     }
-    const int32_t counts =
-        observation.cap(job_of_action(observation, cluster.dags), cluster.num_executors);
-    const std::array<int32_t, kNumBlocks> uses{
-        rows, senders, rows, rows, observation.num_jobs, observation.num_schedulable, counts};
-    for (int block = 0; block < kNumBlocks; ++block) {
-      const std::vector<LinearSpec>& layers = network.layers(static_cast<Block>(block));
-      for (const LinearSpec& layer : layers) {
-        const bool is_first = &layer == &layers.front();
-        double products = 1.0 * uses.at(block) * layer.inputs * layer.outputs;
-        // All of the count head's inputs but the last are the same for every count.
-        if (is_first && block == kCountHead)
-          products = (layer.inputs - 1.0 + counts) * layer.outputs;
-        // The gradients of the weights and of the inputs, of which features need none.
-        const int32_t embeddings = layer.inputs / network.embed_dim() * network.embed_dim();
-        forward += products;
-        backward += products * (1 + (is_first ? 1.0 * embeddings / layer.inputs : 1));
-      }
+    const int32_t jobs = observation.num_jobs;
+    const int32_t counts = observation.cap(job_of_action(observation, model.cluster.dags),
+                                           model.cluster.num_executors);
+    const int32_t knots = num_knots(model, Pass::kAct, counts);
+
+    add_mlp(kPrep, rows, rows);
+    add_mlp(kMsg, senders, senders);
+    add_mlp(kUpdate, rows, rows);
+    add_mlp(kJob, rows, jobs);
+    add_mlp(kCluster, jobs, 1);
+    add_mlp(kStageHead, observation.num_schedulable, observation.num_schedulable);
+    add_mlp(kCountHead, knots, counts);
+    add_layer(model.layout.stage_head_z, 1);
+    add_layer(model.layout.stage_head_y, jobs);
+    add_layer(model.layout.count_head_shared, 1);
+    const double interpolation =
+        knots < counts ? counts * knots * model.layout.blocks[kCountHead].last().inputs : 0;
+    forward += interpolation;
+    backward += interpolation;
+  }
+
+ private:
+  void add_mlp(Block block, int32_t hidden_rows, int32_t last_rows) {
+    const Mlp& mlp = standard_model().layout.blocks[block];
+    for (const Layer& layer : std::span(&mlp.layers[0], mlp.num_layers - 1)) {
+      add_layer(layer, hidden_rows);
     }
+    add_layer(mlp.last(), last_rows);
+  }
+  void add_layer(const Layer& layer, double rows) {
+    forward += rows * layer.inputs * layer.outputs;
+    backward += rows * (layer.inputs + layer.learned_inputs) * layer.outputs;
   }
 };
 
@@ -61,7 +87,7 @@ struct RecordedEpisodes {
     rollouts.play(*make_heuristic("sjf-capped"), &store);
     rollouts.gather(experience);
     for (const Step& step : experience.steps) {
-      arithmetic.add(Architecture(), *step.observation, standard_env().cluster());
+      arithmetic.add(*step.observation);
     }
   }
 

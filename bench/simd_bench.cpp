@@ -41,14 +41,16 @@ double peak() {
 // A layer of range(0) inputs and range(1) outputs, with rows on both sides of it.
 struct LayerCase {
   explicit LayerCase(const benchmark::State& state)
-      : layer{static_cast<int32_t>(state.range(0)), static_cast<int32_t>(state.range(1)), 0, 0, 0} {
+      : layer{.inputs = static_cast<int32_t>(state.range(0)),
+              .learned_inputs = static_cast<int32_t>(state.range(0)),
+              .outputs = static_cast<int32_t>(state.range(1))} {
     RandomStream random(0);
     for (auto* array : {&weights, &gradient, &inputs, &outputs}) {
       for (float& value : *array) value = static_cast<float>(random.uniform(-0.2, 0.2));
     }
   }
-  Matrix in() { return {inputs.data(), round_up(layer.inputs, kFeatureWidth)}; }
-  Matrix out() { return {outputs.data(), layer.outputs}; }
+  Matrix in() { return {inputs.data(), (kRows + 1) * kPanelWidth}; }
+  Matrix out() { return {outputs.data(), (kRows + 1) * kPanelWidth}; }
 
   template <class Kernel>
   void time(benchmark::State& state, const Kernel& kernel) {
@@ -66,7 +68,7 @@ struct LayerCase {
 void linear(benchmark::State& state, Activation activation) {
   LayerCase own(state);
   own.time(state, [&] {
-    Team::linear(own.in(), kRows, own.layer, own.weights.data(), activation, own.out());
+    Team::linear(own.in(), kRows, own.layer, own.weights.data(), activation, {}, own.out());
   });
 }
 BENCHMARK_CAPTURE(linear, leaky_relu, {.slope = 0.2F})
@@ -74,32 +76,23 @@ BENCHMARK_CAPTURE(linear, leaky_relu, {.slope = 0.2F})
     ->Args({16, 32})
     ->Args({32, 16});
 BENCHMARK_CAPTURE(linear, plain, {})->Args({16, 16})->Args({64, 64});
-BENCHMARK_CAPTURE(linear, tanh, {.is_tanh = true})->Args({53, 64})->Args({64, 64});
+BENCHMARK_CAPTURE(linear, tanh, {.is_tanh = true})->Args({21, 64})->Args({64, 64});
 
 void linear_backward(benchmark::State& state) {
   LayerCase own(state);
   own.time(state, [&] {
-    Team::linear_backward(own.out(), kRows, own.layer, own.weights.data(), own.layer.inputs,
-                          Into::kThroughActivation, {.slope = 0.2F}, own.in());
+    Team::linear_backward(own.out(), kRows, own.layer, own.weights.data(), Into::kThroughActivation,
+                          {.slope = 0.2F}, own.in());
   });
 }
 BENCHMARK(linear_backward)->Args({16, 16})->Args({32, 16})->Args({64, 64});
 
 void weight_gradient(benchmark::State& state) {
   LayerCase own(state);
-  own.time(state, [&] {
-    Team::weight_gradient(own.in(), own.out(), kRows, own.layer, own.gradient.data());
-  });
+  own.time(state,
+           [&] { Team::add_gradient(own.in(), own.out(), kRows, own.layer, own.gradient.data()); });
 }
 BENCHMARK(weight_gradient)->Args({5, 32})->Args({32, 16})->Args({64, 64});
-
-void column_sums(benchmark::State& state) {
-  LayerCase own(state);
-  own.time(state, [&] {
-    Team::column_sums(own.out(), kRows, own.layer.outputs, own.inputs.data(), own.gradient.data());
-  });
-}
-BENCHMARK(column_sums)->Args({1, 64});
 
 void dot(benchmark::State& state) {
   LayerCase own(state);
@@ -117,10 +110,7 @@ RecordedEpisodes& episodes() {
 // scored.
 template <class Kernel>
 void time_on_a_tile(benchmark::State& state, const Kernel& kernel) {
-  const WeightPacker packer{Architecture()};
-  std::vector<float> weights(packer.layout().size);
-  packer.pack(Architecture().initial_weights(0), weights);
-  const Model model{packer.layout(), weights.data(), standard_env().cluster()};
+  const Model& model = standard_model();
   Tile tile{};
   for (int64_t at = 0; at < 16; ++at) {
     const Observation* observation =
@@ -141,7 +131,7 @@ void time_on_a_tile(benchmark::State& state, const Kernel& kernel) {
 void graph_encoding(benchmark::State& state) {
   time_on_a_tile(state, [](const Model& model, Tile& tile) {
     Team team;
-    encode(team, model, tile);
+    encode(team, model, tile, Pass::kAct);
   });
 }
 BENCHMARK(graph_encoding);
@@ -179,8 +169,7 @@ void acting(benchmark::State& state) {
   const auto act = [&] { network.decide(standard_env().cluster(), observations, draws, 0); };
   act();
   Arithmetic arithmetic;
-  for (const Observation* observation : observations)
-    arithmetic.add(Architecture(), *observation, standard_env().cluster());
+  for (const Observation* observation : observations) arithmetic.add(*observation);
   time_arithmetic(state, own.size(), arithmetic.forward / static_cast<double>(own.size()), peak(),
                   act);
 }

@@ -9,19 +9,9 @@ namespace dagpool::cuda {
 
 class BlockTeam {
  public:
-  using Pack = Quad;
   static constexpr int kFusedRows = 512;
 
   __device__ explicit BlockTeam(PartialSums& partial) : partial_(partial) {}
-
-  __device__ static Pack load(const float* from) { return Quad::load(from); }
-  __device__ static void store(float* to, Pack pack) { pack.store(to); }
-  __device__ static Pack activate(Pack value, Activation activation) {
-    return cuda::activate(value, activation);
-  }
-  __device__ static Pack derivative(Pack output, Activation activation) {
-    return cuda::derivative(output, activation);
-  }
 
   // These loops take one turn or a few. Unrolled, they would only spill registers.
   template <class Body>
@@ -31,16 +21,17 @@ class BlockTeam {
     __syncthreads();
   }
 
-  // A thread keeps to one column, which spares it a division for each Pack.
+  // A thread keeps to one column, which spares it a division for each Quad.
   template <class Body>
   __device__ static void for_each_pack(int32_t rows, int32_t width, const Body& body) {
-    static_assert(kMaxKernelWidth / 4 <= kThreads);
+    static_assert((kMaxKernelWidth + kPanelWidth) / 4 <= kThreads);
     const int32_t quads = width / 4;
     const int32_t rows_at_once = kThreads / quads;
     if (thread_index() < rows_at_once * quads) {
-      const int32_t column = thread_index() % quads * 4;
+      const QuadColumns columns{thread_index() % quads * 4};
 #pragma unroll 1
-      for (int32_t row = thread_index() / quads; row < rows; row += rows_at_once) body(row, column);
+      for (int32_t row = thread_index() / quads; row < rows; row += rows_at_once)
+        body(row, columns);
     }
     __syncthreads();
   }
@@ -54,21 +45,21 @@ class BlockTeam {
   }
 
   __device__ static void linear(Matrix in, int32_t rows, const Layer& layer, const float* weights,
-                                Activation activation, Matrix out) {
-    linear_forward(in, rows, layer, weights, activation, out);
+                                Activation activation, const Addend& addend, Matrix out) {
+    linear_forward(in, rows, layer, weights, activation, addend, out);
   }
   __device__ static void linear_backward(Matrix d_out, int32_t rows, const Layer& layer,
-                                         const float* weights, int32_t columns, Into into,
-                                         Activation activation, Matrix d_in) {
-    cuda::linear_backward(d_out, rows, layer, weights, columns, into, activation, d_in);
+                                         const float* weights, Into into, Activation activation,
+                                         Matrix d_in) {
+    cuda::linear_backward(d_out, rows, layer, weights, into, activation, d_in);
   }
-  __device__ void weight_gradient(Matrix in, Matrix d_out, int32_t rows, const Layer& layer,
-                                  float* gradient) {
-    add_weight_gradient(in, d_out, rows, layer, partial_, gradient);
+  __device__ void add_gradient(Matrix in, Matrix d_out, int32_t rows, const Layer& layer,
+                               float* gradient) {
+    cuda::add_gradient(in, d_out, rows, layer, partial_, gradient);
   }
-  __device__ void column_sums(Matrix values, int32_t rows, int32_t columns, const float* factors,
-                              float* sums) {
-    add_column_sums(values, rows, columns, factors, partial_, sums);
+  __device__ void dot_backward(Matrix in, const float* d_scores, int32_t rows, const Layer& layer,
+                               const float* weights, Activation activation, float* gradient) {
+    cuda::dot_backward(in, d_scores, rows, layer, weights, activation, partial_, gradient);
   }
   __device__ static void dot(Matrix in, int32_t rows, const Layer& layer, const float* weights,
                              float* out) {

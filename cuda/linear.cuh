@@ -28,56 +28,67 @@ struct alignas(16) Quad {
   __device__ void add_product(float a, Quad b) {
     *this = {fmaf(a, b.x, x), fmaf(a, b.y, y), fmaf(a, b.z, z), fmaf(a, b.w, w)};
   }
+
+  [[nodiscard]] __device__ Quad activated(Activation activation) const {
+    if (activation.is_tanh) return map([](float v) { return tanhf(v); });
+    return map([=](float v) { return v > 0 ? v : v * activation.slope; });
+  }
+  // Of the activation whose output this is.
+  [[nodiscard]] __device__ Quad derivative(Activation activation) const {
+    if (activation.is_tanh) return map([](float v) { return 1 - v * v; });
+    return map([=](float v) { return v > 0 ? 1 : activation.slope; });
+  }
 };
+static_assert(kInputStep == 4);
 
-__device__ inline Quad activate(Quad value, Activation activation) {
-  if (activation.is_tanh) return value.map([](float v) { return tanhf(v); });
-  return value.map([=](float v) { return v > 0 ? v : v * activation.slope; });
-}
+// Four columns, from `first` on.
+struct QuadColumns {
+  [[nodiscard]] __device__ Quad zero() const { return {}; }
+  [[nodiscard]] __device__ Quad load(Matrix matrix, int32_t row) const {
+    return Quad::load(matrix.at(row, first));
+  }
+  __device__ void store(Matrix matrix, int32_t row, Quad quad) const {
+    quad.store(matrix.at(row, first));
+  }
 
-__device__ inline Quad derivative(Quad output, Activation activation) {
-  if (activation.is_tanh) return output.map([](float v) { return 1 - v * v; });
-  return output.map([=](float v) { return v > 0 ? 1 : activation.slope; });
-}
+  int32_t first;
+};
 
 // NOLINTBEGIN(*-avoid-c-arrays): registers and shared memory.
 
 struct Product {
-  Matrix a;  // [rows, depth]
-  const float* b;
-  int32_t b_stride;   // b is [depth, columns]
+  Matrix a;           // [rows, depth]
+  Matrix b;           // [depth, columns]
   const float* bias;  // may be null
   int32_t rows;
   int32_t depth;
   int32_t columns;
 };
 
-// Calls finish(row, column, sum) for each Quad of the result. A thread takes kRows rows.
+// Calls finish(row, columns, sum) for each Quad of the result. A thread takes kRows rows.
 template <int kRows, class Finish>
 __device__ void multiply_rows(const Product& product, const Finish& finish) {
   const int32_t quads = product.columns / 4;
   const int32_t items = (product.rows + kRows - 1) / kRows * quads;
   for (int32_t item = thread_index(); item < items; item += kThreads) {
     const int32_t first_row = item / quads * kRows;
-    const int32_t column = item % quads * 4;
-    const float* a[kRows];
+    const QuadColumns columns{item % quads * 4};
+    const int32_t last = product.rows - 1 - first_row;  // past it, this row again: computed, unused
     Quad sums[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      a[r] = product.a[lesser(first_row + r, product.rows - 1)];  // past the end: computed, unused
-      sums[r] = product.bias == nullptr ? Quad{} : Quad::load(product.bias + column);
+      sums[r] = product.bias == nullptr ? Quad{} : Quad::load(product.bias + columns.first);
     }
-    const ptrdiff_t stride = product.b_stride;
-    const float* b = product.b + column;
 #pragma unroll 1
-    for (int32_t k = 0; k < product.depth; k += 4, b += 4 * stride) {
-      const Quad b0 = Quad::load(b);
-      const Quad b1 = Quad::load(b + stride);
-      const Quad b2 = Quad::load(b + 2 * stride);
-      const Quad b3 = Quad::load(b + 3 * stride);
+    for (int32_t k = 0; k < product.depth; k += 4) {
+      const Quad b0 = columns.load(product.b, k);
+      const Quad b1 = columns.load(product.b.from(1), k);
+      const Quad b2 = columns.load(product.b.from(2), k);
+      const Quad b3 = columns.load(product.b.from(3), k);
+      const float* a = product.a.at(first_row, k);
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
-        const Quad values = Quad::load(a[r] + k);
+        const Quad values = Quad::load(a + ptrdiff_t{lesser(r, last)} * kPanelWidth);
         sums[r].add_product(values.x, b0);
         sums[r].add_product(values.y, b1);
         sums[r].add_product(values.z, b2);
@@ -86,7 +97,7 @@ __device__ void multiply_rows(const Product& product, const Finish& finish) {
     }
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      if (first_row + r < product.rows) finish(first_row + r, column, sums[r]);
+      if (r <= last) finish(first_row + r, columns, sums[r]);
     }
   }
 }
@@ -102,62 +113,81 @@ __device__ void multiply(const Product& product, const Finish& finish) {
   __syncthreads();
 }
 
-__device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, Layer layer,
+__device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, const Layer& layer,
                                                        const float* weights, Activation activation,
-                                                       Matrix out) {
-  multiply({in, weights + layer.weight, layer.outputs, weights + layer.bias, rows, layer.inputs,
-            layer.outputs},
-           [=](int32_t row, int32_t column, Quad sum) {
-             activate(sum, activation).store(out[row] + column);
+                                                       Addend addend, Matrix out) {
+  multiply({in, layer.matrix(weights), layer.bias == kNone ? nullptr : weights + layer.bias, rows,
+            layer.inputs, layer.outputs},
+           [=](int32_t row, QuadColumns columns, Quad sum) {
+             if (addend.values.data != nullptr) {
+               sum += columns.load(addend.values, addend.row_for(row));
+             }
+             columns.store(out, row, sum.activated(activation));
            });
 }
 
-__device__ DAGPOOL_NOINLINE inline void linear_backward(Matrix d_out, int32_t rows, Layer layer,
-                                                        const float* weights, int32_t columns,
+__device__ DAGPOOL_NOINLINE inline void linear_backward(Matrix d_out, int32_t rows,
+                                                        const Layer& layer, const float* weights,
                                                         Into into, Activation activation,
                                                         Matrix d_in) {
-  multiply({d_out, weights + layer.transposed, round_up(layer.inputs, kFeatureWidth), nullptr, rows,
-            layer.outputs, columns},
-           [=](int32_t row, int32_t column, Quad sum) {
-             float* to = d_in[row] + column;
-             if (into == Into::kAdd) sum += Quad::load(to);
-             if (into == Into::kThroughActivation)
-               sum = sum * derivative(Quad::load(to), activation);
-             sum.store(to);
-           });
+  multiply(
+      {d_out, layer.transposed_matrix(weights), nullptr, rows, layer.outputs, layer.learned_inputs},
+      [=](int32_t row, QuadColumns columns, Quad sum) {
+        if (into == Into::kAdd) sum += columns.load(d_in, row);
+        if (into == Into::kThroughActivation) {
+          sum = sum * columns.load(d_in, row).derivative(activation);
+        }
+        columns.store(d_in, row, sum);
+      });
 }
 
 // For a layer with one output.
-__device__ inline void dot_forward(Matrix in, int32_t rows, Layer layer, const float* weights,
-                                   float* out) {
+__device__ inline void dot_forward(Matrix in, int32_t rows, const Layer& layer,
+                                   const float* weights, float* out) {
   for (int32_t row = thread_index(); row < rows; row += kThreads) {
     Quad sum{};
 #pragma unroll 2
     for (int32_t k = 0; k < layer.inputs; k += 4) {
-      sum += Quad::load(in[row] + k) * Quad::load(weights + layer.weight + k);
+      sum += Quad::load(in.at(row, k)) * Quad::load(weights + layer.weight + k);
     }
     out[row] = weights[layer.bias] + (sum.x + sum.y) + (sum.z + sum.w);
   }
   __syncthreads();
 }
 
+// Four inputs' gradients, and the bias's.
+inline constexpr int kGradientQuads = 5;
+
 // In shared memory.
 struct PartialSums {
-  Quad of_thread[4][kThreads];
+  Quad of_thread[kGradientQuads][kThreads];
 };
 
-// Adds sums over all rows to memory. An item is kQuads results: add_row(item, row, sums) adds a
-// row's terms to them, and target(item, q) is where result q goes. When there are fewer items than
-// threads, several threads share an item's rows and their sums are then added in order.
-template <int kQuads, class AddRow, class Target>
-__device__ void sum_over_rows(int32_t items, int32_t rows, PartialSums& partial,
+// Adds sums over all rows to memory. An item is kQuads results: add_row(read(item, row), sums) adds
+// a row's terms to them, and target(item, q) is where result q goes, or null. When there are fewer
+// items than threads, several threads share an item's rows and their sums are then added in order.
+template <int kQuads, int kUnroll, class Read, class AddRow, class Target>
+__device__ void sum_over_rows(int32_t items, int32_t rows, PartialSums& partial, const Read& read,
                               const AddRow& add_row, const Target& target) {
-  const auto add_to = [](float* to, Quad sum) { (Quad::load(to) + sum).store(to); };
+  const auto add_to = [](float* to, Quad sum) {
+    if (to != nullptr) (Quad::load(to) + sum).store(to);
+  };
   const int32_t shares = greater(kThreads / items, 1);
   for (int32_t work = thread_index(); work < items * shares; work += kThreads) {
     const int32_t item = work % items;
     Quad sums[kQuads] = {};
-    for (int32_t row = work / items; row < rows; row += shares) add_row(item, row, &sums[0]);
+    int32_t row = work / items;
+    // All the reads of a turn come before its sums, so the thread waits for memory once.
+#pragma unroll 1
+    for (; row + (kUnroll - 1) * shares < rows; row += kUnroll * shares) {
+      decltype(read(item, row)) terms[kUnroll];
+#pragma unroll
+      for (int at = 0; at < kUnroll; ++at) terms[at] = read(item, row + at * shares);
+#pragma unroll
+      for (int at = 0; at < kUnroll; ++at) add_row(terms[at], &sums[0]);
+    }
+#pragma unroll 1
+    for (; row < rows; row += shares) add_row(read(item, row), &sums[0]);
 #pragma unroll
     for (int q = 0; q < kQuads; ++q) {
       if (shares == 1) {
@@ -184,36 +214,62 @@ __device__ void sum_over_rows(int32_t items, int32_t rows, PartialSums& partial,
 
 // NOLINTEND(*-avoid-c-arrays)
 
-// gradient [inputs, outputs] += transposed in * d_out. An item is 4 inputs by 4 outputs.
-__device__ DAGPOOL_NOINLINE inline void add_weight_gradient(Matrix in, Matrix d_out, int32_t rows,
-                                                            Layer layer, PartialSums& partial,
-                                                            float* gradient) {
+// Adds transposed in * d_out to the weights' gradient, and d_out's rows to the bias's. An item is 4
+// inputs by 4 outputs. All items sum the bias's too, and those of the first inputs keep that.
+__device__ DAGPOOL_NOINLINE inline void add_gradient(Matrix in, Matrix d_out, int32_t rows,
+                                                     const Layer& layer, PartialSums& partial,
+                                                     float* gradient) {
+  struct Terms {
+    Quad in;
+    Quad d_out;
+  };
   const int32_t quads = layer.outputs / 4;
-  const Matrix out{gradient, layer.outputs};
   const auto input_of = [=](int32_t item) { return item / quads * 4; };
   const auto output_of = [=](int32_t item) { return item % quads * 4; };
-  sum_over_rows<4>((layer.inputs + 3) / 4 * quads, rows, partial,
-                   [=](int32_t item, int32_t row, Quad* sums) {
-                     const Quad values = Quad::load(in[row] + input_of(item));
-                     const Quad d = Quad::load(d_out[row] + output_of(item));
-                     sums[0].add_product(values.x, d);
-                     sums[1].add_product(values.y, d);
-                     sums[2].add_product(values.z, d);
-                     sums[3].add_product(values.w, d);
-                   },
-                   [=](int32_t item, int q) { return out[input_of(item) + q] + output_of(item); });
+  sum_over_rows<kGradientQuads, 8>(
+      (layer.inputs + 3) / 4 * quads, rows, partial,
+      [=](int32_t item, int32_t row) {
+        return Terms{Quad::load(in.at(row, input_of(item))),
+                     Quad::load(d_out.at(row, output_of(item)))};
+      },
+      [](const Terms& terms, Quad* sums) {
+        sums[0].add_product(terms.in.x, terms.d_out);
+        sums[1].add_product(terms.in.y, terms.d_out);
+        sums[2].add_product(terms.in.z, terms.d_out);
+        sums[3].add_product(terms.in.w, terms.d_out);
+        sums[4] += terms.d_out;
+      },
+      [&](int32_t item, int q) -> float* {
+        if (q < 4) return layer.matrix(gradient).at(input_of(item) + q, output_of(item));
+        return item < quads && layer.bias != kNone ? gradient + layer.bias + output_of(item)
+                                                   : nullptr;
+      });
 }
 
-// sums [columns] += each row of `values` times its factor, or times 1 if there are none.
-__device__ DAGPOOL_NOINLINE inline void add_column_sums(Matrix values, int32_t rows,
-                                                        int32_t columns, const float* factors,
-                                                        PartialSums& partial, float* sums) {
-  sum_over_rows<1>(
-      columns / 4, rows, partial,
-      [=](ptrdiff_t item, int32_t row, Quad* sum) {
-        sum->add_product(factors == nullptr ? 1 : factors[row], Quad::load(values[row] + 4 * item));
+// Adds to the gradient of a score's weights, and leaves that of its input in the input's place.
+__device__ DAGPOOL_NOINLINE inline void dot_backward(Matrix in, const float* d_scores, int32_t rows,
+                                                     const Layer& layer, const float* weights,
+                                                     Activation activation, PartialSums& partial,
+                                                     float* gradient) {
+  struct Terms {
+    float* place;
+    Quad value;
+    Quad weight;
+    float d_score;
+  };
+  const int32_t offset = layer.weight;
+  sum_over_rows<1, 4>(
+      layer.inputs / 4, rows, partial,
+      [=](int32_t item, int32_t row) {
+        float* place = in.at(row, 4 * item);
+        return Terms{place, Quad::load(place), Quad::load(weights + offset + ptrdiff_t{4} * item),
+                     d_scores[row]};
       },
-      [=](ptrdiff_t item, int /*q*/) { return sums + 4 * item; });
+      [=](const Terms& terms, Quad* sum) {
+        sum->add_product(terms.d_score, terms.value);
+        (terms.weight * terms.d_score * terms.value.derivative(activation)).store(terms.place);
+      },
+      [=](ptrdiff_t item, int /*q*/) { return gradient + offset + 4 * item; });
 }
 
 }  // namespace dagpool::cuda

@@ -8,6 +8,7 @@ function(dagpool_add_host_library name)
     heuristics.cpp
     learning/advantages.cpp
     network/architecture.cpp
+    network/interpolation.cpp
     network/layout.cpp
     network/tile.cpp
     random.cpp

@@ -5,14 +5,17 @@
 #include <limits>
 
 // DAGPOOL_SHARED marks small helpers that both the host and CUDA kernels call. DAGPOOL_KERNEL marks
-// code that is only ever part of a kernel, SIMD or CUDA.
+// code that is only ever part of a kernel, SIMD or CUDA, and DAGPOOL_IN_KERNEL such code that
+// belongs inside its loops.
 #ifdef __CUDACC__
 #define DAGPOOL_SHARED __host__ __device__ __forceinline__
 #define DAGPOOL_KERNEL __device__
+#define DAGPOOL_IN_KERNEL __device__ __forceinline__
 #else
 // Always inlined, or the linker might hand the portable kernels a copy compiled for AVX-512.
 #define DAGPOOL_SHARED __attribute__((always_inline)) inline
 #define DAGPOOL_KERNEL
+#define DAGPOOL_IN_KERNEL DAGPOOL_SHARED
 #endif
 
 namespace dagpool {

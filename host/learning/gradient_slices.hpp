@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,7 @@ class GradientSlices {
   // add_slice(slice, gradient, sums, worker) adds to a zeroed gradient and sums. Returns the means.
   template <class AddSlice>
   LossTerms sum(ThreadPool& pool, const Batch& batch, const AddSlice& add_slice) {
-    const int64_t count = std::clamp<int64_t>(batch.size() / samples_in_slice_, 1, max_slices_);
+    const int64_t count = num_slices(batch);
     gradients_.resize(std::max(gradients_.size(), count * size_));
     sums_.resize(count);
     pool.run(static_cast<int>(count), [&](int slice, int worker) {
@@ -51,6 +52,12 @@ class GradientSlices {
  private:
   static constexpr int64_t kMaxSlices = 256;
   static constexpr int64_t kMaxFloats = int64_t{1} << 26;
+
+  // A power of two, which the usual numbers of threads share evenly.
+  [[nodiscard]] int64_t num_slices(const Batch& batch) const {
+    const auto most = static_cast<uint64_t>(batch.size() * 3 / 2 / samples_in_slice_);
+    return std::clamp(static_cast<int64_t>(std::bit_floor(most)), int64_t{1}, max_slices_);
+  }
 
   size_t size_;
   int64_t samples_in_slice_;

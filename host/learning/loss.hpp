@@ -73,9 +73,14 @@ struct LossSpec {
 
 // These two are for advantages in host memory.
 inline Moments moments_of(const float* advantages, const Batch& batch, double origin) {
+  // Shuffling branches unpredictably, which would keep the cache misses from overlapping.
+  constexpr int64_t kAtOnce = 128;
+  int64_t steps[kAtOnce];  // NOLINT(*-avoid-c-arrays)
   Moments moments;
-  for (int64_t at = batch.begin; at < batch.end; ++at) {
-    moments.add(advantages[batch.order(at)] - origin);
+  for (int64_t first = batch.begin; first < batch.end; first += kAtOnce) {
+    const int64_t count = lesser(kAtOnce, batch.end - first);
+    for (int64_t at = 0; at < count; ++at) steps[at] = batch.order(first + at);
+    for (int64_t at = 0; at < count; ++at) moments.add(advantages[steps[at]] - origin);
   }
   return moments;
 }

@@ -24,13 +24,13 @@ struct JobInTile {
     observation = tile.observations[sample];
     position = job - tile.first_job[sample];
     first_slot = tile.memory.job_first_slot[job];
-    dag = model.cluster.dags.of(observation->jobs()[position]);
+    dag = model.cluster.dags.tails[tile.memory.job_first_shape[job]];
     stages = observation->stages() + (first_slot - tile.first_slot[sample]);
   }
 };
 
 template <class Team>
-DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile) {
+DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile, Pass pass) {
   const TileMemory& memory = tile.memory;
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const PackedJob* packed = tile.observations[sample]->jobs();
@@ -39,6 +39,7 @@ DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile) {
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
       const DagShape dag = model.cluster.dags.of(*packed++);
       memory.job_sample[job] = sample;
+      memory.job_first_shape[job] = dag.first_stage;
       memory.job_first_slot[job] = slot;
       slot += dag.num_stages;
       heights = greater(heights, dag.num_heights);
@@ -47,6 +48,8 @@ DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile) {
   });
   team.for_each(1, [&](int32_t /*index*/) {
     memory.job_first_slot[tile.extent.jobs] = tile.extent.slots;
+    memory.slot_row[kNone] = kNone;
+    tile.pass = pass;
     tile.num_heights = 0;
     for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
       tile.num_heights = greater(tile.num_heights, tile.heights[sample]);
@@ -65,7 +68,7 @@ DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
     for (int32_t at = 0; at < job.dag.num_stages; ++at) {
       const PackedStage stage = job.stages[at];
       const int32_t bucket = 2 * shapes[at].height + (stage.runnable() ? 1 : 0);
-      memory.slot_bucket[job.first_slot + at] = stage.finished() ? kNone : bucket;
+      memory.slot_bucket[job.first_slot + at] = index_if(!stage.finished(), bucket);
       rows += stage.finished() ? 0 : 1;
       candidates += stage.schedulable() ? 1 : 0;
     }
@@ -85,25 +88,27 @@ DAGPOOL_KERNEL void number_rows(Team& team, const Model& model, Tile& tile) {
     int32_t candidate = memory.job_first_candidate[index];
     for (int32_t at = 0; at < job.dag.num_stages; ++at) {
       const int32_t row = memory.slot_row[job.first_slot + at];
-      if (row == kNone) continue;
       memory.row_slot[row] = job.first_slot + at;
       memory.row_job[row] = index;
       memory.row_shape[row] = job.dag.first_stage + at;
-      if (job.stages[at].schedulable()) {
-        memory.stage_options.sample[candidate] = memory.job_sample[index];
-        memory.candidate_row[candidate++] = row;
-      }
+      const bool schedulable = job.stages[at].schedulable();
+      memory.candidate_row[index_if(schedulable, candidate)] = row;
+      candidate += schedulable ? 1 : 0;
     }
+  });
+  team.for_each(tile.extent.candidates, [&](int32_t candidate) {
+    const int32_t job = memory.row_job[memory.candidate_row[candidate]];
+    memory.candidate_job[candidate] = job;
+    memory.stage_options.sample[candidate] = memory.job_sample[job];
   });
 }
 
-// Calls write(index of the stage, its features) for each of the job's rows.
+// Calls write(index of the stage, its features) for each of the job's slots.
 template <class Write>
-DAGPOOL_SHARED void for_each_row(const Model& model, const Tile& tile, const JobInTile& job,
-                                 const Write& write) {
+DAGPOOL_SHARED void for_each_slot(const Model& model, const Tile& tile, const JobInTile& job,
+                                  const Write& write) {
   for (int32_t at = 0; at < job.dag.num_stages; ++at) {
-    const int32_t row = tile.memory.slot_row[job.first_slot + at];
-    if (row != kNone) write(at, tile.memory.nodes[row] + model.layout.embed);
+    write(at, tile.memory.nodes.at(tile.memory.slot_row[job.first_slot + at], model.layout.embed));
   }
 }
 
@@ -112,9 +117,9 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
-    for_each_row(model, tile, job, [&](int32_t at, float* x) {
+    for_each_slot(model, tile, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at], model.layout.factors, x);
-      for (int padding = kNodeFeatures; padding < kFeatureWidth; ++padding) x[padding] = 0;
+      for (int pad = kNodeFeatures; pad < round_up(kNodeFeatures, kInputStep); ++pad) x[pad] = 0;
     });
   });
 }
@@ -148,7 +153,7 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
                                   memory.job_work[index],
                                   static_cast<float>(work.total_work[job.dag.dag]),
                                   tile.backlog[memory.job_sample[index]], model.layout.factors);
-    for_each_row(model, tile, job, [&](int32_t at, float* x) {
+    for_each_slot(model, tile, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at],
                        static_cast<float>(work.initial_estimates[job.dag.first_stage + at]),
                        memory.slot_path[job.first_slot + at], x);
@@ -157,8 +162,8 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
 }
 
 template <class Team>
-DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile) {
-  locate_jobs(team, model, tile);
+DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile, Pass pass) {
+  locate_jobs(team, model, tile, pass);
   order_rows(team, model, tile);
   number_rows(team, model, tile);
   if (model.layout.extended) {

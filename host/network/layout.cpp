@@ -1,41 +1,20 @@
 #include "host/network/layout.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "host/errors.hpp"
+#include "host/network/interpolation.hpp"
 
 namespace dagpool {
 namespace {
 
-// A block's input in the state dict: features, then embeddings, then the count head's fraction.
-struct BlockInput {
-  int features;
-  int embeddings;
+// Neighbouring inputs of a layer in the state dict.
+struct Inputs {
+  int32_t first;
+  int32_t count;
 };
-
-BlockInput block_input(const Architecture& architecture, Block block) {
-  const int features = architecture.node_features();
-  const std::array<BlockInput, kNumBlocks> inputs{{{features, 0},
-                                                   {0, 1},
-                                                   {0, 1},
-                                                   {features, 1},
-                                                   {0, 1},
-                                                   {features, 3},
-                                                   {architecture.count_features(), 2}}};
-  return inputs.at(block);
-}
-
-// The row of the packed matrix for each input of a block's first layer, the fraction aside.
-std::vector<int32_t> first_layer_rows(BlockInput input, int32_t embed_dim, int32_t padded) {
-  std::vector<int32_t> rows(input.features);
-  std::iota(rows.begin(), rows.end(), input.embeddings * padded);
-  for (int embedding = 0; embedding < input.embeddings; ++embedding) {
-    for (int32_t at = 0; at < embed_dim; ++at) rows.push_back(embedding * padded + at);
-  }
-  return rows;
-}
 
 Activation kernel_activation(const MlpSpec& spec) {
   return {spec.activation == ActivationKind::kTanh,
@@ -64,73 +43,115 @@ std::optional<std::string> kernel_obstacle(const Architecture& architecture) {
   return std::nullopt;
 }
 
-WeightPacker::WeightPacker(const Architecture& architecture)
-    : position_(architecture.num_weights()), transposed_position_(architecture.num_weights()) {
-  if (const auto obstacle = kernel_obstacle(architecture)) reject(*obstacle);
-  const auto reserve = [&](int32_t count) {
-    return std::exchange(layout_.size, layout_.size + round_up(count, kWidthStep));
-  };
-  const auto matrix_size = [](const Layer& layer) {
-    return round_up(layer.inputs, kFeatureWidth) * layer.outputs;
-  };
+// Which of a state dict's parameters one of the kernels' layers holds.
+struct WeightPacker::Part {
+  enum Bias : uint8_t { kNoBias, kBias, kBiasAsInput };
 
-  layout_.embed = round_up(architecture.embed_dim(), kWidthStep);
-  layout_.features = round_up(architecture.node_features(), kFeatureWidth);
+  Layer* layer;
+  const LinearSpec* spec;
+  std::vector<Inputs> learned;  // each padded to whole panels
+  Inputs features;              // these follow them
+  Bias bias;
+};
+
+WeightPacker::WeightPacker(const Architecture& architecture)
+    : position_(architecture.num_weights()),
+      transposed_position_(architecture.num_weights()),
+      interpolation_table_(interpolation_table()) {
+  if (const auto obstacle = kernel_obstacle(architecture)) reject(*obstacle);
+  layout_.embed = round_up(architecture.embed_dim(), kPanelWidth);
   layout_.count_features = architecture.count_features();
   layout_.extended = architecture.extended();
   layout_.factors = factors_of(architecture.scales());
-  for (int index = 0; index < kNumBlocks; ++index) {
-    const auto block = static_cast<Block>(index);
+
+  const auto reserve = [&](int32_t count) {
+    return std::exchange(layout_.size, layout_.size + round_up(count, kPanelWidth));
+  };
+  std::vector<Part> parts;
+  for (int number = 0; number < kNumBlocks; ++number) {
+    const auto block = static_cast<Block>(number);
     Mlp& mlp = layout_.blocks[block];
     mlp.activation = kernel_activation(architecture.mlp(block));
-    const BlockInput input = block_input(architecture, block);
-    mlp.embedding_inputs = input.embeddings * layout_.embed;
-    int32_t inputs = mlp.embedding_inputs + input.features;
-    for (const LinearSpec& spec : architecture.layers(block)) {
-      const bool is_score = block >= kStageHead && &spec == &architecture.layers(block).back();
-      Layer& layer = mlp.layers[mlp.num_layers++];
-      layer.inputs = inputs;
-      inputs = layer.outputs = is_score ? 1 : round_up(spec.outputs, kWidthStep);
-      layer.weight = reserve(matrix_size(layer));
-      layer.bias = reserve(layer.outputs);
-    }
-  }
-  layout_.count_fraction = reserve(layout_.blocks[kCountHead].layers[0].outputs);
-  layout_.gradient_size = layout_.size;
-
-  for (int index = 0; index < kNumBlocks; ++index) {
-    const auto block = static_cast<Block>(index);
-    std::vector<int32_t> rows =
-        first_layer_rows(block_input(architecture, block), architecture.embed_dim(), layout_.embed);
-    Layer* layer = &layout_.blocks[block].layers[0];
-    for (const LinearSpec& spec : architecture.layers(block)) {
-      layer->transposed = reserve(matrix_size(*layer));
-      place_layer(spec, *layer++, rows);
-      rows.resize(spec.outputs);
-      std::iota(rows.begin(), rows.end(), 0);
-    }
-  }
-}
-
-// An input beyond `rows` is the count head's fraction.
-void WeightPacker::place_layer(const LinearSpec& spec, const Layer& layer,
-                               const std::vector<int32_t>& rows) {
-  const int32_t transposed_stride = round_up(layer.inputs, kFeatureWidth);
-  const auto place = [&](int32_t flat, int32_t position, int32_t transposed) {
-    position_[flat] = position;
-    transposed_position_[flat] = transposed;
-  };
-  for (int32_t output = 0; output < spec.outputs; ++output) {
-    place(spec.bias + output, layer.bias + output, layer.bias + output);
-    for (int32_t input = 0; input < spec.inputs; ++input) {
-      const int32_t flat = spec.weight + output * spec.inputs + input;
-      if (input < std::ssize(rows)) {
-        place(flat, layer.weight + rows[input] * layer.outputs + output,
-              layer.transposed + output * transposed_stride + rows[input]);
-      } else {
-        place(flat, layout_.count_fraction + output, layout_.count_fraction + output);
+    mlp.num_layers = static_cast<int32_t>(architecture.layers(block).size());
+    for (int index = 0; index < mlp.num_layers; ++index) {
+      const bool is_score = block >= kStageHead && index + 1 == mlp.num_layers;
+      for (const Part& part : parts_of(architecture, block, index)) {
+        Layer& layer = *part.layer;
+        for (const Inputs run : part.learned) layer.inputs += round_up(run.count, kPanelWidth);
+        layer.learned_inputs = layer.inputs;
+        layer.inputs += part.features.count + (part.bias == Part::kBiasAsInput ? 1 : 0);
+        layer.outputs = is_score ? 1 : round_up(part.spec->outputs, kPanelWidth);
+        layer.weight = reserve(round_up(layer.inputs, kInputStep) * layer.outputs);
+        layer.bias = part.bias == Part::kBias ? reserve(layer.outputs) : kNone;
+        parts.push_back(part);
       }
     }
+  }
+  layout_.gradient_size = layout_.size;
+
+  for (const Part& part : parts) {
+    part.layer->transposed = reserve(part.layer->outputs * part.layer->learned_inputs);
+    place(part);
+  }
+  layout_.interpolation_table = reserve(static_cast<int32_t>(interpolation_table_.size()));
+  layout_.count_steepness = reserve(1);
+}
+
+// In the state dict, a block's input is features, then embeddings, then the count head's i / E.
+std::vector<WeightPacker::Part> WeightPacker::parts_of(const Architecture& architecture,
+                                                       Block block, int index) {
+  Layer* own = &layout_.blocks[block].layers[index];
+  const LinearSpec* spec = &architecture.layers(block)[index];
+  if (index > 0 || block == kMsg || block == kUpdate || block == kCluster) {
+    const bool after_sum =
+        (block == kJob || block == kCluster) && spec == &architecture.layers(block).back();
+    return {{own, spec, {{0, spec->inputs}}, {}, after_sum ? Part::kBiasAsInput : Part::kBias}};
+  }
+
+  const Inputs x{0, block == kCountHead ? layout_.count_features : architecture.node_features()};
+  const auto embedding = [&](int number) {
+    return Inputs{x.count + number * architecture.embed_dim(), architecture.embed_dim()};
+  };
+  if (block == kPrep) return {{own, spec, {}, x, Part::kBias}};
+  if (block == kJob) return {{own, spec, {embedding(0)}, x, Part::kBias}};
+  if (block == kStageHead) {
+    return {{own, spec, {embedding(0)}, x, Part::kNoBias},
+            {&layout_.stage_head_y, spec, {embedding(1)}, {}, Part::kNoBias},
+            {&layout_.stage_head_z, spec, {embedding(2)}, {}, Part::kBias}};
+  }
+  return {{own, spec, {}, {spec->inputs - 1, 1}, Part::kNoBias},
+          {&layout_.count_head_shared, spec, {embedding(0), embedding(1)}, x, Part::kBias}};
+}
+
+void WeightPacker::place(const Part& part) {
+  const Layer& layer = *part.layer;
+  const LinearSpec& spec = *part.spec;
+  const auto offset = [](int32_t rows, int32_t row, int32_t column) {
+    return (column / kPanelWidth * rows + row) * kPanelWidth + column % kPanelWidth;
+  };
+  const auto place_weight = [&](int32_t flat, int32_t input, int32_t output) {
+    const int32_t rows = round_up(layer.inputs, kInputStep);
+    position_[flat] = layer.weight + (layer.outputs == 1 ? input : offset(rows, input, output));
+    transposed_position_[flat] = input < layer.learned_inputs
+                                     ? layer.transposed + offset(layer.outputs, output, input)
+                                     : position_[flat];
+  };
+
+  for (int32_t output = 0; output < spec.outputs; ++output) {
+    int32_t input = 0;
+    const auto place_inputs = [&](Inputs run) {
+      for (int32_t at = 0; at < run.count; ++at) {
+        place_weight(spec.weight + output * spec.inputs + run.first + at, input + at, output);
+      }
+      input += round_up(run.count, kPanelWidth);
+    };
+    for (const Inputs run : part.learned) place_inputs(run);
+    place_inputs(part.features);
+
+    const int32_t bias = spec.bias + output;
+    if (part.bias == Part::kBiasAsInput) place_weight(bias, layer.learned_inputs, output);
+    if (part.bias == Part::kBias)
+      position_[bias] = transposed_position_[bias] = layer.bias + output;
   }
 }
 
@@ -141,6 +162,14 @@ void WeightPacker::pack(std::span<const float> weights, std::span<float> packed)
   for (size_t flat = 0; flat < weights.size(); ++flat) {
     packed[position_[flat]] = packed[transposed_position_[flat]] = weights[flat];
   }
+
+  std::ranges::copy(interpolation_table_, &packed[layout_.interpolation_table]);
+  const Layer& fraction = layout_.blocks[kCountHead].layers[0];
+  float steepness = 0;
+  for (int32_t output = 0; output < fraction.outputs; ++output) {
+    steepness = std::max(steepness, std::abs(*fraction.matrix(packed.data()).at(0, output)));
+  }
+  packed[layout_.count_steepness] = steepness;
 }
 
 void WeightPacker::unpack_gradient(std::span<const float> packed, std::span<float> gradient) const {

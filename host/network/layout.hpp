@@ -1,8 +1,8 @@
 // How the SIMD and CUDA kernels hold the network's weights.
 //
-// Widths are padded with zeros to a multiple of kWidthStep, so kernels need no remainder loops.
-// Where a layer's input joins embeddings and features, the embeddings come first: they are then
-// aligned, and the only columns that need a gradient.
+// Widths are padded with zeros to whole panels, so kernels need no remainder loops. Where a layer's
+// input joins embeddings and features, the embeddings come first: they are then aligned, and the
+// only columns that need a gradient.
 #pragma once
 
 #include <optional>
@@ -12,13 +12,13 @@
 
 #include "host/network/architecture.hpp"
 #include "host/network/features.hpp"
+#include "host/network/matrix.hpp"
 
 namespace dagpool {
 
-inline constexpr int kWidthStep = 16;    // floats in the widest vector register
-inline constexpr int kFeatureWidth = 8;  // the features of a row are padded to a multiple
 inline constexpr int kMaxKernelLayers = 5;
 inline constexpr int kMaxKernelWidth = 256;
+static_assert(kExtendedFeatures <= kPanelWidth, "a row's features are one panel");
 
 // max(x, slope * x), which covers ReLU and no activation at all, or tanh.
 struct Activation {
@@ -28,34 +28,52 @@ struct Activation {
   float tanh_limit = 7.9F;
 };
 
-// The last three are offsets into the packed weights. A packed gradient has the same layout, up to
-// where the transposed copies begin.
+// A linear layer, or the part of one that takes some of its inputs. The last three fields are
+// offsets into the packed weights. A packed gradient has the same layout, up to where the
+// transposed copies begin.
 struct Layer {
-  int32_t inputs;      // features not padded; its weights have zero rows up to kFeatureWidth
-  int32_t outputs;     // padded, or 1 for a head's score
-  int32_t weight;      // [inputs, outputs]
-  int32_t bias;        // [outputs]
-  int32_t transposed;  // [outputs, round_up(inputs, kFeatureWidth)], for the backward pass
+  int32_t inputs;
+  int32_t learned_inputs;  // how many of those, from the first, need a gradient
+  int32_t outputs;         // padded, or 1 for a head's score
+  int32_t weight;          // a Matrix [inputs, outputs]; a score's is a plain array
+  int32_t bias;            // [outputs], or kNone
+  int32_t transposed;      // a Matrix [outputs, learned_inputs], for the backward pass
+
+  // `packed` is the weights or a gradient. Only a gradient's matrix is ever written to.
+  [[nodiscard]] DAGPOOL_SHARED Matrix matrix(const float* packed) const {
+    return {const_cast<float*>(packed) + weight, round_up(inputs, kInputStep) * kPanelWidth};
+  }
+  [[nodiscard]] DAGPOOL_SHARED Matrix transposed_matrix(const float* packed) const {
+    return {const_cast<float*>(packed) + transposed, outputs * kPanelWidth};
+  }
 };
 
 // NOLINTBEGIN(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
 struct Mlp {
   int32_t num_layers;
-  int32_t embedding_inputs;  // padded
   Activation activation;
   Layer layers[kMaxKernelLayers];
+
+  [[nodiscard]] DAGPOOL_SHARED const Layer& last() const { return layers[num_layers - 1]; }
 };
 
+// The layers are rearranged so that nothing is computed twice:
+//  - The job and cluster MLPs end in a linear layer and a sum, so the sum comes first. The layer's
+//    bias then counts once for each term, and is stored as the weight of one more input.
+//  - A head's first layer is cut by who shares each input. The stage head's z is the same for a
+//    whole observation, and its y for a job; all of the count head's but i / E for all counts.
 struct Layout {
-  int32_t embed;     // padded
-  int32_t features;  // padded
+  int32_t embed;  // padded
   int32_t count_features;
   bool extended;
   FeatureFactors factors;
   Mlp blocks[kNumBlocks];
-  // The count head's first layer without its last input, i / E, is the same for all counts and is
-  // computed once. These are the weights of that last input.
-  int32_t count_fraction;
+  Layer stage_head_z;
+  Layer stage_head_y;
+  Layer count_head_shared;  // y | z | features
+  // Offsets of what interpolation.hpp needs: its table, and the largest weight of i / E.
+  int32_t interpolation_table;
+  int32_t count_steepness;
   int32_t gradient_size;
   int32_t size;
 };
@@ -75,11 +93,15 @@ class WeightPacker {
   void unpack_gradient(std::span<const float> packed, std::span<float> gradient) const;
 
  private:
-  void place_layer(const LinearSpec& spec, const Layer& layer, const std::vector<int32_t>& rows);
+  struct Part;
+
+  std::vector<Part> parts_of(const Architecture& architecture, Block block, int index);
+  void place(const Part& part);
 
   Layout layout_{};
   std::vector<int32_t> position_;             // of each flat parameter
   std::vector<int32_t> transposed_position_;  // the same position where there is no second copy
+  std::vector<float> interpolation_table_;
 };
 
 }  // namespace dagpool

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "host/learning/loss.hpp"
-#include "host/network/backward.hpp"
+#include "host/network/embeddings.hpp"
 #include "host/network/encode.hpp"
+#include "host/network/heads.hpp"
 
 namespace dagpool {
 
@@ -24,8 +25,8 @@ struct LearnTask {
 };
 
 template <class Team>
-DAGPOOL_KERNEL void encode_and_score_stages(Team& team, const Model& model, Tile& tile) {
-  encode(team, model, tile);
+DAGPOOL_KERNEL void encode_and_score_stages(Team& team, const Model& model, Tile& tile, Pass pass) {
+  encode(team, model, tile, pass);
   embed_nodes(team, model, tile);
   embed_jobs_and_cluster(team, model, tile);
   score_stages(team, model, tile);
@@ -58,7 +59,7 @@ DAGPOOL_KERNEL void choose(Team& team, const Tile& tile, const ActTask& task,
 
 template <class Team>
 DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTask& task) {
-  encode_and_score_stages(team, model, tile);
+  encode_and_score_stages(team, model, tile, Pass::kAct);
   choose(team, tile, task, tile.memory.stage_options, tile.stages,
          [](uint64_t bits) { return high_half(bits); });
   score_counts(team, model, tile);
@@ -77,8 +78,8 @@ DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTas
 
 // Leaves both heads' scores, the counts' for the stages that the observations' actions name.
 template <class Team>
-DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile) {
-  encode_and_score_stages(team, model, tile);
+DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile, Pass pass = Pass::kScore) {
+  encode_and_score_stages(team, model, tile, pass);
   team.for_each(tile.num_samples, [&](int32_t sample) {
     tile.stages.choice[sample] =
         tile.stages.first[sample] + tile.observations[sample]->action.stage_idx;
@@ -117,7 +118,7 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
 template <class Team>
 DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const LearnTask& task,
                           float* gradient, LossTerms& sums) {
-  score(team, model, tile);
+  score(team, model, tile, Pass::kLearn);
   team.softmax(tile.memory.stage_options, tile.num_samples, tile.stages);
   team.softmax(tile.memory.count_options, tile.num_samples, tile.counts);
   evaluate_loss(team, model, tile, task);
@@ -126,7 +127,10 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
       sums.add({tile.policy_loss[sample], tile.entropy[sample], tile.kl[sample]});
     }
   });
-  backward(team, model, tile, gradient);
+  count_head_backward(team, model, tile, gradient);
+  stage_head_backward(team, model, tile, gradient);
+  jobs_and_cluster_backward(team, model, tile, gradient);
+  nodes_backward(team, model, tile, gradient);
 }
 
 }  // namespace dagpool

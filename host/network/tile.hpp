@@ -1,11 +1,12 @@
 // A tile is a few observations that go through the whole network together, with all their
 // intermediate values. On a CPU a thread works on one, which stays in its cache; on a GPU a block.
 //
-// Four kinds of thing are numbered across a tile, each in order of sample:
+// Five kinds of thing are numbered across a tile, each in order of sample:
 //   slots       the stages of its jobs, some finished ones too, as the observations hold them
 //   rows        the unfinished stages; these alone are in another order, by height in the DAG
 //   candidates  the schedulable stages
 //   counts      the numbers of executors that each sample's chosen stage may be given
+//   knots       the values of i / E at which the count head is computed (interpolation.hpp)
 #pragma once
 
 #include <cstddef>
@@ -17,16 +18,6 @@
 namespace dagpool {
 
 inline constexpr int kMaxTileSamples = 32;
-
-struct Matrix {
-  float* data;
-  int32_t stride;
-
-  DAGPOOL_SHARED float* operator[](int32_t row) const { return data + ptrdiff_t{row} * stride; }
-  [[nodiscard]] DAGPOOL_SHARED Matrix from(int32_t row, int32_t column = 0) const {
-    return {(*this)[row] + column, stride};
-  }
-};
 
 // How much room some observations take.
 struct Extent {
@@ -77,8 +68,12 @@ struct Options {
 };
 
 // The arrays whose sizes depend on the observations. plan_tile_memory lays them out.
+//
+// Each has a spare entry or row at kNone. A loop reads or writes that one where it would otherwise
+// skip a stage by a branch, which no processor could predict.
 struct TileMemory {
   int32_t* job_sample;
+  int32_t* job_first_shape;      // into DagView::stages
   int32_t* job_first_slot;       // [jobs + 1]
   int32_t* job_first_candidate;  // [jobs + 1]
   int32_t* job_rows;
@@ -91,16 +86,31 @@ struct TileMemory {
   int32_t* row_job;
   int32_t* row_shape;  // into DagView::stages
   int32_t* candidate_row;
-  float* count_fraction;  // i / E
+  int32_t* candidate_job;
+  int32_t* knot_sample;
   Options stage_options;
   Options count_options;
 
-  Matrix nodes;         // [rows, h | x]
-  Matrix d_nodes;       // [rows, h]
-  Matrix cluster;       // [samples, z], then its gradient
-  Matrix count_shared;  // [samples, the count head's first width], then its gradient
+  // Where a matrix has no d_ twin, the backward pass overwrites it with its gradient.
+  Matrix nodes;           // [rows, h | x]
+  Matrix d_nodes;         // [rows, h]
+  Matrix d_jobs;          // [jobs, y]
+  Matrix cluster;         // [samples, z]
+  Matrix row_sums;        // [jobs, the job MLP's last hidden width | the number of terms]
+  Matrix job_sums;        // [samples, likewise for the cluster MLP]
+  Matrix stage_z_terms;   // [samples, the heads' first width]
+  Matrix stage_yz_terms;  // [jobs, the same]
+  Matrix count_input;     // [samples, y | z | features]
+  Matrix count_terms;     // [samples, the heads' first width]
+  Matrix knot_sums;       // [knots, the heads' second width]
+  Matrix knot_shares;     // [counts, its sample's knots]
   MlpValues values[kNumBlocks];
 };
+
+// kNone if the condition is false, without a branch.
+DAGPOOL_SHARED int32_t index_if(bool condition, int32_t index) {
+  return index | (static_cast<int32_t>(condition) - 1);
+}
 
 // A softmax for each sample.
 struct Distributions {
@@ -109,7 +119,10 @@ struct Distributions {
   float entropy[kMaxTileSamples];
 };
 
+enum class Pass : uint8_t { kAct, kScore, kLearn };
+
 struct Tile {
+  Pass pass;
   int32_t num_samples;
   Extent extent;
   int32_t num_heights;
@@ -119,6 +132,7 @@ struct Tile {
   int32_t first_slot[kMaxTileSamples];
   int32_t heights[kMaxTileSamples];
   int32_t chosen_job[kMaxTileSamples];
+  int32_t first_knot[kMaxTileSamples + 1];
   Backlog backlog[kMaxTileSamples];
   Distributions stages;
   Distributions counts;
@@ -171,6 +185,11 @@ struct Model {
   const float* weights;
   ClusterView cluster;
 };
+
+// Interpolation needs a smooth activation, and a second hidden layer to save.
+DAGPOOL_SHARED bool interpolates_counts(const Layout& layout) {
+  return layout.blocks[kCountHead].activation.is_tanh && layout.blocks[kCountHead].num_layers > 2;
+}
 
 // The factor on a sum over `count` rows or jobs.
 DAGPOOL_SHARED float pooling_scale(const Model& model, int32_t count) {

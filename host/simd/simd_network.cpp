@@ -7,8 +7,45 @@ namespace {
 
 // About 16 observations of the standard setting. Fewer leave short products at the DAGs' heights,
 // and more spill from the L2 cache.
-constexpr Extent kTileBudget{.jobs = 128, .slots = 512, .candidates = 192, .counts = 512};
+constexpr Extent kTileBudget{.jobs = 256, .slots = 1024, .candidates = 384, .counts = 1024};
 constexpr int64_t kSamplesInSlice = 128;
+
+// A run of a batch's samples. Shuffled, each is far from the cache, so they are fetched together
+// and their misses overlap.
+class FetchedSamples {
+ public:
+  static constexpr int64_t kMost = 2 * kSamplesInSlice;
+
+  FetchedSamples(const Samples& samples, const Batch& batch) : size_(batch.size()) {
+    for (int64_t at = 0; at < size_; ++at) {
+      const int64_t step = steps_.at(at) = batch.order(batch.begin + at);
+      __builtin_prefetch(&samples.steps[step]);
+      __builtin_prefetch(&samples.advantages[step]);
+    }
+    for (int64_t at = 0; at < size_; ++at) {
+      observations_.at(at) = samples.steps[step(at)].observation;
+      __builtin_prefetch(observations_.at(at));
+    }
+    for (const Observation* observation : observations()) {
+      const auto* bytes = reinterpret_cast<const std::byte*>(observation);
+      for (size_t line = 1; line <= kLinesAhead; ++line) {
+        __builtin_prefetch(bytes + std::min(64 * line, observation->bytes() - 1));
+      }
+    }
+  }
+
+  [[nodiscard]] int64_t step(int64_t at) const { return steps_.at(at); }
+  [[nodiscard]] std::span<const Observation* const> observations() const {
+    return std::span(observations_).first(size_);
+  }
+
+ private:
+  static constexpr size_t kLinesAhead = 6;  // the processor sees the rest of a longer one coming
+
+  int64_t size_;
+  std::array<int64_t, kMost> steps_{};
+  std::array<const Observation*, kMost> observations_{};
+};
 
 }  // namespace
 
@@ -46,16 +83,14 @@ void SimdNetwork::make_room(Workspace& workspace) const {
   workspace.capacity = capacity;
 }
 
-// Takes as many of find(name(begin)), ..., find(name(end - 1)) as fit in the worker's tile.
-template <class Name, class Find>
-Tile& SimdNetwork::fill_tile(int worker, int64_t begin, int64_t end, const Name& name,
-                             const Find& find) {
+// Takes the first of the samples, and as many more as fit in the worker's tile.
+template <class Name>
+Tile& SimdNetwork::fill_tile(int worker, std::span<const Observation* const> observations,
+                             int64_t first, const Name& name) {
   Tile& tile = workspaces_[worker].tile;
   tile.clear();
-  for (int64_t at = begin; at < end; ++at) {
-    const int64_t index = name(at);
-    const Observation* observation = find(index);
-    if (!tile.add(observation, Extent::of(*observation), index, kTileBudget)) break;
+  for (int64_t at = first; at < std::ssize(observations); ++at) {
+    if (!tile.add(observations[at], Extent::of(*observations[at]), name(at), kTileBudget)) break;
   }
   make_room(workspaces_[worker]);
   return tile;
@@ -65,15 +100,14 @@ void SimdNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
                          std::span<const uint64_t> draws, int worker) {
   const Model network = model(cluster);
   for (int64_t at = 0; at < std::ssize(observations);) {
-    Tile& tile = fill_tile(worker, at, std::ssize(observations), std::identity(),
-                           [&](int64_t index) { return observations[index]; });
+    Tile& tile = fill_tile(worker, observations, at, std::identity());
     kernels_.act(network, tile, {observations.data(), draws.data(), nullptr, greedy()});
     at += tile.num_samples;
   }
 }
 
 Scores SimdNetwork::scores(const ClusterView& cluster, const Observation& observation) {
-  Tile& tile = fill_tile(0, 0, 1, std::identity(), [&](int64_t /*index*/) { return &observation; });
+  Tile& tile = fill_tile(0, std::array{&observation}, 0, std::identity());
   kernels_.score(model(cluster), tile);
   const float* stages = tile.memory.stage_options.scores;
   const float* counts = tile.memory.count_options.scores;
@@ -86,15 +120,20 @@ LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& sampl
   const Model network = model(cluster);
   const LearnTask task{samples, loss, normaliser_of(samples.advantages, batch, loss),
                        1 / static_cast<float>(batch.size())};
-  const LossTerms means =
-      slices_.sum(pool_, batch, [&](const Batch& slice, float* sum, LossTerms& terms, int worker) {
-        for (int64_t at = slice.begin; at < slice.end && !pool_.abandoned(worker);) {
-          Tile& tile = fill_tile(worker, at, slice.end, slice.order,
-                                 [&](int64_t step) { return samples.steps[step].observation; });
-          kernels_.learn(network, tile, task, sum, terms);
-          at += tile.num_samples;
-        }
-      });
+  const auto add_slice = [&](const Batch& slice, float* sum, LossTerms& terms, int worker) {
+    const int64_t num_runs = (slice.size() - 1) / FetchedSamples::kMost + 1;
+    for (int64_t run = 0; run < num_runs; ++run) {
+      const FetchedSamples fetched(samples, slice.part(run, num_runs));
+      for (int64_t at = 0; at < std::ssize(fetched.observations());) {
+        if (pool_.abandoned(worker)) return;
+        Tile& tile = fill_tile(worker, fetched.observations(), at,
+                               [&](int64_t index) { return fetched.step(index); });
+        kernels_.learn(network, tile, task, sum, terms);
+        at += tile.num_samples;
+      }
+    }
+  };
+  const LossTerms means = slices_.sum(pool_, batch, add_slice);
   packer_.unpack_gradient(slices_.total(), gradient);
   return means;
 }

@@ -35,8 +35,9 @@ class SimdNetwork final : public Network {
 
   [[nodiscard]] Model model(const ClusterView& cluster) const;
   void make_room(Workspace& workspace) const;
-  template <class Name, class Find>
-  Tile& fill_tile(int worker, int64_t begin, int64_t end, const Name& name, const Find& find);
+  template <class Name>
+  Tile& fill_tile(int worker, std::span<const Observation* const> observations, int64_t first,
+                  const Name& name);
 
   const SimdKernels& kernels_;
   ThreadPool& pool_;

@@ -10,18 +10,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
 template <int kLanes>
 struct SimdTeam {
-  using Pack = FloatPack<kLanes>;
   static constexpr int kFusedRows = 48;
-
-  DAGPOOL_INLINE static Pack load(const float* from) { return Pack::load(from); }
-  DAGPOOL_INLINE static void store(float* to, const Pack& pack) { pack.store(to); }
-  DAGPOOL_INLINE static Pack activate(const Pack& x, Activation activation) {
-    if (activation.is_tanh) return x.tanh(activation);
-    return x.map([=](Part part) { return Register::leaky(part, activation.slope); });
-  }
-  DAGPOOL_INLINE static Pack derivative(const Pack& output, Activation activation) {
-    return output.map([=](Part part) { return Register::derivative(part, activation); });
-  }
 
   template <class Body>
   static void for_each(int32_t count, const Body& body) {
@@ -29,10 +18,10 @@ struct SimdTeam {
   }
 
   template <class Body>
-  static void for_each_pack(int32_t rows, int32_t width, const Body& body) {
-    for (int32_t row = 0; row < rows; ++row) {
-      for (int32_t column = 0; column < width; column += kWidthStep) body(row, column);
-    }
+  [[gnu::flatten]] static void for_each_pack(int32_t rows, int32_t width, const Body& body) {
+    for_each_columns<kLanes>(width, [&](auto columns) {
+      for (int32_t row = 0; row < rows; ++row) body(row, columns);
+    });
   }
 
   static void exclusive_scan(int32_t* values, int32_t count) {
@@ -49,107 +38,115 @@ struct SimdTeam {
   // first[b] is where bucket b begins, and first[num_buckets] the total.
   static void sort_into_buckets(const int32_t* bucket, int32_t count, int32_t num_buckets,
                                 int32_t* first, int32_t* position) {
-    for (int32_t index = 0; index < num_buckets; ++index) first[index] = 0;
-    for (int32_t item = 0; item < count; ++item) {
-      position[item] = bucket[item] == kNone ? kNone : first[bucket[item]]++;
-    }
+    for (int32_t index = kNone; index < num_buckets; ++index) first[index] = 0;
+    for (int32_t item = 0; item < count; ++item) position[item] = first[bucket[item]]++;
     exclusive_scan(first, num_buckets);
     for (int32_t item = 0; item < count; ++item) {
-      if (bucket[item] != kNone) position[item] += first[bucket[item]];
+      position[item] = index_if(bucket[item] != kNone, position[item] + first[bucket[item]]);
     }
   }
 
   static void linear(Matrix in, int32_t rows, const Layer& layer, const float* weights,
-                     Activation activation, Matrix out) {
-    const Product product{in.data,       in.stride,   1, weights + layer.weight,
-                          layer.outputs, layer.inputs};
-    const auto bias = [from = weights + layer.bias](int32_t column) {
-      return Register::load(from + column);
-    };
-    if (!activation.is_tanh && activation.slope != 1) {
-      return multiply<kLanes>(
-          product, rows, layer.outputs, out, bias,
-          [=](const float* /*to*/, Part sum) { return Register::leaky(sum, activation.slope); });
-    }
-    multiply<kLanes>(product, rows, layer.outputs, out, bias, kAsItIs);
+                     Activation activation, const Addend& addend, Matrix out) {
+    const bool leaky = !activation.is_tanh && activation.slope != 1;
+    multiply<kLanes>({in, layer.matrix(weights), rows, layer.inputs, layer.outputs,
+                      layer.bias == kNone ? nullptr : weights + layer.bias, addend,
+                      leaky ? Finish::kLeaky : Finish::kStore, activation.slope, out});
     // A pass of its own: the product leaves no registers for tanh's constants.
     if (!activation.is_tanh) return;
-    for_each_pack(rows, layer.outputs, [=](int32_t row, int32_t column) {
-      load(out[row] + column).tanh(activation).store(out[row] + column);
+    for_each_pack(rows, layer.outputs, [=](int32_t row, auto columns) {
+      columns.store(out, row, columns.load(out, row).tanh(activation));
     });
   }
 
   static void linear_backward(Matrix d_out, int32_t rows, const Layer& layer, const float* weights,
-                              int32_t columns, Into into, Activation activation, Matrix d_in) {
-    const Product product{d_out.data,
-                          d_out.stride,
-                          1,
-                          weights + layer.transposed,
-                          round_up(layer.inputs, kFeatureWidth),
-                          layer.outputs};
-    const auto store_with = [&](auto finish) {
-      multiply<kLanes>(product, rows, columns, d_in, kFromZero, finish);
-    };
-    if (into == Into::kAdd) return store_with(kAdded);
-    if (into == Into::kOverwrite) return store_with(kAsItIs);
-    store_with([=](const float* to, Part sum) {
-      return sum * Register::derivative(Register::load(to), activation);
-    });
+                              Into into, Activation activation, Matrix d_in) {
+    const Finish through = activation.is_tanh ? Finish::kThroughTanh : Finish::kThroughLeaky;
+    multiply<kLanes>({d_out, layer.transposed_matrix(weights), rows, layer.outputs,
+                      layer.learned_inputs, nullptr, into == Into::kAdd ? Addend{d_in} : Addend{},
+                      into == Into::kThroughActivation ? through : Finish::kStore, activation.slope,
+                      d_in});
   }
 
-  static void weight_gradient(Matrix in, Matrix d_out, int32_t rows, const Layer& layer,
-                              float* gradient) {
-    multiply<kLanes>({in.data, 1, in.stride, d_out.data, d_out.stride, rows}, layer.inputs,
-                     layer.outputs, {gradient, layer.outputs}, kFromZero, kAdded);
-  }
-
-  // Without factors, each is 1.
-  static void column_sums(Matrix values, int32_t rows, int32_t columns, const float* factors,
-                          float* sums) {
-    for (int32_t column = 0; column < columns; column += kWidthStep) {
-      const auto term = [=](int32_t row) {
-        const Pack value = load(values[row] + column);
-        return factors == nullptr ? value : value * factors[row];
-      };
-      Pack sum{};
-      int32_t row = 0;
-      // Four at a time, because each addition to `sum` waits for the one before.
-      for (; row + 4 <= rows; row += 4)
-        sum += (term(row) + term(row + 1)) + (term(row + 2) + term(row + 3));
-      for (; row < rows; ++row) sum += term(row);
-      store(sums + column, load(sums + column) + sum);
-    }
+  static void add_gradient(Matrix in, Matrix d_out, int32_t rows, const Layer& layer,
+                           float* gradient) {
+    add_product<kLanes>({in, d_out, rows, layer.inputs, layer.outputs, layer.matrix(gradient),
+                         layer.bias == kNone ? nullptr : gradient + layer.bias});
   }
 
   static void dot(Matrix in, int32_t rows, const Layer& layer, const float* weights, float* out) {
-    for (int32_t row = 0; row < rows; ++row) {
-      Pack sum{};
-      for (int32_t column = 0; column < layer.inputs; column += kWidthStep) {
-        sum += load(in[row] + column) * load(weights + layer.weight + column);
+    const Matrix weight = layer.transposed_matrix(weights);
+    for_each_columns<kLanes>(layer.inputs, [&](auto columns) {
+      const auto factors = columns.load(weight, 0);
+      const float bias = weights[layer.bias];
+      for (int32_t row = 0; row < rows; ++row) {
+        out[row] = (columns.first == 0 ? bias : out[row]) + (columns.load(in, row) * factors).sum();
       }
-      out[row] = weights[layer.bias] + sum.sum();
-    }
+    });
   }
 
-  static void softmax(const Options& options, int32_t num_samples, Distributions& softmax) {
-    for (int32_t sample = 0; sample < num_samples; ++sample) {
-      float* scores = options.scores + softmax.first[sample];
-      float* probs = options.probs + softmax.first[sample];
-      const int32_t count = softmax.first[sample + 1] - softmax.first[sample];
-      float highest = scores[0];
-      for (int32_t at = 1; at < count; ++at) highest = greater(highest, scores[at]);
-      double total = 0;  // there may be thousands of counts
-      for (int32_t at = 0; at < count; ++at) total += probs[at] = expf(scores[at] - highest);
-
-      const float log_total = logf(static_cast<float>(total));
-      const auto scale = static_cast<float>(1 / total);
-      double entropy = 0;
-      for (int32_t at = 0; at < count; ++at) {
-        scores[at] = scores[at] - highest - log_total;
-        probs[at] *= scale;
-        entropy -= probs[at] * scores[at];
+  // A score's bias has no gradient: a softmax does not see it.
+  static void dot_backward(Matrix in, const float* d_scores, int32_t rows, const Layer& layer,
+                           const float* weights, Activation activation, float* gradient) {
+    const Matrix weight = layer.transposed_matrix(weights);
+    const Matrix d_weight{gradient + layer.weight, kPanelWidth};
+    for_each_columns<kLanes>(layer.inputs, [&](auto columns) {
+      const auto factors = columns.load(weight, 0);
+      auto sum = columns.zero();
+      for (int32_t row = 0; row < rows; ++row) {
+        const auto value = columns.load(in, row);
+        const float d_score = d_scores[row];
+        sum += value * d_score;
+        columns.store(in, row, factors * d_score * value.derivative(activation));
       }
-      softmax.entropy[sample] = static_cast<float>(entropy);
+      columns.store(d_weight, 0, columns.load(d_weight, 0) + sum);
+    });
+  }
+
+  // Works on whole registers. The last one of a sample reaches into the next sample's options, or
+  // into the room after the arrays, and leaves those as they are.
+  static void softmax(const Options& options, int32_t num_samples, Distributions& softmax) {
+    using Register = FloatRegister<kLanes>;
+    using Part = typename Register::Type;
+    constexpr auto kLarger = [](auto a, auto b) { return a > b ? a : b; };
+    constexpr auto kSum = [](auto a, auto b) { return a + b; };
+    Part lane{};
+    for (int at = 0; at < kLanes; ++at) lane[at] = static_cast<float>(at);
+
+    float highest[kMaxTileSamples];  // NOLINT(*-avoid-c-arrays)
+    float totals[kMaxTileSamples];   // NOLINT(*-avoid-c-arrays)
+    for (int32_t sample = 0; sample < num_samples; ++sample) {
+      const int32_t begin = softmax.first[sample];
+      const int32_t end = softmax.first[sample + 1];
+      const auto scores_at = [&](int32_t at) {
+        return lane < static_cast<float>(end - at) ? Register::load(options.scores + at)
+                                                   : Register::splat(-1e30F);
+      };
+      Part most = scores_at(begin);
+      for (int32_t at = begin + kLanes; at < end; at += kLanes) most = kLarger(most, scores_at(at));
+      highest[sample] = Register::reduce(most, kLarger);
+      Part total{};
+      Part weighted{};
+      for (int32_t at = begin; at < end; at += kLanes) {
+        const Part shifted = scores_at(at) - highest[sample];
+        const Part weight = Register::exp(shifted);
+        Register::store(options.probs + at, weight);
+        total += weight;
+        weighted += weight * shifted;
+      }
+      totals[sample] = Register::reduce(total, kSum);
+      softmax.entropy[sample] = Register::reduce(weighted, kSum);
+    }
+    float log_totals[kMaxTileSamples];  // NOLINT(*-avoid-c-arrays)
+    for (int32_t sample = 0; sample < num_samples; ++sample) {
+      log_totals[sample] = logf(totals[sample]);
+      totals[sample] = 1 / totals[sample];
+      softmax.entropy[sample] = log_totals[sample] - softmax.entropy[sample] * totals[sample];
+    }
+    for (int32_t option = 0; option < softmax.first[num_samples]; ++option) {
+      const int32_t sample = options.sample[option];
+      options.scores[option] = options.scores[option] - highest[sample] - log_totals[sample];
+      options.probs[option] *= totals[sample];
     }
   }
 
@@ -168,15 +165,6 @@ struct SimdTeam {
       softmax.choice[sample] = choice;
     }
   }
-
- private:
-  using Register = FloatRegister<kLanes>;
-  using Part = typename Register::Type;
-
-  static constexpr auto kFromZero = [](int32_t /*column*/) { return Part{}; };
-  static constexpr auto kAsItIs = [](const float* /*to*/, Part sum) { return sum; };
-  // Summing first and adding last loses less of a small term to a large total.
-  static constexpr auto kAdded = [](const float* to, Part sum) { return sum + Register::load(to); };
 };
 
 }  // namespace
