@@ -6,7 +6,7 @@ BUILD := build/dev
 IN_VENV := PATH="$(BIN):$$PATH"
 
 SOURCES := CMakeLists.txt $(shell find host cuda trainers bindings -name '*.[ch]pp' -o -name '*.cu' \
-	-o -name '*.cuh' -o -name CMakeLists.txt)
+	-o -name '*.cuh' -o -name CMakeLists.txt -o -name '*.cmake')
 CXX_FILES = $(shell find host cuda trainers bindings tests bench -name '*.[ch]pp' -o -name '*.h' \
 	-o -name '*.cu' -o -name '*.cuh')
 

@@ -9,7 +9,6 @@ void bind_settings(py::module_& module) {
   module.attr("MAX_EXECUTORS") = limits::kExecutors;
   module.attr("MAX_STAGES_IN_JOB") = limits::kStagesInJob;
   module.attr("MAX_TASKS_IN_STAGE") = limits::kTasksInStage;
-  module.attr("MAX_LEVELS") = limits::kLadderLevels;
   module.attr("MAX_JOBS") = limits::kJobsInEpisode;
   module.attr("MAX_DURATION") = limits::kDuration;
   module.attr("MAX_TIME") = limits::kTime;

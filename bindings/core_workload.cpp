@@ -1,6 +1,6 @@
-#include "bindings/arrivals.hpp"
 #include "bindings/core.hpp"
 #include "host/workload/synthetic.hpp"
+#include "host/workload/workload_file.hpp"
 
 namespace dagpool {
 namespace {
@@ -46,14 +46,19 @@ py::array edges(const Workload& workload) {
   return array_of(ends, 2);
 }
 
+// Returns the workload, and the settings that it brings.
+auto read_file_content(std::string_view json, const std::string& name) {
+  constexpr bool kSumIsCompensated = PY_VERSION_HEX >= 0x030c0000;
+  WorkloadFile file =
+      read_workload(json, name, kSumIsCompensated ? Summation::kCompensated : Summation::kPlain);
+  return std::pair(std::make_shared<Workload>(std::move(file.workload)), std::move(file.env));
+}
+
 }  // namespace
 
 void bind_workload(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, height, estimate, path);
   PYBIND11_NUMPY_DTYPE(Arrival, time, dag);
-  py::enum_<LevelRule>(module, "LevelRule")
-      .value("DECIMA", LevelRule::kDecima)
-      .value("NEXT_UP", LevelRule::kNextUp);
   using Durations = std::vector<Duration>;
   py::class_<Measurement>(module, "Measurement")
       .def(py::init<Durations, Durations, Durations>(), "fresh"_a, "first"_a, "rest"_a);
@@ -66,14 +71,8 @@ void bind_workload(py::module_& module) {
            "weight"_a = 1.0);
 
   py::class_<Workload, std::shared_ptr<Workload>>(module, "Workload")
-      .def(py::init([](std::string name, std::vector<int32_t> ladder,
-                       const std::vector<TemplateSpec>& templates, const ArrivalPairs& recorded,
-                       LevelRule level_rule) {
-             return std::make_shared<Workload>(std::move(name), std::move(ladder), templates,
-                                               arrivals_of(recorded), level_rule);
-           }),
-           "name"_a, "ladder"_a, "templates"_a, "recorded"_a = ArrivalPairs(),
-           "level_rule"_a = LevelRule::kDecima)
+      .def(py::init<std::string, std::vector<int32_t>, const std::vector<TemplateSpec>&>(),
+           "name"_a, "ladder"_a, "templates"_a)
       .def_property_readonly("name", &Workload::name)
       .def_property_readonly("mean_work", &Workload::mean_work)
       .def_property_readonly("num_templates", &Workload::num_templates)
@@ -86,6 +85,14 @@ void bind_workload(py::module_& module) {
            [](const Workload& self) { return array_of(self.recorded_arrivals()); })
       .def("stages", [](const Workload& self) { return array_of(stage_rows(self)); })
       .def("edges", &edges);
+
+  module.attr("WORKLOAD_FORMAT") = kWorkloadFormat;
+  module.attr("MAX_WORKLOAD_BYTES") = limits::kWorkloadBytes;
+  module.attr("MAX_TEMPLATES") = limits::kTemplatesInFile;
+  module.attr("MAX_DURATIONS") = limits::kDurationsInFile;
+  module.def("read_workload", &read_file_content, "json"_a, "name"_a,
+             py::call_guard<py::gil_scoped_release>());
+  module.def("find_cycle", &find_cycle, "parents"_a);
   module.def("synthetic_workload", [] { return std::make_shared<Workload>(synthetic_workload()); });
 }
 

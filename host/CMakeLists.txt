@@ -1,3 +1,5 @@
+include(${CMAKE_CURRENT_LIST_DIR}/workload/nlohmann_json.cmake)
+
 # The tests build this library again under sanitizers, whose flags are the further arguments.
 function(dagpool_add_host_library name)
   set(sources
@@ -27,14 +29,18 @@ function(dagpool_add_host_library name)
     vector/arrays.cpp
     vector/env_batch.cpp
     workload/dag_table.cpp
+    workload/fields.cpp
+    workload/json.cpp
     workload/synthetic.cpp
-    workload/workload.cpp)
+    workload/text.cpp
+    workload/workload.cpp
+    workload/workload_file.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/host/)
   add_library(${name} STATIC ${sources})
   # Fused multiply-adds would make drawn arrivals depend on the processor.
   target_compile_options(${name} PRIVATE -ffp-contract=off PUBLIC ${ARGN})
   target_link_options(${name} PUBLIC ${ARGN})
-  target_link_libraries(${name} PUBLIC Threads::Threads)
+  target_link_libraries(${name} PUBLIC Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
 
   set(instruction_sets portable)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -1,6 +1,7 @@
 """What the subcommands of `dagpool` share."""
 
 import argparse
+import itertools
 import json
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -41,4 +42,11 @@ def add_json_option(command: argparse.ArgumentParser) -> None:
 
 
 def show(result: _Result, as_json: bool) -> None:
-    print(json.dumps(result.to_json(), indent=2) if as_json else result.to_text())
+    if not as_json:
+        print(result.to_text())
+        return
+    # Joined all at once, the pieces of a large workload's summary would take 100 MB.
+    pieces = json.JSONEncoder(indent=2).iterencode(result.to_json())
+    while text := "".join(itertools.islice(pieces, 10_000)):
+        print(text, end="")
+    print()

@@ -12,20 +12,23 @@ COMPILER: str
 BUSY: int
 HEURISTICS: dict[str, dict[str, float]]
 MAX_DURATION: int
+MAX_DURATIONS: int
 MAX_ENVIRONMENTS: int
 MAX_EXECUTORS: int
 MAX_HIDDEN_LAYERS: int
 MAX_JOBS: int
-MAX_LEVELS: int
 MAX_ROWS: int
 MAX_STAGES_IN_JOB: int
 MAX_TASKS_IN_STAGE: int
+MAX_TEMPLATES: int
 MAX_THREADS: int
 MAX_TIME: int
 MAX_WIDTH: int
+MAX_WORKLOAD_BYTES: int
 MOVING: int
 NEVER: int
 OUTCOME_DTYPE: np.dtype[np.void]
+WORKLOAD_FORMAT: int
 
 _Floats = npt.NDArray[np.float32]
 _Records = npt.NDArray[np.void]
@@ -33,10 +36,6 @@ _Doubles = npt.NDArray[np.float64]
 _Range = tuple[int, int]
 _Allocate = Callable[[str, Sequence[int], np.dtype[Any]], npt.NDArray[Any]]
 _Indices = npt.NDArray[np.int64]
-
-class LevelRule(enum.Enum):
-    DECIMA = ...
-    NEXT_UP = ...
 
 class Measurement:
     def __init__(self, fresh: list[int], first: list[int], rest: list[int]) -> None: ...
@@ -60,19 +59,14 @@ class Workload:
     num_stages: int
     mean_work: float
     fingerprint: int
-    def __init__(
-        self,
-        name: str,
-        ladder: Sequence[int],
-        templates: list[TemplateSpec],
-        recorded: Sequence[tuple[int, int]] = (),
-        level_rule: LevelRule = ...,
-    ) -> None: ...
+    def __init__(self, name: str, ladder: Sequence[int], templates: list[TemplateSpec]) -> None: ...
     def shares(self) -> _Doubles: ...
     def recorded_arrivals(self) -> _Records: ...
     def stages(self) -> _Records: ...
     def edges(self) -> npt.NDArray[np.int32]: ...
 
+def read_workload(json: bytes, name: str) -> tuple[Workload, list[tuple[str, int]]]: ...
+def find_cycle(parents: Sequence[Sequence[int]]) -> list[int]: ...
 def synthetic_workload() -> Workload: ...
 
 class EnvConfig:

@@ -1,6 +1,6 @@
 """`Workload`: the content of a workload file, on disk or in memory."""
 
-import collections
+import contextlib
 import json
 import os
 from collections.abc import Mapping
@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dagpool import _workload_format
+from dagpool import _core, _workload_format
 from dagpool._files import replacing
 
-MAX_BYTES = 512 << 20
 _IN_MEMORY = "(in memory)"
 
 
@@ -24,33 +23,13 @@ def _plain(value: object) -> object:
     raise TypeError(f"a {type(value).__name__} has no place in it")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        [(key, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key[:200]!r} is given twice in one object")
-    return fields
-
-
-def _parse_json(source: bytes, name: str) -> object:
-    try:
-        if len(source) > MAX_BYTES:
-            raise ValueError(f"a workload may take {MAX_BYTES >> 20} MiB at most")
-        return json.loads(source, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        problem = f"line {error.lineno}, column {error.colno}: {error.msg}"
-        if error.pos == 0 or b'"Event"' in source[:100]:
-            problem += "; if it is a log or a trace, convert it with `dagpool workload import`"
-        raise ValueError(f"{name}: not a workload in JSON: {problem}") from None
-    except UnicodeDecodeError:
-        raise ValueError(
-            f"{name}: not UTF-8 text; if it is a log or a trace, convert it with "
-            "`dagpool workload import`"
-        ) from None
-    except RecursionError:
-        raise ValueError(f"{name}: nested too deeply") from None
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+def _as_utf8(source: bytes) -> bytes:
+    """Windows writes UTF-16. What is too long or no text at all stays, for the reader to refuse."""
+    encoding = json.detect_encoding(source)
+    if not encoding.startswith("utf-8") and len(source) <= _core.MAX_WORKLOAD_BYTES:
+        with contextlib.suppress(UnicodeError):
+            return source.decode(encoding).encode()
+    return source
 
 
 class Workload:
@@ -73,7 +52,8 @@ class Workload:
 
     def _build(self, source: bytes, name: str) -> None:
         self._source = source
-        self._native, self._env = _workload_format.build(_parse_json(source, name), name)
+        self._native, env = _core.read_workload(_as_utf8(source), name)
+        self._env: dict[str, float] = dict(env)
 
     @classmethod
     def _from_json(cls, source: bytes, name: str = _IN_MEMORY) -> "Workload":
@@ -86,7 +66,7 @@ class Workload:
         """Reads a workload file."""
         path = Path(path).expanduser()
         with path.open("rb") as file:
-            return cls._from_json(file.read(MAX_BYTES + 1), str(path.absolute()))
+            return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), str(path.absolute()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a workload file, whole or not at all."""

@@ -1,9 +1,12 @@
 """`dagpool workload show`: what a workload holds."""
 
+import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._tables import aligned
@@ -17,43 +20,54 @@ class Summary:
     workload: _core.Workload
     env: dict[str, float]  # the settings that its file brings
 
-    def by_template(self) -> list[dict[str, Any]]:
+    @functools.cached_property
+    def _columns(self) -> dict[str, npt.NDArray[Any]]:
+        """With an entry for each template."""
         stages, count = self.workload.stages(), self.workload.num_templates
         dag = stages["dag"]
-        columns = {
-            "name": self.workload.template_names,
-            "share": self.workload.shares().tolist(),
-            "stages": np.bincount(dag).tolist(),
-            "edges": np.bincount(dag[self.workload.edges()[:, 0]], minlength=count).tolist(),
-            "tasks": np.bincount(dag, stages["num_tasks"]).astype(np.int64).tolist(),
-            "work_s": (np.bincount(dag, stages["num_tasks"] * stages["estimate"]) / 1000).tolist(),
+        return {
+            "share": self.workload.shares(),
+            "stages": np.bincount(dag),
+            "edges": np.bincount(dag[self.workload.edges()[:, 0]], minlength=count),
+            "tasks": np.bincount(dag, stages["num_tasks"]).astype(np.int64),
+            "work_s": np.bincount(dag, stages["num_tasks"] * stages["estimate"]) / 1000,
         }
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _records(self, templates: Iterable[int]) -> list[dict[str, Any]]:
+        names, columns = self.workload.template_names, self._columns.items()
+        return [
+            {"name": names[template], **{key: column.item(template) for key, column in columns}}
+            for template in templates
+        ]
 
     def examples(self) -> list[dict[str, Any]]:
         """A screenful of templates, at even steps from the most work to the least."""
-        ranked = sorted(self.by_template(), key=lambda template: -template["work_s"])
+        ranked = np.argsort(-self._columns["work_s"], kind="stable")
         places = np.linspace(0, len(ranked) - 1, min(len(ranked), _ROWS)).round().astype(int)
-        return [ranked[place] for place in places]
+        return self._records(ranked[places])
 
-    def to_json(self) -> dict[str, Any]:
-        templates = self.by_template()
+    def totals(self) -> dict[str, Any]:
         times = self.workload.recorded_arrivals()["time"]
         return {
             "workload": self.workload.name,
-            "templates": len(templates),
-            **{key: sum(each[key] for each in templates) for key in ("stages", "edges", "tasks")},
-            "total_work_s": sum(each["work_s"] for each in templates),
+            "templates": self.workload.num_templates,
+            **{key: int(self._columns[key].sum()) for key in ("stages", "edges", "tasks")},
+            "total_work_s": sum(self._columns["work_s"].tolist()),
             "mean_work_s": self.workload.mean_work / 1000,
             "arrivals": len(times),
             "last_arrival_s": int(times[-1]) / 1000 if len(times) else None,
             "env": self.env,
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.totals(),
             "feature_scales": feature_scales(self.workload),
-            "by_template": templates,
+            "by_template": self._records(range(self.workload.num_templates)),
         }
 
     def to_text(self) -> str:
-        own = self.to_json()
+        own = self.totals()
         totals = [[key, f"{own[key]:,}"] for key in ("templates", "stages", "edges", "tasks")]
         totals.append(["total work", f"{own['total_work_s']:,.1f} s"])
         totals.append(["work of a mean job", f"{own['mean_work_s']:,.1f} s"])

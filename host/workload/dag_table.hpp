@@ -42,10 +42,15 @@ struct WorkView {
   const int32_t* leaves_first = nullptr;  // [stages]: each DAG's indices, children before parents
 };
 
+using Parents = std::vector<std::vector<int32_t>>;  // [stage]: the indices of its parents
+
+// Stages of which each is a parent of the next, and the last is the first again; or none.
+std::vector<int32_t> find_cycle(const Parents& parents);
+
 class DagTable {
  public:
   // Adds the DAG in which stage s has parents[s], and returns its id. Errors start with `name`.
-  TemplateId add(const std::vector<std::vector<int32_t>>& parents, const std::string& name);
+  TemplateId add(const Parents& parents, const std::string& name);
 
   [[nodiscard]] DagView view() const { return {tails_.data(), stages_.data(), links_.data()}; }
   [[nodiscard]] const std::vector<DagShape>& dags() const { return dags_; }

@@ -10,78 +10,51 @@
 namespace dagpool {
 namespace {
 
-// Checks every duration on the way.
-double mean_duration(const StageSpec& stage, const std::string& where) {
+// Checks every duration on the way. `job` and `index` name the stage in errors.
+double mean_duration(const StageSpec& stage, const std::string& job, size_t index) {
   int64_t sum = 0;
   size_t count = 0;
   for (const auto& [level, measured] : stage.levels) {
     if (measured.fresh.empty() && measured.first.empty()) {
-      reject(where, ", level ", level, ": has neither fresh nor first durations");
+      reject(job, ", stage ", index, ", level ", level, ": has neither fresh nor first durations");
     }
     for (const auto* list : {&measured.fresh, &measured.first, &measured.rest}) {
       for (const Duration duration : *list) {
-        require_range(duration, 0, limits::kDuration, where, ", level ", level, ": a duration");
+        require_range(duration, 0, limits::kDuration, job, ", stage ", index, ", level ", level,
+                      ": a duration");
         sum += duration;
       }
       count += list->size();
     }
   }
-  if (count == 0) reject(where, ": has no durations");
+  if (count == 0) reject(job, ", stage ", index, ": has no durations");
   return static_cast<double>(sum) / static_cast<double>(count);
+}
+
+void check_ladder(const std::vector<int32_t>& ladder) {
+  require_range(std::ssize(ladder), 1, limits::kLadderLevels, "the number of ladder levels");
+  int32_t below = 0;
+  for (const int32_t level : ladder) {
+    require_range(level, below + 1, limits::kExecutors, "the ladder's level after ", below);
+    below = level;
+  }
 }
 
 }  // namespace
 
-Workload::Workload(std::string name, std::vector<int32_t> ladder,
-                   const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded,
-                   LevelRule level_rule)
-    : name_(std::move(name)),
-      ladder_(std::move(ladder)),
-      recorded_(std::move(recorded)),
-      level_rule_(level_rule) {
-  require_range(std::ssize(ladder_), 1, limits::kLadderLevels, "the number of ladder levels");
-  int32_t below = 0;
-  for (const int32_t level : ladder_) {
-    require_range(level, below + 1, limits::kExecutors, "the ladder's level after ", below);
-    below = level;
-  }
-  if (templates.empty()) reject(name_, ": has no job templates");
-
-  for (const TemplateSpec& job : templates) {
-    std::vector<std::vector<int32_t>> parents;
-    parents.reserve(job.stages.size());
-    for (const StageSpec& stage : job.stages) parents.push_back(stage.parents);
-    dags_.add(parents, concat(name_, ", job ", job.name));
-    template_names_.push_back(job.name);
-    total_work_.push_back(0);
-    for (size_t index = 0; index < job.stages.size(); ++index) {
-      add_stage(job.stages[index], concat(name_, ", job ", job.name, ", stage ", index));
-    }
-  }
-  longest_duration_ = std::ranges::max(durations_);
-  weigh(templates);
-  if (!recorded_.empty()) check_arrivals(recorded_);
+Parents parents_of(const std::vector<StageSpec>& stages) {
+  Parents parents;
+  parents.reserve(stages.size());
+  for (const StageSpec& stage : stages) parents.push_back(stage.parents);
+  return parents;
 }
 
-void Workload::weigh(const std::vector<TemplateSpec>& templates) {
-  double total = 0;
-  for (size_t index = 0; index < templates.size(); ++index) {
-    const TemplateSpec& job = templates[index];
-    require_range(job.weight, 0, 1e18, name_, ", job ", job.name, ": the weight");
-    total += job.weight;
-    mean_work_ += job.weight * total_work_[index];
-  }
-  if (total == 0) reject(name_, ": all of its jobs have the weight 0");
-  mean_work_ /= total;
-
-  const bool equal = std::ranges::all_of(
-      templates, [&](const TemplateSpec& job) { return job.weight == templates.front().weight; });
-  double running = 0;
-  for (const TemplateSpec& job : templates) {
-    shares_.push_back(job.weight / total);
-    running += job.weight;
-    if (!equal) draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
-  }
+Workload::Workload(std::string name, std::vector<int32_t> ladder,
+                   const std::vector<TemplateSpec>& templates, std::vector<Arrival> recorded,
+                   LevelRule level_rule) {
+  WorkloadBuilder builder(std::move(name), level_rule, std::move(ladder));
+  for (const TemplateSpec& job : templates) builder.add(job);
+  *this = std::move(builder).finish(std::move(recorded));
 }
 
 TemplateId Workload::draw_template(uint32_t bits) const {
@@ -124,30 +97,66 @@ uint64_t Workload::fingerprint() const {
   return hash;
 }
 
-void Workload::add_stage(const StageSpec& stage, const std::string& where) {
-  require_range(stage.num_tasks, 1, limits::kTasksInStage, where, ": the number of tasks");
-  num_tasks_.push_back(stage.num_tasks);
-  initial_estimates_.push_back(stage.estimate.value_or(mean_duration(stage, where)));
-  total_work_.back() += stage.num_tasks * initial_estimates_.back();
-
-  // A rung at which the stage was not measured shares the lists of another level.
-  const int32_t highest = stage.levels.rbegin()->first;
-  std::map<int32_t, RungLists> added{{highest, add_lists(stage.levels.at(highest))}};
-  for (const int32_t rung : ladder_) {
-    const auto above = stage.levels.lower_bound(rung);
-    const bool serves =
-        above != stage.levels.end() && (above->first == rung || level_rule_ == LevelRule::kNextUp);
-    const int32_t level = serves ? above->first : highest;
-    if (!added.contains(level)) added[level] = add_lists(above->second);
-    lists_.push_back(added[level]);
+WorkloadBuilder::WorkloadBuilder(std::string name, LevelRule level_rule,
+                                 std::optional<std::vector<int32_t>> ladder)
+    : ladder_grows_(!ladder) {
+  workload_.name_ = std::move(name);
+  workload_.level_rule_ = level_rule;
+  if (ladder) {
+    check_ladder(*ladder);
+    workload_.ladder_ = std::move(*ladder);
   }
 }
 
-RungLists Workload::add_lists(const Measurement& measured) {
+void WorkloadBuilder::add(const TemplateSpec& job) {
+  const std::string where = workload_.name_ + ", job " + job.name;
+  require_range(job.weight, 0, 1e18, where, ": the weight");
+  weights_.push_back(job.weight);
+  workload_.dags_.add(parents_of(job.stages), where);
+  workload_.template_names_.push_back(job.name);
+  workload_.total_work_.push_back(0);
+  for (size_t index = 0; index < job.stages.size(); ++index) {
+    add_stage(job.stages[index], where, index);
+  }
+}
+
+void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, size_t index) {
+  require_range(stage.num_tasks, 1, limits::kTasksInStage, job, ", stage ", index,
+                ": the number of tasks");
+  const double estimate = stage.estimate.value_or(mean_duration(stage, job, index));
+  workload_.num_tasks_.push_back(stage.num_tasks);
+  workload_.initial_estimates_.push_back(estimate);
+  workload_.total_work_.back() += stage.num_tasks * estimate;
+
+  std::vector<int32_t>& ladder = workload_.ladder_;
+  if (ladder_grows_ && stage.levels.size() > 1) {  // a single level serves at all rungs
+    for (const auto& [level, measured] : stage.levels) {
+      const auto rung = std::ranges::lower_bound(ladder, level);
+      if (rung == ladder.end() || *rung != level) ladder.insert(rung, level);
+    }
+  }
+
+  // The fingerprint covers this order of the durations.
+  const size_t levels_before = levels_.size();
+  const auto highest = std::prev(stage.levels.end());
+  add_level(highest->first, highest->second);
+  int32_t below = 0;
+  for (auto level = stage.levels.begin(); level != highest; ++level) {
+    const int32_t lowest_served =
+        workload_.level_rule_ == LevelRule::kNextUp ? below + 1 : level->first;
+    const auto rung = std::ranges::lower_bound(ladder, lowest_served);
+    if (rung != ladder.end() && *rung <= level->first) add_level(level->first, level->second);
+    below = level->first;
+  }
+  num_levels_.push_back(static_cast<int32_t>(levels_.size() - levels_before));
+}
+
+void WorkloadBuilder::add_level(int32_t executors, const Measurement& measured) {
+  std::vector<Duration>& durations = workload_.durations_;
   const auto append = [&](const std::vector<Duration>& list) {
-    const size_t offset = durations_.size();
+    const size_t offset = durations.size();
     require_range(offset + list.size(), size_t{0}, size_t{INT32_MAX}, "the number of durations");
-    durations_.insert(durations_.end(), list.begin(), list.end());
+    durations.insert(durations.end(), list.begin(), list.end());
     return DurationList{static_cast<uint32_t>(offset), static_cast<int32_t>(list.size())};
   };
   const auto or_else = [](DurationList list, DurationList fallback) {
@@ -155,10 +164,57 @@ RungLists Workload::add_lists(const Measurement& measured) {
   };
   const DurationList fresh = append(measured.fresh);
   const DurationList first = or_else(append(measured.first), fresh);
-  return {.cold = or_else(fresh, first),
-          .first = first,
-          .rest = or_else(append(measured.rest), first),
-          .cold_needs_warmup = fresh.length == 0};
+  levels_.push_back({executors,
+                     {.cold = or_else(fresh, first),
+                      .first = first,
+                      .rest = or_else(append(measured.rest), first),
+                      .cold_needs_warmup = fresh.length == 0}});
+}
+
+Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
+  if (weights_.empty()) reject(workload_.name_, ": has no job templates");
+  if (workload_.ladder_.empty()) workload_.ladder_ = {1};
+  check_ladder(workload_.ladder_);
+  fill_rungs();
+  weigh();
+  workload_.longest_duration_ = std::ranges::max(workload_.durations_);
+  if (!recorded.empty()) workload_.check_arrivals(recorded);
+  workload_.recorded_ = std::move(recorded);
+  return std::move(workload_);
+}
+
+// A rung at which a stage was not measured shares the lists of another level.
+void WorkloadBuilder::fill_rungs() {
+  const bool takes_next_up = workload_.level_rule_ == LevelRule::kNextUp;
+  workload_.lists_.reserve(num_stages() * num_levels());
+  auto highest = levels_.begin();
+  for (const int32_t count : num_levels_) {
+    const auto end = highest + count;
+    for (const int32_t rung : workload_.ladder_) {
+      const auto above = std::ranges::lower_bound(highest + 1, end, rung, {}, &Level::executors);
+      const bool serves = above != end && (above->executors == rung || takes_next_up);
+      workload_.lists_.push_back((serves ? above : highest)->lists);
+    }
+    highest = end;
+  }
+}
+
+void WorkloadBuilder::weigh() {
+  double total = 0;
+  for (size_t job = 0; job < weights_.size(); ++job) {
+    total += weights_[job];
+    workload_.mean_work_ += weights_[job] * workload_.total_work_[job];
+  }
+  if (total == 0) reject(workload_.name_, ": all of its jobs have the weight 0");
+  workload_.mean_work_ /= total;
+
+  const bool equal = std::ranges::count(weights_, weights_.front()) == std::ssize(weights_);
+  double running = 0;
+  for (const double weight : weights_) {
+    workload_.shares_.push_back(weight / total);
+    running += weight;
+    if (!equal) workload_.draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
+  }
 }
 
 }  // namespace dagpool

@@ -24,6 +24,8 @@ struct StageSpec {
   std::optional<double> estimate = std::nullopt;  // else the mean of all its durations
 };
 
+Parents parents_of(const std::vector<StageSpec>& stages);
+
 struct TemplateSpec {
   std::string name;
   std::vector<StageSpec> stages;
@@ -92,9 +94,8 @@ class Workload {
   [[nodiscard]] uint64_t fingerprint() const;
 
  private:
-  void add_stage(const StageSpec& stage, const std::string& where);
-  void weigh(const std::vector<TemplateSpec>& templates);
-  RungLists add_lists(const Measurement& measured);
+  friend class WorkloadBuilder;
+  Workload() = default;
 
   std::string name_;
   std::vector<int32_t> ladder_;
@@ -111,7 +112,40 @@ class Workload {
       draw_bounds_;  // running sums of the shares, times 2^32; empty if all are equal
   double mean_work_ = 0;
   std::vector<Arrival> recorded_;
-  LevelRule level_rule_;
+  LevelRule level_rule_ = LevelRule::kDecima;
+};
+
+// Makes a workload of one template at a time, so that a reader need not hold them all as specs.
+class WorkloadBuilder {
+ public:
+  // Without a ladder, the workload gets a rung for each level of the stages that have several.
+  WorkloadBuilder(std::string name, LevelRule level_rule,
+                  std::optional<std::vector<int32_t>> ladder = std::nullopt);
+
+  // After an error, the builder is of no further use.
+  void add(const TemplateSpec& job);
+  [[nodiscard]] Workload finish(std::vector<Arrival> recorded) &&;
+
+  [[nodiscard]] size_t num_levels() const { return workload_.ladder_.size(); }
+  [[nodiscard]] size_t num_stages() const { return workload_.num_tasks_.size(); }
+
+ private:
+  struct Level {
+    int32_t executors;
+    RungLists lists;
+  };
+
+  void add_stage(const StageSpec& stage, const std::string& job, size_t index);
+  void add_level(int32_t executors, const Measurement& measured);
+  void fill_rungs();
+  void weigh();
+
+  Workload workload_;
+  bool ladder_grows_;
+  std::vector<double> weights_;  // [template]
+  // For each stage its highest level, and then in ascending order the others that some rung uses.
+  std::vector<Level> levels_;
+  std::vector<int32_t> num_levels_;  // [stage]
 };
 
 }  // namespace dagpool

@@ -5,6 +5,8 @@ import json
 import pickle
 import random
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -157,6 +159,73 @@ STAGE = ("templates", 0, "stages", 1)
 def test_a_mistake_is_named(dagpool_command, content, message):
     error = dagpool_command.error("workload", "show", written(content))
     assert re.search(f"w.json: .*{message}", error), error
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (b'{"templates": [],\n "templates": []}', "the key 'templates' is given twice"),
+        (b'{"templates": [1], "Templates": [1]}', "a key twice, in different letter case"),
+        (b'{"templates": [{"new": 1}], "format": 2}', "format 2, which needs a newer dagpool"),
+        (b'{"templates": [{"new": 1},\n {} {}', "line 2, column 5: .* or ','$"),
+        (b'{"templates": [{"stages": [{"tasks": NaN, "duration_ms": 1}]}]}', "0: tasks .* not nan"),
+        (b'{"templates": [{"name": "a\\u200b"}]}', r"job 0: its name .* not 'a\\u200b'"),
+        (json.dumps(CONTENT).encode() + b"\0 more", "unexpected zero byte"),
+        (b"M1,1,j_1,1,Terminated", "line 1, column 1: .*convert it with"),
+        (b'{"Event": 1}\n{"Event": 2}', "line 2, column 1: .*convert it with"),
+        (b'{"templates": "\xe9"}', "not UTF-8 text"),
+        (b"[" * 5000, "nested too deeply"),
+    ],
+)
+def test_a_mistake_in_the_text_is_named(source, message):
+    Path("w.json").write_bytes(source)
+    with pytest.raises(ValueError, match=f"w.json: .*{message}"):
+        dagpool.Workload.load("w.json")
+
+
+def test_other_spellings_give_the_same_workload():
+    merge = {"Duration_MS": {"FIRST": "3e2", "rest": None}, "tasks": " 2.0", "parents": [1.0, "2"]}
+    scan = {"TASKS": "\uff14", "duration_ms": ["1_000", 999.5], "name": "NaN", "parents": None}
+    last = {"tasks": 2.0, "duration_ms": {"+2": [500]}, "name": None}
+    content = {
+        "Arrivals": [["5000", "join"], [25e3, 0], [15_000, 1]],
+        "TEMPLATES": [
+            {"stages": [merge, scan, last], "Weight": "3", "name": "join"},
+            CONTENT["templates"][1],
+        ],
+        "env": None,
+    }
+    fingerprints = {dagpool.Workload(each)._native.fingerprint for each in (content, CONTENT)}
+    assert len(fingerprints) == 1
+
+
+def test_the_fingerprint_is_the_one_that_saved_files_hold():
+    levels = {9: [10, 11, 13], 2: {"fresh": 7, "rest": [1, 2]}, 5: {"first": [3, 4], "rest": 8}}
+    stages = [{"tasks": 7, "duration_ms": levels}, {"tasks": 3, "duration_ms": {4: 1, 3: 2}}]
+    workload = dagpool.Workload(changed("templates", 1, "stages", to=stages))
+    assert workload._native.fingerprint == 0xA3238FCA5A47F4AC
+
+
+def test_levels_are_added_up_as_this_python_does():
+    """Saved files hold a fingerprint of that sum, which is compensated from Python 3.12 on."""
+    levels = {level: [1] + [0] * 9 for level in range(1, 11)}
+    workload = dagpool.Workload({"templates": [{"stages": [{"tasks": 1, "duration_ms": levels}]}]})
+    assert workload._native.mean_work == sum([0.1] * 10) / 10
+
+
+def test_a_large_workload_takes_little_more_memory_than_its_text():
+    stages = [{"parents": [*range(at)][-1:], "tasks": 5, "duration_ms": 1000} for at in range(5)]
+    Path("w.json").write_text(json.dumps({"templates": [{"stages": stages}] * 20_000}))
+    program = """
+import dagpool, pathlib
+def peak():
+    return int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+before = peak()
+dagpool.Workload.load("w.json")
+print(peak() - before)
+"""
+    added = int(subprocess.check_output([sys.executable, "-c", program]))
+    assert added < 7 * Path("w.json").stat().st_size
 
 
 def test_a_damaged_file_is_refused_or_plays():

@@ -12,7 +12,7 @@ from typing import Any
 from dagpool import _core
 from dagpool._files import replacing
 from dagpool._workload_file import Workload
-from dagpool._workload_format import FORMAT, MAX_DURATIONS, find_cycle
+from dagpool._workload_format import FORMAT, MAX_DURATIONS
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
 _MOST_NOTES = 50
@@ -60,7 +60,7 @@ class Tally:
         if len(stages) > _core.MAX_STAGES_IN_JOB:
             self.drop(f"more than {_core.MAX_STAGES_IN_JOB:,} stages", name)
             return False
-        if find_cycle([stage["parents"] for stage in stages]):
+        if _core.find_cycle([stage["parents"] for stage in stages]):
             self.drop("a cycle", name)
             return False
         text = json.dumps(stages, separators=(",", ":"))

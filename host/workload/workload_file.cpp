@@ -1,0 +1,306 @@
+#include "host/workload/workload_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "host/errors.hpp"
+#include "host/workload/fields.hpp"
+#include "host/workload/text.hpp"
+
+namespace dagpool {
+namespace {
+
+using namespace std::string_view_literals;
+
+// The required keys come first.
+constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv};
+constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv};
+constexpr std::array kStageKeys{"tasks"sv, "duration_ms"sv, "name"sv, "parents"sv};
+constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
+constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv};
+
+constexpr std::string_view kImportHint =
+    "; if it is a log or a trace, convert it with `dagpool workload import`";
+
+// Runs `read`, and puts the parts of `place` before the message of any error in the input.
+template <class Read, class... Parts>
+auto within(const Read& read, const Parts&... place) {
+  try {
+    return read();
+  } catch (const std::invalid_argument& error) {
+    reject(place..., error.what());
+  }
+}
+
+// A name is read apart from the other fields, so that an error in those can give it.
+std::string name_of(JsonValue given, size_t position, std::string_view kind) {
+  const Field name = find_field(given, "name");
+  if (!name || name->is(JsonKind::kNull)) return std::to_string(position);
+  const size_t length = name->is(JsonKind::kString) ? count_characters(name->text()) : 0;
+  if (length < 1 || length > 200 || !is_printable(name->text())) {
+    reject(kind, " ", position, ": its name must be 1 to 200 printable characters in quotes, not ",
+           name->describe());
+  }
+  return std::string(name->text());
+}
+
+// Lists with a duration for each task speak for themselves. Others are weighted by their use.
+double mean_task(int32_t num_tasks, int32_t level, const Measurement& measured) {
+  const auto sum = [](const std::vector<Duration>& list) {
+    return static_cast<double>(std::accumulate(list.begin(), list.end(), int64_t{0}));
+  };
+  const double openers = sum(measured.fresh) + sum(measured.first);
+  const double rest = sum(measured.rest);
+  const auto num_openers = static_cast<double>(measured.fresh.size() + measured.first.size());
+  const auto num_rest = static_cast<double>(measured.rest.size());
+  if (num_rest == 0 || num_openers + num_rest == num_tasks) {
+    return (openers + rest) / (num_openers + num_rest);
+  }
+  const double share = std::min(static_cast<double>(level) / num_tasks, 1.0);
+  return share * openers / num_openers + (1 - share) * rest / num_rest;
+}
+
+double mean_of(const std::vector<double>& values, Summation summation) {
+  double sum = 0;
+  double lost = 0;  // to rounding, by Neumaier's method
+  for (const double value : values) {
+    const double next = sum + value;
+    lost += (std::max(sum, value) - next) + std::min(sum, value);
+    sum = next;
+  }
+  if (summation == Summation::kCompensated) sum += lost;
+  return sum / static_cast<double>(values.size());
+}
+
+void check_for_cycle(const std::vector<StageSpec>& stages, const Names& names) {
+  constexpr size_t kMostShown = 20;
+  const auto follows_its_parents = [&](const StageSpec& stage) {
+    return std::ranges::all_of(stage.parents,
+                               [&](int32_t parent) { return parent < &stage - stages.data(); });
+  };
+  if (std::ranges::all_of(stages, follows_its_parents)) return;
+
+  const std::vector<int32_t> cycle = find_cycle(parents_of(stages));
+  if (cycle.empty()) return;
+  std::string path = names[cycle.front()];
+  for (size_t step = 1; step < std::min(cycle.size(), kMostShown); ++step) {
+    path += concat(" -> ", names[cycle[step]]);
+  }
+  reject("stage ", names[cycle.front()], ": depends on itself, by the cycle ", path);
+}
+
+// Turns the entries of `templates` into specs, one at a time.
+class JobReader {
+ public:
+  explicit JobReader(Summation summation) : summation_(summation) {}
+
+  [[nodiscard]] const Names& names() const { return names_; }
+
+  TemplateSpec read(JsonValue given) {
+    TemplateSpec job{.name = name_of(given, names_.size(), "job"), .stages = {}};
+    if (!names_.add(job.name)) reject("two jobs are called ", job.name);
+    const std::string what = "job " + job.name;
+    const auto [stages, name, weight] = fields_of(given, what, kJobKeys, 1);
+    const JsonValue listed = as_list(*stages, what + ": stages", 1, limits::kStagesInJob);
+    if (weight) job.weight = as_number(*weight, what + ": weight", 0, 1e18);
+    job.stages = within([&] { return read_stages(listed); }, what, ", ");
+    return job;
+  }
+
+ private:
+  std::vector<StageSpec> read_stages(JsonValue listed) {
+    Names names("parent");
+    for (const JsonValue given : listed) {
+      const std::string name = name_of(given, names.size(), "stage");
+      if (!names.add(name)) reject("stage ", name, ": another stage has that name");
+    }
+
+    std::vector<StageSpec> stages;
+    stages.reserve(listed.size());
+    for (const JsonValue given : listed) {
+      const std::string what = "stage " + names[stages.size()];
+      const auto fields = fields_of(given, what, kStageKeys, 2);
+      stages.push_back(within([&] { return read_stage(fields, names); }, what, ": "));
+    }
+    check_for_cycle(stages, names);
+    return stages;
+  }
+
+  StageSpec read_stage(const std::array<Field, kStageKeys.size()>& fields, const Names& names) {
+    const auto& [tasks, duration_ms, name, parents] = fields;
+    StageSpec stage;
+    if (parents) {
+      for (const JsonValue parent : as_list(*parents, "parents", 0, limits::kStagesInJob)) {
+        stage.parents.push_back(names.find(parent));
+      }
+    }
+    stage.num_tasks = as_integer(*tasks, "tasks", 1, limits::kTasksInStage);
+    read_levels(*duration_ms, stage);
+    return stage;
+  }
+
+  // Fills in the stage's levels and its estimate.
+  void read_levels(JsonValue given, StageSpec& stage) {
+    estimates_.clear();
+    const auto add = [&](int32_t level, Measurement measured) {
+      estimates_.push_back(mean_task(stage.num_tasks, level, measured));
+      stage.levels.emplace(level, std::move(measured));
+    };
+    const auto has = [&](std::string_view key) { return find_field(given, key).has_value(); };
+    if (!given.is(JsonKind::kObject) || std::ranges::any_of(kWaveKeys, has)) {
+      add(1, read_waves(given, "duration_ms"));
+    } else {
+      for (const JsonValue waves : given) {
+        const int32_t level =
+            key_as_integer(waves, "a level of duration_ms", 1, limits::kExecutors);
+        add(level, read_waves(waves, level_name_.assign("duration_ms at level ") += waves.key()));
+      }
+      if (stage.levels.empty() || stage.levels.size() < given.size()) {
+        reject("duration_ms must have at least one level, and none twice");
+      }
+    }
+    stage.estimate = mean_of(estimates_, summation_);
+  }
+
+  Measurement read_waves(JsonValue given, std::string_view what) {
+    const auto [fresh, first, rest] = given.is(JsonKind::kObject)
+                                          ? fields_of(given, what, kWaveKeys, 0)
+                                          : std::array<Field, 3>{std::nullopt, given, std::nullopt};
+    Measurement measured{read_durations(fresh, what), read_durations(first, what),
+                         read_durations(rest, what)};
+    if (measured.fresh.empty() && measured.first.empty()) {
+      reject(what, " needs a duration", measured.rest.empty() ? "" : " in fresh or first");
+    }
+    return measured;
+  }
+
+  std::vector<Duration> read_durations(Field given, std::string_view what) {
+    if (!given) return {};
+    const bool is_list = given->is(JsonKind::kList);
+    num_durations_ += is_list ? given->size() : 1;
+    if (num_durations_ > limits::kDurationsInFile) {
+      reject("a workload may hold ", with_commas(limits::kDurationsInFile), " durations at most");
+    }
+    const auto read_one = [&](JsonValue value) {
+      return static_cast<Duration>(as_milliseconds(value, what, limits::kDuration));
+    };
+    if (!is_list) return {read_one(*given)};
+    std::vector<Duration> durations;
+    durations.reserve(given->size());
+    for (const JsonValue value : *given) durations.push_back(read_one(value));
+    return durations;
+  }
+
+  Summation summation_;
+  Names names_{"template"};
+  size_t num_durations_ = 0;
+  // These two are kept from stage to stage only for their capacity.
+  std::vector<double> estimates_;
+  std::string level_name_;
+};
+
+// The arrivals in order of time, from 0.
+std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
+  std::vector<Arrival> arrivals;
+  if (!given) return arrivals;
+  for (const JsonValue pair : as_list(*given, "arrivals", 0, limits::kJobsInEpisode)) {
+    const auto read = [&] {
+      JsonValue item = as_list(pair, "a [time, template]", 2, 2).begin();
+      const Time time = as_milliseconds(item, "its time", limits::kTime);
+      return Arrival{time, templates.find(++item)};
+    };
+    arrivals.push_back(within(read, "arrivals[", arrivals.size(), "]: "));
+  }
+  std::ranges::stable_sort(arrivals, {}, &Arrival::time);
+  const Time first = arrivals.empty() ? 0 : arrivals.front().time;
+  for (Arrival& arrival : arrivals) arrival.time -= first;
+  return arrivals;
+}
+
+decltype(WorkloadFile::env) read_env(Field given) {
+  decltype(WorkloadFile::env) env;
+  if (!given) return env;
+  fields_of(*given, "env", kEnvKeys, 0);
+  for (const JsonValue member : *given) {
+    if (member.is(JsonKind::kNull)) continue;
+    const std::string key = lower_case(member.key());
+    const std::string what = "env." + key;
+    env.emplace_back(key, key == "num_executors"
+                              ? as_integer(member, what, 1, limits::kExecutors)
+                              : as_milliseconds(member, what, limits::kDuration));
+  }
+  return env;
+}
+
+void check_format(JsonValue top) {
+  const Field format = find_field(top, "format");
+  if (!format) return;
+  if (const int32_t version = as_integer(*format, "format", 1, 1'000'000'000);
+      version > kWorkloadFormat) {
+    reject("has format ", version, ", which needs a newer dagpool");
+  }
+}
+
+void check_size(const WorkloadBuilder& builder) {
+  const size_t levels = builder.num_levels();
+  if (levels > limits::kLadderLevels ||
+      levels * builder.num_stages() > limits::kStagesTimesLevels) {
+    reject("has ", with_commas(levels), " different levels and ", with_commas(builder.num_stages()),
+           " stages; the limits are ", limits::kLadderLevels, " levels, and ",
+           with_commas(limits::kStagesTimesLevels), " for the product");
+  }
+}
+
+JsonTape parse(std::string_view json, const std::function<void(JsonValue)>& take_job) {
+  if (json.size() > limits::kWorkloadBytes) {
+    reject("a workload may take ", limits::kWorkloadBytes >> 20, " MiB at most");
+  }
+  try {
+    return parse_json(json, "templates", take_job);
+  } catch (const JsonSyntaxError& error) {
+    const std::string_view head = json.substr(0, 100);
+    if (!is_utf8(json) || head.find('\0') != std::string_view::npos) {
+      reject("not UTF-8 text", kImportHint);
+    }
+    const bool is_log = head.find("\"Event\"") != std::string_view::npos;
+    reject("not a workload in JSON: ", error.what(),
+           error.is_at_start || is_log ? kImportHint : "");
+  }
+}
+
+}  // namespace
+
+WorkloadFile read_workload(std::string_view json, const std::string& name, Summation summation) {
+  WorkloadBuilder builder(name, LevelRule::kNextUp);
+  std::vector<Arrival> recorded;
+  decltype(WorkloadFile::env) settings;
+
+  const auto read = [&] {
+    // A mistake in a job waits until the end. The file may yet turn out to be cut off, or to have a
+    // later format in which it is no mistake.
+    JobReader jobs(summation);
+    std::optional<std::string> mistake;
+    const JsonTape tape = parse(json, [&](JsonValue job) {
+      if (mistake || jobs.names().size() == limits::kTemplatesInFile) return;
+      try {
+        builder.add(jobs.read(job));
+      } catch (const std::invalid_argument& error) {
+        mistake = error.what();
+      }
+    });
+
+    const JsonValue top(tape);
+    check_format(top);
+    const auto [templates, format, arrivals, env] = fields_of(top, "the top level", kTopKeys, 1);
+    as_list(*templates, "templates", 1, limits::kTemplatesInFile);
+    if (mistake) reject(*mistake);
+    check_size(builder);
+    recorded = read_arrivals(arrivals, jobs.names());
+    settings = read_env(env);
+  };
+  within(read, name, ": ");
+  return {std::move(builder).finish(std::move(recorded)), std::move(settings)};
+}
+
+}  // namespace dagpool
