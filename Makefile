@@ -1,4 +1,6 @@
 # make run, make test: from a bare checkout. docs/development.md describes the rest.
+# The GPU's steps take the Python that is named, else .venv's, else the system's.
+GPU_PYTHON := $(firstword $(PYTHON) $(wildcard .venv/bin/python) python3)
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 BIN := $(CURDIR)/.venv/bin
@@ -31,10 +33,11 @@ bench: test-build
 	for program in $(BUILD)/bench/*_bench; do $$program || exit 1; done
 
 test-gpu:
-	tests/gpu/run.sh
+	$(GPU_PYTHON) tests/gpu/run.py $(STEPS) \
+		$(if $(RESULTS),--results "$(RESULTS)") $(if $(PATIENCE),--patience $(PATIENCE))
 
 gpu-kit:
-	tests/gpu/make_kit.sh
+	PYTHON=$(GPU_PYTHON) tests/gpu/make_kit.sh
 
 lint: test-build
 	$(BIN)/pip install --quiet --group lint
