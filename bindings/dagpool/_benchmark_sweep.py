@@ -1,29 +1,18 @@
 """`dagpool bench`: chooses the cases, and measures each in a process of its own."""
 
-import datetime
-import importlib.metadata
 import itertools
-import multiprocessing
-import platform
-import re
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
-
-import psutil
 
 from dagpool import _core
 from dagpool._benchmark import Method, measure
 from dagpool._benchmark_results import WORKS, Benchmark, Case
+from dagpool._machine import describe_machine
 from dagpool._memory import free_host_bytes, simulator_bytes, size_text
+from dagpool._processes import in_own_process
 from dagpool._settings import ClusterSettings, parse_threads
 from dagpool._workloads import load_workload
-
-T = TypeVar("T")
 
 MAX_CASES = 1000
 _ENVIRONMENTS = 4096
@@ -79,17 +68,17 @@ def run_sweep(sweep: Sweep, method: Method) -> Benchmark:
     from dagpool._settings import NetworkSettings
 
     load_model(method.weights, NetworkSettings())
-    cases = sweep.cases(lambda name: _in_own_process(_resolve_device, name))
+    cases = sweep.cases(lambda name: in_own_process(_resolve_device, name))
     for case in cases:
         _check_memory(case, workload)
 
     results = []
     for done, case in enumerate(cases):
         _show_progress(f"measuring {done + 1} of {len(cases)}: {case.work}")
-        results.append(_in_own_process(measure, case, method))
+        results.append(in_own_process(measure, case, method))
     _show_progress("")
     gpus = any(case.device != "cpu" for case in cases)
-    machine = _describe_machine(_in_own_process(_gpu_names) if gpus else [])
+    machine = describe_machine(in_own_process(_gpu_names) if gpus else [])
     return Benchmark(workload.name, str(method.weights), machine, results)
 
 
@@ -100,14 +89,6 @@ def _check_memory(case: Case, workload: _core.Workload) -> None:
             f"{case.environments:,} environments of {case.executors:,} executors need about "
             f"{size_text(needed)}, and {size_text(free)} are free: lower --envs or --executors"
         )
-
-
-def _in_own_process(function: Callable[..., T], *arguments: object) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-        try:
-            return process.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            raise RuntimeError("a measurement's process was killed; is memory short?") from None
 
 
 def _show_progress(line: str) -> None:
@@ -126,20 +107,3 @@ def _gpu_names() -> list[str]:
     import torch
 
     return [torch.cuda.get_device_name(gpu) for gpu in range(torch.cuda.device_count())]
-
-
-def _describe_machine(gpus: list[str]) -> dict[str, Any]:
-    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return {
-        "date": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
-        "cpu": name[1].strip() if name else platform.machine(),
-        "cores": parse_threads(None),
-        "simd": _core.simd_name(),
-        "memory_gb": round(psutil.virtual_memory().total / 1e9),
-        "gpus": gpus,
-        "system": platform.platform(),
-        "python": platform.python_version(),
-        **{name: importlib.metadata.version(name) for name in ("dagpool", "torch", "numpy")},
-        "compiler": _core.COMPILER,
-        "commit": _core.COMMIT or None,
-    }
