@@ -62,7 +62,7 @@ BENCHMARK(acting)->Arg(256)->Arg(2048)->Arg(8192)->UseRealTime();
 // The recorded episodes in a learner's store, as 64 sequences.
 struct StoredEpisodes {
   StoredEpisodes() {
-    std::vector<Step> steps = recorded.experience.steps;
+    auto steps = recorded.experience.steps;
     for (Step& step : steps) step.observation = learner->store(*step.observation);
     learner->network().set_weights(Architecture().initial_weights(0));
     for (int copy = 0; copy < 32; ++copy) {
@@ -78,7 +78,8 @@ struct StoredEpisodes {
   RecordedEpisodes recorded;
   std::unique_ptr<Learner> learner =
       make_cuda_learner(Architecture(), standard_env().workload, 0, recorded.pool, SIZE_MAX);
-  Experience experience{.num_rollouts = recorded.experience.num_rollouts, .first_step = {0}};
+  Experience experience{
+      recorded.experience.num_rollouts, {0}, std::pmr::vector<Step>(learner->step_memory())};
 };
 
 void returns_and_baselines(benchmark::State& state) {

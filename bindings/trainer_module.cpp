@@ -44,14 +44,33 @@ void bind_settings(py::module_& module) {
 }
 
 void bind_devices(py::module_& module) {
+  py::class_<cuda::Driver>(module, "Driver")
+      .def_readonly("version", &cuda::Driver::version)
+      .def_readonly("runtime_version", &cuda::Driver::runtime_version)
+      .def_readonly("num_gpus", &cuda::Driver::num_gpus)
+      .def_readonly("error", &cuda::Driver::error)
+      .def_readonly("is_faulty", &cuda::Driver::is_faulty);
+  py::class_<cuda::DeviceInfo>(module, "GpuInfo")
+      .def_readonly("name", &cuda::DeviceInfo::name)
+      .def_readonly("compute_capability", &cuda::DeviceInfo::compute_capability)
+      .def_readonly("num_multiprocessors", &cuda::DeviceInfo::num_multiprocessors)
+      .def_readonly("total_bytes", &cuda::DeviceInfo::total_bytes)
+      .def_readonly("free_bytes", &cuda::DeviceInfo::free_bytes);
   module.attr("WITH_CUDA") = DAGPOOL_WITH_CUDA != 0;
-  module.def("num_kernel_gpus", &num_kernel_gpus);
-  module.def("free_gpu_bytes", &free_gpu_bytes);
-  module.def("cpu_network", &make_cpu_network, py::keep_alive<0, 2>());
+  module.def("find_driver", &find_driver);
+  module.def("gpu_info", &gpu_info);
+  module.def("check_kernels",
+             [](std::optional<int> gpu, const Architecture& architecture,
+                const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
+               const py::gil_scoped_release release;
+               return check_kernels(gpu, architecture, span_of(weights), env, pool);
+             });
+}
 
+void bind_learners(py::module_& module) {
+  module.def("cpu_network", &make_cpu_network, py::keep_alive<0, 2>());
   py::class_<DeviceRequest>(module, "DeviceRequest")
-      .def(py::init<std::optional<int>, bool, bool, size_t, size_t>(), "gpu"_a, "torch_has_gpu"_a,
-           "use_kernels"_a, "host_budget"_a, "gpu_budget"_a);
+      .def(py::init<std::optional<int>, bool, bool>(), "gpu"_a, "torch_has_gpu"_a, "use_kernels"_a);
   py::class_<ChosenLearner>(module, "Learner")
       .def(py::init([](const DeviceRequest& request, const Architecture& architecture,
                        const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
@@ -59,6 +78,17 @@ void bind_devices(py::module_& module) {
              return choose_learner(request, architecture, span_of(weights), env, pool);
            }),
            py::keep_alive<1, 6>())
+      .def(
+          "sibling",
+          [](ChosenLearner& self, size_t memory_budget) {
+            return ChosenLearner{self.learner->sibling(memory_budget), self.warning, self.gpu,
+                                 self.store_on_gpu};
+          },
+          py::keep_alive<0, 1>())
+      .def_readonly("gpu", &ChosenLearner::gpu)
+      .def_property_readonly(
+          "gpu_working_bytes",
+          [](const ChosenLearner& self) { return self.learner->gpu_working_bytes(); })
       .def_readonly("warning", &ChosenLearner::warning)
       .def_readonly("store_on_gpu", &ChosenLearner::store_on_gpu)
       .def_property_readonly(
@@ -146,6 +176,7 @@ PYBIND11_MODULE(_trainer, module) {
   module.doc() = "dagpool's trainers. Private: use the dagpool package.";
   dagpool::bind_settings(module);
   dagpool::bind_devices(module);
+  dagpool::bind_learners(module);
   dagpool::bind_training(module);
   dagpool::bind_validation(module);
 }

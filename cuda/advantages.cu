@@ -1,3 +1,6 @@
+#include <thrust/gather.h>
+#include <thrust/system/cuda/execution_policy.h>
+
 #include <bit>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
@@ -7,6 +10,10 @@
 
 namespace dagpool::cuda {
 namespace {
+
+// The low bits of a sequence's number, which tell it from its neighbours. With a wider key, CUB's
+// scan spills registers.
+using SequenceTag = uint16_t;
 
 // Some whole sequences of an Experience in device memory. The arrays of the sweep start at `begin`.
 struct Steps {
@@ -22,8 +29,19 @@ struct SameSequence {
   DAGPOOL_SHARED bool operator()(SequenceTag a, SequenceTag b) const { return a == b; }
 };
 
-// A warp walks back through a rollout, 32 steps at a time. A step maps the next return to its own
-// by R -> gain + discount * R, and such maps compose, so a scan gives all 32 at once.
+// One step or several map the return after them to their own: R -> gain + discount * R.
+struct ReturnMap {
+  double gain;
+  double discount;
+};
+
+struct Compose {
+  DAGPOOL_SHARED ReturnMap operator()(const ReturnMap& later, const ReturnMap& earlier) const {
+    return {earlier.gain + earlier.discount * later.gain, earlier.discount * later.discount};
+  }
+};
+
+// A warp walks back through a rollout, and a scan gives 32 returns at a time.
 __global__ void returns_kernel(Steps steps, ReturnRule rule, double* returns) {
   for (int32_t rollout = block_index() * kWarps + warp_index(); rollout < steps.total_rollouts;
        rollout += num_blocks() * kWarps) {
@@ -31,17 +49,10 @@ __global__ void returns_kernel(Steps steps, ReturnRule rule, double* returns) {
     double later = 0;
     for (int64_t last = steps.first[rollout + 1] - 1; last >= begin; last -= kWarpSize) {
       const int64_t step = last - lane_index();
-      double gain = step >= begin ? rule.gain(steps.at[step]) : 0;
-      double discount = step >= begin ? rule.discount(steps.at[step]) : 1;
-      for (int distance = 1; distance < kWarpSize; distance *= 2) {
-        const double later_gain = __shfl_up_sync(kAllLanes, gain, distance);
-        const double later_discount = __shfl_up_sync(kAllLanes, discount, distance);
-        if (lane_index() >= distance) {
-          gain += discount * later_gain;
-          discount *= later_discount;
-        }
-      }
-      const double own = gain + discount * later;
+      ReturnMap map{0, 1};
+      if (step >= begin) map = {rule.gain(steps.at[step]), rule.discount(steps.at[step])};
+      map = warp_scan(map, Compose());
+      const double own = map.gain + map.discount * later;
       if (step >= begin) returns[step] = own;
       later = last_lane(own);
     }
@@ -65,11 +76,6 @@ __global__ void bends_kernel(Steps steps, const double* returns, int time_bits, 
       slope_changes[at] = slope_change(steps.at, returns, begin, end, step);
     }
   }
-}
-
-__global__ void gather_kernel(int64_t count, const uint32_t* order, const double* values,
-                              double* sorted) {
-  for_each_in_grid(count, [&](int64_t at) { sorted[at] = values[order[at]]; });
 }
 
 // How much the sum of a sequence's functions has risen since the sorted step before. Its first
@@ -107,6 +113,32 @@ int bits_of_latest_time(const Experience& experience, int first_rollout, int end
 }
 
 }  // namespace
+
+// The working memory for a sweep over some sequences' steps in order of time.
+struct Advantages::Sweep {
+  DeviceArray<uint64_t> keys;
+  DeviceArray<uint64_t> sorted_keys;
+  DeviceArray<uint32_t> order;
+  DeviceArray<uint32_t> sorted_order;
+  DeviceArray<SequenceTag> tags;
+  DeviceArray<double> terms;
+  DeviceArray<double> sums;
+  DeviceArray<std::byte> cub_memory;
+
+  void reserve(size_t count) {
+    const auto each = [&](auto&... arrays) { (arrays.reserve(count), ...); };
+    each(keys, sorted_keys, order, sorted_order, tags, terms, sums);
+  }
+};
+
+Advantages::Advantages(int64_t steps_in_sweep)
+    : steps_in_sweep_(steps_in_sweep), sweep_(std::make_shared<Sweep>()) {}
+
+Advantages Advantages::sibling() const {
+  Advantages other(steps_in_sweep_);
+  other.sweep_ = sweep_;
+  return other;
+}
 
 void Advantages::estimate(const Experience& experience, const ReturnRule& rule, Stream& stream) {
   returns_.reserve(experience.steps.size());
@@ -152,42 +184,47 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
       time_bits + static_cast<int>(std::bit_width(end_sequence - first_sequence - 1U));
   if (key_bits > 64) reject("the rollouts are too long for this many sequences on a GPU");
 
-  const auto reserve = [&](auto&... arrays) { (arrays.reserve(count), ...); };
-  reserve(keys_, sorted_keys_, order_, sorted_order_, tags_, terms_, sums_);
+  Sweep& sweep = *sweep_;
+  sweep.reserve(count);
+  uint64_t* keys = sweep.keys.data();
+  uint64_t* sorted_keys = sweep.sorted_keys.data();
+  uint32_t* order = sweep.order.data();
+  uint32_t* sorted_order = sweep.sorted_order.data();
+  SequenceTag* tags = sweep.tags.data();
+  double* terms = sweep.terms.data();
+  double* sums = sweep.sums.data();
 
   // Given no memory, CUB only says how much it needs.
   const auto sort = [&](void* memory, size_t& bytes) {
-    check(cub::DeviceRadixSort::SortPairs(memory, bytes, keys_.data(), sorted_keys_.data(),
-                                          order_.data(), sorted_order_.data(), count, 0, key_bits,
-                                          stream.handle()),
+    check(cub::DeviceRadixSort::SortPairs(memory, bytes, keys, sorted_keys, order, sorted_order,
+                                          count, 0, key_bits, stream.handle()),
           "sorting the steps");
   };
   const auto sum_terms = [&](void* memory, size_t& bytes) {
-    check(cub::DeviceScan::InclusiveSumByKey(memory, bytes, tags_.data(), terms_.data(),
-                                             sums_.data(), count, SameSequence(), stream.handle()),
+    check(cub::DeviceScan::InclusiveSumByKey(memory, bytes, tags, terms, sums, count,
+                                             SameSequence(), stream.handle()),
           "summing along the sequences");
   };
   size_t sort_bytes = 0;
   size_t sum_bytes = 0;
   sort(nullptr, sort_bytes);
   sum_terms(nullptr, sum_bytes);
-  cub_memory_.reserve(std::max({sort_bytes, sum_bytes, size_t{1}}));
+  sweep.cub_memory.reserve(std::max({sort_bytes, sum_bytes, size_t{1}}));
 
   const int blocks = blocks_for(count);
   launch("bends_kernel", bends_kernel, blocks_for(int64_t{steps.total_rollouts} * kThreads), 0,
-         stream, steps, returns_.data(), time_bits, keys_.data(), order_.data(), tags_.data(),
-         sums_.data());
-  sort(cub_memory_.data(), sort_bytes);
+         stream, steps, returns_.data(), time_bits, keys, order, tags, sums);
+  sort(sweep.cub_memory.data(), sort_bytes);
 
   // The changes of slope add up to slopes, and the rises that those give add up to values.
-  launch("gather_kernel", gather_kernel, blocks, 0, stream, steps.count, sorted_order_.data(),
-         sums_.data(), terms_.data());
-  sum_terms(cub_memory_.data(), sum_bytes);
-  launch("rises_kernel", rises_kernel, blocks, 0, stream, steps, returns_.data(),
-         sorted_keys_.data(), time_bits, sums_.data(), terms_.data());
-  sum_terms(cub_memory_.data(), sum_bytes);
+  thrust::gather(thrust::cuda::par_nosync.on(stream.handle()), sorted_order, sorted_order + count,
+                 sums, terms);
+  sum_terms(sweep.cub_memory.data(), sum_bytes);
+  launch("rises_kernel", rises_kernel, blocks, 0, stream, steps, returns_.data(), sorted_keys,
+         time_bits, sums, terms);
+  sum_terms(sweep.cub_memory.data(), sum_bytes);
   launch("advantages_kernel", advantages_kernel, blocks, 0, stream, steps, returns_.data(),
-         sorted_order_.data(), sums_.data(), advantages_.data());
+         sorted_order, sums, advantages_.data());
 }
 
 }  // namespace dagpool::cuda

@@ -6,15 +6,15 @@
 
 namespace dagpool::cuda {
 
-// The low bits of a sequence's number, which tell it from its neighbours. With a wider key, CUB's
-// scan spills registers.
-using SequenceTag = uint16_t;
-
 class Advantages {
  public:
-  // The sweep needs 54 B a step, so it takes as many whole sequences at a time as have about this
-  // many steps.
-  explicit Advantages(int64_t steps_in_sweep = 1 << 22) : steps_in_sweep_(steps_in_sweep) {}
+  // Baselines are found in sweeps, each of as many whole sequences as have about this many steps.
+  explicit Advantages(int64_t steps_in_sweep = 1 << 22);
+
+  // For another experience. The two share their working memory, so they must take turns.
+  [[nodiscard]] Advantages sibling() const;
+  // A sweep takes 54 B a step, and its arrays have room to spare.
+  [[nodiscard]] size_t working_bytes() const { return 60 * steps_in_sweep_; }
 
   // Uploads the steps, and waits for the kernels.
   void estimate(const Experience& experience, const ReturnRule& rule, Stream& stream);
@@ -25,6 +25,8 @@ class Advantages {
   [[nodiscard]] const float* advantages() const { return advantages_.data(); }
 
  private:
+  struct Sweep;
+
   void subtract_baselines(const Experience& experience, int first_sequence, int end_sequence,
                           Stream& stream);
 
@@ -33,16 +35,7 @@ class Advantages {
   DeviceArray<int64_t> first_step_;
   DeviceArray<double> returns_;
   DeviceArray<float> advantages_;
-
-  // For the sweep over each sequence's steps in order of time.
-  DeviceArray<uint64_t> keys_;
-  DeviceArray<uint64_t> sorted_keys_;
-  DeviceArray<uint32_t> order_;
-  DeviceArray<uint32_t> sorted_order_;
-  DeviceArray<SequenceTag> tags_;
-  DeviceArray<double> terms_;
-  DeviceArray<double> sums_;
-  DeviceArray<std::byte> cub_memory_;
+  std::shared_ptr<Sweep> sweep_;
 };
 
 }  // namespace dagpool::cuda

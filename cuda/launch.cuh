@@ -22,10 +22,11 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kWarps = kThreads / kWarpSize;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
+// Throws the driver's own words, with its version and the runtime's.
+[[noreturn]] void fail(cudaError_t error, const char* what);
+
 inline void check(cudaError_t error, const char* what) {
-  if (error == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would report it again
-  throw std::runtime_error(concat("CUDA failed in ", what, ": ", cudaGetErrorString(error)));
+  if (error != cudaSuccess) fail(error, what);
 }
 
 __device__ inline int thread_index() {
@@ -67,6 +68,14 @@ __device__ T& shared_memory() {
   void* bytes = emulator::shared_memory();
 #endif
   return *reinterpret_cast<T*>(bytes);
+}
+
+// CUDA would otherwise load the kernel at its first launch, which may allocate and wait for the
+// whole device. It fails here if the build has no code for this GPU.
+template <class... Parameters>
+void load(const char* name, void (*kernel)(Parameters...)) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), concat("loading ", name).c_str());
 }
 
 template <class... Parameters, class... Arguments>

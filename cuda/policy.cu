@@ -18,10 +18,6 @@ struct BlockState {
     Extent extent;
   } offers[kMaxTileSamples];
 };
-
-struct WarpMoments {
-  Moments of_warp[kWarps];
-};
 // NOLINTEND(*-avoid-c-arrays)
 
 // Cuts the block's share of the batch into tiles, and calls work(team, tile) on each.
@@ -82,34 +78,6 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
       [&](BlockTeam& team, Tile& tile) { score(team, model, tile); });
 }
 
-// Sums each block's share of the advantages, about the batch's first.
-__global__ void moments_kernel(const float* advantages, Batch batch, Moments* of_block) {
-  const double origin = advantages[batch.order(batch.begin)];
-  Moments own;
-  for_each_in_grid(batch.size(), [&](int64_t at) {
-    own.add(advantages[batch.order(batch.begin + at)] - origin);
-  });
-  own = {warp_sum(own.sum), warp_sum(own.sum_of_squares)};
-
-  auto& shared = shared_memory<WarpMoments>();
-  if (lane_index() == 0) shared.of_warp[warp_index()] = own;
-  __syncthreads();
-  if (thread_index() != 0) return;
-  for (int warp = 1; warp < kWarps; ++warp) own.add(shared.of_warp[warp]);
-  of_block[block_index()] = own;
-}
-
-// One warp of one block.
-__global__ void normaliser_kernel(const float* advantages, Batch batch, const Moments* of_block,
-                                  int count, Normaliser* normaliser) {
-  if (warp_index() != 0) return;
-  Moments own;
-  for (int block = lane_index(); block < count; block += kWarpSize) own.add(of_block[block]);
-  own = {warp_sum(own.sum), warp_sum(own.sum_of_squares)};
-  if (lane_index() != 0) return;
-  *normaliser = Normaliser::from(own, advantages[batch.order(batch.begin)], batch.size());
-}
-
 // Each block sums its own gradient, so there are no atomics and the order is fixed.
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     learn_kernel(const __grid_constant__ Model model, const TileMemory* memory, Samples samples,
@@ -121,8 +89,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
 
   LearnTask& task = shared_memory<BlockState>().learning;
   BlockTeam::for_each(1, [&](int32_t /*index*/) {
-    task = {samples, loss, loss.normaliser_given ? loss.normaliser : *buffers.normaliser,
-            1 / static_cast<float>(batch.size())};
+    task = {samples, loss, loss.normaliser, 1 / static_cast<float>(batch.size())};
+    if (loss.normaliser_given) return;
+    task.normaliser = Normaliser::from(*buffers.moments, *buffers.origin, batch.size());
   });
   for_each_tile(
       memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
@@ -152,6 +121,14 @@ int blocks_for_samples(int64_t count, Tiles tiles) {
 
 }  // namespace
 
+void load_policy_kernels() {
+  load("act_kernel", act_kernel);
+  load("keep_kernel", keep_kernel);
+  load("score_kernel", score_kernel);
+  load("learn_kernel", learn_kernel);
+  load("total_kernel", total_kernel);
+}
+
 void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
                 Action* actions, Stream& stream) {
   const int blocks = blocks_for_samples(capacity, tiles);
@@ -169,12 +146,6 @@ void policy_gradient(const Model& model, Tiles tiles, const Samples& samples, co
                      const LossSpec& loss, const GradientBuffers& buffers, Stream& stream) {
   const int blocks = blocks_for_samples(batch.size(), tiles);
   const int32_t size = model.layout.gradient_size;
-  if (!loss.normaliser_given) {
-    launch("moments_kernel", moments_kernel, blocks, sizeof(WarpMoments), stream,
-           samples.advantages, batch, buffers.moments);
-    launch("normaliser_kernel", normaliser_kernel, 1, 0, stream, samples.advantages, batch,
-           buffers.moments, blocks, buffers.normaliser);
-  }
   launch("learn_kernel", learn_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory,
          samples, batch, loss, buffers);
   launch("total_kernel", total_kernel, blocks_for(size), 0, stream, buffers, blocks, size);

@@ -36,6 +36,9 @@ struct Parcel {
   std::byte* memory;
 };
 
+// Onto the current device. A graph can record them only after that.
+void load_policy_kernels();
+
 // Decides for up to `capacity` observations.
 void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
                 Action* actions, Stream& stream);
@@ -44,8 +47,8 @@ void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capac
 void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream);
 
 struct GradientBuffers {
-  Moments* moments;        // [tiles.count]
-  Normaliser* normaliser;  // [1]
+  const Moments* moments;  // of the batch's advantages, unless the loss has a normaliser
+  const float* origin;     // about which those were taken
   float* gradients;        // [tiles.count, layout.gradient_size]; the first receives the total
   LossTerms* sums;         // [tiles.count]; likewise
 };

@@ -4,27 +4,21 @@
 #include "cuda/runtime.hpp"
 
 namespace dagpool::cuda {
+namespace {
 
-int device_count() {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+// For destructors. An error here is an earlier one's echo, and that has been reported.
+template <class Release>
+void release_on(int device, const Release& release) noexcept {
+  try {
+    const DeviceGuard guard(device);
+    release();
+  } catch (const std::exception&) {
+    release();
+  }
   cudaGetLastError();
-  return 0;
 }
 
-void use_device(int device) {
-  check(cudaSetDevice(device), "cudaSetDevice");
-}
-
-DeviceInfo device_info(int device) {
-  use_device(device);
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "cudaMemGetInfo");
-  return {&properties.name[0], properties.multiProcessorCount, free_bytes};
-}
+}  // namespace
 
 void* allocate(Memory memory, size_t bytes) {
   void* pointer = nullptr;
@@ -33,13 +27,18 @@ void* allocate(Memory memory, size_t bytes) {
   return pointer;
 }
 
-// An error here is an earlier one's echo, and that has been reported.
-void deallocate(Memory memory, void* pointer) noexcept {
-  if (memory == Memory::kDevice) {
-    cudaFree(pointer);
-  } else {
-    cudaFreeHost(pointer);
-  }
+void deallocate(Memory memory, int device, void* pointer) noexcept {
+  release_on(device,
+             [&] { memory == Memory::kDevice ? cudaFree(pointer) : cudaFreeHost(pointer); });
+}
+
+void* PinnedResource::do_allocate(size_t bytes, size_t /*alignment*/) {
+  const DeviceGuard guard(device_);
+  return cuda::allocate(Memory::kPinned, bytes);
+}
+
+void PinnedResource::do_deallocate(void* pointer, size_t /*bytes*/, size_t /*alignment*/) {
+  cuda::deallocate(Memory::kPinned, device_, pointer);
 }
 
 Stream::Stream() {
@@ -47,8 +46,10 @@ Stream::Stream() {
 }
 
 Stream::~Stream() {
-  cudaStreamSynchronize(handle_);
-  cudaStreamDestroy(handle_);
+  release_on(device_, [&] {
+    cudaStreamSynchronize(handle_);
+    cudaStreamDestroy(handle_);
+  });
 }
 
 void Stream::synchronize() {
@@ -78,7 +79,7 @@ Graph::Graph(Stream& stream, const std::function<void()>& queue_work) {
   const cudaError_t error = cudaGraphInstantiateWithFlags(&graph, recorded, 0);
   cudaGraphDestroy(recorded);
   check(error, "cudaGraphInstantiateWithFlags");
-  graph_.reset(graph);
+  graph_ = {graph, {current_device()}};
 }
 
 void Graph::launch(Stream& stream) const {
@@ -86,7 +87,7 @@ void Graph::launch(Stream& stream) const {
 }
 
 void Graph::Destroy::operator()(CUgraphExec_st* graph) const {
-  cudaGraphExecDestroy(graph);
+  release_on(device, [&] { cudaGraphExecDestroy(graph); });
 }
 
 Range::Range(const char* name) {

@@ -1,35 +1,25 @@
-// The CUDA runtime's devices, memory, streams and graphs, for plain C++. Errors become
-// std::runtime_error.
+// The CUDA runtime's memory, streams and graphs, for plain C++. Errors become std::runtime_error.
+// Each object belongs to the device that is current when it is made, which must be current when it
+// is used; it can be destroyed from anywhere.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <string>
+#include <memory_resource>
+
+#include "cuda/devices.hpp"
 
 struct CUgraphExec_st;
 struct CUstream_st;
 
 namespace dagpool::cuda {
 
-// 0 where there is no driver.
-int device_count();
-
-// Makes it the calling thread's device.
-void use_device(int device);
-
-struct DeviceInfo {
-  std::string name;
-  int num_multiprocessors;
-  size_t free_bytes;
-};
-DeviceInfo device_info(int device);
-
 enum class Memory : uint8_t { kDevice, kPinned };
 
 void* allocate(Memory memory, size_t bytes);
-void deallocate(Memory memory, void* pointer) noexcept;
+void deallocate(Memory memory, int device, void* pointer) noexcept;
 
 // Uninitialised values. No work that is still queued may use an array that grows or is destroyed.
 template <class T, Memory kMemory>
@@ -37,7 +27,8 @@ class Array {
  public:
   Array() = default;
   explicit Array(size_t size)
-      : values_(static_cast<T*>(allocate(kMemory, size * sizeof(T)))), size_(size) {}
+      : values_(static_cast<T*>(allocate(kMemory, size * sizeof(T))), {current_device()}),
+        size_(size) {}
 
   // Loses the contents if it has to grow, and then leaves room to spare.
   void reserve(size_t size) {
@@ -48,10 +39,12 @@ class Array {
 
   [[nodiscard]] T* data() const { return values_.get(); }
   [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t bytes() const { return size_ * sizeof(T); }
 
  private:
   struct Free {
-    void operator()(T* pointer) const { deallocate(kMemory, pointer); }
+    void operator()(T* pointer) const { deallocate(kMemory, device, pointer); }
+    int device;
   };
 
   std::unique_ptr<T, Free> values_;
@@ -62,6 +55,21 @@ template <class T>
 using DeviceArray = Array<T, Memory::kDevice>;
 template <class T>
 using PinnedArray = Array<T, Memory::kPinned>;
+
+// Lets a standard container live in pinned memory, which a GPU copies at the bus's full speed.
+class PinnedResource final : public std::pmr::memory_resource {
+ public:
+  explicit PinnedResource(int device) : device_(device) {}
+
+ private:
+  void* do_allocate(size_t bytes, size_t alignment) override;
+  void do_deallocate(void* pointer, size_t bytes, size_t alignment) override;
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  int device_;
+};
 
 // Work runs in the order queued, at some time before synchronize() returns. Declare a stream after
 // the arrays that its work uses: its destructor waits.
@@ -94,6 +102,7 @@ class Stream {
  private:
   void copy(void* to, const void* from, size_t bytes, bool to_device);
 
+  int device_ = current_device();
   CUstream_st* handle_ = nullptr;
 };
 
@@ -102,7 +111,8 @@ class Stream {
 class Graph {
  public:
   Graph() = default;
-  // Records what `queue_work` queues on the stream. Its copies must be of pinned memory.
+  // Records what `queue_work` queues on the stream. Its copies must be of pinned memory, and its
+  // kernels must have been loaded.
   Graph(Stream& stream, const std::function<void()>& queue_work);
 
   explicit operator bool() const { return graph_ != nullptr; }
@@ -111,6 +121,7 @@ class Graph {
  private:
   struct Destroy {
     void operator()(CUgraphExec_st* graph) const;
+    int device;
   };
 
   std::unique_ptr<CUgraphExec_st, Destroy> graph_;

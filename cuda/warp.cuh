@@ -1,6 +1,8 @@
 // Reductions and scans within a warp. All 32 lanes must call them together.
 #pragma once
 
+#include <cub/warp/warp_scan.cuh>
+
 #include "cuda/launch.cuh"
 
 namespace dagpool::cuda {
@@ -21,13 +23,20 @@ __device__ inline float warp_max(float value) {
   return value;
 }
 
+// Combines the values of the lanes up to this one, by combine(lower, higher).
+template <class T, class Combine>
+__device__ T warp_scan(T value, Combine combine) {
+  // A whole warp scans by shuffles, and never touches this.
+  __shared__ typename cub::WarpScan<T>::TempStorage unused;
+  cub::WarpScan<T>(unused).InclusiveScan(value, value, combine);
+  return value;
+}
+
 // The sum over this lane and those below it.
 template <class T>
 __device__ T warp_running_sum(T value) {
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    const T below = __shfl_up_sync(kAllLanes, value, distance);
-    if (lane_index() >= distance) value += below;
-  }
+  __shared__ typename cub::WarpScan<T>::TempStorage unused;
+  cub::WarpScan<T>(unused).InclusiveSum(value, value);
   return value;
 }
 

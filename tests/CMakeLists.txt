@@ -26,7 +26,8 @@ endfunction()
 
 # cuda/ and the emulator on a build of host/, whose sanitizers they take over.
 function(dagpool_add_emulated_cuda name host)
-  add_library(${name} STATIC ${DAGPOOL_CUDA_SOURCES} emulator/blocks.cpp emulator/runtime.cpp)
+  add_library(${name} STATIC ${DAGPOOL_CUDA_SOURCES}
+    emulator/blocks.cpp emulator/devices.cpp emulator/runtime.cpp)
   target_include_directories(${name} PUBLIC emulator/include)
   target_compile_definitions(${name} PUBLIC DAGPOOL_EMULATED)
   target_compile_options(${name} PRIVATE -fno-strict-aliasing -Wno-unknown-pragmas)
@@ -66,7 +67,7 @@ if(TARGET dagpool_host_avx2)
 endif()
 
 # cuda/ and trainers/, on the emulator
-set(trainer_tests trainers/kernels_test.cpp trainers/trainer_test.cpp)
+set(trainer_tests trainers/device_test.cpp trainers/kernels_test.cpp trainers/trainer_test.cpp)
 dagpool_add_emulated_cuda(cuda_asan host_asan)
 dagpool_add_trainers_library(trainers_asan host_asan cuda_asan)
 dagpool_add_test(emulator_test LIBRARIES cuda_asan SOURCES emulator/emulator_test.cpp)

@@ -73,11 +73,20 @@ const Action* Lane::wait() {
   return actions_.data();
 }
 
+size_t Lane::num_tiles(size_t bytes_each) const {
+  return std::clamp<size_t>(tile_bytes_ / bytes_each, 1, max_tiles_);
+}
+
+size_t Lane::usual_tile_bytes() const {
+  const size_t bytes = tile_memory_bytes(layout_, cuda::kTileBudget);
+  return num_tiles(bytes) * (bytes + sizeof(TileMemory));
+}
+
 cuda::Tiles Lane::tiles(const Extent& largest) {
   if (tile_plans_.empty() || !largest.within(capacity_)) {
     const Extent capacity = capacity_.widened(cuda::kTileBudget).grown_for(largest);
     const size_t bytes = tile_memory_bytes(layout_, capacity);
-    const size_t count = std::clamp<size_t>(tile_bytes_ / bytes, 1, max_tiles_);
+    const size_t count = num_tiles(bytes);
     graph_ = {};
     tile_plans_.clear();
     tile_memory_.reserve(count * bytes);

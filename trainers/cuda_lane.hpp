@@ -29,12 +29,15 @@ class Lane {
 
   // The lane must be idle.
   cuda::Tiles tiles(const Extent& largest);
+  // What tiles() takes while no observation is larger than a tile's budget.
+  [[nodiscard]] size_t usual_tile_bytes() const;
   [[nodiscard]] const TileMemory& first_tile() const { return tile_plans_.front(); }
   cuda::Stream& stream() { return stream_; }
 
  private:
   // The parts of the parcel that starts there, on the host or the device.
   [[nodiscard]] cuda::Parcel parcel_at(std::byte* start) const;
+  [[nodiscard]] size_t num_tiles(size_t bytes_each) const;
 
   Layout layout_;
   int max_tiles_;

@@ -11,11 +11,25 @@ constexpr size_t kStorePageBytes = size_t{16} << 20;
 
 class CudaLearner final : public Learner {
  public:
-  CudaLearner(const Architecture& architecture, std::shared_ptr<const Workload> workload,
-              int device, ThreadPool& pool, size_t memory_budget)
-      : pool_(pool), budget_(memory_budget), network_(architecture, std::move(workload), device) {}
+  CudaLearner(std::shared_ptr<CudaNetwork> network, cuda::Advantages advantages, ThreadPool& pool,
+              size_t memory_budget)
+      : pool_(pool),
+        budget_(memory_budget),
+        step_memory_(network->device()),
+        advantages_(std::move(advantages)),
+        network_(std::move(network)) {}
 
-  Network& network() override { return network_; }
+  Network& network() override { return *network_; }
+
+  std::unique_ptr<Learner> sibling(size_t memory_budget) override {
+    return std::make_unique<CudaLearner>(network_, advantages_.sibling(), pool_, memory_budget);
+  }
+
+  [[nodiscard]] size_t gpu_working_bytes() const override {
+    return network_->working_bytes() + advantages_.working_bytes();
+  }
+
+  std::pmr::memory_resource* step_memory() override { return &step_memory_; }
 
   void collect(Rollouts& rollouts, int64_t max_steps) override {
     store_.clear();
@@ -28,39 +42,43 @@ class CudaLearner final : public Learner {
   }
 
   const Observation* store(const Observation& observation) override {
-    cuda::use_device(network_.device());
+    const cuda::DeviceGuard guard(network_->device());
     std::byte* copy = store_.allocate(observation.bytes());
     stream().upload(copy, reinterpret_cast<const std::byte*>(&observation), observation.bytes());
     stream().synchronize();
-    network_.expect(Extent::of(observation));
+    network_->expect(Extent::of(observation));
     return reinterpret_cast<const Observation*>(copy);
   }
 
   void estimate_advantages(const Experience& experience, const ReturnRule& rule) override {
-    cuda::use_device(network_.device());
+    const cuda::DeviceGuard guard(network_->device());
     const cuda::Range range("advantages");
     advantages_.estimate(experience, rule, stream());
     num_steps_ = experience.steps.size();
   }
 
   Estimates estimates() override {
-    cuda::use_device(network_.device());
+    const cuda::DeviceGuard guard(network_->device());
     return {fetch(advantages_.returns()), fetch(advantages_.advantages())};
+  }
+
+  std::vector<Moments> moments(const Batch& steps, int64_t count) override {
+    return network_->moments(advantages_.advantages(), steps, count);
   }
 
   LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
                      std::span<float> gradient, Evaluations* evaluations) override {
     Samples samples{advantages_.steps(), advantages_.advantages()};
-    if (evaluations == nullptr) return network_.gradient(cluster, samples, batch, loss, gradient);
+    if (evaluations == nullptr) return network_->gradient(cluster, samples, batch, loss, gradient);
 
-    cuda::use_device(network_.device());
+    const cuda::DeviceGuard guard(network_->device());
     const std::vector<float> zeros(2 * num_steps_);  // for the steps outside the batch
     cuda::DeviceArray<float> values;
     stream().assign(values, zeros);
     stream().synchronize();
     samples.log_probs = values.data();
     samples.entropies = values.data() + num_steps_;
-    const LossTerms terms = network_.gradient(cluster, samples, batch, loss, gradient);
+    const LossTerms terms = network_->gradient(cluster, samples, batch, loss, gradient);
     *evaluations = {fetch(samples.log_probs), fetch(samples.entropies)};
     return terms;
   }
@@ -81,10 +99,10 @@ class CudaLearner final : public Learner {
   };
 
   void run_in_lockstep(Rollouts& rollouts, int64_t max_steps, bool record) {
-    cuda::use_device(network_.device());
+    const cuda::DeviceGuard guard(network_->device());
     const cuda::Range range("collect");
     Stopwatch watch = rollouts.stopwatch(0);
-    const Model model = network_.model(rollouts.cluster());
+    const Model model = network_->model(rollouts.cluster());
     split_into_groups(rollouts.shards());
     try {
       // A group's next step is submitted before the other's is awaited, so the GPU always has work.
@@ -93,14 +111,14 @@ class CudaLearner final : public Learner {
         any_in_flight = false;
         for (int index = 0; index < CudaNetwork::kLanes; ++index) {
           Group& group = groups_.at(index);
-          if (group.in_flight) advance(group, network_.lane(index), record, watch);
-          if (step < max_steps) submit(group, network_.lane(index), model, record, watch);
+          if (group.in_flight) advance(group, network_->lane(index), record, watch);
+          if (step < max_steps) submit(group, network_->lane(index), model, record, watch);
           any_in_flight |= group.in_flight;
         }
       }
     } catch (...) {
       // Whatever is done next counts on idle lanes.
-      for (int index = 0; index < CudaNetwork::kLanes; ++index) network_.lane(index).wait();
+      for (int index = 0; index < CudaNetwork::kLanes; ++index) network_->lane(index).wait();
       throw;
     }
   }
@@ -150,11 +168,11 @@ class CudaLearner final : public Learner {
     std::byte* destination = nullptr;
     if (record) {
       budget_.spend(bytes, count);
-      network_.expect(largest);
+      network_->expect(largest);
       destination = store_.allocate(bytes);
     }
     watch.lap(&PhaseTimes::observation);
-    lane.submit(model, network_.greedy(), largest, destination, watch);
+    lane.submit(model, network_->greedy(), largest, destination, watch);
     group.in_flight = true;
   }
 
@@ -182,15 +200,16 @@ class CudaLearner final : public Learner {
     return values;
   }
 
-  cuda::Stream& stream() { return network_.lane(0).stream(); }
+  cuda::Stream& stream() { return network_->lane(0).stream(); }
 
   ThreadPool& pool_;
   MemoryBudget budget_;
+  cuda::PinnedResource step_memory_;
   Arena<cuda::DeviceArray<std::byte>> store_{kStorePageBytes};
   cuda::Advantages advantages_;
   size_t num_steps_ = 0;
   std::array<Group, CudaNetwork::kLanes> groups_;
-  CudaNetwork network_;
+  std::shared_ptr<CudaNetwork> network_;
 };
 
 }  // namespace
@@ -198,9 +217,9 @@ class CudaLearner final : public Learner {
 std::unique_ptr<Learner> make_cuda_learner(const Architecture& architecture,
                                            std::shared_ptr<const Workload> workload, int device,
                                            ThreadPool& pool, size_t memory_budget) {
-  cuda::use_device(device);
-  return std::make_unique<CudaLearner>(architecture, std::move(workload), device, pool,
-                                       memory_budget);
+  const cuda::DeviceGuard guard(device);
+  auto network = std::make_shared<CudaNetwork>(architecture, std::move(workload), device);
+  return std::make_unique<CudaLearner>(std::move(network), cuda::Advantages(), pool, memory_budget);
 }
 
 }  // namespace dagpool

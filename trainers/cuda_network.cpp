@@ -18,20 +18,10 @@ CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const
       weights_(packer_.layout().size),
       packed_gradient_(packer_.layout().gradient_size) {
   std::fill_n(packed_weights_.data(), packed_weights_.size(), 0.0F);
+  cuda::load_policy_kernels();
   for (auto& lane : lanes_) {
-    lane = std::make_unique<Lane>(packer_.layout(),
-                                  info_.num_multiprocessors * cuda::kBlocksOnMultiprocessor,
-                                  info_.free_bytes / 16);
+    lane = std::make_unique<Lane>(packer_.layout(), max_tiles(), info_.free_bytes / 16);
   }
-  cuda::Stream& stream = lane(0).stream();
-  stream.assign(tails_, workload_->dags().tails());
-  stream.assign(stages_, workload_->dags().stages());
-  stream.assign(links_, workload_->dags().links());
-  stream.assign(leaves_first_, workload_->dags().leaves_first());
-  stream.assign(initial_estimates_,
-                std::span(workload_->work().initial_estimates, workload_->dags().stages().size()));
-  stream.assign(total_work_, std::span(workload_->work().total_work, workload_->num_templates()));
-  stream.synchronize();
 }
 
 std::string CudaNetwork::description() const {
@@ -39,18 +29,18 @@ std::string CudaNetwork::description() const {
 }
 
 Model CudaNetwork::model(const ClusterView& cluster) const {
-  if (cluster.dags.tails != workload_->dags().view().tails) {
-    reject("this network was made for another workload");
-  }
-  return {packer_.layout(),
-          weights_.data(),
-          {{tails_.data(), stages_.data(), links_.data()},
-           cluster.num_executors,
-           {initial_estimates_.data(), total_work_.data(), leaves_first_.data()}}};
+  return {packer_.layout(), weights_.data(), workload_.view_of(cluster)};
+}
+
+size_t CudaNetwork::working_bytes() const {
+  const size_t tiles = kLanes * lanes_.front()->usual_tile_bytes();
+  const size_t gradients = max_tiles() * packed_gradient_.bytes();
+  // An array that grows takes a sixteenth more than it needs.
+  return (tiles + gradients) / 16 * 17 + weights_.bytes() + workload_.bytes();
 }
 
 void CudaNetwork::set_weights(std::span<const float> weights) {
-  cuda::use_device(device_);
+  const cuda::DeviceGuard guard(device_);
   const cuda::Range range("set weights");
   packer_.pack(weights, {packed_weights_.data(), packed_weights_.size()});
   lane(0).stream().upload(weights_.data(), packed_weights_.data(), weights_.size());
@@ -61,7 +51,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
                          std::span<const uint64_t> draws, int /*worker*/) {
   if (observations.empty()) return;
   const std::lock_guard lock(deciding_);
-  cuda::use_device(device_);
+  const cuda::DeviceGuard guard(device_);
   size_t bytes = 0;
   Extent largest;
   for (const Observation* observation : observations) {
@@ -93,7 +83,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
 }
 
 Scores CudaNetwork::scores(const ClusterView& cluster, const Observation& observation) {
-  cuda::use_device(device_);
+  const cuda::DeviceGuard guard(device_);
   Lane& own = lane(0);
   const cuda::Tiles tiles = own.tiles(Extent::of(observation));
   const cuda::DeviceArray<std::byte> copy(observation.bytes());
@@ -114,17 +104,20 @@ Scores CudaNetwork::scores(const ClusterView& cluster, const Observation& observ
 LossTerms CudaNetwork::gradient(const ClusterView& cluster, const Samples& samples,
                                 const Batch& batch, const LossSpec& loss,
                                 std::span<float> gradient) {
-  cuda::use_device(device_);
+  const cuda::DeviceGuard guard(device_);
   Lane& own = lane(0);
   const cuda::Range range("gradient");
   const cuda::Tiles tiles = own.tiles(largest_);
-  moments_.reserve(tiles.count);
+  moments_.reserve(1);
   sums_.reserve(tiles.count);
   gradients_.reserve(tiles.count * packed_gradient_.size());
 
+  const float* origin = samples.advantages + batch.order(batch.begin);
+  if (!loss.normaliser_given) {
+    moment_sums_.queue(samples.advantages, batch, origin, moments_.data(), own.stream());
+  }
   cuda::policy_gradient(model(cluster), tiles, samples, batch, loss,
-                        {moments_.data(), normaliser_.data(), gradients_.data(), sums_.data()},
-                        own.stream());
+                        {moments_.data(), origin, gradients_.data(), sums_.data()}, own.stream());
   own.stream().download(packed_gradient_.data(), gradients_.data(), packed_gradient_.size());
   own.stream().download(total_.data(), sums_.data(), 1);
   own.wait();
@@ -133,6 +126,21 @@ LossTerms CudaNetwork::gradient(const ClusterView& cluster, const Samples& sampl
   LossTerms means;
   means.add(*total_.data(), 1 / static_cast<double>(batch.size()));
   return means;
+}
+
+std::vector<Moments> CudaNetwork::moments(const float* advantages, const Batch& steps,
+                                          int64_t count) {
+  const cuda::DeviceGuard guard(device_);
+  cuda::Stream& stream = lane(0).stream();
+  moments_.reserve(count);
+  host_moments_.reserve(count);
+  for (int64_t index = 0; index < count; ++index) {
+    moment_sums_.queue(advantages, steps.part(index, count), nullptr, moments_.data() + index,
+                       stream);
+  }
+  stream.download(host_moments_.data(), moments_.data(), count);
+  stream.synchronize();
+  return {host_moments_.data(), host_moments_.data() + count};
 }
 
 }  // namespace dagpool

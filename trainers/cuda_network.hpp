@@ -3,8 +3,9 @@
 
 #include <mutex>
 
+#include "cuda/device_workload.hpp"
+#include "cuda/moments.hpp"
 #include "host/network/network.hpp"
-#include "host/workload/workload.hpp"
 #include "trainers/cuda_lane.hpp"
 
 namespace dagpool {
@@ -27,32 +28,36 @@ class CudaNetwork final : public Network {
   LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, std::span<float> gradient) override;
 
+  // As Learner::moments, for advantages in device memory.
+  std::vector<Moments> moments(const float* advantages, const Batch& steps, int64_t count);
+
   // gradient() cannot see its observations from the host, so it must have been told of their sizes.
   void expect(const Extent& extent) { largest_ = largest_.widened(extent); }
 
   [[nodiscard]] Model model(const ClusterView& cluster) const;
+  // Its device memory, while no observation is larger than a tile's budget.
+  [[nodiscard]] size_t working_bytes() const;
   [[nodiscard]] int device() const { return device_; }
   Lane& lane(int index) { return *lanes_.at(index); }
 
  private:
+  [[nodiscard]] int max_tiles() const {
+    return info_.num_multiprocessors * cuda::kBlocksOnMultiprocessor;
+  }
+
   int device_;
   cuda::DeviceInfo info_;
-  std::shared_ptr<const Workload> workload_;
+  cuda::DeviceWorkload workload_;
   WeightPacker packer_;
   Extent largest_;
   std::mutex deciding_;
 
-  cuda::DeviceArray<DagShape> tails_;
-  cuda::DeviceArray<StageShape> stages_;
-  cuda::DeviceArray<int32_t> links_;
-  cuda::DeviceArray<int32_t> leaves_first_;
-  cuda::DeviceArray<double> initial_estimates_;
-  cuda::DeviceArray<double> total_work_;
   cuda::PinnedArray<float> packed_weights_;
   cuda::DeviceArray<float> weights_;
 
+  cuda::MomentSums moment_sums_;
   cuda::DeviceArray<Moments> moments_;
-  cuda::DeviceArray<Normaliser> normaliser_{1};
+  cuda::PinnedArray<Moments> host_moments_;
   cuda::DeviceArray<float> gradients_;
   cuda::DeviceArray<LossTerms> sums_;
   cuda::PinnedArray<float> packed_gradient_;

@@ -1,6 +1,5 @@
 #include "trainers/device.hpp"
 
-#include "cuda/runtime.hpp"
 #include "host/errors.hpp"
 #include "host/simd/simd_network.hpp"
 #include "trainers/kernel_check.hpp"
@@ -10,44 +9,92 @@ namespace dagpool {
 namespace {
 
 constexpr bool kWithCuda = DAGPOOL_WITH_CUDA != 0;
+constexpr const char* kWithoutCuda = "dagpool was built without nvcc, so it has no CUDA kernels";
 
-std::unique_ptr<Learner> host_learner(std::unique_ptr<Network> network,
-                                      std::span<const float> weights, ThreadPool& pool,
-                                      size_t budget) {
-  network->set_weights(weights);
-  return make_host_learner(std::move(network), pool, budget);
+// Makes each kind of learner for one network and workload.
+struct Learners {
+  const Architecture& architecture;
+  std::span<const float> weights;
+  const EnvConfig& env;
+  ThreadPool& pool;
+
+  [[nodiscard]] std::unique_ptr<Learner> simd() const {
+    return on_host(std::make_unique<SimdNetwork>(architecture, pool));
+  }
+
+  [[nodiscard]] std::unique_ptr<Learner> libtorch(const std::string& device,
+                                                  bool in_doubles = false) const {
+    return on_host(make_torch_network(architecture, pool, device, in_doubles));
+  }
+
+  [[nodiscard]] std::unique_ptr<Learner> cuda([[maybe_unused]] int gpu) const {
+    if constexpr (kWithCuda) {
+      auto learner = make_cuda_learner(architecture, env.workload, gpu, pool, SIZE_MAX);
+      learner->network().set_weights(weights);
+      return learner;
+    }
+    throw std::runtime_error(kWithoutCuda);
+  }
+
+  [[nodiscard]] std::unique_ptr<Learner> on_host(std::unique_ptr<Network> network) const {
+    network->set_weights(weights);
+    return make_host_learner(std::move(network), pool, SIZE_MAX);
+  }
+
+  // The check's own store goes with the sibling that it runs on.
+  std::optional<std::string> mismatch_of(Learner& tested) const {
+    return find_mismatch(*tested.sibling(SIZE_MAX), *libtorch("cpu", /*in_doubles=*/true), env,
+                         architecture.num_weights(), pool);
+  }
+};
+
+ChosenLearner choose_kernels(std::optional<int> gpu, const Learners& learners) {
+  if (!gpu) return {learners.simd(), std::nullopt};
+  std::string obstacle;
+  try {
+    auto learner = learners.cuda(*gpu);
+    const auto what = learners.mismatch_of(*learner);
+    if (!what) return {std::move(learner), std::nullopt, gpu, /*store_on_gpu=*/true};
+    obstacle = concat("the CUDA kernels' ", *what, " differ from libtorch's");
+  } catch (const std::runtime_error& error) {
+    obstacle = error.what();
+  }
+  return {learners.simd(),
+          concat("cannot train on cuda:", *gpu, ": ", obstacle, "; using the CPU's SIMD kernels")};
 }
 
-// Throws std::runtime_error if the kernels fail or disagree with libtorch.
-std::unique_ptr<Learner> checked_cuda_learner(int gpu, size_t budget,
-                                              const Architecture& architecture,
-                                              std::span<const float> weights, const EnvConfig& env,
-                                              ThreadPool& pool) {
-  if constexpr (kWithCuda) {
-    auto learner = make_cuda_learner(architecture, env.workload, gpu, pool, budget);
-    learner->network().set_weights(weights);
-    const auto oracle =
-        host_learner(make_torch_network(architecture, pool, "cpu", /*in_doubles=*/true), weights,
-                     pool, SIZE_MAX);
-    if (const auto what = find_mismatch(*learner, *oracle, env, architecture.num_weights(), pool)) {
-      throw std::runtime_error(concat("the CUDA kernels' ", *what, " differ from libtorch's"));
-    }
-    return learner;
-  } else {
-    throw std::runtime_error("dagpool was built without nvcc, so it has no CUDA kernels");
+ChosenLearner choose_libtorch(const DeviceRequest& request,
+                              const std::optional<std::string>& obstacle,
+                              const Learners& learners) {
+  const auto on = [&](std::optional<int> gpu, const std::string& aside) -> ChosenLearner {
+    const std::string device = gpu ? concat("cuda:", *gpu) : "cpu";
+    if (!obstacle) return {learners.libtorch(device), std::nullopt, gpu};
+    return {
+        learners.libtorch(device),
+        concat(*obstacle, "; using plain libtorch on ", device, ", which is much slower", aside),
+        gpu};
+  };
+  if (!request.gpu || !request.torch_has_gpu) return on(std::nullopt, "");
+  try {
+    return on(request.gpu, "");
+  } catch (const std::exception& error) {
+    if (!obstacle) throw;
+    return on(std::nullopt, concat(". On the GPU it failed: ", error.what()));
   }
 }
 
 }  // namespace
 
-int num_kernel_gpus() {
-  if constexpr (kWithCuda) return cuda::device_count();
-  return 0;
+cuda::Driver find_driver() {
+  if constexpr (kWithCuda) return cuda::find_driver();
+  cuda::Driver none;
+  none.error = kWithoutCuda;
+  return none;
 }
 
-size_t free_gpu_bytes(int gpu) {
-  if constexpr (kWithCuda) return cuda::device_info(gpu).free_bytes;
-  return 0;
+cuda::DeviceInfo gpu_info([[maybe_unused]] int gpu) {
+  if constexpr (kWithCuda) return cuda::device_info(gpu);
+  throw std::runtime_error(kWithoutCuda);
 }
 
 std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, ThreadPool& pool) {
@@ -58,39 +105,20 @@ std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, Thre
 ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& architecture,
                              std::span<const float> weights, const EnvConfig& env,
                              ThreadPool& pool) {
-  std::optional<std::string> obstacle;
-  if (request.use_kernels) obstacle = kernel_obstacle(architecture);
-
-  if (request.use_kernels && !obstacle) {
-    if (!request.gpu) {
-      return {
-          host_learner(make_cpu_network(architecture, pool), weights, pool, request.host_budget),
-          std::nullopt};
-    }
-    try {
-      return {
-          checked_cuda_learner(*request.gpu, request.gpu_budget, architecture, weights, env, pool),
-          std::nullopt, true};
-    } catch (const std::runtime_error& error) {
-      obstacle = error.what();
-    }
+  const Learners learners{architecture, weights, env, pool};
+  if (!request.use_kernels) return choose_libtorch(request, std::nullopt, learners);
+  if (const auto obstacle = kernel_obstacle(architecture)) {
+    return choose_libtorch(request, obstacle, learners);
   }
+  return choose_kernels(request.gpu, learners);
+}
 
-  const auto plain = [&](const std::string& device) -> ChosenLearner {
-    auto learner = host_learner(make_torch_network(architecture, pool, device), weights, pool,
-                                request.host_budget);
-    if (!obstacle) return {std::move(learner), std::nullopt};
-    return {std::move(learner),
-            concat(*obstacle, "; using plain libtorch on ", device, ", which is much slower")};
-  };
-  if (request.gpu && request.torch_has_gpu) {
-    try {
-      return plain(concat("cuda:", *request.gpu));
-    } catch (const std::exception&) {
-      if (!obstacle) throw;  // otherwise a kernel's fault may have left the GPU unusable
-    }
-  }
-  return plain("cpu");
+std::optional<std::string> check_kernels(std::optional<int> gpu, const Architecture& architecture,
+                                         std::span<const float> weights, const EnvConfig& env,
+                                         ThreadPool& pool) {
+  if (const auto obstacle = kernel_obstacle(architecture)) reject(*obstacle);
+  const Learners learners{architecture, weights, env, pool};
+  return learners.mismatch_of(*(gpu ? learners.cuda(*gpu) : learners.simd()));
 }
 
 }  // namespace dagpool

@@ -4,31 +4,39 @@
 #include <optional>
 #include <string>
 
+#include "cuda/devices.hpp"
 #include "trainers/learner.hpp"
 
 namespace dagpool {
 
-// GPUs that the CUDA runtime sees; 0 in a build without the kernels.
-int num_kernel_gpus();
-size_t free_gpu_bytes(int gpu);
+// These are those of cuda/devices.hpp, for builds without the CUDA kernels too.
+cuda::Driver find_driver();
+cuda::DeviceInfo gpu_info(int gpu);
 
 struct DeviceRequest {
   std::optional<int> gpu;
   bool torch_has_gpu = false;  // whether plain libtorch can run there too
   bool use_kernels = true;
-  size_t host_budget = SIZE_MAX;  // bytes for an iteration's rollouts
-  size_t gpu_budget = SIZE_MAX;
 };
 
 struct ChosenLearner {
-  std::unique_ptr<Learner> learner;    // its network holds the weights
-  std::optional<std::string> warning;  // why it is not the fastest kind for the device
+  std::unique_ptr<Learner> learner;       // its network holds the weights; its store has no limit
+  std::optional<std::string> warning;     // why it is not the fastest kind for the device
+  std::optional<int> gpu = std::nullopt;  // where the network runs
   bool store_on_gpu = false;
 };
 
+// The CUDA kernels if a GPU is asked for and they pass their check on it, and otherwise the SIMD
+// kernels. Plain libtorch is for shapes that kernels do not cover, and for use_kernels = false.
 ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& architecture,
                              std::span<const float> weights, const EnvConfig& env,
                              ThreadPool& pool);
+
+// Compares the kernels on that GPU, or else the SIMD kernels, with plain libtorch. Returns what
+// differed first, such as "gradients", if anything did. Throws if they cannot run.
+std::optional<std::string> check_kernels(std::optional<int> gpu, const Architecture& architecture,
+                                         std::span<const float> weights, const EnvConfig& env,
+                                         ThreadPool& pool);
 
 // The SIMD kernels if they cover the shape, else plain libtorch on the CPU.
 std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, ThreadPool& pool);

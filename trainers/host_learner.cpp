@@ -8,10 +8,14 @@ namespace {
 
 class HostLearner final : public Learner {
  public:
-  HostLearner(std::unique_ptr<Network> network, ThreadPool& pool, size_t memory_budget)
+  HostLearner(std::shared_ptr<Network> network, ThreadPool& pool, size_t memory_budget)
       : network_(std::move(network)), pool_(pool), store_(pool.size(), memory_budget) {}
 
   Network& network() override { return *network_; }
+
+  std::unique_ptr<Learner> sibling(size_t memory_budget) override {
+    return std::make_unique<HostLearner>(network_, pool_, memory_budget);
+  }
 
   void collect(Rollouts& rollouts, int64_t max_steps) override {
     store_.clear();
@@ -34,6 +38,14 @@ class HostLearner final : public Learner {
 
   Estimates estimates() override { return estimates_; }
 
+  std::vector<Moments> moments(const Batch& steps, int64_t count) override {
+    std::vector<Moments> sums(count);
+    pool_.run(static_cast<int>(count), [&](int index, int /*worker*/) {
+      sums[index] = moments_of(estimates_.advantages.data(), steps.part(index, count), 0);
+    });
+    return sums;
+  }
+
   LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
                      std::span<float> gradient, Evaluations* evaluations) override {
     Samples samples{steps_.data(), estimates_.advantages.data()};
@@ -47,7 +59,7 @@ class HostLearner final : public Learner {
   }
 
  private:
-  std::unique_ptr<Network> network_;
+  std::shared_ptr<Network> network_;
   ThreadPool& pool_;
   HostStore store_;
   std::span<const Step> steps_;

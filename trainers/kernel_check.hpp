@@ -1,4 +1,5 @@
-// The check at start-up that a GPU's kernels compute what plain libtorch does.
+// The check at start-up that a GPU's kernels compute what plain libtorch does. It serves the
+// SIMD kernels too, on request.
 #pragma once
 
 #include <optional>

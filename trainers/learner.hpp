@@ -21,6 +21,13 @@ class Learner {
   virtual ~Learner() = default;
 
   virtual Network& network() = 0;
+  // A learner with an empty store of its own, of up to `memory_budget` bytes. It shares this one's
+  // network and working memory, so the two must take turns.
+  virtual std::unique_ptr<Learner> sibling(size_t memory_budget) = 0;
+  // The GPU memory that it and its siblings take besides their stores, at ordinary loads.
+  [[nodiscard]] virtual size_t gpu_working_bytes() const { return 0; }
+  // The host memory from which it reads an Experience's steps fastest.
+  virtual std::pmr::memory_resource* step_memory() { return std::pmr::get_default_resource(); }
 
   // Empties the store, then plays rollouts that have begun and stores their observations.
   virtual void collect(Rollouts& rollouts, int64_t max_steps) = 0;
@@ -33,6 +40,8 @@ class Learner {
   virtual void estimate_advantages(const Experience& experience, const ReturnRule& rule) = 0;
   // Copies them to the host.
   virtual Estimates estimates() = 0;
+  // The sums of the advantages, about 0, in each of `count` parts of `steps`.
+  virtual std::vector<Moments> moments(const Batch& steps, int64_t count) = 0;
 
   // As Network::gradient, on that experience. `evaluations` may be null.
   virtual LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,

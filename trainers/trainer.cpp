@@ -135,15 +135,12 @@ std::vector<Trainer::Epoch> Trainer::shuffle(int64_t epoch, int64_t num_batches)
 // origin.
 std::vector<Normaliser> Trainer::agree_on_normalisers(Setting& setting, const Batch& steps,
                                                       int64_t num_batches) {
-  const std::vector<float> advantages = setting.learner.estimates().advantages;
-  std::vector<double> sums(3 * num_batches);
-  pool_.run(static_cast<int>(num_batches), [&](int64_t index, int /*worker*/) {
-    const Batch batch = steps.part(index, num_batches);
-    const Moments moments = moments_of(advantages.data(), batch, 0);
-    sums[3 * index] = moments.sum;
-    sums[3 * index + 1] = moments.sum_of_squares;
-    sums[3 * index + 2] = static_cast<double>(batch.size());
-  });
+  const std::vector<Moments> moments = setting.learner.moments(steps, num_batches);
+  std::vector<double> sums;
+  for (int64_t index = 0; index < num_batches; ++index) {
+    const auto size = static_cast<double>(steps.part(index, num_batches).size());
+    sums.insert(sums.end(), {moments[index].sum, moments[index].sum_of_squares, size});
+  }
   sum_over_ranks(sums);
   std::vector<Normaliser> normalisers;
   for (size_t at = 0; at < sums.size(); at += 3) {

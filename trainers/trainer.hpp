@@ -62,6 +62,7 @@ class Trainer {
         : learner(own),
           rollouts(env, plan, pool, own.network().preferred_batch()),
           job_counts(window),
+          experience{1, {}, std::pmr::vector<Step>(own.step_memory())},
           beta(env.beta) {}
 
     Learner& learner;

@@ -31,8 +31,8 @@ class Ranks:
         return range(total * self.index // self.count, total * (self.index + 1) // self.count)
 
     def sum_on(self, gpu: int | None) -> None:
-        """Makes sums go through NCCL, if there is a GPU that torch can use."""
-        if gpu is not None and _has_nccl():
+        """Makes sums go through NCCL, if torch has it. All ranks must do so, or none."""
+        if self.count > 1 and gpu is not None and _has_nccl():
             self._gpu = torch.device("cuda", gpu)
 
     def sum(self, values: npt.NDArray[np.float64]) -> None:
@@ -51,6 +51,13 @@ class Ranks:
             return [value]
         values: list[Any] = [None] * self.count if self.is_lead else []
         dist.gather_object(value, values if self.is_lead else None)
+        return values
+
+    def exchange(self, value: T) -> list[T]:
+        """Every rank's, for all of them."""
+        values = [value] * self.count
+        if self.count > 1:
+            dist.all_gather_object(values, value)
         return values
 
     def from_lead(self, compute: Callable[[], T]) -> T:

@@ -62,22 +62,45 @@ class TrainerConfig:
         target_kl: float | None,
     ) -> None: ...
 
-def num_kernel_gpus() -> int: ...
-def free_gpu_bytes(gpu: int, /) -> int: ...
+class Driver:
+    """The versions are CUDA's, such as "12.4"."""
+
+    version: str | None  # None without a driver
+    runtime_version: str | None  # None in a build without nvcc
+    num_gpus: int
+    error: str | None  # why there is no GPU to use
+    is_faulty: bool  # a driver is there, and the reason is not the lack of a GPU
+
+class GpuInfo:
+    name: str
+    compute_capability: tuple[int, int]
+    num_multiprocessors: int
+    total_bytes: int
+    free_bytes: int
+
+def find_driver() -> Driver: ...
+
+# These two raise RuntimeError, in the driver's words, if the GPU fails.
+def gpu_info(gpu: int, /) -> GpuInfo: ...
+
+# Returns what differed from libtorch, if anything. With no `gpu`, it checks the SIMD kernels.
+def check_kernels(
+    gpu: int | None,
+    architecture: Architecture,
+    weights: _Weights,
+    env: EnvConfig,
+    pool: ThreadPool,
+    /,
+) -> str | None: ...
 def cpu_network(architecture: Architecture, pool: ThreadPool, /) -> Network: ...
 
 class DeviceRequest:
-    def __init__(
-        self,
-        gpu: int | None,
-        torch_has_gpu: bool,
-        use_kernels: bool,
-        host_budget: int,
-        gpu_budget: int,
-    ) -> None: ...
+    def __init__(self, gpu: int | None, torch_has_gpu: bool, use_kernels: bool) -> None: ...
 
 class Learner:
     warning: str | None
+    gpu: int | None
+    gpu_working_bytes: int
     store_on_gpu: bool
     network: Network
     def __init__(
@@ -89,6 +112,7 @@ class Learner:
         pool: ThreadPool,
         /,
     ) -> None: ...
+    def sibling(self, memory_budget: int, /) -> Learner: ...
     def play(self, rollouts: Rollouts, max_steps: int, /) -> None: ...
 
 class LossTerms:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <memory_resource>
 #include <vector>
 
 #include "host/observation.hpp"
@@ -21,10 +22,10 @@ inline constexpr size_t kBytesPerStep = 88;
 
 // For an array with an entry for each step, whose contents may be lost. Growing it the usual way
 // would hold the old array and one of twice its size.
-template <class T>
-void resize_tightly(std::vector<T>& values, size_t size) {
+template <class Vector>
+void resize_tightly(Vector& values, size_t size) {
   if (size > values.capacity()) {
-    values = std::vector<T>();
+    values = Vector(values.get_allocator());
     values.reserve(size + size / 32);
   }
   values.resize(size);
@@ -33,7 +34,7 @@ void resize_tightly(std::vector<T>& values, size_t size) {
 struct Experience {
   int32_t num_rollouts = 1;         // in each sequence
   std::vector<int64_t> first_step;  // of each rollout, sequence by sequence; then the total
-  std::vector<Step> steps;
+  std::pmr::vector<Step> steps;     // best kept in a learner's step_memory()
 
   [[nodiscard]] int total_rollouts() const { return static_cast<int>(first_step.size()) - 1; }
   [[nodiscard]] int num_sequences() const { return total_rollouts() / num_rollouts; }

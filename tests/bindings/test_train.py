@@ -204,7 +204,7 @@ def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
         "--set",
         "trainer.max_minutes=0",
     )
-    if native.num_kernel_gpus() == 0 and not torch.cuda.is_available():
+    if native.find_driver().num_gpus == 0 and not torch.cuda.is_available():
         assert "--set trainer.device=cpu" in dagpool_command.error(*full)
         full += ("trainer.device=cpu",)
     assert "4 sequences x 4 rollouts" in dagpool_command.ok(*full)

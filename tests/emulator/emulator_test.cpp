@@ -57,6 +57,20 @@ TEST(Emulator, EnforcesLimits) {
   EXPECT_THROW(stream.upload(device.data(), host.data(), 5), std::runtime_error);
 }
 
+TEST(Emulator, KeepsGpusApartAndLoadsNoKernelForAGraph) {
+  emulator::restart();
+  const DeviceArray<int> out(kThreads);
+  Stream stream;
+  const auto reverse = [&] {
+    launch("reverse", reverse_kernel, 1, sizeof(SharedInts), stream, out.data(), true);
+  };
+  EXPECT_THROW(Graph(stream, reverse), std::runtime_error);
+  load("reverse", reverse_kernel);
+  EXPECT_NO_THROW(Graph(stream, reverse));
+  const DeviceGuard other(1);
+  EXPECT_THROW(reverse(), std::runtime_error);
+}
+
 TEST(EmulatorDeathTest, StopsAtFaults) {
   const DeviceArray<int> device(1);
   const auto diverge = [&] {

@@ -1,4 +1,4 @@
-// The memory, streams and graphs of one small emulated GPU.
+// The memory, streams and graphs of the small emulated GPUs.
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
@@ -9,6 +9,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUstream_st {
+  int device = emulator::active_device();
   std::vector<std::function<void()>> queued;
 };
 struct CUgraph_st : CUstream_st {};
@@ -19,34 +20,45 @@ namespace emulator {
 namespace {
 
 constexpr size_t kDeviceBytes = size_t{2} << 30;
-constexpr size_t kSharedBytes = size_t{48}
-                                << 10;  // more needs an opt-in, which cuda/ does not make
+// More needs an opt-in, which cuda/ does not make. A T4 would then stop at 64 KB.
+constexpr size_t kSharedBytes = size_t{48} << 10;
 constexpr size_t kRedZone = 4096;
 
-using Blocks = std::map<const std::byte*, size_t>;
-Blocks allocations;
-Blocks pinned;
+struct Block {
+  size_t bytes;
+  int device;  // kHost for pinned memory
+};
+constexpr int kHost = -1;
+
+std::map<const std::byte*, Block> blocks;
 size_t num_queued = 0;  // in all streams
 
 cudaStream_t recorded_stream = nullptr;
 cudaGraph_t recording = nullptr;
 
-bool within(const Blocks& blocks, const void* pointer, size_t bytes) {
+bool within(int device, const void* pointer, size_t bytes) {
   const auto* start = static_cast<const std::byte*>(pointer);
   auto after = blocks.upper_bound(start);
   if (after == blocks.begin()) return false;
   --after;
-  return start + bytes <= after->first + after->second;
+  return after->second.device == device && start + bytes <= after->first + after->second.bytes;
+}
+
+size_t bytes_on(int device) {
+  size_t total = 0;
+  for (const auto& [start, block] : blocks) total += block.device == device ? block.bytes : 0;
+  return total;
 }
 
 size_t mapped_bytes(size_t bytes) {
   return (bytes / kRedZone + 2) * kRedZone;
 }
 
-// Device memory can be touched only while a stream's work runs.
-void protect_device_memory(int protection) {
-  for (const auto& [start, bytes] : allocations) {
-    mprotect(const_cast<std::byte*>(start), mapped_bytes(bytes), protection);
+// A GPU's memory can be touched only while the work of one of its streams runs.
+void protect_memory(int device, int protection) {
+  for (const auto& [start, block] : blocks) {
+    if (block.device != device) continue;
+    mprotect(const_cast<std::byte*>(start), mapped_bytes(block.bytes), protection);
   }
 }
 
@@ -57,21 +69,28 @@ void poison(void* memory, size_t bytes) {
   std::fill_n(static_cast<uint16_t*>(memory), bytes / 2, uint16_t{0x7FFF});
 }
 
+bool is_recording() {
+  return recording != nullptr;
+}
+
 bool on_device(const void* pointer, size_t bytes) {
-  return within(allocations, pointer, bytes);
+  return within(active_device(), pointer, bytes);
 }
 
 size_t device_bytes_in_use() {
-  size_t total = 0;
-  for (const auto& allocation : allocations) total += allocation.second;
-  return total;
+  return bytes_on(0) + bytes_on(1);
 }
 
-void enqueue(cudaStream_t stream, std::function<void()> work) {
-  if (stream == recorded_stream) return recording->queued.push_back(std::move(work));
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+  if (stream->device != active_device()) return cudaErrorInvalidResourceHandle;
+  if (stream == recorded_stream) {
+    recording->queued.push_back(std::move(work));
+    return cudaSuccess;
+  }
   stream->queued.push_back(std::move(work));
   ++num_queued;
   ++calls.launches_and_copies;
+  return cudaSuccess;
 }
 
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel) {
@@ -80,50 +99,21 @@ cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kerne
       config.dynamicSmemBytes > kSharedBytes) {
     return cudaErrorInvalidConfiguration;
   }
-  enqueue(config.stream, [config, kernel = std::move(kernel)] { run_grid(config, kernel); });
-  return cudaSuccess;
+  return enqueue(config.stream, [config, kernel = std::move(kernel)] { run_grid(config, kernel); });
 }
 
 }  // namespace emulator
 
-const char* cudaGetErrorString(cudaError_t error) {
-  constexpr std::array kMessages{"no error",
-                                 "invalid argument",
-                                 "out of memory",
-                                 "invalid configuration argument",
-                                 "invalid device ordinal",
-                                 "operation not permitted when stream is capturing"};
-  return kMessages.at(error);
-}
-
-cudaError_t cudaGetLastError() {
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
-  return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int device) {
-  return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
-}
-
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"emulated GPU", 1};
-  return cudaSetDevice(device);
-}
-
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *total = emulator::kDeviceBytes;
-  *free = *total - emulator::device_bytes_in_use();
+  *free = *total - emulator::bytes_on(emulator::active_device());
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   ++emulator::calls.allocations;
-  if (bytes > emulator::kDeviceBytes - emulator::device_bytes_in_use()) {
+  if (bytes > emulator::kDeviceBytes - emulator::bytes_on(emulator::active_device())) {
     return cudaErrorMemoryAllocation;
   }
   const size_t mapped = emulator::mapped_bytes(bytes);
@@ -132,16 +122,17 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   emulator::poison(start, bytes);
   ASAN_POISON_MEMORY_REGION(start + bytes, mapped - bytes);
   mprotect(start, mapped, PROT_NONE);
-  emulator::allocations[start] = bytes;
+  emulator::blocks[start] = {bytes, emulator::active_device()};
   *pointer = start;
   return cudaSuccess;
 }
 
 // Unlike CUDA's it does not wait, so queued work that still needs the memory faults.
 cudaError_t cudaFree(void* pointer) {
-  const auto allocation = emulator::allocations.extract(static_cast<std::byte*>(pointer));
+  emulator::active_device();
+  const auto allocation = emulator::blocks.extract(static_cast<std::byte*>(pointer));
   if (allocation.empty()) return cudaErrorInvalidValue;
-  const size_t mapped = emulator::mapped_bytes(allocation.mapped());
+  const size_t mapped = emulator::mapped_bytes(allocation.mapped().bytes);
   ASAN_UNPOISON_MEMORY_REGION(pointer, mapped);
   munmap(pointer, mapped);
   return cudaSuccess;
@@ -151,13 +142,15 @@ cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   ++emulator::calls.allocations;
   *pointer = ::operator new(bytes);
-  emulator::pinned[static_cast<std::byte*>(*pointer)] = bytes;
+  emulator::active_device();
+  emulator::blocks[static_cast<std::byte*>(*pointer)] = {bytes, emulator::kHost};
   emulator::poison(*pointer, bytes);
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  emulator::pinned.erase(static_cast<std::byte*>(pointer));
+  emulator::active_device();
+  emulator::blocks.erase(static_cast<std::byte*>(pointer));
   ::operator delete(pointer);
   return cudaSuccess;
 }
@@ -172,9 +165,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   emulator::num_queued -= stream->queued.size();
   ++emulator::calls.waits;
   emulator::calls.waits_with_other_work += emulator::num_queued > 0 ? 1 : 0;
-  emulator::protect_device_memory(PROT_READ | PROT_WRITE);
+  emulator::protect_memory(stream->device, PROT_READ | PROT_WRITE);
   for (const auto& work : std::exchange(stream->queued, {})) work();
-  emulator::protect_device_memory(PROT_NONE);
+  emulator::protect_memory(stream->device, PROT_NONE);
   return cudaSuccess;
 }
 
@@ -190,12 +183,11 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       emulator::on_device(from, bytes) == to_device) {
     return cudaErrorInvalidValue;
   }
-  if (stream == emulator::recorded_stream &&
-      !emulator::within(emulator::pinned, to_device ? from : to, bytes)) {
-    return cudaErrorStreamCaptureUnsupported;
+  if (!emulator::within(emulator::kHost, to_device ? from : to, bytes)) {
+    if (stream == emulator::recorded_stream) return cudaErrorStreamCaptureUnsupported;
+    emulator::calls.pageable_bytes += bytes;
   }
-  emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
-  return cudaSuccess;
+  return emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
@@ -220,6 +212,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  if (stream->device != emulator::active_device()) return cudaErrorInvalidResourceHandle;
   stream->queued.insert(stream->queued.end(), executable->queued.begin(), executable->queued.end());
   emulator::num_queued += executable->queued.size();
   ++emulator::calls.graph_launches;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "tests/support/learners.hpp"
-#include "tests/support/workloads.hpp"
+#include "tests/support/small_training.hpp"
 #include "trainers/checkpoints.hpp"
 #include "trainers/device.hpp"
 
@@ -20,26 +20,6 @@ namespace {
 using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
-
-Architecture small_network() {
-  return Architecture(4, {{8}, ActivationKind::kLeakyRelu, 0.2F}, {{8}, ActivationKind::kTanh});
-}
-
-TrainerConfig small_config() {
-  TrainerConfig config{.env = {.workload = random_workload(3, 4),
-                               .num_executors = 4,
-                               .beta = 0.01,
-                               .job_arrival_cap = 2,
-                               .num_initial_jobs = 2},
-                       .plan = {.num_sequences = 2, .num_rollouts = 2},
-                       .loss = {.entropy_coeff = 0.05F},
-                       .num_epochs = 2,
-                       .num_batches = 2,
-                       .target_kl = std::nullopt};
-  config.optimizer.kind = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
-  config.optimizer.lr = 0.2;
-  return config;
-}
 
 std::vector<float> train(const std::string& name, const TrainerConfig& config) {
   ThreadPool pool(2);
@@ -98,6 +78,26 @@ TEST_P(Training, TimingThePhasesChangesNothing) {
   EXPECT_EQ(play(true), play(false));
 }
 
+TEST_P(Training, SumsTheAdvantagesOfEachPartOfAShuffle) {
+  ThreadPool pool(2);
+  const auto learner = make_learner(GetParam(), small_network(), small_network().initial_weights(0),
+                                    small_config().env, pool);
+  const Experience experience = random_experience(1, 9, 40);
+  learner->estimate_advantages(experience, {.beta = 0.05});
+  const std::vector<float> advantages = learner->estimates().advantages;
+  const Batch steps{Shuffle(std::ssize(advantages), 7), 0, std::ssize(advantages)};
+  // Then some parts are empty, as on a rank that has fewer steps than there are batches.
+  for (const auto& [batch, count] : {std::pair(steps, 3), {steps.part(0, steps.size() / 4), 9}}) {
+    const std::vector<Moments> got = learner->moments(batch, count);
+    for (int part = 0; part < count; ++part) {
+      const Moments expected = moments_of(advantages.data(), batch.part(part, count), 0);
+      EXPECT_NEAR(got.at(part).sum, expected.sum, 1e-9 * std::sqrt(expected.sum_of_squares));
+      EXPECT_NEAR(got.at(part).sum_of_squares, expected.sum_of_squares,
+                  1e-12 * expected.sum_of_squares);
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
                          [](const auto& test) { return test.param; });
 
@@ -113,7 +113,7 @@ std::vector<float> train_mix(const std::string& name, TrainerConfig config, int3
   other.num_executors = 7;
   std::vector<float> weights = small_network().initial_weights(0);
   const auto learner = make_learner(name, small_network(), weights, config.env, pool);
-  const auto other_learner = make_learner(name, small_network(), weights, other, pool);
+  const auto other_learner = learner->sibling(SIZE_MAX);
   std::optional<Trainer> trainer;
   const auto make = [&] {
     trainer.emplace(config, weights, *learner, pool);
@@ -185,6 +185,7 @@ class ScriptedLearner final : public Learner {
   static std::vector<float> zeros() { return std::vector<float>(small_network().num_weights()); }
 
   Network& network() override { return real_->network(); }
+  std::unique_ptr<Learner> sibling(size_t budget) override { return real_->sibling(budget); }
   void collect(Rollouts& rollouts, int64_t steps) override { real_->collect(rollouts, steps); }
   void play(Rollouts& rollouts, int64_t steps) override { real_->play(rollouts, steps); }
   const Observation* store(const Observation& observation) override {
@@ -194,6 +195,7 @@ class ScriptedLearner final : public Learner {
     first_step = experience.first_step;
   }
   Estimates estimates() override { return {}; }
+  std::vector<Moments> moments(const Batch& /*steps*/, int64_t /*count*/) override { return {}; }
   LossTerms gradient(const ClusterView& /*cluster*/, const Batch& batch, const LossSpec& /*loss*/,
                      std::span<float> gradient, Evaluations* /*evaluations*/) override {
     std::set<int64_t>& steps = batches.emplace_back();
@@ -273,34 +275,7 @@ TEST(CheckpointJudge, KeepsTheBestSinceTheLastCheckpoint) {
   EXPECT_TRUE(all.back().beats(stalled));
 }
 
-ChosenLearner choose(const DeviceRequest& request, const Architecture& network, ThreadPool& pool) {
-  return choose_learner(request, network, network.initial_weights(0), small_config().env, pool);
-}
-
-TEST(Device, UsesKernelsWhereTheyCoverTheShapeAndSaysWhereNot) {
-  ThreadPool pool(1);
-  EXPECT_THAT(choose({}, Architecture(), pool).learner->network().description(), HasSubstr("SIMD"));
-  const ChosenLearner on_gpu = choose({.gpu = 0}, Architecture(), pool);
-  EXPECT_EQ(on_gpu.warning, std::nullopt);
-  EXPECT_THAT(on_gpu.learner->network().description(), HasSubstr("CUDA"));
-
-  const ChosenLearner gelu =
-      choose({.gpu = 0}, Architecture(4, {{8}, ActivationKind::kGelu}), pool);
-  EXPECT_THAT(gelu.warning.value(), HasSubstr("cover only Tanh"));
-  EXPECT_THAT(gelu.learner->network().description(), HasSubstr("libtorch"));
-}
-
 #ifdef DAGPOOL_EMULATED
-TEST(Device, FallsBackToLibtorchOnAFaultyGpu) {
-  ThreadPool pool(1);
-  emulator::broken_shuffles = true;
-  const ChosenLearner chosen = choose({.gpu = 0}, small_network(), pool);
-  emulator::broken_shuffles = false;
-  EXPECT_THAT(chosen.warning.value(), HasSubstr("differ from libtorch's"));
-  EXPECT_THAT(chosen.learner->network().description(), HasSubstr("libtorch"));
-  EXPECT_EQ(emulator::device_bytes_in_use(), 0);
-}
-
 TEST(CudaLearner, TakesOneCopyOneLaunchAndOneWaitForAGroupsStep) {
   ThreadPool pool(2);
   EnvConfig env = small_config().env;

@@ -1,13 +1,15 @@
 // Stands in for CUDA's header, so that the files of cuda/ compile as C++ and run on the CPU.
 //
 // It is unkind on purpose, to show the faults that a real GPU would often forgive:
-//   - a block's threads run one at a time, in random order, each until it meets a barrier or a
-//   shuffle
+//   - a block's threads run one at a time, in random order, each up to a barrier or a shuffle
 //   - threads that wait at different barriers, or for a lane that has returned, abort the test
 //   - nothing in a stream runs until the host waits for that very stream
 //   - new device and shared memory is full of NaN, and the host faults if it touches device memory
 //   - the limits on launches, on shared memory and on alignment (through UBSan) are enforced
-//   - while a graph is recorded, waiting, allocating and copying memory that is not pinned all fail
+//   - while a graph is recorded, waiting, allocating, loading a kernel and copying memory that is
+//     not pinned all fail
+//   - there are two GPUs, and a stream works only while its own is current, and on its own memory
+//   - a test can make the driver fail, or leave a GPU without code
 #pragma once
 
 #include <array>
@@ -17,11 +19,14 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <set>
 #include <tuple>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): CUDA's names.
 
+#define CUDART_VERSION 13000
 #define __global__
+#define __shared__ static
 #define __device__
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -40,9 +45,15 @@ enum cudaError_t : uint8_t {
   cudaErrorInvalidConfiguration,
   cudaErrorInvalidDevice,
   cudaErrorStreamCaptureUnsupported,
+  cudaErrorInvalidResourceHandle,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorNoDevice,
+  cudaErrorInsufficientDriver,
+  cudaErrorSystemDriverMismatch,
 };
 enum cudaMemcpyKind : uint8_t { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEnableDefault = 0;
 
 struct CUstream_st;
 using cudaStream_t = CUstream_st*;
@@ -55,7 +66,11 @@ enum cudaStreamCaptureMode : uint8_t { cudaStreamCaptureModeThreadLocal };
 struct cudaDeviceProp {
   char name[256];  // NOLINT(*-avoid-c-arrays)
   int multiProcessorCount;
+  int major;
+  int minor;
 };
+
+struct cudaFuncAttributes {};
 
 struct cudaLaunchConfig_t {
   dim3 gridDim;
@@ -77,14 +92,28 @@ int lane();
 
 // For the runtime.
 void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
+cudaError_t load(const void* kernel);
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel);
-void enqueue(cudaStream_t stream, std::function<void()> work);
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+int active_device();  // makes GPU 0 current if none is, as most calls do
+bool is_recording();
 bool on_device(const void* pointer, size_t bytes);
 void poison(void* memory, size_t bytes);
 
-// For tests of what happens on a faulty GPU: __shfl_xor_sync returns a lane's own value.
-inline bool broken_shuffles = false;
-size_t device_bytes_in_use();
+// For tests of what happens on a faulty machine.
+struct Faults {
+  int driver_version = CUDART_VERSION;
+  cudaError_t driver_error = cudaSuccess;  // of every call that starts the driver
+  bool no_kernel_image = false;
+  bool broken_shuffles = false;  // __shfl_xor_sync returns a lane's own value
+};
+inline Faults faults;
+
+// As in a new process, without faults, contexts or loaded kernels.
+void restart();
+// The GPUs that have been current, which on a real one takes memory for good.
+inline std::set<int> contexts;
+size_t device_bytes_in_use();  // on all GPUs
 
 // Calls to the runtime, for tests of what a step costs. Recording a graph counts as one call.
 struct Calls {
@@ -92,6 +121,7 @@ struct Calls {
   int64_t graph_launches = 0;
   int64_t recordings = 0;
   int64_t allocations = 0;
+  size_t pageable_bytes = 0;  // copied from or to host memory that is not pinned
   int64_t waits = 0;
   int64_t waits_with_other_work = 0;  // queued on another stream
 };
@@ -129,7 +159,7 @@ T __shfl_sync(unsigned mask, T value, int from, int line = __builtin_LINE()) {
 }
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int bits, int line = __builtin_LINE()) {
-  const int from = emulator::lane() ^ (emulator::broken_shuffles ? 0 : bits);
+  const int from = emulator::lane() ^ (emulator::faults.broken_shuffles ? 0 : bits);
   return emulator::shuffle(mask, value, from, line);
 }
 template <class T>
@@ -154,7 +184,13 @@ inline int __clz(int bits) {
 }
 
 const char* cudaGetErrorString(cudaError_t error);
+const char* cudaGetErrorName(cudaError_t error);
 cudaError_t cudaGetLastError();
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaRuntimeGetVersion(int* version);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             uint64_t flags);
+cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
@@ -176,12 +212,19 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
+template <class... Parameters>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/,
+                                  void (*kernel)(Parameters...)) {
+  return emulator::load(reinterpret_cast<const void*>(kernel));
+}
+
 // The arguments are copied at once, as CUDA does.
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ...) <= 4096, "too many bytes of kernel parameters");
   static_assert((std::is_trivially_copyable_v<Parameters> && ...));
+  if (const cudaError_t error = cudaFuncGetAttributes(nullptr, kernel)) return error;
   return emulator::launch(*config, [kernel, copies = std::tuple<Parameters...>(arguments...)] {
     std::apply(kernel, copies);
   });

@@ -12,11 +12,10 @@ inline cudaError_t run_or_size(void* memory, size_t& bytes, size_t needed, cudaS
     return cudaSuccess;
   }
   if (bytes < needed || !emulator::on_device(memory, bytes)) return cudaErrorInvalidValue;
-  emulator::enqueue(stream, [=] {
+  return emulator::enqueue(stream, [=] {
     emulator::poison(memory, needed);
     work();
   });
-  return cudaSuccess;
 }
 
 }  // namespace cub

@@ -1,0 +1,29 @@
+// A network and a setting that are small enough to train on the emulator.
+#pragma once
+
+#include "tests/support/workloads.hpp"
+#include "trainers/trainer.hpp"
+
+namespace dagpool::testing {
+
+inline Architecture small_network() {
+  return Architecture(4, {{8}, ActivationKind::kLeakyRelu, 0.2F}, {{8}, ActivationKind::kTanh});
+}
+
+inline TrainerConfig small_config() {
+  TrainerConfig config{.env = {.workload = random_workload(3, 4),
+                               .num_executors = 4,
+                               .beta = 0.01,
+                               .job_arrival_cap = 2,
+                               .num_initial_jobs = 2},
+                       .plan = {.num_sequences = 2, .num_rollouts = 2},
+                       .loss = {.entropy_coeff = 0.05F},
+                       .num_epochs = 2,
+                       .num_batches = 2,
+                       .target_kl = std::nullopt};
+  config.optimizer.kind = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
+  config.optimizer.lr = 0.2;
+  return config;
+}
+
+}  // namespace dagpool::testing
