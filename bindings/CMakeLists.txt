@@ -18,3 +18,10 @@ target_link_libraries(_trainer PRIVATE dagpool_trainers)
 target_link_options(_trainer PRIVATE LINKER:--exclude-libs,ALL)
 
 install(TARGETS _core _trainer DESTINATION dagpool)
+
+if(TARGET dagpool_cuda)
+  pybind11_add_module(_cuda NO_EXTRAS cuda_module.cpp)
+  target_link_libraries(_cuda PRIVATE dagpool_cuda dagpool_host)
+  target_link_options(_cuda PRIVATE LINKER:--exclude-libs,ALL)
+  install(TARGETS _cuda DESTINATION dagpool)
+endif()

@@ -1,5 +1,5 @@
 # The tests compile these same files as C++, against tests/emulator.
-set(sources advantages.cu devices.cu moments.cu policy.cu runtime.cu)
+set(sources advantages.cu devices.cu frame_sender.cu graph_arrays.cu moments.cu policy.cu runtime.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(DAGPOOL_CUDA_SOURCES ${sources} PARENT_SCOPE)
 

@@ -46,6 +46,7 @@ Stream::Stream() {
 }
 
 Stream::~Stream() {
+  if (is_borrowed_) return;
   release_on(device_, [&] {
     cudaStreamSynchronize(handle_);
     cudaStreamDestroy(handle_);
@@ -60,6 +61,25 @@ void Stream::copy(void* to, const void* from, size_t bytes, bool to_device) {
   if (bytes == 0) return;
   const cudaMemcpyKind kind = to_device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
   check(cudaMemcpyAsync(to, from, bytes, kind, handle_), "cudaMemcpyAsync");
+}
+
+Event::Event() {
+  check(cudaEventCreateWithFlags(&handle_, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+}
+
+Event::~Event() {
+  release_on(device_, [&] {
+    cudaEventSynchronize(handle_);
+    cudaEventDestroy(handle_);
+  });
+}
+
+void Event::record(Stream& stream) {
+  check(cudaEventRecord(handle_, stream.handle()), "cudaEventRecord");
+}
+
+void Event::wait() {
+  check(cudaEventSynchronize(handle_), "cudaEventSynchronize");
 }
 
 Graph::Graph(Stream& stream, const std::function<void()>& queue_work) {

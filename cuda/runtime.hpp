@@ -1,6 +1,6 @@
-// The CUDA runtime's memory, streams and graphs, for plain C++. Errors become std::runtime_error.
-// Each object belongs to the device that is current when it is made, which must be current when it
-// is used; it can be destroyed from anywhere.
+// The CUDA runtime's memory, streams, events and graphs, for plain C++. Errors become
+// std::runtime_error. Each object belongs to the device that is current when it is made, which must
+// be current when it is used; it can be destroyed from anywhere.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,7 @@
 
 #include "cuda/devices.hpp"
 
+struct CUevent_st;
 struct CUgraphExec_st;
 struct CUstream_st;
 
@@ -76,6 +77,8 @@ class PinnedResource final : public std::pmr::memory_resource {
 class Stream {
  public:
   Stream();
+  // Borrows a stream, such as torch's; null is the default one. The destructor leaves it alone.
+  explicit Stream(CUstream_st* handle) : handle_(handle), is_borrowed_(true) {}
   ~Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -104,6 +107,25 @@ class Stream {
 
   int device_ = current_device();
   CUstream_st* handle_ = nullptr;
+  bool is_borrowed_ = false;
+};
+
+// A point in a stream's work. Declare it after the arrays that this work uses: its destructor
+// waits.
+class Event {
+ public:
+  Event();
+  ~Event();
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  void record(Stream& stream);
+  // For what had been queued at the last record(), if there was one.
+  void wait();
+
+ private:
+  int device_ = current_device();
+  CUevent_st* handle_ = nullptr;
 };
 
 // Copies and launches that are recorded once, and then queued with one call. Their arguments stay

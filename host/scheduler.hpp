@@ -37,7 +37,8 @@ inline int32_t job_of_action(const Observation& observation, DagView dags) {
 
 // Calls visit(parent, child), in order, for each edge between unfinished stages of one job.
 template <class Visit>
-void for_each_edge(const PackedStage* stages, DagShape dag, DagView dags, const Visit& visit) {
+DAGPOOL_SHARED void for_each_edge(const PackedStage* stages, DagShape dag, DagView dags,
+                                  const Visit& visit) {
   for (int32_t parent = 0; parent < dag.num_stages; ++parent) {
     if (stages[parent].finished()) continue;  // the children of any other are all unfinished
     const StageShape shape = dags.stages[dag.first_stage + parent];

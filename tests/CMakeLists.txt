@@ -67,7 +67,8 @@ if(TARGET dagpool_host_avx2)
 endif()
 
 # cuda/ and trainers/, on the emulator
-set(trainer_tests trainers/device_test.cpp trainers/kernels_test.cpp trainers/trainer_test.cpp)
+set(trainer_tests
+  cuda/graph_arrays_test.cpp trainers/device_test.cpp trainers/kernels_test.cpp trainers/trainer_test.cpp)
 dagpool_add_emulated_cuda(cuda_asan host_asan)
 dagpool_add_trainers_library(trainers_asan host_asan cuda_asan)
 dagpool_add_test(emulator_test LIBRARIES cuda_asan SOURCES emulator/emulator_test.cpp)
@@ -77,7 +78,10 @@ set_tests_properties(trainers_asan_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1
 dagpool_add_emulated_cuda(cuda_emulated dagpool_host)
 dagpool_add_trainers_library(trainers_emulated dagpool_host cuda_emulated)
 dagpool_add_replay_module(replay_emulated trainers_emulated)
-add_dependencies(tests replay_emulated)
+pybind11_add_module(sender_emulated NO_EXTRAS support/sender_module.cpp)
+target_link_libraries(sender_emulated PRIVATE cuda_emulated)
+target_link_options(sender_emulated PRIVATE LINKER:--exclude-libs,ALL)
+add_dependencies(tests replay_emulated sender_emulated)
 
 # The same on a real GPU
 if(TARGET dagpool_cuda)

@@ -111,8 +111,9 @@ class Engine:
             "threads": threads,
             "record_jobs": record_jobs,
         }
+        self.num_envs = sum(part_sizes)
         self.padding = self._padding()
-        self._check_memory(sum(part_sizes))
+        self._check_memory(self.num_envs)
         recording = _core.Recording.JOBS if record_jobs else _core.Recording.NOTHING
         batch_options = _core.EnvBatchOptions(
             part_sizes,

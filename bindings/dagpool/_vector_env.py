@@ -7,9 +7,9 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
@@ -27,6 +27,11 @@ from dagpool._threads import single_threaded_torch
 from dagpool._vector_info import Info, move_to_final, step_info
 from dagpool._workloads import WorkloadName
 
+if TYPE_CHECKING:
+    import torch
+
+    from dagpool._gpu_writer import GpuWriter
+
 Mask = npt.NDArray[np.bool_]
 StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
 _Range = tuple[int, int]  # of environments: a part, or all
@@ -41,7 +46,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         autoreset_mode: Any of Gymnasium's three.
         num_rollouts: Groups of this many neighbours play the same episodes.
         num_parts: The parts that `send` and `recv` step separately.
-        device: Gives observations as torch tensors there, instead of NumPy arrays.
+        device: Gives observations as torch tensors there, instead of NumPy arrays. On a GPU,
+            a kernel builds them.
         reuse_buffers: Lets each observation overwrite the last one of its part.
         threads: One for each core by default.
         env_cfg: The settings as spark-sched-sim's dictionary.
@@ -94,6 +100,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self.num_executors = options.num_executors
         self.render_mode = options.render_mode
         self._make_spaces()
+        self._gpu_writer()  # checks it now
 
     def _start_transients(self) -> None:
         """What a copy does not take over."""
@@ -101,8 +108,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._in_use = threading.RLock()
         self._process = os.getpid()
         self._background: ThreadPoolExecutor | None = None
-        self._sent: deque[tuple[int, Future[StepResult]]] = deque()
+        self._sent: deque[tuple[int, Future[Callable[[], StepResult]]]] = deque()
         self._buffers: dict[_Range, ReusedArrays] = {}
+        self._writers: dict[torch.device | None, GpuWriter | None] = {}
         self._named: dict[SchedulerName, Scheduler] = {}
         self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
         self._on_pool = weakref.WeakKeyDictionary()
@@ -158,13 +166,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             if seeds[0] is not None:
                 super().reset(seed=seeds[0])
             info = {"wall_time": np.zeros(self.num_envs, np.int64), "_wall_time": mask}
-            return self._observe((0, self.num_envs)), info
+            return self._observe((0, self.num_envs), self._gpu_writer()), info
 
     def step(self, actions: Any) -> StepResult:
         """Raises, having changed no environment, if any action is not a legal one."""
         with self._exclusive():
             self._accept((0, self.num_envs), actions)
-            result = self._advance((0, self.num_envs))
+            result = self._advance((0, self.num_envs), self._gpu_writer())()
             if self.render_mode == "human":
                 self._show(last=bool(result[2][0] or result[3][0]))
             return result
@@ -173,11 +181,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         """Starts a step of the environments `self.parts[part]` in the background."""
         part = self._parse_part(part)
         with self._exclusive(part):
-            envs = self._range(part)
+            envs, writer = self._range(part), self._gpu_writer()
             self._accept(envs, actions)
             self._background = self._background or ThreadPoolExecutor(1, "dagpool")
             try:
-                self._sent.append((part, self._background.submit(self._advance, envs)))
+                self._sent.append((part, self._background.submit(self._advance, envs, writer)))
             except KeyboardInterrupt:
                 self._await_threads()  # the step may have started without being noted
                 raise
@@ -189,13 +197,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
                 raise RuntimeError("there is nothing to receive: call send first")
             self._sent[0][1].exception()  # waits; after Ctrl-C the result can still be had
             part, future = self._sent.popleft()
-            return part, future.result()
+            return part, future.result()()
 
     def observe(self, part: int | None = None) -> Observation:
         """The present observation of a part, or of all."""
         with self._exclusive(part):
             self._await_threads()
-            return self._observe(self._range(part))
+            return self._observe(self._range(part), self._gpu_writer())
 
     def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
         """What a heuristic or a model would do now in each environment, ready for `step`."""
@@ -292,32 +300,57 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         else:
             native.accept(first, *integers(actions, "actions", (count, 2)).T)
 
-    def _advance(self, envs: _Range) -> StepResult:
+    def _advance(self, envs: _Range, writer: "GpuWriter | None") -> Callable[[], StepResult]:
+        """Takes the step, on any thread. The caller's thread then asks for the result, so that a
+        GPU's share of the work is queued on that thread's stream."""
+        self._engine.native.step(envs)
+        if writer is not None:
+            return lambda: self._result(envs, writer)
+        result = self._result(envs, None)
+        return lambda: result
+
+    def _result(self, envs: _Range, writer: "GpuWriter | None") -> StepResult:
         engine = self._engine
-        engine.native.step(envs)
         reports = engine.native.reports(envs)
         if engine.padding:
             engine.check_padding(reports, envs[0])
         info = step_info(engine, envs[0], reports)
         if "episode_stats" in info and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            move_to_final(info, lambda index: self._observe_final(envs[0] + index))
+            move_to_final(info, lambda index: self._observe_final(envs[0] + index, writer))
         rewards, terminated, truncated = (
             reports[key].copy() for key in ("reward", "terminated", "truncated")
         )
-        return self._observe(envs), rewards, terminated, truncated, info
+        return self._observe(envs, writer), rewards, terminated, truncated, info
 
-    def _observe_final(self, env: int) -> Observation:
-        obs = self._engine.native.observe_final(env, fresh_array)
-        if self._engine.padding:
-            obs = {key: array[0] for key, array in obs.items()}
-        return obs if self._device is None else to_device(obs, self._device)
+    def _observe_final(self, env: int, writer: "GpuWriter | None") -> Observation:
+        native = self._engine.native
+        if writer is not None:
+            obs = writer.observe_final(native, env)
+        else:
+            obs = self._copied_to_device(native.observe_final(env, fresh_array))
+        return {key: array[0] for key, array in obs.items()} if self._engine.padding else obs
 
-    def _observe(self, envs: _Range) -> Observation:
+    def _observe(self, envs: _Range, writer: "GpuWriter | None") -> Observation:
+        if writer is not None:
+            return writer.observe(self._engine.native, envs)
         allocate = (
             self._buffers.setdefault(envs, ReusedArrays()) if self._reuse_buffers else fresh_array
         )
-        obs = self._engine.native.observe(envs, allocate)
+        return self._copied_to_device(self._engine.native.observe(envs, allocate))
+
+    def _copied_to_device(self, obs: Observation) -> Observation:
         return obs if self._device is None else to_device(obs, self._device)
+
+    def _gpu_writer(self) -> "GpuWriter | None":
+        """None if the host writes the observations."""
+        if self._device is None:
+            return None
+        from dagpool._gpu_writer import checked_writer, gpu_named  # these import torch
+
+        gpu = gpu_named(self._device)
+        if gpu not in self._writers:
+            self._writers[gpu] = None if gpu is None else checked_writer(self._engine, gpu)
+        return self._writers[gpu]
 
     def _show(self, last: bool) -> None:
         from dagpool._gantt import Screen

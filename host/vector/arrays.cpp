@@ -1,86 +1,61 @@
 #include "host/vector/arrays.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <cstring>
 
-#include "host/network/features.hpp"
+#include "host/vector/graph_writer.hpp"
 
 namespace dagpool {
 namespace {
 
-constexpr FeatureFactors kDecimaFactors = factors_of({});
+// As many trues as there can be executors, and then as many falses.
+constexpr auto kTrueThenFalse = [] {
+  std::array<bool, size_t{2} * limits::kExecutors> values{};
+  std::fill_n(values.begin(), limits::kExecutors, true);
+  return values;
+}();
 
-int32_t rows_of_job(const PackedStage* stages, int32_t num_stages) {
-  return static_cast<int32_t>(
-      std::count_if(stages, stages + num_stages, [](auto stage) { return !stage.finished(); }));
-}
-
-// Writes the first `num_jobs` jobs of the frame and moves `at` past them.
-void write_jobs(const Frame& frame, int32_t num_jobs, const ClusterView& cluster,
-                const GraphArrays& out, int64_t total_edges, GraphSize& at) {
-  thread_local std::vector<int64_t> rows;
-  const Observation& observation = *frame.observation;
-  const int32_t num_executors = cluster.num_executors;
-  const PackedStage* stages = observation.stages();
-  for (int32_t position = 0; position < num_jobs; ++position, ++at.jobs) {
-    const PackedJob job = observation.jobs()[position];
-    const DagShape dag = cluster.dags.of(job);
-    const JobFeatures features(observation, position, num_executors);
-    if (std::ssize(rows) < dag.num_stages) rows.resize(dag.num_stages);
-    int64_t* row_of = rows.data();
-
-    int64_t row = at.rows;
-    for (int32_t index = 0; index < dag.num_stages; ++index) {
-      if (stages[index].finished()) continue;
-      features.write_row(stages[index], kDecimaFactors, out.x + row * kNodeFeatures);
-      out.stage_mask[row] = stages[index].schedulable();
-      if (out.stage_estimate != nullptr) {
-        out.stage_estimate[row] = cluster.work.initial_estimates[dag.first_stage + index];
-      }
-      row_of[index] = row++;
-    }
-    int64_t edge = at.edges;
-    for_each_edge(stages, dag, cluster.dags, [&](int32_t parent, int32_t child) {
-      out.edge_index[edge] = row_of[parent];
-      out.edge_index[total_edges + edge++] = row_of[child];
-    });
-    at.edges = edge;
-    at.rows = out.job_ptr[at.jobs + 1] = row;
-    stages += dag.num_stages;
-
-    out.supply[at.jobs] = job.supply;
-    if (out.exec_mask != nullptr) {
-      const int32_t cap = observation.cap(position, num_executors);
-      bool* mask = out.exec_mask + at.jobs * num_executors;
-      std::fill(std::fill_n(mask, cap, true), mask + num_executors, false);
-    }
-    if (out.job_id != nullptr) {
-      out.job_id[at.jobs] = frame.jobs[position].id;
-      out.job_template[at.jobs] = dag.dag;
-      out.job_arrival[at.jobs] = frame.jobs[position].arrival;
-      out.job_work[at.jobs] = cluster.work.total_work[dag.dag];
-    }
+// The Team of graph_writer.hpp for one thread.
+struct OneThread {
+  template <class Body>
+  static void for_each(int32_t count, const Body& body) {
+    for (int32_t index = 0; index < count; ++index) body(index);
   }
-}
 
-// Entry `env` of an array whose entries have `size` values, all set to `blank`.
-template <class T>
-T* blank_entry(T* array, int64_t env, int64_t size, std::type_identity_t<T> blank) {
-  if (array == nullptr) return nullptr;
-  std::fill_n(array + env * size, size, blank);
-  return array + env * size;
+  template <class T>
+  static void fill(T* values, int64_t count, T value) {
+    std::fill_n(values, count, value);
+  }
+
+  template <class Body>
+  static JobsSize for_each_job(const Observation& /*observation*/, int32_t count, DagView /*dags*/,
+                               const Body& body) {
+    JobsSize size;
+    for (int32_t position = 0; position < count; ++position) size = size.plus(body(position, size));
+    return size;
+  }
+
+  // One copy, always of the same size, has no branch that depends on the job.
+  static void write_prefix(bool* mask, int32_t size, int32_t num_true) {
+    std::memcpy(mask, &kTrueThenFalse[limits::kExecutors - num_true], size);
+  }
+};
+
+int32_t* scratch_for(const Frame& frame) {
+  thread_local std::vector<int32_t> scratch;
+  const int32_t size = frame.observation->num_stages;
+  if (std::ssize(scratch) < size) scratch.resize(size);
+  return scratch.data();
 }
 
 }  // namespace
 
 void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArrays& arrays,
                   const GraphSize& total, GraphSize at) {
-  const Observation& observation = *frame.observation;
-  const bool has_source = observation.source_job < observation.num_jobs;
-  arrays.committable[at.envs] = observation.committable;
-  arrays.source_job[at.envs] = has_source ? at.jobs + observation.source_job : kNone;
-  write_jobs(frame, observation.num_jobs, cluster, arrays, total.edges, at);
-  arrays.env_ptr[at.envs + 1] = at.jobs;
+  const PlacedFrame placed{frame.observation, frame.jobs, at};
+  GraphWriter<OneThread>(placed, cluster, scratch_for(frame)).packed(arrays, total.edges);
 }
 
 Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows) {
@@ -98,41 +73,9 @@ Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_
 
 void write_padded(const Frame& frame, const ClusterView& cluster, const Padding& padding,
                   bool allow_decline, const GraphArrays& arrays, int64_t env) {
-  const Observation& observation = *frame.observation;
-  int32_t num_jobs = 0;
-  const PackedStage* stages = observation.stages();
-  for (int32_t rows = 0; num_jobs < observation.num_jobs; ++num_jobs) {
-    const int32_t num_stages = cluster.dags.of(observation.jobs()[num_jobs]).num_stages;
-    rows += rows_of_job(stages, num_stages);
-    stages += num_stages;
-    if (!padding.holds(num_jobs + 1, rows)) break;
-  }
-
-  const auto [jobs, rows, edges] = padding;
-  const int64_t decline = padding.decline_action(cluster.num_executors);
-  const GraphArrays own{
-      .x = blank_entry(arrays.x, env, int64_t{rows} * kNodeFeatures, 0),
-      .edge_index = blank_entry(arrays.edge_index, env, int64_t{2} * edges, kNone),
-      .job_ptr = blank_entry(arrays.job_ptr, env, jobs + 1, 0),
-      .stage_mask = blank_entry(arrays.stage_mask, env, rows, false),
-      .supply = blank_entry(arrays.supply, env, jobs, 0),
-      .action_mask = blank_entry(arrays.action_mask, env, decline + (allow_decline ? 1 : 0), false),
-      .job_id = blank_entry(arrays.job_id, env, jobs, kNone),
-      .job_template = blank_entry(arrays.job_template, env, jobs, kNone),
-      .job_arrival = blank_entry(arrays.job_arrival, env, jobs, 0),
-      .job_work = blank_entry(arrays.job_work, env, jobs, 0),
-      .stage_estimate = blank_entry(arrays.stage_estimate, env, rows, 0)};
-  GraphSize size;
-  write_jobs(frame, num_jobs, cluster, own, edges, size);
-  std::fill(own.job_ptr + num_jobs + 1, own.job_ptr + jobs + 1, size.rows);
-  arrays.committable[env] = observation.committable;
-  arrays.source_job[env] = observation.source_job < num_jobs ? observation.source_job : kNone;
-
-  for (int64_t row = 0; row < size.rows; ++row) {
-    if (!own.stage_mask[row]) continue;
-    std::fill_n(own.action_mask + row * cluster.num_executors, observation.committable, true);
-  }
-  if (allow_decline) own.action_mask[decline] = true;
+  const PlacedFrame placed{frame.observation, frame.jobs, {.envs = env}};
+  GraphWriter<OneThread>(placed, cluster, scratch_for(frame))
+      .padded(arrays, padding, allow_decline);
 }
 
 int32_t row_of_stage(const Observation& observation, int32_t stage_idx) {

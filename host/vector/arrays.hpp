@@ -1,9 +1,19 @@
 // Writes frames into the arrays that Python hands out. docs/vector-env.md describes both forms.
 #pragma once
 
-#include "host/vector/frames.hpp"
+#include "host/scheduler.hpp"
+#include "host/simulator/history.hpp"
+#include "host/workload/workload.hpp"
 
 namespace dagpool {
+
+// One environment at one moment.
+struct Frame {
+  const Observation* observation;
+  const JobFacts* jobs;  // only if they were asked for
+  int32_t num_rows;
+  int32_t num_edges;
+};
 
 // A count of each kind of thing, or a place in the arrays.
 struct GraphSize {
@@ -11,15 +21,18 @@ struct GraphSize {
   int64_t jobs = 0;
   int64_t rows = 0;
   int64_t edges = 0;
+  int64_t stages = 0;  // as the observations hold them, some finished ones too
 
   void add(const GraphSize& other) {
     envs += other.envs;
     jobs += other.jobs;
     rows += other.rows;
     edges += other.edges;
+    stages += other.stages;
   }
   static GraphSize of(const Frame& frame) {
-    return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges};
+    return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges,
+            frame.observation->num_stages};
   }
 };
 
@@ -55,10 +68,10 @@ struct Padding {
   int32_t max_edges;  // enough for any jobs that fit the other two
 
   static Padding for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows);
-  [[nodiscard]] bool holds(int32_t num_jobs, int32_t num_rows) const {
+  [[nodiscard]] DAGPOOL_SHARED bool holds(int32_t num_jobs, int32_t num_rows) const {
     return num_jobs <= max_jobs && num_rows <= max_rows;
   }
-  [[nodiscard]] int64_t decline_action(int32_t num_executors) const {
+  [[nodiscard]] DAGPOOL_SHARED int64_t decline_action(int32_t num_executors) const {
     return int64_t{max_rows} * num_executors;
   }
 };

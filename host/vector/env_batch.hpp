@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "host/batch/thread_pool.hpp"
-#include "host/vector/arrays.hpp"
+#include "host/vector/frames.hpp"
 
 namespace dagpool {
 

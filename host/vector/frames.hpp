@@ -4,16 +4,9 @@
 #include <vector>
 
 #include "host/simulator/simulator.hpp"
+#include "host/vector/arrays.hpp"
 
 namespace dagpool {
-
-// One environment at one moment.
-struct Frame {
-  const Observation* observation;
-  const JobFacts* jobs;  // only if they were asked for
-  int32_t num_rows;
-  int32_t num_edges;
-};
 
 class Frames {
  public:

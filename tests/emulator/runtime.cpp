@@ -1,16 +1,23 @@
-// The memory, streams and graphs of the small emulated GPUs.
+// The memory, streams, events and graphs of the small emulated GPUs.
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
+#include <deque>
 #include <map>
+#include <memory>
 #include <utility>
-#include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUstream_st {
   int device = emulator::active_device();
-  std::vector<std::function<void()>> queued;
+  std::deque<std::function<void()>> queued;
+  std::shared_ptr<size_t> num_done = std::make_shared<size_t>();
+};
+struct CUevent_st {
+  cudaStream_t stream = nullptr;  // may be gone, once its work is done
+  std::shared_ptr<size_t> num_done = std::make_shared<size_t>();
+  size_t position = 0;
 };
 struct CUgraph_st : CUstream_st {};
 struct CUgraphExec_st : CUstream_st {};
@@ -60,6 +67,19 @@ void protect_memory(int device, int protection) {
     if (block.device != device) continue;
     mprotect(const_cast<std::byte*>(start), mapped_bytes(block.bytes), protection);
   }
+}
+
+// The host waits for the first `position` pieces of work that the stream was ever given.
+void run_until(cudaStream_t stream, size_t position) {
+  num_queued -= position - *stream->num_done;
+  ++calls.waits;
+  calls.waits_with_other_work += num_queued > 0 ? 1 : 0;
+  protect_memory(stream->device, PROT_READ | PROT_WRITE);
+  for (; *stream->num_done < position; ++*stream->num_done) {
+    stream->queued.front()();
+    stream->queued.pop_front();
+  }
+  protect_memory(stream->device, PROT_NONE);
 }
 
 }  // namespace
@@ -162,17 +182,32 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
-  emulator::num_queued -= stream->queued.size();
-  ++emulator::calls.waits;
-  emulator::calls.waits_with_other_work += emulator::num_queued > 0 ? 1 : 0;
-  emulator::protect_memory(stream->device, PROT_READ | PROT_WRITE);
-  for (const auto& work : std::exchange(stream->queued, {})) work();
-  emulator::protect_memory(stream->device, PROT_NONE);
+  emulator::run_until(stream, *stream->num_done + stream->queued.size());
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   delete stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  *event = {stream, stream->num_done, *stream->num_done + stream->queued.size()};
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  if (*event->num_done < event->position) emulator::run_until(event->stream, event->position);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
   return cudaSuccess;
 }
 

@@ -3,7 +3,7 @@
 // It is unkind on purpose, to show the faults that a real GPU would often forgive:
 //   - a block's threads run one at a time, in random order, each up to a barrier or a shuffle
 //   - threads that wait at different barriers, or for a lane that has returned, abort the test
-//   - nothing in a stream runs until the host waits for that very stream
+//   - nothing in a stream runs until the host waits for that very stream, or for an event in it
 //   - new device and shared memory is full of NaN, and the host faults if it touches device memory
 //   - the limits on launches, on shared memory and on alignment (through UBSan) are enforced
 //   - while a graph is recorded, waiting, allocating, loading a kernel and copying memory that is
@@ -53,10 +53,13 @@ enum cudaError_t : uint8_t {
 };
 enum cudaMemcpyKind : uint8_t { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEventDisableTiming = 2;
 inline constexpr unsigned cudaEnableDefault = 0;
 
 struct CUstream_st;
 using cudaStream_t = CUstream_st*;
+struct CUevent_st;
+using cudaEvent_t = CUevent_st*;
 struct CUgraph_st;
 using cudaGraph_t = CUgraph_st*;
 struct CUgraphExec_st;
@@ -202,6 +205,10 @@ cudaError_t cudaFreeHost(void* pointer);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);

@@ -1,0 +1,191 @@
+// The arrays that a GPU builds from packed observations, against the host's, byte for byte.
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <valarray>
+
+#include "cuda/frame_sender.hpp"
+#include "host/network/architecture.hpp"
+#include "host/vector/env_batch.hpp"
+#include "tests/support/workloads.hpp"
+
+#ifdef DAGPOOL_EMULATED
+#include <cuda_runtime.h>
+#endif
+
+namespace dagpool::testing {
+namespace {
+
+// One observation's arrays on both sides, each of exactly its size and full of rubbish at first.
+class BothArrays {
+ public:
+  BothArrays(const EnvBatch& batch, const GraphSize& size) {
+    const auto& padding = batch.options().padding;
+    const int64_t executors = batch.cluster().num_executors;
+    const int64_t jobs = padding ? size.envs * padding->max_jobs : size.jobs;
+    const int64_t rows = padding ? size.envs * padding->max_rows : size.rows;
+    const int64_t edges = padding ? size.envs * padding->max_edges : size.edges;
+    add("x", &GraphArrays::x, rows * kNodeFeatures);
+    add("edge_index", &GraphArrays::edge_index, 2 * edges);
+    add("job_ptr", &GraphArrays::job_ptr, jobs + (padding ? size.envs : 1));
+    add("stage_mask", &GraphArrays::stage_mask, rows);
+    add("supply", &GraphArrays::supply, jobs);
+    add("committable", &GraphArrays::committable, size.envs);
+    add("source_job", &GraphArrays::source_job, size.envs);
+    if (padding) {
+      add("action_mask", &GraphArrays::action_mask,
+          rows * executors + (batch.options().allow_decline ? size.envs : 0));
+    } else {
+      add("env_ptr", &GraphArrays::env_ptr, size.envs + 1);
+      add("exec_mask", &GraphArrays::exec_mask, jobs * executors);
+    }
+    if (!batch.options().job_info) return;
+    add("job_id", &GraphArrays::job_id, jobs);
+    add("job_template", &GraphArrays::job_template, jobs);
+    add("job_arrival", &GraphArrays::job_arrival, jobs);
+    add("job_work", &GraphArrays::job_work, jobs);
+    add("stage_estimate", &GraphArrays::stage_estimate, rows);
+  }
+
+  void expect_equal(cuda::Stream& stream) {
+    for (Pair& pair : pairs_) {
+      pair.got.resize(pair.host.size());
+      stream.download(pair.got.data(), pair.device.data(), pair.got.size());
+    }
+    stream.synchronize();
+    for (const Pair& pair : pairs_) EXPECT_TRUE(pair.got == pair.host) << pair.name;
+  }
+
+  GraphArrays host;
+  GraphArrays device;
+
+ private:
+  struct Pair {
+    const char* name;
+    std::vector<std::byte> host;
+    cuda::DeviceArray<std::byte> device;
+    std::vector<std::byte> got;
+  };
+
+  // An empty array has no address, as in torch.
+  template <class T>
+  void add(const char* name, T* GraphArrays::*array, int64_t count) {
+    if (count == 0) return;
+    const size_t bytes = count * sizeof(T);
+    pairs_.push_back(
+        {name, std::vector(bytes, std::byte{0x55}), cuda::DeviceArray<std::byte>(bytes)});
+    host.*array = reinterpret_cast<T*>(pairs_.back().host.data());
+    device.*array = reinterpret_cast<T*>(pairs_.back().device.data());
+  }
+
+  std::deque<Pair> pairs_;
+};
+
+// Random environments, and the observations of theirs that the GPU has been asked for.
+class Trial {
+ public:
+  static constexpr EnvBatch::Range kAll{0, 7};
+
+  Trial(const EnvConfig& config, const EnvBatchOptions& options)
+      : batch(config, options, pool, 0), sender_(config.workload, 0) {
+    const std::valarray<bool> all(true, kAll.size());
+    batch.reset({&all[0], all.size()}, std::vector<std::optional<uint64_t>>(all.size()), {});
+  }
+
+  void step() {
+    std::vector<Action> actions(kAll.size());
+    batch.act(kAll, player_, 0, actions.data());
+    for (int env = 0; env < kAll.size(); ++env) {
+      batch.accept(env, actions[env].stage_idx, actions[env].num_exec);
+    }
+    batch.step(kAll);
+  }
+
+  void send(EnvBatch::Range range) {
+    std::vector<Frame> frames;
+    for (int32_t env = range.begin; env < range.end; ++env) frames.push_back(batch.frame(env));
+    BothArrays& arrays = sent_.emplace_back(batch, batch.size_of(range));
+    batch.write(range, arrays.host);
+    queue(frames, arrays);
+  }
+
+  void send(const Frame& frame) {
+    BothArrays& arrays = sent_.emplace_back(batch, GraphSize::of(frame));
+    batch.write(frame, arrays.host);
+    queue({&frame, 1}, arrays);
+  }
+
+  void expect_equal() {
+    for (BothArrays& arrays : sent_) arrays.expect_equal(stream_);
+    sent_.clear();
+  }
+
+  ThreadPool pool{1};
+  EnvBatch batch;
+
+ private:
+  void queue(std::span<const Frame> frames, const BothArrays& arrays) {
+    sender_.send(frames, batch.cluster(), batch.options().padding, batch.options().allow_decline,
+                 arrays.device, stream_.handle());
+  }
+
+  AnyAction player_;
+  cuda::FrameSender sender_;
+  std::deque<BothArrays> sent_;
+  cuda::Stream stream_;
+};
+
+// The host runs ahead of the GPU throughout, so each observation must have been kept until then.
+TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
+  int num_final = 0;
+  int num_overflows = 0;
+  for (int seed = 0; seed < 12; ++seed) {
+    const bool is_crowded = seed % 6 < 2;  // with more jobs than a warp has lanes
+    const EnvConfig config{.workload = random_workload(seed, 4 + 3 * seed),
+                           .num_executors = 1 + seed * 7 % 40,
+                           .job_arrival_rate = 2e-4,
+                           .job_arrival_cap = is_crowded ? 80 : 4,
+                           .num_initial_jobs = is_crowded ? 70 : 1,
+                           .mean_time_limit = 1e5};
+    EnvBatchOptions options{.part_sizes = {2, 5},
+                            .autoreset = Autoreset::kSameStep,
+                            .allow_decline = seed % 4 == 1,
+                            .clip = true,
+                            .job_info = seed % 3 != 1};
+    if (seed % 2 == 1) {
+      options.padding = Padding::for_workload(*config.workload, is_crowded ? 80 : 3,
+                                              (4 + 3 * seed) * (is_crowded ? 80 : 1));
+    }
+    Trial trial(config, options);
+    for (int step = 0; step < 60; ++step) {
+      if (step % 6 == 0) trial.send(step % 12 == 0 ? Trial::kAll : EnvBatch::Range{2, 7});
+      trial.step();
+      for (int env = 0; env < Trial::kAll.size(); ++env) {
+        const Report report = trial.batch.reports(Trial::kAll)[env];
+        if (!report.terminated && !report.truncated) continue;
+        trial.send(trial.batch.final_frame(env));
+        ++num_final;
+        num_overflows += report.overflow ? 1 : 0;
+      }
+    }
+    SCOPED_TRACE(seed);
+    trial.expect_equal();
+  }
+  EXPECT_GT(num_overflows, 0);
+  EXPECT_GT(num_final, num_overflows);
+}
+
+#ifdef DAGPOOL_EMULATED
+TEST(CudaGraphArrays, TakeOnePinnedCopyAndOneLaunchAndNoWait) {
+  Trial trial({.workload = synthetic(), .num_initial_jobs = 3}, {.part_sizes = {7}});
+  emulator::calls = {};
+  for (int count = 0; count < 4; ++count) trial.send(Trial::kAll);
+  EXPECT_EQ(emulator::calls.launches_and_copies, 4 * 2);
+  EXPECT_EQ(emulator::calls.waits, 0);
+  EXPECT_EQ(emulator::calls.pageable_bytes, 0);
+  trial.expect_equal();
+}
+#endif
+
+}  // namespace
+}  // namespace dagpool::testing
