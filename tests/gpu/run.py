@@ -54,6 +54,7 @@ def environment() -> dict[str, str]:
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_ROOT_USER_ACTION": "ignore",
+        "SKBUILD_CMAKE_DEFINE": "DAGPOOL_WERROR=OFF",  # a new compiler's warning must not end a run
         "OMP_NUM_THREADS": "1",
         "DAGPOOL_SHARED": str(SHARED),
         "DAGPOOL_TEST_BUILD": str(BUILD / "tests"),
