@@ -36,9 +36,9 @@ def examine() -> Report:
     _load_trainer()  # that is now known to be safe, and the later processes share it
 
     _examine_kernels(report, None)
-    report.cuda = _attempt(report, "CUDA driver", _describe_driver, bool(report.nvidia_smi))
+    report.cuda = _attempt(report, "search for GPUs", _describe_driver, bool(report.nvidia_smi))
     for gpu in range(report.cuda["num_gpus"] if report.cuda else 0):
-        if facts := _attempt(report, f"memory of cuda:{gpu}", _describe_gpu, gpu):
+        if facts := _attempt(report, f"start of cuda:{gpu}", _describe_gpu, gpu):
             report.gpus.append(facts)
             report.machine["gpus"].append(facts["name"])
             _examine_kernels(report, gpu)

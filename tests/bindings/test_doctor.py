@@ -58,7 +58,7 @@ def test_a_machine_without_a_gpu_is_healthy(dagpool_command, monkeypatch):
 def test_a_faulty_driver_is_quoted(dagpool_command, monkeypatch):
     pretend_driver(monkeypatch, num_gpus=0, error="unsupported display driver", is_faulty=True)
     assert errors_in(failed_report(dagpool_command)) == {
-        "CUDA driver": "unsupported display driver"
+        "search for GPUs": "unsupported display driver"
     }
 
 
@@ -71,7 +71,7 @@ def test_a_gpu_that_the_build_cannot_use_is_a_failure(dagpool_command, monkeypat
     status, text, _ = dagpool_command.run("doctor")
     assert status == 1
     assert "nvidia-smi  Tesla T4, 580.1" in text
-    assert "FAILED  CUDA driver:\n          built without nvcc" in text
+    assert "FAILED  search for GPUs:\n          built without nvcc" in text
 
 
 def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
@@ -101,7 +101,7 @@ def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
     errors = errors_in(report)
     assert "fell back to" in errors.pop("rollout on cuda:3")
     assert errors == {
-        "memory of cuda:0": "GPU is lost",
+        "start of cuda:0": "GPU is lost",
         "kernels against libtorch on cuda:1": "a measurement's process crashed: Segmentation fault",
         "kernels against libtorch on cuda:2": "their gradients differ from libtorch's",
     }
@@ -113,7 +113,7 @@ def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
 def test_a_driver_that_hangs_is_given_up(dagpool_command, monkeypatch):
     monkeypatch.setattr(_doctor, "_TIMEOUT", 0.5)
     monkeypatch.setattr(native, "find_driver", threading.Event().wait)
-    assert "no answer in 0.5 s" in errors_in(failed_report(dagpool_command))["CUDA driver"]
+    assert "no answer in 0.5 s" in errors_in(failed_report(dagpool_command))["search for GPUs"]
 
 
 @pytest.mark.parametrize(

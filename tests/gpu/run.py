@@ -209,7 +209,7 @@ def sanitize(runner: Runner) -> None:
             threads.submit(run_gpu_test, runner, tests, tool) for tool, tests in SANITIZERS.items()
         ]
     errors = [str(run.exception()) for run in runs if run.exception()]
-    require(not errors, "; ".join(errors))
+    require(not errors, "; ".join(dict.fromkeys(errors)))
 
 
 # The limits add up to less than ten minutes, and are meant for 16 cores.
