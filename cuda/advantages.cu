@@ -194,10 +194,11 @@ void Advantages::subtract_baselines(const Experience& experience, int first_sequ
   double* terms = sweep.terms.data();
   double* sums = sweep.sums.data();
 
-  // Given no memory, CUB only says how much it needs.
+  // Given no memory, CUB only says how much it needs. With a 32-bit count, its sort spills
+  // registers on Blackwell.
   const auto sort = [&](void* memory, size_t& bytes) {
     check(cub::DeviceRadixSort::SortPairs(memory, bytes, keys, sorted_keys, order, sorted_order,
-                                          count, 0, key_bits, stream.handle()),
+                                          steps.count, 0, key_bits, stream.handle()),
           "sorting the steps");
   };
   const auto sum_terms = [&](void* memory, size_t& bytes) {

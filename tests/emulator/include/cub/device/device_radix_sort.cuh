@@ -13,8 +13,8 @@ struct DeviceRadixSort {
   template <class Key, class Value>
   // NOLINTNEXTLINE(readability-identifier-naming)
   static cudaError_t SortPairs(void* memory, size_t& bytes, const Key* keys, Key* sorted_keys,
-                               const Value* values, Value* sorted_values, int count, int begin_bit,
-                               int end_bit, cudaStream_t stream) {
+                               const Value* values, Value* sorted_values, int64_t count,
+                               int begin_bit, int end_bit, cudaStream_t stream) {
     return run_or_size(memory, bytes, count * (sizeof(Key) + sizeof(Value)), stream, [=] {
       const auto digits = [&](int at) {
         return keys[at] << (64 - end_bit) >> (64 - end_bit + begin_bit);
