@@ -399,8 +399,11 @@ def _parse_mask(mask: Any, num_envs: int) -> Mask:
 def _parse_device(device: Any) -> str | None:
     if device is None:
         return None
+    import torch  # only those who ask for tensors need it
+
     try:
-        to_device({"probe": np.zeros(1)}, device)
+        name = str(torch.device(device))
+        to_device({"probe": np.zeros(1)}, name)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
-    return str(device)
+    return name
