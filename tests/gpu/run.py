@@ -78,7 +78,7 @@ def check_machine() -> None:
     """Names all that is missing at once, before minutes go into a build."""
     path = environment()["PATH"]
     missing = [tool for tool in ("nvcc", "cmake") if not shutil.which(tool, path=path)]
-    packages = ("pip", "torch", "numpy", "tensorboard")
+    packages = ("pip", "torch", "numpy", "matplotlib", "tensorboard")
     missing += [name for name in packages if not importlib.util.find_spec(name)]
     files = (Path(sysconfig.get_path("include"), "Python.h"), TPCH, SHARED / "conformance")
     missing += [str(file) for file in files if not file.exists()]
