@@ -14,7 +14,6 @@ from dagpool._benchmark import DEFAULT_WEIGHTS, Method, measure
 from dagpool._benchmark_results import Case, Result
 from dagpool._doctor_report import Check, Report
 from dagpool._machine import describe_machine
-from dagpool._models import load_model
 from dagpool._processes import in_own_process
 from dagpool._settings import ClusterSettings, NetworkSettings, parse_threads
 from dagpool._threads import single_threaded_torch
@@ -84,7 +83,7 @@ def _ask_nvidia_smi() -> list[str]:
     return [line for line in (answer.stdout or answer.stderr).splitlines() if line]
 
 
-# The rest run in processes of their own.
+# The rest run in processes of their own, and only they may import torch.
 
 
 def _load_trainer() -> bool:
@@ -121,6 +120,7 @@ def _describe_gpu(gpu: int) -> dict[str, Any]:
 
 
 def _check_kernels(gpu: int | None) -> bool:
+    from dagpool._models import load_model
     from dagpool._torch import native
 
     model = load_model(DEFAULT_WEIGHTS, NetworkSettings())

@@ -119,12 +119,15 @@ def test_a_driver_that_hangs_is_given_up(dagpool_command, monkeypatch):
 @pytest.mark.parametrize(
     ("damage", "error"),
     [
-        ("_core.BUILT_WITH_TORCH = '1.0'", "built with torch 1.0, which does not match"),
+        (
+            "from dagpool import _core; _core.BUILT_WITH_TORCH = '1.0'",
+            "built with torch 1.0, which does not match",
+        ),
         ("sys.modules['torch'] = None", "import of torch halted"),
     ],
 )
 def test_without_its_torch_it_reports_the_rest(damage, error):
-    program = f"import sys; from dagpool import _cli, _core; {damage}; sys.exit(_cli.main())"
+    program = f"import sys; {damage}; from dagpool import _cli; sys.exit(_cli.main())"
     command = [sys.executable, "-c", program, "doctor", "--json"]
     done = subprocess.run(command, capture_output=True, text=True)
     report = json.loads(done.stdout)
