@@ -36,9 +36,18 @@ class GradientSlices {
     constexpr size_t kStrip = 2048;
     pool.run(static_cast<int>((size_ + kStrip - 1) / kStrip), [&](int strip, int /*worker*/) {
       const size_t end = std::min(size_, (strip + 1) * kStrip);
-      for (int64_t slice = 1; slice < count; ++slice) {
-        const float* part = &gradients_[slice * size_];
-        for (size_t at = strip * kStrip; at < end; ++at) gradients_[at] += part[at];
+      float* total = gradients_.data();
+      // Four at a time, so that four streams come from memory at once.
+      int64_t slice = 1;
+      for (; slice + 4 <= count; slice += 4) {
+        const float* part = total + slice * size_;
+        for (size_t at = strip * kStrip; at < end; ++at) {
+          total[at] +=
+              (part[at] + part[size_ + at]) + (part[2 * size_ + at] + part[3 * size_ + at]);
+        }
+      }
+      for (; slice < count; ++slice) {
+        for (size_t at = strip * kStrip; at < end; ++at) total[at] += total[slice * size_ + at];
       }
     });
     LossTerms means;

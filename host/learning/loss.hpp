@@ -73,15 +73,10 @@ struct LossSpec {
 
 // These two are for advantages in host memory.
 inline Moments moments_of(const float* advantages, const Batch& batch, double origin) {
-  // Shuffling branches unpredictably, which would keep the cache misses from overlapping.
-  constexpr int64_t kAtOnce = 128;
-  int64_t steps[kAtOnce];  // NOLINT(*-avoid-c-arrays)
   Moments moments;
-  for (int64_t first = batch.begin; first < batch.end; first += kAtOnce) {
-    const int64_t count = lesser(kAtOnce, batch.end - first);
-    for (int64_t at = 0; at < count; ++at) steps[at] = batch.order(first + at);
-    for (int64_t at = 0; at < count; ++at) moments.add(advantages[steps[at]] - origin);
-  }
+  batch.for_each_run([&](std::span<const int64_t> steps) {
+    for (const int64_t step : steps) moments.add(advantages[step] - origin);
+  });
   return moments;
 }
 

@@ -41,10 +41,11 @@ struct Layer {
 
   // `packed` is the weights or a gradient. Only a gradient's matrix is ever written to.
   [[nodiscard]] DAGPOOL_SHARED Matrix matrix(const float* packed) const {
-    return {const_cast<float*>(packed) + weight, round_up(inputs, kInputStep) * kPanelWidth};
+    return {const_cast<float*>(packed) + weight,
+            ptrdiff_t{round_up(inputs, kInputStep)} * kPanelWidth};
   }
   [[nodiscard]] DAGPOOL_SHARED Matrix transposed_matrix(const float* packed) const {
-    return {const_cast<float*>(packed) + transposed, outputs * kPanelWidth};
+    return {const_cast<float*>(packed) + transposed, ptrdiff_t{outputs} * kPanelWidth};
   }
 };
 

@@ -17,10 +17,10 @@ inline constexpr int kInputStep = 4;
 // register.
 struct Matrix {
   float* data;
-  int32_t panel_stride;
+  ptrdiff_t panel_stride;
 
   [[nodiscard]] DAGPOOL_SHARED float* at(int32_t row, uint32_t column = 0) const {
-    return data + ptrdiff_t{column / kPanelWidth} * panel_stride + ptrdiff_t{row} * kPanelWidth +
+    return data + column / kPanelWidth * panel_stride + ptrdiff_t{row} * kPanelWidth +
            column % kPanelWidth;
   }
   // `column` must begin a panel.

@@ -22,7 +22,7 @@ class Carver {
     // An odd number of lines keeps the panels of one row in different sets of the cache.
     const size_t panel = ((rows + 1) | 1) * kPanelWidth;
     const size_t num_panels = round_up(width, kPanelWidth) / kPanelWidth;
-    return {array<float>(num_panels * panel, kPanelWidth), static_cast<int32_t>(panel)};
+    return {array<float>(num_panels * panel, kPanelWidth), static_cast<ptrdiff_t>(panel)};
   }
   Options options(size_t count) {
     // The SIMD softmax reads and writes whole registers.

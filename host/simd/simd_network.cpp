@@ -10,42 +10,23 @@ namespace {
 constexpr Extent kTileBudget{.jobs = 256, .slots = 1024, .candidates = 384, .counts = 1024};
 constexpr int64_t kSamplesInSlice = 128;
 
-// A run of a batch's samples. Shuffled, each is far from the cache, so they are fetched together
-// and their misses overlap.
-class FetchedSamples {
- public:
-  static constexpr int64_t kMost = 2 * kSamplesInSlice;
-
-  FetchedSamples(const Samples& samples, const Batch& batch) : size_(batch.size()) {
-    for (int64_t at = 0; at < size_; ++at) {
-      const int64_t step = steps_.at(at) = batch.order(batch.begin + at);
-      __builtin_prefetch(&samples.steps[step]);
-      __builtin_prefetch(&samples.advantages[step]);
-    }
-    for (int64_t at = 0; at < size_; ++at) {
-      observations_.at(at) = samples.steps[step(at)].observation;
-      __builtin_prefetch(observations_.at(at));
-    }
-    for (const Observation* observation : observations()) {
-      const auto* bytes = reinterpret_cast<const std::byte*>(observation);
-      for (size_t line = 1; line <= kLinesAhead; ++line) {
-        __builtin_prefetch(bytes + std::min(64 * line, observation->bytes() - 1));
-      }
+// Shuffled samples are all far from the cache, so they are fetched together and their misses
+// overlap.
+void fetch(const Samples& samples, std::span<const int64_t> steps,
+           std::span<const Observation*> observations) {
+  constexpr size_t kLinesAhead = 6;  // the processor sees the rest of a longer observation coming
+  for (size_t at = 0; at < steps.size(); ++at) {
+    __builtin_prefetch(&samples.advantages[steps[at]]);
+    observations[at] = samples.steps[steps[at]].observation;
+  }
+  for (const Observation* observation : observations) __builtin_prefetch(observation);
+  for (const Observation* observation : observations) {
+    const auto* bytes = reinterpret_cast<const std::byte*>(observation);
+    for (size_t line = 1; line <= kLinesAhead; ++line) {
+      __builtin_prefetch(bytes + std::min(64 * line, observation->bytes() - 1));
     }
   }
-
-  [[nodiscard]] int64_t step(int64_t at) const { return steps_.at(at); }
-  [[nodiscard]] std::span<const Observation* const> observations() const {
-    return std::span(observations_).first(size_);
-  }
-
- private:
-  static constexpr size_t kLinesAhead = 6;  // the processor sees the rest of a longer one coming
-
-  int64_t size_;
-  std::array<int64_t, kMost> steps_{};
-  std::array<const Observation*, kMost> observations_{};
-};
+}
 
 }  // namespace
 
@@ -121,17 +102,17 @@ LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& sampl
   const LearnTask task{samples, loss, normaliser_of(samples.advantages, batch, loss),
                        1 / static_cast<float>(batch.size())};
   const auto add_slice = [&](const Batch& slice, float* sum, LossTerms& terms, int worker) {
-    const int64_t num_runs = (slice.size() - 1) / FetchedSamples::kMost + 1;
-    for (int64_t run = 0; run < num_runs; ++run) {
-      const FetchedSamples fetched(samples, slice.part(run, num_runs));
-      for (int64_t at = 0; at < std::ssize(fetched.observations());) {
-        if (pool_.abandoned(worker)) return;
-        Tile& tile = fill_tile(worker, fetched.observations(), at,
-                               [&](int64_t index) { return fetched.step(index); });
+    slice.for_each_run([&](std::span<const int64_t> steps) {
+      std::array<const Observation*, Shuffle::kMostAtOnce> fetched{};
+      const std::span observations(fetched.data(), steps.size());
+      fetch(samples, steps, observations);
+      for (int64_t at = 0; at < std::ssize(steps) && !pool_.abandoned(worker);) {
+        Tile& tile =
+            fill_tile(worker, observations, at, [&](int64_t index) { return steps[index]; });
         kernels_.learn(network, tile, task, sum, terms);
         at += tile.num_samples;
       }
-    }
+    });
   };
   const LossTerms means = slices_.sum(pool_, batch, add_slice);
   packer_.unpack_gradient(slices_.total(), gradient);

@@ -10,7 +10,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
 template <int kLanes>
 struct SimdTeam {
-  static constexpr int kFusedRows = 48;
+  static constexpr int kFusedRows = 96;
 
   template <class Body>
   static void for_each(int32_t count, const Body& body) {
@@ -46,8 +46,9 @@ struct SimdTeam {
     }
   }
 
-  static void linear(Matrix in, int32_t rows, const Layer& layer, const float* weights,
-                     Activation activation, const Addend& addend, Matrix out) {
+  DAGPOOL_INLINE static void linear(Matrix in, int32_t rows, const Layer& layer,
+                                    const float* weights, Activation activation,
+                                    const Addend& addend, Matrix out) {
     const bool leaky = !activation.is_tanh && activation.slope != 1;
     multiply<kLanes>({in, layer.matrix(weights), rows, layer.inputs, layer.outputs,
                       layer.bias == kNone ? nullptr : weights + layer.bias, addend,
@@ -59,8 +60,9 @@ struct SimdTeam {
     });
   }
 
-  static void linear_backward(Matrix d_out, int32_t rows, const Layer& layer, const float* weights,
-                              Into into, Activation activation, Matrix d_in) {
+  DAGPOOL_INLINE static void linear_backward(Matrix d_out, int32_t rows, const Layer& layer,
+                                             const float* weights, Into into, Activation activation,
+                                             Matrix d_in) {
     const Finish through = activation.is_tanh ? Finish::kThroughTanh : Finish::kThroughLeaky;
     multiply<kLanes>({d_out, layer.transposed_matrix(weights), rows, layer.outputs,
                       layer.learned_inputs, nullptr, into == Into::kAdd ? Addend{d_in} : Addend{},
