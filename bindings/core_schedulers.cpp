@@ -51,8 +51,11 @@ class Query {
     for (const auto* values : {&stage_estimate_, &job_work_}) {
       for (const double value : *values) require_range(value, 0, 1e30, "an estimate of work");
     }
-    cluster_.work = {stage_estimate_.data(), job_work_.data(),
-                     packed_.dags().leaves_first().data()};
+    work_below_ = packed_.dags().heaviest_paths_below([&](int32_t stage) {
+      return observation.stages()[stage].remaining() * stage_estimate_[stage];
+    });
+    cluster_.work = {stage_estimate_.data(), job_work_.data(), packed_.dags().leaves_first().data(),
+                     work_below_.data()};
   }
 
   std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
@@ -82,6 +85,7 @@ class Query {
   ClusterView cluster_;
   std::vector<double> stage_estimate_;
   std::vector<double> job_work_;
+  std::vector<double> work_below_;
 };
 
 // Lets Ctrl-C through while the engine works without the GIL.
@@ -173,6 +177,12 @@ void bind_rollouts(py::module_& module) {
             self.play(scheduler, nullptr, max_steps);
           },
           "scheduler"_a, "max_steps"_a = Rollouts::kToTheEnd, WithoutGil())
+      .def(
+          "play_observed",
+          [](Rollouts& self, Scheduler& scheduler, int64_t max_steps) {
+            self.play_observed(scheduler, nullptr, max_steps);
+          },
+          WithoutGil())
       .def("save",
            [](const Rollouts& self) {
              WordWriter out;

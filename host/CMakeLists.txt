@@ -8,6 +8,7 @@ function(dagpool_add_host_library name)
     batch/thread_pool.cpp
     graph_observation.cpp
     heuristics.cpp
+    huge_pages.cpp
     learning/advantages.cpp
     network/architecture.cpp
     network/interpolation.cpp
@@ -22,6 +23,7 @@ function(dagpool_add_host_library name)
     simulator/event_queues.cpp
     simulator/events.cpp
     simulator/jobs.cpp
+    simulator/live_jobs.cpp
     simulator/moves.cpp
     simulator/prefetch.cpp
     simulator/simulator.cpp

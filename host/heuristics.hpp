@@ -6,9 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "host/job_view.hpp"
 #include "host/scheduler.hpp"
 
 namespace dagpool {
+
+class LiveJobs;
+
+class Heuristic : public Scheduler {
+ public:
+  // What decide() would choose in an observation of these jobs.
+  virtual Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const = 0;
+
+  [[nodiscard]] const Heuristic* as_heuristic() const final { return this; }
+};
 
 using Parameters = std::map<std::string, double>;
 

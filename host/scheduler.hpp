@@ -48,24 +48,7 @@ DAGPOOL_SHARED void for_each_edge(const PackedStage* stages, DagShape dag, DagVi
   }
 }
 
-// For each unfinished stage of one job, the most unlaunched work on a path from it to the end, in
-// ms.
-template <class Number>
-DAGPOOL_SHARED void weigh_paths(const PackedStage* stages, DagShape dag, const ClusterView& cluster,
-                                Number* path) {
-  const int32_t* leaves_first = cluster.work.leaves_first + dag.first_stage;
-  for (int32_t turn = -dag.skipped; turn < dag.num_stages; ++turn) {
-    const int32_t at = leaves_first[turn] - dag.skipped;
-    if (at < 0 || stages[at].finished()) continue;
-    const StageShape shape = cluster.dags.stages[dag.first_stage + at];
-    Number below = 0;
-    for (int32_t link = shape.children; link < shape.parents; ++link) {
-      below = greater(below, path[at + cluster.dags.links[link]]);
-    }
-    path[at] = below + static_cast<Number>(stages[at].remaining() *
-                                           cluster.work.initial_estimates[dag.first_stage + at]);
-  }
-}
+class Heuristic;
 
 class Scheduler {
  public:
@@ -77,6 +60,9 @@ class Scheduler {
                       std::span<const uint64_t> draws, int worker) = 0;
 
   [[nodiscard]] virtual bool may_decline() const { return false; }
+
+  // Itself, if it can also decide without observations.
+  [[nodiscard]] virtual const Heuristic* as_heuristic() const { return nullptr; }
 
   // How many observations it likes to be given at once.
   [[nodiscard]] virtual int preferred_batch() const { return 16; }

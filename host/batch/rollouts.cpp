@@ -53,6 +53,19 @@ void Rollouts::begin() {
 }
 
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  const Heuristic* heuristic = scheduler.as_heuristic();
+  if (heuristic == nullptr || store != nullptr) return play_observed(scheduler, store, max_steps);
+  constexpr int64_t kStepsInTurn = 256;
+  pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
+    Shard& shard = shards_[index];
+    for (int64_t left = max_steps; left > 0 && shard.num_playing() > 0; left -= kStepsInTurn) {
+      shard.play(*heuristic, cluster_, std::min(left, kStepsInTurn));
+      if (pool_.abandoned(worker)) return;
+    }
+  });
+}
+
+void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     Shard& shard = shards_[index];

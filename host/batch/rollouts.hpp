@@ -54,8 +54,11 @@ class Rollouts {
   void begin();
 
   // Plays each shard on one thread, which also runs the scheduler, until its rollouts are over or
-  // have taken `max_steps` more steps. With a store, the steps are recorded.
+  // have taken `max_steps` more steps. With a store, the steps are recorded. Without one, a
+  // heuristic reads the simulator itself, and no observations are made.
   void play(Scheduler& scheduler, HostStore* store = nullptr, int64_t max_steps = kToTheEnd);
+  // The same, but with observations for any scheduler.
+  void play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps);
 
   [[nodiscard]] std::vector<Outcome> outcomes() const;
   // If the plan records them: the jobs of each environment's present episode, one after another.

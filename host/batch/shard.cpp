@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "host/simulator/live_jobs.hpp"
+
 namespace dagpool {
 
 Shard::Shard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count)
@@ -52,7 +54,7 @@ size_t Shard::observation_bytes() const {
 void Shard::observe(std::byte* memory, Observation** observations, uint64_t* draws) const {
   for (const int env : playing_) {
     *observations++ = simulator_.observe(env, memory);
-    *draws++ = draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
+    *draws++ = next_draw(env);
     memory += simulator_.observation_bytes(env);
   }
 }
@@ -61,35 +63,53 @@ void Shard::advance(const Action* actions, const Observation* const* stored, Cac
   size_t still_playing = 0;
   for (int index = 0; index < num_playing(); ++index) {
     if (cache == Cache::kCold) {
-      simulator_.prefetch_steps(index, num_playing(), [&](int turn) { return playing_[turn]; });
+      simulator_.prefetch_steps(index, num_playing(), [&](int turn) {
+        return Simulator::ComingStep{playing_[turn], actions[turn]};
+      });
     }
     const int env = playing_[index];
-    Rollout& rollout = rollouts_[env];
-    Outcome& outcome = rollout.outcome;
-    outcome.observation_bytes += static_cast<int64_t>(simulator_.observation_bytes(env));
-
+    const size_t bytes = simulator_.observation_bytes(env);
     const Transition transition = simulator_.step(env, actions[index]);
     if (stored != nullptr) {
       // Doubling would leave a third of the memory unused.
-      std::vector<RecordedStep>& steps = rollout.steps;
+      std::vector<RecordedStep>& steps = rollouts_[env].steps;
       if (steps.size() == steps.capacity()) steps.reserve(steps.size() + steps.size() / 8 + 32);
       steps.push_back({stored[index], transition.elapsed, transition.reward});
     }
-    ++rollout.episode_steps;
-    ++outcome.decisions;
-    outcome.elapsed += transition.elapsed;
-    outcome.stalls += transition.status == Status::kStalled ? 1 : 0;
-    outcome.truncations += transition.status == Status::kTruncated ? 1 : 0;
-
-    const bool episode_over = transition.status != Status::kRunning;
-    if (plan_.duration ? outcome.elapsed >= *plan_.duration : episode_over) continue;
-    if (episode_over) {
-      add_jobs(env, +1, outcome);
-      start_episode(env);
-    }
-    playing_[still_playing++] = env;
+    if (count_step(env, bytes, transition)) playing_[still_playing++] = env;
   }
   playing_.resize(still_playing);
+}
+
+void Shard::play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps) {
+  std::erase_if(playing_, [&](int env) {
+    for (int64_t step = 0; step < num_steps; ++step) {
+      LiveJobs jobs(simulator_, env);
+      const Pick pick = heuristic.pick(cluster, jobs, next_draw(env));
+      const size_t bytes = simulator_.observation_bytes(env);
+      if (!count_step(env, bytes, simulator_.step_to(env, pick))) return true;
+    }
+    return false;
+  });
+}
+
+// Returns whether the rollout goes on, in a new episode if need be.
+bool Shard::count_step(int env, size_t observation_bytes, const Transition& transition) {
+  Outcome& outcome = rollouts_[env].outcome;
+  ++rollouts_[env].episode_steps;
+  ++outcome.decisions;
+  outcome.observation_bytes += static_cast<int64_t>(observation_bytes);
+  outcome.elapsed += transition.elapsed;
+  outcome.stalls += transition.status == Status::kStalled ? 1 : 0;
+  outcome.truncations += transition.status == Status::kTruncated ? 1 : 0;
+
+  const bool episode_over = transition.status != Status::kRunning;
+  if (plan_.duration ? outcome.elapsed >= *plan_.duration : episode_over) return false;
+  if (episode_over) {
+    add_jobs(env, +1, outcome);
+    start_episode(env);
+  }
+  return true;
 }
 
 void Shard::write_steps(int env, Step* out) const {

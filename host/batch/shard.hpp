@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "host/heuristics.hpp"
 #include "host/learning/experience.hpp"
-#include "host/scheduler.hpp"
 #include "host/simulator/simulator.hpp"
 
 namespace dagpool {
@@ -67,6 +67,8 @@ class alignas(64) Shard {
   void advance(const Action* actions, const Observation* const* stored, Cache cache);
   // Worth calling before observing, if the cache is cold.
   void prefetch() const;
+  // Or, with no observations: so many steps of one environment, then of the next.
+  void play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps);
 
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] Outcome outcome(int env) const;
@@ -98,6 +100,10 @@ class alignas(64) Shard {
   [[nodiscard]] bool goes_on(int env) const {
     return plan_.duration && simulator_.status(env) == Status::kRunning;
   }
+  [[nodiscard]] uint64_t next_draw(int env) const {
+    return draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
+  }
+  bool count_step(int env, size_t observation_bytes, const Transition& transition);
   void start_episode(int env);
   void add_jobs(int env, int sign, Outcome& outcome) const;
 

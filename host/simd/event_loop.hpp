@@ -29,11 +29,14 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
     places[at] = (is_lower ? lower.offset : upper.offset) +
                  uniform_index(low_half(bits), is_lower ? lower.length : upper.length);
   }
-  const Duration* durations = sampler.durations;
+  const auto read_from = [&](const auto* durations) {
 #pragma GCC unroll 16
-  for (int32_t at = 0; at < DrawnAhead::kCount; ++at) {
-    stage.drawn.durations[at] = durations[places[at]];
-  }
+    for (int32_t at = 0; at < DrawnAhead::kCount; ++at) {
+      stage.drawn.durations[at] = durations[places[at]];
+    }
+  };
+  if (sampler.durations.narrow != nullptr) return read_from(sampler.durations.narrow);
+  read_from(sampler.durations.wide);
 }
 
 // EventLoop::run.

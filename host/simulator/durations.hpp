@@ -56,7 +56,7 @@ struct DurationSampler {
            (cold && rung.cold_needs_warmup ? warmup_delay : 0);
   }
 
-  const Duration* durations;
+  DurationView durations;
   const RungLists* lists;     // [stage, rung]
   const RungChoice* choices;  // [executors attached]
   int32_t num_rungs;

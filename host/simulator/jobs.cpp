@@ -44,8 +44,11 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
                 .first_shown_shape = shape.first_stage,
                 .dag = dag,
                 .id = id,
-                .arrival = env.now};
+                .arrival = env.now,
+                .first_open = first,
+                .parked = false};
   env.active.push_back(job);
+  indices_[env.index].on_arrival(job);
   env.num_open += num_roots;
   env.num_stages += shape.num_stages;
   env.num_rows += shape.num_stages;
@@ -89,7 +92,9 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
   }
   if (--job.unfinished == 0) {
     accrue(env);
-    std::erase(env.active, stages_[stage].job);
+    const auto place = std::ranges::find(env.active, stages_[stage].job);
+    indices_[env.index].on_completion(*place, place - env.active.begin());
+    env.active.erase(place);
     env.finished.push_back(stages_[stage].job);
     ++env.num_completed;
     std::vector<JobRecord>& records = histories_[env.index].jobs;
@@ -98,14 +103,15 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
   return unlocked;
 }
 
-// Demand blocks the stage's children, and the lack of it blocks the stage itself.
+// Demand blocks the stage's children, and the lack of it blocks the stage itself. Blocking comes
+// first, so that first_open moves straight to the one open stage of a chain.
 void Simulator::on_demand_flipped(Env& env, StageRow stage, bool has_demand) {
-  const int32_t own_change = has_demand ? -1 : +1;
-  change_blockers(env, stage, own_change);
+  if (!has_demand) change_blockers(env, stage, +1);
   const StageShape shape = dags_.stages[stages_[stage].shape];
   for (int32_t link = shape.children; link < shape.parents; ++link) {
-    change_blockers(env, stage + dags_.links[link], -own_change);
+    change_blockers(env, stage + dags_.links[link], has_demand ? +1 : -1);
   }
+  if (has_demand) change_blockers(env, stage, -1);
 }
 
 void Simulator::change_blockers(Env& env, StageRow stage, int32_t change) {
@@ -114,7 +120,10 @@ void Simulator::change_blockers(Env& env, StageRow stage, int32_t change) {
   own.blockers += change;
   const int32_t opened = static_cast<int>(own.blockers == 0) - static_cast<int>(was_open);
   stages_.packed[stage].bits += opened * PackedStage::kSchedulable;
-  jobs_[own.job].open += opened;
+  Job& job = jobs_[own.job];
+  const StageRow others = job.open == 0 ? stage : job.first_open;
+  job.first_open = std::min(others, opened > 0 ? stage : others);
+  job.open += opened;
   env.num_open += opened;
 }
 
@@ -149,7 +158,7 @@ StageRow Simulator::other_work(const Env& env, JobRow attached) const {
 }
 
 StageRow Simulator::open_stage(JobRow job, int32_t index) const {
-  StageRow stage = jobs_[job].first_shown;
+  StageRow stage = std::max(jobs_[job].first_shown, jobs_[job].first_open);
   while ((index -= stages_.packed[stage].schedulable() ? 1 : 0) >= 0) ++stage;
   return stage;
 }

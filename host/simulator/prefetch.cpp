@@ -1,4 +1,5 @@
-// Hints to the cache. Nothing here changes a result.
+// Hints to the cache. Nothing here changes a result. No processor could predict which stages
+// matter, so they are listed without branches: an entry is always written, and kept by counting it.
 #include <algorithm>
 
 #include "host/simulator/simulator.hpp"
@@ -10,9 +11,18 @@ namespace {
 constexpr size_t kMostBytes = 1024;
 constexpr size_t kMostJobs = 16;
 constexpr int32_t kMostStages = 32;  // of a job
+constexpr ptrdiff_t kMostListLines = 8;
+
+// As 1 or 0, without the branches of || and &&.
+int32_t any_of(bool a, bool b) {
+  return static_cast<int32_t>(a) | static_cast<int32_t>(b);
+}
+int32_t all_of(bool a, bool b) {
+  return static_cast<int32_t>(a) & static_cast<int32_t>(b);
+}
 
 void prefetch(const void* address) {
-  __builtin_prefetch(address, 0, 2);
+  __builtin_prefetch(address);
   asm volatile("");  // or GCC finds that the callers have no effect, and drops them
 }
 
@@ -52,50 +62,72 @@ void Simulator::prefetch_observations() const {
   }
 }
 
-// Calls visit(row, its number in the workload) for the job's first stages that have one of `flags`.
-template <class Visit>
-void Simulator::for_first_stages(const Job& job, uint32_t flags, const Visit& visit) const {
-  const int32_t count = std::min(job.pool - job.first_shown, kMostStages);
-  for (int32_t at = 0; at < count; ++at) {
-    if ((stages_.packed[job.first_shown + at].bits & flags) == 0) continue;
-    visit(job.first_shown + at, job.first_shown_shape + at);
-  }
-}
-
-void Simulator::prefetch_state(int index) const {
-  const Env& env = envs_[index];
-  prefetch(&arrivals_[index]);
-  prefetch(&events_.state(index));
-  prefetch_rows(events_.memory(index).data(), events_.memory(index).size());
+void Simulator::prefetch_state(ComingStep step) {
+  const Env& env = envs_[step.index];
+  prefetch(&arrivals_[step.index]);
+  prefetch(&events_.state(step.index));
+  prefetch_rows(events_.memory(step.index).data(), events_.memory(step.index).size());
   prefetch_rows(env.executors, config_.num_executors);
   prefetch(&stages_[env.common_pool()]);
+
+  struct Frontier {
+    StageRow stage;
+    int32_t shape;
+    int32_t attached;
+  };
+  std::array<Frontier, Launching::kMost + kMostStages> frontier;  // NOLINT(*-member-init)
+  int32_t count = 0;
   for (const JobRow row : first_few(env.active)) {
+    if (count >= Launching::kMost) break;
     const Job& job = jobs_[row];
-    const RungChoice choice = durations_.choices[job.attached];
     prefetch(&stages_[job.pool]);
-    const auto prefetch_stage = [&](StageRow stage, int32_t shape) {
-      prefetch(&stages_[stage]);
-      if (remaining(stage) == 0) return;
-      prefetch(&stages_[stage].drawn);
-      prefetch(&dags_.stages[shape]);
-      prefetch(&durations_.lists_of(shape)[choice.rung(0)]);
-      prefetch(&durations_.lists_of(shape)[choice.upper].rest);
-    };
-    for_first_stages(job, PackedStage::kRunnable | PackedStage::kSchedulable, prefetch_stage);
+    for (int32_t at = 0; at < std::min(job.pool - job.first_shown, kMostStages); ++at) {
+      const PackedStage stage = stages_.packed[job.first_shown + at];
+      frontier[count] = {job.first_shown + at, job.first_shown_shape + at, job.attached};
+      count += any_of(stage.runnable(), stage.schedulable());
+    }
   }
+
+  int32_t num_launching = 0;
+  int32_t to_pass = step.action.stage_idx;
+  for (const Frontier& own : std::span(frontier).first(std::min(count, Launching::kMost))) {
+    const PackedStage stage = stages_.packed[own.stage];
+    const RungChoice choice = durations_.choices[own.attached];
+    const RungLists* lower = &durations_.lists_of(own.shape)[choice.rung(0)];
+    const RungLists* upper = &durations_.lists_of(own.shape)[choice.upper];
+    prefetch(&stages_[own.stage]);
+    prefetch(&stages_[own.stage].drawn);
+    prefetch(&dags_.stages[own.shape]);
+    prefetch(lower);
+    prefetch(&upper->rest);
+    const bool picked = all_of(stage.schedulable(), to_pass == 0) != 0;
+    to_pass -= stage.schedulable() ? 1 : 0;
+    launching_[num_launching] = {own.stage, picked, lower, upper};
+    num_launching += all_of(stage.runnable(), stage.remaining() > 0);
+  }
+  num_launching_ = num_launching;
 }
 
-// The lists that its running stages draw from, if their jobs keep their executors.
-void Simulator::prefetch_durations(int index) const {
-  for (const JobRow row : first_few(envs_[index].active)) {
-    const RungChoice choice = durations_.choices[jobs_[row].attached];
-    for_first_stages(jobs_[row], PackedStage::kRunnable, [&](StageRow stage, int32_t shape) {
-      if (remaining(stage) == 0 || stages_[stage].running == 0) return;
-      for (int32_t rung = choice.rung(0); rung <= choice.upper; ++rung) {
-        const DurationList list = durations_.lists_of(shape)[rung].rest;
-        prefetch_rows(durations_.durations + list.offset, list.length);
-      }
-    });
+// The lists of the stages that have executors or are getting some, if their jobs keep theirs.
+void Simulator::prefetch_durations() const {
+  std::array<const RungLists*, size_t{2} * Launching::kMost> wanted;  // NOLINT(*-member-init)
+  int32_t count = 0;
+  for (const Launching& own : std::span(launching_).first(num_launching_)) {
+    const Stage& stage = stages_[own.stage];
+    wanted[count] = own.lower;
+    wanted[count + 1] = own.upper;
+    count +=
+        any_of(stage.running + stage.inbound > 0, own.picked) * (own.lower == own.upper ? 1 : 2);
+  }
+  // A rung's three lists lie one after another.
+  for (const RungLists* lists : std::span(wanted).first(count)) {
+    const auto* first = static_cast<const char*>(durations_.durations.address(lists->cold.offset));
+    const auto* last = static_cast<const char*>(
+        durations_.durations.address(lists->rest.offset + lists->rest.length - 1));
+#pragma GCC unroll 8
+    for (ptrdiff_t line = 0; line < kMostListLines; ++line) {
+      prefetch(first + std::min(64 * line, last - first));
+    }
   }
 }
 

@@ -38,7 +38,10 @@ struct alignas(64) Job {
   TemplateId dag;
   int32_t id;  // its number in the episode
   Time arrival;
+  StageRow first_open;  // no stage before it is open
+  bool parked;          // see JobIndex
 };
+static_assert(sizeof(Job) == 64);
 
 // The durations of a stage's coming tasks. Drawn one at a time, each would make the event loop wait
 // for a hash and a cache miss; drawn together, those overlap.

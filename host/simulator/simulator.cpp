@@ -31,12 +31,15 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording,
       stages_(num_envs),
       recording_(recording),
       histories_(num_envs),
+      index_nodes_(std::make_unique<std::pmr::unsynchronized_pool_resource>()),
       idle_((config_.num_executors + 63) / 64) {
+  indices_.reserve(num_envs);
   for (int index = 0; index < num_envs; ++index) {
     Env& env = envs_[index];
     env.index = index;
     env.executors = &executors_[static_cast<size_t>(index) * config_.num_executors];
     stages_.clear_pool(env.common_pool(), kNone);
+    indices_.emplace_back(index_nodes_.get());
   }
   picked_.reserve(config_.num_executors);
 }
@@ -75,6 +78,7 @@ void Simulator::clear(Env& env) {
   discard_commitments(env.common_pool());
   stages_.clear_pool(env.common_pool(), kNone);
   events_.reset(env.index);
+  indices_[env.index].clear();
   histories_[env.index].jobs.clear();
   histories_[env.index].marks.clear();
   charge_ = {};
@@ -85,13 +89,21 @@ void Simulator::clear(Env& env) {
 }
 
 Transition Simulator::step(int index, Action action) {
-  Env& env = envs_[index];
-  const StageRow stage = chosen_stage(env, action);
+  return give(envs_[index], chosen_stage(envs_[index], action), action.num_exec);
+}
+
+Transition Simulator::step_to(int index, Pick pick) {
+  const ptrdiff_t stage = pick.stage == nullptr ? kNone : pick.stage - stages_.packed.data();
+  return give(envs_[index], static_cast<StageRow>(stage), pick.num_exec);
+}
+
+// A step that gives executors to the stage, or declines if that is kNone.
+Transition Simulator::give(Env& env, StageRow stage, int32_t num_exec) {
   const Time start = env.now;
   charge_ = {.until = start};
 
   if (stage != kNone) {
-    commit(env, env.source, stage, std::min(action.num_exec, demand(stage)));
+    commit(env, env.source, stage, std::min(num_exec, demand(stage)));
     change_blockers(env, stage, +1);
   }
   Status status = Status::kRunning;
@@ -99,12 +111,12 @@ Transition Simulator::step(int index, Action action) {
     env.status = Status::kNotStarted;  // in case too many jobs arrive below
     end_round(env);
     status = run_until_round(env);
-    events_.flush(index, env.now);
+    events_.flush(env.index, env.now);
     accrue(env);
     // A stall must not pay: it costs what one executor would need for the work that is left.
     if (status == Status::kStalled) charge(env, work_left(env));
   }
-  if (status == Status::kRunning && env.now >= arrivals_[index].time_limit()) {
+  if (status == Status::kRunning && env.now >= arrivals_[env.index].time_limit()) {
     status = Status::kTruncated;
   }
   env.status = status;

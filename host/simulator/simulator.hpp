@@ -1,15 +1,19 @@
 // A batch of Spark cluster environments. docs/simulator.md defines the words used here.
 //
 // The methods are in simulator.cpp (episodes, steps and observations), events.cpp, moves.cpp (what
-// executors do), jobs.cpp (which stages are schedulable), prefetch.cpp and snapshot.cpp.
+// executors do), jobs.cpp (which stages are schedulable), live_jobs.cpp, prefetch.cpp and
+// snapshot.cpp.
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "host/job_view.hpp"
 #include "host/simd/instruction_sets.hpp"
 #include "host/simulator/arrivals.hpp"
 #include "host/simulator/event_queues.hpp"
 #include "host/simulator/history.hpp"
+#include "host/simulator/job_index.hpp"
 #include "host/simulator/tables.hpp"
 
 namespace dagpool {
@@ -31,6 +35,8 @@ class Simulator {
   // These two throw std::invalid_argument, having changed nothing, on a bad episode or action.
   void reset(int index, EpisodeSpec episode);
   Transition step(int index, Action action);
+  // For a heuristic's choice among the environment's LiveJobs, which needs no checks.
+  Transition step_to(int index, Pick pick);
 
   [[nodiscard]] size_t observation_bytes(int index) const {
     return Observation::bytes_for(envs_[index].num_active(), envs_[index].num_stages);
@@ -42,14 +48,18 @@ class Simulator {
   // another. These ask for the memory ahead, all at once; with fewer, that only costs time.
   static constexpr int kEnvsInCache = 64;
   void prefetch_observations() const;
-  // For each turn of stepping env_at(0), ..., env_at(count - 1). An environment's state is asked
+  // For each turn of making the steps step_at(0), ..., step_at(count - 1). A step's state is asked
   // for two turns ahead, because it tells which durations to ask for in the turn after.
-  template <class EnvAt>
-  void prefetch_steps(int turn, int count, const EnvAt& env_at) const {
-    for (int ahead = turn == 0 ? 0 : turn + 2; ahead < lesser(turn + 3, count); ++ahead) {
-      prefetch_state(env_at(ahead));
+  struct ComingStep {
+    int index;
+    Action action;
+  };
+  template <class StepAt>
+  void prefetch_steps(int turn, int count, const StepAt& step_at) {
+    for (int ahead = turn == 0 ? 0 : turn + 2; ahead <= lesser(turn + 2, count); ++ahead) {
+      if (ahead > 0) prefetch_durations();
+      if (ahead < count) prefetch_state(step_at(ahead));
     }
-    if (turn + 1 < count) prefetch_durations(env_at(turn + 1));
   }
 
   [[nodiscard]] const EnvConfig& config() const { return config_; }
@@ -78,16 +88,22 @@ class Simulator {
   void load(int index, WordReader& in);
 
  private:
+  friend class LiveJobs;
+
   // simulator.cpp
+  Transition give(Env& env, StageRow stage, int32_t num_exec);
   [[nodiscard]] StageRow chosen_stage(const Env& env, Action action) const;
   void end_round(Env& env);
   void clear(Env& env);
 
+  // live_jobs.cpp
+  JobView view_of(JobRow row, JobRow exempt);
+  JobIndex::Parked parked_entry(JobRow job);
+  void unpark(const Env& env, JobRow job);
+
   // prefetch.cpp
-  void prefetch_state(int index) const;
-  void prefetch_durations(int index) const;
-  template <class Visit>
-  void for_first_stages(const Job& job, uint32_t flags, const Visit& visit) const;
+  void prefetch_state(ComingStep step);
+  void prefetch_durations() const;
 
   // snapshot.cpp
   void load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools);
@@ -152,6 +168,8 @@ class Simulator {
       mark(env, executor, activity, stage);
   }
   void change_inbound(Env& env, StageRow stage, int32_t change) {
+    if (jobs_[stages_[stage].job].parked) [[unlikely]]
+      unpark(env, stages_[stage].job);
     const bool had_demand = demand(stage) > 0;
     stages_[stage].inbound += change;
     jobs_[stages_[stage].job].inbound += change;
@@ -171,6 +189,8 @@ class Simulator {
   CommitmentTable commitments_;
   Recording recording_;
   std::vector<History> histories_;
+  std::unique_ptr<std::pmr::unsynchronized_pool_resource> index_nodes_;
+  std::vector<JobIndex> indices_;  // [env]
 
   // The step under way.
   struct Charge {
@@ -180,6 +200,18 @@ class Simulator {
   } charge_;
   std::vector<uint64_t> idle_;  // a bit for each executor; all 0 between rounds
   std::vector<StageRow> picked_;
+
+  // From prefetch_state to prefetch_durations: the stages that have tasks to launch.
+  struct Launching {
+    static constexpr int32_t kMost = 32;
+
+    StageRow stage;
+    bool picked;
+    const RungLists* lower;
+    const RungLists* upper;
+  };
+  std::array<Launching, Launching::kMost> launching_{};
+  int32_t num_launching_ = 0;
 };
 
 }  // namespace dagpool

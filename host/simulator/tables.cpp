@@ -18,6 +18,7 @@ template <class Record>
 int32_t Table<Record>::append(size_t count) {
   const size_t first = rows_.size();
   require_range(first + count, size_t{0}, size_t{INT32_MAX}, "the number of rows in a batch");
+  rows_.reserve(std::bit_ceil(first + count));  // as HugePages rounds it anyway
   rows_.resize(first + count);
   return static_cast<int32_t>(first);
 }
@@ -41,6 +42,7 @@ StageRow StageTable::acquire(int32_t count, JobRow owner) {
   auto& runs = free_.at(size_class(count));
   if (runs.empty()) {
     runs.push_back(append(size_t{1} << size_class(count)));
+    packed.reserve(rows().capacity());
     packed.resize(rows().size());
   }
   const StageRow first = runs.back();

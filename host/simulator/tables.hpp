@@ -8,6 +8,7 @@
 #include <array>
 #include <vector>
 
+#include "host/huge_pages.hpp"
 #include "host/observation.hpp"
 #include "host/simulator/records.hpp"
 
@@ -48,14 +49,14 @@ class Table {
   Record& operator[](int32_t row) { return rows_[row]; }
   const Record& operator[](int32_t row) const { return rows_[row]; }
   Record* data() { return rows_.data(); }
-  [[nodiscard]] const std::vector<Record>& rows() const { return rows_; }
+  [[nodiscard]] const std::pmr::vector<Record>& rows() const { return rows_; }
 
  protected:
   // Returns the first of the new rows.
   int32_t append(size_t count);
 
  private:
-  std::vector<Record> rows_;
+  std::pmr::vector<Record> rows_{HugePages::shared()};
 };
 
 class JobTable : public Table<Job> {
@@ -77,7 +78,7 @@ class StageTable : public Table<Stage> {
   void clear_pool(PoolRow pool, JobRow owner);
 
   // Each stage as observations show it, except that kSchedulable leaves its job's supply aside.
-  std::vector<PackedStage> packed;
+  std::pmr::vector<PackedStage> packed{HugePages::shared()};
 
  private:
   std::array<std::vector<StageRow>, 32> free_;  // runs of 2^i rows

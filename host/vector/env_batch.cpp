@@ -165,9 +165,12 @@ void EnvBatch::step(Range range) {
   for_each_shard(range, [&](Shard& shard, int /*worker*/) {
     const int32_t count = shard.simulator.num_envs();
     shard.final_frames.clear();
+    const auto step_at = [&](int own) {
+      return Simulator::ComingStep{own, slots_[shard.first_env + own].action};
+    };
     if (cold) shard.simulator.prefetch_observations();
     for (int32_t own = 0; own < count; ++own) {
-      if (cold) shard.simulator.prefetch_steps(own, count, std::identity());
+      if (cold) shard.simulator.prefetch_steps(own, count, step_at);
       step_env(shard, shard.first_env + own);
       add_frame(shard, shard.first_env + own);  // while its state is in the cache
     }

@@ -136,4 +136,20 @@ TemplateId DagTable::add(const Parents& parents, const std::string& name) {
   return whole.dag;
 }
 
+std::vector<double> DagTable::heaviest_paths_below(
+    const std::function<double(int32_t)>& weight_of) const {
+  std::vector<double> below(stages_.size());
+  for (const DagShape dag : dags_) {
+    for (int32_t turn = dag.first_stage; turn < dag.first_stage + dag.num_stages; ++turn) {
+      const int32_t stage = dag.first_stage + leaves_first_[turn];
+      const double path = below[stage] + weight_of(stage);
+      for (int32_t link = stages_[stage].parents; link < stages_[stage].end; ++link) {
+        double& above = below[stage + links_[link]];
+        above = std::max(above, path);
+      }
+    }
+  }
+  return below;
+}
+
 }  // namespace dagpool

@@ -1,6 +1,7 @@
 // The shapes of a workload's job templates, as flat arrays that can be copied to a GPU as they are.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ struct WorkView {
   const double* initial_estimates = nullptr;  // [stages], ms for a task
   const double* total_work = nullptr;         // [dags], ms for all tasks
   const int32_t* leaves_first = nullptr;  // [stages]: each DAG's indices, children before parents
+  // [stages], ms on the heaviest path from a child on. While a stage is unfinished, nothing below
+  // it has been launched.
+  const double* work_below = nullptr;
 };
 
 using Parents = std::vector<std::vector<int32_t>>;  // [stage]: the indices of its parents
@@ -58,6 +62,9 @@ class DagTable {
   [[nodiscard]] const std::vector<StageShape>& stages() const { return stages_; }
   [[nodiscard]] const std::vector<int32_t>& links() const { return links_; }
   [[nodiscard]] const std::vector<int32_t>& leaves_first() const { return leaves_first_; }
+  // [stages]: the most weight_of(stage) on a path from one of its children to its DAG's end.
+  [[nodiscard]] std::vector<double> heaviest_paths_below(
+      const std::function<double(int32_t)>& weight_of) const;
   [[nodiscard]] int32_t num_edges(TemplateId dag) const {
     const StageShape* first = &stages_[dags_[dag].first_stage];
     return (first[dags_[dag].num_stages - 1].end - first->children) / 2;

@@ -87,6 +87,7 @@ uint64_t Workload::fingerprint() const {
 
   for (const int32_t rung : ladder_) hash = draw(hash, rung);
   for (const Duration duration : durations_) hash = draw(hash, duration);
+  for (const Duration duration : narrow_durations_) hash = draw(hash, duration);
   for (const RungLists& lists : lists_) {
     for (const DurationList list : {lists.cold, lists.first, lists.rest}) {
       hash = draw(draw(hash, list.offset), list.length);
@@ -177,7 +178,14 @@ Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
   check_ladder(workload_.ladder_);
   fill_rungs();
   weigh();
+  workload_.work_below_ = workload_.dags_.heaviest_paths_below([&](int32_t stage) {
+    return workload_.num_tasks_[stage] * workload_.initial_estimates_[stage];
+  });
   workload_.longest_duration_ = std::ranges::max(workload_.durations_);
+  if (workload_.longest_duration_ <= UINT16_MAX) {
+    const std::vector<Duration> wide = std::exchange(workload_.durations_, {});
+    workload_.narrow_durations_.assign(wide.begin(), wide.end());
+  }
   if (!recorded.empty()) workload_.check_arrivals(recorded);
   workload_.recorded_ = std::move(recorded);
   return std::move(workload_);

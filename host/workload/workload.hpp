@@ -49,6 +49,20 @@ struct DurationList {
   int32_t length;
 };
 
+// All of a workload's durations. If they fit in 16 bits they are kept so, which halves the cache
+// misses of drawing them.
+struct DurationView {
+  [[nodiscard]] DAGPOOL_SHARED Duration operator[](size_t index) const {
+    return narrow != nullptr ? narrow[index] : wide[index];
+  }
+  [[nodiscard]] const void* address(size_t index) const {
+    return narrow != nullptr ? static_cast<const void*>(narrow + index) : wide + index;
+  }
+
+  const uint16_t* narrow;  // or null
+  const Duration* wide;
+};
+
 // The lists that a stage uses at one rung of the ladder, with every fallback already applied.
 struct RungLists {
   DurationList cold;
@@ -86,9 +100,12 @@ class Workload {
   // [stage, rung of the ladder]
   [[nodiscard]] const RungLists* lists() const { return lists_.data(); }
   [[nodiscard]] Duration longest_duration() const { return longest_duration_; }
-  [[nodiscard]] const Duration* durations() const { return durations_.data(); }
+  [[nodiscard]] DurationView durations() const {
+    return {narrow_durations_.empty() ? nullptr : narrow_durations_.data(), durations_.data()};
+  }
   [[nodiscard]] WorkView work() const {
-    return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data()};
+    return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data(),
+            work_below_.data()};
   }
   // A hash by which a saved environment knows its workload again.
   [[nodiscard]] uint64_t fingerprint() const;
@@ -103,9 +120,11 @@ class Workload {
   DagTable dags_;
   std::vector<int32_t> num_tasks_;
   std::vector<double> initial_estimates_;
-  std::vector<double> total_work_;  // [template]
-  std::vector<RungLists> lists_;    // [stage, rung]
-  std::vector<Duration> durations_;
+  std::vector<double> work_below_;
+  std::vector<double> total_work_;   // [template]
+  std::vector<RungLists> lists_;     // [stage, rung]
+  std::vector<Duration> durations_;  // one of these two is empty
+  std::vector<uint16_t> narrow_durations_;
   Duration longest_duration_ = 0;
   std::vector<double> shares_;
   std::vector<uint64_t>

@@ -1,0 +1,67 @@
+// The active jobs of one environment, for a heuristic that decides without an observation. Its cost
+// then follows what has changed, and not how many jobs and stages there are. ObservedJobs has the
+// same interface for a packed observation.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "host/job_view.hpp"
+#include "host/simulator/simulator.hpp"
+
+namespace dagpool {
+
+// It holds until the simulator's next step.
+class LiveJobs {
+ public:
+  LiveJobs(Simulator& simulator, int index)
+      : simulator_(simulator),
+        env_(simulator.envs_[index]),
+        index_(simulator.indices_[index]),
+        source_(simulator.source_job(env_)) {}
+
+  [[nodiscard]] int32_t committable() const { return simulator_.committable(env_); }
+  [[nodiscard]] int32_t size() const { return env_.num_active(); }
+  // In order of arrival.
+  [[nodiscard]] JobView at(int32_t position) const { return view(env_.active[position]); }
+  [[nodiscard]] std::optional<JobView> source() const {
+    if (source_ == kNone || simulator_.jobs_[source_].unfinished == 0) return std::nullopt;
+    return view(source_);
+  }
+
+  // Visits the jobs in any order. It may leave out some that are schedulable and have no supply,
+  // but not the one of those with the least work left.
+  template <class Visit>
+  void for_each_contender(const Visit& visit) {
+    for (const JobRow job : attended()) visit(view(job));
+    if (!index_.parked.empty()) visit(view(index_.parked.begin()->row));
+  }
+
+  // The sum of weight_of(template) over the jobs, in order. That must depend on nothing but the
+  // template and the exponent.
+  template <class WeightOf>
+  double total_weight(double exponent, const WeightOf& weight_of) {
+    if (std::exchange(index_.exponent, exponent) != exponent) index_.forget_weights();
+    for (const JobRow job : std::span(env_.active).subspan(index_.weights.size())) {
+      index_.weights.push_back(weight_of(simulator_.jobs_[job].dag));
+    }
+    double total = index_.total_weight;
+    for (const double weight : std::span(index_.weights).subspan(index_.weights_summed)) {
+      total += weight;
+    }
+    index_.weights_summed = index_.weights.size();
+    return index_.total_weight = total;
+  }
+
+ private:
+  [[nodiscard]] JobView view(JobRow row) const { return simulator_.view_of(row, source_); }
+  std::span<const JobRow> attended();
+
+  Simulator& simulator_;
+  Env& env_;
+  JobIndex& index_;
+  JobRow source_;
+};
+
+}  // namespace dagpool
