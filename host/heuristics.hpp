@@ -18,6 +18,8 @@ class Heuristic : public Scheduler {
   // What decide() would choose in an observation of these jobs.
   virtual Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const = 0;
 
+  // Larger shards spread the cache misses on their own fields over more steps.
+  [[nodiscard]] int preferred_batch() const final { return 64; }
   [[nodiscard]] const Heuristic* as_heuristic() const final { return this; }
 };
 

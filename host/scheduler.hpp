@@ -65,7 +65,7 @@ class Scheduler {
   [[nodiscard]] virtual const Heuristic* as_heuristic() const { return nullptr; }
 
   // How many observations it likes to be given at once.
-  [[nodiscard]] virtual int preferred_batch() const { return 16; }
+  [[nodiscard]] virtual int preferred_batch() const { return 32; }
 };
 
 }  // namespace dagpool

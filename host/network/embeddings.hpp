@@ -18,8 +18,9 @@ DAGPOOL_KERNEL void clear_spare_row(Team& team, Matrix values, int32_t width) {
 template <class Columns>
 DAGPOOL_IN_KERNEL auto sum_over_children(Columns columns, DagView dags, const TileMemory& memory,
                                          int32_t row, Matrix values) {
-  const StageShape shape = dags.stages[memory.row_shape[row]];
-  const int32_t* row_of = memory.slot_row + memory.row_slot[row];
+  const RowPlace place = memory.row_places[row];
+  const StageShape shape = dags.stages[place.shape];
+  const int32_t* row_of = memory.slot_row + place.slot;
   auto sum = columns.load(values, row_of[dags.links[shape.children]]);
   for (int32_t link = shape.children + 1; link < shape.parents; ++link) {
     sum += columns.load(values, row_of[dags.links[link]]);
@@ -31,12 +32,11 @@ DAGPOOL_IN_KERNEL auto sum_over_children(Columns columns, DagView dags, const Ti
 template <class Columns>
 DAGPOOL_IN_KERNEL auto sum_over_parents(Columns columns, DagView dags, const TileMemory& memory,
                                         int32_t row, Matrix values) {
-  const StageShape shape = dags.stages[memory.row_shape[row]];
-  const int32_t slot = memory.row_slot[row];
-  const int32_t first_slot = memory.job_first_slot[memory.row_job[row]];
+  const RowPlace place = memory.row_places[row];
+  const StageShape shape = dags.stages[place.shape];
   const auto term = [&](int32_t link, bool counts) {
-    const int32_t parent = slot + dags.links[link];
-    const int32_t shown = index_if(parent >= first_slot, parent);
+    const int32_t parent = place.slot + dags.links[link];
+    const int32_t shown = index_if(parent >= place.first_slot, parent);
     return columns.load(values, memory.slot_row[index_if(counts, shown)]);
   };
   // Nearly all stages have one parent or two, and those take no branch.
@@ -108,17 +108,20 @@ struct Pooling {
   Block block;
   int32_t num_members;
   int32_t num_groups;
-  const int32_t* group_of;  // [members]
   Matrix sums;
 };
 
 DAGPOOL_SHARED Pooling rows_into_jobs(const Tile& tile) {
-  return {kJob, tile.num_rows(), tile.extent.jobs, tile.memory.row_job, tile.memory.row_sums};
+  return {kJob, tile.num_rows(), tile.extent.jobs, tile.memory.row_sums};
 }
 
 DAGPOOL_SHARED Pooling jobs_into_samples(const Tile& tile) {
-  return {kCluster, tile.extent.jobs, tile.num_samples, tile.memory.job_sample,
+  return {kCluster, tile.extent.jobs, tile.num_samples, 
           tile.memory.job_sums};
+}
+
+DAGPOOL_SHARED int32_t group_of(const Tile& tile, const Pooling& pooling, int32_t member) {
+  return pooling.block == kJob ? tile.memory.row_places[member].job : tile.memory.job_sample[member];
 }
 
 DAGPOOL_SHARED int32_t size_of_group(const Tile& tile, const Pooling& pooling, int32_t group) {
@@ -156,7 +159,7 @@ DAGPOOL_KERNEL void pool_backward(Team& team, const Model& model, const Tile& ti
                  pooling.sums, gradient);
   team.for_each_pack(
       pooling.num_members, mlp.last().learned_inputs, [&](int32_t member, auto columns) {
-        const int32_t group = pooling.group_of[member];
+        const int32_t group = group_of(tile, pooling, member);
         const float scale = pooling_scale(model, size_of_group(tile, pooling, group));
         columns.store(hidden, member,
                       columns.load(pooling.sums, group) * scale *

@@ -80,35 +80,21 @@ DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
                          memory.bucket_first_row, memory.slot_row);
 }
 
-template <class Team>
-DAGPOOL_KERNEL void number_rows(Team& team, const Model& model, Tile& tile) {
-  const TileMemory& memory = tile.memory;
-  team.for_each(tile.extent.jobs, [&](int32_t index) {
-    const JobInTile job(model, tile, index);
-    int32_t candidate = memory.job_first_candidate[index];
-    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
-      const int32_t row = memory.slot_row[job.first_slot + at];
-      memory.row_slot[row] = job.first_slot + at;
-      memory.row_job[row] = index;
-      memory.row_shape[row] = job.dag.first_stage + at;
-      const bool schedulable = job.stages[at].schedulable();
-      memory.candidate_row[index_if(schedulable, candidate)] = row;
-      candidate += schedulable ? 1 : 0;
-    }
-  });
-  team.for_each(tile.extent.candidates, [&](int32_t candidate) {
-    const int32_t job = memory.row_job[memory.candidate_row[candidate]];
-    memory.candidate_job[candidate] = job;
-    memory.stage_options.sample[candidate] = memory.job_sample[job];
-  });
-}
-
-// Calls write(index of the stage, its features) for each of the job's slots.
+// Notes which stage each of the job's rows and candidates is, and calls write(index of the stage,
+// its row's features) for each of its slots.
 template <class Write>
-DAGPOOL_SHARED void for_each_slot(const Model& model, const Tile& tile, const JobInTile& job,
-                                  const Write& write) {
+DAGPOOL_SHARED void fill_rows(const Model& model, const Tile& tile, int32_t index,
+                              const JobInTile& job, const Write& write) {
+  const TileMemory& memory = tile.memory;
+  const Matrix features = memory.nodes.from(0, model.layout.embed);
+  int32_t candidate = memory.job_first_candidate[index];
   for (int32_t at = 0; at < job.dag.num_stages; ++at) {
-    write(at, tile.memory.nodes.at(tile.memory.slot_row[job.first_slot + at], model.layout.embed));
+    const int32_t row = memory.slot_row[job.first_slot + at];
+    memory.row_places[row] = {index, job.first_slot, job.first_slot + at, job.dag.first_stage + at};
+    const bool schedulable = job.stages[at].schedulable();
+    memory.candidate_row[index_if(schedulable, candidate)] = row;
+    candidate += schedulable ? 1 : 0;
+    write(at, features.at(row));
   }
 }
 
@@ -117,8 +103,9 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
-    for_each_slot(model, tile, job, [&](int32_t at, float* x) {
-      shared.write_row(job.stages[at], model.layout.factors, x);
+    const FeatureFactors factors = model.layout.factors;
+    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
+      shared.write_row(job.stages[at], factors, x);
       for (int pad = kNodeFeatures; pad < round_up(kNodeFeatures, kInputStep); ++pad) x[pad] = 0;
     });
   });
@@ -171,7 +158,7 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
                                   memory.job_work[index],
                                   static_cast<float>(work.total_work[job.dag.dag]),
                                   tile.backlog[memory.job_sample[index]], model.layout.factors);
-    for_each_slot(model, tile, job, [&](int32_t at, float* x) {
+    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at],
                        static_cast<float>(work.initial_estimates[job.dag.first_stage + at]),
                        memory.slot_path[job.first_slot + at], x);
@@ -183,12 +170,17 @@ template <class Team>
 DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile, Pass pass) {
   locate_jobs(team, model, tile, pass);
   order_rows(team, model, tile);
-  number_rows(team, model, tile);
   if (model.layout.extended) {
     write_extended_features(team, model, tile);
   } else {
     write_features(team, model, tile);
   }
+  const TileMemory& memory = tile.memory;
+  team.for_each(tile.extent.candidates, [&](int32_t candidate) {
+    const int32_t job = memory.row_places[memory.candidate_row[candidate]].job;
+    memory.candidate_job[candidate] = job;
+    memory.stage_options.sample[candidate] = memory.job_sample[job];
+  });
 }
 
 }  // namespace dagpool

@@ -18,6 +18,14 @@ struct ActTask {
 
 // tile.index is the step.
 struct LearnTask {
+  // The loss of a step whose action has this log-probability and entropy now.
+  [[nodiscard]] DAGPOOL_SHARED SampleLoss judge(int64_t step, const Observation& observation,
+                                                float log_prob, float entropy) const {
+    if (samples.log_probs != nullptr) samples.log_probs[step] = log_prob;
+    if (samples.entropies != nullptr) samples.entropies[step] = entropy;
+    return sample_loss(loss, normaliser(samples.advantages[step]), log_prob, observation.log_prob);
+  }
+
   Samples samples;
   LossSpec loss;
   Normaliser normaliser;
@@ -93,24 +101,20 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
                                   const LearnTask& task) {
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const Observation& observation = *tile.observations[sample];
-    const int64_t step = tile.index[sample];
     tile.counts.choice[sample] = tile.counts.first[sample] + observation.action.num_exec - 1;
     int32_t num_rows = 0;
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
       num_rows += tile.memory.job_rows[job];
     }
     const float scale = entropy_scale(model.cluster.num_executors, num_rows);
-    const float log_prob = log_prob_of_choice(tile, sample);
-    const SampleLoss loss = sample_loss(task.loss, task.normaliser(task.samples.advantages[step]),
-                                        log_prob, observation.log_prob);
+    tile.entropy[sample] = (tile.stages.entropy[sample] + tile.counts.entropy[sample]) * scale;
+    const SampleLoss loss = task.judge(tile.index[sample], observation,
+                                       log_prob_of_choice(tile, sample), tile.entropy[sample]);
 
     tile.policy_loss[sample] = loss.policy;
     tile.kl[sample] = loss.kl;
-    tile.entropy[sample] = (tile.stages.entropy[sample] + tile.counts.entropy[sample]) * scale;
     tile.d_log_prob[sample] = task.sample_weight * loss.d_log_prob;
     tile.d_entropy[sample] = task.sample_weight * -task.loss.entropy_coeff * scale;
-    if (task.samples.log_probs != nullptr) task.samples.log_probs[step] = log_prob;
-    if (task.samples.entropies != nullptr) task.samples.entropies[step] = tile.entropy[sample];
   });
 }
 

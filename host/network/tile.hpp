@@ -67,6 +67,14 @@ struct Options {
   float* probs;
 };
 
+// Which stage a row is.
+struct RowPlace {
+  int32_t job;
+  int32_t first_slot;  // of the job
+  int32_t slot;
+  int32_t shape;  // into DagView::stages
+};
+
 // The arrays whose sizes depend on the observations. plan_tile_memory lays them out.
 //
 // Each has a spare entry or row at kNone. A loop reads or writes that one where it would otherwise
@@ -82,9 +90,7 @@ struct TileMemory {
   int32_t* slot_bucket;  // 2 * height, + 1 if runnable; kNone if finished
   int32_t* slot_row;     // kNone if finished
   int32_t* bucket_first_row;
-  int32_t* row_slot;
-  int32_t* row_job;
-  int32_t* row_shape;  // into DagView::stages
+  RowPlace* row_places;
   int32_t* candidate_row;
   int32_t* candidate_job;
   int32_t* knot_sample;

@@ -5,7 +5,7 @@
 namespace dagpool {
 namespace {
 
-// About 16 observations of the standard setting. Fewer leave short products at the DAGs' heights,
+// Room for a full tile of the standard setting's observations. Fewer leave short products at the DAGs' heights,
 // and more spill from the L2 cache.
 constexpr Extent kTileBudget{.jobs = 256, .slots = 1024, .candidates = 384, .counts = 1024};
 constexpr int64_t kSamplesInSlice = 128;
@@ -64,32 +64,46 @@ void SimdNetwork::make_room(Workspace& workspace) const {
   workspace.capacity = capacity;
 }
 
-// Takes the first of the samples, and as many more as fit in the worker's tile.
-template <class Name>
-Tile& SimdNetwork::fill_tile(int worker, std::span<const Observation* const> observations,
-                             int64_t first, const Name& name) {
+// Cuts the observations into tiles, and calls work(tile) on each. name(i) is a sample's index in
+// its tile, or kNone to leave it out.
+template <class Name, class Work>
+void SimdNetwork::for_each_tile(int worker, std::span<const Observation* const> observations,
+                                const Name& name, const Work& work) {
   Tile& tile = workspaces_[worker].tile;
+  const auto finish = [&] {
+    make_room(workspaces_[worker]);
+    work(tile);
+  };
   tile.clear();
-  for (int64_t at = first; at < std::ssize(observations); ++at) {
-    if (!tile.add(observations[at], Extent::of(*observations[at]), name(at), kTileBudget)) break;
+  for (int64_t at = 0; at < std::ssize(observations); ++at) {
+    const int64_t index = name(at);
+    if (index == kNone) continue;
+    while (!tile.add(observations[at], Extent::of(*observations[at]), index, kTileBudget)) {
+      finish();
+      tile.clear();
+    }
   }
-  make_room(workspaces_[worker]);
-  return tile;
+  if (tile.num_samples > 0) finish();
 }
 
 void SimdNetwork::decide(const ClusterView& cluster, std::span<Observation* const> observations,
                          std::span<const uint64_t> draws, int worker) {
   const Model network = model(cluster);
-  for (int64_t at = 0; at < std::ssize(observations);) {
-    Tile& tile = fill_tile(worker, observations, at, std::identity());
+  const auto unless_forced = [&](int64_t at) -> int64_t {
+    if (!observations[at]->forced()) return at;
+    observations[at]->action = {0, 1};
+    observations[at]->log_prob = 0;
+    return kNone;
+  };
+  for_each_tile(worker, observations, unless_forced, [&](Tile& tile) {
     kernels_.act(network, tile, {observations.data(), draws.data(), nullptr, greedy()});
-    at += tile.num_samples;
-  }
+  });
 }
 
 Scores SimdNetwork::scores(const ClusterView& cluster, const Observation& observation) {
-  Tile& tile = fill_tile(0, std::array{&observation}, 0, std::identity());
-  kernels_.score(model(cluster), tile);
+  for_each_tile(0, std::array{&observation}, std::identity(),
+                [&](Tile& tile) { kernels_.score(model(cluster), tile); });
+  const Tile& tile = workspaces_[0].tile;
   const float* stages = tile.memory.stage_options.scores;
   const float* counts = tile.memory.count_options.scores;
   return {{stages, stages + tile.stages.first[1]}, {counts, counts + tile.counts.first[1]}};
@@ -103,15 +117,20 @@ LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& sampl
                        1 / static_cast<float>(batch.size())};
   const auto add_slice = [&](const Batch& slice, float* sum, LossTerms& terms, int worker) {
     slice.for_each_run([&](std::span<const int64_t> steps) {
+      if (pool_.abandoned(worker)) return;
       std::array<const Observation*, Shuffle::kMostAtOnce> fetched{};
       const std::span observations(fetched.data(), steps.size());
       fetch(samples, steps, observations);
-      for (int64_t at = 0; at < std::ssize(steps) && !pool_.abandoned(worker);) {
-        Tile& tile =
-            fill_tile(worker, observations, at, [&](int64_t index) { return steps[index]; });
-        kernels_.learn(network, tile, task, sum, terms);
-        at += tile.num_samples;
-      }
+      // A forced decision has a loss, but no gradient.
+      const auto unless_forced = [&](int64_t at) -> int64_t {
+        if (!observations[at]->forced()) return steps[at];
+        const SampleLoss own = task.judge(steps[at], *observations[at], 0, 0);
+        terms.add({own.policy, 0, own.kl});
+        return kNone;
+      };
+      for_each_tile(worker, observations, unless_forced, [&](Tile& tile) {
+        if (!pool_.abandoned(worker)) kernels_.learn(network, tile, task, sum, terms);
+      });
     });
   };
   const LossTerms means = slices_.sum(pool_, batch, add_slice);

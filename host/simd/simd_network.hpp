@@ -35,9 +35,9 @@ class SimdNetwork final : public Network {
 
   [[nodiscard]] Model model(const ClusterView& cluster) const;
   void make_room(Workspace& workspace) const;
-  template <class Name>
-  Tile& fill_tile(int worker, std::span<const Observation* const> observations, int64_t first,
-                  const Name& name);
+  template <class Name, class Work>
+  void for_each_tile(int worker, std::span<const Observation* const> observations, const Name& name,
+                     const Work& work);
 
   const SimdKernels& kernels_;
   ThreadPool& pool_;

@@ -103,7 +103,7 @@ void Simulator::prefetch_state(ComingStep step) {
     const bool picked = all_of(stage.schedulable(), to_pass == 0) != 0;
     to_pass -= stage.schedulable() ? 1 : 0;
     launching_[num_launching] = {own.stage, picked, lower, upper};
-    num_launching += all_of(stage.runnable(), stage.remaining() > 0);
+    num_launching += any_of(stage.runnable(), picked);
   }
   num_launching_ = num_launching;
 }
@@ -116,8 +116,12 @@ void Simulator::prefetch_durations() const {
     const Stage& stage = stages_[own.stage];
     wanted[count] = own.lower;
     wanted[count + 1] = own.upper;
-    count +=
-        any_of(stage.running + stage.inbound > 0, own.picked) * (own.lower == own.upper ? 1 : 2);
+    const PackedStage packed = stages_.packed[own.stage];
+    const int32_t draws = all_of(packed.runnable(), packed.remaining() > 0) &
+                          any_of(stage.running + stage.inbound > 0, own.picked);
+    count += draws * (own.lower == own.upper ? 1 : 2);
+    const StageShape shape = dags_.stages[stage.shape];
+    if (shape.children < shape.parents) prefetch(&stages_[own.stage + dags_.links[shape.children]]);
   }
   // A rung's three lists lie one after another.
   for (const RungLists* lists : std::span(wanted).first(count)) {

@@ -10,7 +10,7 @@
 namespace dagpool {
 namespace {
 
-constexpr int32_t kShardSize = 16;
+constexpr int32_t kShardSize = 64;
 constexpr int64_t kSavedFormat = 1;
 
 }  // namespace
@@ -22,7 +22,9 @@ EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool&
   require_range(std::accumulate(parts.begin(), parts.end(), int64_t{0}), 1, limits::kEnvironments,
                 "num_envs");
   for (const int32_t part_size : parts) {
-    const int32_t shard_size = std::clamp(part_size / pool.size(), 1, kShardSize);
+    // Steps differ in cost, so each thread should have a few shards to balance.
+    const int32_t min_shards = pool.size() == 1 ? 1 : 4 * pool.size();
+    const int32_t shard_size = std::clamp(part_size / min_shards, 1, kShardSize);
     for (int32_t left = part_size; left > 0; left -= shard_size) {
       const int32_t count = std::min(shard_size, left);
       const auto index = static_cast<int32_t>(shards_.size());
