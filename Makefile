@@ -12,7 +12,7 @@ SOURCES := CMakeLists.txt $(shell find host cuda trainers bindings -name '*.[ch]
 CXX_FILES = $(shell find host cuda trainers bindings tests bench -name '*.[ch]pp' -o -name '*.h' \
 	-o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: run build test test-build test-gpu gpu-kit bench lint format clean
+.PHONY: run build test test-build test-gpu gpu-kit bench instructions lint format clean
 
 run: build
 	$(BIN)/dagpool train -f config/quickstart.yaml
@@ -31,6 +31,9 @@ test-build: build
 bench: test-build
 	@test -d $(BUILD)/bench || { echo "This needs Google Benchmark (libbenchmark-dev)."; exit 1; }
 	for program in $(BUILD)/bench/*_bench; do $$program || exit 1; done
+
+instructions: test-build
+	$(BIN)/python bench/instructions.py $(BUILD)
 
 test-gpu:
 	$(GPU_PYTHON) tests/gpu/run.py $(STEPS) \

@@ -13,6 +13,13 @@ endfunction()
 
 dagpool_add_benchmark(simulator_bench LIBRARIES dagpool_host)
 dagpool_add_benchmark(simd_bench LIBRARIES dagpool_host)
+
+# Without those instructions, some of which valgrind does not know.
+add_executable(fixed_work fixed_work.cpp)
+target_compile_options(fixed_work PRIVATE -Wno-missing-field-initializers)
+target_link_libraries(fixed_work PRIVATE dagpool_host benchmark::benchmark)
+add_dependencies(benchmarks fixed_work)
+
 if(TARGET dagpool_cuda)
   dagpool_add_benchmark(cuda_bench SOURCES cuda_peak.cu LIBRARIES dagpool_trainers)
   set_target_properties(cuda_bench PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)

@@ -39,7 +39,7 @@ void play(benchmark::State& state, const EnvConfig& env, int32_t num_envs, int64
   rollouts.begin();
   rollouts.play(*fair, nullptr, warm_up);
   const std::vector<Outcome> before = rollouts.outcomes();
-  while (state.KeepRunningBatch(num_envs)) rollouts.play(*fair, nullptr, 1);
+  while (state.KeepRunningBatch(num_envs)) rollouts.play_observed(*fair, nullptr, 1);
 
   const std::vector<Outcome> after = rollouts.outcomes();
   const auto for_a_decision = [&](auto field) {
@@ -90,6 +90,38 @@ void stages_in_a_job(benchmark::State& state) {
   play(state, env, 1, 0);
 }
 BENCHMARK(stages_in_a_job)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1 << 17);
+
+// The time is that of a decision in a whole episode, as `dagpool eval` plays it: with no
+// observation.
+void evaluate(benchmark::State& state, const EnvConfig& env) {
+  const std::string name = list_heuristics().at(state.range(0)).first;
+  state.SetLabel(name);
+  ThreadPool pool(1);
+  const auto episode = [&] { return play_once(env, {}, *make_heuristic(name), pool).front(); };
+  const int64_t decisions = episode().decisions;
+  while (state.KeepRunningBatch(decisions)) episode();
+}
+
+std::vector<int64_t> all_heuristics() {
+  return benchmark::CreateDenseRange(0, std::ssize(list_heuristics()) - 1, 1);
+}
+
+void evaluate_a_chain(benchmark::State& state) {
+  std::vector<StageSpec> stages{stage_of({}, 4)};
+  for (int32_t stage = 1; stage < state.range(1); ++stage)
+    stages.push_back(stage_of({stage - 1}, 4));
+  EnvConfig env = with_one_job(stages);
+  env.job_arrival_cap = 1;
+  evaluate(state, env);
+}
+BENCHMARK(evaluate_a_chain)->ArgsProduct({all_heuristics(), {4000, 16000}});
+
+void evaluate_a_queue(benchmark::State& state) {
+  EnvConfig env = standard_env();
+  env.job_arrival_cap = env.num_initial_jobs = static_cast<int32_t>(state.range(1));
+  evaluate(state, env);
+}
+BENCHMARK(evaluate_a_queue)->ArgsProduct({all_heuristics(), {500, 2000, 8000}});
 
 }  // namespace
 }  // namespace dagpool::bench

@@ -40,13 +40,9 @@ HugePages* HugePages::shared() {
   return kShared;
 }
 
-size_t HugePages::mapped_bytes() const {
-  const std::lock_guard lock(mutex_);
-  return mapped_bytes_;
-}
-
 void* HugePages::do_allocate(size_t bytes, size_t alignment) {
   const std::lock_guard lock(mutex_);
+  ++num_allocations_;
   const int order = order_of(bytes, alignment);
   int found = order;
   while (found < kPageOrder && free_.at(found).empty()) ++found;

@@ -1,9 +1,10 @@
-// Memory in pages of 2 MiB, where the system grants them. Thousands of environments, or an
-// iteration's observations, span more ordinary pages than a processor can keep translations for,
+// Memory in pages of 2 MiB, where the system grants them. The tables of thousands of environments
+// span more ordinary pages than a processor can keep translations for,
 // and in a virtual machine each missing translation costs several cache misses.
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory_resource>
 #include <mutex>
 #include <set>
@@ -21,7 +22,8 @@ class HugePages final : public std::pmr::memory_resource {
   static HugePages* shared();
 
   // What it holds of the system's memory. A page goes back as soon as all of it is free.
-  [[nodiscard]] size_t mapped_bytes() const;
+  [[nodiscard]] size_t mapped_bytes() const { return mapped_bytes_; }
+  [[nodiscard]] int64_t num_allocations() const { return num_allocations_; }
 
  private:
   void* do_allocate(size_t bytes, size_t alignment) override;
@@ -32,9 +34,10 @@ class HugePages final : public std::pmr::memory_resource {
   std::byte* map_pages(size_t bytes);
   void unmap_pages(std::byte* pages, size_t bytes);
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::array<std::set<std::byte*>, kPageOrder> free_;  // [order]: blocks of 2^order bytes
-  size_t mapped_bytes_ = 0;
+  std::atomic<size_t> mapped_bytes_ = 0;
+  std::atomic<int64_t> num_allocations_ = 0;
 };
 
 }  // namespace dagpool

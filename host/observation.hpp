@@ -72,7 +72,9 @@ struct alignas(8) Observation {
   }
 
   // Whether a policy that never declines has only one action: the first stage, and one executor.
-  [[nodiscard]] DAGPOOL_SHARED bool forced() const { return num_schedulable == 1 && committable == 1; }
+  [[nodiscard]] DAGPOOL_SHARED bool forced() const {
+    return num_schedulable == 1 && committable == 1;
+  }
 
   // The most executors that the policy may give to `job`.
   [[nodiscard]] DAGPOOL_SHARED int32_t cap(int32_t job, int32_t num_executors) const {

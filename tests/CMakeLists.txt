@@ -49,7 +49,8 @@ target_compile_options(wide_kernels PRIVATE -O1 -Wno-psabi)
 dagpool_add_host_library(host_asan ${asan})
 dagpool_add_host_library(host_tsan ${tsan})
 dagpool_add_test(host_asan_test LIBRARIES wide_kernels host_asan SOURCES
-  host/env_batch_test.cpp host/event_queues_test.cpp host/learning_test.cpp host/rollouts_test.cpp
+  host/env_batch_test.cpp host/event_queues_test.cpp host/heuristics_test.cpp
+  host/huge_pages_test.cpp host/interpolation_test.cpp host/learning_test.cpp host/rollouts_test.cpp
   host/simulator_test.cpp host/workload_test.cpp)
 # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
 execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)

@@ -116,12 +116,12 @@ DAGPOOL_SHARED Pooling rows_into_jobs(const Tile& tile) {
 }
 
 DAGPOOL_SHARED Pooling jobs_into_samples(const Tile& tile) {
-  return {kCluster, tile.extent.jobs, tile.num_samples, 
-          tile.memory.job_sums};
+  return {kCluster, tile.extent.jobs, tile.num_samples, tile.memory.job_sums};
 }
 
 DAGPOOL_SHARED int32_t group_of(const Tile& tile, const Pooling& pooling, int32_t member) {
-  return pooling.block == kJob ? tile.memory.row_places[member].job : tile.memory.job_sample[member];
+  return pooling.block == kJob ? tile.memory.row_places[member].job
+                               : tile.memory.job_sample[member];
 }
 
 DAGPOOL_SHARED int32_t size_of_group(const Tile& tile, const Pooling& pooling, int32_t group) {

@@ -5,8 +5,8 @@
 namespace dagpool {
 namespace {
 
-// Room for a full tile of the standard setting's observations. Fewer leave short products at the DAGs' heights,
-// and more spill from the L2 cache.
+// Room for a full tile of the standard setting's observations. Fewer leave short products at the
+// DAGs' heights, and more spill from the L2 cache.
 constexpr Extent kTileBudget{.jobs = 256, .slots = 1024, .candidates = 384, .counts = 1024};
 constexpr int64_t kSamplesInSlice = 128;
 

@@ -54,7 +54,7 @@ TEST(Allocation, NoneInAStepOrAResetOnceGrown) {
   std::vector<std::byte> memory(1 << 20);
 
   const auto allocations_in_play = [&] {
-    const int64_t before = num_allocations;
+    const int64_t before = num_allocations + HugePages::shared()->num_allocations();
     for (int env = 0; env < 4; ++env) simulator.reset(env, {.seed = draw(0, env)});
     for (uint64_t step = 0; step < 8000; ++step) {
       const int env = static_cast<int>(step % 4);
@@ -64,7 +64,7 @@ TEST(Allocation, NoneInAStepOrAResetOnceGrown) {
       network.decide(cluster, {&observation, 1}, {&bits, 1}, 0);
       simulator.step(env, observation->action);
     }
-    return num_allocations - before;
+    return num_allocations + HugePages::shared()->num_allocations() - before;
   };
   EXPECT_GT(allocations_in_play(), 0);
   allocations_in_play();  // its first resets hand back rows that were never freed before
@@ -79,11 +79,26 @@ TEST(Allocation, NoneInAThreadedBatchOnceGrown) {
   Rollouts rollouts(env, {.num_sequences = 64, .duration = kNever}, pool, 16);
   const auto fair = make_heuristic("fair");
   rollouts.begin();
-  rollouts.play(*fair, nullptr, 100);
+  rollouts.play_observed(*fair, nullptr, 100);
   const int64_t before = num_allocations;
-  for (int step = 0; step < 200; ++step) rollouts.play(*fair, nullptr, 1);
+  for (int step = 0; step < 200; ++step) rollouts.play_observed(*fair, nullptr, 1);
   // A worker that had no turn above has yet to size its buffer: for the smallest, then the largest.
   EXPECT_LE(num_allocations - before, 2);
+}
+
+TEST(Allocation, NoneForAHeuristicInALongQueueOnceGrown) {
+  ThreadPool pool(1);
+  const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
+                      .num_executors = 5,
+                      .job_arrival_cap = 100,
+                      .num_initial_jobs = 100};
+  Rollouts rollouts(env, {.duration = kNever}, pool, 16);
+  const auto sjf = make_heuristic("sjf");
+  rollouts.begin();
+  rollouts.play(*sjf, nullptr, 3000);
+  const int64_t before = num_allocations;
+  rollouts.play(*sjf, nullptr, 3000);
+  EXPECT_EQ(num_allocations - before, 0);
 }
 
 TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
@@ -107,7 +122,7 @@ TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
     for (const Outcome& outcome : rollouts.outcomes())
       needed += static_cast<double>(outcome.observation_bytes);
     most_needed = std::max(most_needed, needed);
-    // The store's last page, and the simulators.
+    // The store's last page, and the simulators without their tables.
     EXPECT_LT(bytes_in_use - before, most_needed + (2 << 20)) << iteration;
     EXPECT_GT(bytes_in_use - before, 0.9 * needed) << iteration;
   }

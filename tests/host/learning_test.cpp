@@ -91,5 +91,18 @@ TEST(Normaliser, UsesTheSampleDeviationAndZeroForOne) {
   EXPECT_EQ(normaliser_of(advantages.data(), {Shuffle(), 2, 3}, {})(advantages[2]), 0);
 }
 
+TEST(Batch, ListsInRunsTheStepsThatItsOrderGivesOneByOne) {
+  for (const int64_t size : {1, 2, 255, 257, 1025, 5000}) {
+    for (const Shuffle& order : {Shuffle(), Shuffle(size, 7)}) {
+      const Batch batch{order, size / 5, size};
+      int64_t next = batch.begin;
+      batch.for_each_run([&](std::span<const int64_t> steps) {
+        for (const int64_t step : steps) EXPECT_EQ(step, order(next++));
+      });
+      EXPECT_EQ(next, batch.end);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace dagpool::testing

@@ -53,6 +53,15 @@ std::vector<Case> cases() {
        Architecture(20, {{17, 40, 9}, Kind::kTanh}, {{48, 33, 3, 130}, Kind::kLeakyRelu, 0.1F}),
        {.workload = random_workload(1, 10), .num_executors = 9, .job_arrival_rate = 1e-3},
        12},
+      // Counts from one to hundreds, so that they take every number of knots.
+      {"many_counts",
+       Architecture(4, {{8}, Kind::kLeakyRelu, 0.2F}, {{24, 20, 9}, Kind::kTanh}),
+       {.workload = synthetic(), .num_executors = 300, .num_initial_jobs = 2},
+       8},
+      {"steep_counts",
+       Architecture(4, {{8}, Kind::kLeakyRelu, 0.2F}, {{24, 20}, Kind::kTanh}),
+       {.workload = synthetic(), .num_executors = 90, .num_initial_jobs = 2},
+       12},
       // One row and one executor, where the entropy's scale is 0.
       {"smallest",
        narrow,
@@ -66,17 +75,22 @@ std::vector<Case> cases() {
 
 // Fresh weights give nearly uniform choices and no biases, which would hide faults. `job_scale`
 // keeps a sum over hundreds of rows near 1; a large input that all options share would cancel out
-// of the gradient and leave its rounding errors behind.
+// of the gradient and leave its rounding errors behind. `count_scale` is for the weights of i / E.
 //
 // If one case alone fails by about 1e-3 after some change, try another seed here before suspecting
 // the kernels: a value within rounding of LeakyReLU's kink takes the other slope in libtorch too.
-std::vector<float> lively_weights(const Architecture& architecture, float job_scale = 1) {
+std::vector<float> lively_weights(const Architecture& architecture, float job_scale = 1,
+                                  float count_scale = 1) {
   std::vector<float> weights = architecture.initial_weights(4);
   RandomStream random(4);
   for (float& weight : weights)
     weight = 1.3F * weight + static_cast<float>(random.uniform(-0.05, 0.05));
   const LinearSpec& last = architecture.layers(kJob).back();
   for (int32_t at = last.weight; at < last.bias + last.outputs; ++at) weights[at] *= job_scale;
+  const LinearSpec& first = architecture.layers(kCountHead).front();
+  for (int32_t at = first.weight + first.inputs - 1; at < first.bias; at += first.inputs) {
+    weights[at] *= count_scale;
+  }
   return weights;
 }
 
@@ -102,8 +116,8 @@ class Kernels : public ::testing::TestWithParam<std::tuple<std::string, Case>> {
 
   const Case& given = std::get<1>(GetParam());
   ThreadPool pool{2};
-  std::vector<float> weights =
-      lively_weights(given.architecture, given.name == "huge" ? 0.005F : 1);
+  std::vector<float> weights = lively_weights(given.architecture, given.name == "huge" ? 0.005F : 1,
+                                              given.name == "steep_counts" ? 12 : 1);
   std::unique_ptr<Learner> oracle =
       make_learner("oracle", given.architecture, weights, given.env, pool);
   std::unique_ptr<Learner> tested =
