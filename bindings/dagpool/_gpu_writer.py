@@ -25,6 +25,8 @@ class GpuWriter:
             from dagpool._cuda import FrameSender
         except ModuleNotFoundError:
             raise RuntimeError("dagpool was built without nvcc") from None
+        except ImportError as error:
+            raise RuntimeError(f"its CUDA extension does not load: {error}") from error
         self._device = device
         self._sender = FrameSender(workload, device.index)
 

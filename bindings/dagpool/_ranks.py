@@ -39,10 +39,12 @@ class Ranks:
         """In place."""
         here = torch.from_numpy(values)
         there = here.to(self._gpu or "cpu")
-        work = dist.all_reduce(there, async_op=True)
-        while self._gpu and not work.is_completed():
-            time.sleep(0)  # waiting inside NCCL would keep a signal from saving the run
-        work.wait()
+        # NCCL works on torch's current device, which would be GPU 0 in every rank.
+        with torch.cuda.device(self._gpu) if self._gpu else contextlib.nullcontext():
+            work = dist.all_reduce(there, async_op=True)
+            while self._gpu and not work.is_completed():
+                time.sleep(0)  # waiting inside NCCL would keep a signal from saving the run
+            work.wait()
         here.copy_(there)
 
     def gather(self, value: T) -> list[T]:

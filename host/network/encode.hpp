@@ -111,14 +111,15 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   });
 }
 
-// For each unfinished stage of one job, the most unlaunched work on a path from it to the end, in
-// ms.
+// For each stage of one job, the most unlaunched work on a path from it to the end, in ms.
 DAGPOOL_SHARED void weigh_paths(const PackedStage* stages, DagShape dag, const ClusterView& cluster,
                                 float* path) {
   const int32_t* leaves_first = cluster.work.leaves_first + dag.first_stage;
   for (int32_t turn = -dag.skipped; turn < dag.num_stages; ++turn) {
     const int32_t at = leaves_first[turn] - dag.skipped;
-    if (at < 0 || stages[at].finished()) continue;
+    if (at < 0) continue;
+    path[at] = 0;
+    if (stages[at].finished()) continue;
     const StageShape shape = cluster.dags.stages[dag.first_stage + at];
     float below = 0;
     for (int32_t link = shape.children; link < shape.parents; ++link) {

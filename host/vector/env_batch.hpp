@@ -1,8 +1,8 @@
 // The environments behind dagpool.VectorEnv and dagpool.Env: a batch that its user steps, with
 // Gymnasium's rules for seeds and resets. It falls into parts that can be stepped separately.
 //
-// One thread at a time may use it, except that one part may accept() while another is being
-// stepped.
+// One thread at a time may use it, with one exception: while a part is being stepped, another
+// part may accept() actions and have its reports, totals and observations read.
 #pragma once
 
 #include <optional>
