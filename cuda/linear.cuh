@@ -3,7 +3,8 @@
 // Layers are 16 to 64 wide, so a thread keeps up to 4 x 4 results in registers and reads both
 // operands through the L1 cache, 16 bytes at a time. Every row that these functions see is aligned
 // to that, and padded with zeros to a multiple of 4. They are not inlined, because the network
-// calls them from dozens of places.
+// calls them from dozens of places, and take their Layer by value, because its address would tie up
+// registers in the caller.
 #pragma once
 
 #include "cuda/launch.cuh"
@@ -113,7 +114,7 @@ __device__ void multiply(const Product& product, const Finish& finish) {
   __syncthreads();
 }
 
-__device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, const Layer& layer,
+__device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, Layer layer,
                                                        const float* weights, Activation activation,
                                                        Addend addend, Matrix out) {
   multiply({in, layer.matrix(weights), layer.bias == kNone ? nullptr : weights + layer.bias, rows,
@@ -126,10 +127,9 @@ __device__ DAGPOOL_NOINLINE inline void linear_forward(Matrix in, int32_t rows, 
            });
 }
 
-__device__ DAGPOOL_NOINLINE inline void linear_backward(Matrix d_out, int32_t rows,
-                                                        const Layer& layer, const float* weights,
-                                                        Into into, Activation activation,
-                                                        Matrix d_in) {
+__device__ DAGPOOL_NOINLINE inline void linear_backward(Matrix d_out, int32_t rows, Layer layer,
+                                                        const float* weights, Into into,
+                                                        Activation activation, Matrix d_in) {
   multiply(
       {d_out, layer.transposed_matrix(weights), nullptr, rows, layer.outputs, layer.learned_inputs},
       [=](int32_t row, QuadColumns columns, Quad sum) {
@@ -157,6 +157,13 @@ __device__ inline void dot_forward(Matrix in, int32_t rows, const Layer& layer,
 
 // Four inputs' gradients, and the bias's.
 inline constexpr int kGradientQuads = 5;
+
+// The rows that add_gradient reads at once: the most with which no kernel spills registers.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr int kGradientUnroll = 6;
+#else
+inline constexpr int kGradientUnroll = 8;
+#endif
 
 // In shared memory.
 struct PartialSums {
@@ -217,7 +224,7 @@ __device__ void sum_over_rows(int32_t items, int32_t rows, PartialSums& partial,
 // Adds transposed in * d_out to the weights' gradient, and d_out's rows to the bias's. An item is 4
 // inputs by 4 outputs. All items sum the bias's too, and those of the first inputs keep that.
 __device__ DAGPOOL_NOINLINE inline void add_gradient(Matrix in, Matrix d_out, int32_t rows,
-                                                     const Layer& layer, PartialSums& partial,
+                                                     Layer layer, PartialSums& partial,
                                                      float* gradient) {
   struct Terms {
     Quad in;
@@ -226,7 +233,7 @@ __device__ DAGPOOL_NOINLINE inline void add_gradient(Matrix in, Matrix d_out, in
   const int32_t quads = layer.outputs / 4;
   const auto input_of = [=](int32_t item) { return item / quads * 4; };
   const auto output_of = [=](int32_t item) { return item % quads * 4; };
-  sum_over_rows<kGradientQuads, 8>(
+  sum_over_rows<kGradientQuads, kGradientUnroll>(
       (layer.inputs + 3) / 4 * quads, rows, partial,
       [=](int32_t item, int32_t row) {
         return Terms{Quad::load(in.at(row, input_of(item))),
@@ -248,7 +255,7 @@ __device__ DAGPOOL_NOINLINE inline void add_gradient(Matrix in, Matrix d_out, in
 
 // Adds to the gradient of a score's weights, and leaves that of its input in the input's place.
 __device__ DAGPOOL_NOINLINE inline void dot_backward(Matrix in, const float* d_scores, int32_t rows,
-                                                     const Layer& layer, const float* weights,
+                                                     Layer layer, const float* weights,
                                                      Activation activation, PartialSums& partial,
                                                      float* gradient) {
   struct Terms {

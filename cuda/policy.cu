@@ -8,9 +8,11 @@ namespace {
 struct BlockState {
   PartialSums partial;
   Tile tile;
-  // Here, these two take no registers while a tile is worked on.
-  Batch share;  // what is left of it
+  // Kept here, these take no registers while a tile is worked on.
+  Batch share;  // what is left of the block's part of the batch
+  ActTask acting;
   LearnTask learning;
+  LossTerms sums;
   // The next samples, of which the tile takes as many as fit.
   struct Offer {
     const Observation* observation;
@@ -56,7 +58,10 @@ __device__ void for_each_tile(const TileMemory* memory, const Batch& batch, cons
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     act_kernel(const __grid_constant__ Model model, const TileMemory* memory, Parcel parcel,
                Action* actions) {
-  const ActTask task{parcel.observations, parcel.draws, actions, parcel.header->greedy};
+  ActTask& task = shared_memory<BlockState>().acting;
+  BlockTeam::for_each(1, [&](int32_t /*index*/) {
+    task = {parcel.observations, parcel.draws, actions, parcel.header->greedy};
+  });
   for_each_tile(
       memory, {{}, 0, parcel.header->count},
       [&](int64_t index) { return task.observations[index]; },
@@ -70,7 +75,8 @@ __global__ void keep_kernel(Parcel parcel) {
   for_each_in_grid(parcel.header->bytes / 8, [&](int64_t at) { to[at] = from[at]; });
 }
 
-__global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
+// It runs as a single block, which may take all the registers that it likes.
+__global__ void __launch_bounds__(kThreads, 1)
     score_kernel(const __grid_constant__ Model model, const TileMemory* memory,
                  const Observation* observation, Batch batch) {
   for_each_tile(
@@ -83,12 +89,12 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     learn_kernel(const __grid_constant__ Model model, const TileMemory* memory, Samples samples,
                  Batch batch, LossSpec loss, GradientBuffers buffers) {
   float* gradient = buffers.gradients + ptrdiff_t{block_index()} * model.layout.gradient_size;
-  LossTerms& sums = buffers.sums[block_index()];
-  if (thread_index() == 0) sums = {};
   BlockTeam::for_each(model.layout.gradient_size, [&](int32_t at) { gradient[at] = 0; });
 
   LearnTask& task = shared_memory<BlockState>().learning;
+  LossTerms& sums = shared_memory<BlockState>().sums;
   BlockTeam::for_each(1, [&](int32_t /*index*/) {
+    sums = {};
     task = {samples, loss, loss.normaliser, 1 / static_cast<float>(batch.size())};
     if (loss.normaliser_given) return;
     task.normaliser = Normaliser::from(*buffers.moments, *buffers.origin, batch.size());
@@ -96,6 +102,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
   for_each_tile(
       memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
       [&](BlockTeam& team, Tile& tile) { learn(team, model, tile, task, gradient, sums); });
+  if (thread_index() == 0) buffers.sums[block_index()] = sums;
 }
 
 // Adds the other blocks' results to the first's.
