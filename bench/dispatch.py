@@ -10,8 +10,8 @@ import random
 import statistics
 from dataclasses import dataclass, field
 
+from dagpool._base.text import aligned
 from dagpool._sweep.dispatch import RULES, Rule, Worker
-from dagpool._tables import aligned
 
 
 @dataclass(frozen=True)

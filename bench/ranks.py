@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
-from dagpool._devices import find_device
-from dagpool._ranks import join_ranks
-from dagpool._settings import NetworkSettings
+from dagpool._settings.table import NetworkSettings
+from dagpool._training.devices import find_device
+from dagpool._training.ranks import join_ranks
 
 
 def main() -> None:

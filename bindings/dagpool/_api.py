@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dagpool import _config, _evaluation, _schema
-from dagpool._settings import parse_seed, parse_threads
-from dagpool._workload_file import Workload
-from dagpool._workload_format import DEFAULT_MAX_JOBS, parse_max_jobs
-from dagpool._workloads import WorkloadName
+from dagpool._base import parsers
+from dagpool._base.threads import parse_threads
+from dagpool._evaluation import run as _evaluation
+from dagpool._settings.config import changes, finish_settings, resolve_settings, with_values
+from dagpool._settings.defaults import DEFAULT_MAX_JOBS
+from dagpool._settings.table import parse_max_jobs, parse_seed
+from dagpool._workloads.file import Workload
+from dagpool._workloads.find import WorkloadName
 
 PathName = str | os.PathLike[str]
 
@@ -37,25 +40,23 @@ def train(
     threads = parse_threads(threads)
     resumption = None
     if resume is not None:
-        from dagpool._resume import find_resumption  # imports torch
+        from dagpool._training.resume import find_resumption  # imports torch
 
         resumption = find_resumption(Path(resume), config is not None)
     if resumption and resumption.checkpoint:
-        changed = _config.apply(
+        changed = with_values(
             resumption.checkpoint.settings, config if isinstance(config, Mapping) else None
         )
-        settings = _config.finish(changed, workload)
+        settings = finish_settings(changed, workload)
     elif config is None or isinstance(config, Mapping):
-        settings = _config.resolve(
-            lambda base: _config.apply(base, config), workload, training=True
-        )
+        settings = resolve_settings(lambda base: with_values(base, config), workload, training=True)
     else:
-        settings = _config.resolve(_config.changes(Path(config)), workload, training=True)
+        settings = resolve_settings(changes(Path(config)), workload, training=True)
     settings.trainer.check()
 
-    from dagpool import _training  # only now, so that a mistake does not wait for torch
+    from dagpool._training import loop  # imports torch
 
-    return _training.train(settings, threads, quiet, resumption)
+    return loop.train(settings, threads, quiet, resumption)
 
 
 def evaluate(
@@ -90,11 +91,11 @@ def evaluate(
         schedulers = [schedulers]
     given = {"env": settings, "agent": agent}
     request = _evaluation.Request(
-        _config.resolve(lambda base: _config.apply(base, given), workload, training=False),
+        resolve_settings(lambda base: with_values(base, given), workload, training=False),
         _evaluation.parse_episodes(episodes, "episodes"),
         parse_seed(seed, "seed"),
         parse_threads(threads),
-        _schema.boolean(tune, "tune"),
+        parsers.boolean(tune, "tune"),
         None if csv is None else Path(csv),
         None if plot is None else Path(plot),
     )
@@ -111,11 +112,11 @@ def import_workload(
         max_jobs: It keeps the earliest.
         quiet: Prints nothing. What was dropped then comes as a warning.
     """
-    from dagpool._importing import import_jobs  # only this needs its libraries
+    from dagpool._workloads.importing import import_jobs  # only this needs its libraries
 
     if not paths:
         raise ValueError("name at least one path")
-    places = [Path(_schema.text(path, "a path")).expanduser() for path in paths]
+    places = [Path(parsers.text(path, "a path")).expanduser() for path in paths]
     tally = import_jobs(places, parse_max_jobs(max_jobs, "max_jobs"), quiet=quiet)
     if not quiet:
         print(tally.to_text())
@@ -158,9 +159,9 @@ def sweep(
     request = Request(
         None if output is None else Path(output),
         None if store is None else Path(store),
-        None if address is None else _schema.text(address, "address"),
-        _schema.optional(_schema.integer(1, 4096))(workers, "workers"),
-        _schema.number(0, 1e9)(wait, "wait"),
+        None if address is None else parsers.text(address, "address"),
+        parsers.optional(parsers.integer(1, 4096))(workers, "workers"),
+        parsers.number(0, 1e9)(wait, "wait"),
         dry_run,
         quiet,
         callback,

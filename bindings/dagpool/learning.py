@@ -10,9 +10,10 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
-from dagpool import _core, _schema
-from dagpool._buffers import to_numpy
-from dagpool._settings import parse_threads
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.arrays import to_numpy
+from dagpool._base.threads import parse_threads
 
 __all__ = ["returns", "segment_entropy", "segment_log_prob", "segment_sample", "time_baseline"]
 
@@ -61,7 +62,7 @@ def returns(
         avg_num_jobs: For differential returns.
     """
     steps = _Rollouts(rewards, "rewards", elapsed, mask)
-    size = _schema.number(0, 1e12)
+    size = parsers.number(0, 1e12)
     rule = size(beta, "beta"), size(avg_num_jobs, "avg_num_jobs")
     return steps.spread(
         _core.returns(steps.lengths, steps.elapsed, steps.values, *rule, steps.pool)
@@ -74,7 +75,7 @@ def time_baseline(returns: Any, elapsed: Any, mask: Any = None, *, num_rollouts:
     A sequence is `num_rollouts` neighbouring environments, as in `VectorEnv`.
     """
     steps = _Rollouts(returns, "returns", elapsed, mask)
-    count = _schema.integer(1, _core.MAX_ENVIRONMENTS)(num_rollouts, "num_rollouts")
+    count = parsers.integer(1, _core.MAX_ENVIRONMENTS)(num_rollouts, "num_rollouts")
     if len(steps.lengths) % count:
         raise ValueError(f"{len(steps.lengths)} environments are not groups of {count} rollouts")
     if not steps.lengths.all():

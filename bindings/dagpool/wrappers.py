@@ -7,9 +7,10 @@ import numpy as np
 import numpy.typing as npt
 from gymnasium import spaces
 
-from dagpool import _core, _schema
-from dagpool._env import Observation
-from dagpool._spaces import Ragged
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.arrays import Observation
+from dagpool._env.spaces import Ragged
 
 __all__ = ["DecimaActWrapper", "DecimaEnvWrapper", "DecimaObsWrapper", "StochasticTimeLimit"]
 
@@ -100,7 +101,7 @@ class StochasticTimeLimit(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: _AnyEnv, mean_time_limit: float, seed: int = 42) -> None:
         super().__init__(env)
-        self.mean_time_limit = _schema.number(1, _core.MAX_TIME / 50)(
+        self.mean_time_limit = parsers.number(1, _core.MAX_TIME / 50)(
             mean_time_limit, "mean_time_limit"
         )
         self.time_limit: int | None = None

@@ -5,16 +5,16 @@ import json
 import pytest
 from matplotlib.image import imread
 
-from dagpool._benchmark import cluster_of
-from dagpool._benchmark_results import WORKS, Benchmark, Case, Result
-from dagpool._benchmark_sweep import Sweep
+from dagpool._benchmark.cases import Sweep
+from dagpool._benchmark.measure import cluster_of
+from dagpool._benchmark.results import WORKS, Benchmark, Case, Result
 from support.traces import stage, write_job
 
 
 @pytest.fixture
 def quick(monkeypatch, tmp_path):
-    monkeypatch.setattr("dagpool._benchmark._WARM_UP_STEPS", 2)
-    monkeypatch.setattr("dagpool._benchmark._POLICY_WARM_UP_STEPS", 2)
+    monkeypatch.setattr("dagpool._benchmark.measure._WARM_UP_STEPS", 2)
+    monkeypatch.setattr("dagpool._benchmark.measure._POLICY_WARM_UP_STEPS", 2)
     workload = write_job(tmp_path / "traces", "1g/1", [stage(4, 250)])
     return "bench", "--workload", workload, "--device", "cpu", "--seconds", 0, "--repeats", 2
 

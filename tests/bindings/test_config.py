@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from dagpool import _config
-from dagpool._settings import Settings
+from dagpool._settings.config import dump_settings, load_settings
+from dagpool._settings.table import Settings
 
 ROOT = Path(__file__).parents[2]
 CLEAN = "trainer:\n  trainer_cls: VPG\n  opt_kwargs:\n    lr: 0.0003\nenv:\n  num_executors: 10\n"
@@ -14,7 +14,7 @@ CLEAN = "trainer:\n  trainer_cls: VPG\n  opt_kwargs:\n    lr: 0.0003\nenv:\n  nu
 def load(content, *overrides):
     path = Path("run.yaml")
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return _config.load(path, overrides)
+    return load_settings(path, overrides)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,9 @@ def test_silence_in_a_file_means_what_it_does_in_spark_sched_sim():
 
 
 def test_a_new_choice_voids_the_old_ones_companions():
-    settings = _config.load(None, ["trainer.reward_buff_cap=9", "agent.gnn_mlp_kwargs.act_cls=ELU"])
+    settings = load_settings(
+        None, ["trainer.reward_buff_cap=9", "agent.gnn_mlp_kwargs.act_cls=ELU"]
+    )
     assert settings.trainer.beta_discount is None
     assert settings.agent.gnn_mlp_kwargs.act_kwargs.negative_slope is None
     with pytest.raises(ValueError, match="exactly one of"):
@@ -106,11 +108,11 @@ RECIPES = sorted(path for path in (ROOT / "config").glob("*.yaml") if path.stem 
 
 @pytest.mark.parametrize("path", [None, *RECIPES])
 def test_settings_survive_a_round_trip(path):
-    settings = _config.load(path, ["trainer.opt_kwargs.betas=[0.5, 0.9]"])
-    assert load(_config.dump(settings)) == settings
+    settings = load_settings(path, ["trainer.opt_kwargs.betas=[0.5, 0.9]"])
+    assert load(dump_settings(settings)) == settings
 
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/configuration.md").read_text()
-    keys = re.findall(r"(\w+):", _config.dump(Settings()))
+    keys = re.findall(r"(\w+):", dump_settings(Settings()))
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from dagpool import _config, _devices, _session
-from dagpool._memory import RolloutSize, Room
-from dagpool._ranks import Ranks
-from dagpool._settings import Settings
-from dagpool._torch import native
+from dagpool._base.libtorch import native
+from dagpool._settings.config import with_values
+from dagpool._settings.table import Settings
+from dagpool._training import devices
+from dagpool._training.ranks import Ranks
+from dagpool._training.session import Session
+from dagpool._training.sizing import RolloutSize, Room, check_size, with_device_defaults
 
 ERROR = "unknown error (cudaErrorUnknown; driver for CUDA 12.4, runtime 13.0)"
 
@@ -27,20 +29,20 @@ def driver(monkeypatch):
 
 
 def test_a_drivers_own_error_is_shown(driver):
-    assert ERROR in _devices.find_device("auto").note
-    assert _devices.find_device("cuda").gpu == 0  # for the learner to fall back from
+    assert ERROR in devices.find_device("auto").note
+    assert devices.find_device("cuda").gpu == 0  # for the learner to fall back from
 
     driver.is_faulty = False
-    assert _devices.find_device("auto").note is None
+    assert devices.find_device("auto").note is None
     with pytest.raises(ValueError, match=r"no GPU.*driver for CUDA 12\.4, runtime 13\.0"):
-        _devices.find_device("cuda")
+        devices.find_device("cuda")
 
 
 def test_a_gpu_that_cannot_be_used_falls_back_to_the_simd_kernels():
-    settings = _config.apply(Settings(), {"env": {"job_arrival_cap": 3}})
-    missing = _devices.Device(gpu=99, host_bytes=1 << 30, gpu_bytes=0)
+    settings = with_values(Settings(), {"env": {"job_arrival_cap": 3}})
+    missing = devices.Device(gpu=99, host_bytes=1 << 30, gpu_bytes=0)
     with pytest.warns(UserWarning, match="cannot train on cuda:99: (CUDA failed|.*without nvcc)"):
-        session = _session.Session(settings, missing, threads=1)
+        session = Session(settings, missing, threads=1)
     assert "SIMD" in session.learner.network.description
     assert session.settings.trainer.num_sequences == 4
 
@@ -51,11 +53,11 @@ def test_working_memory_counts_against_the_gpus():
 
     def sequences(working):
         room = Room(host=1 << 40, gpu=2 << 30, gpu_working=working, store_on_gpu=True)
-        return _session._with_defaults(trainer, sizes, room, 1)
+        return with_device_defaults(trainer, sizes, room, 1)
 
     assert sequences(1 << 30).num_sequences == sequences(0).num_sequences // 2
     with pytest.raises(ValueError, match=r"about 2\.5 GiB of GPU memory"):
-        _session._check_size(sequences(0), sizes, Room(1 << 40, 2 << 30, 3 << 29, True), Ranks())
+        check_size(sequences(0), sizes, Room(1 << 40, 2 << 30, 3 << 29, True), Ranks())
 
 
 class SecondRankFixed(Ranks):
@@ -83,11 +85,11 @@ class SecondRankFixed(Ranks):
 def test_ranks_agree_on_the_device_and_the_way_of_their_sums(
     monkeypatch, recwarn, answers, gpu, sums_on
 ):
-    monkeypatch.setattr(_devices, "_num_torch_gpus", lambda: 2)
+    monkeypatch.setattr(devices, "_num_torch_gpus", lambda: 2)
     monkeypatch.setattr(native, "DeviceRequest", lambda gpu, *_: gpu)
     ranks = SecondRankFixed(*answers)
-    learner = _devices.agree_on_learner(
-        _devices.Device(0, 1, 1), True, ranks, lambda gpu: SimpleNamespace(gpu=gpu, warning=None)
+    learner = devices.agree_on_learner(
+        devices.Device(0, 1, 1), True, ranks, lambda gpu: SimpleNamespace(gpu=gpu, warning=None)
     )
     assert (learner.gpu, ranks.sums_on) == (gpu, sums_on)
     expected = [f"all ranks use the CPU, because rank 1 does: {ERROR}"] * (gpu is None)

@@ -12,14 +12,15 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from dagpool import _core, _doctor
-from dagpool._torch import native
+from dagpool import _core
+from dagpool._base.libtorch import native
+from dagpool._benchmark import doctor
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("dagpool._benchmark._WARM_UP_STEPS", 2)
-    monkeypatch.setattr("dagpool._benchmark._POLICY_WARM_UP_STEPS", 2)
+    monkeypatch.setattr("dagpool._benchmark.measure._WARM_UP_STEPS", 2)
+    monkeypatch.setattr("dagpool._benchmark.measure._POLICY_WARM_UP_STEPS", 2)
 
 
 def pretend_driver(monkeypatch, **facts):
@@ -90,13 +91,13 @@ def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
             os.kill(os.getpid(), signal.SIGSEGV)
         return "gradients" if gpu == 2 else None
 
-    def measure_on_cpu(case, method, measure=_doctor.measure):
+    def measure_on_cpu(case, method, measure=doctor.measure):
         return measure(type(case)(case.work, 4, 1, case.executors, "cpu"), method)
 
     pretend_driver(monkeypatch, num_gpus=4)
     monkeypatch.setattr(native, "gpu_info", gpu_info)
     monkeypatch.setattr(native, "check_kernels", check_kernels)
-    monkeypatch.setattr(_doctor, "measure", measure_on_cpu)
+    monkeypatch.setattr(doctor, "measure", measure_on_cpu)
     report = failed_report(dagpool_command)
     errors = errors_in(report)
     assert "fell back to" in errors.pop("rollout on cuda:3")
@@ -111,7 +112,7 @@ def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
 
 
 def test_a_driver_that_hangs_is_given_up(dagpool_command, monkeypatch):
-    monkeypatch.setattr(_doctor, "_TIMEOUT", 0.5)
+    monkeypatch.setattr(doctor, "_TIMEOUT", 0.5)
     monkeypatch.setattr(native, "find_driver", threading.Event().wait)
     assert "no answer in 0.5 s" in errors_in(failed_report(dagpool_command))["search for GPUs"]
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import dagpool
-from dagpool import _contestants
-from dagpool._benchmark import DEFAULT_WEIGHTS
-from dagpool._outcomes import Estimate
+from dagpool._benchmark.measure import DEFAULT_WEIGHTS
+from dagpool._evaluation import runners
+from dagpool._evaluation.outcomes import Estimate
 from support.traces import stage, write_job
 
 SMALL = ("eval", "--episodes", 12, "--set", "env.job_arrival_cap=6")
@@ -49,7 +49,7 @@ def test_results_depend_on_the_seed_alone(dagpool_command, monkeypatch):
 
     first = run("--threads", 1)
     assert run("--threads", 3) == first != run("--seed", 1)
-    monkeypatch.setattr(_contestants, "_EPISODES_AT_ONCE", 5)
+    monkeypatch.setattr(runners, "_EPISODES_AT_ONCE", 5)
     assert run() == first
     assert first["random"]["difference_s"] == pytest.approx(
         first["random"]["mean_job_duration_s"] - first["fair"]["mean_job_duration_s"]

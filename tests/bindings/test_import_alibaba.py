@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dagpool._importing import import_jobs
+from dagpool._workloads.importing import import_jobs
 from support.fuzzing import damaged_bytes
 
 HEADER = "task_name,instance_num,job_name,task_type,status,start_time,end_time,plan_cpu,plan_mem"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from dagpool._importing import import_jobs
-from dagpool._importing.streams import zstd
+from dagpool._workloads.importing import import_jobs
+from dagpool._workloads.importing.streams import zstd
 from support.fuzzing import damaged_bytes, damaged_value
 
 # Written by bench/spark_replay.py. Its paths, environment and updates of plans are taken out.

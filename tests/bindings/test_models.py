@@ -7,23 +7,24 @@ import pytest
 import torch
 
 import dagpool
-from dagpool import _config
-from dagpool._models import Model, load_model, network_of
-from dagpool._settings import ACTIVATIONS, NetworkSettings
+from dagpool._schedulers.model import Model, network_of
+from dagpool._schedulers.model_files import load_model, model_to_bytes
+from dagpool._settings.config import load_settings
+from dagpool._settings.table import ACTIVATIONS, NetworkSettings
 
 
 def fresh_model(*overrides):
-    network = network_of(_config.load(None, overrides).agent)
+    network = network_of(load_settings(None, overrides).agent)
     return Model(network, 2 * network.native().initial_weights(1))
 
 
 def saved(model):
-    Path("model.pt").write_bytes(model.to_bytes())
+    Path("model.pt").write_bytes(model_to_bytes(model))
     return Path("model.pt")
 
 
 def state_dict(model):
-    return torch.load(io.BytesIO(model.to_bytes()), weights_only=True)
+    return torch.load(io.BytesIO(model_to_bytes(model)), weights_only=True)
 
 
 def busy_observation():
@@ -184,7 +185,7 @@ def test_a_wrong_model_is_explained(damage, message):
 
 @pytest.mark.parametrize("length", [0, 10, 5000])
 def test_a_cut_off_model_is_named(length):
-    Path("model.pt").write_bytes(fresh_model().to_bytes()[:length])
+    Path("model.pt").write_bytes(model_to_bytes(fresh_model())[:length])
     with pytest.raises(ValueError, match=r"^model\.pt: damaged"):
         dagpool.load_scheduler("model.pt")
 

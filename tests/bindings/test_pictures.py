@@ -6,7 +6,7 @@ import pytest
 
 import dagpool
 from dagpool import _core
-from dagpool._gantt import Timeline
+from dagpool._env.gantt import Timeline
 from support.traces import stage, write_job
 
 

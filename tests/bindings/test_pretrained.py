@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import dagpool
-from dagpool import _config
-from dagpool._models import load_model, network_of
-from dagpool._schedulers import PRETRAINED
-from dagpool._settings import NetworkSettings
+from dagpool._schedulers.model import network_of
+from dagpool._schedulers.model_files import load_model
+from dagpool._schedulers.spec import PRETRAINED
+from dagpool._settings.config import load_settings
+from dagpool._settings.table import NetworkSettings
 from support.training import TINY
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -69,7 +70,7 @@ def test_it_decides_the_same_from_pythons_observations_as_from_the_engines():
 
 def test_its_file_says_its_architecture_and_training_can_start_from_it(dagpool_command):
     model = load_model(PRETRAINED, NetworkSettings())
-    assert model.network == network_of(_config.load(CONFIG / "pretrained.yaml").agent)
+    assert model.network == network_of(load_settings(CONFIG / "pretrained.yaml").agent)
     dagpool_command.ok(*TINY, "agent.state_dict_path=pretrained", "trainer.opt_kwargs.lr=0")
     again = load_model(Path("artifacts/model.pt"), NetworkSettings())
     assert again.network == model.network

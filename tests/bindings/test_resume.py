@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import dagpool
-from dagpool import _training
-from dagpool._resume import checkpoints_of, find_resumption
+from dagpool._training import loop
+from dagpool._training.resume import checkpoints_of, find_resumption
 from support.traces import stage, write_job
 from support.training import DEMANDING, MAIN, TINY, results, weights
 
@@ -203,7 +203,7 @@ def test_a_checkpoint_written_during_the_start_is_not_lost(dagpool_command):
     late = find_resumption(Path("run"), False)
     dagpool_command.ok(*RUN, "--set", "trainer.num_iterations=4")
     with pytest.raises(ValueError, match="meanwhile"):
-        _training.train(late.checkpoint.settings, 1, resumption=late)
+        loop.train(late.checkpoint.settings, 1, resumption=late)
     assert num_done() == 4
 
 

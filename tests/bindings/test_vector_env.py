@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import NormalizeReward, RecordEpisodeStatistics
 
 import dagpool
-from dagpool._benchmark import DEFAULT_WEIGHTS
+from dagpool._benchmark.measure import DEFAULT_WEIGHTS
 from dagpool.wrappers import DecimaObsWrapper
 from support.traces import stage, write_job
 

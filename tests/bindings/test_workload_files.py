@@ -14,8 +14,8 @@ import pytest
 import yaml
 
 import dagpool
-from dagpool._models import load_model
-from dagpool._settings import NetworkSettings
+from dagpool._schedulers.model_files import load_model
+from dagpool._settings.table import NetworkSettings
 from support.fuzzing import damaged_bytes, damaged_value, with_value
 from support.training import TINY, weights
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dagpool
-from dagpool import _download
+from dagpool._workloads import download
 from support.traces import stage, write_job
 
 
@@ -110,7 +110,7 @@ def test_damaged_files_load_or_give_a_value_error(name, tmp_path):
         damaged[rng.randrange(len(damaged))] = rng.randrange(256)
         path.write_bytes(damaged)
         try:
-            dagpool._tpch.read_workload(tmp_path)
+            dagpool._workloads.tpch.read_workload(tmp_path)
         except ValueError:
             refused += 1
     assert refused > 200
@@ -125,7 +125,7 @@ def mirror(tmp_path, monkeypatch):
         for path in (folder / "2g").iterdir()
     ]
     (tmp_path / "hashes").write_text("".join(lines))
-    monkeypatch.setattr(_download, "HASHES", tmp_path / "hashes")
+    monkeypatch.setattr(download, "HASHES", tmp_path / "hashes")
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *_):
@@ -172,7 +172,7 @@ def test_offline_says_what_to_do(mirror, dagpool_command):
 
 def test_the_hashes_are_those_of_the_traces(shared):
     traces = shared / "data/tpch"
-    assert dict(line.split() for line in _download.HASHES.read_text().splitlines()) == {
+    assert dict(line.split() for line in download.HASHES.read_text().splitlines()) == {
         str(path.relative_to(traces)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in traces.glob("*/*.npy")
     }

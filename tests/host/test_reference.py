@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from dagpool import _core
-from dagpool._engine import Engine, Options
+from dagpool._env.engine import Engine
+from dagpool._env.options import EnvOptions
 from host.reference import LADDER, Reference
 
 
@@ -55,7 +56,7 @@ def test_episode_follows_the_rules(seed):
     declining = rng.choice([0, 0, 0.1])
 
     reference = Reference(seed, [(time, jobs[index]) for time, index in arrivals], **settings)
-    options = Options(observation="graph", **settings)
+    options = EnvOptions(observation="graph", **settings)
     engine = Engine(options, workload=native_workload(jobs), record_jobs=True)
     env = engine.native
     env.reset([True], [seed + 1], None, None)  # leaves commitments and events for the next to clear

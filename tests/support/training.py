@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from dagpool._models import load_model
-from dagpool._settings import NetworkSettings
+from dagpool._schedulers.model_files import load_model
+from dagpool._settings.table import NetworkSettings
 
 TINY = (
     *("train", "--set", "trainer.device=cpu", "env.job_arrival_cap=3", "env.num_executors=10"),
@@ -46,7 +46,7 @@ def weights(path):
 
 def results(folder):
     """All of a run's that does not depend on the clock."""
-    from dagpool._resume import find_resumption
+    from dagpool._training.resume import find_resumption
 
     last = find_resumption(Path(folder), False).checkpoint
     rows = [line.split(",") for line in Path(folder, "metrics.csv").read_text().splitlines()]

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dagpool._models import load_model
-from dagpool._settings import ClusterSettings, NetworkSettings
-from dagpool._workloads import load_workload
+from dagpool._schedulers.model_files import load_model
+from dagpool._settings.table import ClusterSettings, NetworkSettings
+from dagpool._workloads.find import load_workload
 
 # `make test-gpu` points these at the build for a real GPU.
 BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "build/dev/tests"

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 import dagpool
-from dagpool import _gpu_writer, _vector_env
+from dagpool._env import gpu_writer, vector
 
 BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "build/dev/tests"
 ON_GPU = bool(os.environ.get("DAGPOOL_TEST_GPU")) or torch.cuda.is_available()
@@ -42,7 +42,7 @@ def device(monkeypatch):
             return (super().observe_final(*arguments), stream.synchronize())[0]
 
     monkeypatch.setitem(sys.modules, "dagpool._cuda", SimpleNamespace(FrameSender=Sender))
-    monkeypatch.setattr(_gpu_writer, "gpu_named", lambda _name: torch.device("cpu", 0))
+    monkeypatch.setattr(gpu_writer, "gpu_named", lambda _name: torch.device("cpu", 0))
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _device: stream)
     return "cpu"
 
@@ -50,7 +50,7 @@ def device(monkeypatch):
 @pytest.fixture
 def _no_copies(monkeypatch):
     monkeypatch.setattr(
-        _vector_env.VectorEnv,
+        vector.VectorEnv,
         "_copied_to_device",
         lambda env, obs: obs if env._device is None else pytest.fail("the host wrote these"),
     )
@@ -115,9 +115,9 @@ def test_copies_and_pickles_go_on_there(device):
 
 
 def test_a_kernel_that_is_wrong_or_missing_gives_way_to_the_hosts_arrays(device, monkeypatch):
-    observe = _gpu_writer.GpuWriter.observe
+    observe = gpu_writer.GpuWriter.observe
     monkeypatch.setattr(
-        _gpu_writer.GpuWriter,
+        gpu_writer.GpuWriter,
         "observe",
         lambda *arguments: {**(obs := observe(*arguments)), "edge_index": obs["edge_index"] + 1},
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _schema
+from dagpool._base.text import suggestion
 from dagpool._sweep.built_in import BUILT_IN, FILE_PARAMS, Inputs, Params
 from dagpool._sweep.code_versions import code_of, find_module, own_version
 
@@ -68,7 +68,7 @@ def find_action(run: str, module_folders: list[Path]) -> Action:
     if run.lower() in BUILT_IN:
         return Action(run.lower(), own_version(), [])
     if ":" not in run:
-        hint = _schema.suggestion(run, [*BUILT_IN, "module:function"])
+        hint = suggestion(run, [*BUILT_IN, "module:function"])
         raise ValueError(f"it cannot run {run}: {hint}")
     module, _, name = run.partition(":")
     module = module.removesuffix(".py")

@@ -11,14 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _config, _core, _evaluation, _schema
-from dagpool._contestants import find_contestants
-from dagpool._schedulers import model_path
-from dagpool._settings import EnvSettings, Settings, parse_seed
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.text import suggestion
+from dagpool._evaluation import run as _evaluation
+from dagpool._evaluation.runners import find_contestants
+from dagpool._schedulers.spec import model_path
+from dagpool._settings.config import changes, load_settings, nested, resolve_settings, with_values
+from dagpool._settings.defaults import DEFAULT_MAX_JOBS
+from dagpool._settings.table import EnvSettings, Settings, parse_max_jobs, parse_seed
 from dagpool._sweep.code_versions import find_module
-from dagpool._workload_format import DEFAULT_MAX_JOBS, parse_max_jobs
-from dagpool._workload_summary import Summary
-from dagpool._workloads import is_built_in, load_workload
+from dagpool._workloads.find import is_built_in, load_workload
+from dagpool._workloads.summary import Summary
 
 Params = Mapping[str, Any]
 Inputs = Mapping[str, Mapping[str, Any]]  # each step's result, with its "folder"
@@ -54,18 +58,18 @@ def _with_settings(settings: Settings, params: Params, others: Sequence[str]) ->
         if key in others:
             continue
         if "." not in key:
-            hint = _schema.suggestion(key, [*others, "a setting, such as env.num_executors"])
+            hint = suggestion(key, [*others, "a setting, such as env.num_executors"])
             raise ValueError(f"there is no parameter {key}: {hint}")
         if key.endswith(("hid_dims", "betas", "mix")) and not isinstance(value, list):
             raise ValueError(f"{key}: a list means choices, so write one list as [[32, 32]]")
-        settings = _config.apply(settings, _config.nested(key, value))
+        settings = with_values(settings, nested(key, value))
     return settings
 
 
 def takes_fractions(key: str) -> bool:
     for fraction in (0.5, 1.5):
         with contextlib.suppress(ValueError):
-            return bool(_config.apply(Settings(), _config.nested(key, fraction)))
+            return bool(with_values(Settings(), nested(key, fraction)))
     return False
 
 
@@ -77,9 +81,9 @@ def _check_workload(env: EnvSettings) -> None:
 def _inherit(settings: Settings, inputs: Inputs) -> Settings:
     """The cluster in which an input trained, and the workload that an input made."""
     if config := _given(inputs, CONFIG):
-        settings = dataclasses.replace(settings, env=_config.load(config).env)
+        settings = dataclasses.replace(settings, env=load_settings(config).env)
     if workload := _given(inputs, WORKLOAD):
-        settings = _config.apply(settings, {"env": {"workload": workload}})
+        settings = with_values(settings, {"env": {"workload": workload}})
     return settings
 
 
@@ -90,17 +94,17 @@ def _files_of(settings: Settings) -> list[Path]:
 
 
 def _train_settings(inputs: Inputs, params: Params) -> Settings:
-    file = params.get("file") and Path(_schema.text(params["file"], "file")).expanduser()
-    from_file = _config.changes(file or None)
+    file = params.get("file") and Path(parsers.text(params["file"], "file")).expanduser()
+    from_file = changes(file or None)
     model = _given(inputs, MODEL)
 
     def change(settings: Settings) -> Settings:
         settings = _inherit(from_file(settings), inputs)
         if model:
-            settings = _config.apply(settings, {"agent": {"state_dict_path": model}})
+            settings = with_values(settings, {"agent": {"state_dict_path": model}})
         return _with_settings(settings, params, ["file", "workload"])
 
-    return _config.resolve(change, params.get("workload"), training=True)
+    return resolve_settings(change, params.get("workload"), training=True)
 
 
 def _check_train(params: Params, sources: Sequence[str]) -> None:
@@ -118,11 +122,11 @@ def _train_files(params: Params) -> list[Path]:
 
 
 def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
-    from dagpool import _resume, _training  # these import torch
+    from dagpool._training import loop, resume
 
-    resumption = _resume.find_resumption(folder, may_start=True)
+    resumption = resume.find_resumption(folder, may_start=True)
     saved = resumption.checkpoint
-    _training.train(
+    loop.train(
         saved.settings if saved else _train_settings(inputs, params), threads, False, resumption
     )
     with (folder / "metrics.csv").open(newline="") as file:
@@ -148,11 +152,11 @@ def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.R
         return _with_settings(_inherit(settings, inputs), params, _EVAL_PARAMS)
 
     return _evaluation.Request(
-        _config.resolve(change, params.get("workload"), training=False),
+        resolve_settings(change, params.get("workload"), training=False),
         _evaluation.parse_episodes(params.get("episodes", 200), "episodes"),
         parse_seed(params.get("seed", 0), "seed"),
         threads,
-        _schema.boolean(params.get("tune", False), "tune"),
+        parsers.boolean(params.get("tune", False), "tune"),
     )
 
 
@@ -193,7 +197,7 @@ _IMPORT_METRICS = ("templates", "stages", "edges", "tasks", "total_work_s")
 def _import_paths(params: Params) -> list[Path]:
     given = params.get("path")
     listed = given if isinstance(given, list) else [given]
-    return [Path(_schema.text(path, "the parameter path")).expanduser() for path in listed]
+    return [Path(parsers.text(path, "the parameter path")).expanduser() for path in listed]
 
 
 def _max_jobs(params: Params) -> int:
@@ -210,7 +214,7 @@ def _check_import(params: Params, _sources: Sequence[str]) -> None:
 
 
 def _import(_inputs: Inputs, params: Params, folder: Path, _threads: int) -> Params:
-    from dagpool._importing import import_jobs
+    from dagpool._workloads.importing import import_jobs
 
     tally = import_jobs(_import_paths(params), _max_jobs(params), quiet=True)
     print(tally.to_text())

@@ -15,7 +15,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from dagpool._settings import parse_threads
+from dagpool._base.threads import parse_threads
 from dagpool._sweep.store import Order
 from dagpool._sweep.workflow import WorkerShare
 

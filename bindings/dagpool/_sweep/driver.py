@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _config
-from dagpool._signals import saving_at_the_end
+from dagpool._base.signals import saving_at_the_end
+from dagpool._base.text import aligned, blaming
+from dagpool._base.yaml import read_yaml
 from dagpool._sweep.dispatch import RULES, Rule
 from dagpool._sweep.execution import Execution
 from dagpool._sweep.plan import Plan, Task, Trial
 from dagpool._sweep.report import Report, trial_record
 from dagpool._sweep.store import Store
 from dagpool._sweep.workflow import Workflow, parse_workflow
-from dagpool._tables import aligned
-from dagpool._yaml import read_yaml
 
 _SECONDS_BETWEEN_COUNTS = 2
 _SECONDS_BETWEEN_REPORTS = 10
@@ -38,7 +37,7 @@ class Request:
 
 def run_sweep(source: Path | Mapping[str, Any], request: Request) -> dict[str, Any]:
     if isinstance(source, Path):
-        with _config.blaming(source):
+        with blaming(source):
             content = read_yaml(source, typed=True)
             workflow = parse_workflow(content, [source.absolute().parent, Path.cwd()])
     else:

@@ -6,13 +6,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dagpool import _config
-from dagpool._files import replacing
-from dagpool._settings import TrainerSettings
+from dagpool._base.files import replacing
+from dagpool._base.text import as_text
+from dagpool._settings.config import dump_settings, load_settings, with_values
+from dagpool._settings.table import TrainerSettings
 from dagpool._sweep.built_in import CONFIG, MODEL
 from dagpool._sweep.plan import Plan, Run, Task, Trial
 from dagpool._sweep.store import digest
-from dagpool._tables import as_text
 
 FORMAT = 1
 _JSON, _CSV, _BEST, _PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
@@ -91,10 +91,10 @@ class Report:
         if training:
             fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
             self._write_text(
-                _BEST, _config.dump(_config.apply(_config.load(training.folder / CONFIG), fresh))
+                _BEST, dump_settings(with_values(load_settings(training.folder / CONFIG), fresh))
             )
         if plot and best:
-            from dagpool._plots import plot_search  # matplotlib is slow to import
+            from dagpool._sweep.plot import plot_search  # matplotlib is slow to import
 
             values = {trial.number: trial.value for trial in plan.trials if trial.value is not None}
             plot_search(

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from dagpool import _schema
-from dagpool._schema import boolean, integer, number, optional, setting
+from dagpool._base import schema
+from dagpool._base.parsers import boolean, integer, number, optional
+from dagpool._base.schema import setting
 
 _parse_end = optional(number(-1e18, 1e18))
 
@@ -81,7 +82,7 @@ def parse_values(given: object, fractions: bool) -> Values:
 
 
 def _range(given: Mapping[str, Any], fractions: bool) -> Range:
-    written = _schema.update(_Written(), given)
+    written = schema.update(_Written(), given)
     low, high, step = written.min, written.max, written.step
     if low is None or high is None:
         raise ValueError("a range needs both min and max")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool._files import replacing
+from dagpool._base.files import replacing
 from dagpool._sweep.actions import Action
 from dagpool._sweep.workflow import Step
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _schema
-from dagpool._config import blaming
-from dagpool._schema import choice, integer, number, optional, sequence, setting, text
+from dagpool._base import schema
+from dagpool._base.parsers import choice, integer, number, optional, sequence, text
+from dagpool._base.schema import setting
+from dagpool._base.text import blaming, suggestion
 from dagpool._sweep.actions import Action, find_action
 from dagpool._sweep.built_in import takes_fractions
 from dagpool._sweep.dispatch import RULES
@@ -138,9 +139,9 @@ def grid_point(params: Mapping[str, Values], index: int) -> dict[str, Any]:
 def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
     """Raises ValueError for all that can be known to be wrong before anything runs."""
     content = _plain(content)
-    options = _schema.update(Options(), content)
+    options = schema.update(Options(), content)
     if options.search.method == "grid":  # whose order says nothing, so by default it runs whole
-        options = _schema.update(Options(search=SearchSettings(patience=None)), content)
+        options = schema.update(Options(search=SearchSettings(patience=None)), content)
     if not options.steps or len(options.steps) > MAX_STEPS:
         raise ValueError(f"a sweep needs 1 to {MAX_STEPS} steps, under the key steps")
 
@@ -164,7 +165,7 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
     for name in objective.mean_over:
         if name not in varying:
             raise ValueError(
-                f"objective.mean_over: {name} is no parameter: {_schema.suggestion(name, varying)}"
+                f"objective.mean_over: {name} is no parameter: {suggestion(name, varying)}"
             )
         averaged[name] = varying.pop(name)
     workflow = Workflow(steps, dataclasses.replace(options, objective=objective), varying, averaged)
@@ -191,7 +192,7 @@ def _plain(content: object) -> Any:
 def _step(name: str, given: object, module_folders: list[Path]) -> Step:
     if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
         raise ValueError("a step's name is up to 64 letters, digits, _ and -")
-    lines = _schema.update(_StepLines(), given)
+    lines = schema.update(_StepLines(), given)
     action = find_action(lines.run or name, module_folders)
     params = {}
     for key, values in (
@@ -217,7 +218,7 @@ def _in_order(steps: dict[str, Step]) -> dict[str, Step]:
     for step in steps.values():
         for name in step.inputs:
             if name not in steps:
-                hint = _schema.suggestion(name, steps)
+                hint = suggestion(name, steps)
                 raise ValueError(f"step {step.name}: its input {name} is no step: {hint}")
     try:
         order = graphlib.TopologicalSorter({name: step.inputs for name, step in steps.items()})
@@ -238,12 +239,12 @@ def _check_params(step: Step, steps: Mapping[str, Step]) -> None:
 def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:
     if objective.step not in steps:
         problem = f"{objective.step} is no step" if objective.step else "it is missing"
-        raise ValueError(f"objective.step: {problem}: {_schema.suggestion(objective.step, steps)}")
+        raise ValueError(f"objective.step: {problem}: {suggestion(objective.step, steps)}")
     known = steps[objective.step].action.metrics
     if not objective.metric:
         objective = dataclasses.replace(objective, metric=known[0] if known else "value")
     if known is not None and objective.metric not in known:
-        hint = _schema.suggestion(objective.metric, known)
+        hint = suggestion(objective.metric, known)
         raise ValueError(f"objective.metric: {objective.step} has no {objective.metric}: {hint}")
     return objective
 

@@ -1,0 +1,19 @@
+"""Saves figures. Import this module late, because matplotlib is slow to load."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from dagpool._base.files import replacing
+
+
+@contextlib.contextmanager
+def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    # Names are the user's text, not TeX.
+    with matplotlib.rc_context({"text.parse_math": False}), replacing(path) as partial:
+        figure = Figure((width, height), layout="constrained")
+        yield figure
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)

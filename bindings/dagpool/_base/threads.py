@@ -1,0 +1,29 @@
+import contextlib
+import os
+from collections.abc import Iterator
+
+from dagpool import _core
+from dagpool._base.parsers import integer
+
+
+@contextlib.contextmanager
+def single_threaded_torch(needed: bool = True) -> Iterator[None]:
+    """For libtorch under our threads, which share the work out themselves."""
+    if not needed:
+        yield
+        return
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def parse_threads(value: object, key: str = "threads") -> int:
+    """One for each core that this process may use, by default."""
+    if value is None:
+        return min(len(os.sched_getaffinity(0)), _core.MAX_THREADS)
+    return integer(1, _core.MAX_THREADS)(value, key)

@@ -1,0 +1,1 @@
+"""`dagpool bench` and `dagpool doctor`, which measure and check a machine."""

@@ -1,0 +1,111 @@
+"""`dagpool bench`: chooses the cases, and measures each in a process of its own."""
+
+import itertools
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dagpool import _core
+from dagpool._base.text import size_text
+from dagpool._base.threads import parse_threads
+from dagpool._benchmark.machine import describe_machine
+from dagpool._benchmark.measure import Method, measure
+from dagpool._benchmark.processes import in_own_process
+from dagpool._benchmark.results import WORKS, Benchmark, Case
+from dagpool._env.memory import free_host_bytes, simulator_bytes
+from dagpool._settings.table import ClusterSettings
+from dagpool._workloads.find import load_workload
+
+MAX_CASES = 1000
+_ENVIRONMENTS = 4096
+_EXECUTORS = ClusterSettings().num_executors
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What the user gave; each may be empty."""
+
+    works: Sequence[str]
+    environments: Sequence[int]
+    threads: Sequence[int]
+    executors: Sequence[int]
+    devices: Sequence[str]
+
+    def cases(self, resolve_device: Callable[[str], str]) -> list[Case]:
+        threads = self.threads or [parse_threads(None)]
+        devices = [resolve_device(name) for name in self.devices or ["auto"]]
+        axes = (
+            self.works or WORKS,
+            self.environments or [_ENVIRONMENTS],
+            threads,
+            self.executors or [_EXECUTORS],
+            devices,
+        )
+        cases = [
+            Case(*each) for each in itertools.islice(itertools.product(*axes), 100 * MAX_CASES)
+        ]
+        if not (self.works or self.environments or self.executors) and len(cases) == len(WORKS):
+            cases += self._short_tour(threads[0], devices[0])
+        cases = list(dict.fromkeys(case.simplified() for case in cases))
+        if len(cases) > MAX_CASES:
+            raise ValueError(f"that is more than {MAX_CASES:,} cases: give fewer values")
+        return cases
+
+    def _short_tour(self, threads: int, device: str) -> list[Case]:
+        """A few steps along each axis, on few environments, because those warm up soonest."""
+        points = [(count, threads, _EXECUTORS, device) for count in (256, 1024)]
+        points += [(256, threads, count, device) for count in (10, 100)]
+        if not self.threads:
+            points += [(1024, count, _EXECUTORS, device) for count in (1, max(threads // 4, 1))]
+        if not self.devices:
+            points.append((1024, threads, _EXECUTORS, "cpu"))
+        return [Case(work, *point) for work in ("simulate", "rollout") for point in points]
+
+
+def run_sweep(sweep: Sweep, method: Method) -> Benchmark:
+    # Before any fork, so that all the processes share them. This one never touches a GPU.
+    workload = load_workload(method.workload)
+    from dagpool._schedulers.model_files import load_model
+    from dagpool._settings.table import NetworkSettings
+    from dagpool._training.session import Session  # noqa: F401
+
+    load_model(method.weights, NetworkSettings())
+    cases = sweep.cases(lambda name: in_own_process(_resolve_device, name))
+    for case in cases:
+        _check_memory(case, workload)
+
+    results = []
+    for done, case in enumerate(cases):
+        _show_progress(f"measuring {done + 1} of {len(cases)}: {case.work}")
+        results.append(in_own_process(measure, case, method))
+    _show_progress("")
+    gpus = any(case.device != "cpu" for case in cases)
+    machine = describe_machine(in_own_process(_gpu_names) if gpus else [])
+    return Benchmark(workload.name, str(method.weights), machine, results)
+
+
+def _check_memory(case: Case, workload: _core.Workload) -> None:
+    each = simulator_bytes(ClusterSettings(case.executors), workload, 1 + case.executors / 12)
+    if (needed := each * (case.environments or 1)) > (free := free_host_bytes()):
+        raise ValueError(
+            f"{case.environments:,} environments of {case.executors:,} executors need about "
+            f"{size_text(needed)}, and {size_text(free)} are free: lower --envs or --executors"
+        )
+
+
+def _show_progress(line: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+
+
+def _resolve_device(name: str) -> str:
+    from dagpool._training.devices import find_device
+
+    gpu = find_device(name, "--device cpu").gpu
+    return "cpu" if gpu is None else f"cuda:{gpu}" if gpu else "cuda"
+
+
+def _gpu_names() -> list[str]:
+    import torch
+
+    return [torch.cuda.get_device_name(gpu) for gpu in range(torch.cuda.device_count())]

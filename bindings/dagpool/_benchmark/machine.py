@@ -1,0 +1,38 @@
+"""The description of a machine that goes with a benchmark or a report."""
+
+import datetime
+import importlib.metadata
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from dagpool import _core
+from dagpool._base.threads import parse_threads
+
+
+def describe_machine(gpus: list[str]) -> dict[str, Any]:
+    """It neither imports torch nor touches a GPU, so the caller supplies their names."""
+    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "date": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        "cpu": name[1].strip() if name else platform.machine(),
+        "cores": parse_threads(None),
+        "simd": _core.simd_name(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+        "gpus": gpus,
+        "system": platform.platform(),
+        "python": platform.python_version(),
+        **{name: _version(name) for name in ("dagpool", "torch", "numpy")},
+        "compiler": _core.COMPILER,
+        "commit": _core.COMMIT or None,
+    }
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None

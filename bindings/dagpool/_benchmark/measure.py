@@ -1,0 +1,227 @@
+"""Times one kind of work. docs/performance.md defines them."""
+
+import contextlib
+import dataclasses
+import resource
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from dagpool import _core
+from dagpool._base.threads import single_threaded_torch
+from dagpool._benchmark.results import Case, Result
+from dagpool._env.single import Env
+from dagpool._env.vector import VectorEnv
+from dagpool._schedulers.scheduler import load_scheduler
+from dagpool._settings.config import finish_settings, with_values
+from dagpool._settings.defaults import env_defaults
+from dagpool._settings.table import STANDARD_RATE, ClusterSettings, Settings
+from dagpool._workloads.find import find_workload_file, load_workload
+
+if TYPE_CHECKING:
+    from dagpool._training.session import Session
+
+# A trained policy keeps fewer jobs waiting than a fresh one, so its observations are smaller.
+DEFAULT_WEIGHTS = Path(__file__).parents[1] / "data/benchmark_model.pt"
+
+# An empty cluster reaches its usual load within some hundreds of decisions.
+_WARM_UP_STEPS = 400
+_POLICY_WARM_UP_STEPS = 100  # after fair's
+
+
+@dataclass(frozen=True)
+class Method:
+    workload: str | None
+    weights: Path
+    libtorch: bool
+    repeats: int
+    seconds: float  # for each repeat
+
+
+def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
+    """The workload's default setting, with as many arrivals for each executor as that has."""
+    if file := find_workload_file(workload):
+        return {**env_defaults(file), "num_executors": case.executors}
+    rate = STANDARD_RATE * (case.executors / ClusterSettings.num_executors)
+    return {"num_executors": case.executors, "job_arrival_rate": rate}
+
+
+def measure(case: Case, method: Method) -> Result:
+    """For a process of its own, whose peak memory is then this case's."""
+    resident = psutil.Process().memory_info().rss
+    works = {
+        "simulate": _simulate,
+        "vector_env": _vector_env,
+        "rollout": _rollout,
+        "train": _train,
+        "env": _env,
+    }
+    with single_threaded_torch(needed=case.work in ("rollout", "train")):
+        result = works[case.work](case, method)
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return dataclasses.replace(
+        result, peak_memory_mb=peak / 1e6, added_memory_mb=max(peak - resident, 0) / 1e6
+    )
+
+
+def _rate(step: Callable[[], int], seconds: float) -> float:
+    """`step` makes some decisions and says how many."""
+    start, decisions = time.perf_counter(), step()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        decisions += step()
+    return decisions / elapsed
+
+
+def _rates(step: Callable[[], int], method: Method) -> tuple[float, ...]:
+    return tuple(_rate(step, method.seconds) for _ in range(method.repeats))
+
+
+@contextlib.contextmanager
+def _phases_of(rollouts: _core.Rollouts) -> Iterator[dict[str, float]]:
+    """Afterwards it holds each phase's share. Never around a timing: it costs a GPU its overlap."""
+    shares: dict[str, float] = {}
+    rollouts.start_timing()
+    yield shares
+    seconds = rollouts.stop_timing()
+    shares.update({phase: part / sum(seconds.values()) for phase, part in seconds.items()})
+
+
+def _warm_rollouts(
+    case: Case, method: Method, pool: _core.ThreadPool, batch: int
+) -> _core.Rollouts:
+    """Environments go on into their next episodes, so that all of them always play."""
+    assert case.environments is not None
+    settings = with_values(Settings(), {"env": cluster_of(case, method.workload)})
+    plan = _core.RolloutPlan(case.environments, 1, seed=0, duration=_core.NEVER)
+    rollouts = _core.Rollouts(
+        settings.env.native(load_workload(method.workload)), plan, pool, batch
+    )
+    rollouts.begin()
+    rollouts.play(_core.make_heuristic("fair"), _WARM_UP_STEPS)
+    return rollouts
+
+
+def _in_lockstep(
+    case: Case, method: Method, rollouts: _core.Rollouts, play: Callable[[int], None], steps: int
+) -> Result:
+    def step() -> int:
+        play(steps)
+        return steps * (case.environments or 0)
+
+    with _phases_of(rollouts) as split:
+        _rate(step, method.seconds)
+    step()
+    return Result(case, _rates(step, method), split)
+
+
+def _simulate(case: Case, method: Method) -> Result:
+    fair = _core.make_heuristic("fair")
+    rollouts = _warm_rollouts(case, method, _core.ThreadPool(case.threads), fair.preferred_batch)
+    return _in_lockstep(
+        case, method, rollouts, lambda steps: rollouts.play_observed(fair, steps), 1
+    )
+
+
+def _vector_env(case: Case, method: Method) -> Result:
+    assert case.environments is not None
+    env = VectorEnv(
+        case.environments,
+        method.workload,
+        autoreset_mode="SameStep",
+        allow_decline=True,
+        threads=case.threads,
+        **cluster_of(case, method.workload),
+    )
+
+    def step() -> int:
+        env.step(env.act("fair"))
+        return env.num_envs
+
+    env.reset(seed=0)
+    for _ in range(_WARM_UP_STEPS):
+        step()
+    return Result(case, _rates(step, method))
+
+
+def _env(case: Case, method: Method) -> Result:
+    """Replays fair's actions, so that only the environment is timed."""
+    env = Env(method.workload, **cluster_of(case, method.workload))
+    fair = load_scheduler("fair", case.executors)
+    obs, _ = env.reset(seed=0)
+    actions, done = [], False
+    while not done:
+        actions.append(fair.schedule(obs)[0])
+        obs, _, terminated, truncated, _ = env.step(actions[-1])
+        done = terminated or truncated
+
+    def episode() -> int:
+        env.reset(seed=0)
+        for action in actions:
+            env.step(action)
+        return len(actions)
+
+    return Result(case, _rates(episode, method))
+
+
+def _with_network(
+    work: Callable[[Case, Method, "Session"], Result],
+) -> Callable[[Case, Method], Result]:
+    def run(case: Case, method: Method) -> Result:
+        from dagpool._base.libtorch import native
+        from dagpool._training.devices import find_device  # these import torch
+        from dagpool._training.session import Session
+
+        trainer = {
+            "device": case.device,
+            "use_kernels": not method.libtorch,
+            "num_epochs": 3,
+            "target_kl": None,
+            "opt_kwargs": {"lr": 0},  # the same work, and the same policy in every iteration
+        }
+        changes = {"trainer": trainer, "agent": {"state_dict_path": method.weights}}
+        settings = with_values(Settings(), {**changes, "env": cluster_of(case, method.workload)})
+        device = find_device(case.device, "--device cpu")
+        free = native.gpu_info(device.gpu or 0).free_bytes if device.gpu_bytes else 0
+        session = Session(finish_settings(settings, method.workload), device, case.threads)
+        result = work(case, method, session)
+        # Nothing on a GPU is freed before the session is, so the end is the peak.
+        on_gpu = (free - native.gpu_info(device.gpu or 0).free_bytes) / 1e6 if free else None
+        network = session.learner.network.description
+        return dataclasses.replace(result, network=network, gpu_memory_mb=on_gpu)
+
+    return run
+
+
+@_with_network
+def _rollout(case: Case, method: Method, session: "Session") -> Result:
+    learner = session.learner
+    rollouts = _warm_rollouts(case, method, session.pool, learner.network.preferred_batch)
+    learner.play(rollouts, _POLICY_WARM_UP_STEPS)
+    steps = 64 if learner.store_on_gpu else 1  # a GPU overlaps one step with the next
+    return _in_lockstep(case, method, rollouts, lambda steps: learner.play(rollouts, steps), steps)
+
+
+@_with_network
+def _train(case: Case, method: Method, session: "Session") -> Result:
+    with _phases_of(session.trainer.rollouts) as collecting:
+        first = session.trainer.iterate()
+    update = first.update_seconds / (first.collect_seconds + first.update_seconds)
+    split = {phase: share * (1 - update) for phase, share in collecting.items()}
+
+    reports = [session.trainer.iterate() for _ in range((method.repeats + 1) // 2)]
+    decisions = [int(report.outcomes[0]["decisions"].sum()) for report in reports]
+    rates = tuple(
+        count / (report.collect_seconds + report.update_seconds)
+        for count, report in zip(decisions, reports, strict=True)
+    )
+    return Result(
+        case,
+        rates,
+        {**split, "update": update},
+        train_rollouts=len(first.outcomes[0]),
+        train_decisions=max(int(first.outcomes[0]["decisions"].sum()), *decisions),
+    )

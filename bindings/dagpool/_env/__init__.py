@@ -1,0 +1,1 @@
+"""The Gymnasium environments, with their spaces, their memory and their pictures."""

@@ -1,0 +1,201 @@
+"""What `Env` and `VectorEnv` share: their options, the native batch, and saving it."""
+
+import dataclasses
+import math
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from gymnasium import spaces
+
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.parsers import integer
+from dagpool._base.text import size_text, suggestion
+from dagpool._env.memory import free_host_bytes, simulator_bytes
+from dagpool._env.options import EnvOptions
+from dagpool._env.spaces import (
+    graph_observations,
+    packed_observations,
+    padded_observations,
+    pair_actions,
+)
+from dagpool._workloads.file import Workload
+from dagpool._workloads.find import load_workload
+
+MAX_PADDED_ACTIONS = 1 << 24
+
+_parse_time = parsers.milliseconds(0, _core.MAX_TIME)
+
+
+def episode_stats(
+    totals: npt.NDArray[np.void], wall_time: Any, num_executors: int
+) -> dict[str, Any]:
+    """An array for each key, from the totals of episodes that ended at `wall_time`."""
+    length = np.maximum(wall_time, 1)
+    return {
+        "mean_job_duration_s": totals["job_time"] / totals["jobs_arrived"] / 1000,
+        "avg_num_jobs": totals["job_time"] / length,
+        "utilisation": totals["busy_time"] / length / num_executors,
+        "jobs_arrived": totals["jobs_arrived"],
+        "jobs_completed": totals["jobs_completed"],
+        "decisions": totals["decisions"],
+        "return": totals["reward"],
+    }
+
+
+class Engine:
+    """A native batch with what is needed to make it again. Copies and pickles go on identically."""
+
+    def __init__(
+        self,
+        options: EnvOptions,
+        *,
+        part_sizes: Sequence[int] = (1,),
+        num_rollouts: int = 1,
+        autoreset: str = "DISABLED",
+        threads: int = 1,
+        record_jobs: bool = False,
+        workload: _core.Workload | None = None,
+    ) -> None:
+        self.workload = workload or load_workload(options.workload_name)
+        if not isinstance(options.workload, Workload):
+            # By its full path, so that a pickle finds it from any working directory.
+            options = dataclasses.replace(options, workload=self.workload.name)
+        self.options = options
+        self._layout = {
+            "part_sizes": tuple(part_sizes),
+            "num_rollouts": num_rollouts,
+            "autoreset": autoreset,
+            "threads": threads,
+            "record_jobs": record_jobs,
+        }
+        self.num_envs = sum(part_sizes)
+        self.padding = self._padding()
+        self._check_memory(self.num_envs)
+        recording = _core.Recording.JOBS if record_jobs else _core.Recording.NOTHING
+        batch_options = _core.EnvBatchOptions(
+            part_sizes,
+            num_rollouts,
+            getattr(_core.Autoreset, autoreset),
+            options.declines,
+            options.on_invalid == "clip",
+            options.job_info,
+            self.padding,
+            _core.Recording.EXECUTORS if options.render_mode else recording,
+        )
+        # Not interruptible, for that would leave half of a batch stepped.
+        self.pool = _core.ThreadPool(threads, interruptible=False)
+        config = options.native(self.workload)
+        self.native = _core.EnvBatch(config, batch_options, self.pool, secrets.randbits(64))
+
+    @property
+    def num_flat_actions(self) -> int:
+        return self.options.max_stages * self.options.num_executors + self.options.declines
+
+    def _padding(self) -> _core.Padding | None:
+        if self.options.observation != "padded":
+            return None
+        if self.num_flat_actions > MAX_PADDED_ACTIONS:
+            raise ValueError(
+                f"max_stages x num_executors gives {self.num_flat_actions:,} actions; the limit is "
+                f"{MAX_PADDED_ACTIONS:,}. Packed observations have none"
+            )
+        return _core.Padding(self.workload, self.options.max_jobs, self.options.max_stages)
+
+    def _check_memory(self, num_envs: int) -> None:
+        each = simulator_bytes(self.options, self.workload, self.options.num_initial_jobs)
+        if self.padding:  # an observation, and the bounds that Gymnasium keeps for its space
+            each += 6 * (
+                self.num_flat_actions + 24 * self.padding.max_rows + 16 * self.padding.max_edges
+            )
+        # Asking the system would take longer than the rest of copying a small environment.
+        if num_envs * each > 1 << 26 and num_envs * each > (free := free_host_bytes()):
+            raise ValueError(
+                f"{num_envs:,} environments need about {size_text(num_envs * each)} of memory, "
+                f"and {size_text(free)} is free"
+            )
+
+    def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        """One environment's observations and actions."""
+        num_executors, job_info = self.options.num_executors, self.options.job_info
+        if self.padding is not None:
+            count = self.num_flat_actions
+            padded = padded_observations(num_executors, job_info, self.padding, count)
+            return padded, spaces.Discrete(count)
+        actions = pair_actions(num_executors, self.options.declines)
+        if self.options.observation == "graph":
+            return graph_observations(num_executors, job_info), actions
+        return packed_observations(num_executors, job_info, 1), actions
+
+    def reset(
+        self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
+    ) -> None:
+        """`options` are those of a single environment."""
+        for name in options:
+            if name not in ("arrivals", "time_limit"):
+                known = ["arrivals", "time_limit", *["reset_mask"] * (len(mask) > 1)]
+                raise ValueError(f"there is no option {name}: {suggestion(str(name), known)}")
+        limit, arrivals = options.get("time_limit"), options.get("arrivals")
+        if limit is not None:
+            is_infinite = isinstance(limit, float) and limit == math.inf
+            limit = _core.NEVER if is_infinite else _parse_time(limit, "time_limit")
+        self.native.reset(mask, seeds, limit, None if arrivals is None else self._parse(arrivals))
+
+        self.check_padding(self.native.reports((0, len(mask))), 0, mask)
+
+    def check_padding(self, reports: npt.NDArray[np.void], first: int, mask: Any = True) -> None:
+        """Raises for an overflow among the masked reports, unless it may just truncate."""
+        raising = self.options.on_overflow == "raise"
+        wrong = mask & (reports["unfit_start"] | (reports["overflow"] & raising))
+        if wrong.any():
+            index = int(wrong.argmax())
+            other = "" if reports["unfit_start"][index] else ", or pass on_overflow='truncate'"
+            raise OverflowError(
+                f"environment {first + index} holds more than the padding's "
+                f"{self.options.max_jobs} jobs or {self.options.max_stages} stages, so its episode "
+                f"is over: raise max_jobs and max_stages{other}"
+            )
+
+    def _parse(self, arrivals: object) -> list[tuple[int, int]]:
+        if not isinstance(arrivals, Iterable):
+            raise ValueError(f"arrivals must be a list of (time, template), not {arrivals!r}")
+        templates = {name: index for index, name in enumerate(self.workload.template_names)}
+        parse_index = integer(0, len(templates) - 1)
+        parsed = []
+        for index, arrival in enumerate(arrivals):
+            where = f"arrivals[{index}]"
+            try:
+                time, template = arrival
+            except (TypeError, ValueError):
+                raise ValueError(f"{where} must be (time, template), not {arrival!r}") from None
+            if not isinstance(template, str):
+                dag = parse_index(template, f"the template of {where}")
+            elif template in templates:
+                dag = templates[template]
+            else:
+                hint = suggestion(template, templates)
+                raise ValueError(f"{where}: there is no template {template}: {hint}")
+            parsed.append((_parse_time(time, f"the time of {where}"), dag))
+        return parsed
+
+    def __deepcopy__(self, _memo: object) -> "Engine":
+        copy = Engine(self.options, workload=self.workload, **self._layout)  # type: ignore[arg-type]
+        copy.native.load(self.native.save())
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "options": dataclasses.asdict(self.options),
+            "layout": self._layout,
+            "fingerprint": self.workload.fingerprint,
+            "words": self.native.save(),  # the first is the format's version
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Engine.__init__(self, EnvOptions(**state["options"]), **state["layout"])
+        if self.workload.fingerprint != state["fingerprint"]:
+            raise ValueError(f"the workload {self.workload.name} has changed since this was saved")
+        self.native.load(state["words"])

@@ -1,0 +1,137 @@
+"""Gantt charts: executors by time, with a colour for each job."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+import numpy.typing as npt
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from dagpool import _core
+from dagpool._env.engine import Engine
+
+_MOVING = (0.78, 0.78, 0.78, 1)
+# Neighbours in this order differ in hue. Greys are left for moves.
+_JOB_COLOURS = matplotlib.colormaps["tab20"](
+    [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
+)
+_MOST_VECTOR_BARS = 20_000  # more would make an SVG or a PDF too slow to open
+_SIZE = (9.6, 4.8)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """An episode up to `now`."""
+
+    marks: npt.NDArray[np.void]
+    jobs: npt.NDArray[np.void]
+    now: int
+    num_executors: int
+
+    @staticmethod
+    def of(engine: Engine, env: int) -> "Timeline":
+        native = engine.native
+        return Timeline(
+            native.marks(env), native.jobs(env), native.now(env), engine.options.num_executors
+        )
+
+    def spans(self) -> tuple[npt.NDArray[np.void], npt.NDArray[np.int64]]:
+        """The marks at which an executor starts to work or to move, and when each of those ends."""
+        marks = self.marks[np.argsort(self.marks["executor"], kind="stable")]
+        ends = np.full(len(marks), self.now)
+        same_executor = marks["executor"][1:] == marks["executor"][:-1]
+        ends[:-1][same_executor] = marks["time"][1:][same_executor]
+        shown = np.isin(marks["activity"], (_core.BUSY, _core.MOVING)) & (ends > marks["time"])
+        return marks[shown], ends[shown]
+
+
+def job_colours(jobs: npt.NDArray[np.int64]) -> npt.NDArray[np.float64]:
+    colours: npt.NDArray[np.float64] = _JOB_COLOURS[jobs % len(_JOB_COLOURS)]
+    return colours
+
+
+def draw_gantt(axes: Axes, timeline: Timeline) -> None:
+    marks, ends = timeline.spans()
+    left, right, row = marks["time"] / 1000, ends / 1000, marks["executor"]
+    corners = [(left, row - 0.5), (right, row - 0.5), (right, row + 0.5), (left, row + 0.5)]
+    colours = np.where(
+        (marks["activity"] == _core.MOVING)[:, None], _MOVING, job_colours(marks["job"])
+    )
+    bars = PolyCollection(
+        list(np.transpose(corners, (2, 0, 1))), facecolors=colours, linewidths=0, antialiased=False
+    )
+    bars.set_rasterized(len(marks) > _MOST_VECTOR_BARS)
+    axes.add_collection(bars)
+
+    done = np.flatnonzero(timeline.jobs["completion"] != _core.NEVER)
+    axes.scatter(
+        timeline.jobs["completion"][done] / 1000,
+        np.full(len(done), 1.025),
+        c=job_colours(done),
+        marker="v",
+        s=22,
+        transform=axes.get_xaxis_transform(),
+        clip_on=False,
+    )
+    axes.set_xlim(0, max(timeline.now, 1) / 1000)
+    axes.set_ylim(timeline.num_executors - 0.5, -0.5)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_ylabel("executor")
+
+
+def legend_entries() -> list[Any]:
+    return [
+        Patch(color=_JOB_COLOURS[0], label="running a job's tasks"),
+        Patch(color=_MOVING, label="moving to a job"),
+        Line2D([], [], color=_JOB_COLOURS[0], marker="v", linestyle="", label="job completed"),
+    ]
+
+
+def _draw_alone(figure: Figure, timeline: Timeline) -> None:
+    figure.clear()
+    axes = figure.add_axes((0.07, 0.17, 0.9, 0.72))
+    draw_gantt(axes, timeline)
+    axes.set_xlabel("time (s)")
+    completed = int((timeline.jobs["completion"] != _core.NEVER).sum())
+    figure.suptitle(f"{completed} of {len(timeline.jobs)} jobs completed")
+    figure.legend(handles=legend_entries(), loc="lower center", ncols=3, frameon=False)
+
+
+def picture(timeline: Timeline) -> npt.NDArray[np.uint8]:
+    """[480, 960, RGB]"""
+    canvas = FigureCanvasAgg(Figure(_SIZE, dpi=100))
+    _draw_alone(canvas.figure, timeline)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()  # type: ignore[no-untyped-call]
+
+
+class Screen:
+    """A window that follows the first environment of an engine."""
+
+    def __init__(self) -> None:
+        from matplotlib import pyplot  # which picks a window system
+
+        self._pyplot = pyplot
+        self._figure = pyplot.figure("dagpool", figsize=_SIZE)
+        self._due = 0.0
+        pyplot.show(block=False)
+
+    def show(self, engine: Engine, last: bool) -> None:
+        """A step takes microseconds and a picture a tenth of a second, so most are skipped."""
+        if not last and time.monotonic() < self._due:
+            return
+        _draw_alone(self._figure, Timeline.of(engine, 0))
+        self._figure.canvas.draw_idle()
+        self._figure.canvas.flush_events()
+        self._due = time.monotonic() + 0.002
+
+    def close(self) -> None:
+        self._pyplot.close(self._figure)

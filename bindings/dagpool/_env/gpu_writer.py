@@ -1,0 +1,90 @@
+"""Observations that a kernel writes into torch tensors on a GPU, from their packed form."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from dagpool import _core
+from dagpool._base.arrays import fresh_array
+from dagpool._env.engine import Engine
+
+_CHECKED_ENVS = 4
+_CHECKED_STEPS = 48
+
+_DTYPES = {np.dtype(name): getattr(torch, name) for name in ("bool", "int64", "float32", "float64")}
+
+
+class GpuWriter:
+    """Its work is in order with the calling thread's current stream, like an operator's."""
+
+    def __init__(self, workload: _core.Workload, device: torch.device) -> None:
+        try:
+            from dagpool._cuda import FrameSender
+        except ModuleNotFoundError:
+            raise RuntimeError("dagpool was built without nvcc") from None
+        except ImportError as error:
+            raise RuntimeError(f"its CUDA extension does not load: {error}") from error
+        self._device = device
+        self._sender = FrameSender(workload, device.index)
+
+    def observe(self, batch: _core.EnvBatch, envs: tuple[int, int]) -> dict[str, Any]:
+        return self._sender.observe(batch, envs, self._allocate, self._stream())
+
+    def observe_final(self, batch: _core.EnvBatch, env: int) -> dict[str, Any]:
+        return self._sender.observe_final(batch, env, self._allocate, self._stream())
+
+    def _allocate(self, _name: str, shape: Sequence[int], dtype: np.dtype[Any]) -> torch.Tensor:
+        return torch.empty(shape, dtype=_DTYPES[dtype], device=self._device)
+
+    def _stream(self) -> int:
+        return int(torch.cuda.current_stream(self._device).cuda_stream)
+
+
+def gpu_named(name: str) -> torch.device | None:
+    """With its index, which for plain "cuda" is the current one."""
+    device = torch.device(name)
+    if device.type != "cuda":
+        return None
+    return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
+
+
+def checked_writer(engine: Engine, device: torch.device) -> GpuWriter | None:
+    """None, with a warning, if the kernel cannot run there or differs from the host."""
+    try:
+        writer = GpuWriter(engine.workload, device)
+        _check(writer, engine)
+    except RuntimeError as error:
+        warnings.warn(
+            f"cannot build observations on {device}: {error}; copying the host's arrays instead",
+            stacklevel=1,
+        )
+        return None
+    return writer
+
+
+def _check(writer: GpuWriter, engine: Engine) -> None:
+    """On a few environments of its own, with the same settings."""
+    options = engine.options
+    cap = options.job_arrival_cap or _core.MAX_JOBS
+    trial = Engine(
+        dataclasses.replace(options, job_arrival_cap=cap, render_mode=None),
+        part_sizes=(min(_CHECKED_ENVS, engine.num_envs),),
+        autoreset="NEXT_STEP",
+        workload=engine.workload,
+    )
+    batch, envs = trial.native, (0, trial.num_envs)
+    batch.reset(np.ones(trial.num_envs, bool), range(trial.num_envs), None, None)
+    scheduler = _core.make_heuristic("random")
+    for step in range(_CHECKED_STEPS + 1):
+        if step % 16 == 0:
+            got = writer.observe(batch, envs)
+            for key, expected in batch.observe(envs, fresh_array).items():
+                if not np.array_equal(got[key].cpu().numpy(), expected):
+                    raise RuntimeError(f"the kernel's {key} differs from the host's")
+        actions = batch.act(envs, scheduler, 0)
+        batch.accept(0, actions[0], None if trial.padding else actions[1])
+        batch.step(envs)

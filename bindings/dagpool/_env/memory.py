@@ -1,0 +1,41 @@
+"""Estimates of memory, so that what cannot fit is refused before it starts."""
+
+import contextlib
+import math
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from dagpool import _core
+from dagpool._settings.table import ClusterSettings
+
+
+def free_host_bytes() -> int:
+    free = int(psutil.virtual_memory().available)
+    # A container's limit does not show there. The file says "max" if there is none.
+    with contextlib.suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, max(limit - psutil.Process().memory_info().rss, 0))
+    return free
+
+
+def simulator_bytes(env: ClusterSettings, workload: _core.Workload, active_jobs: float) -> float:
+    """For one environment, with the slack that its tables have after growing."""
+    stages_in_job = workload.num_stages / workload.num_templates
+    return 2048 + 64 * env.num_executors + 256 * (stages_in_job + 1) * active_jobs
+
+
+def expected_jobs(env: ClusterSettings, workload: _core.Workload) -> float:
+    cap = env.job_arrival_cap or _core.MAX_JOBS
+    if env.arrivals == "recorded":
+        times = workload.recorded_arrivals()["time"][:cap]
+        return max(float(np.exp(-times / (env.mean_time_limit or math.inf)).sum()), 1)
+    later, rate = cap - env.num_initial_jobs, env.arrival_rate(workload)
+    if rate == 0:
+        return env.num_initial_jobs
+    if env.mean_time_limit is None:
+        return env.num_initial_jobs + later
+    # The mean of the lesser of `later` and an exponential number of arrivals.
+    mean = rate * env.mean_time_limit
+    return env.num_initial_jobs - mean * math.expm1(-later / mean)

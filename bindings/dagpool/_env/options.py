@@ -1,0 +1,90 @@
+"""The keywords of `Env` and `VectorEnv`, and how they combine with the defaults."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from gymnasium.vector import AutoresetMode
+
+from dagpool._base import parsers, schema
+from dagpool._base.arrays import to_device, to_numpy
+from dagpool._base.parsers import boolean, choice, integer, optional
+from dagpool._base.schema import setting
+from dagpool._settings.defaults import env_defaults
+from dagpool._settings.table import EnvSettings
+from dagpool._workloads.find import WorkloadName, find_workload_file
+
+
+@dataclass(frozen=True)
+class EnvOptions(EnvSettings):
+    """The keywords of both environments. docs/vector-env.md describes them."""
+
+    observation: str = setting("packed", choice("graph", "packed", "padded"))
+    allow_decline: bool | None = setting(None, optional(boolean))  # None: only for "graph"
+    on_invalid: str = setting("raise", choice("raise", "clip"))
+    job_info: bool = setting(False, boolean)
+    max_jobs: int = setting(64, integer(1, 1 << 20))
+    max_stages: int = setting(512, integer(1, 1 << 20))
+    on_overflow: str = setting("raise", choice("raise", "truncate"))
+    render_mode: str | None = setting(None, optional(choice("human", "rgb_array")))
+
+    @property
+    def declines(self) -> bool:
+        return self.observation == "graph" if self.allow_decline is None else self.allow_decline
+
+
+def parse_options(
+    observation: str,
+    workload: WorkloadName,
+    env_cfg: Mapping[str, Any] | None,
+    keywords: Mapping[str, Any],
+) -> EnvOptions:
+    def change(options: EnvOptions) -> EnvOptions:
+        if env_cfg is not None:
+            # In spark-sched-sim's dictionary, no cap means none.
+            options = schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
+        if workload is not None:
+            options = schema.update(options, {"workload": workload})
+        return schema.update(
+            options, {key: v for key, v in keywords.items() if key != "render_mode" or v}
+        )
+
+    defaults = EnvOptions(observation=observation)
+    options = change(defaults)
+    if file := find_workload_file(options.workload_name):
+        options = change(schema.update(defaults, env_defaults(file, options.arrivals)))
+    return options
+
+
+def parse_autoreset_mode(mode: object) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    name = mode.replace("_", "") if isinstance(mode, str) else mode
+    return AutoresetMode(parsers.choice(*(m.value for m in AutoresetMode))(name, "autoreset_mode"))
+
+
+def parse_reset_mask(mask: Any, num_envs: int) -> npt.NDArray[np.bool_]:
+    if mask is None:
+        return np.ones(num_envs, bool)
+    array = to_numpy(mask)
+    if array.dtype != bool:
+        raise TypeError(f"reset_mask must hold booleans, not {array.dtype}")
+    if array.shape != (num_envs,):
+        raise ValueError(f"reset_mask must have shape ({num_envs},), not {array.shape}")
+    return array.copy()
+
+
+def parse_torch_device(device: Any) -> str | None:
+    if device is None:
+        return None
+    import torch  # only those who ask for tensors need it
+
+    try:
+        name = str(torch.device(device))
+        to_device({"probe": np.zeros(1)}, name)
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
+    return name

@@ -1,0 +1,195 @@
+"""The single Gymnasium environment."""
+
+import copy
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+import numpy.typing as npt
+from gymnasium import spaces
+
+from dagpool._base.arrays import Observation, fresh_array, whole
+from dagpool._env.engine import Engine, episode_stats
+from dagpool._env.options import parse_options
+from dagpool._settings.table import parse_seed
+from dagpool._workloads.find import WorkloadName
+
+if TYPE_CHECKING:
+    from dagpool._env.gantt import Screen
+
+
+_ONLY = (0, 1)
+_JOB_INFO = ("job_id", "job_template", "job_arrival", "job_work", "stage_estimate")
+
+
+class Env(gymnasium.Env[Observation, Any]):
+    """One simulated Spark cluster. docs/python.md describes the observations and actions.
+
+    Args:
+        workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
+        env_cfg: The same settings as spark-sched-sim's dictionary.
+        **settings: `num_executors`, `moving_delay`, `warmup_delay`, `beta`, `job_arrival_rate`,
+            `load`, `arrivals`, `job_arrival_cap`, `num_initial_jobs` and `mean_time_limit`; and the
+            options that `VectorEnv` shares, with `observation="graph"` as the default.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
+
+    def __init__(
+        self,
+        workload: WorkloadName = None,
+        *,
+        env_cfg: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        options = parse_options("graph", workload, env_cfg, settings)
+        self._engine = Engine(options, record_jobs=True)
+        self.num_executors = options.num_executors
+        self.render_mode = options.render_mode
+        self._start_transients(self._engine.single_spaces())
+
+    def _start_transients(self, own_spaces: tuple[spaces.Space[Any], spaces.Space[Any]]) -> None:
+        """What a pickle leaves out."""
+        self.observation_space, self.action_space = own_spaces
+        self._in_use = threading.Lock()
+        self._screen: Screen | None = None
+
+    @property
+    def template_names(self) -> list[str]:
+        """The workload's job templates, as `arrivals` names them and `job_template` counts them."""
+        return self._engine.workload.template_names
+
+    @property
+    def wall_time(self) -> int:
+        """The ms since the episode began."""
+        return self._engine.native.now(0)
+
+    def job_durations(self) -> npt.NDArray[np.int64]:
+        """In ms, for each job that has arrived. An unfinished one counts up to the present."""
+        with self._in_use:
+            jobs = self._engine.native.jobs(0)
+        ends = np.minimum(jobs["completion"], self.wall_time)
+        return np.asarray(ends - jobs["arrival"], np.int64)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begins an episode. Without a seed, it is the next of those that the last seed fixed.
+
+        The options are `arrivals`, a list of (time in ms, template's name or index), and
+        `time_limit` in ms.
+        """
+        seed = None if seed is None else parse_seed(seed, "seed")
+        with self._in_use:
+            self._engine.reset(np.ones(1, bool), [seed], options or {})
+            super().reset(seed=seed)
+            if self.render_mode == "human":
+                self._show(last=False)
+            return self._observe(), {"wall_time": 0}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Raises ValueError, having changed nothing, if the action is not a legal one."""
+        pair = (whole(action, "the action"), None) if self._engine.padding else _parse_pair(action)
+        with self._in_use:
+            return self._step(*pair)
+
+    def _step(
+        self, action: int, num_exec: int | None
+    ) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        engine = self._engine
+        reward, now, terminated, truncated, stalled, overflow = engine.native.step_one(
+            action, num_exec
+        )
+        info: dict[str, Any] = {"wall_time": now, "stalled": stalled}
+        if engine.padding:
+            info["overflow"] = overflow
+        if terminated or truncated:
+            engine.check_padding(engine.native.reports(_ONLY), 0)
+            stats = episode_stats(engine.native.totals([0]), now, self.num_executors)
+            info["episode_stats"] = {key: values.item() for key, values in stats.items()}
+        if self.render_mode == "human":
+            self._show(last=terminated or truncated)
+        return self._observe(), reward, terminated, truncated, info
+
+    def action_masks(self) -> npt.NDArray[np.bool_]:
+        """The padded observation's `action_mask`, under the name that sb3-contrib calls."""
+        if self._engine.padding is None:
+            raise TypeError("only observation='padded' has flat actions")
+        with self._in_use:
+            return np.asarray(self._observe()["action_mask"], bool)
+
+    def render(self) -> Any:
+        """The episode's Gantt chart so far: an RGB array, or for "human" a window."""
+        if self.render_mode == "rgb_array":
+            from dagpool._env.gantt import Timeline, picture  # matplotlib is slow to import
+
+            return picture(Timeline.of(self._engine, 0))
+        if self.render_mode == "human":
+            self._show(last=True)
+        return None
+
+    def close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+            self._screen = None
+
+    def _show(self, last: bool) -> None:
+        from dagpool._env.gantt import Screen
+
+        self._screen = self._screen or Screen()
+        self._screen.show(self._engine, last)
+
+    def _observe(self) -> Observation:
+        native, options = self._engine.native, self._engine.options
+        if options.observation == "padded":
+            return {key: array[0] for key, array in native.observe(_ONLY, fresh_array).items()}
+        if options.observation == "packed":
+            return native.observe(_ONLY, fresh_array)
+
+        nodes, edge_links, dag_ptr, supplies, committable, source_job = native.observe_graph()
+        obs = {
+            "dag_batch": spaces.GraphInstance(
+                nodes, np.zeros(len(edge_links), np.int64), edge_links
+            ),
+            "dag_ptr": dag_ptr,
+            "exec_supplies": supplies,
+            "num_committable_execs": committable,
+            "source_job_idx": source_job,
+        }
+        if options.job_info:
+            packed = native.observe(_ONLY, fresh_array)
+            obs.update((key, packed[key]) for key in _JOB_INFO)
+        return obs
+
+    def __getstate__(self) -> dict[str, Any]:
+        transients = ("observation_space", "action_space", "_in_use", "_screen")
+        return {key: value for key, value in vars(self).items() if key not in transients}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_transients(self._engine.single_spaces())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Env":
+        twin = object.__new__(type(self))
+        with self._in_use:
+            vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        # Shared, because making them takes longer than all the rest.
+        twin._start_transients((self.observation_space, self.action_space))
+        return twin
+
+    def __copy__(self) -> "Env":
+        """A shallow copy would step the original too."""
+        return copy.deepcopy(self)
+
+
+def _parse_pair(action: Any) -> tuple[int, int]:
+    try:
+        stage_idx = whole(action["stage_idx"], "stage_idx")
+        declines_without_count = stage_idx == -1 and action.get("num_exec") is None
+        return stage_idx, 1 if declines_without_count else whole(action["num_exec"], "num_exec")
+    except (KeyError, TypeError, IndexError, AttributeError):
+        raise ValueError(
+            f"an action is a dict with stage_idx and num_exec, not {action!r}"
+        ) from None

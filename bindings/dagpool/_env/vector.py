@@ -1,0 +1,387 @@
+"""The vector environment."""
+
+import contextlib
+import copy
+import itertools
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+import numpy.typing as npt
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.arrays import Observation, ReusedArrays, fresh_array, integers, to_device
+from dagpool._base.threads import parse_threads, single_threaded_torch
+from dagpool._env.engine import Engine
+from dagpool._env.info import Info, move_to_final, step_info
+from dagpool._env.options import (
+    parse_autoreset_mode,
+    parse_options,
+    parse_reset_mask,
+    parse_torch_device,
+)
+from dagpool._env.single import Env
+from dagpool._env.spaces import packed_observations, pair_actions
+from dagpool._schedulers.scheduler import Scheduler, load_scheduler
+from dagpool._schedulers.spec import SchedulerName
+from dagpool._settings.table import parse_seed
+from dagpool._workloads.find import WorkloadName
+
+if TYPE_CHECKING:
+    import torch
+
+    from dagpool._env.gpu_writer import GpuWriter
+
+Mask = npt.NDArray[np.bool_]
+StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
+_Range = tuple[int, int]  # of environments: a part, or all
+
+
+class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
+    """Many environments, stepped together on all cores. See docs/vector-env.md.
+
+    Args:
+        num_envs: How many.
+        workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
+        autoreset_mode: Any of Gymnasium's three.
+        num_rollouts: Groups of this many neighbours play the same episodes.
+        num_parts: The parts that `send` and `recv` step separately.
+        device: Gives observations as torch tensors there, instead of NumPy arrays. On a GPU,
+            a kernel builds them.
+        reuse_buffers: Lets each observation overwrite the last one of its part.
+        threads: One for each core by default.
+        env_cfg: The settings as spark-sched-sim's dictionary.
+        **settings: Those of `Env`, and `observation` (`"packed"` or `"padded"`), `allow_decline`,
+            `on_invalid`, `job_info`, `max_jobs`, `max_stages`, `on_overflow` and `render_mode`.
+    """
+
+    metadata = {**Env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int,
+        workload: WorkloadName = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        num_rollouts: int = 1,
+        num_parts: int = 1,
+        device: Any = None,
+        reuse_buffers: bool = False,
+        threads: int | None = None,
+        env_cfg: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._start_transients()
+        num_envs = parsers.integer(1, _core.MAX_ENVIRONMENTS)(num_envs, "num_envs")
+        num_rollouts = parsers.integer(1, num_envs)(num_rollouts, "num_rollouts")
+        if num_envs % num_rollouts:
+            raise ValueError(f"num_envs ({num_envs}) must be a multiple of num_rollouts")
+        num_parts = parsers.integer(1, num_envs)(num_parts, "num_parts")
+        bounds = [num_envs * part // num_parts for part in range(num_parts + 1)]
+        self._parts = tuple(slice(*pair) for pair in itertools.pairwise(bounds))
+        self._num_rollouts = num_rollouts
+        self._autoreset_mode = parse_autoreset_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+
+        options = parse_options("packed", workload, env_cfg, settings)
+        if options.observation == "graph":
+            raise ValueError("a VectorEnv's observation is 'packed' or 'padded'")
+        if not options.has_end and self.autoreset_mode != AutoresetMode.DISABLED:
+            raise ValueError("episodes need an end: set job_arrival_cap or mean_time_limit")
+        self._device = parse_torch_device(device)
+        self._reuse_buffers = parsers.boolean(reuse_buffers, "reuse_buffers")
+        self._engine = Engine(
+            options,
+            part_sizes=[part.stop - part.start for part in self.parts],
+            num_rollouts=self.num_rollouts,
+            autoreset=self.autoreset_mode.name,
+            threads=min(parse_threads(threads), self.num_envs),
+        )
+        self.num_executors = options.num_executors
+        self.render_mode = options.render_mode
+        self._make_spaces()
+        self._gpu_writer()  # checks it now
+
+    def _start_transients(self) -> None:
+        """What a copy does not take over."""
+        # Re-entrant, so that a Ctrl-C that skips its release does not lock its own thread out.
+        self._in_use = threading.RLock()
+        self._process = os.getpid()
+        self._background: ThreadPoolExecutor | None = None
+        self._sent: deque[tuple[int, Future[Callable[[], StepResult]]]] = deque()
+        self._buffers: dict[_Range, ReusedArrays] = {}
+        self._writers: dict[torch.device | None, GpuWriter | None] = {}
+        self._named: dict[SchedulerName, Scheduler] = {}
+        self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
+        self._on_pool = weakref.WeakKeyDictionary()
+        self._screen: Any = None
+
+    def _make_spaces(self) -> None:
+        options = self._engine.options
+        self.single_observation_space, self.single_action_space = self._engine.single_spaces()
+        if self._engine.padding:
+            self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+            self.action_space = batch_space(self.single_action_space, self.num_envs)
+        else:
+            executors, count = options.num_executors, self.num_envs
+            self.observation_space = packed_observations(executors, options.job_info, count)
+            self.action_space = pair_actions(executors, options.declines, count)
+
+    # Read-only, because the native batch was made for them.
+    @property
+    def num_envs(self) -> int:  # type: ignore[override]
+        return int(self._parts[-1].stop)
+
+    @property
+    def num_rollouts(self) -> int:
+        return self._num_rollouts
+
+    @property
+    def parts(self) -> tuple[slice, ...]:
+        return self._parts
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        return self._autoreset_mode
+
+    @property
+    def template_names(self) -> list[str]:
+        return self._engine.workload.template_names
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Observation, Info]:
+        """An int seeds sequence i with `seed + i`; a list has a seed or None for each environment.
+
+        The options are `reset_mask`, and those of `Env.reset` for the episodes that begin now.
+        """
+        with self._exclusive():
+            options = dict(options or {})
+            mask = parse_reset_mask(options.pop("reset_mask", None), self.num_envs)
+            seeds = self._parse_seeds(seed)
+            self._engine.reset(mask, seeds, options)
+            if seeds[0] is not None:
+                super().reset(seed=seeds[0])
+            info = {"wall_time": np.zeros(self.num_envs, np.int64), "_wall_time": mask}
+            return self._observe((0, self.num_envs), self._gpu_writer()), info
+
+    def step(self, actions: Any) -> StepResult:
+        """Raises, having changed no environment, if any action is not a legal one."""
+        with self._exclusive():
+            self._accept((0, self.num_envs), actions)
+            result = self._advance((0, self.num_envs), self._gpu_writer())()
+            if self.render_mode == "human":
+                self._show(last=bool(result[2][0] or result[3][0]))
+            return result
+
+    def send(self, part: int, actions: Any) -> None:
+        """Starts a step of the environments `self.parts[part]` in the background."""
+        part = self._parse_part(part)
+        with self._exclusive(part):
+            envs, writer = self._range(part), self._gpu_writer()
+            self._accept(envs, actions)
+            self._background = self._background or ThreadPoolExecutor(1, "dagpool")
+            try:
+                self._sent.append((part, self._background.submit(self._advance, envs, writer)))
+            except KeyboardInterrupt:
+                self._await_threads()  # the step may have started without being noted
+                raise
+
+    def recv(self) -> tuple[int, StepResult]:
+        """Waits for the part that was sent first. Returns its number and what `step` would."""
+        with self._exclusive(any_sent=True):
+            if not self._sent:
+                raise RuntimeError("there is nothing to receive: call send first")
+            self._sent[0][1].exception()  # waits; after Ctrl-C the result can still be had
+            part, future = self._sent.popleft()
+            return part, future.result()()
+
+    def observe(self, part: int | None = None) -> Observation:
+        """The present observation of a part, or of all."""
+        with self._exclusive(part):
+            self._await_threads()
+            return self._observe(self._range(part), self._gpu_writer())
+
+    def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
+        """What a heuristic or a model would do now in each environment, ready for `step`."""
+        with self._exclusive(part):
+            if not isinstance(scheduler, Scheduler):
+                if scheduler not in self._named or self._named[scheduler]._recipe.is_outdated():
+                    self._named[scheduler] = load_scheduler(scheduler, self.num_executors)
+                scheduler = self._named[scheduler]
+            if scheduler not in self._on_pool:
+                self._on_pool[scheduler] = scheduler._recipe.on(self._engine.pool)
+            native = self._on_pool[scheduler]
+            if native.may_decline and not self._engine.options.declines:
+                raise ValueError(f"{scheduler.name} declines at times: pass allow_decline=True")
+            self._await_threads()
+            with single_threaded_torch(scheduler._recipe.uses_torch):
+                rows = self._engine.native.act(self._range(part), native, scheduler._seed)
+            return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
+
+    def render(self) -> Any:
+        """Each environment's Gantt chart as an RGB array; for "human", the first's in a window."""
+        with self._exclusive():
+            if self.render_mode == "rgb_array":
+                from dagpool._env.gantt import Timeline, picture  # matplotlib is slow to import
+
+                return tuple(
+                    picture(Timeline.of(self._engine, env)) for env in range(self.num_envs)
+                )
+            if self.render_mode == "human":
+                self._show(last=True)
+            return None
+
+    def close_extras(self, **_: Any) -> None:
+        with self._exclusive(any_sent=True):
+            if self._background is not None:
+                self._background.shutdown()
+            if self._screen is not None:
+                self._screen.close()
+            self._start_transients()
+            del self._engine.native, self._engine.pool  # frees the memory and ends the threads
+
+    @contextlib.contextmanager
+    def _exclusive(self, part: int | None = None, any_sent: bool = False) -> Iterator[None]:
+        """Refuses a call unless it has the environments of `part`, or all, to itself."""
+        if self.closed:
+            raise RuntimeError("this VectorEnv is closed")
+        if os.getpid() != self._process:
+            raise RuntimeError("a VectorEnv's threads do not survive a fork: pickle it instead")
+        lock = self._in_use
+        if not lock.acquire(blocking=False):
+            raise RuntimeError("this VectorEnv is in use by another thread")
+        try:
+            for sent, _ in self._sent:
+                if not any_sent and part in (None, sent):
+                    raise RuntimeError(f"part {sent} has been sent: call recv first")
+            yield
+        finally:
+            lock.release()
+
+    def _await_threads(self) -> None:
+        """They serve one caller at a time, so this waits for the steps under way."""
+        if self._background is not None:
+            self._background.submit(int).result()
+
+    def _range(self, part: int | None) -> _Range:
+        if part is None:
+            return 0, self.num_envs
+        envs = self.parts[self._parse_part(part)]
+        return envs.start, envs.stop
+
+    def _parse_part(self, part: object) -> int:
+        return parsers.integer(0, len(self.parts) - 1)(part, "part")
+
+    def _parse_seeds(self, seed: Any) -> list[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = parse_seed(seed, "seed")
+            return [(first + env // self.num_rollouts) % 2**64 for env in range(self.num_envs)]
+        if len(seed) != self.num_envs:
+            raise ValueError(f"a list of seeds must have {self.num_envs}, not {len(seed)}")
+        parse = parsers.optional(parse_seed)
+        return [parse(own, f"seed[{env}]") for env, own in enumerate(seed)]
+
+    def _accept(self, envs: _Range, actions: Any) -> None:
+        first, count = envs[0], envs[1] - envs[0]
+        native = self._engine.native
+        if self._engine.padding:
+            native.accept(first, integers(actions, "actions", (count,)), None)
+        elif isinstance(actions, Mapping):
+            columns = (
+                integers(actions.get(key), key, (count,)) for key in ("stage_idx", "num_exec")
+            )
+            native.accept(first, *columns)
+        else:
+            native.accept(first, *integers(actions, "actions", (count, 2)).T)
+
+    def _advance(self, envs: _Range, writer: "GpuWriter | None") -> Callable[[], StepResult]:
+        """Takes the step, on any thread. The caller's thread then asks for the result, so that a
+        GPU's share of the work is queued on that thread's stream."""
+        self._engine.native.step(envs)
+        if writer is not None:
+            return lambda: self._result(envs, writer)
+        result = self._result(envs, None)
+        return lambda: result
+
+    def _result(self, envs: _Range, writer: "GpuWriter | None") -> StepResult:
+        engine = self._engine
+        reports = engine.native.reports(envs)
+        if engine.padding:
+            engine.check_padding(reports, envs[0])
+        info = step_info(engine, envs[0], reports)
+        if "episode_stats" in info and self.autoreset_mode == AutoresetMode.SAME_STEP:
+            move_to_final(info, lambda index: self._observe_final(envs[0] + index, writer))
+        rewards, terminated, truncated = (
+            reports[key].copy() for key in ("reward", "terminated", "truncated")
+        )
+        return self._observe(envs, writer), rewards, terminated, truncated, info
+
+    def _observe_final(self, env: int, writer: "GpuWriter | None") -> Observation:
+        native = self._engine.native
+        if writer is not None:
+            obs = writer.observe_final(native, env)
+        else:
+            obs = self._copied_to_device(native.observe_final(env, fresh_array))
+        return {key: array[0] for key, array in obs.items()} if self._engine.padding else obs
+
+    def _observe(self, envs: _Range, writer: "GpuWriter | None") -> Observation:
+        if writer is not None:
+            return writer.observe(self._engine.native, envs)
+        allocate = (
+            self._buffers.setdefault(envs, ReusedArrays()) if self._reuse_buffers else fresh_array
+        )
+        return self._copied_to_device(self._engine.native.observe(envs, allocate))
+
+    def _copied_to_device(self, obs: Observation) -> Observation:
+        return obs if self._device is None else to_device(obs, self._device)
+
+    def _gpu_writer(self) -> "GpuWriter | None":
+        """None if the host writes the observations."""
+        if self._device is None:
+            return None
+        from dagpool._env.gpu_writer import checked_writer, gpu_named  # these import torch
+
+        gpu = gpu_named(self._device)
+        if gpu not in self._writers:
+            self._writers[gpu] = None if gpu is None else checked_writer(self._engine, gpu)
+        return self._writers[gpu]
+
+    def _show(self, last: bool) -> None:
+        from dagpool._env.gantt import Screen
+
+        self._screen = self._screen or Screen()
+        self._screen.show(self._engine, last)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._exclusive():
+            blank = object.__new__(VectorEnv)
+            blank._start_transients()
+            return {
+                key: value
+                for key, value in vars(self).items()
+                if key not in vars(blank) and not key.endswith("_space")
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_transients()
+        self._make_spaces()
+
+    def __copy__(self) -> "VectorEnv":
+        """A shallow copy would step the original too."""
+        return copy.deepcopy(self)

@@ -1,0 +1,1 @@
+"""`dagpool eval`, which compares schedulers on the same episodes."""

@@ -1,0 +1,175 @@
+"""The results of an evaluation: their statistics, as a table, as JSON and as CSV."""
+
+import csv
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool import _core
+from dagpool._base.files import replacing
+from dagpool._base.text import aligned, as_text
+from dagpool._evaluation.outcomes import Estimate, Outcomes, Values, episode_durations
+from dagpool._settings.table import ClusterSettings, EnvSettings
+
+PERCENTILES = (50, 90, 99)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One scheduler's. Stalled episodes count in no statistic."""
+
+    outcomes: Outcomes
+    jobs: npt.NDArray[np.void]
+    seconds: float
+    parameters: Mapping[str, float]
+
+    def for_each_job(self, of_episode: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        return np.repeat(of_episode, self.outcomes["jobs_arrived"])
+
+    def job_ends(self) -> npt.NDArray[np.int64]:
+        """An unfinished job counts up to its episode's end."""
+        ends: npt.NDArray[np.int64] = self.for_each_job(self.outcomes["elapsed"])
+        np.minimum(ends, self.jobs["completion"], out=ends)
+        return ends
+
+    def job_durations(self) -> Values:
+        """In seconds."""
+        durations: Values = (self.job_ends() - self.jobs["arrival"]) / 1000
+        return np.compress(self.for_each_job(self.outcomes["stalls"] == 0), durations)
+
+    def makespans(self) -> Values:
+        """In ms, or NaN for a stall."""
+        counts = self.outcomes["jobs_arrived"]
+        last_ends = np.maximum.reduceat(self.job_ends(), counts.cumsum() - counts)
+        return np.where(self.outcomes["stalls"] > 0, np.nan, last_ends)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    workload: _core.Workload
+    env: EnvSettings
+    seed: int
+    results: dict[str, Result]
+
+    @property
+    def episodes(self) -> int:
+        return len(next(iter(self.results.values())).outcomes)
+
+    def _statistics(self, result: Result) -> dict[str, Any]:
+        outcomes = result.outcomes
+        durations = episode_durations(outcomes)
+        duration = Estimate.of(durations)
+        first = next(iter(self.results.values()))
+        difference = Estimate.of(durations - episode_durations(first.outcomes))
+        jobs, makespans = result.job_durations(), result.makespans()
+        capacity = np.maximum(makespans, 1) * self.env.num_executors
+        return {
+            "mean_job_duration_s": duration.mean,
+            "stderr_s": duration.stderr,
+            "ci95_s": duration.interval,
+            "difference_s": difference.mean,
+            "difference_stderr_s": difference.stderr,
+            "difference_ci95_s": difference.interval,
+            "percentiles_s": {
+                str(rank): float(np.percentile(jobs, rank)) if jobs.size else None
+                for rank in PERCENTILES
+            },
+            "makespan_s": Estimate.of(makespans / 1000).mean,
+            "utilisation": Estimate.of(outcomes["busy_time"] / capacity).mean,
+            "decisions": int(outcomes["decisions"].sum()),
+            "stalled": int(outcomes["stalls"].sum()),
+            "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
+            "truncated": int(outcomes["truncations"].sum()),
+            "parameters": dict(result.parameters),
+            "seconds": result.seconds,
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        env = {f.name: getattr(self.env, f.name) for f in dataclasses.fields(ClusterSettings)}
+        env["job_arrival_rate"] = self.env.arrival_rate(self.workload)
+        if self.env.arrivals == "recorded":
+            env |= {"job_arrival_rate": None, "load": None}
+        return {
+            "workload": self.workload.name,
+            "env": env,
+            "episodes": self.episodes,
+            "seed": self.seed,
+            "schedulers": {name: self._statistics(each) for name, each in self.results.items()},
+        }
+
+    def to_text(self) -> str:
+        first = next(iter(self.results))
+        header = ["scheduler", "mean job duration", f"against {first}"]
+        rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]
+        notes = []
+        for name, own in self.to_json()["schedulers"].items():
+            difference = _with_interval(own["difference_s"], own["difference_ci95_s"], "+")
+            rows.append(
+                [
+                    name,
+                    _with_interval(own["mean_job_duration_s"], own["ci95_s"]),
+                    "" if name == first else difference,
+                    *(_text(value, ".1f") for value in own["percentiles_s"].values()),
+                    _text(own["makespan_s"], ".0f"),
+                    _text(own["utilisation"], ".0%"),
+                ]
+            )
+            notes += _notes(name, own)
+        title = (
+            f"{self.episodes} episodes of the workload {self.workload.name} on "
+            f"{self.env.num_executors} executors, seed {self.seed}. Seconds, +/- 95% confidence."
+        )
+        return "\n".join([title, *aligned(rows), *notes])
+
+    def write_csv(self, path: Path) -> None:
+        templates = [as_text(name) for name in self.workload.template_names]
+        with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(
+                ("scheduler", "episode", "job", "template")  # noqa: RUF005
+                + ("arrival_ms", "completion_ms", "duration_ms", "episode_end")
+            )
+            for name, result in self.results.items():
+                by_episode = np.split(result.jobs, result.outcomes["jobs_arrived"].cumsum()[:-1])
+                for episode, jobs in enumerate(by_episode):
+                    outcome = result.outcomes[episode]
+                    end = "truncated" if outcome["truncations"] else "terminated"
+                    end = "stalled" if outcome["stalls"] else end
+                    for job, (arrival, completion, dag) in enumerate(jobs.tolist()):
+                        done = (
+                            ("", "")
+                            if completion == _core.NEVER
+                            else (completion, completion - arrival)
+                        )
+                        writer.writerow(
+                            (as_text(name), episode, job, templates[dag], arrival, *done, end)
+                        )
+
+
+def _text(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _with_interval(mean: float | None, interval: list[float] | None, sign: str = "") -> str:
+    spread = f" +/- {(interval[1] - interval[0]) / 2:.2f}" if interval else ""
+    return _text(mean, f"{sign}.2f") + spread
+
+
+def _notes(name: str, own: dict[str, Any]) -> list[str]:
+    notes = []
+    if own["parameters"]:
+        values = ",".join(f"{key}={value:g}" for key, value in own["parameters"].items())
+        notes.append(f"{name} ran with {values}.")
+    if own["stalled"]:
+        notes.append(f"{name} stalled in {own['stalled']} episodes, left out above.")
+    if own["truncated"]:
+        notes.append(
+            f"{name} met the time limit in {own['truncated']} episodes; "
+            f"unfinished jobs count up to the end of the step that passed it."
+        )
+    return notes

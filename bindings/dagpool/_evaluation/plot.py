@@ -1,0 +1,44 @@
+"""Draws a comparison: the distributions of job durations, and each scheduler's Gantt chart."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from dagpool._base.figures import saved_figure
+from dagpool._env.gantt import Timeline, draw_gantt, legend_entries
+from dagpool._evaluation.comparison import Comparison
+
+
+def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
+    shares = np.linspace(0, 1, 501)
+    lines, labels = [], []
+    for name, result in comparison.results.items():
+        durations = result.job_durations()
+        if durations.size:
+            lines += axes.plot(np.maximum(np.quantile(durations, shares), 1e-3), shares)
+            labels.append(f"{name}: mean {durations.mean():.1f} s")
+    axes.set(xscale="log", xlabel="job duration (s)", ylabel="share of jobs", ylim=(0, 1))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.grid(alpha=0.3)
+    axes.legend(lines, labels, loc="upper left", frameon=False)
+    axes.set_title(f"Job durations over {comparison.episodes} episodes", loc="left")
+
+
+def plot_comparison(comparison: Comparison, timelines: Mapping[str, Timeline], path: Path) -> None:
+    heights = [2.8, *[1.9] * len(timelines)]
+    with saved_figure(path, 10, sum(heights) + 0.7) as figure:
+        top, *charts = figure.subplots(len(heights), height_ratios=heights)
+        _draw_distributions(top, comparison)
+
+        end = max(timeline.now for timeline in timelines.values())
+        for axes, (name, timeline) in zip(charts, timelines.items(), strict=True):
+            draw_gantt(axes, timeline)
+            axes.set_xlim(0, max(end, 1) / 1000)
+            axes.set_title(f"{name}, in the first episode", loc="left", pad=12)
+        charts[-1].set_xlabel("time (s)")
+        figure.legend(handles=legend_entries(), loc="outside lower center", ncols=3, frameon=False)

@@ -1,0 +1,81 @@
+"""`dagpool eval`: plays the same episodes with each scheduler."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagpool import _core
+from dagpool._base import parsers
+from dagpool._base.files import check_outputs
+from dagpool._env.memory import expected_jobs
+from dagpool._evaluation.comparison import Comparison, Result
+from dagpool._evaluation.runners import Contestant, Native, find_contestants, make_env
+from dagpool._evaluation.tuning import tuned
+from dagpool._settings.table import Settings
+from dagpool._workloads.find import load_workload
+
+MAX_JOBS = 200_000_000  # over all episodes and schedulers; each is kept, for the percentiles
+
+parse_episodes = parsers.integer(1, 10_000_000)
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    episodes: int
+    seed: int
+    threads: int
+    tune: bool = False
+    csv: Path | None = None
+    plot: Path | None = None
+
+    def check_size(self, workload: _core.Workload, num_schedulers: int) -> None:
+        jobs = expected_jobs(self.settings.env, workload) * self.episodes * num_schedulers
+        if jobs > MAX_JOBS:
+            raise ValueError(
+                f"that is {jobs:,.0f} jobs, and the limit is {MAX_JOBS:,}: play fewer episodes"
+            )
+
+
+def evaluate(schedulers: Sequence[Any] | Mapping[str, Any], request: Request) -> Comparison:
+    env = request.settings.env
+    check_outputs(request.csv, request.plot)
+    contestants = find_contestants(schedulers, request.settings.agent, env.num_executors)
+    workload = load_workload(env.workload_name)
+    request.check_size(workload, len(schedulers))
+    pool = _core.ThreadPool(request.threads)
+
+    results = {}
+    for name, contestant in contestants.items():
+        parameters: Mapping[str, float] = {}
+        if isinstance(contestant, Native) and contestant.recipe.parameters:
+            if request.tune:
+                contestant = Native(tuned(contestant.recipe, env, workload, request.seed, pool))
+                contestants[name] = contestant
+            parameters = contestant.recipe.parameters
+        start = time.perf_counter()
+        played = contestant.play(env, workload, request.episodes, request.seed, pool)
+        results[name] = Result(
+            played.outcomes, played.jobs, time.perf_counter() - start, parameters
+        )
+
+    comparison = Comparison(workload, env, request.seed, results)
+    if request.csv:
+        comparison.write_csv(request.csv)
+    if request.plot:
+        _plot(comparison, contestants, request.plot)
+    return comparison
+
+
+def _plot(comparison: Comparison, contestants: Mapping[str, Contestant], path: Path) -> None:
+    from dagpool._env.gantt import Timeline  # matplotlib is slow to import
+    from dagpool._evaluation.plot import plot_comparison
+
+    timelines = {}
+    for name, contestant in contestants.items():
+        env = make_env(comparison.env, render_mode="rgb_array")
+        contestant.replay(env, _core.episode_seed(comparison.seed, 0, 0))
+        timelines[name] = Timeline.of(env._engine, 0)
+    plot_comparison(comparison, timelines, path)

@@ -1,0 +1,205 @@
+"""The schedulers of an evaluation, native or in Python, and how each plays its episodes."""
+
+import dataclasses
+import importlib
+import inspect
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool import _core
+from dagpool._base.threads import single_threaded_torch
+from dagpool._env.memory import expected_jobs, simulator_bytes
+from dagpool._env.single import Env
+from dagpool._evaluation.outcomes import Outcomes
+from dagpool._schedulers.scheduler import Scheduler
+from dagpool._schedulers.spec import Recipe, find_recipe
+from dagpool._settings.table import EnvSettings, NetworkSettings
+
+_EPISODES_AT_ONCE = 1024
+_BYTES_AT_ONCE = 2 << 30
+_CLASS_NAME = re.compile(r"(\w[\w.]*):(\w+)")
+
+
+class SchedulerError(Exception):
+    """Of no kind that the command shortens to one line: users need their code's traceback."""
+
+
+@dataclass(frozen=True)
+class Played:
+    outcomes: Outcomes
+    jobs: npt.NDArray[np.void]  # episode after episode; outcomes["jobs_arrived"] says how many
+
+
+class Contestant(Protocol):
+    def play(
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
+    ) -> Played: ...
+
+    def replay(self, env: Env, episode_seed: int) -> None:
+        """Plays one episode in `env`."""
+
+
+@dataclass(frozen=True)
+class Native:
+    recipe: Recipe
+
+    def play(
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
+    ) -> Played:
+        config = env.native(workload)
+        at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))  # if none finished
+        at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
+        scheduler = self.recipe.on(pool)
+        outcomes, jobs = [], []
+        for first in range(0, episodes, at_once):
+            count = min(at_once, episodes - first)
+            plan = _core.RolloutPlan(count, 1, seed, None, first, _core.Recording.JOBS)
+            rollouts = _core.Rollouts(config, plan, pool, scheduler.preferred_batch)
+            rollouts.begin()
+            with single_threaded_torch(self.recipe.uses_torch):
+                rollouts.play(scheduler)
+            outcomes.append(rollouts.outcomes())
+            jobs.append(rollouts.jobs())
+        return Played(np.concatenate(outcomes), np.concatenate(jobs))
+
+    def replay(self, env: Env, episode_seed: int) -> None:
+        scheduler, native = self.recipe.on(env._engine.pool), env._engine.native
+        env.reset(seed=episode_seed)
+        done = False
+        while not done:
+            stage_idx, num_exec = native.act((0, 1), scheduler, 0)[:, 0]
+            _, _, terminated, truncated, *_ = native.step_one(stage_idx, num_exec)
+            done = terminated or truncated
+
+
+@dataclass(frozen=True)
+class InPython:
+    scheduler: Any
+
+    def play(
+        self,
+        env: EnvSettings,
+        workload: _core.Workload,
+        episodes: int,
+        seed: int,
+        pool: _core.ThreadPool,
+    ) -> Played:
+        single = make_env(env)
+        outcomes = np.zeros(episodes, _core.OUTCOME_DTYPE)
+        jobs = []
+        for episode in range(episodes):
+            self.replay(single, _core.episode_seed(seed, episode, 0))
+            native, outcome = single._engine.native, outcomes[episode]
+            totals, report = native.totals([0])[0], native.reports((0, 1))[0]
+            for key in ("decisions", "job_time", "busy_time", "jobs_arrived", "jobs_completed"):
+                outcome[key] = totals[key]
+            outcome["elapsed"], outcome["stalls"] = report["wall_time"], report["stalled"]
+            outcome["truncations"] = report["truncated"] and not report["stalled"]
+            jobs.append(native.jobs(0))
+        return Played(outcomes, np.concatenate(jobs))
+
+    def replay(self, env: Env, episode_seed: int) -> None:
+        wrapper = getattr(self.scheduler, "env_wrapper_cls", None)  # spark-sched-sim's convention
+        wrapped = wrapper(env) if wrapper else env
+        obs, _ = wrapped.reset(seed=episode_seed)
+        name, done = type(self.scheduler).__name__, False
+        while not done:
+            try:
+                decision = self.scheduler.schedule(obs)
+            except Exception as error:
+                raise SchedulerError(f"{name}.schedule failed at {env.wall_time} ms") from error
+            action = decision[0] if isinstance(decision, tuple) else decision
+            try:
+                obs, _, terminated, truncated, _ = wrapped.step(action)
+            except ValueError as error:
+                raise ValueError(f"{name}, at {env.wall_time} ms: {error}") from None
+            done = terminated or truncated
+
+
+def make_env(settings: EnvSettings, **options: Any) -> Env:
+    return Env(**dataclasses.asdict(settings), job_info=True, **options)
+
+
+def _import_class(module_name: str, class_name: str) -> Any:
+    if str(Path.cwd()) not in sys.path:  # as with `python -m`
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == module_name:
+            raise ValueError(f"there is no module {module_name}") from None
+        raise SchedulerError(f"importing {module_name} failed") from error
+    if not hasattr(module, class_name):
+        raise ValueError(f"the module {module_name} has no {class_name}")
+    return getattr(module, class_name)
+
+
+def _instance_of(cls: type[Any], num_executors: int) -> Any:
+    signature = inspect.signature(cls)
+    arguments = {"num_executors": num_executors} if "num_executors" in signature.parameters else {}
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise ValueError(
+            f"{cls.__name__} may need no argument but num_executors: {error}"
+        ) from None
+    try:
+        return cls(**arguments)
+    except Exception as error:
+        raise SchedulerError(f"making a {cls.__name__} failed") from error
+
+
+def _contestant(given: Any, activations: NetworkSettings, num_executors: int) -> Contestant:
+    if isinstance(given, Scheduler):
+        return Native(given._recipe)
+    if isinstance(given, str | os.PathLike):
+        match = _CLASS_NAME.fullmatch(str(given))
+        if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
+            return Native(find_recipe(given, activations))
+        given = _import_class(match[1].removesuffix(".py"), match[2])
+    if inspect.isclass(given):
+        given = _instance_of(given, num_executors)
+    if not callable(getattr(given, "schedule", None)):
+        raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
+    return InPython(given)
+
+
+def _name_of(given: Any) -> str:
+    if isinstance(given, str | os.PathLike):
+        return str(given)
+    if inspect.isclass(given):
+        return given.__name__
+    return str(getattr(given, "name", type(given).__name__))
+
+
+def find_contestants(
+    schedulers: Sequence[Any] | Mapping[str, Any], activations: NetworkSettings, num_executors: int
+) -> dict[str, Contestant]:
+    if not isinstance(schedulers, Mapping):
+        names = [_name_of(given) for given in schedulers]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two schedulers are called {twice[0]}")
+        schedulers = dict(zip(names, schedulers, strict=True))
+    if not schedulers:
+        raise ValueError("name at least one scheduler")
+    return {
+        name: _contestant(given, activations, num_executors) for name, given in schedulers.items()
+    }

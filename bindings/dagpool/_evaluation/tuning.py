@@ -1,0 +1,44 @@
+"""Fits a heuristic's parameters to a setting."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from dagpool import _core
+from dagpool._evaluation.outcomes import episode_durations
+from dagpool._evaluation.runners import Native
+from dagpool._schedulers.spec import Recipe
+from dagpool._settings.table import EnvSettings
+
+# All candidates play a few episodes, and fewer and fewer of the best play more.
+_ROUNDS = ((16, 16), (64, 5), (256, 1))  # episodes, and how many go on
+
+
+def _grid(heuristic: str | None, env: EnvSettings, kiloseconds: float) -> list[dict[str, float]]:
+    if heuristic == "weighted-fair":
+        return [{"alpha": quarters / 4} for quarters in range(-8, 9)]
+    # The cap of a job with the workload's mean work, as a share of the cluster.
+    shares = (0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.8, 1)
+    return [
+        {"c": float(f"{share * env.num_executors / kiloseconds**p:.3g}"), "p": p}
+        for share in shares
+        for p in (0, 0.25, 0.5, 0.75, 1)
+    ]
+
+
+def tuned(
+    recipe: Recipe, env: EnvSettings, workload: _core.Workload, seed: int, pool: _core.ThreadPool
+) -> Recipe:
+    """The episodes that it plays are none of those that an evaluation does."""
+
+    def cost(candidate: Recipe, episodes: int) -> float:
+        played = Native(candidate).play(env, workload, episodes, _core.tuning_seed(seed), pool)
+        return float(np.nan_to_num(episode_durations(played.outcomes).mean(), nan=math.inf))
+
+    grid = _grid(recipe.heuristic, env, max(workload.mean_work, 1) / 1e6)
+    candidates = [recipe, *(dataclasses.replace(recipe, parameters=each) for each in grid)]
+    for episodes, survivors in _ROUNDS:
+        costs = [cost(candidate, episodes) for candidate in candidates]
+        candidates = [candidates[index] for index in np.argsort(costs, kind="stable")[:survivors]]
+    return candidates[0]

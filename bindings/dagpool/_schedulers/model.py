@@ -1,0 +1,42 @@
+"""A policy network with its weights. Only reading or writing its file needs torch."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool import _core
+from dagpool._settings.table import NetworkSettings
+
+Weights = npt.NDArray[np.float32]  # flat, in the order of Architecture.tensor_shapes()
+
+
+@dataclass(frozen=True)
+class Model:
+    network: NetworkSettings
+    weights: Weights
+
+    @functools.cached_property
+    def kernel_obstacle(self) -> str | None:
+        return self.network.native().kernel_obstacle
+
+    def on_cpu(self, pool: _core.ThreadPool) -> _core.Network:
+        architecture = self.network.native()
+        if self.kernel_obstacle is None:
+            network = _core.simd_network(architecture, pool)
+        else:
+            from dagpool._base.libtorch import (
+                native,  # only these shapes need the trainers' extension
+            )
+
+            network = native.cpu_network(architecture, pool)
+        network.set_weights(self.weights)
+        return network
+
+
+def network_of(agent: NetworkSettings) -> NetworkSettings:
+    """Just the network's part of the agent's settings."""
+    names = (field.name for field in dataclasses.fields(NetworkSettings))
+    return NetworkSettings(**{name: getattr(agent, name) for name in names})

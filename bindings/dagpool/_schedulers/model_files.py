@@ -1,0 +1,121 @@
+"""Model files: state dicts that both dagpool and spark-sched-sim load.
+
+The tensors give the network's widths but not its activations. We record those in the state dict's
+`_metadata`, which `load_state_dict` tolerates where it would refuse a further key.
+"""
+
+import dataclasses
+import io
+import math
+import pickle
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from dagpool._base import schema
+from dagpool._schedulers.model import Model, Weights, network_of
+from dagpool._settings.table import NetworkSettings
+
+FORMAT_VERSION = 3  # 2 has no scales, and 1 no `architecture` either: those mean Decima's
+
+
+_GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
+_HEAD_BLOCK = "stage_policy_network.mlp_score"
+
+
+def model_to_bytes(model: Model) -> bytes:
+    state: Any = OrderedDict()
+    start = 0
+    for name, shape in model.network.native().tensor_shapes().items():
+        end = start + math.prod(shape)
+        state[name] = torch.tensor(model.weights[start:end]).reshape(shape)
+        start = end
+    network = dataclasses.asdict(network_of(model.network))
+    state._metadata = {"dagpool": {"format": FORMAT_VERSION, "network": network}}
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def load_model(path: Path, activations: NetworkSettings) -> Model:
+    """`activations` are those to assume if the file does not say, as spark-sched-sim's do not."""
+    try:
+        state = _read_state_dict(path)
+        assumed = NetworkSettings(
+            gnn_mlp_kwargs=activations.gnn_mlp_kwargs,
+            policy_mlp_kwargs=activations.policy_mlp_kwargs,
+        )
+        network = schema.update(_recorded_network(state) or assumed, _widths(state))
+        return Model(network, _flatten(state, network))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
+    with path.open("rb") as file:
+        try:
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            # torch's own message advises loading it unsafely.
+            raise ValueError(
+                "damaged, or not a plain state dict, and loading more than tensors could run code; "
+                "write it with torch.save(model.state_dict(), path)"
+            ) from None
+        except Exception as error:  # a damaged file can raise anything
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            raise ValueError(f"damaged, or not a torch file ({reason})") from None
+    if not isinstance(state, Mapping):
+        raise ValueError(f"holds a {type(state).__name__}, not a state dict")
+    for name, tensor in state.items():
+        is_tensor = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
+        if not (is_tensor and tensor.is_floating_point() and tensor.is_cpu):
+            raise ValueError(f"not a state dict: {name} is not a tensor of floats")
+    return state
+
+
+def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:
+    metadata = getattr(state, "_metadata", None)
+    record = metadata.get("dagpool") if isinstance(metadata, Mapping) else None
+    if not isinstance(record, Mapping):
+        return None
+    if record.get("format") not in (1, 2, FORMAT_VERSION):
+        raise ValueError(f"has format {record.get('format')}, which needs a newer dagpool")
+    return schema.update(NetworkSettings(), record.get("network"))
+
+
+def _widths(state: Mapping[str, torch.Tensor]) -> dict[str, Any]:
+    def outputs(block: str) -> list[int]:
+        widths: list[int] = []
+        while (bias := state.get(f"{block}.{2 * len(widths)}.bias")) is not None:
+            widths.append(bias.numel())
+        if not widths:
+            raise ValueError(f"not a Decima network: it has no {block}.0.bias")
+        return widths
+
+    *graph_hidden, embed_dim = outputs(_GRAPH_BLOCK)
+    return {
+        "embed_dim": embed_dim,
+        "gnn_mlp_kwargs": {"hid_dims": graph_hidden},
+        "policy_mlp_kwargs": {"hid_dims": outputs(_HEAD_BLOCK)[:-1]},
+    }
+
+
+def _flatten(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Weights:
+    shapes = network.native().tensor_shapes()
+    for name in state:
+        if name not in shapes:
+            raise ValueError(f"{name} is not part of a Decima network")
+    parts = []
+    for name, shape in shapes.items():
+        if name not in state:
+            raise ValueError(f"{name} is missing")
+        if state[name].shape != shape:
+            raise ValueError(f"{name} has shape {tuple(state[name].shape)}, not {shape}")
+        parts.append(state[name].detach().float().flatten().numpy())
+        if not np.isfinite(parts[-1]).all():
+            raise ValueError(f"{name} holds values that are not finite")
+    return np.concatenate(parts)

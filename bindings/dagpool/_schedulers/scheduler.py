@@ -1,0 +1,96 @@
+"""Heuristics and trained models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool import _core
+from dagpool._base.arrays import Observation, whole
+from dagpool._schedulers.spec import Recipe, SchedulerName, find_recipe
+from dagpool._settings.config import with_values
+from dagpool._settings.table import Settings, parse_num_executors, parse_seed
+
+
+class Scheduler:
+    """Made by `load_scheduler`. For a whole batch, hand it to `VectorEnv.act`."""
+
+    def __init__(self, name: str, recipe: Recipe, num_executors: int, seed: int) -> None:
+        self.name = name
+        self._recipe = recipe
+        self._native = recipe.on(_core.ThreadPool(1))
+        self._num_executors = num_executors
+        self._seed = seed
+        self._num_decisions = 0
+
+    def schedule(self, obs: Observation) -> tuple[dict[str, int], dict[str, float]]:
+        """The action for `Env.step`, and a dict that for a model holds its log-probability."""
+        bits = _core.draw(self._seed, self._num_decisions)
+        stage_idx, num_exec, log_prob = self._query(obs).decide(self._native, bits)
+        self._num_decisions += 1
+        info = {"lgprob": log_prob} if isinstance(self._native, _core.Network) else {}
+        return {"stage_idx": stage_idx, "num_exec": num_exec}, info
+
+    def scores(
+        self, obs: Observation, stage_idx: int
+    ) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
+        """A model's scores: of each schedulable stage, and of each count for that stage."""
+        if not isinstance(self._native, _core.Network):
+            raise TypeError(f"{self.name} is a heuristic; only models have scores")
+        return self._query(obs).scores(self._native, whole(stage_idx, "stage_idx"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": 1, **vars(self), "_native": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("format") != 1:
+            raise ValueError("this scheduler was saved by a newer dagpool")
+        vars(self).update(state)
+        self._native = self._recipe.on(_core.ThreadPool(1))
+
+    def _query(self, obs: Observation) -> _core.Query:
+        try:
+            graph = obs["dag_batch"]
+            query = _core.Query(
+                np.asarray(graph.nodes, np.float32),
+                np.asarray(graph.edge_links, np.int64),
+                np.asarray(obs["dag_ptr"], np.int64),
+                np.asarray(obs["exec_supplies"], np.int64),
+                whole(obs["num_committable_execs"], "num_committable_execs"),
+                whole(obs["source_job_idx"], "source_job_idx"),
+                self._num_executors,
+            )
+            if "job_work" in obs:
+                query.set_work(obs["stage_estimate"], obs["job_work"])
+        except KeyError as error:
+            raise ValueError(f"the observation has no {error}") from None
+        except (AttributeError, TypeError) as error:
+            raise ValueError(f"not an observation of dagpool.Env: {error}") from None
+        return query
+
+
+def load_scheduler(
+    name_or_file: SchedulerName,
+    num_executors: int = 50,
+    *,
+    seed: int = 0,
+    agent: Mapping[str, Any] | None = None,
+    **parameters: Any,
+) -> Scheduler:
+    """A heuristic, or the model in a file.
+
+    Args:
+        name_or_file: `fair`, `fifo`, `random`, `weighted-fair`, `sjf`, `sjf-capped`,
+            `pretrained`, or the path of a `model.pt`.
+        num_executors: That of the environment.
+        seed: Fixes the choices of `random` and of models.
+        agent: The `agent` section of a configuration. Only a model that spark-sched-sim trained
+            with other activations than the default ones needs it.
+        **parameters: `alpha` for `weighted-fair`, `c` and `p` for `sjf-capped`, `greedy` for
+            a model.
+    """
+    num_executors = parse_num_executors(num_executors, "num_executors")
+    activations = with_values(Settings(), {"agent": agent}).agent
+    recipe = find_recipe(name_or_file, activations, parameters)
+    return Scheduler(str(name_or_file), recipe, num_executors, parse_seed(seed, "seed"))

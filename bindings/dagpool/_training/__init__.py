@@ -1,0 +1,1 @@
+"""`dagpool train`, which runs the native trainer and keeps its results and checkpoints."""

@@ -1,0 +1,113 @@
+"""`dagpool train`: the loop of native iterations that every rank runs."""
+
+import contextlib
+from pathlib import Path
+
+from dagpool import _core
+from dagpool._base.libtorch import native
+from dagpool._base.signals import saving_at_the_end
+from dagpool._base.text import size_text
+from dagpool._base.threads import single_threaded_torch
+from dagpool._settings.config import with_values
+from dagpool._settings.table import Settings
+from dagpool._training.artifacts import Artifacts
+from dagpool._training.devices import find_device
+from dagpool._training.ranks import Ranks
+from dagpool._training.recorder import RankReport, Recorder
+from dagpool._training.resume import Checkpoint, RankState, Resumption, check_changes
+from dagpool._training.session import Session
+
+
+def train(
+    settings: Settings,
+    threads: int,
+    quiet: bool = False,
+    resumption: Resumption | None = None,
+    ranks: Ranks | None = None,
+) -> Path:
+    """Returns the path of the best model."""
+    ranks = ranks or Ranks()
+
+    def say(text: str) -> None:
+        if not quiet:
+            print(text, flush=True)
+
+    saved = resumption.checkpoint if resumption else None
+    if saved:
+        check_changes(saved.settings, settings)
+    if resumption:
+        settings = with_values(settings, {"trainer": {"artifacts_dir": resumption.folder}})
+
+    with single_threaded_torch(), contextlib.ExitStack() as stack:
+        device = find_device(settings.trainer.device, shared=ranks.count > 1)
+        session = Session(settings, device, threads, ranks, saved.weights if saved else None)
+        player = _Player(session, saved)
+        states = ranks.gather(player.state())
+        recorder = None
+        if ranks.is_lead:
+            artifacts = stack.enter_context(
+                contextlib.closing(Artifacts(session.settings, resumption))
+            )
+            say(_introduction(session, threads, artifacts.folder, saved))
+            recorder = Recorder(session, artifacts, say, states, saved)
+            stack.enter_context(saving_at_the_end(recorder.finish))
+
+        num_done = saved.num_done if saved else 0
+        while not ranks.from_lead(lambda: recorder is None or recorder.is_finished()):
+            report, own = player.iterate(num_done)
+            reports = ranks.gather(own)
+            num_done += 1
+            if recorder:
+                recorder.record(report, reports)
+        return ranks.from_lead(lambda: artifacts.model_path)
+
+
+def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoint | None) -> str:
+    trainer = session.settings.trainer
+    on_ranks = f" on each of {session.ranks.count} ranks" if session.ranks.count > 1 else ""
+    text = (
+        f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
+        f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
+        f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
+        f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
+    )
+    if saved is None:
+        return text
+    text += f"\nResuming after iteration {saved.num_done}, with the run's own settings."
+    if limit := trainer.reached_limit(saved.num_done, saved.seconds):
+        text += f" It has ended: to go on, raise trainer.{limit} with --set."
+    return text
+
+
+class _Player:
+    """One rank's trainer, and fair on the very episodes that the policy trains on."""
+
+    def __init__(self, session: Session, saved: Checkpoint | None) -> None:
+        self._session = session
+        self._fair = _core.make_heuristic("fair")
+        self._fair_rollouts = _core.Rollouts(
+            session.envs[0], session.plan(0, 1), session.pool, self._fair.preferred_batch
+        )
+        if saved is None:
+            return
+        if len(saved.ranks) != session.ranks.count:
+            raise ValueError(
+                f"this run has {len(saved.ranks)} rank(s), not {session.ranks.count}: "
+                "resume it with as many"
+            )
+        session.trainer.load(saved.ranks[session.ranks.index].trainer)
+        self._fair_rollouts.load(saved.ranks[session.ranks.index].fair)
+
+    def state(self) -> RankState:
+        return RankState(self._session.trainer.save(), self._fair_rollouts.save())
+
+    def iterate(self, num_done: int) -> tuple[native.IterationReport, RankReport]:
+        trainer = self._session.settings.trainer
+        progress = num_done / max(trainer.num_iterations - 1, 1)
+        report = self._session.trainer.iterate(
+            lr_share=1 + progress * (trainer.final_lr_share - 1),
+            entropy_share=1 + progress * (trainer.final_entropy_share - 1),
+        )
+        self._fair_rollouts.begin()
+        self._fair_rollouts.play(self._fair)
+        return report, RankReport(report.outcomes, self._fair_rollouts.outcomes(), self.state())

@@ -1,0 +1,35 @@
+"""Draws a run's learning curves."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool._base.figures import saved_figure
+
+
+def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) -> None:
+    """Over fair's on the same episodes, which takes the luck of the draw out of the curve."""
+    with saved_figure(path, 8, 4.5) as figure:
+        axes = figure.subplots()
+        for name in metrics:
+            if f"fair_{name}" not in metrics:
+                continue
+            known = metrics[f"fair_{name}"] > 0
+            places, ratios = (
+                metrics["iteration"][known],
+                metrics[name][known] / metrics[f"fair_{name}"][known],
+            )
+            if name == "job_duration_s":
+                axes.plot(places, ratios, color="0.75", linewidth=0.8, label="training")
+            else:
+                axes.plot(
+                    places, ratios, marker=".", label=name.removesuffix("_s").replace("_", ", ")
+                )
+        axes.axhline(1, color="black", linewidth=0.8, label="fair")
+        axes.set(xlabel="iteration", ylabel="mean job duration, over fair's", yscale="log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)

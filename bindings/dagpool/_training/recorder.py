@@ -1,0 +1,196 @@
+"""The lead's part of a training run: after each iteration it reports, validates and saves."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dagpool import _core
+from dagpool._base.libtorch import native
+from dagpool._evaluation.outcomes import Outcomes, average_num_jobs, pooled_duration
+from dagpool._schedulers.model import Model
+from dagpool._schedulers.model_files import load_model
+from dagpool._training import progress
+from dagpool._training.artifacts import Artifacts
+from dagpool._training.resume import Checkpoint, Kept, RankState
+from dagpool._training.session import Session
+
+_UNKNOWN_ITERATION = -1
+
+
+@dataclass(frozen=True)
+class RankReport:
+    outcomes: list[Outcomes]  # for each setting
+    fair: Outcomes  # on the first setting's episodes
+    state: RankState
+
+
+class Recorder:
+    def __init__(
+        self,
+        session: Session,
+        artifacts: Artifacts,
+        say: Callable[[str], None],
+        states: list[RankState],
+        saved: Checkpoint | None,
+    ) -> None:
+        self._say = say
+        self._session = session
+        self._artifacts = artifacts
+        self._settings = trainer = session.settings.trainer
+        self._time_allowed = math.inf if trainer.max_minutes is None else 60 * trainer.max_minutes
+        self._last_written = time.monotonic()
+        self._start = self._last_written - (saved.seconds if saved else 0)
+        self._num_done = saved.num_done if saved else 0
+
+        validation = _core.RolloutPlan(
+            trainer.num_validation_episodes,
+            1,
+            _core.validation_seed(trainer.seed),
+            trainer.rollout_duration,
+        )
+        self._judge = native.CheckpointJudge(
+            session.envs, validation, session.architecture, session.pool
+        )
+        self._fair_validation = self._judge.play(_core.make_heuristic("fair"))
+        self._names = progress.metric_names(len(session.envs))
+        self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
+        artifacts.start_metrics(self._names, self._metrics)
+        if saved:
+            self._restore(saved)
+        self._remember(states)
+        if self.is_finished() and np.isnan(self._metrics[-1, self._names.index("validation_s")]):
+            self._validate()  # its end has been moved up to where it was interrupted
+            self._remember(states)
+        self._write_full_checkpoint()
+
+    def is_finished(self) -> bool:
+        return self._settings.reached_limit(self._num_done, self._latest.seconds) is not None
+
+    def record(self, report: native.IterationReport, ranks: list[RankReport]) -> None:
+        settings = self._settings
+        self._num_done += 1
+        outcomes = [
+            np.concatenate(each) for each in zip(*(rank.outcomes for rank in ranks), strict=True)
+        ]
+        fair = np.concatenate([rank.fair for rank in ranks])
+        decisions = sum(int(each["decisions"].sum()) for each in outcomes)
+        self._report(
+            outcomes[0], fair, decisions / (report.collect_seconds + report.update_seconds)
+        )
+        self._artifacts.write_scalars(
+            self._num_done - 1, progress.tensorboard_scalars(report.loss, outcomes[0])
+        )
+
+        seconds = self._elapsed()
+        last = settings.reached_limit(self._num_done, seconds) is not None
+        by_count = self._num_done % settings.checkpointing_freq == 0
+        validate = last or by_count or self._num_done % settings.validation_freq == 0
+        validated = self._validate() if validate else None
+        loss = report.loss
+        row = [self._num_done, seconds, decisions, loss.policy, loss.entropy, loss.kl]
+        self._add_metrics([*row, pooled_duration(outcomes[0]), pooled_duration(fair)], validated)
+        if by_count:
+            self._write_recent_best()
+
+        self._remember([rank.state for rank in ranks], seconds)
+        by_time = time.monotonic() - self._last_written >= 60 * settings.checkpoint_minutes
+        if by_count or by_time:
+            self._write_full_checkpoint()
+
+    def finish(self) -> None:
+        """After a signal or an error too: it saves the state after the last whole iteration."""
+        self._write_full_checkpoint()
+        self._write_recent_best()
+        self._artifacts.plot_metrics(self._names, self._latest.metrics)
+        if (best := self._judge.best_of_run()) is not None:
+            known = best.iteration != _UNKNOWN_ITERATION
+            origin = f", from iteration {best.iteration + 1}," if known else ""
+            self._say(
+                f"The best weights{origin} are in "
+                f"{self._artifacts.model_path}: {self._validation_text(best)}"
+            )
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def _report(self, outcomes: Outcomes, fair: Outcomes, speed: float) -> None:
+        total, done, elapsed = self._settings.num_iterations, self._num_done, self._elapsed()
+        left = max(min(elapsed / done * (total - done), self._time_allowed - elapsed), 0)
+        self._say(
+            f"iteration {done:>{len(str(total))}}/{total}  "
+            f"job duration {progress.duration_text(outcomes)}  "
+            f"fair {progress.duration_text(fair)}  "
+            f"{speed:,.0f} decisions/s  {progress.clock_text(left)} left"
+        )
+
+    def _add_metrics(self, row: list[float], validated: native.Candidate | None) -> None:
+        for index, fair in enumerate(self._fair_validation):
+            row += (
+                map(pooled_duration, (validated.outcomes[index], fair))
+                if validated
+                else [math.nan] * 2
+            )
+        if len(self._metrics) < self._num_done:  # doubling, so that a long run stays linear
+            self._metrics = np.resize(self._metrics, (2 * self._num_done, len(row)))
+        self._metrics[self._num_done - 1] = row
+        self._artifacts.add_metrics(row)
+
+    def _validate(self) -> native.Candidate:
+        candidate = self._judge.judge(self._num_done - 1, self._session.trainer.weights)
+        best = self._judge.best_of_run()
+        if best is not None and best.iteration == candidate.iteration:
+            self._artifacts.write_best(self._model(best))
+        self._say(f"  validation: {self._validation_text(candidate)}")
+        duration = pooled_duration(candidate.outcomes[0])
+        self._artifacts.write_scalars(candidate.iteration, {"validation job duration": duration})
+        return candidate
+
+    def _validation_text(self, candidate: native.Candidate) -> str:
+        return progress.validation_text(candidate.outcomes, self._fair_validation)
+
+    def _model(self, candidate: native.Candidate) -> Model:
+        return Model(self._session.model.network, candidate.weights)
+
+    def _write_recent_best(self) -> None:
+        if (best := self._judge.take_checkpoint()) is not None:
+            state = {
+                "iteration": best.iteration,
+                "avg_num_jobs": average_num_jobs(best.outcomes[0]),
+                "completed_job_count": int(best.outcomes[0]["jobs_completed"].mean()),
+            }
+            self._artifacts.write_checkpoint(self._num_done, self._model(best), state)
+
+    def _remember(self, states: list[RankState], seconds: float | None = None) -> None:
+        """In one assignment, because a signal may come at any moment."""
+        picked = {"best": self._judge.best_of_run(), "recent": self._judge.best_since_checkpoint()}
+        self._latest = Checkpoint(
+            self._artifacts.settings,
+            self._num_done,
+            self._elapsed() if seconds is None else seconds,
+            self._session.trainer.weights,
+            states,
+            {name: Kept(own.iteration, own.weights) for name, own in picked.items() if own},
+            self._metrics[: self._num_done],
+        )
+
+    def _write_full_checkpoint(self) -> None:
+        self._latest.write(self._artifacts.folder)
+        self._last_written = time.monotonic()
+
+    def _restore(self, saved: Checkpoint) -> None:
+        """Validation is repeatable, so judging the same weights again brings the judge back."""
+        if best := saved.kept.get("best"):
+            self._judge.judge(best.iteration, best.weights)
+        # The run may have found better ones between its last checkpoint and its end.
+        with contextlib.suppress(OSError, ValueError):
+            later = load_model(self._artifacts.model_path, self._session.model.network)
+            if not (best and np.array_equal(later.weights, best.weights)):
+                self._judge.judge(_UNKNOWN_ITERATION, later.weights)
+        if candidate := self._judge.take_checkpoint():
+            self._artifacts.write_best(self._model(candidate))
+        if recent := saved.kept.get("recent"):
+            self._judge.judge(recent.iteration, recent.weights)

@@ -1,0 +1,181 @@
+"""Full checkpoints: all that a run needs to go on as if it had not been interrupted."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool._base import parsers
+from dagpool._base.files import replacing
+from dagpool._schedulers.model import Weights
+from dagpool._settings.config import with_values
+from dagpool._settings.table import Settings
+
+FORMAT = 1
+FOLDER = "resume"
+WORKLOAD = "run-workload.json"  # a run's copy of a workload that it was given in memory
+_KEPT = 2
+
+Words = npt.NDArray[np.int64]
+
+# Changing any other setting would make the saved state mean something else.
+_CHANGEABLE = (
+    *("num_iterations", "max_minutes", "device", "use_kernels", "use_tensorboard"),
+    *("checkpointing_freq", "checkpoint_minutes", "validation_freq"),
+    *("opt_kwargs.lr", "final_lr_share", "entropy_coeff", "final_entropy_share"),
+    *("num_epochs", "num_batches", "clip_range", "target_kl", "max_grad_norm"),
+)
+# The engine checks that the workload is the same, wherever it is now; the others served the start.
+_WITHOUT_EFFECT = ("env.workload", "trainer.artifacts_dir", "agent.state_dict_path")
+
+
+@dataclass(frozen=True)
+class RankState:
+    trainer: Words  # weights, optimiser, random streams, running averages, unfinished episodes
+    fair: Words  # the rollouts that progress is compared with
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Weights that validation has picked."""
+
+    iteration: int
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    settings: Settings
+    num_done: int
+    seconds: float
+    weights: Weights
+    ranks: list[RankState]
+    kept: dict[str, Kept]  # "best" of the run and "recent", since the last checkpoints/N, if any
+    metrics: npt.NDArray[np.float64]  # [num_done, columns]
+
+    def write(self, run: Path) -> None:
+        about = {
+            "format": FORMAT,
+            "settings": dataclasses.asdict(self.settings),
+            "num_done": self.num_done,
+            "seconds": self.seconds,
+            "ranks": len(self.ranks),
+            "kept": {name: kept.iteration for name, kept in self.kept.items()},
+        }
+        arrays: dict[str, Any] = {name: kept.weights for name, kept in self.kept.items()}
+        for rank, state in enumerate(self.ranks):
+            arrays |= {f"{name}_{rank}": words for name, words in vars(state).items()}
+        (run / FOLDER).mkdir(exist_ok=True)
+        with (
+            replacing(run / FOLDER / f"{self.num_done}.npz") as partial,
+            partial.open("wb") as file,
+        ):
+            np.savez(
+                file, about=json.dumps(about), weights=self.weights, metrics=self.metrics, **arrays
+            )
+        for old in checkpoints_of(run)[:-_KEPT]:
+            old.unlink()
+
+
+def checkpoints_of(run: Path) -> list[Path]:
+    """The oldest first."""
+    paths = [
+        path
+        for path in run.glob(f"{FOLDER}/*.npz")
+        if re.fullmatch("[0-9]+", path.stem) and path.is_file()
+    ]
+    return sorted(paths, key=lambda path: int(path.stem))
+
+
+def _parse(path: Path) -> Checkpoint:
+    # A zip file has a checksum for each array, and without pickles it cannot run code.
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        about = json.loads(str(arrays["about"]))
+        if about["format"] != FORMAT:
+            raise NotImplementedError(f"has format {about['format']}, which needs a newer dagpool")
+        settings = with_values(Settings(), about["settings"])
+        own = path.absolute().parent.parent / WORKLOAD
+        if Path(str(settings.env.workload)).name == WORKLOAD and own.is_file():  # if moved, too
+            settings = with_values(settings, {"env": {"workload": own}})
+        return Checkpoint(
+            settings,
+            parsers.integer(0, 10**9)(about["num_done"], "num_done"),
+            parsers.number(0, 1e18)(about["seconds"], "seconds"),
+            arrays["weights"],
+            [
+                RankState(arrays[f"trainer_{at}"], arrays[f"fair_{at}"])
+                for at in range(about["ranks"])
+            ],
+            {name: Kept(int(iteration), arrays[name]) for name, iteration in about["kept"].items()},
+            arrays["metrics"],
+        )
+
+
+def _read(path: Path, earlier: list[Path]) -> Checkpoint:
+    try:
+        return _parse(path)
+    except NotImplementedError as error:
+        raise ValueError(f"{path} {error}") from None
+    except Exception as error:  # a damaged file can raise anything
+        offer = (
+            f"go on from the one before with --resume {earlier[-1]}"
+            if earlier
+            else "there is no earlier one"
+        )
+        raise ValueError(f"the checkpoint {path} is damaged ({error}): {offer}") from None
+
+
+@dataclass(frozen=True)
+class Resumption:
+    folder: Path
+    checkpoint: Checkpoint | None  # None if the run is yet to start
+    found: list[Path]  # the checkpoints that were there when it was read
+
+
+def find_resumption(given: Path, may_start: bool) -> Resumption:
+    """`given` is a run's folder, or one of the checkpoints in it."""
+    given = given.expanduser()
+    if given.suffix == ".npz" or given.is_file():
+        folder = given.absolute().parent.parent
+        found = checkpoints_of(folder)
+        if given.absolute() not in found:
+            raise ValueError(
+                f"{given} is not a full checkpoint, or no longer there: "
+                "give --resume a run's folder"
+            )
+        return Resumption(folder, _read(given, found[: found.index(given.absolute())]), found)
+    if found := checkpoints_of(given):
+        return Resumption(given, _read(found[-1], found[:-1]), found)
+    if (given / "model.pt").exists():
+        raise ValueError(
+            f"{given} has no full checkpoint: start a new run from its weights, with "
+            f"--set agent.state_dict_path={given / 'model.pt'}"
+        )
+    if not may_start:
+        raise ValueError(f"there is no run in {given}; with -f FILE, one would start there")
+    return Resumption(given, None, [])
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def check_changes(saved: Settings, wanted: Settings) -> None:
+    before = dict(_flat(dataclasses.asdict(saved)))
+    for key, value in _flat(dataclasses.asdict(wanted)):
+        free = key.removeprefix("trainer.") in _CHANGEABLE or key in _WITHOUT_EFFECT
+        if value != before[key] and not free:
+            raise ValueError(
+                f"{key} is {before[key]} in this run, and cannot change when it is resumed: "
+                f"start a new one from its weights, with agent.state_dict_path"
+            )

@@ -1,0 +1,144 @@
+"""Turns settings into a native trainer, refusing before any work what cannot run."""
+
+import dataclasses
+
+from dagpool import _core
+from dagpool._base import schema
+from dagpool._base.libtorch import native
+from dagpool._schedulers.model import Model, Weights, network_of
+from dagpool._schedulers.model_files import load_model
+from dagpool._schedulers.spec import model_path
+from dagpool._settings.table import AgentSettings, ClusterSettings, Settings
+from dagpool._training.devices import Device, agree_on_learner
+from dagpool._training.ranks import Ranks
+from dagpool._training.sizing import (
+    Room,
+    check_size,
+    estimate_rollout,
+    sequences_by_scenario,
+    with_device_defaults,
+)
+from dagpool._workloads.find import load_workload
+
+
+def initial_model(agent: AgentSettings, seed: int) -> Model:
+    network = network_of(agent)
+    architecture = network.native()
+    if agent.state_dict_path is None:
+        return Model(network, architecture.initial_weights(seed))
+    return load_model(model_path(agent.state_dict_path), network)
+
+
+def _clusters(settings: Settings) -> list[ClusterSettings]:
+    """The `env` section's, and then those of the mix."""
+    trainer = settings.trainer
+    beta = trainer.beta_discount or 0.0
+    if settings.env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
+        raise ValueError("in training, trainer.beta_discount sets env.beta: leave that out")
+    clusters: list[ClusterSettings] = [dataclasses.replace(settings.env, beta=beta)]
+    for index, entry in enumerate(trainer.mix):
+        changes = {key: value for key, value in entry.items() if hasattr(ClusterSettings, key)}
+        own = schema.update(settings.env, {**changes, "beta": entry.get("beta_discount", beta)})
+        if not own.has_end or own.num_initial_jobs > (own.job_arrival_cap or _core.MAX_JOBS):
+            raise ValueError(
+                f"trainer.mix[{index}] needs a job_arrival_cap of at least its num_initial_jobs"
+            )
+        clusters.append(own)
+    return clusters
+
+
+class Session:
+    """All the parts of one rank's training. `settings` has every open choice filled in."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        device: Device,
+        threads: int,
+        ranks: Ranks | None = None,
+        weights: Weights | None = None,
+    ) -> None:
+        """With `weights`, the settings' network is taken as it is."""
+        trainer = settings.trainer
+        trainer.check()
+        clusters = _clusters(settings)
+        self.ranks = ranks or Ranks()
+        self.model = (
+            initial_model(settings.agent, trainer.seed)
+            if weights is None
+            else Model(network_of(settings.agent), weights)
+        )
+        self.workload = load_workload(settings.env.workload_name)
+        self.envs = [cluster.native(self.workload) for cluster in clusters]
+        self.pool = _core.ThreadPool(threads)
+        self.architecture = self.model.network.native()
+
+        policy = self.model.on_cpu(self.pool)
+        sizes = [
+            estimate_rollout(each, self.workload, trainer.rollout_duration, policy, self.pool)
+            for each in clusters
+        ]
+
+        chosen = agree_on_learner(
+            device,
+            trainer.use_kernels,
+            self.ranks,
+            lambda request: native.Learner(
+                request, self.architecture, self.model.weights, self.envs[0], self.pool
+            ),
+        )
+        room = Room(
+            device.host_bytes, device.gpu_bytes, chosen.gpu_working_bytes, chosen.store_on_gpu
+        )
+        trainer = self.ranks.from_lead(
+            lambda: with_device_defaults(trainer, sizes, room, self.ranks.count)
+        )
+        self.settings = Settings(
+            trainer, dataclasses.replace(settings.agent, **vars(self.model.network)), settings.env
+        )
+        self.num_sequences = sequences_by_scenario(trainer)
+        needs = check_size(trainer, sizes, room, self.ranks)
+        self.memory_bytes = sum(needs)
+
+        # Each setting has a store of its own, with its share of the memory, on the one network.
+        learners = [chosen.sibling(int(room.for_stores * need / sum(needs))) for need in needs]
+        self.learner = learners[0]
+        self.trainer = native.Trainer(
+            self._trainer_config(), self.model.weights, self.learner, self.pool
+        )
+        for index, entry in enumerate(trainer.mix, 1):
+            self.trainer.add_setting(
+                self.envs[index], self.plan(index), learners[index], entry.get("weight", 1)
+            )
+        if self.ranks.count > 1:
+            self.trainer.join_ranks(self.ranks.sum)
+
+    def plan(self, setting: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
+        """This rank's training episodes in one of the settings."""
+        trainer = self.settings.trainer
+        share = self.ranks.share(self.num_sequences[setting])
+        return _core.RolloutPlan(
+            len(share),
+            num_rollouts or trainer.num_rollouts or 1,
+            _core.training_seed(trainer.seed),
+            trainer.rollout_duration,
+            first_sequence=sum(self.num_sequences[:setting]) + share.start,
+        )
+
+    def _trainer_config(self) -> native.TrainerConfig:
+        trainer = self.settings.trainer
+        algorithm = getattr(native.Algorithm, trainer.trainer_cls)
+        return native.TrainerConfig(
+            env=self.envs[0],
+            plan=self.plan(0),
+            reward_buff_cap=trainer.reward_buff_cap,
+            loss=native.LossSpec(algorithm, trainer.clip_range, trainer.entropy_coeff),
+            optimizer=native.OptimizerSpec(
+                kind=getattr(native.OptimizerKind, trainer.opt_cls),
+                max_grad_norm=trainer.max_grad_norm,
+                **vars(trainer.opt_kwargs),
+            ),
+            num_epochs=trainer.num_epochs,
+            num_batches=trainer.num_batches or 1,
+            target_kl=trainer.target_kl,
+        )

@@ -1,0 +1,145 @@
+"""Chooses the size of an iteration, and refuses one that cannot fit into memory.
+
+The size of a decision depends on the workload, the load and the policy, so a short trial measures
+it. The engine keeps count as well, and stops with an error if the estimate proves too low.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from dagpool import _core
+from dagpool._base.text import size_text
+from dagpool._env.memory import expected_jobs, simulator_bytes
+from dagpool._settings.defaults import CPU_ITERATION, GPU_ITERATION
+from dagpool._settings.table import ClusterSettings, TrainerSettings
+from dagpool._training.ranks import Ranks
+
+_TRIAL_ROLLOUTS = 4
+_TRIAL_STEPS = 2048
+_TRIAL_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class RolloutSize:
+    """Bytes for one rollout."""
+
+    simulator: float
+    steps: float  # rewards, times and advantages; with a GPU, on it and on the host
+    observations: float
+
+    def on_host(self, store_on_gpu: bool) -> float:
+        return self.simulator + self.steps + (0 if store_on_gpu else self.observations)
+
+    def on_gpu(self, store_on_gpu: bool) -> float:
+        return self.steps + self.observations if store_on_gpu else 0
+
+
+@dataclass(frozen=True)
+class Room:
+    """The bytes that training may use."""
+
+    host: int
+    gpu: int
+    gpu_working: int  # of the GPU's, for tiles, gradients and baselines; a mix shares them
+    store_on_gpu: bool
+
+    @property
+    def for_stores(self) -> int:
+        return max(self.gpu - self.gpu_working, 0) if self.store_on_gpu else self.host
+
+
+def estimate_rollout(
+    env: ClusterSettings,
+    workload: _core.Workload,
+    duration: int | None,
+    scheduler: _core.Scheduler,
+    pool: _core.ThreadPool,
+) -> RolloutSize:
+    # The trial has no time limit, and few enough initial jobs that it cannot itself run out.
+    initial = min(env.num_initial_jobs, 10_000)
+    cap = env.job_arrival_cap or _core.MAX_JOBS
+    trial_env = dataclasses.replace(
+        env, mean_time_limit=None, job_arrival_cap=cap, num_initial_jobs=initial
+    )
+    plan = _core.RolloutPlan(_TRIAL_ROLLOUTS, 1, seed=0)
+    trial = _core.Rollouts(trial_env.native(workload), plan, pool, _TRIAL_ROLLOUTS)
+    trial.begin()
+    for _ in range(_TRIAL_STEPS // 8):
+        trial.play(scheduler, 8)
+        outcomes = trial.outcomes()
+        if outcomes["observation_bytes"].sum() > _TRIAL_BYTES:
+            break
+
+    played, elapsed, completed, observed = (
+        int(outcomes[key].sum())
+        for key in ("decisions", "elapsed", "jobs_completed", "observation_bytes")
+    )
+    if duration is not None and elapsed > 0:
+        decisions = played / elapsed * duration
+    else:
+        stages_in_job = workload.num_stages / workload.num_templates
+        per_job = played / completed if completed >= _TRIAL_ROLLOUTS else 2 * stages_in_job
+        decisions = per_job * expected_jobs(env, workload)
+
+    observation = observed / played * env.num_initial_jobs / initial
+    simulator = simulator_bytes(env, workload, env.num_initial_jobs + 8)
+    return RolloutSize(simulator, decisions * _core.BYTES_PER_STEP, decisions * observation)
+
+
+def sequences_by_scenario(trainer: TrainerSettings) -> list[int]:
+    first = trainer.num_sequences or 1
+    return [first, *(entry.get("num_sequences", first) for entry in trainer.mix)]
+
+
+def with_device_defaults(
+    trainer: TrainerSettings, sizes: list[RolloutSize], room: Room, num_ranks: int
+) -> TrainerSettings:
+    """Fills in the device's defaults, with fewer sequences if that is needed and left to us."""
+    defaults = GPU_ITERATION if room.store_on_gpu else CPU_ITERATION
+    iteration: dict[str, Any] = {
+        key: getattr(trainer, key) or default for key, default in defaults.items()
+    }
+    if trainer.num_sequences is None:
+        if room.store_on_gpu:
+            affordable = min(
+                room.for_stores / sum(size.on_gpu(True) for size in sizes),
+                room.host / sum(size.on_host(True) for size in sizes),
+            )
+            # Half, because observations grow when the policy gets worse.
+            sequences = int(affordable / 2 / iteration["num_rollouts"])
+            iteration["num_sequences"] = max(1, min(iteration["num_sequences"], sequences))
+        iteration["num_sequences"] *= num_ranks
+    return dataclasses.replace(trainer, **iteration)
+
+
+def check_size(
+    trainer: TrainerSettings, sizes: list[RolloutSize], room: Room, ranks: Ranks
+) -> list[float]:
+    """Returns the bytes that each setting takes in this rank's iteration."""
+    sequences = sequences_by_scenario(trainer)
+    if min(sequences) < ranks.count:
+        raise ValueError(
+            f"each of the {ranks.count} ranks needs a sequence of every setting: "
+            "raise num_sequences"
+        )
+    counts = [len(ranks.share(each)) * (trainer.num_rollouts or 1) for each in sequences]
+    parts = list(zip(counts, sizes, strict=True))
+    on_host = sum(count * size.on_host(room.store_on_gpu) for count, size in parts)
+    on_gpu = sum(count * size.on_gpu(room.store_on_gpu) for count, size in parts)
+    for where, needed, free in (
+        ("memory", on_host, room.host),
+        ("GPU memory", room.gpu_working + on_gpu, room.gpu),
+    ):
+        if needed > free:
+            raise ValueError(
+                f"an iteration of {sum(counts):,} rollouts needs about {size_text(needed)} "
+                f"of {where}, and {size_text(free)} can be used: lower trainer.num_sequences "
+                f"or trainer.num_rollouts, or shorten the rollouts with trainer.rollout_duration"
+            )
+    if max(counts) > _core.MAX_ENVIRONMENTS:
+        raise ValueError(
+            f"trainer.num_sequences x trainer.num_rollouts is {max(counts):,}; "
+            f"the limit is {_core.MAX_ENVIRONMENTS:,}"
+        )
+    return [count * size.on_host(False) for count, size in parts]

@@ -1,0 +1,1 @@
+"""Workloads, which say what jobs arrive: finding, reading, importing and describing them."""

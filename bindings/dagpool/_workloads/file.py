@@ -1,0 +1,91 @@
+"""`Workload`: the content of a workload file, on disk or in memory."""
+
+import contextlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dagpool import _core
+from dagpool._base.files import replacing
+
+_IN_MEMORY = "(in memory)"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} has no place in it")
+
+
+def _as_utf8(source: bytes) -> bytes:
+    """Windows writes UTF-16. What is too long or no text at all stays, for the reader to refuse."""
+    encoding = json.detect_encoding(source)
+    if not encoding.startswith("utf-8") and len(source) <= _core.MAX_WORKLOAD_BYTES:
+        with contextlib.suppress(UnicodeError):
+            return source.decode(encoding).encode()
+    return source
+
+
+class Workload:
+    """Job templates, for every `workload=`. It never changes, and pickles with its content.
+
+    Args:
+        content: What a workload file holds (docs/workloads.md), as dicts, lists and arrays.
+    """
+
+    def __init__(self, content: Mapping[str, Any]) -> None:
+        if not isinstance(content, Mapping):
+            raise ValueError("a Workload takes a dict with `templates`; Workload.load takes a path")
+        if "format" not in (str(key).lower() for key in content):
+            content = {"format": _core.WORKLOAD_FORMAT, **content}
+        try:
+            source = json.dumps(content, default=_plain)
+        except (TypeError, RecursionError) as error:
+            raise ValueError(f"not a workload: {error}") from None
+        self._build(source.encode(), _IN_MEMORY)
+
+    def _build(self, source: bytes, name: str) -> None:
+        self._source = source
+        self._native, env = _core.read_workload(_as_utf8(source), name)
+        self._env: dict[str, float] = dict(env)
+
+    @classmethod
+    def _from_json(cls, source: bytes, name: str = _IN_MEMORY) -> "Workload":
+        workload = cls.__new__(cls)
+        workload._build(source, name)
+        return workload
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Workload":
+        """Reads a workload file."""
+        path = Path(path).expanduser()
+        with path.open("rb") as file:
+            return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), str(path.absolute()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a workload file, whole or not at all."""
+        with replacing(Path(path).expanduser()) as partial:
+            partial.write_bytes(self._source)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy of its content, to change and make another from."""
+        content: dict[str, Any] = json.loads(self._source)
+        return content
+
+    def __repr__(self) -> str:
+        return f"<Workload {self._native.name}: {self._native.num_templates:,} templates>"
+
+    def __deepcopy__(self, _memo: object) -> "Workload":
+        return self
+
+    def __getstate__(self) -> tuple[bytes, str]:
+        return self._source, self._native.name
+
+    def __setstate__(self, state: tuple[bytes, str]) -> None:
+        self._build(*state)

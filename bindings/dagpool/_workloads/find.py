@@ -1,0 +1,65 @@
+"""Finds a workload by its name, its file or its folder."""
+
+import functools
+import os
+from pathlib import Path
+
+from dagpool import _core
+from dagpool._base.files import version_of
+from dagpool._base.parsers import text
+from dagpool._base.text import suggestion
+from dagpool._workloads import tpch
+from dagpool._workloads.file import Workload
+
+WorkloadName = str | os.PathLike[str] | Workload | None
+
+
+def is_built_in(name: WorkloadName) -> bool:
+    return name is None or (isinstance(name, str) and name.lower() in ("synthetic", "tpch"))
+
+
+def find_workload_file(name: WorkloadName) -> Workload | None:
+    """None for the workloads that are not in our own format."""
+    if isinstance(name, Workload):
+        return name
+    if is_built_in(name):
+        return None
+    path = Path(text(name, "workload")).expanduser()
+    return _read_file(path.resolve(), version_of(path)) if path.is_file() else None
+
+
+def load_workload(name: WorkloadName) -> _core.Workload:
+    """A workload never changes, so environments on the same files share one."""
+    if file := find_workload_file(name):
+        return file._native
+    if name is None or (isinstance(name, str) and name.lower() == "synthetic"):
+        return _synthetic()
+    if isinstance(name, str) and name.lower() == "tpch":
+        folder = Path("data/tpch")
+        if not folder.is_dir():
+            from dagpool._workloads.download import fetch_tpch  # slow to import, and seldom needed
+
+            folder = fetch_tpch()
+    else:
+        folder = Path(text(name, "workload")).expanduser()
+        if not folder.is_dir():
+            hint = suggestion(str(name), ["synthetic", "tpch", "a JSON file", "a folder of traces"])
+            raise ValueError(f"workload {name} is not a folder or a file: {hint}")
+
+    paths = [path for query in tpch.find_queries(folder) for path in tpch.files_of(*query)]
+    return _read(folder.resolve(), tuple(map(version_of, paths)))
+
+
+@functools.cache
+def _synthetic() -> _core.Workload:
+    return _core.synthetic_workload()
+
+
+@functools.lru_cache(maxsize=4)
+def _read(folder: Path, _versions: object) -> _core.Workload:
+    return tpch.read_workload(folder)
+
+
+@functools.lru_cache(maxsize=4)
+def _read_file(path: Path, _version: object) -> Workload:
+    return Workload.load(path)

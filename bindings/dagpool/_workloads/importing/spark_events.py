@@ -1,0 +1,183 @@
+"""The events of a Spark log that we use, with only the fields that we use.
+
+No user, host, path or SQL text is among those, so none can reach a workload.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Annotated
+
+import msgspec
+from msgspec import Struct, field
+
+from dagpool import _core
+from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, open_unpacked
+
+MAX_LINE_BYTES = 64 << 20
+
+_Time = Annotated[int, msgspec.Meta(ge=0, le=_core.MAX_TIME)]  # ms since 1970
+_Id = Annotated[int, msgspec.Meta(ge=-1, le=2**62)]
+
+
+class Rdd(Struct):
+    id: _Id = field(name="RDD ID")
+
+
+class StageInfo(Struct):
+    id: _Id = field(name="Stage ID")
+    num_tasks: _Id = field(name="Number of Tasks")
+    parents: list[_Id] = field(name="Parent IDs", default_factory=list)
+    rdds: list[Rdd] = field(name="RDD Info", default_factory=list)
+
+
+class Properties(Struct):
+    execution: _Id | None = field(name="spark.sql.execution.id", default=None)
+    root_execution: _Id | None = field(name="spark.sql.execution.root.id", default=None)
+
+
+class JobStart(Struct):
+    id: _Id = field(name="Job ID")
+    time: _Time = field(name="Submission Time")
+    stages: list[StageInfo] = field(name="Stage Infos")
+    properties: Properties | None = field(name="Properties", default=None)
+
+
+class JobResult(Struct):
+    result: str = field(name="Result")
+
+
+class JobEnd(Struct):
+    id: _Id = field(name="Job ID")
+    time: _Time = field(name="Completion Time")
+    result: JobResult = field(name="Job Result")
+
+
+class TaskInfo(Struct):
+    index: _Id = field(name="Index")  # among the tasks of one attempt at the stage
+    launch: _Time = field(name="Launch Time")
+    finish: _Time = field(name="Finish Time")
+    executor: str = field(name="Executor ID")
+    partition: _Id = field(name="Partition ID", default=-1)  # from Spark 3.3
+
+
+class TaskEndReason(Struct):
+    reason: str = field(name="Reason")
+
+
+class TaskEnd(Struct):
+    stage: _Id = field(name="Stage ID")
+    reason: TaskEndReason = field(name="Task End Reason")
+    task: TaskInfo = field(name="Task Info")
+    stage_attempt: _Id = field(name="Stage Attempt ID", default=0)
+
+
+class ExecutorInfo(Struct):
+    cores: _Id = field(name="Total Cores")
+
+
+class ExecutorAdded(Struct):
+    id: str = field(name="Executor ID")
+    info: ExecutorInfo = field(name="Executor Info")
+
+
+class ExecutorRemoved(Struct):
+    id: str = field(name="Executor ID")
+
+
+class SparkProperties(Struct):
+    task_cpus: Annotated[float, msgspec.Meta(ge=0.001)] = field(name="spark.task.cpus", default=1)
+
+
+class EnvironmentUpdate(Struct):
+    properties: SparkProperties = field(name="Spark Properties")
+
+
+class ExecutionEnd(Struct):
+    id: _Id = field(name="executionId")
+    error: str | None = field(name="errorMessage", default=None)  # only whether there is one
+
+
+class ExecutionStart(Struct):
+    id: int
+    root: int
+
+
+class ApplicationStart(Struct):
+    pass
+
+
+class Unreadable(Struct):
+    """A line, or the rest of a file."""
+
+    where: str
+
+
+Event = Struct
+
+_NAME = re.compile(rb'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
+_EXECUTION_ID = re.compile(rb'"executionId"\s*:\s*([0-9]{1,18})')
+_ROOT_ID = re.compile(rb'"rootExecutionId"\s*:\s*([0-9]{1,18})')
+
+
+def _execution_start(line: bytes) -> ExecutionStart:
+    """Without parsing the line, whose query plan can be of any size and depth."""
+    own = _EXECUTION_ID.search(line)
+    if own is None:
+        raise ValueError("it has no executionId")
+    return ExecutionStart(int(own[1]), int((_ROOT_ID.search(line) or own)[1]))
+
+
+_DECODERS: dict[bytes, Callable[[bytes], Event]] = {
+    b"SQLExecutionStart": _execution_start,
+    **{
+        # Not strict, because Spark writes the numbers in properties as text.
+        name: msgspec.json.Decoder(kind, strict=False).decode
+        for name, kind in {
+            b"ApplicationStart": ApplicationStart,
+            b"EnvironmentUpdate": EnvironmentUpdate,
+            b"ExecutorAdded": ExecutorAdded,
+            b"ExecutorRemoved": ExecutorRemoved,
+            b"JobStart": JobStart,
+            b"JobEnd": JobEnd,
+            b"TaskEnd": TaskEnd,
+            b"SQLExecutionEnd": ExecutionEnd,
+        }.items()
+    },
+}
+
+
+def _lines(stream: IO[bytes]) -> Iterator[bytes]:
+    """Of one that is too long, only the start."""
+    while line := stream.readline(MAX_LINE_BYTES):
+        yield line
+        while line and not line.endswith(b"\n"):
+            line = stream.readline(1 << 20)
+
+
+def _decode(line: bytes) -> Event | None:
+    line = line.removeprefix(codecs.BOM_UTF8)
+    if name := _NAME.search(line):
+        decode = _DECODERS.get(name[1])
+        return decode(line) if decode else None
+    if line.strip() and b'"Event"' not in line:  # other listeners name their events freely
+        raise ValueError("it is no event")
+    return None
+
+
+def read_events(path: Path, progress: Progress) -> Iterator[Event]:
+    number = 0
+    with open_unpacked(path, progress) as stream:
+        try:
+            for number, line in enumerate(_lines(stream), 1):
+                try:
+                    event = _decode(line)
+                except (ValueError, RecursionError) as error:
+                    problem = f"is damaged ({error})" if line.endswith(b"\n") else "is cut off"
+                    event = Unreadable(f"{path}: line {number:,} {problem}")
+                if event is not None:
+                    yield event
+        except BROKEN_STREAM as error:
+            problem = "is cut off" if isinstance(error, EOFError) else f"is damaged ({error})"
+            yield Unreadable(f"{path} {problem} after line {number:,}")

@@ -1,0 +1,88 @@
+"""What becomes one template: the jobs of a SQL execution, or a single job outside SQL."""
+
+from array import array
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagpool import _core
+from dagpool._workloads.importing.spark_events import StageInfo, TaskEnd
+
+_WAVES = ("fresh", "first", "rest")
+
+
+@dataclass(eq=False)
+class Stage:
+    query: "Query"
+    id: int
+    size: int  # its tasks, had all run
+    parents: list[int]
+    last_rdd: int | None
+    done: set[tuple[int, int]] = field(default_factory=set)
+    level: int = 1
+    durations: dict[str, "array[int]"] = field(default_factory=dict)  # by wave
+
+    def counts(self, end: TaskEnd) -> bool:
+        """Whether this success is its task's first. A task runs again when its output is lost."""
+        task = end.task
+        key = (-1, task.partition) if task.partition >= 0 else (end.stage_attempt, task.index)
+        # Before Spark 3.3, only the stage's size shows that a later attempt repeats tasks.
+        if key in self.done or len(self.done) >= self.size:
+            return False
+        self.done.add(key)
+        return True
+
+    def add(self, wave: str, duration: int) -> None:
+        if 0 <= duration <= _core.MAX_DURATION:
+            self.durations.setdefault(wave, array("i")).append(duration)
+        else:
+            self.query.spoil("a task's duration is negative or over the limit")
+
+    def by_level(self) -> dict[int, dict[str, list[int]]]:
+        waves = {wave: self.durations[wave].tolist() for wave in _WAVES if wave in self.durations}
+        if list(waves) == ["rest"]:  # the first attempt on each slot failed
+            waves = {"first": waves["rest"]}
+        return {min(self.level, _core.MAX_EXECUTORS): waves}
+
+
+@dataclass(eq=False)
+class Query:
+    name: str
+    execution: int | None
+    arrival: int
+    end: int = 0
+    active_jobs: int = 0
+    execution_ended: bool = False
+    problem: str | None = None
+    stages: dict[int, Stage] = field(default_factory=dict)  # all that its jobs list, skipped too
+
+    def spoil(self, problem: str) -> None:
+        self.problem = self.problem or problem
+
+    def list_stage(self, info: StageInfo) -> Stage:
+        last_rdd = max((rdd.id for rdd in info.rdds), default=None)
+        return self.stages.setdefault(
+            info.id, Stage(self, info.id, info.num_tasks, info.parents, last_rdd)
+        )
+
+    def template_stages(self) -> list[dict[str, Any]]:
+        """Those that ran, in the workload format.
+
+        Under adaptive execution each job runs one stage, and lists the parents again under new
+        ids, as skipped. The last RDD shows which stage did their work.
+        """
+        ran = [self.stages[id] for id in sorted(self.stages) if self.stages[id].durations]
+        position = {stage.id: index for index, stage in enumerate(ran)}
+        by_last_rdd: dict[int | None, int] = {}
+        for id, stage in sorted(self.stages.items()):
+            if stage.durations:
+                by_last_rdd[stage.last_rdd] = position[id]
+            elif stage.last_rdd is not None and stage.last_rdd in by_last_rdd:
+                position[id] = by_last_rdd[stage.last_rdd]
+        return [
+            {
+                "parents": sorted({position[id] for id in stage.parents if id in position}),
+                "tasks": len(stage.done),
+                "duration_ms": stage.by_level(),
+            }
+            for stage in ran
+        ]

@@ -1,0 +1,108 @@
+"""Puts task attempts into slots. A log names a task's executor, but not its core."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dagpool._workloads.importing.spark_query import Query, Stage
+
+
+class Attempt(NamedTuple):
+    launch: int
+    finish: int
+    executor: str
+    stage: Stage
+    counts: bool  # a failed one still takes a slot, and warms it
+
+
+@dataclass(eq=False)
+class _Slot:
+    last: Stage | None = None
+
+
+_ByFinish = list[tuple[int, int, _Slot]]  # a heap; the second number only breaks ties
+
+
+@dataclass
+class _Executor:
+    busy: _ByFinish = field(default_factory=list)
+    free: list[_Slot] = field(default_factory=list)
+
+    def take(self, launch: int, capacity: float) -> _Slot:
+        """The slot that was freed last, as a simulated executor would stay with its job."""
+        while self.busy and self.busy[0][0] <= launch:
+            self.free.append(heapq.heappop(self.busy)[2])
+        if self.free:
+            return self.free.pop()
+        # The driver launches a slot's next task before it stamps the last one's end.
+        return heapq.heappop(self.busy)[2] if len(self.busy) >= capacity else _Slot()
+
+
+@dataclass
+class _InUse:
+    """The slots that run one query's tasks."""
+
+    ends: _ByFinish = field(default_factory=list)
+    busy_until: dict[_Slot, int] = field(default_factory=dict)
+
+    def add(self, launch: int, entry: tuple[int, int, _Slot]) -> int:
+        """Returns how many there are now."""
+        while self.ends and self.ends[0][0] <= launch:
+            finish, _, slot = heapq.heappop(self.ends)
+            if self.busy_until.get(slot) == finish:
+                del self.busy_until[slot]
+        heapq.heappush(self.ends, entry)
+        self.busy_until[entry[2]] = entry[0]
+        return len(self.busy_until)
+
+
+class Slots:
+    def __init__(self) -> None:
+        self.task_cpus = 1.0
+        self.most = 0  # at one time
+        self._cores: dict[str, int] = {}
+        self._live: dict[str, int] = {}
+        self._live_cores = 0
+        self._most_cores = 0
+        self._executors: defaultdict[str, _Executor] = defaultdict(_Executor)
+        self._in_use: defaultdict[Query, _InUse] = defaultdict(_InUse)
+        self._serial = itertools.count()
+
+    def add_executor(self, id: str, cores: int) -> None:
+        self.remove_executor(id)
+        self._cores[id] = self._live[id] = cores
+        self._live_cores += cores
+        self._most_cores = max(self._most_cores, self._live_cores)
+
+    def remove_executor(self, id: str) -> None:
+        self._live_cores -= self._live.pop(id, 0)
+
+    def forget(self, query: Query) -> None:
+        self._in_use.pop(query, None)
+
+    def place(self, attempts: list[Attempt]) -> None:
+        """Adds each duration to its stage, in the wave that its slot's last task gives."""
+        self.most = max(self.most, self._slots_in(self._most_cores))
+        for launch, finish, executor_id, stage, counts in sorted(attempts, key=lambda a: a.launch):
+            executor = self._executors[executor_id]
+            capacity = self._slots_in(self._cores.get(executor_id, 0)) or float("inf")
+            slot = executor.take(launch, capacity)
+            if counts:
+                stage.add(_wave(slot.last, stage), finish - launch)
+            slot.last = stage
+
+            entry = finish, next(self._serial), slot
+            heapq.heappush(executor.busy, entry)
+            stage.level = max(stage.level, self._in_use[stage.query].add(launch, entry))
+            self.most = max(self.most, stage.level)
+
+    def _slots_in(self, cores: int) -> int:
+        return int(cores / self.task_cpus)
+
+
+def _wave(before: Stage | None, stage: Stage) -> str:
+    if before is stage:
+        return "rest"
+    return "first" if before and before.query is stage.query else "fresh"
