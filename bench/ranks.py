@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 from dagpool._training.devices import find_device
 from dagpool._training.ranks import join_ranks
 

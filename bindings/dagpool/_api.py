@@ -9,9 +9,9 @@ from typing import Any
 from dagpool._base import parsers
 from dagpool._base.threads import parse_threads
 from dagpool._evaluation import run as _evaluation
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
 from dagpool._settings.config import changes, finish_settings, resolve_settings, with_values
-from dagpool._settings.defaults import DEFAULT_MAX_JOBS
-from dagpool._settings.table import parse_max_jobs, parse_seed
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName
 
@@ -63,8 +63,8 @@ def evaluate(
     schedulers: Any,
     workload: WorkloadName = None,
     *,
-    episodes: int = 200,
-    seed: int = 0,
+    episodes: int = defaults.EPISODES,
+    seed: int = defaults.EPISODE_SEED,
     tune: bool = False,
     csv: PathName | None = None,
     plot: PathName | None = None,
@@ -92,7 +92,7 @@ def evaluate(
     given = {"env": settings, "agent": agent}
     request = _evaluation.Request(
         resolve_settings(lambda base: with_values(base, given), workload, training=False),
-        _evaluation.parse_episodes(episodes, "episodes"),
+        parse_episodes(episodes, "episodes"),
         parse_seed(seed, "seed"),
         parse_threads(threads),
         parsers.boolean(tune, "tune"),
@@ -103,7 +103,7 @@ def evaluate(
 
 
 def import_workload(
-    *paths: PathName, max_jobs: int = DEFAULT_MAX_JOBS, quiet: bool = False
+    *paths: PathName, max_jobs: int = defaults.IMPORTED_JOBS, quiet: bool = False
 ) -> Workload:
     """Does what `dagpool workload import` does, and returns the workload instead of saving it.
 
@@ -132,7 +132,7 @@ def sweep(
     store: PathName | None = None,
     address: str | None = None,
     workers: int | None = None,
-    wait: float = 60,
+    wait: float = defaults.SECONDS_FOR_WORKERS,
     dry_run: bool = False,
     quiet: bool = False,
     callback: Callable[[dict[str, Any]], object] | None = None,

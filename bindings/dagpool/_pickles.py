@@ -20,7 +20,7 @@ from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.scheduler import Scheduler
 from dagpool._schedulers.spec import Recipe
-from dagpool._settings.table import ActivationSettings, MlpSettings, NetworkSettings
+from dagpool._settings.agent import ActivationSettings, MlpSettings, NetworkSettings
 from dagpool._workloads.file import Workload
 
 STORED_NAMES: dict[str, type[Any]] = {

@@ -1,11 +1,14 @@
 import codecs
+import dataclasses
 import re
 from pathlib import Path
 
 import pytest
 
+from dagpool._base import schema
 from dagpool._settings.config import dump_settings, load_settings
-from dagpool._settings.table import Settings
+from dagpool._settings.manual import with_current_tables
+from dagpool._settings.table import ROWS, Settings
 
 ROOT = Path(__file__).parents[2]
 CLEAN = "trainer:\n  trainer_cls: VPG\n  opt_kwargs:\n    lr: 0.0003\nenv:\n  num_executors: 10\n"
@@ -115,4 +118,33 @@ def test_settings_survive_a_round_trip(path):
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/configuration.md").read_text()
     keys = re.findall(r"(\w+):", dump_settings(Settings()))
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    assert [key for key in keys if not re.search(rf"`([\w.]+\.)?{key}`", manual)] == []
+
+
+def test_the_manuals_tables_are_current():
+    page = (ROOT / "docs/configuration.md").read_text()
+    cure = "run: python -m dagpool._settings.manual docs/configuration.md"
+    assert page == with_current_tables(page), cure
+
+
+def test_every_setting_has_help_in_whole_sentences():
+    assert [key for key, row in ROWS.items() if not re.fullmatch(r"[^ ]+ .+\.", row.help)] == []
+
+
+@pytest.mark.parametrize(
+    ("row", "given", "expected", "wrong"),
+    [
+        ({"kind": "integer", "default": 1.0, "low": 1.0, "high": 9.0}, "1e0", 1, "10"),
+        ({"kind": "number", "default": 0, "low": 0, "high": 1}, ".5", 0.5, "nan"),
+        ({"kind": "milliseconds", "default": 0, "low": 0, "high": 9}, 2.5, 3, -1),
+        ({"kind": "boolean", "default": None, "optional": True}, "On", True, "maybe"),
+        ({"kind": "choice", "default": "a", "choices": ["a", "b"]}, "B", "b", "c"),
+    ],
+)
+def test_a_setting_can_be_declared_as_plain_data(row, given, expected, wrong):
+    field = schema.setting_from({"name": "x", "help": "It is x.", **row})
+    table = dataclasses.make_dataclass("Table", [("x", object, field)], frozen=True)()
+    assert table.x == row["default"]
+    assert repr(schema.update(table, {"x": given}).x) == repr(expected)
+    with pytest.raises(ValueError, match=r"^x "):
+        schema.update(table, {"x": wrong})

@@ -9,8 +9,8 @@ import dagpool
 from dagpool._schedulers.model import network_of
 from dagpool._schedulers.model_files import load_model
 from dagpool._schedulers.spec import PRETRAINED
+from dagpool._settings.agent import NetworkSettings
 from dagpool._settings.config import load_settings
-from dagpool._settings.table import NetworkSettings
 from support.training import TINY
 
 CONFIG = Path(__file__).parents[2] / "config"

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 from support.training import DEMANDING, TINY, results
 
 

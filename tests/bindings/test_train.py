@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import dagpool
 from dagpool import _core
 from dagpool._base.libtorch import native
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 from support.training import TINY, results, weights
 
 
@@ -174,7 +174,7 @@ def test_a_run_that_cannot_work_is_refused_and_leaves_nothing(overrides, message
 
 
 def test_the_memory_estimate_is_near_the_truth():
-    from dagpool._settings.table import ClusterSettings
+    from dagpool._settings.env import ClusterSettings
     from dagpool._training.sizing import estimate_rollout
 
     workload, pool = _core.synthetic_workload(), _core.ThreadPool(2)

@@ -15,7 +15,7 @@ import yaml
 
 import dagpool
 from dagpool._schedulers.model_files import load_model
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 from support.fuzzing import damaged_bytes, damaged_value, with_value
 from support.training import TINY, weights
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dagpool._schedulers.model_files import load_model
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 
 TINY = (
     *("train", "--set", "trainer.device=cpu", "env.job_arrival_cap=3", "env.num_executors=10"),

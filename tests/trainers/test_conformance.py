@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from dagpool._schedulers.model_files import load_model
-from dagpool._settings.table import ClusterSettings, NetworkSettings
+from dagpool._settings.agent import NetworkSettings
+from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import load_workload
 
 # `make test-gpu` points these at the build for a real GPU.

@@ -1,71 +1,127 @@
-"""Checks settings against dataclasses, with errors that name the key and the nearest right one.
+"""Frozen dataclasses as tables of settings: declaring a row, listing the rows, and setting values.
 
-A setting may come as text (from a file or the command line) or as a Python value. Each field says
-how it is parsed, so `3e-4` is a number where a number belongs and `no` is text where text does.
+A field is either a setting, declared with `setting`, or a group, which holds a further dataclass.
+Errors name the wrong key and the nearest right one.
 """
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from dagpool._base.parsers import Parser, _wrong, is_nothing
+from dagpool._base.parsers import (
+    Kind,
+    Parser,
+    boolean,
+    choice,
+    integer,
+    is_nothing,
+    milliseconds,
+    number,
+    optional,
+    wrong_value,
+)
 
 T = TypeVar("T")
 
 
-def setting(default: T, parser: Parser[Any], *, instead_of: str | None = None) -> T:
-    """A dataclass field that `update` can set. Any other must hold a further dataclass.
+@dataclass(frozen=True)
+class Row:
+    """What a table says about a setting, besides its name and its default."""
 
-    Giving it a value clears the field that it stands `instead_of`.
-    """
-    return dataclasses.field(default=default, metadata={"parser": parser, "rival": instead_of})
+    parser: Parser[Any]
+    help: str
+    may_change_on_resume: bool
+    instead_of: str | None  # Giving this setting a value clears that one, in the same group.
 
 
-def _keys(settings: Any, prefix: str) -> list[str]:
-    keys = []
+def setting(
+    default: T,
+    parser: Parser[Any],
+    help: str = "",
+    *,
+    may_change_on_resume: bool = False,
+    instead_of: str | None = None,
+) -> T:
+    """Declares a dataclass field that `update` can set."""
+    row = Row(parser, help, may_change_on_resume, instead_of)
+    return dataclasses.field(default=default, metadata={"row": row})
+
+
+def setting_from(row: Mapping[str, Any]) -> Any:
+    """Declares a field from plain data, whose keys are those that this function reads."""
+    kind: Kind[Any]
+    if row["kind"] == "boolean":
+        kind = boolean
+    elif row["kind"] == "choice":
+        kind = choice(*row["choices"])
+    elif row["kind"] == "number":
+        kind = number(row["low"], row["high"])
+    else:
+        whole = {"integer": integer, "milliseconds": milliseconds}[row["kind"]]
+        kind = whole(int(row["low"]), int(row["high"]))
+    kind = optional(kind) if row.get("optional") else kind
+    return setting(
+        kind(row["default"], row["name"]),
+        kind,
+        row["help"],
+        may_change_on_resume=bool(row.get("may_change_on_resume")),
+        instead_of=row.get("instead_of") or None,
+    )
+
+
+def _walk(settings: Any, prefix: str = "") -> Iterator[tuple[str, Row | None, Any]]:
+    """Yields the dotted key, the row and the value of each field. A group has no row."""
     for field in dataclasses.fields(settings):
-        keys.append(prefix + field.name)
-        if "parser" not in field.metadata:
-            keys += _keys(getattr(settings, field.name), f"{prefix}{field.name}.")
-    return keys
+        row, value = field.metadata.get("row"), getattr(settings, field.name)
+        yield prefix + field.name, row, value
+        if row is None:
+            yield from _walk(value, f"{prefix}{field.name}.")
+
+
+def rows_of(settings: Any) -> dict[str, Row]:
+    return {key: row for key, row, _ in _walk(settings) if row}
+
+
+def values_of(settings: Any) -> dict[str, Any]:
+    return {key: value for key, row, value in _walk(settings) if row}
 
 
 def update(settings: T, values: object) -> T:
-    """A copy of the dataclass with the given values, a nested mapping. Letter case is ignored."""
-    return _update(settings, values, "", _keys(settings, ""))
+    """Copies the dataclass with the values of a nested mapping. Letter case is ignored."""
+    return _update(settings, values, "", settings)
 
 
-def _update(settings: T, values: object, prefix: str, all_keys: list[str]) -> T:
+def _update(group: T, values: object, prefix: str, root: object) -> T:
     if is_nothing(values):
-        return settings
+        return group
     if not isinstance(values, Mapping):
-        raise _wrong(prefix[:-1] or "the top level", "a group of 'key: value' lines", values)
+        raise wrong_value(prefix[:-1] or "the top level", "a group of 'key: value' lines", values)
 
-    section: Any = settings
-    fields = {field.name: field for field in dataclasses.fields(section)}
+    untyped: Any = group
+    rows = {field.name: field.metadata.get("row") for field in dataclasses.fields(untyped)}
     changes: dict[str, Any] = {}
     for given, value in values.items():
         name = str(given).lower()
-        if name not in fields:
-            raise ValueError(
-                f"there is no setting {prefix}{given}: {_hint(prefix, name, all_keys)}"
-            )
-        if parser := fields[name].metadata.get("parser"):
-            changes[name] = parser(value, prefix + name)
+        if name not in rows:
+            raise ValueError(f"there is no setting {prefix}{given}: {_hint(prefix, name, root)}")
+        if row := rows[name]:
+            changes[name] = row.parser(value, prefix + name)
         else:
-            changes[name] = _update(getattr(settings, name), value, f"{prefix}{name}.", all_keys)
+            changes[name] = _update(getattr(group, name), value, f"{prefix}{name}.", root)
     for name, value in list(changes.items()):
-        if value is not None and (rival := fields[name].metadata.get("rival")):
-            if changes.get(rival) is not None:
-                raise ValueError(f"give {prefix}{name} or {prefix}{rival}, not both")
-            changes[rival] = None
-    updated: T = dataclasses.replace(section, **changes)
+        if value is not None and (row := rows[name]) and row.instead_of:
+            if changes.get(row.instead_of) is not None:
+                raise ValueError(f"give {prefix}{name} or {prefix}{row.instead_of}, not both")
+            changes[row.instead_of] = None
+    updated: T = dataclasses.replace(untyped, **changes)
     return updated
 
 
-def _hint(prefix: str, name: str, all_keys: list[str]) -> str:
-    """The nearest key by its last part; of equally near ones, the one in the same section."""
+def _hint(prefix: str, name: str, root: object) -> str:
+    """Names the nearest key by its last part. Of equally near ones, it prefers the same group."""
+    all_keys = [key for key, _, _ in _walk(root)]
     siblings = [key for key in all_keys if key.rpartition(".")[0] == prefix[:-1]]
     by_name = {key.rpartition(".")[2]: key for key in (*reversed(all_keys), *siblings)}
     nearest = difflib.get_close_matches(name[:200], by_name, n=1)

@@ -13,7 +13,7 @@ from dagpool._benchmark.measure import Method, measure
 from dagpool._benchmark.processes import in_own_process
 from dagpool._benchmark.results import WORKS, Benchmark, Case
 from dagpool._env.memory import free_host_bytes, simulator_bytes
-from dagpool._settings.table import ClusterSettings
+from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import load_workload
 
 MAX_CASES = 1000
@@ -66,7 +66,7 @@ def run_sweep(sweep: Sweep, method: Method) -> Benchmark:
     # Before any fork, so that all the processes share them. This one never touches a GPU.
     workload = load_workload(method.workload)
     from dagpool._schedulers.model_files import load_model
-    from dagpool._settings.table import NetworkSettings
+    from dagpool._settings.agent import NetworkSettings
     from dagpool._training.session import Session  # noqa: F401
 
     load_model(method.weights, NetworkSettings())

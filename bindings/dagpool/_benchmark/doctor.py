@@ -16,7 +16,8 @@ from dagpool._benchmark.machine import describe_machine
 from dagpool._benchmark.measure import DEFAULT_WEIGHTS, Method, measure
 from dagpool._benchmark.processes import in_own_process
 from dagpool._benchmark.results import Case, Result
-from dagpool._settings.table import ClusterSettings, NetworkSettings
+from dagpool._settings.agent import NetworkSettings
+from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import load_workload
 
 T = TypeVar("T")

@@ -19,7 +19,8 @@ from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.scheduler import load_scheduler
 from dagpool._settings.config import finish_settings, with_values
 from dagpool._settings.defaults import env_defaults
-from dagpool._settings.table import STANDARD_RATE, ClusterSettings, Settings
+from dagpool._settings.env import STANDARD_RATE, ClusterSettings
+from dagpool._settings.table import Settings
 from dagpool._workloads.find import find_workload_file, load_workload
 
 if TYPE_CHECKING:

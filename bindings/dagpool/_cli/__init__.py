@@ -23,14 +23,15 @@ from dagpool._cli.arguments import WORKLOAD_HELP, add_command, add_json_option, 
 from dagpool._cli.workload import add_workload_commands
 from dagpool._evaluation import run as _evaluation
 from dagpool._schedulers.spec import model_path
-from dagpool._settings.config import changes, finish_settings, load_settings, resolve_settings
-from dagpool._settings.table import (
-    Settings,
-    TrainerSettings,
+from dagpool._settings.arguments import (
     parse_device,
+    parse_episodes,
     parse_num_executors,
     parse_seed,
 )
+from dagpool._settings.config import changes, finish_settings, load_settings, resolve_settings
+from dagpool._settings.table import Settings
+from dagpool._settings.trainer import TrainerSettings
 
 
 def _settings(arguments: argparse.Namespace, *, training: bool) -> Settings:
@@ -220,7 +221,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--episodes",
         metavar="N",
-        type=argument(_evaluation.parse_episodes),
+        type=argument(parse_episodes),
         default=200,
         help="default: 200",
     )

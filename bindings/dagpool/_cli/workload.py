@@ -13,8 +13,8 @@ from dagpool._cli.arguments import (
     argument,
     show,
 )
-from dagpool._settings.defaults import DEFAULT_MAX_JOBS
-from dagpool._settings.table import parse_max_jobs
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_max_jobs
 from dagpool._workloads.find import find_workload_file, load_workload
 from dagpool._workloads.summary import Summary
 
@@ -68,8 +68,8 @@ def add_workload_commands(commands: Commands) -> None:
         "--max-jobs",
         metavar="N",
         type=argument(parse_max_jobs),
-        default=DEFAULT_MAX_JOBS,
-        help=f"keep the earliest N; default: {DEFAULT_MAX_JOBS}",
+        default=defaults.IMPORTED_JOBS,
+        help=f"keep the earliest N; default: {defaults.IMPORTED_JOBS}",
     )
     add_json_option(importing)
 

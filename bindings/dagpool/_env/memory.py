@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from dagpool import _core
-from dagpool._settings.table import ClusterSettings
+from dagpool._settings.env import ClusterSettings
 
 
 def free_host_bytes() -> int:

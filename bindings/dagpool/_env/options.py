@@ -14,7 +14,7 @@ from dagpool._base.arrays import to_device, to_numpy
 from dagpool._base.parsers import boolean, choice, integer, optional
 from dagpool._base.schema import setting
 from dagpool._settings.defaults import env_defaults
-from dagpool._settings.table import EnvSettings
+from dagpool._settings.env import EnvSettings
 from dagpool._workloads.find import WorkloadName, find_workload_file
 
 

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from dagpool._base.arrays import Observation, fresh_array, whole
 from dagpool._env.engine import Engine, episode_stats
 from dagpool._env.options import parse_options
-from dagpool._settings.table import parse_seed
+from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ from dagpool._env.single import Env
 from dagpool._env.spaces import packed_observations, pair_actions
 from dagpool._schedulers.scheduler import Scheduler, load_scheduler
 from dagpool._schedulers.spec import SchedulerName
-from dagpool._settings.table import parse_seed
+from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from dagpool import _core
 from dagpool._base.files import replacing
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.outcomes import Estimate, Outcomes, Values, episode_durations
-from dagpool._settings.table import ClusterSettings, EnvSettings
+from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
 

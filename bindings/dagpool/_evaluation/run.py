@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from dagpool import _core
-from dagpool._base import parsers
 from dagpool._base.files import check_outputs
 from dagpool._env.memory import expected_jobs
 from dagpool._evaluation.comparison import Comparison, Result
@@ -17,8 +16,6 @@ from dagpool._settings.table import Settings
 from dagpool._workloads.find import load_workload
 
 MAX_JOBS = 200_000_000  # over all episodes and schedulers; each is kept, for the percentiles
-
-parse_episodes = parsers.integer(1, 10_000_000)
 
 
 @dataclass(frozen=True)

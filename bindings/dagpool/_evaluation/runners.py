@@ -21,7 +21,8 @@ from dagpool._env.single import Env
 from dagpool._evaluation.outcomes import Outcomes
 from dagpool._schedulers.scheduler import Scheduler
 from dagpool._schedulers.spec import Recipe, find_recipe
-from dagpool._settings.table import EnvSettings, NetworkSettings
+from dagpool._settings.agent import NetworkSettings
+from dagpool._settings.env import EnvSettings
 
 _EPISODES_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2 << 30

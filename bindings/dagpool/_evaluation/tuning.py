@@ -9,7 +9,7 @@ from dagpool import _core
 from dagpool._evaluation.outcomes import episode_durations
 from dagpool._evaluation.runners import Native
 from dagpool._schedulers.spec import Recipe
-from dagpool._settings.table import EnvSettings
+from dagpool._settings.env import EnvSettings
 
 # All candidates play a few episodes, and fewer and fewer of the best play more.
 _ROUNDS = ((16, 16), (64, 5), (256, 1))  # episodes, and how many go on

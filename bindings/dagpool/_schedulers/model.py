@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 
 Weights = npt.NDArray[np.float32]  # flat, in the order of Architecture.tensor_shapes()
 

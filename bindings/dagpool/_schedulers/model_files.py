@@ -18,7 +18,7 @@ import torch
 
 from dagpool._base import schema
 from dagpool._schedulers.model import Model, Weights, network_of
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 
 FORMAT_VERSION = 3  # 2 has no scales, and 1 no `architecture` either: those mean Decima's
 

@@ -9,8 +9,10 @@ import numpy.typing as npt
 from dagpool import _core
 from dagpool._base.arrays import Observation, whole
 from dagpool._schedulers.spec import Recipe, SchedulerName, find_recipe
+from dagpool._settings.arguments import parse_num_executors, parse_seed
 from dagpool._settings.config import with_values
-from dagpool._settings.table import Settings, parse_num_executors, parse_seed
+from dagpool._settings.env import ClusterSettings
+from dagpool._settings.table import Settings
 
 
 class Scheduler:
@@ -72,7 +74,7 @@ class Scheduler:
 
 def load_scheduler(
     name_or_file: SchedulerName,
-    num_executors: int = 50,
+    num_executors: int = ClusterSettings.num_executors,
     *,
     seed: int = 0,
     agent: Mapping[str, Any] | None = None,

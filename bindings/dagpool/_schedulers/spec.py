@@ -12,7 +12,7 @@ from dagpool._base import parsers
 from dagpool._base.files import version_of
 from dagpool._base.text import suggestion
 from dagpool._schedulers.model import Model
-from dagpool._settings.table import NetworkSettings
+from dagpool._settings.agent import NetworkSettings
 
 SchedulerName = str | os.PathLike[str]
 PRETRAINED = Path(__file__).parents[1] / "data/pretrained.pt"

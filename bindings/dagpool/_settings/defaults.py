@@ -1,25 +1,51 @@
-"""The defaults that follow a workload file, so that a new one needs no tuning.
+"""The defaults that are not a fixed value in the table of settings.
 
-They lie under all that the user sets. The built-in workload and folders of traces keep Decima's.
+These are the defaults of the commands' arguments, and those that depend on the device, on the
+kind of configuration file, or on the workload. All of them give way to what the user sets.
 """
 
+import json
 from typing import Any
 
 import numpy as np
 
 from dagpool import _core
-from dagpool._settings.table import EnvSettings
+from dagpool._settings.env import EnvSettings
 from dagpool._workloads.file import Workload
 from dagpool._workloads.summary import two_digits
 
-DEFAULT_MAX_JOBS = 100_000  # of an import
-LOAD = 0.8
-_HORIZON = 10  # in job durations
+EPISODES = 200  # `eval` plays this many, with the seed below.
+EPISODE_SEED = 0
+IMPORTED_JOBS = 100_000
+SECONDS_FOR_WORKERS = 60  # A sweep waits this long for its workers to come.
+
+# These fill in the sizes that the settings leave open. A GPU needs thousands of environments.
+ITERATION = {
+    "CPU": {"num_sequences": 4, "num_rollouts": 6, "num_batches": 64},
+    "GPU": {"num_sequences": 256, "num_rollouts": 8, "num_batches": 256},
+}
+
+# This is what silence means in spark-sched-sim's files, and so in every file that does not choose
+# dagpool's defaults. Each key has its value, and the key that a file must give for that to hold.
+SPARK_SCHED_SIM: dict[str, tuple[float | None, str | None]] = {
+    "trainer.entropy_coeff": (0, None),
+    "trainer.num_epochs": (10, None),
+    "trainer.num_batches": (3, None),
+    "trainer.clip_range": (0.2, None),
+    "trainer.target_kl": (0.01, None),
+    "agent.gnn_mlp_kwargs.act_kwargs.negative_slope": (None, "agent.gnn_mlp_kwargs.act_cls"),
+    "env.job_arrival_cap": (None, "env.mean_time_limit"),
+}
+
+# The rest follow a workload file, so that a new one needs no tuning. The built-in workload and
+# folders of traces keep Decima's values.
+_LOAD = 0.8
+_HORIZON = 10  # Discounting looks this many job durations ahead.
 
 
 def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any]:
     how_many = {"job_arrival_cap": None} if arrivals == "recorded" else {}
-    return {"load": LOAD, "moving_delay": 0, "warmup_delay": 0, **how_many, **workload._env}
+    return {"load": _LOAD, "moving_delay": 0, "warmup_delay": 0, **how_many, **workload._env}
 
 
 def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:
@@ -31,6 +57,11 @@ def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:
     return two_digits(1000 / (_HORIZON * max(float(least @ workload.shares()), 1)))
 
 
-# Used where the settings leave them open. A GPU needs thousands of environments to be busy.
-CPU_ITERATION = {"num_sequences": 4, "num_rollouts": 6, "num_batches": 64}
-GPU_ITERATION = {"num_sequences": 256, "num_rollouts": 8, "num_batches": 256}
+def default_text(key: str, value: object) -> str:
+    """Writes a setting's default for a reader, as it would stand in a file."""
+    name = key.removeprefix("trainer.")
+    if value is None and name in ITERATION["CPU"]:
+        return ", ".join(f"{sizes[name]} on a {device}" for device, sizes in ITERATION.items())
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) else json.dumps(value)

@@ -17,9 +17,11 @@ from dagpool._base.text import suggestion
 from dagpool._evaluation import run as _evaluation
 from dagpool._evaluation.runners import find_contestants
 from dagpool._schedulers.spec import model_path
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
 from dagpool._settings.config import changes, load_settings, nested, resolve_settings, with_values
-from dagpool._settings.defaults import DEFAULT_MAX_JOBS
-from dagpool._settings.table import EnvSettings, Settings, parse_max_jobs, parse_seed
+from dagpool._settings.env import EnvSettings
+from dagpool._settings.table import Settings
 from dagpool._sweep.code_versions import find_module
 from dagpool._workloads.find import is_built_in, load_workload
 from dagpool._workloads.summary import Summary
@@ -153,8 +155,8 @@ def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.R
 
     return _evaluation.Request(
         resolve_settings(change, params.get("workload"), training=False),
-        _evaluation.parse_episodes(params.get("episodes", 200), "episodes"),
-        parse_seed(params.get("seed", 0), "seed"),
+        parse_episodes(params.get("episodes", defaults.EPISODES), "episodes"),
+        parse_seed(params.get("seed", defaults.EPISODE_SEED), "seed"),
         threads,
         parsers.boolean(params.get("tune", False), "tune"),
     )
@@ -201,7 +203,7 @@ def _import_paths(params: Params) -> list[Path]:
 
 
 def _max_jobs(params: Params) -> int:
-    return parse_max_jobs(params.get("max_jobs", DEFAULT_MAX_JOBS), "max_jobs")
+    return parse_max_jobs(params.get("max_jobs", defaults.IMPORTED_JOBS), "max_jobs")
 
 
 def _check_import(params: Params, _sources: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from dagpool._base.files import replacing
 from dagpool._base.text import as_text
 from dagpool._settings.config import dump_settings, load_settings, with_values
-from dagpool._settings.table import TrainerSettings
+from dagpool._settings.trainer import TrainerSettings
 from dagpool._sweep.built_in import CONFIG, MODEL
 from dagpool._sweep.plan import Plan, Run, Task, Trial
 from dagpool._sweep.store import digest

@@ -9,12 +9,12 @@ from dagpool._base.signals import saving_at_the_end
 from dagpool._base.text import size_text
 from dagpool._base.threads import single_threaded_torch
 from dagpool._settings.config import with_values
-from dagpool._settings.table import Settings
+from dagpool._settings.table import Settings, check_resumable
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.devices import find_device
 from dagpool._training.ranks import Ranks
 from dagpool._training.recorder import RankReport, Recorder
-from dagpool._training.resume import Checkpoint, RankState, Resumption, check_changes
+from dagpool._training.resume import Checkpoint, RankState, Resumption
 from dagpool._training.session import Session
 
 
@@ -34,7 +34,7 @@ def train(
 
     saved = resumption.checkpoint if resumption else None
     if saved:
-        check_changes(saved.settings, settings)
+        check_resumable(saved.settings, settings)
     if resumption:
         settings = with_values(settings, {"trainer": {"artifacts_dir": resumption.folder}})
 

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,16 +22,6 @@ WORKLOAD = "run-workload.json"  # a run's copy of a workload that it was given i
 _KEPT = 2
 
 Words = npt.NDArray[np.int64]
-
-# Changing any other setting would make the saved state mean something else.
-_CHANGEABLE = (
-    *("num_iterations", "max_minutes", "device", "use_kernels", "use_tensorboard"),
-    *("checkpointing_freq", "checkpoint_minutes", "validation_freq"),
-    *("opt_kwargs.lr", "final_lr_share", "entropy_coeff", "final_entropy_share"),
-    *("num_epochs", "num_batches", "clip_range", "target_kl", "max_grad_norm"),
-)
-# The engine checks that the workload is the same, wherever it is now; the others served the start.
-_WITHOUT_EFFECT = ("env.workload", "trainer.artifacts_dir", "agent.state_dict_path")
 
 
 @dataclass(frozen=True)
@@ -160,22 +149,3 @@ def find_resumption(given: Path, may_start: bool) -> Resumption:
     if not may_start:
         raise ValueError(f"there is no run in {given}; with -f FILE, one would start there")
     return Resumption(given, None, [])
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def check_changes(saved: Settings, wanted: Settings) -> None:
-    before = dict(_flat(dataclasses.asdict(saved)))
-    for key, value in _flat(dataclasses.asdict(wanted)):
-        free = key.removeprefix("trainer.") in _CHANGEABLE or key in _WITHOUT_EFFECT
-        if value != before[key] and not free:
-            raise ValueError(
-                f"{key} is {before[key]} in this run, and cannot change when it is resumed: "
-                f"start a new one from its weights, with agent.state_dict_path"
-            )

@@ -8,7 +8,9 @@ from dagpool._base.libtorch import native
 from dagpool._schedulers.model import Model, Weights, network_of
 from dagpool._schedulers.model_files import load_model
 from dagpool._schedulers.spec import model_path
-from dagpool._settings.table import AgentSettings, ClusterSettings, Settings
+from dagpool._settings.agent import AgentSettings
+from dagpool._settings.env import ClusterSettings
+from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
 from dagpool._training.ranks import Ranks
 from dagpool._training.sizing import (

@@ -11,8 +11,9 @@ from typing import Any
 from dagpool import _core
 from dagpool._base.text import size_text
 from dagpool._env.memory import expected_jobs, simulator_bytes
-from dagpool._settings.defaults import CPU_ITERATION, GPU_ITERATION
-from dagpool._settings.table import ClusterSettings, TrainerSettings
+from dagpool._settings import defaults
+from dagpool._settings.env import ClusterSettings
+from dagpool._settings.trainer import TrainerSettings
 from dagpool._training.ranks import Ranks
 
 _TRIAL_ROLLOUTS = 4
@@ -96,9 +97,9 @@ def with_device_defaults(
     trainer: TrainerSettings, sizes: list[RolloutSize], room: Room, num_ranks: int
 ) -> TrainerSettings:
     """Fills in the device's defaults, with fewer sequences if that is needed and left to us."""
-    defaults = GPU_ITERATION if room.store_on_gpu else CPU_ITERATION
+    usual = defaults.ITERATION["GPU" if room.store_on_gpu else "CPU"]
     iteration: dict[str, Any] = {
-        key: getattr(trainer, key) or default for key, default in defaults.items()
+        key: getattr(trainer, key) or default for key, default in usual.items()
     }
     if trainer.num_sequences is None:
         if room.store_on_gpu:

@@ -6,7 +6,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dagpool._workloads.importing.alibaba import read_alibaba_trace
-from dagpool._workloads.importing.sources import Kind, Source, UnusableError, find_sources, identify
+from dagpool._workloads.importing.sources import (
+    Source,
+    SourceKind,
+    UnusableError,
+    find_sources,
+    identify,
+)
 from dagpool._workloads.importing.spark import read_spark_log
 from dagpool._workloads.importing.tally import Tally
 
@@ -31,7 +37,7 @@ def import_jobs(paths: Sequence[Path], max_jobs: int, *, quiet: bool) -> Tally:
 
 def _sort_out(sources: list[Source], tally: Tally) -> tuple[list[Source], list[Source]]:
     """Spark logs and Alibaba tables. It reads only their starts, so a wrong one fails at once."""
-    found: dict[Kind, list[Source]] = {kind: [] for kind in Kind}
+    found: dict[SourceKind, list[Source]] = {kind: [] for kind in SourceKind}
     for source in sources:
         try:
             found[identify(source)].append(source)
@@ -39,7 +45,7 @@ def _sort_out(sources: list[Source], tally: Tally) -> tuple[list[Source], list[S
             if source.named:
                 raise
             tally.note(f"Skipped {error}")
-    logs, tables = found[Kind.SPARK], found[Kind.ALIBABA]
+    logs, tables = found[SourceKind.SPARK], found[SourceKind.ALIBABA]
     if logs and tables:
         raise ValueError(
             f"{logs[0].parts[0]} is a Spark log and {tables[0].parts[0]} an Alibaba trace: "

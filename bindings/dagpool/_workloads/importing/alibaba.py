@@ -94,7 +94,7 @@ class _Trace:
         self._database.executemany("INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _parsed(
-        self, rows: Iterable[tuple[int, alibaba_rows.Row]], delimiter: str, name: str
+        self, rows: Iterable[tuple[int, alibaba_rows.Cells]], delimiter: str, name: str
     ) -> Iterator[Any]:
         first_stray, num_strays = 0, 0
         for line, (job, task, tasks, status, start, end) in rows:

@@ -23,7 +23,7 @@ _WHOLE = re.compile(r"(-?[0-9]{1,18})(?:[.,]0{1,2})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3}){0,4}(?:(?!\1)[.,]0+)?")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?e\+?[0-9]{1,2}", re.IGNORECASE)
 
-Row = tuple[str, ...]
+Cells = tuple[str, ...]
 
 
 class AmbiguousError(ValueError):
@@ -93,7 +93,7 @@ def _is_stage(cells: list[str]) -> bool:
     return bool(_TASK_NAME.fullmatch(task)) and status.isalpha() and numbers
 
 
-def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Row]]:
+def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Cells]]:
     """Those that are not empty, each with its line's number. Missing cells are empty."""
     text = _text(stream)
     pick, width = operator.itemgetter(*layout.places), max(layout.places) + 1

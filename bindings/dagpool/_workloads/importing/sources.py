@@ -21,7 +21,7 @@ class UnusableError(ValueError):
     """A file that is no log or trace that we read. In a folder, it is skipped with a note."""
 
 
-class Kind(enum.Enum):
+class SourceKind(enum.Enum):
     SPARK = enum.auto()
     ALIBABA = enum.auto()
 
@@ -97,7 +97,7 @@ def _is_compact(part: Path) -> bool:
     return part.suffix == ".compact"
 
 
-def identify(source: Source) -> Kind:
+def identify(source: Source) -> SourceKind:
     path = source.parts[0]
     head = b""
     with open_unpacked(path) as stream:
@@ -109,11 +109,11 @@ def identify(source: Source) -> Kind:
                 raise UnusableError(f"{path}: cannot be decompressed: {error}") from None
 
     if head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") and b'"Event"' in head:
-        return Kind.SPARK
+        return SourceKind.SPARK
     if alibaba_rows.is_archive(head) and b'{"Event"' in head:
         raise UnusableError(f"{path}: an archive of Spark logs: unpack it first")
     if alibaba_rows.is_archive(head) or alibaba_rows.find_layout(head):
-        return Kind.ALIBABA
+        return SourceKind.ALIBABA
     raise UnusableError(f"{path}: {_why_not(head)}")
 
 

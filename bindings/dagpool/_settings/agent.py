@@ -1,0 +1,121 @@
+"""The `agent` section of the settings: the shape of the policy network."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from dagpool import _core
+from dagpool._base.parsers import boolean, choice, integer, number, optional, sequence, text
+from dagpool._base.schema import setting
+
+_width = integer(1, _core.MAX_WIDTH)
+
+# The argument that each activation takes, if any.
+ACTIVATIONS = {
+    "LeakyReLU": "negative_slope",
+    "ReLU": None,
+    "Tanh": None,
+    "ELU": "alpha",
+    "GELU": "approximate",
+    "SiLU": None,
+    "Sigmoid": None,
+}
+
+
+@dataclass(frozen=True)
+class ActivationSettings:
+    inplace: bool | None = setting(
+        None,
+        optional(boolean),
+        "This is accepted for the sake of spark-sched-sim's files, and has no effect.",
+    )
+    negative_slope: float | None = setting(
+        None,
+        optional(number(-1e6, 1e6)),
+        "`LeakyReLU` has this slope below 0. With null, it is 0.01, as in torch.",
+    )
+    alpha: float | None = setting(
+        None,
+        optional(number(-1e6, 1e6)),
+        "`ELU` scales its negative part by this. With null, it is 1, as in torch.",
+    )
+    approximate: str | None = setting(
+        None, optional(choice("tanh")), "`GELU` uses this approximation. With null, it is exact."
+    )
+
+
+@dataclass(frozen=True)
+class MlpSettings:
+    hid_dims: tuple[int, ...] = setting(
+        (64, 64),
+        sequence(_width, 0, _core.MAX_HIDDEN_LAYERS),
+        "The hidden layers have these widths, each in the range of `embed_dim`.",
+    )
+    act_cls: str = setting(
+        "Tanh",
+        choice(*ACTIVATIONS),
+        "This activation follows each hidden layer. Choosing another one clears `act_kwargs`.",
+    )
+    act_kwargs: ActivationSettings = ActivationSettings()
+
+    def native(self, key: str) -> _core.MlpSpec:
+        arguments = self.act_kwargs
+        for name, value in dataclasses.asdict(arguments).items():
+            if value is not None and name not in ("inplace", ACTIVATIONS[self.act_cls]):
+                raise ValueError(f"{key}.act_kwargs.{name} is not an argument of {self.act_cls}")
+        kind = "GELUTanh" if arguments.approximate else self.act_cls
+        given, default = (
+            (arguments.alpha, 1.0) if self.act_cls == "ELU" else (arguments.negative_slope, 0.01)
+        )  # torch.nn's defaults
+        return _core.MlpSpec(
+            self.hid_dims, getattr(_core.ActivationKind, kind), default if given is None else given
+        )
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    embed_dim: int = setting(
+        16, _width, "The embedding of a stage, a job or the cluster has this many numbers."
+    )
+    gnn_mlp_kwargs: MlpSettings = MlpSettings(
+        (32, 16), "LeakyReLU", ActivationSettings(negative_slope=0.2)
+    )
+    policy_mlp_kwargs: MlpSettings = MlpSettings()
+    architecture: str = setting(
+        "decima",
+        choice("decima", "extended"),
+        "`decima` is the network of Decima's paper, and `extended` gives it further features.",
+    )
+    num_tasks_scale: float = setting(
+        200.0, number(1, 1e9), "The features measure a stage's tasks against this typical number."
+    )
+    work_scale: float = setting(
+        1e5,
+        number(1, 1e18),
+        "The features measure a stage's work against this typical number of ms.",
+    )
+
+    def native(self) -> _core.Architecture:
+        return _core.Architecture(
+            self.embed_dim,
+            self.gnn_mlp_kwargs.native("agent.gnn_mlp_kwargs"),
+            self.policy_mlp_kwargs.native("agent.policy_mlp_kwargs"),
+            getattr(_core.Variant, self.architecture),
+            _core.FeatureScales(self.num_tasks_scale, self.work_scale),
+        )
+
+
+@dataclass(frozen=True)
+class AgentSettings(NetworkSettings):
+    agent_cls: str = setting(
+        "DecimaScheduler",
+        choice("DecimaScheduler"),
+        "spark-sched-sim's files name the scheduler's class here. There is only one.",
+    )
+    state_dict_path: str | None = setting(
+        None,
+        optional(text),
+        "Training starts from the model in this file, or from `pretrained`. The model's "
+        "architecture, scales and widths replace those of this section, and so do its activations "
+        "if it records them. It has no effect on a resumed run.",
+        may_change_on_resume=True,
+    )

@@ -1,0 +1,89 @@
+"""Writes the tables of docs/configuration.md from the table of settings.
+
+Run `python -m dagpool._settings.manual docs/configuration.md` after changing a setting. Each table
+stands between `<!-- table NAME -->` and `<!-- end -->`, and the rest of the page is left alone.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from dagpool._base import schema
+from dagpool._base.parsers import Kind
+from dagpool._base.schema import Row
+from dagpool._settings import defaults
+from dagpool._settings.agent import MlpSettings
+from dagpool._settings.table import ROWS, Settings
+from dagpool._settings.trainer import ScenarioSettings
+
+_MLPS = ("gnn_mlp_kwargs", "policy_mlp_kwargs")
+_DEFAULTS = schema.values_of(Settings())
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def _default(key: str) -> str:
+    return defaults.default_text(key, _DEFAULTS[key])
+
+
+def _described(row: Row) -> list[str]:
+    assert isinstance(row.parser, Kind)
+    rival = f" It stands instead of `{row.instead_of}`: the one set later holds."
+    return [
+        row.parser.accepts + ", or null" * row.parser.is_optional,
+        row.help + rival * bool(row.instead_of),
+    ]
+
+
+def _section(prefix: str, without: tuple[str, ...] = ()) -> str:
+    rows = [
+        [f"`{name}`", _default(key), "yes" if row.may_change_on_resume else "no", *_described(row)]
+        for key, row in ROWS.items()
+        if (name := key.removeprefix(f"{prefix}.")) != key and not name.startswith(without)
+    ]
+    return _markdown(["key", "default", "may change on resume", "values", "meaning"], rows)
+
+
+def _tables() -> dict[str, str]:
+    mlp = [
+        [f"`{key}`", *(_default(f"agent.{block}.{key}") for block in _MLPS), *_described(row)]
+        for key, row in schema.rows_of(MlpSettings()).items()
+    ]
+    scenario = [
+        [f"`{key}`", *_described(row)]
+        for key, row in schema.rows_of(ScenarioSettings()).items()
+        if f"env.{key}" not in ROWS
+    ]
+    theirs = [
+        [
+            f"`{key}`",
+            _default(key),
+            json.dumps(value) + f", if the file gives `{when}`" * bool(when),
+        ]
+        for key, (value, when) in defaults.SPARK_SCHED_SIM.items()
+        if value != _DEFAULTS[key]
+    ]
+    return {
+        "defaults": _markdown(["key", "`dagpool`", "`spark-sched-sim`"], theirs),
+        "env": _section("env"),
+        "trainer": _section("trainer", without=("opt_kwargs",)),
+        "optimiser": _section("trainer.opt_kwargs"),
+        "scenario": _markdown(["key", "values", "meaning"], scenario),
+        "agent": _section("agent", without=_MLPS),
+        "mlp": _markdown(["key", *(f"default in `{b}`" for b in _MLPS), "values", "meaning"], mlp),
+    }
+
+
+def with_current_tables(page: str) -> str:
+    tables = _tables()
+    pattern = r"(?s)(<!-- table (\w+) -->\n).*?(<!-- end -->)"
+    return re.sub(pattern, lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", page)
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

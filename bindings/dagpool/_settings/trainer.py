@@ -1,0 +1,297 @@
+"""The `trainer` section of the settings: the algorithm, the optimiser and the run."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dagpool import _core
+from dagpool._base.parsers import (
+    boolean,
+    choice,
+    integer,
+    milliseconds,
+    number,
+    optional,
+    sequence,
+    text,
+)
+from dagpool._base.schema import setting, update
+from dagpool._settings.arguments import parse_device, parse_seed, parse_size
+from dagpool._settings.env import ClusterSettings
+
+_count = integer(1, 10**9)
+_rollouts = optional(integer(1, _core.MAX_ENVIRONMENTS))
+_fraction = number(0, 1)
+
+_ADAM = ("lr", "betas", "eps", "weight_decay", "amsgrad")
+OPTIMIZERS = {
+    "Adam": _ADAM,
+    "AdamW": _ADAM,
+    "SGD": ("lr", "momentum", "dampening", "weight_decay", "nesterov"),
+    "RMSprop": ("lr", "alpha", "eps", "weight_decay", "momentum", "centered"),
+}
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """One that is None has the default of the torch.optim class."""
+
+    lr: float | None = setting(
+        None,
+        optional(parse_size),
+        "The optimiser starts with this learning rate.",
+        may_change_on_resume=True,
+    )
+    betas: tuple[float, float] | None = setting(
+        None,
+        optional(sequence(number(0, 1 - 1e-9), 2, 2)),
+        "`Adam` and `AdamW` average the gradient and its square with these two decay rates, each "
+        "at least 0 and below 1.",
+    )
+    eps: float | None = setting(
+        None,
+        optional(number(1e-30, 1)),
+        "`Adam`, `AdamW` and `RMSprop` add this to the denominator of a step.",
+    )
+    weight_decay: float | None = setting(
+        None, optional(parse_size), "The weights decay with this coefficient."
+    )
+    amsgrad: bool | None = setting(
+        None, optional(boolean), "If true, `Adam` and `AdamW` use the AMSGrad variant."
+    )
+    momentum: float | None = setting(
+        None, optional(_fraction), "`SGD` and `RMSprop` use this momentum."
+    )
+    dampening: float | None = setting(
+        None, optional(_fraction), "`SGD` dampens its momentum by this."
+    )
+    nesterov: bool | None = setting(
+        None,
+        optional(boolean),
+        "If true, `SGD` uses Nesterov's momentum, which needs a `momentum` and no `dampening`.",
+    )
+    alpha: float | None = setting(
+        None, optional(_fraction), "`RMSprop` averages the squared gradient with this decay rate."
+    )
+    centered: bool | None = setting(
+        None,
+        optional(boolean),
+        "If true, `RMSprop` divides by the gradient's standard deviation instead of its root mean "
+        "square.",
+    )
+
+
+@dataclass(frozen=True)
+class ScenarioSettings(ClusterSettings):
+    num_sequences: int = setting(
+        1,
+        integer(1, _core.MAX_ENVIRONMENTS),
+        "An iteration plays this many episodes of the scenario. Without it, "
+        "`trainer.num_sequences` holds.",
+    )
+    weight: float = setting(
+        1.0,
+        number(1e-6, 1e6),
+        "Each step of the scenario counts this much in the loss. Without it, a step counts 1.",
+    )
+    beta_discount: float = setting(
+        0.0,
+        parse_size,
+        "The scenario's returns are discounted at this rate per second. Without it, "
+        "`trainer.beta_discount` holds.",
+    )
+
+
+def _scenario(value: object, key: str) -> dict[str, Any]:
+    """Only the keys that were given: for the others, the `env` section holds."""
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{key} must be a group of env's settings, like {{num_executors: 10}}")
+    try:
+        entry = update(ScenarioSettings(), value)
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+    return {name: getattr(entry, name) for name in (str(given).lower() for given in value)}
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    trainer_cls: str = setting(
+        "PPO",
+        choice("PPO", "VPG"),
+        "The algorithm is proximal policy optimisation (`PPO`) or the vanilla policy gradient "
+        "(`VPG`).",
+    )
+    device: str = setting(
+        "auto",
+        parse_device,
+        "The network trains on this device. `auto` takes a GPU if there is one.",
+        may_change_on_resume=True,
+    )
+    use_kernels: bool = setting(
+        True,
+        boolean,
+        "If false, the network runs in plain libtorch instead of dagpool's own kernels.",
+        may_change_on_resume=True,
+    )
+    seed: int = setting(
+        42, parse_seed, "This seed fixes the first weights, the episodes and all sampling."
+    )
+
+    num_iterations: int = setting(
+        200,
+        _count,
+        "The run ends after this many iterations. Each collects rollouts and then learns from "
+        "them.",
+        may_change_on_resume=True,
+    )
+    max_minutes: float | None = setting(
+        None,
+        optional(number(0, 1e9)),
+        "The run ends after the iteration that passes this many minutes, counting the time before "
+        "a resumption.",
+        may_change_on_resume=True,
+    )
+    # Where these three are None, the device decides: see `defaults.ITERATION`.
+    num_sequences: int | None = setting(
+        None,
+        _rollouts,
+        "An iteration plays this many different episodes, over all ranks. The default is for each "
+        "rank, and on a GPU it shrinks to what fits.",
+    )
+    num_rollouts: int | None = setting(
+        None,
+        _rollouts,
+        "Each episode is played this many times, and the plays are compared with each other. With "
+        "1, every advantage is 0, so nothing is learnt from rewards.",
+    )
+    num_batches: int | None = setting(
+        None,
+        optional(_count),
+        "PPO splits an iteration's steps into this many minibatches.",
+        may_change_on_resume=True,
+    )
+    rollout_duration: int | None = setting(
+        None,
+        optional(milliseconds(1, _core.MAX_TIME)),
+        "A rollout lasts this many ms of simulated time, instead of one episode.",
+    )
+    mix: tuple[dict[str, Any], ...] = setting(
+        (),
+        sequence(_scenario, 0, 32),
+        "Training also plays these scenarios, each written as its differences from `env`.",
+    )
+
+    beta_discount: float | None = setting(
+        5e-3,
+        optional(parse_size),
+        "Returns are discounted at this rate per second. Giving it clears `reward_buff_cap`.",
+    )
+    reward_buff_cap: int | None = setting(
+        None,
+        optional(_count),
+        "Returns are differential instead of discounted, against the average over this many of "
+        "the latest steps. Giving it clears `beta_discount`.",
+    )
+    entropy_coeff: float = setting(
+        0.01,
+        parse_size,
+        "The loss rewards the policy's entropy with this coefficient, which keeps it exploring.",
+        may_change_on_resume=True,
+    )
+    final_entropy_share: float = setting(
+        1.0,
+        number(0, 100),
+        "The entropy coefficient moves in a straight line to this share of itself in the last "
+        "iteration.",
+        may_change_on_resume=True,
+    )
+    num_epochs: int = setting(
+        1,
+        _count,
+        "PPO passes over an iteration's steps this many times.",
+        may_change_on_resume=True,
+    )
+    clip_range: float = setting(
+        0.2,
+        parse_size,
+        "PPO clips the ratio of an action's new and old probabilities at this distance from 1.",
+        may_change_on_resume=True,
+    )
+    target_kl: float | None = setting(
+        0.03,
+        optional(parse_size),
+        "PPO ends an iteration's update early once the policy's KL divergence from the one that "
+        "played passes 1.5 times this. With null, it never does.",
+        may_change_on_resume=True,
+    )
+    opt_cls: str = setting(
+        "Adam", choice(*OPTIMIZERS), "This class of `torch.optim` updates the weights."
+    )
+    opt_kwargs: OptimizerSettings = OptimizerSettings()
+    final_lr_share: float = setting(
+        1.0,
+        number(0, 100),
+        "The learning rate moves in a straight line to this share of itself in the last iteration.",
+        may_change_on_resume=True,
+    )
+    max_grad_norm: float | None = setting(
+        0.5,
+        optional(number(1e-12, 1e12)),
+        "A gradient with a larger norm is scaled down to this. With null, none is.",
+        may_change_on_resume=True,
+    )
+
+    artifacts_dir: str = setting(
+        "artifacts",
+        text,
+        "The run's files go to this folder. `--resume DIR` takes its place.",
+        may_change_on_resume=True,
+    )
+    checkpointing_freq: int = setting(
+        50, _count, "A checkpoint is written every this many iterations.", may_change_on_resume=True
+    )
+    checkpoint_minutes: float = setting(
+        5.0,
+        number(0, 1e9),
+        "At most this many minutes pass between full checkpoints, unless an iteration takes "
+        "longer.",
+        may_change_on_resume=True,
+    )
+    validation_freq: int = setting(
+        10,
+        _count,
+        "The policy is validated every this many iterations, and before each checkpoint.",
+        may_change_on_resume=True,
+    )
+    num_validation_episodes: int = setting(
+        32, integer(1, 10_000), "A validation plays this many episodes of each scenario."
+    )
+    use_tensorboard: bool = setting(
+        False,
+        boolean,
+        "If true, the metrics are also written for TensorBoard.",
+        may_change_on_resume=True,
+    )
+
+    def reached_limit(self, num_done: int, seconds: float) -> str | None:
+        """The setting that ends a run which has come this far, if any does."""
+        if self.max_minutes is not None and seconds >= 60 * self.max_minutes and num_done > 0:
+            return "max_minutes"
+        return "num_iterations" if num_done >= self.num_iterations else None
+
+    def check(self) -> None:
+        """The rules that tie several settings together."""
+        if (self.beta_discount is None) == (self.reward_buff_cap is None):
+            raise ValueError(
+                "give exactly one of trainer.beta_discount and trainer.reward_buff_cap"
+            )
+        arguments = self.opt_kwargs
+        for name, value in dataclasses.asdict(arguments).items():
+            if value is not None and name not in OPTIMIZERS[self.opt_cls]:
+                raise ValueError(
+                    f"trainer.opt_kwargs.{name} is not an argument of {self.opt_cls}, "
+                    f"which takes {', '.join(OPTIMIZERS[self.opt_cls])}"
+                )
+        if arguments.nesterov and (not arguments.momentum or arguments.dampening):
+            raise ValueError("trainer.opt_kwargs.nesterov needs a momentum and no dampening")
