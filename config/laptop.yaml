@@ -1,13 +1,13 @@
-# The standard setting from fresh weights, in a few minutes on two cores.
+# The standard scenario from fresh weights, in a few minutes on two cores.
+defaults: dagpool
+
 trainer:
   device: cpu
   num_iterations: 90
   num_sequences: 4
   num_rollouts: 6
   beta_discount: 4e-3
-  num_epochs: 1
   num_batches: 64
-  target_kl: 0.03
   entropy_coeff: 0.008
   final_entropy_share: 0
   opt_kwargs: {lr: 1.5e-3}

@@ -1,4 +1,6 @@
 # The first of the two runs that make the model `pretrained`: light, overloaded and batch loads.
+defaults: dagpool
+
 trainer:
   device: cpu
   seed: 42
@@ -12,9 +14,7 @@ trainer:
     - {num_executors: 10, job_arrival_cap: 50, num_sequences: 2, weight: 4, beta_discount: 1.5e-3}
     - {num_initial_jobs: 20, job_arrival_cap: 20, num_sequences: 6, weight: 3, beta_discount: 1.5e-3}
     - {num_executors: 100, job_arrival_cap: 30, job_arrival_rate: 6e-5, num_sequences: 1}
-  num_epochs: 1
   num_batches: 48
-  target_kl: 0.03
   entropy_coeff: 0.008
   final_entropy_share: 0
   opt_kwargs: {lr: 1.5e-3}

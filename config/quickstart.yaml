@@ -1,13 +1,12 @@
 # A small cluster on the built-in workload: passes fair in about a minute. `make run` uses it.
+defaults: dagpool
+
 trainer:
   num_iterations: 100
   max_minutes: 4
   num_sequences: 8
   num_rollouts: 8
-  num_epochs: 1
   num_batches: 32
-  entropy_coeff: 0.01
-  target_kl: 0.03
   num_validation_episodes: 100
 
 env:

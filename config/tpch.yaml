@@ -1,9 +1,10 @@
-# The standard setting on the TPC-H traces, with dagpool's default recipe written out.
+# The standard scenario on the TPC-H traces, with dagpool's defaults written out.
 # The sizes of an iteration are left open, so they suit the device.
+defaults: dagpool
+
 trainer:
   trainer_cls: PPO
   num_iterations: 200
-  num_batches: null
   num_epochs: 1
   clip_range: 0.2
   target_kl: 0.03

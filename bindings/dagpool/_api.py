@@ -8,10 +8,12 @@ from typing import Any
 
 from dagpool._base import parsers
 from dagpool._base.threads import parse_threads
-from dagpool._evaluation import run as _evaluation
+from dagpool._evaluation.run import EvalRequest, compare_schedulers
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
-from dagpool._settings.config import changes, finish_settings, resolve_settings, with_values
+from dagpool._settings.config import with_values
+from dagpool._settings.resolve import TrainRequest, resolve_settings
+from dagpool._training.start import start_or_resume
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName
 
@@ -30,33 +32,18 @@ def train(
 
     Args:
         config: A YAML file, or a dict of the sections `trainer`, `agent` and `env` that changes
-            the defaults as `--set` does.
+            the defaults as `--set` does. A file takes spark-sched-sim's defaults where it is
+            silent, and says so on stderr, unless it has the line `defaults: dagpool`.
         workload: In place of the configuration's.
         threads: One for each core by default.
         quiet: Prints no progress.
         resume: The folder of a run to go on with. Its own settings hold, changed by `config` if
             that is a dict. If no run is there yet, `config` starts one.
     """
-    threads = parse_threads(threads)
-    resumption = None
-    if resume is not None:
-        from dagpool._training.resume import find_resumption  # imports torch
-
-        resumption = find_resumption(Path(resume), config is not None)
-    if resumption and resumption.checkpoint:
-        changed = with_values(
-            resumption.checkpoint.settings, config if isinstance(config, Mapping) else None
-        )
-        settings = finish_settings(changed, workload)
-    elif config is None or isinstance(config, Mapping):
-        settings = resolve_settings(lambda base: with_values(base, config), workload, training=True)
-    else:
-        settings = resolve_settings(changes(Path(config)), workload, training=True)
-    settings.trainer.check()
-
-    from dagpool._training import loop  # imports torch
-
-    return loop.train(settings, threads, quiet, resumption)
+    source = config if config is None or isinstance(config, Mapping) else Path(config)
+    folder = None if resume is None else Path(resume)
+    request = TrainRequest(source, workload)
+    return start_or_resume(request, folder, parse_threads(threads), quiet=quiet)
 
 
 def evaluate(
@@ -90,7 +77,7 @@ def evaluate(
     if not isinstance(schedulers, Mapping | Sequence) or isinstance(schedulers, str):
         schedulers = [schedulers]
     given = {"env": settings, "agent": agent}
-    request = _evaluation.Request(
+    request = EvalRequest(
         resolve_settings(lambda base: with_values(base, given), workload, training=False),
         parse_episodes(episodes, "episodes"),
         parse_seed(seed, "seed"),
@@ -99,7 +86,7 @@ def evaluate(
         None if csv is None else Path(csv),
         None if plot is None else Path(plot),
     )
-    return _evaluation.evaluate(schedulers, request).to_json()
+    return compare_schedulers(schedulers, request).to_json()
 
 
 def import_workload(
@@ -152,11 +139,11 @@ def sweep(
         quiet: Prints no progress.
         callback: Called with each trial's record when that has ended, stored ones too.
     """
-    from dagpool._sweep.driver import Request, run_sweep
+    from dagpool._sweep.driver import SweepRequest, run_sweep
 
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function, not {callback!r}")
-    request = Request(
+    request = SweepRequest(
         None if output is None else Path(output),
         None if store is None else Path(store),
         None if address is None else parsers.text(address, "address"),

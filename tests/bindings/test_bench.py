@@ -5,7 +5,7 @@ import json
 import pytest
 from matplotlib.image import imread
 
-from dagpool._benchmark.cases import Sweep
+from dagpool._benchmark.cases import CaseGrid
 from dagpool._benchmark.measure import cluster_of
 from dagpool._benchmark.results import WORKS, Benchmark, Case, Result
 from support.traces import stage, write_job
@@ -57,14 +57,14 @@ def test_a_sweep_of_libtorch_prints_a_row_for_each_case(dagpool_command, quick):
 
 
 def test_what_does_not_matter_to_a_work_is_not_swept():
-    cases = Sweep([], [8, 16], [1, 2], [], ["cpu", "cuda"]).cases(str)
+    cases = CaseGrid([], [8, 16], [1, 2], [], ["cpu", "cuda"]).cases(str)
     counts = {work: sum(case.work == work for case in cases) for work in WORKS}
     assert counts == {"simulate": 4, "vector_env": 4, "rollout": 8, "train": 4, "env": 1}
 
 
 def test_the_default_tour_moves_along_every_axis(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16))
-    cases = Sweep([], [], [], [], []).cases(lambda _: "cuda")
+    cases = CaseGrid([], [], [], [], []).cases(lambda _: "cuda")
     rollouts = [case for case in cases if case.work == "rollout"]
     assert rollouts[0] == Case("rollout", 4096, 16, 50, "cuda")
     for axis in ("environments", "threads", "executors", "device"):

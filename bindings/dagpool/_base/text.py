@@ -33,7 +33,10 @@ def size_text(size: float) -> str:
 
 @contextlib.contextmanager
 def blaming(source: object) -> Iterator[None]:
+    """Puts the source, if there is one, before the message of a ValueError."""
     try:
         yield
     except ValueError as error:
+        if source is None:
+            raise
         raise ValueError(f"{source}: {error}") from None

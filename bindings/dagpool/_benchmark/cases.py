@@ -13,16 +13,16 @@ from dagpool._benchmark.measure import Method, measure
 from dagpool._benchmark.processes import in_own_process
 from dagpool._benchmark.results import WORKS, Benchmark, Case
 from dagpool._env.memory import free_host_bytes, simulator_bytes
+from dagpool._settings import defaults
 from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import load_workload
 
 MAX_CASES = 1000
-_ENVIRONMENTS = 4096
 _EXECUTORS = ClusterSettings().num_executors
 
 
 @dataclass(frozen=True)
-class Sweep:
+class CaseGrid:
     """What the user gave; each may be empty."""
 
     works: Sequence[str]
@@ -36,7 +36,7 @@ class Sweep:
         devices = [resolve_device(name) for name in self.devices or ["auto"]]
         axes = (
             self.works or WORKS,
-            self.environments or [_ENVIRONMENTS],
+            self.environments or [defaults.BENCH_ENVIRONMENTS],
             threads,
             self.executors or [_EXECUTORS],
             devices,
@@ -62,7 +62,7 @@ class Sweep:
         return [Case(work, *point) for work in ("simulate", "rollout") for point in points]
 
 
-def run_sweep(sweep: Sweep, method: Method) -> Benchmark:
+def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
     # Before any fork, so that all the processes share them. This one never touches a GPU.
     workload = load_workload(method.workload)
     from dagpool._schedulers.model_files import load_model
@@ -70,7 +70,7 @@ def run_sweep(sweep: Sweep, method: Method) -> Benchmark:
     from dagpool._training.session import Session  # noqa: F401
 
     load_model(method.weights, NetworkSettings())
-    cases = sweep.cases(lambda name: in_own_process(_resolve_device, name))
+    cases = grid.cases(lambda name: in_own_process(_resolve_device, name))
     for case in cases:
         _check_memory(case, workload)
 

@@ -17,9 +17,10 @@ from dagpool._benchmark.results import Case, Result
 from dagpool._env.single import Env
 from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.scheduler import load_scheduler
-from dagpool._settings.config import finish_settings, with_values
+from dagpool._settings.config import with_values
 from dagpool._settings.defaults import env_defaults
 from dagpool._settings.env import STANDARD_RATE, ClusterSettings
+from dagpool._settings.resolve import finish_settings
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import find_workload_file, load_workload
 

@@ -170,7 +170,7 @@ def _result(data: dict[str, Any], where: str) -> Result:
 
 
 @dataclass(frozen=True)
-class Change:
+class RateChange:
     case: Case
     old: float
     new: float
@@ -178,19 +178,19 @@ class Change:
     verdict: str
 
 
-def _change(old: Result, new: Result) -> Change:
+def _change(old: Result, new: Result) -> RateChange:
     if min(len(old.rates), len(new.rates)) < 2:
         verdict = "no spread known"
     elif min(new.rates) > max(old.rates):
         verdict = "faster"
     else:
         verdict = "slower" if max(new.rates) < min(old.rates) else "within the spread"
-    return Change(old.case, old.median, new.median, new.median / old.median, verdict)
+    return RateChange(old.case, old.median, new.median, new.median / old.median, verdict)
 
 
 @dataclass(frozen=True)
-class Changes:
-    changes: list[Change]
+class RateChanges:
+    changes: list[RateChange]
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -211,7 +211,7 @@ class Changes:
         return "\n".join([*aligned([header, *rows]), *self.notes])
 
 
-def compare_benchmarks(old_path: Path, new_path: Path) -> Changes:
+def compare_benchmarks(old_path: Path, new_path: Path) -> RateChanges:
     old, new = load_benchmark(old_path), load_benchmark(new_path)
     olds, news = ({result.case: result for result in each.results} for each in (old, new))
     changes = [_change(result, news[case]) for case, result in olds.items() if case in news]
@@ -229,4 +229,4 @@ def compare_benchmarks(old_path: Path, new_path: Path) -> Changes:
     for path, cases in ((old_path, olds), (new_path, news)):
         if len(cases) > len(changes):
             notes.append(f"{len(cases) - len(changes)} of the cases are only in {path}.")
-    return Changes(changes, notes)
+    return RateChanges(changes, notes)

@@ -4,11 +4,11 @@ import argparse
 import itertools
 import json
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias
 
-from dagpool._base import parsers
+from dagpool._base.parsers import Parser
+from dagpool._base.threads import parse_threads
 
-T = TypeVar("T")
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 WORKLOAD_HELP = "synthetic (the default), tpch, a JSON file, or a folder of traces"
@@ -19,22 +19,47 @@ class _Result(Protocol):
     def to_text(self) -> str: ...
 
 
-def argument(parser: parsers.Parser[T]) -> Callable[[str], T]:
-    def parse(value: str) -> T:
-        try:
-            return parser(value, "it")
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return parse
-
-
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], None] | None, summary: str
 ) -> argparse.ArgumentParser:
     command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(run=run)
     return command
+
+
+def add_option(
+    command: argparse._ActionsContainer,
+    flags: str,
+    metavar: str,
+    help: str,
+    parser: Parser[Any] | None = None,
+    **more: Any,
+) -> None:
+    """Adds an option that takes a value. Its help ends with its default, if it has one."""
+
+    def parse(value: str) -> Any:
+        try:
+            return parser(value, "it") if parser else value
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    if "default" in more:
+        help = f"{help}; default: {more['default']}".removeprefix("; ")
+    if more.get("nargs") == "+":
+        more |= {"action": "extend", "default": None if more.get("required") else []}
+    if parser:
+        more["type"] = parse
+    command.add_argument(*flags.split(), metavar=metavar, help=help, **more)
+
+
+def add_workload_option(command: argparse.ArgumentParser) -> None:
+    add_option(command, "--workload", "W", WORKLOAD_HELP)
+
+
+def add_run_options(command: argparse.ArgumentParser) -> None:
+    add_option(command, "--threads", "N", "default: one for each core", parse_threads)
+    summary = "change a setting, such as env.num_executors=10; may be repeated"
+    add_option(command, "--set", "SECTION.KEY=VALUE", summary, nargs="+")
 
 
 def add_json_option(command: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from dagpool._cli.arguments import (
     Commands,
     add_command,
     add_json_option,
-    argument,
+    add_option,
     show,
 )
 from dagpool._settings import defaults
@@ -21,67 +21,49 @@ from dagpool._workloads.summary import Summary
 _MOST_DRAWN = 48
 
 
-def _import(arguments: argparse.Namespace) -> None:
+def add_to(commands: Commands) -> None:
+    group = add_command(commands, "workload", None, "import your own jobs, or look at a workload")
+    actions = group.add_subparsers(required=True, metavar="ACTION")
+
+    command = add_command(actions, "import", _import, "make a workload from logs or a trace")
+    summary = "Spark event logs and folders of them, or Alibaba's batch_task.csv or its .tar.gz"
+    command.add_argument("paths", metavar="PATH", type=Path, nargs="+", help=summary)
+    add_option(command, "-o --output", "FILE", "a new JSON file", type=Path, required=True)
+    summary = "keep the earliest N"
+    add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
+    add_json_option(command)
+
+    command = add_command(actions, "show", _show, "count what a workload holds, and draw its DAGs")
+    command.add_argument("workload", metavar="W", help=WORKLOAD_HELP.replace(" (the default)", ""))
+    add_option(command, "--plot", "FILE", "draw DAGs: PNG, SVG or PDF", type=Path)
+    summary = "those to draw; default: 12, from the most work to the least"
+    add_option(command, "--template", "NAME", summary, nargs="+")
+    add_json_option(command)
+
+
+def _import(given: argparse.Namespace) -> None:
     from dagpool._workloads.importing import import_jobs  # only this command needs its libraries
 
-    check_new(arguments.output)
-    tally = import_jobs(arguments.paths, arguments.max_jobs, quiet=False)
-    tally.save(arguments.output)
-    show(tally, arguments.json)
+    check_new(given.output)
+    tally = import_jobs(given.paths, given.max_jobs, quiet=False)
+    tally.save(given.output)
+    show(tally, given.json)
 
 
-def _show(arguments: argparse.Namespace) -> None:
-    check_outputs(None, arguments.plot)
-    if arguments.template and not (arguments.plot and len(arguments.template) <= _MOST_DRAWN):
+def _show(given: argparse.Namespace) -> None:
+    check_outputs(None, given.plot)
+    if given.template and not (given.plot and len(given.template) <= _MOST_DRAWN):
         raise ValueError(f"--template picks up to {_MOST_DRAWN} templates for --plot")
-    workload, file = load_workload(arguments.workload), find_workload_file(arguments.workload)
-    for name in arguments.template:
+    workload, file = load_workload(given.workload), find_workload_file(given.workload)
+    for name in given.template:
         if name not in workload.template_names:
             hint = suggestion(name, workload.template_names)
             raise ValueError(f"there is no template {name}: {hint}")
 
     summary = Summary(workload, file._env if file else {})
-    show(summary, arguments.json)
-    if arguments.plot:
+    show(summary, given.json)
+    if given.plot:
         from dagpool._workloads.plot import plot_dags  # matplotlib is slow to import
 
-        names = arguments.template or [each["name"] for each in summary.examples()]
-        plot_dags(workload, names, arguments.plot)
-
-
-def add_workload_commands(commands: Commands) -> None:
-    group = add_command(commands, "workload", None, "import your own jobs, or look at a workload")
-    actions = group.add_subparsers(required=True, metavar="ACTION")
-
-    importing = add_command(actions, "import", _import, "make a workload from logs or a trace")
-    importing.add_argument(
-        "paths",
-        metavar="PATH",
-        type=Path,
-        nargs="+",
-        help="Spark event logs and folders of them, or Alibaba's batch_task.csv or its .tar.gz",
-    )
-    importing.add_argument(
-        "-o", "--output", metavar="FILE", type=Path, required=True, help="a new JSON file"
-    )
-    importing.add_argument(
-        "--max-jobs",
-        metavar="N",
-        type=argument(parse_max_jobs),
-        default=defaults.IMPORTED_JOBS,
-        help=f"keep the earliest N; default: {defaults.IMPORTED_JOBS}",
-    )
-    add_json_option(importing)
-
-    showing = add_command(actions, "show", _show, "count what a workload holds, and draw its DAGs")
-    showing.add_argument("workload", metavar="W", help=WORKLOAD_HELP.replace(" (the default)", ""))
-    showing.add_argument("--plot", metavar="FILE", type=Path, help="draw DAGs: PNG, SVG or PDF")
-    showing.add_argument(
-        "--template",
-        metavar="NAME",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="those to draw; default: 12, from the most work to the least",
-    )
-    add_json_option(showing)
+        names = given.template or [each["name"] for each in summary.examples()]
+        plot_dags(workload, names, given.plot)

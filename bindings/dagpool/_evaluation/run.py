@@ -19,7 +19,7 @@ MAX_JOBS = 200_000_000  # over all episodes and schedulers; each is kept, for th
 
 
 @dataclass(frozen=True)
-class Request:
+class EvalRequest:
     settings: Settings
     episodes: int
     seed: int
@@ -36,7 +36,9 @@ class Request:
             )
 
 
-def evaluate(schedulers: Sequence[Any] | Mapping[str, Any], request: Request) -> Comparison:
+def compare_schedulers(
+    schedulers: Sequence[Any] | Mapping[str, Any], request: EvalRequest
+) -> Comparison:
     env = request.settings.env
     check_outputs(request.csv, request.plot)
     contestants = find_contestants(schedulers, request.settings.agent, env.num_executors)

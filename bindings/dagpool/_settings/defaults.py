@@ -16,6 +16,7 @@ from dagpool._workloads.summary import two_digits
 
 EPISODES = 200  # `eval` plays this many, with the seed below.
 EPISODE_SEED = 0
+BENCH_ENVIRONMENTS = 4096
 IMPORTED_JOBS = 100_000
 SECONDS_FOR_WORKERS = 60  # A sweep waits this long for its workers to come.
 

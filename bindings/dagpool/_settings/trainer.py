@@ -24,6 +24,8 @@ _count = integer(1, 10**9)
 _rollouts = optional(integer(1, _core.MAX_ENVIRONMENTS))
 _fraction = number(0, 1)
 
+PPO_ONLY = ("num_epochs", "num_batches", "clip_range", "target_kl")  # VPG ignores these.
+
 _ADAM = ("lr", "betas", "eps", "weight_decay", "amsgrad")
 OPTIMIZERS = {
     "Adam": _ADAM,

@@ -29,10 +29,9 @@ class Action:
         """None if only running it can tell."""
         return BUILT_IN[self.run].metrics if self.is_built_in else None
 
-    def check(self, params: Params, sources: Sequence[str]) -> None:
-        """`sources` are what its inputs run."""
-        if self.is_built_in:
-            BUILT_IN[self.run].check(params, sources)
+    def check(self, params: Params, sources: Sequence[str]) -> str | None:
+        """Refuses wrong parameters, and may return a note. `sources` are what its inputs run."""
+        return BUILT_IN[self.run].check(params, sources) if self.is_built_in else None
 
     def file_params(self, params: Params) -> Params:
         """Those on which `files_read` depends."""

@@ -14,15 +14,17 @@ from typing import Any
 from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.text import suggestion
-from dagpool._evaluation import run as _evaluation
+from dagpool._evaluation.run import EvalRequest, compare_schedulers
 from dagpool._evaluation.runners import find_contestants
 from dagpool._schedulers.spec import model_path
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
-from dagpool._settings.config import changes, load_settings, nested, resolve_settings, with_values
+from dagpool._settings.config import load_settings, nested, with_values
 from dagpool._settings.env import EnvSettings
+from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
 from dagpool._sweep.code_versions import find_module
+from dagpool._training.start import start_or_resume
 from dagpool._workloads.find import is_built_in, load_workload
 from dagpool._workloads.summary import Summary
 
@@ -36,7 +38,7 @@ FILE_PARAMS = ("file", "path", "workload", "env.workload", "agent.state_dict_pat
 @dataclass(frozen=True)
 class BuiltIn:
     run: Callable[[Inputs, Params, Path, int], Params]
-    check: Callable[[Params, Sequence[str]], None]
+    check: Callable[[Params, Sequence[str]], str | None]  # It may return a note for the user.
     files_read: Callable[[Params], list[Path]]  # whose content is part of a result's key
     metrics: Sequence[str]
 
@@ -95,42 +97,37 @@ def _files_of(settings: Settings) -> list[Path]:
     return [*files, model_path(model)] if model else files
 
 
-def _train_settings(inputs: Inputs, params: Params) -> Settings:
+def _train_request(inputs: Inputs, params: Params) -> TrainRequest:
     file = params.get("file") and Path(parsers.text(params["file"], "file")).expanduser()
-    from_file = changes(file or None)
     model = _given(inputs, MODEL)
 
     def change(settings: Settings) -> Settings:
-        settings = _inherit(from_file(settings), inputs)
+        settings = _inherit(settings, inputs)
         if model:
             settings = with_values(settings, {"agent": {"state_dict_path": model}})
         return _with_settings(settings, params, ["file", "workload"])
 
-    return resolve_settings(change, params.get("workload"), training=True)
+    return TrainRequest(file or {}, params.get("workload"), change, changes_resumed_run=False)
 
 
-def _check_train(params: Params, sources: Sequence[str]) -> None:
+def _check_train(params: Params, sources: Sequence[str]) -> str | None:
     _check_sources(sources)
-    settings = _train_settings({}, params)
-    settings.trainer.check()
-    settings.agent.native()
+    request = _train_request({}, params)
+    request.new_settings.trainer.check()
+    request.new_settings.agent.native()
     if not sources:
-        _check_workload(settings.env)
+        _check_workload(request.new_settings.env)
+    return request.defaults_note()
 
 
 def _train_files(params: Params) -> list[Path]:
     own = [Path(params["file"]).expanduser()] if params.get("file") else []
-    return own + _files_of(_train_settings({}, params))
+    return own + _files_of(_train_request({}, params).new_settings)
 
 
 def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
-    from dagpool._training import loop, resume
-
-    resumption = resume.find_resumption(folder, may_start=True)
-    saved = resumption.checkpoint
-    loop.train(
-        saved.settings if saved else _train_settings(inputs, params), threads, False, resumption
-    )
+    # The driver has printed the note about defaults, once for all of the sweep's tasks.
+    start_or_resume(_train_request(inputs, params), folder, threads, note_defaults=False)
     with (folder / "metrics.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     best = min(
@@ -144,7 +141,7 @@ _EVAL_PARAMS = ("scheduler", "episodes", "seed", "tune", "workload")
 _EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "makespan_s", "utilisation", "stalled")
 
 
-def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.Request:
+def _eval_request(inputs: Inputs, params: Params, threads: int) -> EvalRequest:
     """In the setting that its input trained in, if there is one, changed by its own parameters."""
     unused = ("trainer.",) if "scheduler" in params else ("trainer.", "agent.")
     if wrong := [key for key in params if key.startswith(unused)]:
@@ -153,7 +150,7 @@ def _eval_request(inputs: Inputs, params: Params, threads: int) -> _evaluation.R
     def change(settings: Settings) -> Settings:
         return _with_settings(_inherit(settings, inputs), params, _EVAL_PARAMS)
 
-    return _evaluation.Request(
+    return EvalRequest(
         resolve_settings(change, params.get("workload"), training=False),
         parse_episodes(params.get("episodes", defaults.EPISODES), "episodes"),
         parse_seed(params.get("seed", defaults.EPISODE_SEED), "seed"),
@@ -187,7 +184,7 @@ def _eval(inputs: Inputs, params: Params, _folder: Path, threads: int) -> Params
     scheduler = params.get("scheduler") or _given(inputs, MODEL)
     if scheduler is None:
         raise ValueError(f"no input has a {MODEL} in its folder")
-    comparison = _evaluation.evaluate({"own": scheduler}, _eval_request(inputs, params, threads))
+    comparison = compare_schedulers({"own": scheduler}, _eval_request(inputs, params, threads))
     own = comparison.to_json()["schedulers"]["own"]
     percentiles = {f"p{rank}_s": value for rank, value in own["percentiles_s"].items()}
     return {**{key: own[key] for key in _EVAL_METRICS}, **percentiles}

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ _LEAST_SECONDS_WITHOUT_WORKERS = 60  # to replace one takes a few
 
 
 @dataclass(frozen=True)
-class Request:
+class SweepRequest:
     output: Path | None
     store: Path | None
     address: str | None
@@ -35,7 +36,7 @@ class Request:
     callback: Callable[[dict[str, Any]], object] | None = None
 
 
-def run_sweep(source: Path | Mapping[str, Any], request: Request) -> dict[str, Any]:
+def run_sweep(source: Path | Mapping[str, Any], request: SweepRequest) -> dict[str, Any]:
     if isinstance(source, Path):
         with blaming(source):
             content = read_yaml(source, typed=True)
@@ -48,12 +49,16 @@ def run_sweep(source: Path | Mapping[str, Any], request: Request) -> dict[str, A
     if not all(map(importlib.util.find_spec, ("ray", "optuna"))):
         raise ImportError("sweeps need Ray and Optuna: pip install 'dagpool[sweep]'")
 
+    for note in workflow.notes:
+        print(note, file=sys.stderr)
     driver = _Driver(workflow, Store(store.expanduser()), output.expanduser().absolute(), request)
     return driver.list_tasks() if request.dry_run else driver.run()
 
 
 class _Driver:
-    def __init__(self, workflow: Workflow, store: Store, output: Path, request: Request) -> None:
+    def __init__(
+        self, workflow: Workflow, store: Store, output: Path, request: SweepRequest
+    ) -> None:
         self._request = request
         self._options = workflow.options
         self._output = output

@@ -114,6 +114,7 @@ class Workflow:
     options: Options
     searched: dict[str, Values]  # by `step.name`
     averaged: dict[str, Values]
+    notes: list[str]  # The user should read these before the sweep starts.
 
     @property
     def budget(self) -> int:
@@ -149,10 +150,10 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
     for name, lines in (options.steps or {}).items():
         with blaming(f"step {name}"):
             steps[name] = _step(name, lines, module_folders)
-    steps = _in_order(steps)
+    steps, notes = _in_order(steps), []
     for step in steps.values():
         with blaming(f"step {step.name}"):
-            _check_params(step, steps)
+            notes += _check_params(step, steps)
 
     objective = _objective(options.objective, steps)
     varying = {
@@ -168,7 +169,8 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
                 f"objective.mean_over: {name} is no parameter: {suggestion(name, varying)}"
             )
         averaged[name] = varying.pop(name)
-    workflow = Workflow(steps, dataclasses.replace(options, objective=objective), varying, averaged)
+    options = dataclasses.replace(options, objective=objective)
+    workflow = Workflow(steps, options, varying, averaged, list(dict.fromkeys(notes)))
     _check_size(workflow)
     return workflow
 
@@ -227,13 +229,16 @@ def _in_order(steps: dict[str, Step]) -> dict[str, Step]:
         raise ValueError(f"the steps form a cycle: {' -> '.join(error.args[1])}") from None
 
 
-def _check_params(step: Step, steps: Mapping[str, Step]) -> None:
-    """Each value once, beside the first of the others."""
+def _check_params(step: Step, steps: Mapping[str, Step]) -> list[str]:
+    """Checks each value once, beside the first values of the others, and returns any notes."""
     sources = [steps[name].action.run for name in step.inputs]
-    step.action.check(first := step.params_at({}), sources)
-    for name, values in step.params.items():
-        for value in values.extremes()[1:]:
-            step.action.check({**first, name: value}, sources)
+    first = step.params_at({})
+    others = [
+        {**first, name: value}
+        for name, values in step.params.items()
+        for value in values.extremes()[1:]
+    ]
+    return [note for params in (first, *others) if (note := step.action.check(params, sources))]
 
 
 def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:

@@ -1,0 +1,54 @@
+"""`dagpool eval` plays the same episodes with several schedulers."""
+
+import argparse
+import functools
+from pathlib import Path
+
+from dagpool import _core
+from dagpool._base.threads import parse_threads
+from dagpool._cli.arguments import (
+    Commands,
+    add_command,
+    add_json_option,
+    add_option,
+    add_run_options,
+    add_workload_option,
+    show,
+)
+from dagpool._evaluation.run import EvalRequest, compare_schedulers
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_episodes, parse_seed
+from dagpool._settings.config import with_overrides
+from dagpool._settings.resolve import resolve_settings
+from dagpool._settings.trainer import TrainerSettings
+
+
+def add_to(commands: Commands) -> None:
+    command = add_command(commands, "eval", _run, "play the same episodes with several schedulers")
+    add_workload_option(command)
+    summary = (
+        f"{', '.join(_core.HEURISTICS)} (with parameters: sjf-capped:c=6,p=0.75), "
+        "pretrained, a model file (FILE:greedy not to sample), or a Python class as module:Class"
+    )
+    add_option(command, "--scheduler", "NAME_OR_FILE", summary, nargs="+", required=True)
+    add_option(command, "--episodes", "N", "", parse_episodes, default=defaults.EPISODES)
+    add_option(command, "--seed", "S", "", parse_seed, default=defaults.EPISODE_SEED)
+    summary = "first fit the heuristics' parameters, on other episodes"
+    command.add_argument("--tune", action="store_true", help=summary)
+    add_option(command, "--csv", "FILE", "write a row for each job", type=Path)
+    summary = "draw durations and Gantt charts: PNG, SVG or PDF"
+    add_option(command, "--plot", "FILE", summary, type=Path)
+    add_run_options(command)
+    add_json_option(command)
+
+
+def _run(given: argparse.Namespace) -> None:
+    change = functools.partial(with_overrides, overrides=given.set)
+    settings = resolve_settings(change, given.workload, training=False)
+    if settings.trainer != TrainerSettings():
+        raise ValueError("--set: the trainer's settings mean nothing to eval")
+    threads = parse_threads(given.threads)
+    request = EvalRequest(
+        settings, given.episodes, given.seed, threads, given.tune, given.csv, given.plot
+    )
+    show(compare_schedulers(given.scheduler, request), given.json)

@@ -1,0 +1,94 @@
+"""Puts a command's settings together from the defaults, the workload and what the user wrote."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dagpool._base import schema
+from dagpool._settings import defaults
+from dagpool._settings.config import Change, Config, with_values
+from dagpool._settings.table import Settings
+from dagpool._settings.trainer import PPO_ONLY
+from dagpool._workloads.find import find_workload_file
+from dagpool._workloads.summary import feature_scales
+
+
+def resolve_settings(change: Change, workload: object, *, training: bool) -> Settings:
+    """Applies `change` to the defaults that suit the workload, and checks the result."""
+    env = _with_workload(change(Settings()), workload).env
+    base = Settings()
+    if file := find_workload_file(env.workload_name):
+        base = with_values(base, {"env": defaults.env_defaults(file, env.arrivals)})
+        if training:
+            beta = defaults.beta_discount(file._native, change(base).env)
+            scales = feature_scales(file._native)
+            base = with_values(base, {"trainer": {"beta_discount": beta}, "agent": scales})
+    return finish_settings(change(base), workload)
+
+
+def _with_workload(settings: Settings, workload: object) -> Settings:
+    return settings if workload is None else with_values(settings, {"env": {"workload": workload}})
+
+
+def finish_settings(settings: Settings, workload: object) -> Settings:
+    """Puts in the workload that was named apart from the settings, if any, and checks the whole."""
+    settings = _with_workload(settings, workload)
+    if not settings.env.has_end:
+        raise ValueError("episodes need an end: set env.job_arrival_cap or env.mean_time_limit")
+    return settings
+
+
+@dataclass(frozen=True)
+class TrainRequest:
+    """What a user asks of a training run, before it is known whether that starts or resumes."""
+
+    source: Path | Mapping[str, Any] | None  # A run can start in a `--resume` folder only with one.
+    workload: object = None
+    change: Change = lambda settings: settings  # This comes after the source, as `--set` does.
+    changes_resumed_run: bool = True
+
+    @functools.cached_property
+    def _config(self) -> Config:
+        """The file is read once, because it may be a pipe, and only if the run needs it."""
+        return Config.read(self.source)
+
+    def _resolve(self, config: Config) -> Settings:
+        return resolve_settings(
+            lambda base: self.change(config.apply(base)), self.workload, training=True
+        )
+
+    @functools.cached_property
+    def new_settings(self) -> Settings:
+        return self._resolve(self._config)
+
+    def resumed_settings(self, saved: Settings) -> Settings:
+        """A resumed run keeps its settings against a file, but a dict or `change` applies."""
+        if not self.changes_resumed_run:
+            return saved
+        if isinstance(self.source, Mapping):
+            saved = with_values(saved, self._config.sections)
+        return finish_settings(self.change(saved), self.workload)
+
+    def defaults_note(self) -> str | None:
+        """Says where a new run differs because its file did not choose whose defaults it takes."""
+        if self._config.defaults or not self._config.path:
+            return None
+        taken = schema.values_of(self.new_settings)
+        ours = schema.values_of(
+            self._resolve(dataclasses.replace(self._config, defaults="dagpool"))
+        )
+        unused = PPO_ONLY if self.new_settings.trainer.trainer_cls != "PPO" else ()
+        lines = [
+            f"  {key}: {defaults.default_text(key, taken[key])} "
+            f"(dagpool's default is {defaults.default_text(key, ours[key])})"
+            for key in defaults.SPARK_SCHED_SIM
+            if taken[key] != ours[key] and key.removeprefix("trainer.") not in unused
+        ]
+        if not lines:
+            return None
+        head = f"{self.source} does not choose its defaults, so it takes spark-sched-sim's:"
+        cure = "Add `defaults: dagpool` to it, or `defaults: spark-sched-sim` to keep these."
+        return "\n".join([f"dagpool: note: {head}", *lines, cure])
