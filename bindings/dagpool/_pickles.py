@@ -19,7 +19,7 @@ from dagpool._env.spaces import Ragged
 from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.scheduler import Scheduler
-from dagpool._schedulers.spec import Recipe
+from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.agent import ActivationSettings, MlpSettings, NetworkSettings
 from dagpool._workloads.file import Workload
 
@@ -27,7 +27,7 @@ STORED_NAMES: dict[str, type[Any]] = {
     "_engine.Engine": Engine,
     "_env.Env": Env,
     "_models.Model": Model,
-    "_schedulers.Recipe": Recipe,
+    "_schedulers.Recipe": SchedulerSpec,
     "_schedulers.Scheduler": Scheduler,
     "_settings.ActivationSettings": ActivationSettings,
     "_settings.MlpSettings": MlpSettings,

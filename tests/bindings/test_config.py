@@ -106,10 +106,10 @@ def test_a_new_choice_voids_the_old_ones_companions():
         load("trainer: {reward_buff_cap: 9, beta_discount: 0.1}").trainer.check()
 
 
-RECIPES = sorted(path for path in (ROOT / "config").glob("*.yaml") if path.stem != "sweep")
+EXAMPLES = sorted(path for path in (ROOT / "config").glob("*.yaml") if path.stem != "sweep")
 
 
-@pytest.mark.parametrize("path", [None, *RECIPES])
+@pytest.mark.parametrize("path", [None, *EXAMPLES])
 def test_settings_survive_a_round_trip(path):
     settings = load_settings(path, ["trainer.opt_kwargs.betas=[0.5, 0.9]"])
     assert load(dump_settings(settings)) == settings

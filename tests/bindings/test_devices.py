@@ -11,7 +11,7 @@ from dagpool._settings.table import Settings
 from dagpool._training import devices
 from dagpool._training.ranks import Ranks
 from dagpool._training.session import Session
-from dagpool._training.sizing import RolloutSize, Room, check_size, with_device_defaults
+from dagpool._training.sizing import MemoryBudget, RolloutSize, check_size, with_device_defaults
 
 ERROR = "unknown error (cudaErrorUnknown; driver for CUDA 12.4, runtime 13.0)"
 
@@ -52,12 +52,12 @@ def test_working_memory_counts_against_the_gpus():
     trainer = Settings().trainer
 
     def sequences(working):
-        room = Room(host=1 << 40, gpu=2 << 30, gpu_working=working, store_on_gpu=True)
+        room = MemoryBudget(host=1 << 40, gpu=2 << 30, gpu_working=working, store_on_gpu=True)
         return with_device_defaults(trainer, sizes, room, 1)
 
     assert sequences(1 << 30).num_sequences == sequences(0).num_sequences // 2
     with pytest.raises(ValueError, match=r"about 2\.5 GiB of GPU memory"):
-        check_size(sequences(0), sizes, Room(1 << 40, 2 << 30, 3 << 29, True), Ranks())
+        check_size(sequences(0), sizes, MemoryBudget(1 << 40, 2 << 30, 3 << 29, True), Ranks())
 
 
 class SecondRankFixed(Ranks):

@@ -32,7 +32,7 @@ def size_text(size: float) -> str:
 
 
 @contextlib.contextmanager
-def blaming(source: object) -> Iterator[None]:
+def errors_from(source: object) -> Iterator[None]:
     """Puts the source, if there is one, before the message of a ValueError."""
     try:
         yield

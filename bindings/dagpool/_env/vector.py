@@ -218,16 +218,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         """What a heuristic or a model would do now in each environment, ready for `step`."""
         with self._exclusive(part):
             if not isinstance(scheduler, Scheduler):
-                if scheduler not in self._named or self._named[scheduler]._recipe.is_outdated():
+                if scheduler not in self._named or self._named[scheduler]._spec.is_outdated():
                     self._named[scheduler] = load_scheduler(scheduler, self.num_executors)
                 scheduler = self._named[scheduler]
             if scheduler not in self._on_pool:
-                self._on_pool[scheduler] = scheduler._recipe.on(self._engine.pool)
+                self._on_pool[scheduler] = scheduler._spec.on(self._engine.pool)
             native = self._on_pool[scheduler]
             if native.may_decline and not self._engine.options.declines:
                 raise ValueError(f"{scheduler.name} declines at times: pass allow_decline=True")
             self._await_threads()
-            with single_threaded_torch(scheduler._recipe.uses_torch):
+            with single_threaded_torch(scheduler._spec.uses_torch):
                 rows = self._engine.native.act(self._range(part), native, scheduler._seed)
             return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
 

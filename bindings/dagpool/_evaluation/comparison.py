@@ -20,7 +20,7 @@ PERCENTILES = (50, 90, 99)
 
 
 @dataclass(frozen=True)
-class Result:
+class SchedulerResult:
     """One scheduler's. Stalled episodes count in no statistic."""
 
     outcomes: Outcomes
@@ -54,13 +54,13 @@ class Comparison:
     workload: _core.Workload
     env: EnvSettings
     seed: int
-    results: dict[str, Result]
+    results: dict[str, SchedulerResult]
 
     @property
     def episodes(self) -> int:
         return len(next(iter(self.results.values())).outcomes)
 
-    def _statistics(self, result: Result) -> dict[str, Any]:
+    def _statistics(self, result: SchedulerResult) -> dict[str, Any]:
         outcomes = result.outcomes
         durations = episode_durations(outcomes)
         duration = Estimate.of(durations)

@@ -9,8 +9,8 @@ from typing import Any
 from dagpool import _core
 from dagpool._base.files import check_outputs
 from dagpool._env.memory import expected_jobs
-from dagpool._evaluation.comparison import Comparison, Result
-from dagpool._evaluation.runners import Contestant, Native, find_contestants, make_env
+from dagpool._evaluation.comparison import Comparison, SchedulerResult
+from dagpool._evaluation.runners import NativeRunner, Runner, find_runners, make_env
 from dagpool._evaluation.tuning import tuned
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import load_workload
@@ -41,22 +41,22 @@ def compare_schedulers(
 ) -> Comparison:
     env = request.settings.env
     check_outputs(request.csv, request.plot)
-    contestants = find_contestants(schedulers, request.settings.agent, env.num_executors)
+    runners = find_runners(schedulers, request.settings.agent, env.num_executors)
     workload = load_workload(env.workload_name)
     request.check_size(workload, len(schedulers))
     pool = _core.ThreadPool(request.threads)
 
     results = {}
-    for name, contestant in contestants.items():
+    for name, runner in runners.items():
         parameters: Mapping[str, float] = {}
-        if isinstance(contestant, Native) and contestant.recipe.parameters:
+        if isinstance(runner, NativeRunner) and runner.spec.parameters:
             if request.tune:
-                contestant = Native(tuned(contestant.recipe, env, workload, request.seed, pool))
-                contestants[name] = contestant
-            parameters = contestant.recipe.parameters
+                runner = NativeRunner(tuned(runner.spec, env, workload, request.seed, pool))
+                runners[name] = runner
+            parameters = runner.spec.parameters
         start = time.perf_counter()
-        played = contestant.play(env, workload, request.episodes, request.seed, pool)
-        results[name] = Result(
+        played = runner.play(env, workload, request.episodes, request.seed, pool)
+        results[name] = SchedulerResult(
             played.outcomes, played.jobs, time.perf_counter() - start, parameters
         )
 
@@ -64,17 +64,17 @@ def compare_schedulers(
     if request.csv:
         comparison.write_csv(request.csv)
     if request.plot:
-        _plot(comparison, contestants, request.plot)
+        _plot(comparison, runners, request.plot)
     return comparison
 
 
-def _plot(comparison: Comparison, contestants: Mapping[str, Contestant], path: Path) -> None:
+def _plot(comparison: Comparison, runners: Mapping[str, Runner], path: Path) -> None:
     from dagpool._env.gantt import Timeline  # matplotlib is slow to import
     from dagpool._evaluation.plot import plot_comparison
 
     timelines = {}
-    for name, contestant in contestants.items():
+    for name, runner in runners.items():
         env = make_env(comparison.env, render_mode="rgb_array")
-        contestant.replay(env, _core.episode_seed(comparison.seed, 0, 0))
+        runner.replay(env, _core.episode_seed(comparison.seed, 0, 0))
         timelines[name] = Timeline.of(env._engine, 0)
     plot_comparison(comparison, timelines, path)

@@ -20,7 +20,7 @@ from dagpool._env.memory import expected_jobs, simulator_bytes
 from dagpool._env.single import Env
 from dagpool._evaluation.outcomes import Outcomes
 from dagpool._schedulers.scheduler import Scheduler
-from dagpool._schedulers.spec import Recipe, find_recipe
+from dagpool._schedulers.spec import SchedulerSpec, find_scheduler
 from dagpool._settings.agent import NetworkSettings
 from dagpool._settings.env import EnvSettings
 
@@ -39,7 +39,7 @@ class Played:
     jobs: npt.NDArray[np.void]  # episode after episode; outcomes["jobs_arrived"] says how many
 
 
-class Contestant(Protocol):
+class Runner(Protocol):
     def play(
         self,
         env: EnvSettings,
@@ -54,8 +54,8 @@ class Contestant(Protocol):
 
 
 @dataclass(frozen=True)
-class Native:
-    recipe: Recipe
+class NativeRunner:
+    spec: SchedulerSpec
 
     def play(
         self,
@@ -68,21 +68,21 @@ class Native:
         config = env.native(workload)
         at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))  # if none finished
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
-        scheduler = self.recipe.on(pool)
+        scheduler = self.spec.on(pool)
         outcomes, jobs = [], []
         for first in range(0, episodes, at_once):
             count = min(at_once, episodes - first)
             plan = _core.RolloutPlan(count, 1, seed, None, first, _core.Recording.JOBS)
             rollouts = _core.Rollouts(config, plan, pool, scheduler.preferred_batch)
             rollouts.begin()
-            with single_threaded_torch(self.recipe.uses_torch):
+            with single_threaded_torch(self.spec.uses_torch):
                 rollouts.play(scheduler)
             outcomes.append(rollouts.outcomes())
             jobs.append(rollouts.jobs())
         return Played(np.concatenate(outcomes), np.concatenate(jobs))
 
     def replay(self, env: Env, episode_seed: int) -> None:
-        scheduler, native = self.recipe.on(env._engine.pool), env._engine.native
+        scheduler, native = self.spec.on(env._engine.pool), env._engine.native
         env.reset(seed=episode_seed)
         done = False
         while not done:
@@ -92,7 +92,7 @@ class Native:
 
 
 @dataclass(frozen=True)
-class InPython:
+class PythonRunner:
     scheduler: Any
 
     def play(
@@ -168,19 +168,19 @@ def _instance_of(cls: type[Any], num_executors: int) -> Any:
         raise SchedulerError(f"making a {cls.__name__} failed") from error
 
 
-def _contestant(given: Any, activations: NetworkSettings, num_executors: int) -> Contestant:
+def _runner(given: Any, activations: NetworkSettings, num_executors: int) -> Runner:
     if isinstance(given, Scheduler):
-        return Native(given._recipe)
+        return NativeRunner(given._spec)
     if isinstance(given, str | os.PathLike):
         match = _CLASS_NAME.fullmatch(str(given))
         if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
-            return Native(find_recipe(given, activations))
+            return NativeRunner(find_scheduler(given, activations))
         given = _import_class(match[1].removesuffix(".py"), match[2])
     if inspect.isclass(given):
         given = _instance_of(given, num_executors)
     if not callable(getattr(given, "schedule", None)):
         raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
-    return InPython(given)
+    return PythonRunner(given)
 
 
 def _name_of(given: Any) -> str:
@@ -191,9 +191,9 @@ def _name_of(given: Any) -> str:
     return str(getattr(given, "name", type(given).__name__))
 
 
-def find_contestants(
+def find_runners(
     schedulers: Sequence[Any] | Mapping[str, Any], activations: NetworkSettings, num_executors: int
-) -> dict[str, Contestant]:
+) -> dict[str, Runner]:
     if not isinstance(schedulers, Mapping):
         names = [_name_of(given) for given in schedulers]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -201,6 +201,4 @@ def find_contestants(
         schedulers = dict(zip(names, schedulers, strict=True))
     if not schedulers:
         raise ValueError("name at least one scheduler")
-    return {
-        name: _contestant(given, activations, num_executors) for name, given in schedulers.items()
-    }
+    return {name: _runner(given, activations, num_executors) for name, given in schedulers.items()}

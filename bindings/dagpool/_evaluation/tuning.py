@@ -7,8 +7,8 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._evaluation.outcomes import episode_durations
-from dagpool._evaluation.runners import Native
-from dagpool._schedulers.spec import Recipe
+from dagpool._evaluation.runners import NativeRunner
+from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.env import EnvSettings
 
 # All candidates play a few episodes, and fewer and fewer of the best play more.
@@ -28,16 +28,22 @@ def _grid(heuristic: str | None, env: EnvSettings, kiloseconds: float) -> list[d
 
 
 def tuned(
-    recipe: Recipe, env: EnvSettings, workload: _core.Workload, seed: int, pool: _core.ThreadPool
-) -> Recipe:
+    spec: SchedulerSpec,
+    env: EnvSettings,
+    workload: _core.Workload,
+    seed: int,
+    pool: _core.ThreadPool,
+) -> SchedulerSpec:
     """The episodes that it plays are none of those that an evaluation does."""
 
-    def cost(candidate: Recipe, episodes: int) -> float:
-        played = Native(candidate).play(env, workload, episodes, _core.tuning_seed(seed), pool)
+    def cost(candidate: SchedulerSpec, episodes: int) -> float:
+        played = NativeRunner(candidate).play(
+            env, workload, episodes, _core.tuning_seed(seed), pool
+        )
         return float(np.nan_to_num(episode_durations(played.outcomes).mean(), nan=math.inf))
 
-    grid = _grid(recipe.heuristic, env, max(workload.mean_work, 1) / 1e6)
-    candidates = [recipe, *(dataclasses.replace(recipe, parameters=each) for each in grid)]
+    grid = _grid(spec.heuristic, env, max(workload.mean_work, 1) / 1e6)
+    candidates = [spec, *(dataclasses.replace(spec, parameters=each) for each in grid)]
     for episodes, survivors in _ROUNDS:
         costs = [cost(candidate, episodes) for candidate in candidates]
         candidates = [candidates[index] for index in np.argsort(costs, kind="stable")[:survivors]]

@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base.arrays import Observation, whole
-from dagpool._schedulers.spec import Recipe, SchedulerName, find_recipe
+from dagpool._schedulers.spec import SchedulerName, SchedulerSpec, find_scheduler
 from dagpool._settings.arguments import parse_num_executors, parse_seed
 from dagpool._settings.config import with_values
 from dagpool._settings.env import ClusterSettings
@@ -18,10 +18,10 @@ from dagpool._settings.table import Settings
 class Scheduler:
     """Made by `load_scheduler`. For a whole batch, hand it to `VectorEnv.act`."""
 
-    def __init__(self, name: str, recipe: Recipe, num_executors: int, seed: int) -> None:
+    def __init__(self, name: str, spec: SchedulerSpec, num_executors: int, seed: int) -> None:
         self.name = name
-        self._recipe = recipe
-        self._native = recipe.on(_core.ThreadPool(1))
+        self._spec = spec
+        self._native = spec.on(_core.ThreadPool(1))
         self._num_executors = num_executors
         self._seed = seed
         self._num_decisions = 0
@@ -43,13 +43,16 @@ class Scheduler:
         return self._query(obs).scores(self._native, whole(stage_idx, "stage_idx"))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": 1, **vars(self), "_native": None}
+        state = {"format": 1, **vars(self), "_native": None}
+        state["_recipe"] = state.pop("_spec")  # This is its name in the stored format.
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.pop("format") != 1:
             raise ValueError("this scheduler was saved by a newer dagpool")
+        self._spec = state.pop("_recipe")
         vars(self).update(state)
-        self._native = self._recipe.on(_core.ThreadPool(1))
+        self._native = self._spec.on(_core.ThreadPool(1))
 
     def _query(self, obs: Observation) -> _core.Query:
         try:
@@ -94,5 +97,5 @@ def load_scheduler(
     """
     num_executors = parse_num_executors(num_executors, "num_executors")
     activations = with_values(Settings(), {"agent": agent}).agent
-    recipe = find_recipe(name_or_file, activations, parameters)
-    return Scheduler(str(name_or_file), recipe, num_executors, parse_seed(seed, "seed"))
+    spec = find_scheduler(name_or_file, activations, parameters)
+    return Scheduler(str(name_or_file), spec, num_executors, parse_seed(seed, "seed"))

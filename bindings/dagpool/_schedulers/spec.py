@@ -20,7 +20,7 @@ _GREEDY = ":greedy"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SchedulerSpec:
     """A native scheduler, which can be made for any pool of threads."""
 
     heuristic: str | None = None
@@ -50,9 +50,9 @@ def model_path(name: str) -> Path:
     return PRETRAINED if name.lower() == "pretrained" and not path.exists() else path
 
 
-def find_recipe(
+def find_scheduler(
     name: SchedulerName, activations: NetworkSettings, keywords: Mapping[str, Any] | None = None
-) -> Recipe:
+) -> SchedulerSpec:
     """`name` is like `fair`, `sjf-capped:c=6,p=0.75`, `model.pt` or `model.pt:greedy`."""
     text = parsers.text(name, "a scheduler")
     given = dict(keywords or {})
@@ -60,7 +60,7 @@ def find_recipe(
     if isinstance(name, str) and heuristic in _core.HEURISTICS:
         pairs = (pair.partition("=") for pair in written.split(",") if pair)
         given = {key.strip(): value for key, _, value in pairs} | given
-        return _heuristic_recipe(heuristic, given)
+        return _heuristic_spec(heuristic, given)
 
     greedy = text.lower().endswith(_GREEDY)
     path = model_path(text[: -len(_GREEDY)] if greedy else text)
@@ -81,10 +81,10 @@ def find_recipe(
     model = load_model(path, activations)
     if model.kernel_obstacle:
         warnings.warn(f"{path}: {model.kernel_obstacle}; using plain libtorch", stacklevel=3)
-    return Recipe(model=model, greedy=greedy, source=source)
+    return SchedulerSpec(model=model, greedy=greedy, source=source)
 
 
-def _heuristic_recipe(name: str, given: Mapping[str, Any]) -> Recipe:
+def _heuristic_spec(name: str, given: Mapping[str, Any]) -> SchedulerSpec:
     parameters = dict(_core.HEURISTICS[name])
     for key, value in given.items():
         if key not in parameters:
@@ -92,4 +92,4 @@ def _heuristic_recipe(name: str, given: Mapping[str, Any]) -> Recipe:
             raise ValueError(f"{name} has no parameter {key}: {hint}")
         parameters[key] = parsers.number(-1e9, 1e9)(value, f"{name}'s {key}")
     _core.make_heuristic(name, parameters)  # which checks their ranges
-    return Recipe(name, parameters)
+    return SchedulerSpec(name, parameters)

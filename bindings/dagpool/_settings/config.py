@@ -10,7 +10,7 @@ import yaml
 
 from dagpool._base import schema
 from dagpool._base.parsers import choice, is_nothing, optional
-from dagpool._base.text import blaming
+from dagpool._base.text import errors_from
 from dagpool._base.yaml import parse_yaml, read_yaml
 from dagpool._settings import defaults
 from dagpool._settings.table import Settings
@@ -51,7 +51,7 @@ def nested(key: str, value: object) -> object:
 def with_overrides(settings: Settings, overrides: Sequence[str]) -> Settings:
     """Sets each `section.key=value`. An error names the override."""
     for override in overrides:
-        with blaming(f"--set {override}"):
+        with errors_from(f"--set {override}"):
             key, equals, source = override.partition("=")
             if not equals:
                 raise ValueError("write it as section.key=value")
@@ -73,7 +73,7 @@ class Config:
     @staticmethod
     def read(source: Path | Mapping[str, Any] | None) -> "Config":
         path = source if isinstance(source, Path) else None
-        with blaming(path):
+        with errors_from(path):
             content = read_yaml(path) if path else source
             if not isinstance(content, Mapping):
                 return Config(content, None, path)
@@ -90,7 +90,7 @@ class Config:
             for key, (value, condition) in defaults.SPARK_SCHED_SIM.items():
                 if condition is None or _given(self.sections, *condition.split(".")):
                     settings = schema.update(settings, nested(key, value))
-        with blaming(self.path):
+        with errors_from(self.path):
             return with_values(settings, self.sections)
 
 

@@ -15,7 +15,7 @@ from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.text import suggestion
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
-from dagpool._evaluation.runners import find_contestants
+from dagpool._evaluation.runners import find_runners
 from dagpool._schedulers.spec import model_path
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
@@ -163,7 +163,7 @@ def _check_eval(params: Params, sources: Sequence[str]) -> None:
     _check_sources(sources)
     settings = _eval_request({}, params, 1).settings
     if "scheduler" in params:
-        find_contestants([params["scheduler"]], settings.agent, settings.env.num_executors)
+        find_runners([params["scheduler"]], settings.agent, settings.env.num_executors)
     elif not set(sources) - {"eval", "import"}:
         raise ValueError("it needs the parameter scheduler, or an input that makes a model")
     if not sources:

@@ -16,7 +16,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dagpool._base.threads import parse_threads
-from dagpool._sweep.store import Order
+from dagpool._sweep.store import TaskSpec
 from dagpool._sweep.workflow import WorkerShare
 
 Outcome = dict[str, Any] | str  # a result, or what went wrong
@@ -93,12 +93,12 @@ class _Actor:
     def greet(self) -> None:
         pass
 
-    def carry_out(self, order: Order, cpus: int) -> Outcome:
-        return order.carry_out(cpus)
+    def carry_out(self, spec: TaskSpec, cpus: int) -> Outcome:
+        return spec.carry_out(cpus)
 
 
 @dataclass
-class _Place:
+class _WorkerSlot:
     """For one worker, on a node. When that dies, another takes its place."""
 
     node: str
@@ -133,7 +133,7 @@ class Cluster:
         self._share = share
         self._most_workers = most_workers
         self._task_timeout = task_timeout
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, _WorkerSlot] = {}
         self._last_look = float("-inf")
 
     @property
@@ -148,10 +148,10 @@ class Cluster:
             if own.alive
         }
 
-    def submit(self, name: str, order: Order) -> None:
+    def submit(self, name: str, spec: TaskSpec) -> None:
         place = self._places[name]
         place.greeting = place.actor.greet.remote()
-        place.call, place.since = place.actor.carry_out.remote(order, place.cpus), time.monotonic()
+        place.call, place.since = place.actor.carry_out.remote(spec, place.cpus), time.monotonic()
 
     def poll(self, seconds: float) -> Iterator[tuple[str, float, Outcome | None]]:
         """Each task that has ended: its worker, its seconds, and its outcome if it began."""
@@ -179,7 +179,7 @@ class Cluster:
         for place in self._places.values():
             self._dismiss(place)
 
-    def _collect(self, place: _Place) -> Outcome | None:
+    def _collect(self, place: _WorkerSlot) -> Outcome | None:
         try:
             outcome: Outcome = ray.get(place.call)
         except RayError as error:
@@ -196,7 +196,7 @@ class Cluster:
         place.call, place.alive = None, True
         return outcome
 
-    def _dismiss(self, place: _Place) -> None:
+    def _dismiss(self, place: _WorkerSlot) -> None:
         if place.actor:
             ray.kill(place.actor)
         place.actor, place.call, place.alive = None, None, False
@@ -213,7 +213,7 @@ class Cluster:
         for id, node in nodes.items():
             for index, (cpus, gpus) in enumerate(_shares(node["Resources"], self._share)):
                 if self._most_workers is None or len(self._places) < self._most_workers:
-                    self._places.setdefault(f"{id[:6]}/{index}", _Place(id, cpus, gpus))
+                    self._places.setdefault(f"{id[:6]}/{index}", _WorkerSlot(id, cpus, gpus))
         for place in self._places.values():
             if place.actor is None:
                 where = NodeAffinitySchedulingStrategy(place.node, soft=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dagpool._base.signals import saving_at_the_end
-from dagpool._base.text import aligned, blaming
+from dagpool._base.text import aligned, errors_from
 from dagpool._base.yaml import read_yaml
 from dagpool._sweep.dispatch import RULES, Rule
 from dagpool._sweep.execution import Execution
@@ -38,7 +38,7 @@ class SweepRequest:
 
 def run_sweep(source: Path | Mapping[str, Any], request: SweepRequest) -> dict[str, Any]:
     if isinstance(source, Path):
-        with blaming(source):
+        with errors_from(source):
             content = read_yaml(source, typed=True)
             workflow = parse_workflow(content, [source.absolute().parent, Path.cwd()])
     else:

@@ -59,7 +59,7 @@ class Execution:
         for task, worker in self._rule.assign():
             task.folder.mkdir(parents=True, exist_ok=True)
             self._plan.set_state(task, "running")
-            self._cluster.submit(worker.name, self._plan.order_for(task))
+            self._cluster.submit(worker.name, self._plan.spec_for(task))
 
     def _end_task(self, name: str, seconds: float, outcome: "Outcome | None") -> None:
         worker = next(worker for worker in self._rule.workers if worker.name == name)

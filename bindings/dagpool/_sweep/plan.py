@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dagpool._sweep.search import Search
-from dagpool._sweep.store import Order, Store, digest, read_result
+from dagpool._sweep.store import Store, TaskSpec, digest, read_result
 from dagpool._sweep.workflow import Step, Workflow, grid_point, grid_size
 
 State = Literal["pending", "running", "done", "failed", "skipped"]
@@ -89,12 +89,12 @@ class Plan:
             if not trial.num_waiting:
                 self._finish(trial)
 
-    def order_for(self, task: Task) -> Order:
+    def spec_for(self, task: Task) -> TaskSpec:
         inputs = {
             name: {**own.result, "folder": str(own.folder)} for name, own in task.inputs.items()
         }
         files = self._store.files_for(task.step, task.params)
-        return Order(task.step.action, task.params, inputs, task.folder, files)
+        return TaskSpec(task.step.action, task.params, inputs, task.folder, files)
 
     def set_state(self, task: Task, state: State) -> None:
         self.counts[task.state] -= 1

@@ -56,7 +56,7 @@ Values = Choices | Range
 
 
 @dataclass(frozen=True)
-class _Written:
+class _RangeSettings:
     min: float | None = setting(None, _parse_end)
     max: float | None = setting(None, _parse_end)
     step: float | None = setting(None, _parse_end, instead_of="count")
@@ -82,7 +82,7 @@ def parse_values(given: object, fractions: bool) -> Values:
 
 
 def _range(given: Mapping[str, Any], fractions: bool) -> Range:
-    written = schema.update(_Written(), given)
+    written = schema.update(_RangeSettings(), given)
     low, high, step = written.min, written.max, written.step
     if low is None or high is None:
         raise ValueError("a range needs both min and max")

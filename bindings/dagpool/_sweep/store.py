@@ -82,7 +82,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Order:
+class TaskSpec:
     """All that a worker needs to know of a task."""
 
     action: Action

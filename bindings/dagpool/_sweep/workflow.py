@@ -13,7 +13,7 @@ from typing import Any
 from dagpool._base import schema
 from dagpool._base.parsers import choice, integer, number, optional, sequence, text
 from dagpool._base.schema import setting
-from dagpool._base.text import blaming, suggestion
+from dagpool._base.text import errors_from, suggestion
 from dagpool._sweep.actions import Action, find_action
 from dagpool._sweep.built_in import takes_fractions
 from dagpool._sweep.dispatch import RULES
@@ -36,7 +36,7 @@ def _names(value: object, key: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class _StepLines:
+class _StepSettings:
     run: str | None = setting(None, optional(text))
     inputs: tuple[str, ...] = setting((), _names)
     params: Mapping[str, Any] | None = setting(None, _mapping)
@@ -148,11 +148,11 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
 
     steps = {}
     for name, lines in (options.steps or {}).items():
-        with blaming(f"step {name}"):
+        with errors_from(f"step {name}"):
             steps[name] = _step(name, lines, module_folders)
     steps, notes = _in_order(steps), []
     for step in steps.values():
-        with blaming(f"step {step.name}"):
+        with errors_from(f"step {step.name}"):
             notes += _check_params(step, steps)
 
     objective = _objective(options.objective, steps)
@@ -194,7 +194,7 @@ def _plain(content: object) -> Any:
 def _step(name: str, given: object, module_folders: list[Path]) -> Step:
     if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
         raise ValueError("a step's name is up to 64 letters, digits, _ and -")
-    lines = schema.update(_StepLines(), given)
+    lines = schema.update(_StepSettings(), given)
     action = find_action(lines.run or name, module_folders)
     params = {}
     for key, values in (
@@ -202,7 +202,7 @@ def _step(name: str, given: object, module_folders: list[Path]) -> Step:
     ):
         if key in params:
             raise ValueError(f"the parameter {key} is given twice")
-        with blaming(f"parameter {key}"):
+        with errors_from(f"parameter {key}"):
             params[key] = parse_values(values, action.is_built_in and takes_fractions(key))
     return Step(name, action, lines.inputs, params, lines.priority, lines.version)
 

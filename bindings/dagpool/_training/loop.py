@@ -41,8 +41,8 @@ def train(
     with single_threaded_torch(), contextlib.ExitStack() as stack:
         device = find_device(settings.trainer.device, shared=ranks.count > 1)
         session = Session(settings, device, threads, ranks, saved.weights if saved else None)
-        player = _Player(session, saved)
-        states = ranks.gather(player.state())
+        rank_trainer = _RankTrainer(session, saved)
+        states = ranks.gather(rank_trainer.state())
         recorder = None
         if ranks.is_lead:
             artifacts = stack.enter_context(
@@ -54,7 +54,7 @@ def train(
 
         num_done = saved.num_done if saved else 0
         while not ranks.from_lead(lambda: recorder is None or recorder.is_finished()):
-            report, own = player.iterate(num_done)
+            report, own = rank_trainer.iterate(num_done)
             reports = ranks.gather(own)
             num_done += 1
             if recorder:
@@ -79,7 +79,7 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
     return text
 
 
-class _Player:
+class _RankTrainer:
     """One rank's trainer, and fair on the very episodes that the policy trains on."""
 
     def __init__(self, session: Session, saved: Checkpoint | None) -> None:

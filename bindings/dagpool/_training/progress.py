@@ -44,10 +44,10 @@ def tensorboard_scalars(loss: native.LossTerms, outcomes: Outcomes) -> dict[str,
     }
 
 
-def metric_names(num_settings: int) -> list[str]:
+def metric_names(num_scenarios: int) -> list[str]:
     """The columns of metrics.csv, in the order of `Recorder.record`."""
     names = ["iteration", "seconds", "decisions", "policy_loss", "entropy", "approx_kl"]
     names += ["job_duration_s", "fair_job_duration_s"]
-    for suffix in ["", *(f"_mix{index}" for index in range(num_settings - 1))]:
+    for suffix in ["", *(f"_mix{index}" for index in range(num_scenarios - 1))]:
         names += [f"validation{suffix}_s", f"fair_validation{suffix}_s"]
     return names

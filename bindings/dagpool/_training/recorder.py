@@ -15,7 +15,7 @@ from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import load_model
 from dagpool._training import progress
 from dagpool._training.artifacts import Artifacts
-from dagpool._training.resume import Checkpoint, Kept, RankState
+from dagpool._training.resume import Checkpoint, RankState, SelectedWeights
 from dagpool._training.session import Session
 
 _UNKNOWN_ITERATION = -1
@@ -52,10 +52,10 @@ class Recorder:
             _core.validation_seed(trainer.seed),
             trainer.rollout_duration,
         )
-        self._judge = native.CheckpointJudge(
+        self._validator = native.CheckpointJudge(
             session.envs, validation, session.architecture, session.pool
         )
-        self._fair_validation = self._judge.play(_core.make_heuristic("fair"))
+        self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
         self._names = progress.metric_names(len(session.envs))
         self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
         artifacts.start_metrics(self._names, self._metrics)
@@ -106,7 +106,7 @@ class Recorder:
         self._write_full_checkpoint()
         self._write_recent_best()
         self._artifacts.plot_metrics(self._names, self._latest.metrics)
-        if (best := self._judge.best_of_run()) is not None:
+        if (best := self._validator.best_of_run()) is not None:
             known = best.iteration != _UNKNOWN_ITERATION
             origin = f", from iteration {best.iteration + 1}," if known else ""
             self._say(
@@ -140,8 +140,8 @@ class Recorder:
         self._artifacts.add_metrics(row)
 
     def _validate(self) -> native.Candidate:
-        candidate = self._judge.judge(self._num_done - 1, self._session.trainer.weights)
-        best = self._judge.best_of_run()
+        candidate = self._validator.judge(self._num_done - 1, self._session.trainer.weights)
+        best = self._validator.best_of_run()
         if best is not None and best.iteration == candidate.iteration:
             self._artifacts.write_best(self._model(best))
         self._say(f"  validation: {self._validation_text(candidate)}")
@@ -156,7 +156,7 @@ class Recorder:
         return Model(self._session.model.network, candidate.weights)
 
     def _write_recent_best(self) -> None:
-        if (best := self._judge.take_checkpoint()) is not None:
+        if (best := self._validator.take_checkpoint()) is not None:
             state = {
                 "iteration": best.iteration,
                 "avg_num_jobs": average_num_jobs(best.outcomes[0]),
@@ -166,14 +166,21 @@ class Recorder:
 
     def _remember(self, states: list[RankState], seconds: float | None = None) -> None:
         """In one assignment, because a signal may come at any moment."""
-        picked = {"best": self._judge.best_of_run(), "recent": self._judge.best_since_checkpoint()}
+        picked = {
+            "best": self._validator.best_of_run(),
+            "recent": self._validator.best_since_checkpoint(),
+        }
         self._latest = Checkpoint(
             self._artifacts.settings,
             self._num_done,
             self._elapsed() if seconds is None else seconds,
             self._session.trainer.weights,
             states,
-            {name: Kept(own.iteration, own.weights) for name, own in picked.items() if own},
+            {
+                name: SelectedWeights(own.iteration, own.weights)
+                for name, own in picked.items()
+                if own
+            },
             self._metrics[: self._num_done],
         )
 
@@ -184,13 +191,13 @@ class Recorder:
     def _restore(self, saved: Checkpoint) -> None:
         """Validation is repeatable, so judging the same weights again brings the judge back."""
         if best := saved.kept.get("best"):
-            self._judge.judge(best.iteration, best.weights)
+            self._validator.judge(best.iteration, best.weights)
         # The run may have found better ones between its last checkpoint and its end.
         with contextlib.suppress(OSError, ValueError):
             later = load_model(self._artifacts.model_path, self._session.model.network)
             if not (best and np.array_equal(later.weights, best.weights)):
-                self._judge.judge(_UNKNOWN_ITERATION, later.weights)
-        if candidate := self._judge.take_checkpoint():
+                self._validator.judge(_UNKNOWN_ITERATION, later.weights)
+        if candidate := self._validator.take_checkpoint():
             self._artifacts.write_best(self._model(candidate))
         if recent := saved.kept.get("recent"):
-            self._judge.judge(recent.iteration, recent.weights)
+            self._validator.judge(recent.iteration, recent.weights)

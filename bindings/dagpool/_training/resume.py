@@ -21,17 +21,17 @@ FOLDER = "resume"
 WORKLOAD = "run-workload.json"  # a run's copy of a workload that it was given in memory
 _KEPT = 2
 
-Words = npt.NDArray[np.int64]
+SavedState = npt.NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class RankState:
-    trainer: Words  # weights, optimiser, random streams, running averages, unfinished episodes
-    fair: Words  # the rollouts that progress is compared with
+    trainer: SavedState  # weights, optimiser, random streams, running averages, unfinished episodes
+    fair: SavedState  # the rollouts that progress is compared with
 
 
 @dataclass(frozen=True)
-class Kept:
+class SelectedWeights:
     """Weights that validation has picked."""
 
     iteration: int
@@ -45,7 +45,9 @@ class Checkpoint:
     seconds: float
     weights: Weights
     ranks: list[RankState]
-    kept: dict[str, Kept]  # "best" of the run and "recent", since the last checkpoints/N, if any
+    kept: dict[
+        str, SelectedWeights
+    ]  # "best" of the run and "recent", since the last checkpoints/N, if any
     metrics: npt.NDArray[np.float64]  # [num_done, columns]
 
     def write(self, run: Path) -> None:
@@ -59,7 +61,7 @@ class Checkpoint:
         }
         arrays: dict[str, Any] = {name: kept.weights for name, kept in self.kept.items()}
         for rank, state in enumerate(self.ranks):
-            arrays |= {f"{name}_{rank}": words for name, words in vars(state).items()}
+            arrays |= {f"{name}_{rank}": saved for name, saved in vars(state).items()}
         (run / FOLDER).mkdir(exist_ok=True)
         with (
             replacing(run / FOLDER / f"{self.num_done}.npz") as partial,
@@ -101,7 +103,10 @@ def _parse(path: Path) -> Checkpoint:
                 RankState(arrays[f"trainer_{at}"], arrays[f"fair_{at}"])
                 for at in range(about["ranks"])
             ],
-            {name: Kept(int(iteration), arrays[name]) for name, iteration in about["kept"].items()},
+            {
+                name: SelectedWeights(int(iteration), arrays[name])
+                for name, iteration in about["kept"].items()
+            },
             arrays["metrics"],
         )
 

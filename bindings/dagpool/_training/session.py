@@ -14,7 +14,7 @@ from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
 from dagpool._training.ranks import Ranks
 from dagpool._training.sizing import (
-    Room,
+    MemoryBudget,
     check_size,
     estimate_rollout,
     sequences_by_scenario,
@@ -31,13 +31,13 @@ def initial_model(agent: AgentSettings, seed: int) -> Model:
     return load_model(model_path(agent.state_dict_path), network)
 
 
-def _clusters(settings: Settings) -> list[ClusterSettings]:
+def _scenarios(settings: Settings) -> list[ClusterSettings]:
     """The `env` section's, and then those of the mix."""
     trainer = settings.trainer
     beta = trainer.beta_discount or 0.0
     if settings.env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
         raise ValueError("in training, trainer.beta_discount sets env.beta: leave that out")
-    clusters: list[ClusterSettings] = [dataclasses.replace(settings.env, beta=beta)]
+    scenarios: list[ClusterSettings] = [dataclasses.replace(settings.env, beta=beta)]
     for index, entry in enumerate(trainer.mix):
         changes = {key: value for key, value in entry.items() if hasattr(ClusterSettings, key)}
         own = schema.update(settings.env, {**changes, "beta": entry.get("beta_discount", beta)})
@@ -45,8 +45,8 @@ def _clusters(settings: Settings) -> list[ClusterSettings]:
             raise ValueError(
                 f"trainer.mix[{index}] needs a job_arrival_cap of at least its num_initial_jobs"
             )
-        clusters.append(own)
-    return clusters
+        scenarios.append(own)
+    return scenarios
 
 
 class Session:
@@ -63,7 +63,7 @@ class Session:
         """With `weights`, the settings' network is taken as it is."""
         trainer = settings.trainer
         trainer.check()
-        clusters = _clusters(settings)
+        scenarios = _scenarios(settings)
         self.ranks = ranks or Ranks()
         self.model = (
             initial_model(settings.agent, trainer.seed)
@@ -71,14 +71,14 @@ class Session:
             else Model(network_of(settings.agent), weights)
         )
         self.workload = load_workload(settings.env.workload_name)
-        self.envs = [cluster.native(self.workload) for cluster in clusters]
+        self.envs = [scenario.native(self.workload) for scenario in scenarios]
         self.pool = _core.ThreadPool(threads)
         self.architecture = self.model.network.native()
 
         policy = self.model.on_cpu(self.pool)
         sizes = [
             estimate_rollout(each, self.workload, trainer.rollout_duration, policy, self.pool)
-            for each in clusters
+            for each in scenarios
         ]
 
         chosen = agree_on_learner(
@@ -89,21 +89,21 @@ class Session:
                 request, self.architecture, self.model.weights, self.envs[0], self.pool
             ),
         )
-        room = Room(
+        budget = MemoryBudget(
             device.host_bytes, device.gpu_bytes, chosen.gpu_working_bytes, chosen.store_on_gpu
         )
         trainer = self.ranks.from_lead(
-            lambda: with_device_defaults(trainer, sizes, room, self.ranks.count)
+            lambda: with_device_defaults(trainer, sizes, budget, self.ranks.count)
         )
         self.settings = Settings(
             trainer, dataclasses.replace(settings.agent, **vars(self.model.network)), settings.env
         )
         self.num_sequences = sequences_by_scenario(trainer)
-        needs = check_size(trainer, sizes, room, self.ranks)
+        needs = check_size(trainer, sizes, budget, self.ranks)
         self.memory_bytes = sum(needs)
 
         # Each setting has a store of its own, with its share of the memory, on the one network.
-        learners = [chosen.sibling(int(room.for_stores * need / sum(needs))) for need in needs]
+        learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
         self.learner = learners[0]
         self.trainer = native.Trainer(
             self._trainer_config(), self.model.weights, self.learner, self.pool
@@ -115,16 +115,16 @@ class Session:
         if self.ranks.count > 1:
             self.trainer.join_ranks(self.ranks.sum)
 
-    def plan(self, setting: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
+    def plan(self, scenario: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
         """This rank's training episodes in one of the settings."""
         trainer = self.settings.trainer
-        share = self.ranks.share(self.num_sequences[setting])
+        share = self.ranks.share(self.num_sequences[scenario])
         return _core.RolloutPlan(
             len(share),
             num_rollouts or trainer.num_rollouts or 1,
             _core.training_seed(trainer.seed),
             trainer.rollout_duration,
-            first_sequence=sum(self.num_sequences[:setting]) + share.start,
+            first_sequence=sum(self.num_sequences[:scenario]) + share.start,
         )
 
     def _trainer_config(self) -> native.TrainerConfig:

@@ -37,7 +37,7 @@ class RolloutSize:
 
 
 @dataclass(frozen=True)
-class Room:
+class MemoryBudget:
     """The bytes that training may use."""
 
     host: int
@@ -94,18 +94,18 @@ def sequences_by_scenario(trainer: TrainerSettings) -> list[int]:
 
 
 def with_device_defaults(
-    trainer: TrainerSettings, sizes: list[RolloutSize], room: Room, num_ranks: int
+    trainer: TrainerSettings, sizes: list[RolloutSize], budget: MemoryBudget, num_ranks: int
 ) -> TrainerSettings:
     """Fills in the device's defaults, with fewer sequences if that is needed and left to us."""
-    usual = defaults.ITERATION["GPU" if room.store_on_gpu else "CPU"]
+    usual = defaults.ITERATION["GPU" if budget.store_on_gpu else "CPU"]
     iteration: dict[str, Any] = {
         key: getattr(trainer, key) or default for key, default in usual.items()
     }
     if trainer.num_sequences is None:
-        if room.store_on_gpu:
+        if budget.store_on_gpu:
             affordable = min(
-                room.for_stores / sum(size.on_gpu(True) for size in sizes),
-                room.host / sum(size.on_host(True) for size in sizes),
+                budget.for_stores / sum(size.on_gpu(True) for size in sizes),
+                budget.host / sum(size.on_host(True) for size in sizes),
             )
             # Half, because observations grow when the policy gets worse.
             sequences = int(affordable / 2 / iteration["num_rollouts"])
@@ -115,22 +115,22 @@ def with_device_defaults(
 
 
 def check_size(
-    trainer: TrainerSettings, sizes: list[RolloutSize], room: Room, ranks: Ranks
+    trainer: TrainerSettings, sizes: list[RolloutSize], budget: MemoryBudget, ranks: Ranks
 ) -> list[float]:
     """Returns the bytes that each setting takes in this rank's iteration."""
     sequences = sequences_by_scenario(trainer)
     if min(sequences) < ranks.count:
         raise ValueError(
-            f"each of the {ranks.count} ranks needs a sequence of every setting: "
+            f"each of the {ranks.count} ranks needs a sequence of every scenario: "
             "raise num_sequences"
         )
     counts = [len(ranks.share(each)) * (trainer.num_rollouts or 1) for each in sequences]
     parts = list(zip(counts, sizes, strict=True))
-    on_host = sum(count * size.on_host(room.store_on_gpu) for count, size in parts)
-    on_gpu = sum(count * size.on_gpu(room.store_on_gpu) for count, size in parts)
+    on_host = sum(count * size.on_host(budget.store_on_gpu) for count, size in parts)
+    on_gpu = sum(count * size.on_gpu(budget.store_on_gpu) for count, size in parts)
     for where, needed, free in (
-        ("memory", on_host, room.host),
-        ("GPU memory", room.gpu_working + on_gpu, room.gpu),
+        ("memory", on_host, budget.host),
+        ("GPU memory", budget.gpu_working + on_gpu, budget.gpu),
     ):
         if needed > free:
             raise ValueError(
