@@ -1,8 +1,10 @@
 """Writing results so that a failure loses nothing, and noticing changed inputs."""
 
 import contextlib
+import csv
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -36,6 +38,14 @@ def write_file(path: Path, content: str | bytes) -> None:
     """Writes the file whole or not at all."""
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    with (
+        replacing(path) as partial,
+        partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
+    ):
+        csv.writer(file).writerows(itertools.chain([header], rows))
 
 
 def check_writable(path: Path) -> None:

@@ -1,9 +1,10 @@
 """`dagpool bench`: chooses the cases, and measures each in a process of its own."""
 
 import itertools
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from tqdm import tqdm
 
 from dagpool import _core
 from dagpool._base.text import size_text
@@ -14,6 +15,7 @@ from dagpool._benchmark.processes import in_own_process
 from dagpool._benchmark.results import WORKS, Benchmark, Case
 from dagpool._env.memory import free_host_bytes, simulator_bytes
 from dagpool._settings import defaults
+from dagpool._settings.agent import NetworkSettings
 from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import load_workload
 
@@ -62,11 +64,14 @@ class CaseGrid:
         return [Case(work, *point) for work in ("simulate", "rollout") for point in points]
 
 
+class _Progress(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # tqdm then starts no thread, which a process that forks must not have.
+
+
 def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
     # Before any fork, so that all the processes share them. This one never touches a GPU.
     workload = load_workload(method.workload)
     from dagpool._schedulers.model_files import load_model
-    from dagpool._settings.agent import NetworkSettings
     from dagpool._training.session import Session  # noqa: F401
 
     load_model(method.weights, NetworkSettings())
@@ -75,10 +80,10 @@ def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
         _check_memory(case, workload)
 
     results = []
-    for done, case in enumerate(cases):
-        _show_progress(f"measuring {done + 1} of {len(cases)}: {case.work}")
-        results.append(in_own_process(measure, case, method))
-    _show_progress("")
+    with _Progress(cases, unit="case", leave=False, disable=None) as progress:  # on a terminal only
+        for case in progress:
+            progress.set_description(case.work)
+            results.append(in_own_process(measure, case, method))
     gpus = any(case.device != "cpu" for case in cases)
     machine = describe_machine(in_own_process(_gpu_names) if gpus else [])
     return Benchmark(workload.name, str(method.weights), machine, results)
@@ -91,11 +96,6 @@ def _check_memory(case: Case, workload: _core.Workload) -> None:
             f"{case.environments:,} environments of {case.executors:,} executors need about "
             f"{size_text(needed)}, and {size_text(free)} are free: lower --envs or --executors"
         )
-
-
-def _show_progress(line: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
 def _resolve_device(name: str) -> str:

@@ -72,6 +72,7 @@ class Engine:
             "threads": threads,
             "record_jobs": record_jobs,
         }
+        self._screen: Any = None
         self.num_envs = sum(part_sizes)
         self.padding = self._padding()
         self._check_memory(self.num_envs)
@@ -180,6 +181,26 @@ class Engine:
                 raise ValueError(f"{where}: there is no template {template}: {hint}")
             parsed.append((_parse_time(time, f"the time of {where}"), dag))
         return parsed
+
+    def render(self, last: bool = True) -> tuple[npt.NDArray[np.uint8], ...] | None:
+        """Draws Gantt charts: each environment's as an array, or the first one's in a window.
+
+        Unless it is the `last` picture of an episode, the window may skip it.
+        """
+        if self.options.render_mode is None:
+            return None
+        from dagpool._env.gantt import Screen, Timeline, picture  # matplotlib is slow to import.
+
+        if self.options.render_mode == "rgb_array":
+            return tuple(picture(Timeline.of(self, env)) for env in range(self.num_envs))
+        self._screen = self._screen or Screen()
+        self._screen.show(self, last)
+        return None
+
+    def close_window(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+            self._screen = None
 
     def __deepcopy__(self, _memo: object) -> "Engine":
         copy = Engine(self.options, workload=self.workload, **self._layout)  # type: ignore[arg-type]

@@ -13,6 +13,7 @@ from dagpool._base import parsers, schema
 from dagpool._base.arrays import to_device, to_numpy
 from dagpool._base.parsers import boolean, choice, integer, optional
 from dagpool._base.schema import setting
+from dagpool._settings.arguments import parse_seed
 from dagpool._settings.defaults import env_defaults
 from dagpool._settings.env import EnvSettings
 from dagpool._workloads.find import WorkloadName, find_workload_file
@@ -88,3 +89,15 @@ def parse_torch_device(device: Any) -> str | None:
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
     return name
+
+
+def parse_seeds(seed: Any, num_envs: int, num_rollouts: int) -> list[int | None]:
+    if seed is None:
+        return [None] * num_envs
+    if np.ndim(seed) == 0:
+        first = parse_seed(seed, "seed")
+        return [(first + env // num_rollouts) % 2**64 for env in range(num_envs)]
+    if len(seed) != num_envs:
+        raise ValueError(f"a list of seeds must have {num_envs}, not {len(seed)}")
+    parse = parsers.optional(parse_seed)
+    return [parse(own, f"seed[{env}]") for env, own in enumerate(seed)]

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -15,10 +15,6 @@ from dagpool._env.engine import Engine, episode_stats
 from dagpool._env.options import parse_options
 from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
-
-if TYPE_CHECKING:
-    from dagpool._env.gantt import Screen
-
 
 _ONLY = (0, 1)
 _JOB_INFO = ("job_id", "job_template", "job_arrival", "job_work", "stage_estimate")
@@ -54,7 +50,6 @@ class Env(gymnasium.Env[Observation, Any]):
         """What a pickle leaves out."""
         self.observation_space, self.action_space = own_spaces
         self._in_use = threading.Lock()
-        self._screen: Screen | None = None
 
     @property
     def template_names(self) -> list[str]:
@@ -86,7 +81,7 @@ class Env(gymnasium.Env[Observation, Any]):
             self._engine.reset(np.ones(1, bool), [seed], options or {})
             super().reset(seed=seed)
             if self.render_mode == "human":
-                self._show(last=False)
+                self._engine.render(last=False)
             return self._observe(), {"wall_time": 0}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -110,7 +105,7 @@ class Env(gymnasium.Env[Observation, Any]):
             stats = episode_stats(engine.native.totals([0]), now, self.num_executors)
             info["episode_stats"] = {key: values.item() for key, values in stats.items()}
         if self.render_mode == "human":
-            self._show(last=terminated or truncated)
+            self._engine.render(last=terminated or truncated)
         return self._observe(), reward, terminated, truncated, info
 
     def action_masks(self) -> npt.NDArray[np.bool_]:
@@ -122,24 +117,11 @@ class Env(gymnasium.Env[Observation, Any]):
 
     def render(self) -> Any:
         """The episode's Gantt chart so far: an RGB array, or for "human" a window."""
-        if self.render_mode == "rgb_array":
-            from dagpool._env.gantt import Timeline, picture  # matplotlib is slow to import
-
-            return picture(Timeline.of(self._engine, 0))
-        if self.render_mode == "human":
-            self._show(last=True)
-        return None
+        pictures = self._engine.render()
+        return pictures[0] if pictures else None
 
     def close(self) -> None:
-        if self._screen is not None:
-            self._screen.close()
-            self._screen = None
-
-    def _show(self, last: bool) -> None:
-        from dagpool._env.gantt import Screen
-
-        self._screen = self._screen or Screen()
-        self._screen.show(self._engine, last)
+        self._engine.close_window()
 
     def _observe(self) -> Observation:
         native, options = self._engine.native, self._engine.options
@@ -164,7 +146,7 @@ class Env(gymnasium.Env[Observation, Any]):
         return obs
 
     def __getstate__(self) -> dict[str, Any]:
-        transients = ("observation_space", "action_space", "_in_use", "_screen")
+        transients = ("observation_space", "action_space", "_in_use")
         return {key: value for key, value in vars(self).items() if key not in transients}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -27,13 +27,13 @@ from dagpool._env.options import (
     parse_autoreset_mode,
     parse_options,
     parse_reset_mask,
+    parse_seeds,
     parse_torch_device,
 )
 from dagpool._env.single import Env
 from dagpool._env.spaces import packed_observations, pair_actions
 from dagpool._schedulers.scheduler import Scheduler, load_scheduler
 from dagpool._schedulers.spec import SchedulerName
-from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
 
 if TYPE_CHECKING:
@@ -123,7 +123,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._named: dict[SchedulerName, Scheduler] = {}
         self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
         self._on_pool = weakref.WeakKeyDictionary()
-        self._screen: Any = None
 
     def _make_spaces(self) -> None:
         options = self._engine.options
@@ -170,7 +169,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         with self._exclusive():
             options = dict(options or {})
             mask = parse_reset_mask(options.pop("reset_mask", None), self.num_envs)
-            seeds = self._parse_seeds(seed)
+            seeds = parse_seeds(seed, self.num_envs, self.num_rollouts)
             self._engine.reset(mask, seeds, options)
             if seeds[0] is not None:
                 super().reset(seed=seeds[0])
@@ -183,7 +182,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self._accept((0, self.num_envs), actions)
             result = self._advance((0, self.num_envs), self._gpu_writer())()
             if self.render_mode == "human":
-                self._show(last=bool(result[2][0] or result[3][0]))
+                self._engine.render(last=bool(result[2][0] or result[3][0]))
             return result
 
     def send(self, part: int, actions: Any) -> None:
@@ -234,22 +233,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
     def render(self) -> Any:
         """Each environment's Gantt chart as an RGB array; for "human", the first's in a window."""
         with self._exclusive():
-            if self.render_mode == "rgb_array":
-                from dagpool._env.gantt import Timeline, picture  # matplotlib is slow to import
-
-                return tuple(
-                    picture(Timeline.of(self._engine, env)) for env in range(self.num_envs)
-                )
-            if self.render_mode == "human":
-                self._show(last=True)
-            return None
+            return self._engine.render()
 
     def close_extras(self, **_: Any) -> None:
         with self._exclusive(any_sent=True):
             if self._background is not None:
                 self._background.shutdown()
-            if self._screen is not None:
-                self._screen.close()
+            self._engine.close_window()
             self._start_transients()
             del self._engine.native, self._engine.pool  # frees the memory and ends the threads
 
@@ -284,17 +274,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
 
     def _parse_part(self, part: object) -> int:
         return parsers.integer(0, len(self.parts) - 1)(part, "part")
-
-    def _parse_seeds(self, seed: Any) -> list[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if np.ndim(seed) == 0:
-            first = parse_seed(seed, "seed")
-            return [(first + env // self.num_rollouts) % 2**64 for env in range(self.num_envs)]
-        if len(seed) != self.num_envs:
-            raise ValueError(f"a list of seeds must have {self.num_envs}, not {len(seed)}")
-        parse = parsers.optional(parse_seed)
-        return [parse(own, f"seed[{env}]") for env, own in enumerate(seed)]
 
     def _accept(self, envs: _Range, actions: Any) -> None:
         first, count = envs[0], envs[1] - envs[0]
@@ -360,12 +339,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         if gpu not in self._writers:
             self._writers[gpu] = None if gpu is None else checked_writer(self._engine, gpu)
         return self._writers[gpu]
-
-    def _show(self, last: bool) -> None:
-        from dagpool._env.gantt import Screen
-
-        self._screen = self._screen or Screen()
-        self._screen.show(self._engine, last)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._exclusive():

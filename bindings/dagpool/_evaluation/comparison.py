@@ -1,8 +1,7 @@
 """The results of an evaluation: their statistics, as a table, as JSON and as CSV."""
 
-import csv
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
-from dagpool._base.files import replacing
+from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.outcomes import Estimate, Outcomes, Values, episode_durations
 from dagpool._settings.env import ClusterSettings, EnvSettings
@@ -126,29 +125,23 @@ class Comparison:
         )
         return "\n".join([title, *aligned(rows), *notes])
 
-    def write_csv(self, path: Path) -> None:
+    def write_jobs(self, path: Path) -> None:
+        """Writes a CSV file with a row for each job."""
+        header = ["scheduler", "episode", "job", "template"]
+        header += ["arrival_ms", "completion_ms", "duration_ms", "episode_end"]
+        write_csv(path, header, self._job_rows())
+
+    def _job_rows(self) -> Iterator[tuple[object, ...]]:
         templates = [as_text(name) for name in self.workload.template_names]
-        with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(
-                ("scheduler", "episode", "job", "template")  # noqa: RUF005
-                + ("arrival_ms", "completion_ms", "duration_ms", "episode_end")
-            )
-            for name, result in self.results.items():
-                by_episode = np.split(result.jobs, result.outcomes["jobs_arrived"].cumsum()[:-1])
-                for episode, jobs in enumerate(by_episode):
-                    outcome = result.outcomes[episode]
-                    end = "truncated" if outcome["truncations"] else "terminated"
-                    end = "stalled" if outcome["stalls"] else end
-                    for job, (arrival, completion, dag) in enumerate(jobs.tolist()):
-                        done = (
-                            ("", "")
-                            if completion == _core.NEVER
-                            else (completion, completion - arrival)
-                        )
-                        writer.writerow(
-                            (as_text(name), episode, job, templates[dag], arrival, *done, end)
-                        )
+        for name, result in self.results.items():
+            by_episode = np.split(result.jobs, result.outcomes["jobs_arrived"].cumsum()[:-1])
+            for episode, jobs in enumerate(by_episode):
+                outcome = result.outcomes[episode]
+                end = "truncated" if outcome["truncations"] else "terminated"
+                end = "stalled" if outcome["stalls"] else end
+                for job, (arrival, finish, dag) in enumerate(jobs.tolist()):
+                    done = ("", "") if finish == _core.NEVER else (finish, finish - arrival)
+                    yield as_text(name), episode, job, templates[dag], arrival, *done, end
 
 
 def _text(value: float | None, form: str) -> str:

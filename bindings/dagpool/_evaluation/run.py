@@ -10,7 +10,7 @@ from dagpool import _core
 from dagpool._base.files import check_outputs
 from dagpool._env.memory import expected_jobs
 from dagpool._evaluation.comparison import Comparison, SchedulerResult
-from dagpool._evaluation.runners import NativeRunner, Runner, find_runners, make_env
+from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
 from dagpool._evaluation.tuning import tuned
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import load_workload
@@ -45,24 +45,23 @@ def compare_schedulers(
     workload = load_workload(env.workload_name)
     request.check_size(workload, len(schedulers))
     pool = _core.ThreadPool(request.threads)
+    episodes = Episodes(env, workload, request.episodes, request.seed, pool)
 
     results = {}
     for name, runner in runners.items():
         parameters: Mapping[str, float] = {}
         if isinstance(runner, NativeRunner) and runner.spec.parameters:
             if request.tune:
-                runner = NativeRunner(tuned(runner.spec, env, workload, request.seed, pool))
-                runners[name] = runner
+                runner = runners[name] = NativeRunner(tuned(runner.spec, episodes))
             parameters = runner.spec.parameters
         start = time.perf_counter()
-        played = runner.play(env, workload, request.episodes, request.seed, pool)
-        results[name] = SchedulerResult(
-            played.outcomes, played.jobs, time.perf_counter() - start, parameters
-        )
+        played = runner.play(episodes)
+        seconds = time.perf_counter() - start
+        results[name] = SchedulerResult(played.outcomes, played.jobs, seconds, parameters)
 
     comparison = Comparison(workload, env, request.seed, results)
     if request.csv:
-        comparison.write_csv(request.csv)
+        comparison.write_jobs(request.csv)
     if request.plot:
         _plot(comparison, runners, request.plot)
     return comparison

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -39,40 +39,31 @@ class Played:
     jobs: npt.NDArray[np.void]  # episode after episode; outcomes["jobs_arrived"] says how many
 
 
-class Runner(Protocol):
-    def play(
-        self,
-        env: EnvSettings,
-        workload: _core.Workload,
-        episodes: int,
-        seed: int,
-        pool: _core.ThreadPool,
-    ) -> Played: ...
+@dataclass(frozen=True)
+class Episodes:
+    """The episodes that each scheduler is to play, and the threads to play them on."""
 
-    def replay(self, env: Env, episode_seed: int) -> None:
-        """Plays one episode in `env`."""
+    env: EnvSettings
+    workload: _core.Workload
+    count: int
+    seed: int
+    pool: _core.ThreadPool
 
 
 @dataclass(frozen=True)
 class NativeRunner:
     spec: SchedulerSpec
 
-    def play(
-        self,
-        env: EnvSettings,
-        workload: _core.Workload,
-        episodes: int,
-        seed: int,
-        pool: _core.ThreadPool,
-    ) -> Played:
+    def play(self, episodes: Episodes) -> Played:
+        env, workload, pool = episodes.env, episodes.workload, episodes.pool
         config = env.native(workload)
         at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))  # if none finished
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
         scheduler = self.spec.on(pool)
         outcomes, jobs = [], []
-        for first in range(0, episodes, at_once):
-            count = min(at_once, episodes - first)
-            plan = _core.RolloutPlan(count, 1, seed, None, first, _core.Recording.JOBS)
+        for first in range(0, episodes.count, at_once):
+            count = min(at_once, episodes.count - first)
+            plan = _core.RolloutPlan(count, 1, episodes.seed, None, first, _core.Recording.JOBS)
             rollouts = _core.Rollouts(config, plan, pool, scheduler.preferred_batch)
             rollouts.begin()
             with single_threaded_torch(self.spec.uses_torch):
@@ -95,19 +86,12 @@ class NativeRunner:
 class PythonRunner:
     scheduler: Any
 
-    def play(
-        self,
-        env: EnvSettings,
-        workload: _core.Workload,
-        episodes: int,
-        seed: int,
-        pool: _core.ThreadPool,
-    ) -> Played:
-        single = make_env(env)
-        outcomes = np.zeros(episodes, _core.OUTCOME_DTYPE)
+    def play(self, episodes: Episodes) -> Played:
+        single = make_env(episodes.env)
+        outcomes = np.zeros(episodes.count, _core.OUTCOME_DTYPE)
         jobs = []
-        for episode in range(episodes):
-            self.replay(single, _core.episode_seed(seed, episode, 0))
+        for episode in range(episodes.count):
+            self.replay(single, _core.episode_seed(episodes.seed, episode, 0))
             native, outcome = single._engine.native, outcomes[episode]
             totals, report = native.totals([0])[0], native.reports((0, 1))[0]
             for key in ("decisions", "job_time", "busy_time", "jobs_arrived", "jobs_completed"):
@@ -133,6 +117,9 @@ class PythonRunner:
             except ValueError as error:
                 raise ValueError(f"{name}, at {env.wall_time} ms: {error}") from None
             done = terminated or truncated
+
+
+Runner = NativeRunner | PythonRunner
 
 
 def make_env(settings: EnvSettings, **options: Any) -> Env:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._evaluation.outcomes import episode_durations
-from dagpool._evaluation.runners import NativeRunner
+from dagpool._evaluation.runners import Episodes, NativeRunner
 from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.env import EnvSettings
 
@@ -27,22 +27,15 @@ def _grid(heuristic: str | None, env: EnvSettings, kiloseconds: float) -> list[d
     ]
 
 
-def tuned(
-    spec: SchedulerSpec,
-    env: EnvSettings,
-    workload: _core.Workload,
-    seed: int,
-    pool: _core.ThreadPool,
-) -> SchedulerSpec:
-    """The episodes that it plays are none of those that an evaluation does."""
+def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
+    """Returns the heuristic with its best parameters, on other episodes than the evaluation's."""
 
-    def cost(candidate: SchedulerSpec, episodes: int) -> float:
-        played = NativeRunner(candidate).play(
-            env, workload, episodes, _core.tuning_seed(seed), pool
-        )
-        return float(np.nan_to_num(episode_durations(played.outcomes).mean(), nan=math.inf))
+    def cost(candidate: SchedulerSpec, count: int) -> float:
+        own = dataclasses.replace(evaluation, count=count, seed=_core.tuning_seed(evaluation.seed))
+        outcomes = NativeRunner(candidate).play(own).outcomes
+        return float(np.nan_to_num(episode_durations(outcomes).mean(), nan=math.inf))
 
-    grid = _grid(spec.heuristic, env, max(workload.mean_work, 1) / 1e6)
+    grid = _grid(spec.heuristic, evaluation.env, max(evaluation.workload.mean_work, 1) / 1e6)
     candidates = [spec, *(dataclasses.replace(spec, parameters=each) for each in grid)]
     for episodes, survivors in _ROUNDS:
         costs = [cost(candidate, episodes) for candidate in candidates]

@@ -1,12 +1,11 @@
 """What a sweep leaves: the table of trials, the best configuration and the plot."""
 
-import csv
 import itertools
 import json
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import replacing
+from dagpool._base.files import write_csv, write_file
 from dagpool._base.text import as_text
 from dagpool._settings.config import dump_settings, load_settings, with_values
 from dagpool._settings.trainer import TrainerSettings
@@ -86,12 +85,13 @@ class Report:
         if not self._written:
             self._set_aside_other_sweep(content)
             self._written = True
-        self._write_text(_JSON, json.dumps(content, indent=1) + "\n")
+        write_file(self._folder / _JSON, json.dumps(content, indent=1) + "\n")
         self._write_csv(content["trials"])
         if training:
             fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
-            self._write_text(
-                _BEST, dump_settings(with_values(load_settings(training.folder / CONFIG), fresh))
+            write_file(
+                self._folder / _BEST,
+                dump_settings(with_values(load_settings(training.folder / CONFIG), fresh)),
             )
         if plot and best:
             from dagpool._sweep.plot import plot_search  # matplotlib is slow to import
@@ -127,10 +127,6 @@ class Report:
             for path in there:
                 path.rename(earlier / path.name)
 
-    def _write_text(self, name: str, text: str) -> None:
-        with replacing(self._folder / name) as partial:
-            partial.write_text(text)
-
     def _write_csv(self, trials: list[dict[str, Any]]) -> None:
         """A row for each run."""
         rows, metrics = [], dict[str, None]()
@@ -146,23 +142,10 @@ class Report:
                 head = {key: trial[key] for key in ("trial", "status", "objective")}
                 rows.append({**head, **run["params"], **results, "error": run["error"]})
 
-        workflow = self._plan.workflow
-        columns = [
-            "trial",
-            "status",
-            "objective",
-            *workflow.searched,
-            *workflow.averaged,
-            *metrics,
-            "error",
-        ]
-        with (
-            replacing(self._folder / _CSV) as partial,
-            partial.open("w", newline="", encoding="utf-8", errors="replace") as file,
-        ):
-            writer = csv.writer(file)
-            writer.writerow(columns)
-            writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        params = [*self._plan.workflow.searched, *self._plan.workflow.averaged]
+        columns = ["trial", "status", "objective", *params, *metrics, "error"]
+        cells = ([_cell(row.get(column)) for column in columns] for row in rows)
+        write_csv(self._folder / _CSV, columns, cells)
 
 
 def _cell(value: object) -> object:

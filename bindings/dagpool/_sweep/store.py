@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import replacing
+from dagpool._base.files import write_file
 from dagpool._sweep.actions import Action
 from dagpool._sweep.workflow import Step
 
@@ -118,6 +118,5 @@ class TaskSpec:
             dict(self.action(self.inputs, plain(self.params), self.folder, threads))
         )
         record = {"format": FORMAT, "run": self.action.run, "params": self.params, "result": result}
-        with replacing(self.folder / _RESULT) as partial:
-            partial.write_text(json.dumps(record, indent=2) + "\n")
+        write_file(self.folder / _RESULT, json.dumps(record, indent=2) + "\n")
         return result

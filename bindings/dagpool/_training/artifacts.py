@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import numpy.typing as npt
 
-from dagpool._base.files import naming, replacing
+from dagpool._base.files import naming, write_file
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import model_to_bytes
 from dagpool._settings.config import dump_settings, with_values
@@ -33,11 +33,6 @@ _CONTENTS = (
     WORKLOAD,
     FOLDER,
 )
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content)
 
 
 def _claim(wanted: Path) -> Path:
@@ -105,7 +100,7 @@ class Artifacts:
             self._clear_what_came_after(saved.num_done if saved else 0)
         (self.folder / "checkpoints").mkdir(exist_ok=True)
         self.settings = self._with_lasting_workload(settings)
-        _write(self.folder / "config.yaml", dump_settings(self.settings).encode())
+        write_file(self.folder / "config.yaml", dump_settings(self.settings))
         self._tensorboard: Any = None
         if settings.trainer.use_tensorboard:
             from torch.utils.tensorboard.writer import SummaryWriter  # slow to import
@@ -134,7 +129,7 @@ class Artifacts:
 
     def start_metrics(self, names: Sequence[str], rows: npt.NDArray[np.float64]) -> None:
         lines = [",".join(names).encode() + b"\n", *map(_csv_line, rows)]
-        _write(self.folder / "metrics.csv", b"".join(lines))
+        write_file(self.folder / "metrics.csv", b"".join(lines))
 
     def add_metrics(self, row: Sequence[float]) -> None:
         path = self.folder / "metrics.csv"
@@ -150,13 +145,11 @@ class Artifacts:
     def write_checkpoint(self, num_done: int, model: Model, state: dict[str, float]) -> None:
         folder = self.folder / "checkpoints" / str(num_done)
         folder.mkdir(exist_ok=True)
-        _write(folder / "model.pt", model_to_bytes(model))
-        _write(
-            folder / "state.json", json.dumps({"format": STATE_FORMAT_VERSION, **state}).encode()
-        )
+        write_file(folder / "model.pt", model_to_bytes(model))
+        write_file(folder / "state.json", json.dumps({"format": STATE_FORMAT_VERSION, **state}))
 
     def write_best(self, model: Model) -> None:
-        _write(self.model_path, model_to_bytes(model))
+        write_file(self.model_path, model_to_bytes(model))
 
     def write_scalars(self, iteration: int, scalars: dict[str, float]) -> None:
         if self._tensorboard is not None:

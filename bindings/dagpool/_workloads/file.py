@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
-from dagpool._base.files import replacing
+from dagpool._base.files import write_file
 
 _IN_MEMORY = "(in memory)"
 
@@ -70,8 +70,7 @@ class Workload:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a workload file, whole or not at all."""
-        with replacing(Path(path).expanduser()) as partial:
-            partial.write_bytes(self._source)
+        write_file(Path(path).expanduser(), self._source)
 
     def to_dict(self) -> dict[str, Any]:
         """A copy of its content, to change and make another from."""
