@@ -1,4 +1,4 @@
-"""The makespans of a sweep's six dispatch rules, on workers of unequal speed.
+"""Prints the makespans of a sweep's six dispatch rules, on workers of unequal speed.
 
 The rules are the real ones. The clock is simulated, so that many seeds take seconds.
 """
@@ -17,11 +17,11 @@ from dagpool._sweep.dispatch import RULES, Rule, Worker
 @dataclass(frozen=True)
 class Scenario:
     speeds: tuple[float, ...] = (4, 2, 1, 1)
-    declared: bool = False  # whether their capacities say so
-    chains: int = 48  # of tasks that each need the one before
+    declared: bool = False  # If true, the workers' capacities tell their speeds.
+    chains: int = 48  # In a chain, each task needs the one before.
     length: int = 1
-    long_tasks: int = 0  # which come last, take ten times as long, and have a priority
-    failures: float = 0  # the chance that the fastest worker fails half way through a task
+    long_tasks: int = 0  # These come last, take ten times as long, and have a priority.
+    failures: float = 0  # The fastest worker fails half way through a task with this chance.
 
 
 SCENARIOS = {
@@ -35,7 +35,7 @@ SCENARIOS = {
 
 @dataclass(eq=False)
 class Task:
-    seconds: float  # at speed 1
+    seconds: float  # It takes this long at speed 1.
     then: "Task | None" = None
     kind: str = "short"
     priority: tuple[float, float] = (0, 0)

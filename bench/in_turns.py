@@ -17,7 +17,7 @@ _WORKS = ("simulate", "vector_env", "rollout", "train")
 
 
 def rates(python: str, work: str, options: list[str]) -> dict[tuple[object, ...], float]:
-    """The median decisions a second of each case."""
+    """Returns the median decisions a second of each case."""
     command = [python, "-m", "dagpool", "bench", "--json", "--work", work, *options]
     results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return {

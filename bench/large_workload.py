@@ -13,7 +13,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-Durations = Callable[[random.Random, int], object]  # a stage's `duration_ms`, given its tasks
+# Such a function draws a stage's `duration_ms`, given its number of tasks.
+Durations = Callable[[random.Random, int], object]
 
 COMMANDS = {
     "workload show": "-m dagpool workload show w.json",

@@ -1,4 +1,4 @@
-"""What it costs the ranks of a run to sum one gradient: torchrun ... bench/ranks.py [DEVICE]."""
+"""Times how the ranks of a run sum one gradient: torchrun ... bench/ranks.py [DEVICE]."""
 
 import statistics
 import sys

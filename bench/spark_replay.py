@@ -27,7 +27,7 @@ QUERIES = (
 
 
 def _tables(rows: int) -> dict[str, str]:
-    """Generated as they are read, so that the log holds nothing but the queries."""
+    """Makes tables that are generated as they are read, so the log holds only the queries."""
     few = max(rows // 5, 1)
     return {
         "orders": f"""SELECT id, pmod(hash(id), {few}) AS customer,
@@ -40,7 +40,7 @@ def _tables(rows: int) -> dict[str, str]:
 
 
 def run_spark(folder: Path, slots: int, rows: int, adaptive: bool) -> list[float]:
-    """The seconds that each query took for its caller, planning included."""
+    """Returns the seconds that each query took for its caller, planning included."""
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -76,7 +76,7 @@ def main() -> None:
         seconds = run_spark(
             Path(folder), arguments.slots, arguments.rows, not arguments.no_adaptive
         )
-        workload = dagpool.import_workload(folder)  # prints what the log says that they took
+        workload = dagpool.import_workload(folder)  # This prints the durations in the log.
         if arguments.keep_log:
             shutil.copytree(folder, arguments.keep_log)
     result = dagpool.evaluate("fifo", workload, arrivals="recorded", episodes=1000)

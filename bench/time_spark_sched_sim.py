@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import yaml
 
-# The standard setting.
+# This is the standard scenario.
 ENV = {
     "num_executors": 50,
     "job_arrival_cap": 200,
@@ -25,7 +25,7 @@ ENV = {
 
 
 def play(env: Any, scheduler: Any, seed: int, buffer: Any = None) -> int:
-    """One episode, without the profiler that its rollout workers run under."""
+    """Times one episode, without the profiler that its rollout workers run under."""
     obs, _ = env.reset(seed=seed)
     decisions, now, done = 0, 0.0, False
     while not done:
@@ -50,7 +50,7 @@ def simulate(seed: int) -> dict[str, float]:
 
 
 def learn(checkout: Path, weights: str, seed: int) -> dict[str, float]:
-    """Two rollouts of one episode, and then three full epochs of PPO on them."""
+    """Times two rollouts of one episode, and then three full epochs of PPO on them."""
     from spark_sched_sim.spark_sched_sim import SparkSchedSimEnv
     from trainers.ppo import PPO
     from trainers.rollout_worker import RolloutBuffer

@@ -102,7 +102,7 @@ def to_text(result: dict[str, Any]) -> str:
 
 def main() -> None:
     def path(name: str) -> Path:
-        return Path(name).expanduser().absolute()  # a virtual environment's python is a link
+        return Path(name).expanduser().absolute()  # Resolving would leave a virtual environment.
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=path, help="the folder of spark-sched-sim")

@@ -17,7 +17,7 @@ class SmallestJobFirst:
         self.cap = max(num_executors // 3, 1)
 
     def schedule(self, obs: dict[str, Any]) -> dict[str, int]:
-        rows = np.flatnonzero(obs["dag_batch"].nodes[:, 2])  # the schedulable stages
+        rows = np.flatnonzero(obs["dag_batch"].nodes[:, 2])  # These stages are schedulable.
         jobs = np.searchsorted(obs["dag_ptr"], rows, side="right") - 1
         free = obs["num_committable_execs"]
         room = np.where(jobs == obs["source_job_idx"], free, self.cap - obs["exec_supplies"][jobs])

@@ -14,18 +14,18 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import dagpool
 
-SETTING: dict[str, Any] = {"num_executors": 3, "job_arrival_cap": 4, "num_initial_jobs": 4}
+SCENARIO: dict[str, Any] = {"num_executors": 3, "job_arrival_cap": 4, "num_initial_jobs": 4}
 PADDING: dict[str, Any] = {"observation": "padded", "max_jobs": 4, "max_stages": 80}
-KEYS = ["x", "stage_mask"]  # an MLP has little use for lists of edges
+KEYS = ["x", "stage_mask"]  # An MLP has little use for lists of edges.
 
 
 def make_env() -> gymnasium.Env[Any, Any]:
-    env = gymnasium.make("dagpool:DagPool-v0", **SETTING, **PADDING)
+    env = gymnasium.make("dagpool:DagPool-v0", **SCENARIO, **PADDING)
     return gymnasium.wrappers.FilterObservation(env, KEYS)
 
 
 def evaluate(name: str, act: Callable[[dagpool.VectorEnv, dict[str, Any]], Any]) -> None:
-    env = dagpool.VectorEnv(200, **SETTING, **PADDING, autoreset_mode="SameStep")
+    env = dagpool.VectorEnv(200, **SCENARIO, **PADDING, autoreset_mode="SameStep")
     obs, _ = env.reset(seed=10_000)
     durations, stalls = np.full(env.num_envs, np.nan), 0
     while np.isnan(durations).any():

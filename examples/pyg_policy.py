@@ -17,7 +17,7 @@ from dagpool import learning
 vars(torch.jit).setdefault("script", lambda code: code)
 from torch_geometric.nn import SAGEConv, global_add_pool  # noqa: E402
 
-SETTING: dict[str, Any] = {"num_executors": 10, "job_arrival_cap": 5, "num_initial_jobs": 5}
+SCENARIO: dict[str, Any] = {"num_executors": 10, "job_arrival_cap": 5, "num_initial_jobs": 5}
 NUM_ROLLOUTS = 8
 WIDTH = 24
 
@@ -28,7 +28,7 @@ class Policy(nn.Module):
         self.embed = nn.Linear(5, WIDTH)
         self.from_children = SAGEConv(WIDTH, WIDTH, flow="target_to_source")
         self.stage_head = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.Tanh(), nn.Linear(WIDTH, 1))
-        self.count_head = nn.Linear(WIDTH, SETTING["num_executors"])
+        self.count_head = nn.Linear(WIDTH, SCENARIO["num_executors"])
 
     def forward(self, obs: dict[str, Any]) -> tuple[dict[str, Tensor], Tensor]:
         """Samples an action for each environment. Returns those and their log-probabilities."""
@@ -53,7 +53,7 @@ class Policy(nn.Module):
 
 
 def play(env: dagpool.VectorEnv, policy: Any, seed: int) -> tuple[Any, ...]:
-    """One episode in each environment: arrays of [steps, environments], then their statistics."""
+    """Plays an episode in each environment. Returns [steps, environments] arrays, and stats."""
     obs, info = env.reset(seed=seed)
     steps, playing = [], np.ones(env.num_envs, bool)
     durations, stalls = np.zeros(env.num_envs), 0
@@ -72,7 +72,7 @@ def play(env: dagpool.VectorEnv, policy: Any, seed: int) -> tuple[Any, ...]:
 
 def main(iterations: int) -> None:
     torch.manual_seed(0)
-    env = dagpool.VectorEnv(8 * NUM_ROLLOUTS, num_rollouts=NUM_ROLLOUTS, device="cpu", **SETTING)
+    env = dagpool.VectorEnv(8 * NUM_ROLLOUTS, num_rollouts=NUM_ROLLOUTS, device="cpu", **SCENARIO)
     policy = Policy()
     optimizer = torch.optim.Adam(policy.parameters(), 0.02)
     for iteration in range(iterations):
@@ -87,7 +87,7 @@ def main(iterations: int) -> None:
         optimizer.step()
         print(f"iteration {iteration + 1}: mean job duration {duration:.1f} s")
 
-    unseen = dagpool.VectorEnv(200, device="cpu", **SETTING)
+    unseen = dagpool.VectorEnv(200, device="cpu", **SCENARIO)
     with torch.no_grad():
         for name, actor in (("policy", policy), ("random", lambda _: (unseen.act("random"), None))):
             *_, duration, stalls = play(unseen, actor, seed=0)

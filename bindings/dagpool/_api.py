@@ -1,4 +1,4 @@
-"""The commands as functions."""
+"""The commands, as Python functions."""
 
 import os
 import warnings
@@ -99,7 +99,7 @@ def import_workload(
         max_jobs: It keeps the earliest.
         quiet: Prints nothing. What was dropped then comes as a warning.
     """
-    from dagpool._workloads.importing import import_jobs  # only this needs its libraries
+    from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
     if not paths:
         raise ValueError("name at least one path")

@@ -19,11 +19,11 @@ __all__ = ["returns", "segment_entropy", "segment_log_prob", "segment_sample", "
 
 
 class _Rollouts:
-    """The steps that count, rollout after rollout."""
+    """Holds the steps that count, rollout after rollout."""
 
     def __init__(self, values: Any, name: str, elapsed: Any, mask: Any) -> None:
         self._like = values
-        is_tensor = isinstance(values, torch.Tensor)  # perhaps of a type that NumPy lacks
+        is_tensor = isinstance(values, torch.Tensor)  # A tensor may be of a type that NumPy lacks.
         array = to_numpy(values.cpu().double() if is_tensor else values).astype(np.float64)
         if array.ndim != 2:
             raise ValueError(f"{name} must have shape [steps, environments], not {array.shape}")
@@ -70,9 +70,10 @@ def returns(
 
 
 def time_baseline(returns: Any, elapsed: Any, mask: Any = None, *, num_rollouts: int) -> Any:
-    """For each step, the mean return of its sequence's rollouts at the same simulated time.
+    """Returns, for each step, the mean return of its sequence's rollouts at the same time.
 
-    A sequence is `num_rollouts` neighbouring environments, as in `VectorEnv`.
+    The time is the simulated one. A sequence is `num_rollouts` neighbouring environments, as in
+    `VectorEnv`.
     """
     steps = _Rollouts(returns, "returns", elapsed, mask)
     count = parsers.integer(1, _core.MAX_ENVIRONMENTS)(num_rollouts, "num_rollouts")
@@ -112,20 +113,20 @@ class _Segments:
 def segment_sample(
     scores: torch.Tensor, ptr: Any, generator: torch.Generator | None = None
 ) -> torch.Tensor:
-    """An index within each segment, drawn from the softmax of its scores; 0 if it is empty."""
+    """Draws an index within each segment from the softmax of its scores, or 0 if it is empty."""
     segments = _Segments(scores.detach(), ptr)
     if len(wrong := (scores.isnan() | scores.isposinf()).nonzero()):
         raise ValueError(f"scores[{int(wrong[0])}] is NaN or +inf")
     noise = torch.empty_like(segments.log_probs, dtype=torch.float32).exponential_(
         generator=generator
     )
-    keys = segments.log_probs - noise.clamp(min=1e-30).log()  # the Gumbel trick
+    keys = segments.log_probs - noise.clamp(min=1e-30).log()  # This is the Gumbel trick.
     place = torch.arange(len(scores), device=scores.device) - segments.ptr[segments.of_score]
     return segments.max(torch.where(keys == segments.max(keys)[segments.of_score], place, 0))
 
 
 def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor:
-    """The log-probability of an index within each segment; 0 if it is empty. Differentiable."""
+    """Returns the differentiable log-probability of each segment's index, or 0 if it is empty."""
     segments = _Segments(scores, ptr)
     index = torch.as_tensor(index, device=scores.device)
     if index.shape != segments.sizes.shape or index.is_floating_point():
@@ -140,6 +141,6 @@ def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor
 
 
 def segment_entropy(scores: torch.Tensor, ptr: Any) -> torch.Tensor:
-    """The entropy of each segment's softmax; 0 if it is empty. Differentiable."""
+    """Returns the differentiable entropy of each segment's softmax, or 0 if it is empty."""
     segments = _Segments(scores, ptr)
     return -segments.sum(segments.log_probs.exp() * segments.log_probs.clamp(min=-1e4))

@@ -10,7 +10,7 @@ __all__ = ["avg_job_duration", "avg_num_jobs", "job_duration_percentiles", "job_
 
 
 def job_durations(env: Any) -> list[int]:
-    """Of each job that has arrived, in that order. An unfinished one counts up to the present."""
+    """Returns each job's duration, in order of arrival. An unfinished one counts up to now."""
     durations: list[int] = env.unwrapped.job_durations().tolist()
     return durations
 
@@ -20,7 +20,7 @@ def avg_job_duration(env: Any) -> float:
 
 
 def avg_num_jobs(env: Any) -> float:
-    """The number of jobs in the system, averaged over the time so far; 0 before any has passed."""
+    """Returns the number of jobs in the system, averaged over the time so far, or 0 at time 0."""
     return float(sum(job_durations(env)) / max(env.unwrapped.wall_time, 1))
 
 

@@ -73,7 +73,7 @@ class DecimaObsWrapper(gymnasium.ObservationWrapper[Observation, Any, Observatio
 
 
 def _edge_masks(edge_links: npt.NDArray[np.int64], num_rows: int) -> npt.NDArray[np.bool_]:
-    """For each topological generation but the last: the edges among its rows and their children."""
+    """Masks the edges among each generation's rows and their children, for all but the last."""
     parent, child = edge_links.T
     masks = []
     waiting = np.ones(num_rows, bool)
@@ -87,7 +87,7 @@ def _edge_masks(edge_links: npt.NDArray[np.int64], num_rows: int) -> npt.NDArray
 
 
 class DecimaEnvWrapper(gymnasium.Wrapper[Observation, Any, Observation, Any]):
-    """Both of the above."""
+    """Applies both `DecimaActWrapper` and `DecimaObsWrapper`."""
 
     def __init__(self, env: _AnyEnv) -> None:
         super().__init__(DecimaObsWrapper(DecimaActWrapper(env)))

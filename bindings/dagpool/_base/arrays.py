@@ -1,4 +1,4 @@
-"""Arrays going out to a user, and coming in from one."""
+"""Converts the arrays that go out to a user, and checks those that come in from one."""
 
 import math
 import operator
@@ -26,12 +26,12 @@ class ReusedArrays:
 
 
 def to_numpy(values: Any) -> Array:
-    """From a list, an array, or a torch tensor on any device."""
+    """Converts a list, an array, or a torch tensor on any device."""
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
 def to_device(arrays: Mapping[str, Array], device: str) -> dict[str, Any]:
-    import torch  # only those who ask for tensors need it
+    import torch  # Only those who ask for tensors need torch.
 
     return {key: torch.from_numpy(array).to(device) for key, array in arrays.items()}
 
@@ -45,13 +45,13 @@ def integers(values: Any, name: str, shape: tuple[int, ...]) -> npt.NDArray[np.i
         raise TypeError(f"{name} must hold integers, not {array.dtype}")
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
-    if array.dtype == np.uint64:  # or the largest would become -1, which declines
+    if array.dtype == np.uint64:  # The cast would turn the largest value into -1, which declines.
         array = np.minimum(array, np.uint64(2**62))
     return array.astype(np.int64, copy=False)
 
 
 def whole(value: Any, name: str) -> int:
-    """An index or a count from a user, who may hold it as a NumPy or torch scalar."""
+    """Checks an index or a count from a user, who may hold it as a NumPy or torch scalar."""
     try:
         number = operator.index(value)
     except TypeError:

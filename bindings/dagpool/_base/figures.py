@@ -12,7 +12,7 @@ from dagpool._base.files import replacing
 
 @contextlib.contextmanager
 def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
-    # Names are the user's text, not TeX.
+    # Math is off because labels hold the user's names, which are not TeX.
     with matplotlib.rc_context({"text.parse_math": False}), replacing(path) as partial:
         figure = Figure((width, height), layout="constrained")
         yield figure

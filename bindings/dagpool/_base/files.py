@@ -1,4 +1,4 @@
-"""Writing results so that a failure loses nothing, and noticing changed inputs."""
+"""Writes results so that a failure loses nothing, and notices changed inputs."""
 
 import contextlib
 import csv
@@ -12,7 +12,7 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """An error in writing, such as a full disk, does not name the file by itself."""
+    """Adds the path to an OSError, because one such as a full disk does not name its file."""
     try:
         yield
     except OSError as error:
@@ -21,14 +21,14 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write that then takes the place of `path`, so no one ever finds a part of it."""
-    target = path.resolve()  # through a link
+    """Yields a file to write that then takes the place of `path`, so no one finds a part of it."""
+    target = path.resolve()  # A link's target is replaced, not the link.
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with naming(path):
             yield partial
             with partial.open("rb") as file:
-                os.fsync(file)  # or a power cut could leave the new name on an empty file
+                os.fsync(file)  # Otherwise a power cut could leave the new name on an empty file.
             partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
@@ -49,7 +49,7 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]
 
 
 def check_writable(path: Path) -> None:
-    """For before the work whose result is to go there."""
+    """Refuses a path that cannot be written, before the work whose result is to go there."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a plain file")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
@@ -72,6 +72,6 @@ def check_outputs(results: Path | None, plot: Path | None) -> None:
 
 
 def version_of(path: Path) -> tuple[int, ...]:
-    """Changes when the file does."""
+    """Returns a value that changes whenever the file does."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_ctime_ns

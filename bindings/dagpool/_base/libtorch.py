@@ -8,7 +8,7 @@ from dagpool import _core
 
 
 def _release(version: str) -> str:
-    """Without "+cpu" or "+cu130": we use only what all builds of one release have."""
+    """Drops "+cpu" or "+cu130", because we use only what all builds of one release have."""
     return version.partition("+")[0]
 
 

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM, and the SIGHUP of a lost terminal."""
+"""Lets work be saved after Ctrl-C, SIGTERM, or the SIGHUP of a lost terminal."""
 
 import contextlib
 import signal
@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Terminated(SystemExit):
-    """Unless it is caught, the process ends with the status that the signal would give."""
+    """A signal has come. Uncaught, this ends the process with the status that the signal gives."""
 
 
 def _terminate(number: int, _frame: object) -> None:
@@ -17,7 +17,7 @@ def _terminate(number: int, _frame: object) -> None:
 
 @contextlib.contextmanager
 def _handling(numbers: tuple[signal.Signals, ...], handler: Any) -> Iterator[None]:
-    """Unless the program has a handler of its own, or this is a thread that cannot set one."""
+    """Sets a handler, unless the program has its own or this thread cannot set one."""
     with contextlib.ExitStack() as stack:
         for number in numbers if threading.current_thread() is threading.main_thread() else ():
             if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler, _terminate):
@@ -27,7 +27,7 @@ def _handling(numbers: tuple[signal.Signals, ...], handler: Any) -> Iterator[Non
 
 @contextlib.contextmanager
 def saving_at_the_end(save: Callable[[], None]) -> Iterator[None]:
-    """However the block ends. A second signal does not cut the saving short."""
+    """Calls `save` however the block ends. A second signal does not cut the saving short."""
     endings = (signal.SIGTERM, signal.SIGHUP)
     with _handling(endings, _terminate):
         try:

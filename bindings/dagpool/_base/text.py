@@ -1,10 +1,12 @@
+"""Formats tables, sizes and error messages."""
+
 import contextlib
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The lines of a table whose first column holds names, and the others numbers."""
+    """Lays out a table whose first column holds names, and the others numbers."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -18,7 +20,7 @@ def as_text(name: str) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word."""
+    """Returns the end of a message about an unknown word: the nearest known one, or all of them."""
     by_lower = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower()[:200], by_lower, n=1)
     if nearest:

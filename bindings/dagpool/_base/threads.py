@@ -1,3 +1,5 @@
+"""Chooses how many threads the engine and torch use."""
+
 import contextlib
 import os
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from dagpool._base.parsers import integer
 
 @contextlib.contextmanager
 def single_threaded_torch(needed: bool = True) -> Iterator[None]:
-    """For libtorch under our threads, which share the work out themselves."""
+    """Keeps libtorch to one thread within the block, because our threads share the work out."""
     if not needed:
         yield
         return
@@ -23,7 +25,7 @@ def single_threaded_torch(needed: bool = True) -> Iterator[None]:
 
 
 def parse_threads(value: object, key: str = "threads") -> int:
-    """One for each core that this process may use, by default."""
+    """Parses a number of threads. None means one for each core that this process may use."""
     if value is None:
         return min(len(os.sched_getaffinity(0)), _core.MAX_THREADS)
     return integer(1, _core.MAX_THREADS)(value, key)

@@ -34,7 +34,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 class _TypedLoader(_TextLoader):
-    """For values that no setting parses: `3e-4` is a number, while `no` and `1:30` stay text."""
+    """Types the values that no setting parses: `3e-4` is a number, but `no` and `1:30` are text."""
 
     def key_of(self, text: str) -> str:
         if text == "<<":
@@ -43,7 +43,7 @@ class _TypedLoader(_TextLoader):
 
     def construct_scalar(self, node: Any) -> Any:
         text: str = node.value
-        if node.style:  # in quotes
+        if node.style:  # The value was in quotes.
             return text
         if _NUMBER.fullmatch(text):
             return int(text) if _WHOLE.fullmatch(text) else float(text)
@@ -56,7 +56,7 @@ def parse_yaml(source: str | bytes, *, typed: bool = False) -> Any:
     except yaml.MarkedYAMLError as error:
         if (mark := error.problem_mark) is None:
             raise ValueError(error.problem) from None
-        # Pasted from a web page, it looks right and fails on a later line.
+        # A no-break space, pasted from a web page, looks right and fails on a later line.
         before, found, _ = (mark.buffer or "")[: mark.pointer + 1].partition("\N{NO-BREAK SPACE}")
         hint = f"; line {len((before + '.').splitlines())} has a no-break space" if found else ""
         raise ValueError(f"line {mark.line + 1}: {error.problem}{hint}") from None
@@ -67,7 +67,7 @@ def parse_yaml(source: str | bytes, *, typed: bool = False) -> Any:
 
 
 def read_yaml(path: Path, *, typed: bool = False) -> Any:
-    """Unless `typed`, with keys in lower case and every value as text."""
+    """Reads a YAML file. Unless `typed`, its keys come in lower case and its values as text."""
     with path.open("rb") as file:
         source = file.read(MAX_FILE_BYTES + 1)
     if len(source) > MAX_FILE_BYTES:

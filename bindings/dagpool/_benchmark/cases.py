@@ -1,4 +1,4 @@
-"""`dagpool bench`: chooses the cases, and measures each in a process of its own."""
+"""Chooses the cases of a benchmark, and measures each in a process of its own."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ _EXECUTORS = ClusterSettings().num_executors
 
 @dataclass(frozen=True)
 class CaseGrid:
-    """What the user gave; each may be empty."""
+    """The values that the user gave for each axis of a benchmark. An empty axis has defaults."""
 
     works: Sequence[str]
     environments: Sequence[int]
@@ -54,7 +54,7 @@ class CaseGrid:
         return cases
 
     def _short_tour(self, threads: int, device: str) -> list[Case]:
-        """A few steps along each axis, on few environments, because those warm up soonest."""
+        """Steps a little along each axis, on few environments, because those warm up soonest."""
         points = [(count, threads, _EXECUTORS, device) for count in (256, 1024)]
         points += [(256, threads, count, device) for count in (10, 100)]
         if not self.threads:
@@ -69,7 +69,8 @@ class _Progress(tqdm):  # type: ignore[type-arg]
 
 
 def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
-    # Before any fork, so that all the processes share them. This one never touches a GPU.
+    # These load before any fork, so that all the processes share them. This process never touches a
+    # GPU.
     workload = load_workload(method.workload)
     from dagpool._schedulers.model_files import load_model
     from dagpool._training.session import Session  # noqa: F401
@@ -80,7 +81,8 @@ def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
         _check_memory(case, workload)
 
     results = []
-    with _Progress(cases, unit="case", leave=False, disable=None) as progress:  # on a terminal only
+    with _Progress(cases, unit="case", leave=False, disable=None) as progress:
+        # With `disable=None`, tqdm draws only on a terminal.
         for case in progress:
             progress.set_description(case.work)
             results.append(in_own_process(measure, case, method))

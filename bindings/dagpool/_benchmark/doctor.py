@@ -1,4 +1,4 @@
-"""`dagpool doctor`: what this machine has, whether the kernels work on it, and how fast.
+"""Finds out what this machine has, whether the kernels work on it, and how fast they are.
 
 Whatever loads torch for the first time or touches a GPU runs in a process of its own, so that a
 crash or a hang becomes one line of the report.
@@ -22,7 +22,8 @@ from dagpool._workloads.find import load_workload
 
 T = TypeVar("T")
 
-_TIMEOUT = 120  # seconds for a check: a driver may first have to compile the kernels for its GPU
+# A check may take this many seconds, because a driver may first have to compile the kernels.
+_TIMEOUT = 120
 _METHOD = Method(None, DEFAULT_WEIGHTS, libtorch=False, repeats=3, seconds=0.1)
 _MOST_ENVIRONMENTS = 4096
 _ENVIRONMENTS_FOR_THREAD = 256
@@ -33,7 +34,7 @@ def examine() -> Report:
     _benchmark(report, "simulate", "cpu")
     if not _attempt(report, "torch", _load_trainer):
         return report
-    _load_trainer()  # that is now known to be safe, and the later processes share it
+    _load_trainer()  # Loading is now known to be safe, and the later processes share the result.
 
     _examine_kernels(report, None)
     report.cuda = _attempt(report, "search for GPUs", _describe_driver, bool(report.nvidia_smi))
@@ -73,7 +74,7 @@ def _benchmark(report: Report, work: str, device: str) -> None:
 
 
 def _ask_nvidia_smi() -> list[str]:
-    """A line for each GPU, even where dagpool cannot see it; or the tool's own complaint."""
+    """Returns a line for each GPU, even one that dagpool cannot see, or the tool's complaint."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, errors="replace", timeout=20)
@@ -84,7 +85,7 @@ def _ask_nvidia_smi() -> list[str]:
     return [line for line in (answer.stdout or answer.stderr).splitlines() if line]
 
 
-# The rest run in processes of their own, and only they may import torch.
+# The functions below run in processes of their own, and only they may import torch.
 
 
 def _load_trainer() -> bool:

@@ -29,7 +29,8 @@ class Report:
     machine: dict[str, Any]
     built_with_torch: str
     nvidia_smi: list[str]
-    cuda: dict[str, Any] | None = None  # None if the driver could not be asked, or is faulty
+    # This is None if the driver is faulty or could not be asked.
+    cuda: dict[str, Any] | None = None
     gpus: list[dict[str, Any]] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)

@@ -14,7 +14,7 @@ from dagpool._base.threads import parse_threads
 
 
 def describe_machine(gpus: list[str]) -> dict[str, Any]:
-    """It neither imports torch nor touches a GPU, so the caller supplies their names."""
+    """Describes this machine without torch or a GPU, so the caller supplies the GPUs' names."""
     name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
         "date": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),

@@ -1,4 +1,4 @@
-"""Times one kind of work. docs/performance.md defines them."""
+"""Times one case of a benchmark. docs/performance.md defines the kinds of work."""
 
 import contextlib
 import dataclasses
@@ -32,20 +32,22 @@ DEFAULT_WEIGHTS = Path(__file__).parents[1] / "data/benchmark_model.pt"
 
 # An empty cluster reaches its usual load within some hundreds of decisions.
 _WARM_UP_STEPS = 400
-_POLICY_WARM_UP_STEPS = 100  # after fair's
+_POLICY_WARM_UP_STEPS = 100  # These follow the warm-up with fair.
 
 
 @dataclass(frozen=True)
 class Method:
+    """How every case of a benchmark is measured."""
+
     workload: str | None
     weights: Path
     libtorch: bool
     repeats: int
-    seconds: float  # for each repeat
+    seconds: float  # Each repeat lasts at least this long.
 
 
 def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
-    """The workload's default setting, with as many arrivals for each executor as that has."""
+    """Returns the workload's default scenario, with its arrivals scaled to the case's executors."""
     if file := find_workload_file(workload):
         return {**env_defaults(file), "num_executors": case.executors}
     rate = STANDARD_RATE * (case.executors / ClusterSettings.num_executors)
@@ -53,7 +55,7 @@ def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
 
 
 def measure(case: Case, method: Method) -> Result:
-    """For a process of its own, whose peak memory is then this case's."""
+    """Measures a case. Call it in a process of its own, whose peak memory is then the case's."""
     resident = psutil.Process().memory_info().rss
     works = {
         "simulate": _simulate,
@@ -71,7 +73,7 @@ def measure(case: Case, method: Method) -> Result:
 
 
 def _rate(step: Callable[[], int], seconds: float) -> float:
-    """`step` makes some decisions and says how many."""
+    """Returns the decisions a second of `step`, which makes some and says how many."""
     start, decisions = time.perf_counter(), step()
     while (elapsed := time.perf_counter() - start) < seconds:
         decisions += step()
@@ -84,7 +86,10 @@ def _rates(step: Callable[[], int], method: Method) -> tuple[float, ...]:
 
 @contextlib.contextmanager
 def _phases_of(rollouts: _core.Rollouts) -> Iterator[dict[str, float]]:
-    """Afterwards it holds each phase's share. Never around a timing: it costs a GPU its overlap."""
+    """Yields a dict that holds each phase's share of the time once the block has ended.
+
+    Never put it around a timing, because it costs a GPU its overlap.
+    """
     shares: dict[str, float] = {}
     rollouts.start_timing()
     yield shares
@@ -95,7 +100,7 @@ def _phases_of(rollouts: _core.Rollouts) -> Iterator[dict[str, float]]:
 def _warm_rollouts(
     case: Case, method: Method, pool: _core.ThreadPool, batch: int
 ) -> _core.Rollouts:
-    """Environments go on into their next episodes, so that all of them always play."""
+    """Returns warm rollouts that go on into their next episodes, so that all always play."""
     assert case.environments is not None
     settings = with_values(Settings(), {"env": cluster_of(case, method.workload)})
     plan = _core.RolloutPlan(case.environments, 1, seed=0, duration=_core.NEVER)
@@ -174,7 +179,7 @@ def _with_network(
 ) -> Callable[[Case, Method], Result]:
     def run(case: Case, method: Method) -> Result:
         from dagpool._base.libtorch import native
-        from dagpool._training.devices import find_device  # these import torch
+        from dagpool._training.devices import find_device  # These modules import torch.
         from dagpool._training.session import Session
 
         trainer = {
@@ -182,7 +187,7 @@ def _with_network(
             "use_kernels": not method.libtorch,
             "num_epochs": 3,
             "target_kl": None,
-            "opt_kwargs": {"lr": 0},  # the same work, and the same policy in every iteration
+            "opt_kwargs": {"lr": 0},  # The work is the same, and the policy stays as it is.
         }
         changes = {"trainer": trainer, "agent": {"state_dict_path": method.weights}}
         settings = with_values(Settings(), {**changes, "env": cluster_of(case, method.workload)})
@@ -203,7 +208,7 @@ def _rollout(case: Case, method: Method, session: "Session") -> Result:
     learner = session.learner
     rollouts = _warm_rollouts(case, method, session.pool, learner.network.preferred_batch)
     learner.play(rollouts, _POLICY_WARM_UP_STEPS)
-    steps = 64 if learner.store_on_gpu else 1  # a GPU overlaps one step with the next
+    steps = 64 if learner.store_on_gpu else 1  # A GPU overlaps one step with the next.
     return _in_lockstep(case, method, rollouts, lambda steps: learner.play(rollouts, steps), steps)
 
 

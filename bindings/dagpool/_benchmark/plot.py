@@ -1,4 +1,4 @@
-"""The figures that the commands draw."""
+"""Draws a benchmark: how its rates scale, and where its time goes."""
 
 import dataclasses
 from pathlib import Path
@@ -12,7 +12,7 @@ from dagpool._benchmark.results import PHASES, Benchmark, Result
 
 
 def _lines_along(axis: str, results: list[Result]) -> list[list[Result]]:
-    """The groups of results whose cases differ in nothing else."""
+    """Groups the results whose cases differ in nothing but this axis."""
     groups: dict[object, list[Result]] = {}
     for result in sorted(results, key=lambda result: getattr(result.case, axis) or 0):
         groups.setdefault(dataclasses.replace(result.case, **{axis: 0}), []).append(result)  # type: ignore[arg-type]
@@ -20,7 +20,7 @@ def _lines_along(axis: str, results: list[Result]) -> list[list[Result]]:
 
 
 def _label(result: Result, among: list[Result], without: str = "") -> str:
-    """Its work, and what sets it apart."""
+    """Names a result by its work, and by what sets it apart from the others."""
     parts = [
         value if key == "device" else f"{value:,} {key}"
         for key, value in vars(result.case).items()
@@ -62,7 +62,7 @@ def _draw_split(axes: Axes, results: list[Result]) -> None:
 
 
 def plot_benchmark(benchmark: Benchmark, path: Path) -> None:
-    """A chart for each axis that was swept, above the first case of each work on each device."""
+    """Draws each axis that was swept, above the time split of each work on each device."""
     results = benchmark.results
     swept = {axis: _lines_along(axis, results) for axis in ("environments", "threads", "executors")}
     swept = {axis: lines for axis, lines in swept.items() if lines}

@@ -33,7 +33,7 @@ def in_own_process(
     finally:
         receiver.close()
         process.kill()
-        process.join(5)  # one that is stuck in a driver may not die
+        process.join(5)  # A process that is stuck in a driver may not die.
     if error:
         raise error
     return result

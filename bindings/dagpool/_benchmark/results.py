@@ -18,14 +18,16 @@ PHASES = ("simulation", "observation", "transfer", "policy", "update")
 
 @dataclass(frozen=True)
 class Case:
+    """One thing to measure: a kind of work, its size and its device."""
+
     work: str
-    environments: int | None  # None for `train`, which takes the device's default iteration
+    environments: int | None  # `train` has None, because it takes the device's default iteration.
     threads: int
     executors: int
     device: str
 
     def simplified(self) -> "Case":
-        """Without what does not matter to its work, so that equal cases are measured once."""
+        """Drops what does not matter to the case's work, so that equal cases are measured once."""
         return Case(
             self.work,
             {"train": None, "env": 1}.get(self.work, self.environments),
@@ -45,14 +47,14 @@ _CASE_HEADER = ["work", "envs", "threads", "executors", "device"]
 @dataclass(frozen=True)
 class Result:
     case: Case
-    rates: tuple[float, ...]  # decisions a second, in each repeat
-    time_split: dict[str, float] = field(default_factory=dict)  # each phase's share
-    peak_memory_mb: float = 0  # of the process
-    added_memory_mb: float = 0  # to what the process had before the work
+    rates: tuple[float, ...]  # Each repeat gives one rate, in decisions a second.
+    time_split: dict[str, float] = field(default_factory=dict)  # It holds each phase's share.
+    peak_memory_mb: float = 0  # This is the whole process's peak.
+    added_memory_mb: float = 0  # This is what the work added to the process's memory.
     gpu_memory_mb: float | None = None
     network: str | None = None
     train_rollouts: int | None = None
-    train_decisions: int | None = None  # in the largest iteration
+    train_decisions: int | None = None  # The largest iteration made this many.
 
     @property
     def median(self) -> float:
@@ -95,7 +97,7 @@ class Benchmark:
             "workload": self.workload,
             "weights": self.weights,
             "machine": self.machine,
-            # A summary, from the first case of each kind of work.
+            # These keys are a summary, from the first case of each kind of work.
             "environments": self.results[0].case.environments,
             "threads": self.results[0].case.threads,
             "network": with_network and with_network.network,
@@ -143,7 +145,7 @@ def load_benchmark(path: Path) -> Benchmark:
 
 
 def _from_summary(data: dict[str, Any]) -> dict[str, Any]:
-    """Files without a format hold one figure for each kind of work, at 50 executors."""
+    """Converts a file without a format, which has one figure for each work, at 50 executors."""
     device = "cuda" if "cuda" in data["network"].lower() else "cpu"
     results = [
         {

@@ -41,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Terminated as end:
         print("dagpool: terminated", file=sys.stderr)
         return int(end.code or 1)
-    except BrokenPipeError:  # as into `head`; the redirection keeps Python's exit quiet
+    except BrokenPipeError:
+        # The reader has left, as `head` does. The redirection keeps Python's exit quiet.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""What the subcommands of `dagpool` share."""
+"""Declares the options and prints the results that several subcommands share."""
 
 import argparse
 import itertools

@@ -1,4 +1,4 @@
-"""`dagpool workload import` and `dagpool workload show`."""
+"""`dagpool workload` imports a workload, or shows what one holds."""
 
 import argparse
 from pathlib import Path
@@ -42,7 +42,7 @@ def add_to(commands: Commands) -> None:
 
 
 def _import(given: argparse.Namespace) -> None:
-    from dagpool._workloads.importing import import_jobs  # only this command needs its libraries
+    from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
     check_new(given.output)
     tally = import_jobs(given.paths, given.max_jobs, quiet=False)
@@ -63,7 +63,7 @@ def _show(given: argparse.Namespace) -> None:
     summary = Summary(workload, file._env if file else {})
     show(summary, given.json)
     if given.plot:
-        from dagpool._workloads.plot import plot_dags  # matplotlib is slow to import
+        from dagpool._workloads.plot import plot_dags  # matplotlib is slow to import.
 
         names = given.template or [each["name"] for each in summary.examples()]
         plot_dags(workload, names, given.plot)

@@ -1,4 +1,4 @@
-"""What `Env` and `VectorEnv` share: their options, the native batch, and saving it."""
+"""The native batch of environments that both `Env` and `VectorEnv` step, save and draw."""
 
 import dataclasses
 import math
@@ -33,7 +33,7 @@ _parse_time = parsers.milliseconds(0, _core.MAX_TIME)
 def episode_stats(
     totals: npt.NDArray[np.void], wall_time: Any, num_executors: int
 ) -> dict[str, Any]:
-    """An array for each key, from the totals of episodes that ended at `wall_time`."""
+    """Returns an array for each statistic, from totals of episodes that ended at `wall_time`."""
     length = np.maximum(wall_time, 1)
     return {
         "mean_job_duration_s": totals["job_time"] / totals["jobs_arrived"] / 1000,
@@ -62,7 +62,8 @@ class Engine:
     ) -> None:
         self.workload = workload or load_workload(options.workload_name)
         if not isinstance(options.workload, Workload):
-            # By its full path, so that a pickle finds it from any working directory.
+            # The workload is named by its full path, so that a pickle finds it from any working
+            # directory.
             options = dataclasses.replace(options, workload=self.workload.name)
         self.options = options
         self._layout = {
@@ -87,7 +88,7 @@ class Engine:
             self.padding,
             _core.Recording.EXECUTORS if options.render_mode else recording,
         )
-        # Not interruptible, for that would leave half of a batch stepped.
+        # The pool is not interruptible, because that would leave half of a batch stepped.
         self.pool = _core.ThreadPool(threads, interruptible=False)
         config = options.native(self.workload)
         self.native = _core.EnvBatch(config, batch_options, self.pool, secrets.randbits(64))
@@ -108,11 +109,12 @@ class Engine:
 
     def _check_memory(self, num_envs: int) -> None:
         each = simulator_bytes(self.options, self.workload, self.options.num_initial_jobs)
-        if self.padding:  # an observation, and the bounds that Gymnasium keeps for its space
+        if self.padding:
+            # This counts an observation, and the bounds that Gymnasium keeps for its space.
             each += 6 * (
                 self.num_flat_actions + 24 * self.padding.max_rows + 16 * self.padding.max_edges
             )
-        # Asking the system would take longer than the rest of copying a small environment.
+        # A small batch is not checked, because asking the system takes longer than copying one.
         if num_envs * each > 1 << 26 and num_envs * each > (free := free_host_bytes()):
             raise ValueError(
                 f"{num_envs:,} environments need about {size_text(num_envs * each)} of memory, "
@@ -120,7 +122,7 @@ class Engine:
             )
 
     def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
-        """One environment's observations and actions."""
+        """Returns the spaces of one environment's observations and actions."""
         num_executors, job_info = self.options.num_executors, self.options.job_info
         if self.padding is not None:
             count = self.num_flat_actions
@@ -134,7 +136,7 @@ class Engine:
     def reset(
         self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
     ) -> None:
-        """`options` are those of a single environment."""
+        """Begins an episode in each masked environment. `options` are those of `Env.reset`."""
         for name in options:
             if name not in ("arrivals", "time_limit"):
                 known = ["arrivals", "time_limit", *["reset_mask"] * (len(mask) > 1)]
@@ -212,7 +214,7 @@ class Engine:
             "options": dataclasses.asdict(self.options),
             "layout": self._layout,
             "fingerprint": self.workload.fingerprint,
-            "words": self.native.save(),  # the first is the format's version
+            "words": self.native.save(),  # The first word is the format's version.
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Gantt charts: executors by time, with a colour for each job."""
+"""Draws Gantt charts, which show executors against time with a colour for each job."""
 
 import time
 from dataclasses import dataclass
@@ -23,13 +23,13 @@ _MOVING = (0.78, 0.78, 0.78, 1)
 _JOB_COLOURS = matplotlib.colormaps["tab20"](
     [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
 )
-_MOST_VECTOR_BARS = 20_000  # more would make an SVG or a PDF too slow to open
+_MOST_VECTOR_BARS = 20_000  # More bars would make an SVG or a PDF too slow to open.
 _SIZE = (9.6, 4.8)
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """An episode up to `now`."""
+    """What the executors and the jobs of an episode have done up to `now`."""
 
     marks: npt.NDArray[np.void]
     jobs: npt.NDArray[np.void]
@@ -44,7 +44,7 @@ class Timeline:
         )
 
     def spans(self) -> tuple[npt.NDArray[np.void], npt.NDArray[np.int64]]:
-        """The marks at which an executor starts to work or to move, and when each of those ends."""
+        """Returns the marks at which an executor starts to work or to move, and when each ends."""
         marks = self.marks[np.argsort(self.marks["executor"], kind="stable")]
         ends = np.full(len(marks), self.now)
         same_executor = marks["executor"][1:] == marks["executor"][:-1]
@@ -106,7 +106,7 @@ def _draw_alone(figure: Figure, timeline: Timeline) -> None:
 
 
 def picture(timeline: Timeline) -> npt.NDArray[np.uint8]:
-    """[480, 960, RGB]"""
+    """Draws the chart into an array of shape [480, 960, RGB]."""
     canvas = FigureCanvasAgg(Figure(_SIZE, dpi=100))
     _draw_alone(canvas.figure, timeline)
     canvas.draw()  # type: ignore[no-untyped-call]
@@ -117,7 +117,7 @@ class Screen:
     """A window that follows the first environment of an engine."""
 
     def __init__(self) -> None:
-        from matplotlib import pyplot  # which picks a window system
+        from matplotlib import pyplot  # Importing pyplot picks a window system.
 
         self._pyplot = pyplot
         self._figure = pyplot.figure("dagpool", figsize=_SIZE)
@@ -125,7 +125,10 @@ class Screen:
         pyplot.show(block=False)
 
     def show(self, engine: Engine, last: bool) -> None:
-        """A step takes microseconds and a picture a tenth of a second, so most are skipped."""
+        """Redraws the window.
+
+        Most calls are skipped, because a picture takes far longer than a step.
+        """
         if not last and time.monotonic() < self._due:
             return
         _draw_alone(self._figure, Timeline.of(engine, 0))

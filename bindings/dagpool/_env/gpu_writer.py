@@ -1,4 +1,4 @@
-"""Observations that a kernel writes into torch tensors on a GPU, from their packed form."""
+"""Has a kernel write observations into torch tensors on a GPU, from their packed form."""
 
 import dataclasses
 import warnings
@@ -19,7 +19,7 @@ _DTYPES = {np.dtype(name): getattr(torch, name) for name in ("bool", "int64", "f
 
 
 class GpuWriter:
-    """Its work is in order with the calling thread's current stream, like an operator's."""
+    """Writes observations on the calling thread's current stream, as a torch operator would."""
 
     def __init__(self, workload: _core.Workload, device: torch.device) -> None:
         try:
@@ -45,7 +45,7 @@ class GpuWriter:
 
 
 def gpu_named(name: str) -> torch.device | None:
-    """With its index, which for plain "cuda" is the current one."""
+    """Returns the GPU with its index, which for plain "cuda" is the current one, or else None."""
     device = torch.device(name)
     if device.type != "cuda":
         return None
@@ -53,7 +53,7 @@ def gpu_named(name: str) -> torch.device | None:
 
 
 def checked_writer(engine: Engine, device: torch.device) -> GpuWriter | None:
-    """None, with a warning, if the kernel cannot run there or differs from the host."""
+    """Returns a writer, or warns and returns None if its kernel cannot run or is wrong."""
     try:
         writer = GpuWriter(engine.workload, device)
         _check(writer, engine)
@@ -67,7 +67,7 @@ def checked_writer(engine: Engine, device: torch.device) -> GpuWriter | None:
 
 
 def _check(writer: GpuWriter, engine: Engine) -> None:
-    """On a few environments of its own, with the same settings."""
+    """Compares the kernel with the host, on a few new environments with the engine's settings."""
     options = engine.options
     cap = options.job_arrival_cap or _core.MAX_JOBS
     trial = Engine(

@@ -1,4 +1,4 @@
-"""A vector environment's `info`, as Gymnasium has it: `_key` says where `key` holds a value."""
+"""Builds a vector environment's `info`. As in Gymnasium, `_key` says where `key` holds a value."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,7 +12,7 @@ Info = dict[str, Any]
 
 
 def _masked(columns: Mapping[str, npt.NDArray[Any]], mask: npt.NDArray[np.bool_]) -> Info:
-    """From the values at the places where `mask` is true."""
+    """Spreads each column's values over the places where `mask` is true, and adds the masks."""
     info = {}
     for key, values in columns.items():
         info[key], info[f"_{key}"] = np.zeros(len(mask), values.dtype), mask.copy()
@@ -21,7 +21,7 @@ def _masked(columns: Mapping[str, npt.NDArray[Any]], mask: npt.NDArray[np.bool_]
 
 
 def step_info(engine: Engine, first: int, reports: npt.NDArray[np.void]) -> Info:
-    """For the environments from `first` on."""
+    """Builds the `info` of a step, for the environments from `first` on."""
     keys = ("wall_time", "stalled", "overflow") if engine.padding else ("wall_time", "stalled")
     info = _masked({key: reports[key] for key in keys}, np.ones(len(reports), bool))
     ended = reports["terminated"] | reports["truncated"]
@@ -33,13 +33,16 @@ def step_info(engine: Engine, first: int, reports: npt.NDArray[np.void]) -> Info
 
 
 def move_to_final(info: Info, final_observation: Callable[[int], Any]) -> None:
-    """For `SameStep`. The ended episodes' statistics also stay where the other modes have them."""
+    """Moves ended episodes into `final_info` and `final_obs`, as `SameStep` asks.
+
+    Their statistics also stay where the other modes have them.
+    """
     ended = info["_episode_stats"]
     keys = [key for key in info if key[0] != "_" and key != "episode_stats"]
     info["final_info"] = _masked({key: info[key][ended] for key in keys}, ended)
     info["final_info"].update(episode_stats=info["episode_stats"], _episode_stats=ended.copy())
     for key in keys:
-        info[key][ended] = 0  # as in the new episodes
+        info[key][ended] = 0  # The new episodes begin with these values.
 
     info["final_obs"] = np.full(len(ended), None, object)
     for index in np.flatnonzero(ended).tolist():

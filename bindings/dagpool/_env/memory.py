@@ -1,4 +1,4 @@
-"""Estimates of memory, so that what cannot fit is refused before it starts."""
+"""Estimates memory, so that what cannot fit is refused before it starts."""
 
 import contextlib
 import math
@@ -13,7 +13,7 @@ from dagpool._settings.env import ClusterSettings
 
 def free_host_bytes() -> int:
     free = int(psutil.virtual_memory().available)
-    # A container's limit does not show there. The file says "max" if there is none.
+    # psutil does not see a container's limit. The file says "max" if there is none.
     with contextlib.suppress(OSError, ValueError):
         limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
         free = min(free, max(limit - psutil.Process().memory_info().rss, 0))
@@ -21,7 +21,7 @@ def free_host_bytes() -> int:
 
 
 def simulator_bytes(env: ClusterSettings, workload: _core.Workload, active_jobs: float) -> float:
-    """For one environment, with the slack that its tables have after growing."""
+    """Estimates one environment's bytes, with the slack that its tables have after growing."""
     stages_in_job = workload.num_stages / workload.num_templates
     return 2048 + 64 * env.num_executors + 256 * (stages_in_job + 1) * active_jobs
 
@@ -36,6 +36,6 @@ def expected_jobs(env: ClusterSettings, workload: _core.Workload) -> float:
         return env.num_initial_jobs
     if env.mean_time_limit is None:
         return env.num_initial_jobs + later
-    # The mean of the lesser of `later` and an exponential number of arrivals.
+    # The later jobs number the mean of the lesser of `later` and an exponential count of arrivals.
     mean = rate * env.mean_time_limit
     return env.num_initial_jobs - mean * math.expm1(-later / mean)

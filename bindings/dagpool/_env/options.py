@@ -24,7 +24,8 @@ class EnvOptions(EnvSettings):
     """The keywords of both environments. docs/vector-env.md describes them."""
 
     observation: str = setting("packed", choice("graph", "packed", "padded"))
-    allow_decline: bool | None = setting(None, optional(boolean))  # None: only for "graph"
+    # With None, only "graph" allows it.
+    allow_decline: bool | None = setting(None, optional(boolean))
     on_invalid: str = setting("raise", choice("raise", "clip"))
     job_info: bool = setting(False, boolean)
     max_jobs: int = setting(64, integer(1, 1 << 20))
@@ -45,7 +46,7 @@ def parse_options(
 ) -> EnvOptions:
     def change(options: EnvOptions) -> EnvOptions:
         if env_cfg is not None:
-            # In spark-sched-sim's dictionary, no cap means none.
+            # In spark-sched-sim's dictionary, a missing cap means that there is none.
             options = schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
         if workload is not None:
             options = schema.update(options, {"workload": workload})
@@ -81,7 +82,7 @@ def parse_reset_mask(mask: Any, num_envs: int) -> npt.NDArray[np.bool_]:
 def parse_torch_device(device: Any) -> str | None:
     if device is None:
         return None
-    import torch  # only those who ask for tensors need it
+    import torch  # Only those who ask for tensors need torch.
 
     try:
         name = str(torch.device(device))

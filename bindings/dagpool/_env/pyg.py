@@ -1,11 +1,11 @@
-"""Packed observations as PyTorch Geometric batches."""
+"""Converts packed observations to PyTorch Geometric batches."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
 def to_pyg(obs: Mapping[str, Any]) -> Any:
-    """A `torch_geometric.data.Batch` with a graph for each environment, sharing the arrays' memory.
+    """Returns a `torch_geometric.data.Batch` of a graph for each environment, without copying.
 
     It has the observation's keys, and also `job` (each row's job) and `job_env` (each job's
     environment), for pooling. Needs torch_geometric.
@@ -31,7 +31,7 @@ def to_pyg(obs: Mapping[str, Any]) -> Any:
 
     batch = Batch(_base_cls=Data, **tensors, job=job, job_env=job_env, batch=job_env[job], ptr=ptr)
     batch._num_graphs = num_envs
-    # What Batch.from_data_list would have noted, so that batch[i] and to_data_list() work.
+    # Batch.from_data_list would have noted these, and batch[i] and to_data_list() need them.
     edge_ptr = torch.searchsorted(tensors["edge_index"][0].contiguous(), ptr)
     batch._slice_dict = {"x": ptr, "edge_index": edge_ptr, "stage_mask": ptr, "job": ptr}
     batch._slice_dict |= {"exec_mask": env_ptr, "supply": env_ptr}

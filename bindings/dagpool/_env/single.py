@@ -47,7 +47,7 @@ class Env(gymnasium.Env[Observation, Any]):
         self._start_transients(self._engine.single_spaces())
 
     def _start_transients(self, own_spaces: tuple[spaces.Space[Any], spaces.Space[Any]]) -> None:
-        """What a pickle leaves out."""
+        """Makes the attributes that a pickle leaves out."""
         self.observation_space, self.action_space = own_spaces
         self._in_use = threading.Lock()
 
@@ -62,7 +62,7 @@ class Env(gymnasium.Env[Observation, Any]):
         return self._engine.native.now(0)
 
     def job_durations(self) -> npt.NDArray[np.int64]:
-        """In ms, for each job that has arrived. An unfinished one counts up to the present."""
+        """Returns the ms that each job has taken. An unfinished one counts up to the present."""
         with self._in_use:
             jobs = self._engine.native.jobs(0)
         ends = np.minimum(jobs["completion"], self.wall_time)
@@ -85,7 +85,7 @@ class Env(gymnasium.Env[Observation, Any]):
             return self._observe(), {"wall_time": 0}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Raises ValueError, having changed nothing, if the action is not a legal one."""
+        """Takes an action. An illegal one raises ValueError, and changes nothing."""
         pair = (whole(action, "the action"), None) if self._engine.padding else _parse_pair(action)
         with self._in_use:
             return self._step(*pair)
@@ -109,14 +109,14 @@ class Env(gymnasium.Env[Observation, Any]):
         return self._observe(), reward, terminated, truncated, info
 
     def action_masks(self) -> npt.NDArray[np.bool_]:
-        """The padded observation's `action_mask`, under the name that sb3-contrib calls."""
+        """Returns the padded observation's `action_mask`, under the name that sb3-contrib calls."""
         if self._engine.padding is None:
             raise TypeError("only observation='padded' has flat actions")
         with self._in_use:
             return np.asarray(self._observe()["action_mask"], bool)
 
     def render(self) -> Any:
-        """The episode's Gantt chart so far: an RGB array, or for "human" a window."""
+        """Draws the episode's Gantt chart so far: as an RGB array, or for "human" in a window."""
         pictures = self._engine.render()
         return pictures[0] if pictures else None
 
@@ -157,12 +157,12 @@ class Env(gymnasium.Env[Observation, Any]):
         twin = object.__new__(type(self))
         with self._in_use:
             vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
-        # Shared, because making them takes longer than all the rest.
+        # The twin shares the spaces, because making them takes longer than all the rest.
         twin._start_transients((self.observation_space, self.action_space))
         return twin
 
     def __copy__(self) -> "Env":
-        """A shallow copy would step the original too."""
+        """Copies deeply, because a shallow copy would step the original too."""
         return copy.deepcopy(self)
 
 

@@ -1,4 +1,4 @@
-"""The vector environment."""
+"""The Gymnasium vector environment, which steps many clusters at once."""
 
 import contextlib
 import copy
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 Mask = npt.NDArray[np.bool_]
 StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
-_Range = tuple[int, int]  # of environments: a part, or all
+_Range = tuple[int, int]  # A range of environments is one part, or all of them.
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
@@ -109,11 +109,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self.num_executors = options.num_executors
         self.render_mode = options.render_mode
         self._make_spaces()
-        self._gpu_writer()  # checks it now
+        self._gpu_writer()  # The GPU's kernel is checked now, not at the first step.
 
     def _start_transients(self) -> None:
-        """What a copy does not take over."""
-        # Re-entrant, so that a Ctrl-C that skips its release does not lock its own thread out.
+        """Makes the attributes that a copy does not take over."""
+        # The lock is re-entrant, so that a Ctrl-C that skips its release does not lock its own
+        # thread out.
         self._in_use = threading.RLock()
         self._process = os.getpid()
         self._background: ThreadPoolExecutor | None = None
@@ -135,7 +136,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self.observation_space = packed_observations(executors, options.job_info, count)
             self.action_space = pair_actions(executors, options.declines, count)
 
-    # Read-only, because the native batch was made for them.
+    # These are read-only, because the native batch was made for them.
     @property
     def num_envs(self) -> int:  # type: ignore[override]
         return int(self._parts[-1].stop)
@@ -162,9 +163,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, Info]:
-        """An int seeds sequence i with `seed + i`; a list has a seed or None for each environment.
+        """Begins episodes. An int seeds sequence i with `seed + i`; a list seeds each environment.
 
-        The options are `reset_mask`, and those of `Env.reset` for the episodes that begin now.
+        A None in the list leaves that environment's seed as it is. The options are `reset_mask`,
+        and those of `Env.reset` for the episodes that begin now.
         """
         with self._exclusive():
             options = dict(options or {})
@@ -177,7 +179,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             return self._observe((0, self.num_envs), self._gpu_writer()), info
 
     def step(self, actions: Any) -> StepResult:
-        """Raises, having changed no environment, if any action is not a legal one."""
+        """Takes an action in each environment. An illegal one raises, and none of them changes."""
         with self._exclusive():
             self._accept((0, self.num_envs), actions)
             result = self._advance((0, self.num_envs), self._gpu_writer())()
@@ -195,7 +197,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             try:
                 self._sent.append((part, self._background.submit(self._advance, envs, writer)))
             except KeyboardInterrupt:
-                self._await_threads()  # the step may have started without being noted
+                self._await_threads()  # The step may have started without being noted.
                 raise
 
     def recv(self) -> tuple[int, StepResult]:
@@ -203,18 +205,19 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         with self._exclusive(any_sent=True):
             if not self._sent:
                 raise RuntimeError("there is nothing to receive: call send first")
-            self._sent[0][1].exception()  # waits; after Ctrl-C the result can still be had
+            # This waits, and after Ctrl-C the result can still be had.
+            self._sent[0][1].exception()
             part, future = self._sent.popleft()
             return part, future.result()()
 
     def observe(self, part: int | None = None) -> Observation:
-        """The present observation of a part, or of all."""
+        """Returns the present observation of a part, or of all environments."""
         with self._exclusive(part):
             self._await_threads()
             return self._observe(self._range(part), self._gpu_writer())
 
     def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
-        """What a heuristic or a model would do now in each environment, ready for `step`."""
+        """Returns what a heuristic or a model would do now in each environment, for `step`."""
         with self._exclusive(part):
             if not isinstance(scheduler, Scheduler):
                 if scheduler not in self._named or self._named[scheduler]._spec.is_outdated():
@@ -231,7 +234,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
 
     def render(self) -> Any:
-        """Each environment's Gantt chart as an RGB array; for "human", the first's in a window."""
+        """Draws each environment's Gantt chart as an RGB array, or the first one's in a window."""
         with self._exclusive():
             return self._engine.render()
 
@@ -241,7 +244,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
                 self._background.shutdown()
             self._engine.close_window()
             self._start_transients()
-            del self._engine.native, self._engine.pool  # frees the memory and ends the threads
+            # This frees the memory and ends the threads.
+            del self._engine.native, self._engine.pool
 
     @contextlib.contextmanager
     def _exclusive(self, part: int | None = None, any_sent: bool = False) -> Iterator[None]:
@@ -262,7 +266,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             lock.release()
 
     def _await_threads(self) -> None:
-        """They serve one caller at a time, so this waits for the steps under way."""
+        """Waits for the steps under way, because the native threads serve one caller at a time."""
         if self._background is not None:
             self._background.submit(int).result()
 
@@ -330,10 +334,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         return obs if self._device is None else to_device(obs, self._device)
 
     def _gpu_writer(self) -> "GpuWriter | None":
-        """None if the host writes the observations."""
+        """Returns the GPU's writer of observations, or None if the host writes them."""
         if self._device is None:
             return None
-        from dagpool._env.gpu_writer import checked_writer, gpu_named  # these import torch
+        from dagpool._env.gpu_writer import checked_writer, gpu_named  # This module imports torch.
 
         gpu = gpu_named(self._device)
         if gpu not in self._writers:
@@ -356,5 +360,5 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._make_spaces()
 
     def __copy__(self) -> "VectorEnv":
-        """A shallow copy would step the original too."""
+        """Copies deeply, because a shallow copy would step the original too."""
         return copy.deepcopy(self)

@@ -20,7 +20,7 @@ PERCENTILES = (50, 90, 99)
 
 @dataclass(frozen=True)
 class SchedulerResult:
-    """One scheduler's. Stalled episodes count in no statistic."""
+    """What one scheduler did in all episodes. Stalled episodes count in no statistic."""
 
     outcomes: Outcomes
     jobs: npt.NDArray[np.void]
@@ -31,18 +31,18 @@ class SchedulerResult:
         return np.repeat(of_episode, self.outcomes["jobs_arrived"])
 
     def job_ends(self) -> npt.NDArray[np.int64]:
-        """An unfinished job counts up to its episode's end."""
+        """Returns when each job ended, in ms. An unfinished one ends with its episode."""
         ends: npt.NDArray[np.int64] = self.for_each_job(self.outcomes["elapsed"])
         np.minimum(ends, self.jobs["completion"], out=ends)
         return ends
 
     def job_durations(self) -> Values:
-        """In seconds."""
+        """Returns each job's duration in seconds, except in episodes that stalled."""
         durations: Values = (self.job_ends() - self.jobs["arrival"]) / 1000
         return np.compress(self.for_each_job(self.outcomes["stalls"] == 0), durations)
 
     def makespans(self) -> Values:
-        """In ms, or NaN for a stall."""
+        """Returns when each episode's last job ended, in ms, or NaN for a stall."""
         counts = self.outcomes["jobs_arrived"]
         last_ends = np.maximum.reduceat(self.job_ends(), counts.cumsum() - counts)
         return np.where(self.outcomes["stalls"] > 0, np.nan, last_ends)

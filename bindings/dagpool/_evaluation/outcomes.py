@@ -1,4 +1,4 @@
-"""Statistics over the outcomes of rollouts (`Outcome` in host/batch/shard.hpp)."""
+"""Statistics over the outcomes of rollouts, which are records of the engine's `Outcome`."""
 
 import math
 from dataclasses import dataclass
@@ -12,13 +12,18 @@ Values = npt.NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Estimate:
-    mean: float | None  # None without any value
-    stderr: float | None  # None with fewer than two, like the next
-    interval: list[float] | None  # of 95% confidence
+    """A mean with its standard error and its interval of 95% confidence.
+
+    The mean is None without any value, and the others are None with fewer than two.
+    """
+
+    mean: float | None
+    stderr: float | None
+    interval: list[float] | None
 
     @staticmethod
     def of(values: Values) -> "Estimate":
-        """Leaves out NaN, which marks a stalled episode."""
+        """Estimates the mean of the values, leaving out NaN, which marks a stalled episode."""
         values = values[~np.isnan(values)]
         if len(values) < 2:
             return Estimate(float(values[0]) if len(values) else None, None, None)
@@ -28,7 +33,7 @@ class Estimate:
 
 
 def _student_quantile(freedom: int) -> float:
-    """The 97.5th percentile of Student's t, within 0.1%: a table, then Fisher's expansion."""
+    """Returns the 97.5th percentile of Student's t to 0.1%, by a table or Fisher's expansion."""
     if freedom <= 4:
         return (12.706, 4.303, 3.182, 2.776)[freedom - 1]
     return (
@@ -41,13 +46,13 @@ def _student_quantile(freedom: int) -> float:
 
 
 def episode_durations(outcomes: Outcomes) -> Values:
-    """Each episode's mean job duration in seconds; NaN if a stall cut them short."""
+    """Returns each episode's mean job duration in seconds, or NaN if a stall cut it short."""
     durations = outcomes["job_time"] / outcomes["jobs_arrived"] / 1000
     return np.where(outcomes["stalls"] > 0, np.nan, durations)
 
 
 def pooled_duration(outcomes: Outcomes) -> float:
-    """The mean duration in seconds over all jobs of the rollouts that did not stall, or NaN."""
+    """Returns the mean duration in seconds over all jobs of rollouts that did not stall, or NaN."""
     whole = outcomes[outcomes["stalls"] == 0]
     jobs = int(whole["jobs_arrived"].sum())
     return float(whole["job_time"].sum()) / jobs / 1000 if jobs else math.nan

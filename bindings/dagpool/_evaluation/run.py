@@ -1,4 +1,4 @@
-"""`dagpool eval`: plays the same episodes with each scheduler."""
+"""Runs an evaluation, in which each scheduler plays the same episodes."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,8 @@ from dagpool._evaluation.tuning import tuned
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import load_workload
 
-MAX_JOBS = 200_000_000  # over all episodes and schedulers; each is kept, for the percentiles
+# This limits the jobs of all episodes and schedulers, because each is kept for the percentiles.
+MAX_JOBS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def compare_schedulers(
 
 
 def _plot(comparison: Comparison, runners: Mapping[str, Runner], path: Path) -> None:
-    from dagpool._env.gantt import Timeline  # matplotlib is slow to import
+    from dagpool._env.gantt import Timeline  # matplotlib is slow to import.
     from dagpool._evaluation.plot import plot_comparison
 
     timelines = {}

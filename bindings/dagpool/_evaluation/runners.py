@@ -1,4 +1,4 @@
-"""The schedulers of an evaluation, native or in Python, and how each plays its episodes."""
+"""Plays episodes with a native scheduler, or with one that is written in Python."""
 
 import dataclasses
 import importlib
@@ -30,13 +30,17 @@ _CLASS_NAME = re.compile(r"(\w[\w.]*):(\w+)")
 
 
 class SchedulerError(Exception):
-    """Of no kind that the command shortens to one line: users need their code's traceback."""
+    """A user's scheduler failed.
+
+    The command does not shorten this error, so its traceback shows.
+    """
 
 
 @dataclass(frozen=True)
 class Played:
     outcomes: Outcomes
-    jobs: npt.NDArray[np.void]  # episode after episode; outcomes["jobs_arrived"] says how many
+    # The jobs come episode after episode, and outcomes["jobs_arrived"] says how many each has.
+    jobs: npt.NDArray[np.void]
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,15 @@ class Episodes:
 
 @dataclass(frozen=True)
 class NativeRunner:
+    """Plays a heuristic or a model inside the engine, many episodes at once."""
+
     spec: SchedulerSpec
 
     def play(self, episodes: Episodes) -> Played:
         env, workload, pool = episodes.env, episodes.workload, episodes.pool
         config = env.native(workload)
-        at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))  # if none finished
+        # At worst, no job finishes before the last one arrives.
+        at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
         scheduler = self.spec.on(pool)
         outcomes, jobs = [], []
@@ -84,6 +91,8 @@ class NativeRunner:
 
 @dataclass(frozen=True)
 class PythonRunner:
+    """Plays an object with a method `schedule(obs)` through `Env`, one episode at a time."""
+
     scheduler: Any
 
     def play(self, episodes: Episodes) -> Played:
@@ -102,7 +111,8 @@ class PythonRunner:
         return Played(outcomes, np.concatenate(jobs))
 
     def replay(self, env: Env, episode_seed: int) -> None:
-        wrapper = getattr(self.scheduler, "env_wrapper_cls", None)  # spark-sched-sim's convention
+        # spark-sched-sim's schedulers name the wrapper that they need in this attribute.
+        wrapper = getattr(self.scheduler, "env_wrapper_cls", None)
         wrapped = wrapper(env) if wrapper else env
         obs, _ = wrapped.reset(seed=episode_seed)
         name, done = type(self.scheduler).__name__, False
@@ -127,7 +137,7 @@ def make_env(settings: EnvSettings, **options: Any) -> Env:
 
 
 def _import_class(module_name: str, class_name: str) -> Any:
-    if str(Path.cwd()) not in sys.path:  # as with `python -m`
+    if str(Path.cwd()) not in sys.path:  # The working folder is searched, as with `python -m`.
         sys.path.insert(0, str(Path.cwd()))
     try:
         module = importlib.import_module(module_name)

@@ -1,4 +1,4 @@
-"""Fits a heuristic's parameters to a setting."""
+"""Fits a heuristic's parameters to a scenario."""
 
 import dataclasses
 import math
@@ -12,13 +12,13 @@ from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.env import EnvSettings
 
 # All candidates play a few episodes, and fewer and fewer of the best play more.
-_ROUNDS = ((16, 16), (64, 5), (256, 1))  # episodes, and how many go on
+_ROUNDS = ((16, 16), (64, 5), (256, 1))  # A round has its episodes, and how many candidates go on.
 
 
 def _grid(heuristic: str | None, env: EnvSettings, kiloseconds: float) -> list[dict[str, float]]:
     if heuristic == "weighted-fair":
         return [{"alpha": quarters / 4} for quarters in range(-8, 9)]
-    # The cap of a job with the workload's mean work, as a share of the cluster.
+    # Each share is the part of the cluster that caps a job with the workload's mean work.
     shares = (0.05, 0.08, 0.12, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.8, 1)
     return [
         {"c": float(f"{share * env.num_executors / kiloseconds**p:.3g}"), "p": p}

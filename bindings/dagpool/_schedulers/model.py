@@ -10,7 +10,7 @@ import numpy.typing as npt
 from dagpool import _core
 from dagpool._settings.agent import NetworkSettings
 
-Weights = npt.NDArray[np.float32]  # flat, in the order of Architecture.tensor_shapes()
+Weights = npt.NDArray[np.float32]  # Weights are flat, in the order of Architecture.tensor_shapes().
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Model:
         if self.kernel_obstacle is None:
             network = _core.simd_network(architecture, pool)
         else:
-            from dagpool._base.libtorch import (
-                native,  # only these shapes need the trainers' extension
-            )
+            from dagpool._base.libtorch import native  # Only these shapes need torch.
 
             network = native.cpu_network(architecture, pool)
         network.set_weights(self.weights)
@@ -37,6 +35,6 @@ class Model:
 
 
 def network_of(agent: NetworkSettings) -> NetworkSettings:
-    """Just the network's part of the agent's settings."""
+    """Returns just the network's part of the agent's settings."""
     names = (field.name for field in dataclasses.fields(NetworkSettings))
     return NetworkSettings(**{name: getattr(agent, name) for name in names})

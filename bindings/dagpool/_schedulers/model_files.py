@@ -1,4 +1,4 @@
-"""Model files: state dicts that both dagpool and spark-sched-sim load.
+"""Reads and writes model files, which are state dicts that spark-sched-sim loads too.
 
 The tensors give the network's widths but not its activations. We record those in the state dict's
 `_metadata`, which `load_state_dict` tolerates where it would refuse a further key.
@@ -20,7 +20,8 @@ from dagpool._base import schema
 from dagpool._schedulers.model import Model, Weights, network_of
 from dagpool._settings.agent import NetworkSettings
 
-FORMAT_VERSION = 3  # 2 has no scales, and 1 no `architecture` either: those mean Decima's
+# Format 2 has no scales, and format 1 no `architecture` either. Both mean Decima's.
+FORMAT_VERSION = 3
 
 
 _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
@@ -42,7 +43,7 @@ def model_to_bytes(model: Model) -> bytes:
 
 
 def load_model(path: Path, activations: NetworkSettings) -> Model:
-    """`activations` are those to assume if the file does not say, as spark-sched-sim's do not."""
+    """Reads a model. `activations` hold if the file records none, as spark-sched-sim's do not."""
     try:
         state = _read_state_dict(path)
         assumed = NetworkSettings(
@@ -60,12 +61,12 @@ def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
         try:
             state = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
-            # torch's own message advises loading it unsafely.
+            # The message is ours, because torch's own advises loading the file unsafely.
             raise ValueError(
                 "damaged, or not a plain state dict, and loading more than tensors could run code; "
                 "write it with torch.save(model.state_dict(), path)"
             ) from None
-        except Exception as error:  # a damaged file can raise anything
+        except Exception as error:  # A damaged file can raise anything.
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise ValueError(f"damaged, or not a torch file ({reason})") from None
     if not isinstance(state, Mapping):

@@ -1,4 +1,4 @@
-"""Heuristics and trained models."""
+"""The scheduler object that users call from Python, with one observation at a time."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from dagpool._settings.table import Settings
 
 
 class Scheduler:
-    """Made by `load_scheduler`. For a whole batch, hand it to `VectorEnv.act`."""
+    """A scheduler from `load_scheduler`. For a whole batch, hand it to `VectorEnv.act`."""
 
     def __init__(self, name: str, spec: SchedulerSpec, num_executors: int, seed: int) -> None:
         self.name = name
@@ -27,7 +27,7 @@ class Scheduler:
         self._num_decisions = 0
 
     def schedule(self, obs: Observation) -> tuple[dict[str, int], dict[str, float]]:
-        """The action for `Env.step`, and a dict that for a model holds its log-probability."""
+        """Returns the action for `Env.step`, and a dict that holds a model's log-probability."""
         bits = _core.draw(self._seed, self._num_decisions)
         stage_idx, num_exec, log_prob = self._query(obs).decide(self._native, bits)
         self._num_decisions += 1
@@ -37,7 +37,7 @@ class Scheduler:
     def scores(
         self, obs: Observation, stage_idx: int
     ) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
-        """A model's scores: of each schedulable stage, and of each count for that stage."""
+        """Returns a model's scores of each schedulable stage, and of each count for `stage_idx`."""
         if not isinstance(self._native, _core.Network):
             raise TypeError(f"{self.name} is a heuristic; only models have scores")
         return self._query(obs).scores(self._native, whole(stage_idx, "stage_idx"))
@@ -83,7 +83,7 @@ def load_scheduler(
     agent: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Scheduler:
-    """A heuristic, or the model in a file.
+    """Returns a heuristic, or the model in a file.
 
     Args:
         name_or_file: `fair`, `fifo`, `random`, `weighted-fair`, `sjf`, `sjf-capped`,

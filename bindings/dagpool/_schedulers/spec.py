@@ -21,13 +21,14 @@ _GREEDY = ":greedy"
 
 @dataclass(frozen=True)
 class SchedulerSpec:
-    """A native scheduler, which can be made for any pool of threads."""
+    """Describes a native scheduler, so that it can be made for any pool of threads."""
 
     heuristic: str | None = None
     parameters: Mapping[str, float] = field(default_factory=dict)
     model: Model | None = None
     greedy: bool = False
-    source: tuple[Path, tuple[int, ...]] | None = None  # the model's file, and its version
+    # This is the model's file, with the version that was read.
+    source: tuple[Path, tuple[int, ...]] | None = None
 
     def is_outdated(self) -> bool:
         return self.source is not None and version_of(self.source[0]) != self.source[1]
@@ -45,7 +46,7 @@ class SchedulerSpec:
 
 
 def model_path(name: str) -> Path:
-    """A file or folder of the user's comes before the model of that name."""
+    """Finds a model. A file or folder of the user's called `pretrained` comes before ours."""
     path = Path(name).expanduser()
     return PRETRAINED if name.lower() == "pretrained" and not path.exists() else path
 
@@ -53,7 +54,7 @@ def model_path(name: str) -> Path:
 def find_scheduler(
     name: SchedulerName, activations: NetworkSettings, keywords: Mapping[str, Any] | None = None
 ) -> SchedulerSpec:
-    """`name` is like `fair`, `sjf-capped:c=6,p=0.75`, `model.pt` or `model.pt:greedy`."""
+    """Parses a name like `fair`, `sjf-capped:c=6,p=0.75`, `model.pt` or `model.pt:greedy`."""
     text = parsers.text(name, "a scheduler")
     given = dict(keywords or {})
     heuristic, _, written = text.lower().replace("_", "-").partition(":")
@@ -67,15 +68,13 @@ def find_scheduler(
     greedy = parsers.boolean(given.pop("greedy", greedy), "greedy")
     if given:
         raise ValueError(f"a model has no parameter {next(iter(given))}; it has only greedy")
-    if path.is_dir():  # a run's or a checkpoint's
+    if path.is_dir():  # The folder of a run or a checkpoint stands for its model.
         path /= "model.pt"
     if not path.exists():
         hint = suggestion(text, [*_core.HEURISTICS, "pretrained", "a model file"])
         raise ValueError(f"there is no scheduler or file {path}: {hint}")
 
-    from dagpool._schedulers.model_files import (
-        load_model,  # imports torch, which heuristics do without
-    )
+    from dagpool._schedulers.model_files import load_model  # Heuristics do without its torch.
 
     source = path.absolute(), version_of(path)
     model = load_model(path, activations)
@@ -91,5 +90,5 @@ def _heuristic_spec(name: str, given: Mapping[str, Any]) -> SchedulerSpec:
             hint = suggestion(key, parameters) if parameters else "it has none"
             raise ValueError(f"{name} has no parameter {key}: {hint}")
         parameters[key] = parsers.number(-1e9, 1e9)(value, f"{name}'s {key}")
-    _core.make_heuristic(name, parameters)  # which checks their ranges
+    _core.make_heuristic(name, parameters)  # Making it checks the parameters' ranges.
     return SchedulerSpec(name, parameters)

@@ -9,7 +9,7 @@ from dagpool._base.schema import setting
 
 _width = integer(1, _core.MAX_WIDTH)
 
-# The argument that each activation takes, if any.
+# Each activation has the one argument that it takes, if any.
 ACTIVATIONS = {
     "LeakyReLU": "negative_slope",
     "ReLU": None,
@@ -45,6 +45,8 @@ class ActivationSettings:
 
 @dataclass(frozen=True)
 class MlpSettings:
+    """The shape of a multi-layer perceptron."""
+
     hid_dims: tuple[int, ...] = setting(
         (64, 64),
         sequence(_width, 0, _core.MAX_HIDDEN_LAYERS),
@@ -65,7 +67,7 @@ class MlpSettings:
         kind = "GELUTanh" if arguments.approximate else self.act_cls
         given, default = (
             (arguments.alpha, 1.0) if self.act_cls == "ELU" else (arguments.negative_slope, 0.01)
-        )  # torch.nn's defaults
+        )  # These are the defaults of torch.nn.
         return _core.MlpSpec(
             self.hid_dims, getattr(_core.ActivationKind, kind), default if given is None else given
         )
@@ -73,6 +75,8 @@ class MlpSettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
+    """The part of the agent's settings that a model file records."""
+
     embed_dim: int = setting(
         16, _width, "The embedding of a stage, a job or the cluster has this many numbers."
     )

@@ -50,7 +50,7 @@ def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any
 
 
 def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:
-    """From the least that a job can take alone, by its work or by its longest path."""
+    """Chooses a discount rate from the least time that a job can take, by its work or its path."""
     stages = workload.stages()
     work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
     least = work / env.num_executors

@@ -18,7 +18,7 @@ _workload: Kind[str | Workload] = Kind(
 
 @dataclass(frozen=True)
 class ClusterSettings:
-    """What `dagpool.Env` takes. The defaults are the standard setting."""
+    """A scenario: the cluster and its arrivals. The defaults are the standard scenario."""
 
     num_executors: int = setting(
         50,
@@ -75,12 +75,12 @@ class ClusterSettings:
 
     @property
     def has_end(self) -> bool:
-        """Whether arrivals ever stop."""
+        """Says whether arrivals ever stop."""
         by_themselves = self.job_arrival_rate == 0 or self.arrivals == "recorded"
         return bool(self.job_arrival_cap or self.mean_time_limit or by_themselves)
 
     def arrival_rate(self, workload: _core.Workload) -> float:
-        """Of drawn arrivals, in jobs per ms."""
+        """Returns the rate of drawn arrivals, in jobs per ms."""
         if self.load is not None:
             return self.load * self.num_executors / max(workload.mean_work, 1)
         return STANDARD_RATE if self.job_arrival_rate is None else self.job_arrival_rate

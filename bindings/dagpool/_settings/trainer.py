@@ -37,7 +37,7 @@ OPTIMIZERS = {
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    """One that is None has the default of the torch.optim class."""
+    """The optimiser's arguments. One that is None has the default of the torch.optim class."""
 
     lr: float | None = setting(
         None,
@@ -86,6 +86,8 @@ class OptimizerSettings:
 
 @dataclass(frozen=True)
 class ScenarioSettings(ClusterSettings):
+    """The keys that an entry of `mix` may have."""
+
     num_sequences: int = setting(
         1,
         integer(1, _core.MAX_ENVIRONMENTS),
@@ -106,7 +108,7 @@ class ScenarioSettings(ClusterSettings):
 
 
 def _scenario(value: object, key: str) -> dict[str, Any]:
-    """Only the keys that were given: for the others, the `env` section holds."""
+    """Parses an entry of `mix`. It keeps only the given keys, because `env` supplies the others."""
     if not isinstance(value, Mapping):
         raise ValueError(f"{key} must be a group of env's settings, like {{num_executors: 10}}")
     try:
@@ -277,13 +279,13 @@ class TrainerSettings:
     )
 
     def reached_limit(self, num_done: int, seconds: float) -> str | None:
-        """The setting that ends a run which has come this far, if any does."""
+        """Names the setting that ends a run which has come this far, if any does."""
         if self.max_minutes is not None and seconds >= 60 * self.max_minutes and num_done > 0:
             return "max_minutes"
         return "num_iterations" if num_done >= self.num_iterations else None
 
     def check(self) -> None:
-        """The rules that tie several settings together."""
+        """Checks the rules that tie several settings together."""
         if (self.beta_discount is None) == (self.reward_buff_cap is None):
             raise ValueError(
                 "give exactly one of trainer.beta_discount and trainer.reward_buff_cap"

@@ -1,4 +1,4 @@
-"""What a step can run: `train`, `eval`, `import`, or a user's function."""
+"""Finds and calls what a step runs: `train`, `eval`, `import`, or a user's function."""
 
 import importlib
 import inspect
@@ -26,7 +26,7 @@ class Action:
 
     @property
     def metrics(self) -> Sequence[str] | None:
-        """None if only running it can tell."""
+        """The names of its results, or None if only running it can tell."""
         return BUILT_IN[self.run].metrics if self.is_built_in else None
 
     def check(self, params: Params, sources: Sequence[str]) -> str | None:
@@ -34,16 +34,16 @@ class Action:
         return BUILT_IN[self.run].check(params, sources) if self.is_built_in else None
 
     def file_params(self, params: Params) -> Params:
-        """Those on which `files_read` depends."""
+        """Picks the parameters on which `files_read` depends."""
         return {key: params[key] for key in FILE_PARAMS if key in params and self.is_built_in}
 
     def files_read(self, params: Params) -> list[Path]:
         return BUILT_IN[self.run].files_read(params) if self.is_built_in else []
 
     def __call__(self, inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
-        """On a worker."""
+        """Runs the action on a worker, which must have the driver's version of its code."""
         here, there = find_action(self.run, self.module_folders).code_version, self.code_version
-        if self.is_built_in:  # nodes may have built one release apart
+        if self.is_built_in:  # Only the release is compared, because nodes may have built it apart.
             here, there = here.split()[0], there.split()[0]
         if here != there:
             raise RuntimeError(f"this worker has another version of {self.run} than the driver")
@@ -80,7 +80,7 @@ def find_action(run: str, module_folders: list[Path]) -> Action:
 
 
 def _prefer(folders: list[Path], module: str, name: str) -> None:
-    """An earlier sweep of this process may have imported another module of that name."""
+    """Makes imports find the user's module, not one of that name that an earlier sweep loaded."""
     sys.path[:] = dict.fromkeys([*map(str, folders), *sys.path])
     importlib.invalidate_caches()
     own, loaded = find_module(module, folders), sys.modules.get(module)
@@ -93,6 +93,6 @@ def _function(run: str) -> Callable[..., Any]:
     try:
         function: Callable[..., Any] = getattr(importlib.import_module(module), name)
         inspect.signature(function).bind_partial({}, {})
-    except Exception as error:  # importing the user's module can raise anything
+    except Exception as error:  # Importing the user's module can raise anything.
         raise ValueError(f"{run} is no function of (inputs, params): {error!r}") from None
     return function

@@ -29,7 +29,8 @@ from dagpool._workloads.find import is_built_in, load_workload
 from dagpool._workloads.summary import Summary
 
 Params = Mapping[str, Any]
-Inputs = Mapping[str, Mapping[str, Any]]  # each step's result, with its "folder"
+# Inputs hold each earlier step's result, with its "folder".
+Inputs = Mapping[str, Mapping[str, Any]]
 
 WORKLOAD, MODEL, CONFIG = "workload.json", "model.pt", "config.yaml"
 FILE_PARAMS = ("file", "path", "workload", "env.workload", "agent.state_dict_path", "scheduler")
@@ -39,7 +40,7 @@ FILE_PARAMS = ("file", "path", "workload", "env.workload", "agent.state_dict_pat
 class BuiltIn:
     run: Callable[[Inputs, Params, Path, int], Params]
     check: Callable[[Params, Sequence[str]], str | None]  # It may return a note for the user.
-    files_read: Callable[[Params], list[Path]]  # whose content is part of a result's key
+    files_read: Callable[[Params], list[Path]]  # These files' content is part of a result's key.
     metrics: Sequence[str]
 
 
@@ -78,12 +79,12 @@ def takes_fractions(key: str) -> bool:
 
 
 def _check_workload(env: EnvSettings) -> None:
-    if str(env.workload_name).lower() != "tpch":  # whose download is left to the workers
+    if str(env.workload_name).lower() != "tpch":  # The download of tpch is left to the workers.
         env.native(load_workload(env.workload_name))
 
 
 def _inherit(settings: Settings, inputs: Inputs) -> Settings:
-    """The cluster in which an input trained, and the workload that an input made."""
+    """Takes over the scenario in which an input trained, and the workload that an input made."""
     if config := _given(inputs, CONFIG):
         settings = dataclasses.replace(settings, env=load_settings(config).env)
     if workload := _given(inputs, WORKLOAD):
@@ -142,7 +143,7 @@ _EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "makespan_s", "utilisation",
 
 
 def _eval_request(inputs: Inputs, params: Params, threads: int) -> EvalRequest:
-    """In the setting that its input trained in, if there is one, changed by its own parameters."""
+    """Builds an evaluation from its parameters, over the scenario that an input trained in."""
     unused = ("trainer.",) if "scheduler" in params else ("trainer.", "agent.")
     if wrong := [key for key in params if key.startswith(unused)]:
         raise ValueError(f"{wrong[0]} means nothing to eval")
@@ -173,7 +174,8 @@ def _check_eval(params: Params, sources: Sequence[str]) -> None:
 def _eval_files(params: Params) -> list[Path]:
     files = _files_of(_eval_request({}, params, 1).settings)
     name = str(params.get("scheduler", "")).partition(":")[0]
-    if name and name.lower() not in _core.HEURISTICS:  # a model, or the module of a class
+    if name and name.lower() not in _core.HEURISTICS:
+        # The name is then a model's, or that of a class's module.
         model = model_path(name)
         places = (model / MODEL, model, find_module(name.removesuffix(".py"), [Path()]))
         files += [path for path in places if path and path.is_file()][:1]

@@ -1,4 +1,4 @@
-"""Workers as Ray actors. Ray starts them, carries tasks to them, and tells when they die."""
+"""Runs workers as Ray actors. Ray starts them, carries tasks to them, and tells when they die."""
 
 import contextlib
 import logging
@@ -19,9 +19,9 @@ from dagpool._base.threads import parse_threads
 from dagpool._sweep.store import TaskSpec
 from dagpool._sweep.workflow import WorkerShare
 
-Outcome = dict[str, Any] | str  # a result, or what went wrong
+Outcome = dict[str, Any] | str  # An outcome is a result, or a text that says what went wrong.
 
-_GPU_WORTH = 16  # in CPUs, for a worker's capacity
+_GPU_WORTH = 16  # In a worker's capacity, a GPU counts as this many CPUs.
 
 
 @contextlib.contextmanager
@@ -40,7 +40,7 @@ def kept_private() -> Iterator[None]:
 
 
 def _wait_for_head(address: str, seconds: float) -> None:
-    """Ray itself would try a wrong address for over ten minutes."""
+    """Waits for the cluster to answer, because Ray would try a wrong address for ten minutes."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     deadline = time.monotonic() + seconds
     while host and port.isdecimal():
@@ -57,7 +57,7 @@ def _wait_for_head(address: str, seconds: float) -> None:
 def connection(
     address: str | None, workers: int | None, share: WorkerShare, wait: float
 ) -> Iterator[None]:
-    """A program that has started Ray itself keeps that."""
+    """Joins a Ray cluster or starts a private one, unless the program has started Ray itself."""
     if ray.is_initialized():
         yield
         return
@@ -84,7 +84,7 @@ def connection(
 
 class _Actor:
     def start(self, working_folder: Path, cpus: int, gpus: float) -> None:
-        with contextlib.suppress(OSError):  # only steps with relative paths need it
+        with contextlib.suppress(OSError):  # Only steps with relative paths need it.
             os.chdir(working_folder)
         os.environ["OMP_NUM_THREADS"] = str(cpus)
         if not gpus:
@@ -99,20 +99,20 @@ class _Actor:
 
 @dataclass
 class _WorkerSlot:
-    """For one worker, on a node. When that dies, another takes its place."""
+    """The place of one worker on a node. When that worker dies, another takes it."""
 
     node: str
     cpus: int
     gpus: float
     actor: Any = None
     alive: bool = False
-    call: Any = None  # its start, or its task
-    greeting: Any = None  # sent just before the task; it fails if that never began
+    call: Any = None  # The call under way is the worker's start, or its task.
+    greeting: Any = None  # This call is sent just before the task, and fails if that never began.
     since: float = 0
 
 
 def _shares(resources: dict[str, float], share: WorkerShare) -> list[tuple[int, float]]:
-    """The CPUs and GPUs of a node's workers: by default one to a GPU, or else one to a CPU."""
+    """Returns the CPUs and GPUs of a node's workers. By default each GPU, or else CPU, has one."""
     cpus, gpus = int(resources.get("CPU", 0)), resources.get("GPU", 0)
     own_gpus = min(gpus, 1) if share.gpus is None else share.gpus
     most = int(gpus / own_gpus) if own_gpus else cpus
@@ -141,7 +141,7 @@ class Cluster:
         return len(self._places)
 
     def capacities(self) -> dict[str, float]:
-        """Of the workers that are alive."""
+        """Returns the capacity of each worker that is alive."""
         return {
             name: own.cpus + _GPU_WORTH * own.gpus
             for name, own in self._places.items()
@@ -154,7 +154,10 @@ class Cluster:
         place.call, place.since = place.actor.carry_out.remote(spec, place.cpus), time.monotonic()
 
     def poll(self, seconds: float) -> Iterator[tuple[str, float, Outcome | None]]:
-        """Each task that has ended: its worker, its seconds, and its outcome if it began."""
+        """Yields the worker, the seconds and the outcome of each task that has ended.
+
+        The outcome is None if the task never began.
+        """
         self._follow_nodes()
         calls = [place.call for place in self._places.values() if place.call]
         if calls:
@@ -208,7 +211,7 @@ class Cluster:
         known = ray.nodes()  # type: ignore[no-untyped-call]
         nodes = {node["NodeID"]: node for node in known if node["Alive"]}
         for name, place in list(self._places.items()):
-            if place.node not in nodes and not place.call:  # a call fails by itself
+            if place.node not in nodes and not place.call:  # A call to a dead node fails by itself.
                 del self._places[name]
         for id, node in nodes.items():
             for index, (cpus, gpus) in enumerate(_shares(node["Resources"], self._share)):

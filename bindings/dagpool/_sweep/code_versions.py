@@ -1,4 +1,4 @@
-"""What counts as a change to a step's code."""
+"""Decides what counts as a change to a step's code."""
 
 import ast
 import functools
@@ -12,14 +12,14 @@ from dagpool import _core
 
 @functools.cache
 def own_version() -> str:
-    """The release, and then a hash of the engine and the Python around it."""
+    """Returns the release, and then a hash of the engine and the Python around it."""
     files = [*Path(_core.__file__).parent.glob("*.so"), *Path(__file__).parents[1].rglob("*.py")]
     hashes = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
     return f"{importlib.metadata.version('dagpool')} {hashlib.sha256(b''.join(hashes)).hexdigest()}"
 
 
 def find_module(name: str, folders: Iterable[Path]) -> Path | None:
-    """Its file, if it is the user's own: in one of the folders, rather than installed."""
+    """Finds a module's file, if it is the user's own: in one of the folders, not installed."""
     for folder in folders:
         base = folder.joinpath(*name.split("."))
         for path in (base / "__init__.py", base.parent / f"{base.name}.py"):
@@ -29,13 +29,13 @@ def find_module(name: str, folders: Iterable[Path]) -> Path | None:
 
 
 def code_of(name: str, file: Path, folders: list[Path]) -> str:
-    """A definition with all that it uses of its module and of the user's other modules.
+    """Returns a definition with all that it uses of its module and of the user's other modules.
 
     Comments and layout do not count, nor do other steps in the same file.
     """
     texts: list[str] = []
     wanted = [(file, name)]
-    for path, definition in wanted:  # grows
+    for path, definition in wanted:  # The list grows during the loop.
         statements = _used_by(definition, path.read_bytes())
         texts += map(ast.unparse, statements)
         for statement in statements:
@@ -44,7 +44,7 @@ def code_of(name: str, file: Path, folders: list[Path]) -> str:
 
 
 def _imported(statement: ast.stmt, file: Path, folders: list[Path]) -> Iterator[tuple[Path, str]]:
-    """Files and the names taken from them; `*` stands for all."""
+    """Yields the user's files that a statement imports, with each name taken; `*` means all."""
     for node in ast.walk(statement):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
@@ -78,7 +78,7 @@ def _names_in(node: ast.AST) -> set[str]:
 
 
 def _changed_by(node: ast.AST) -> set[str]:
-    """The names of a module that a statement binds, or may change in place."""
+    """Returns the names of a module that a statement binds, or may change in place."""
     match node:
         case ast.FunctionDef() | ast.ClassDef():
             return {node.name}

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-_NEW_SHARE = 0.3  # of a moving average
+_NEW_SHARE = 0.3  # A new value has this share in a moving average.
 
 
 class Work(Protocol):
-    kind: str  # tasks of a kind take about equally long
-    priority: tuple[float, float]  # the step's own, then the promise of its inputs
+    """What a rule needs to know of a task."""
+
+    kind: str  # Tasks of a kind take about equally long.
+    # The step's own priority comes first, and then the promise of the task's inputs.
+    priority: tuple[float, float]
     failed_on: list[str]
 
 
@@ -27,22 +30,28 @@ class Worker(Generic[T]):
     done: int = 0
     failed: int = 0
     busy_s: float = 0
-    speed: float = 1  # moving averages; 1 is the mean of all workers
+    # This and the next are moving averages. A speed of 1 is the mean of all workers.
+    speed: float = 1
     success: float = 1
 
 
 class Rule(Generic[T]):
-    """fifo: the oldest task to the first idle worker. The others change one or two methods."""
+    """The rule `fifo`, which gives the oldest task to the first idle worker.
+
+    The other rules change one or two of its methods.
+    """
 
     def __init__(self, steal_threshold: int = 0) -> None:
-        self.workers: list[Worker[T]] = []  # those alive
+        self.workers: list[Worker[T]] = []  # Only living workers are listed.
         self._threshold = steal_threshold
-        # By the workers on which they failed, as those decide who may take them. The next is last.
+        # Waiting tasks are grouped by the workers on which they failed, because those decide who
+        # may take them. The next task of a group is its last.
         self._waiting: dict[tuple[str, ...], list[tuple[Any, int, T]]] = {}
-        self._ages: dict[T, int] = {}  # a task that is tried again keeps its place
+        self._ages: dict[T, int] = {}  # A task that is tried again keeps its place.
         self._known: dict[str, Worker[T]] = {}
         self._counts: Counter[str] = Counter(assigned=0)
-        self._times: dict[str, tuple[int, float]] = {}  # by kind: how many, and their seconds
+        # Each kind of task has how many have ended, and their total seconds.
+        self._times: dict[str, tuple[int, float]] = {}
 
     def _rank(self, task: T) -> Any:
         return 0
@@ -57,7 +66,10 @@ class Rule(Generic[T]):
         )
 
     def set_workers(self, capacities: dict[str, float]) -> None:
-        """A worker that comes back keeps its record. What was queued is dealt again."""
+        """Sets the living workers, and deals queued tasks again.
+
+        One that returns keeps its record.
+        """
         if list(capacities) == [worker.name for worker in self.workers]:
             return
         for worker in self.workers:
@@ -68,7 +80,7 @@ class Rule(Generic[T]):
         ]
 
     def assign(self) -> list[tuple[T, Worker[T]]]:
-        """Those workers are busy from now on."""
+        """Pairs tasks with idle workers, which are busy from now on."""
         pairs = []
         for task, worker in self._pairs():
             worker.task = task
@@ -81,7 +93,7 @@ class Rule(Generic[T]):
             yield pair
 
     def _take(self, workers: list[Worker[T]]) -> tuple[T, Worker[T]] | None:
-        """The next task that one of these may have, and the one that gets it."""
+        """Takes the next task that one of these workers may have, and picks its worker."""
         groups = self._waiting.items() if workers else ()
         for key, group in sorted(groups, key=lambda item: item[1][-1][:2], reverse=True):
             if willing := self._willing(group[-1][2], workers):
@@ -91,7 +103,7 @@ class Rule(Generic[T]):
         return None
 
     def _willing(self, task: T, workers: Sequence[Worker[T]]) -> list[Worker[T]]:
-        """A task that failed goes to a worker on which it has failed least."""
+        """Keeps the workers on which the task has failed least, because only they may take it."""
         fewest = min(task.failed_on.count(worker.name) for worker in self.workers)
         return [worker for worker in workers if task.failed_on.count(worker.name) <= fewest]
 

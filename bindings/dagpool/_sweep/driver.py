@@ -1,4 +1,4 @@
-"""A sweep from start to end, and what it prints on the way."""
+"""Runs a sweep from start to end, and prints its progress."""
 
 import contextlib
 import importlib.util
@@ -21,7 +21,7 @@ from dagpool._sweep.workflow import Workflow, parse_workflow
 
 _SECONDS_BETWEEN_COUNTS = 2
 _SECONDS_BETWEEN_REPORTS = 10
-_LEAST_SECONDS_WITHOUT_WORKERS = 60  # to replace one takes a few
+_LEAST_SECONDS_WITHOUT_WORKERS = 60  # Replacing a worker takes a few seconds.
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class _Driver:
 
     def run(self) -> dict[str, Any]:
         self._plan.extend()
-        self._write_report()  # so that a folder that cannot be written fails before any work
+        self._write_report()  # A folder that cannot be written then fails before any work.
         with saving_at_the_end(lambda: self._write_report(plot=True)):
             if self._plan.counts["pending"]:
                 self._execute()
@@ -101,7 +101,7 @@ class _Driver:
         return self._result
 
     def _execute(self) -> None:
-        from dagpool._sweep.cluster import Cluster, connection  # Ray is slow to import and start
+        from dagpool._sweep.cluster import Cluster, connection  # Ray is slow to import and start.
 
         request, options = self._request, self._options
         most_workers = None if request.address else request.workers

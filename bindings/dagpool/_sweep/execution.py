@@ -23,7 +23,7 @@ class Execution:
         self._say = say
 
     def wait_for_workers(self, wanted: int | None, seconds: float, nodes_may_join: bool) -> None:
-        """By default, for as many as the nodes that are there have room for."""
+        """Waits for `wanted` workers, or by default for as many as the nodes have room for."""
         cluster, deadline = self._cluster, time.monotonic() + seconds
         while True:
             list(cluster.poll(_POLL_SECONDS))
@@ -65,7 +65,7 @@ class Execution:
         worker = next(worker for worker in self._rule.workers if worker.name == name)
         task = worker.task
         assert task is not None
-        if outcome is None:  # the worker had died while idle, which is not held against the task
+        if outcome is None:  # The worker had died while idle, which is not held against the task.
             worker.task = None
             self._try_again(task)
             return

@@ -20,6 +20,8 @@ State = Literal["pending", "running", "done", "failed", "skipped"]
 
 @dataclass(eq=False)
 class Task:
+    """One step with fixed parameters and inputs. Its folder in the store identifies it."""
+
     step: Step
     params: dict[str, Any]
     inputs: dict[str, "Task"]
@@ -31,7 +33,7 @@ class Task:
     priority: tuple[float, float] = (0, 0)
     failed_on: list[str] = field(default_factory=list)
     children: list["Task"] = field(default_factory=list)
-    trials: list["Trial"] = field(default_factory=list)  # that wait for it
+    trials: list["Trial"] = field(default_factory=list)  # These trials wait for it.
 
     @property
     def is_over(self) -> bool:
@@ -44,15 +46,19 @@ class Task:
 
 @dataclass(frozen=True)
 class Run:
+    """One pass through the workflow, with a value for every parameter."""
+
     point: dict[str, Any]
-    tasks: dict[str, Task]  # by step
+    tasks: dict[str, Task]  # The keys are the steps' names.
 
 
 @dataclass(eq=False)
 class Trial:
+    """One point of the search, and the objective's value there."""
+
     number: int
     point: dict[str, Any]
-    runs: list[Run]  # one, unless the objective is a mean over some parameters
+    runs: list[Run]  # There is one run, unless the objective is a mean over some parameters.
     num_waiting: int = 0
     value: float | None = None
     error: str | None = None
@@ -64,7 +70,7 @@ class Plan:
         self.search = Search(workflow)
         self.trials: list[Trial] = []
         self.tasks: dict[Path, Task] = {}
-        self.ready: deque[Task] = deque()  # for the caller to take
+        self.ready: deque[Task] = deque()  # The caller takes tasks from here.
         self.counts: Counter[State] = Counter()
         self.num_stored = 0
         self._store = store
@@ -123,7 +129,7 @@ class Plan:
         folder = self._store.folder_for(
             step, params, {name: task.folder for name, task in inputs.items()}
         )
-        if folder in self.tasks:  # two steps that do the same
+        if folder in self.tasks:  # Two steps that do the same share a task.
             return self.tasks[folder]
         task = self.tasks[folder] = Task(step, params, inputs, folder, step.name)
         self.counts["pending"] += 1
@@ -148,7 +154,7 @@ class Plan:
             self.ready.append(task)
 
     def _promise(self, inputs: Mapping[str, Task]) -> float:
-        """By the objective's metric, in those inputs that have it too."""
+        """Rates a task by the best value of the objective's metric among its inputs' results."""
         objective = self.workflow.options.objective
         values = (objective.of(task.result) for task in inputs.values())
         return max(
@@ -168,7 +174,7 @@ class Plan:
         return None
 
     def _finish(self, trial: Trial) -> None:
-        """A failure on a side branch leaves the trial its value."""
+        """Gives a trial its value, which a failure on a side branch does not take away."""
         objective = self.workflow.options.objective
         values = [objective.of(run.tasks[objective.step].result) for run in trial.runs]
         if None not in values:

@@ -10,7 +10,7 @@ from dagpool._base.figures import saved_figure
 
 
 def plot_search(values: Mapping[int, float], sign: int, metric: str, path: Path) -> None:
-    """`values` by trial. With a `sign` of 1, less is better."""
+    """Draws each trial's value, and the best so far. With a `sign` of 1, less is better."""
     trials, points = list(values), np.array(list(values.values()))
     with saved_figure(path, 8, 4.5) as figure:
         axes = figure.subplots()

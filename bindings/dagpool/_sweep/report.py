@@ -1,4 +1,4 @@
-"""What a sweep leaves: the table of trials, the best configuration and the plot."""
+"""Writes what a sweep leaves: the table of trials, the best configuration and the plot."""
 
 import itertools
 import json
@@ -18,7 +18,7 @@ _JSON, _CSV, _BEST, _PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", 
 
 
 def trial_record(plan: Plan, trial: Trial) -> dict[str, Any]:
-    """Nothing in it depends on when or where a task ran."""
+    """Describes a trial, in a way that does not depend on when or where its tasks ran."""
 
     def of_run(run: Run) -> dict[str, Any]:
         steps = {
@@ -46,11 +46,11 @@ def best_trial(plan: Plan) -> Trial | None:
 
 
 def _best_training(plan: Plan, trial: Trial) -> Task | None:
-    """The last train step before the objective, in the trial's best run."""
+    """Finds the last train step before the objective, in the trial's best run."""
     objective = plan.workflow.options.objective
     ends = [run.tasks[objective.step] for run in trial.runs]
     tasks = [min(ends, key=lambda task: objective.sign * (objective.of(task.result) or 0))]
-    for task in tasks:  # grows, to the nearest ancestors first
+    for task in tasks:  # The list grows during the loop, with the nearest ancestors first.
         if task.step.action.run == "train" and (task.folder / CONFIG).is_file():
             return task
         tasks += [source for source in task.inputs.values() if source not in tasks]
@@ -94,7 +94,7 @@ class Report:
                 dump_settings(with_values(load_settings(training.folder / CONFIG), fresh)),
             )
         if plot and best:
-            from dagpool._sweep.plot import plot_search  # matplotlib is slow to import
+            from dagpool._sweep.plot import plot_search  # matplotlib is slow to import.
 
             values = {trial.number: trial.value for trial in plan.trials if trial.value is not None}
             plot_search(
@@ -103,7 +103,7 @@ class Report:
         return content
 
     def _set_aside_other_sweep(self, content: dict[str, Any]) -> None:
-        """Files that are there stay, in earlier/N, unless this sweep has all of their trials."""
+        """Moves existing files to earlier/N, unless this sweep has all of their trials."""
 
         def identities(table: Any) -> set[str]:
             keys = (
@@ -128,7 +128,7 @@ class Report:
                 path.rename(earlier / path.name)
 
     def _write_csv(self, trials: list[dict[str, Any]]) -> None:
-        """A row for each run."""
+        """Writes the table of trials, with a row for each run."""
         rows, metrics = [], dict[str, None]()
         for trial in trials:
             for run in trial["runs"]:

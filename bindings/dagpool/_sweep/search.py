@@ -26,15 +26,15 @@ class Search:
 
     @property
     def num_left(self) -> int:
-        """At most."""
+        """The most trials that may still be proposed."""
         return 0 if self.out_of_patience else self._workflow.budget - self._num_asked
 
     def report(self, number: int, loss: float | None) -> None:
-        """None for a trial that failed."""
+        """Takes a trial's loss, which is None if the trial failed."""
         self._losses[number] = loss
 
     def proposals(self) -> Iterator[dict[str, Any]]:
-        """All that can be made now. Reports may come in between."""
+        """Yields all the proposals that can be made now. Reports may come in between."""
         while self.num_left:
             if self._num_told >= self._num_needed() and self._has_patience():
                 self._num_asked += 1
@@ -50,14 +50,17 @@ class Search:
                 return
 
     def _has_patience(self) -> bool:
-        """Trials under way count as no gain until they prove one. A generation is never cut."""
+        """Says whether the search may go on without a gain.
+
+        Trials under way count as no gain until they prove one, and a generation is never cut.
+        """
         settings = self._settings
         if settings.method == "evolution" and self._num_asked % settings.population:
             return True
         return self._num_asked - self._num_at_gain < (settings.patience or math.inf)
 
     def _num_needed(self) -> int:
-        """How many results the next proposal rests on."""
+        """Returns how many results the next proposal rests on."""
         if self._settings.method == "evolution":
             return self._num_asked - self._num_asked % self._settings.population
         return self._num_asked + 1 - self._ahead if self._ahead else 0
@@ -72,7 +75,7 @@ class Search:
 
 class _Optuna:
     def __init__(self, workflow: Workflow) -> None:
-        import optuna  # slow to import, and a grid does without
+        import optuna  # Optuna is slow to import, and a grid does without it.
 
         settings, samplers = workflow.options.search, optuna.samplers
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -80,7 +83,7 @@ class _Optuna:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
             if settings.method == "tpe":
-                # Few random trials, or patience could end it before it began.
+                # There are few random trials, or patience could end the search before it began.
                 sampler = samplers.TPESampler(
                     seed=settings.seed, n_startup_trials=5, constant_liar=True
                 )
@@ -105,7 +108,8 @@ class _Optuna:
 
 
 def _suggest(trial: Any, name: str, values: Values) -> Any:
-    if isinstance(values, Choices):  # by index, so that a choice can be a list or a group
+    if isinstance(values, Choices):
+        # Optuna picks an index, so that a choice can be a list or a group.
         return values.at(trial.suggest_categorical(name, range(values.size)))
     if values.size:
         return values.at(trial.suggest_int(name, 0, values.size - 1))

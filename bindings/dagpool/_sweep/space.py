@@ -35,10 +35,10 @@ class Range:
     log: bool
     whole: bool
     step: float | None
-    size: int | None  # None if it is not cut into points
+    size: int | None  # This is None if the range is not cut into points.
 
     def at(self, index: int) -> float:
-        if self.step is not None:  # in decimals, so that 0.1 three times is 0.3
+        if self.step is not None:  # The sum is in decimals, so that 0.1 three times is 0.3.
             return self.typed(float(Decimal(str(self.low)) + index * Decimal(str(self.step))))
         share = index / max((self.size or 1) - 1, 1)
         if self.log:
@@ -69,7 +69,10 @@ def is_range(given: object) -> bool:
 
 
 def parse_values(given: object, fractions: bool) -> Values:
-    """Without `fractions`, a range that is written in whole numbers holds only those."""
+    """Parses a list, a range or one value.
+
+    Without `fractions`, a range that is written in whole numbers holds only those.
+    """
     if isinstance(given, list):
         if not given:
             raise ValueError("its list of values is empty")

@@ -1,4 +1,4 @@
-"""Results by key. A task has a folder of its own, and is done once that holds a result."""
+"""Stores results by key. A task has a folder of its own, and is done once that holds a result."""
 
 import contextlib
 import fcntl
@@ -16,7 +16,7 @@ from dagpool._sweep.workflow import Step
 
 FORMAT = 1
 _RESULT = "result.json"
-_MOST_HASHED = 1 << 28  # bytes; a larger file goes by its size and time
+_MOST_HASHED = 1 << 28  # Files of more bytes than this are known by their size and time.
 
 
 def digest(value: object) -> str:
@@ -24,7 +24,7 @@ def digest(value: object) -> str:
 
 
 def plain(value: Any) -> Any:
-    """As strict JSON: NumPy's values as Python's, paths as text, and NaN or infinity as null."""
+    """Converts to strict JSON: NumPy's values to Python's, paths to text, NaN and inf to null."""
 
     def convert(other: Any) -> Any:
         if isinstance(other, Path):
@@ -37,7 +37,7 @@ def plain(value: Any) -> Any:
 
 
 def read_result(folder: Path) -> dict[str, Any] | None:
-    """None if it is not there, or damaged: then it is computed again."""
+    """Returns a task's result, or None if it is missing or damaged and must be computed again."""
     try:
         record = json.loads((folder / _RESULT).read_bytes())
         version, result = int(record["format"]), dict(record["result"])
@@ -67,14 +67,14 @@ class Store:
         self._files: dict[str, dict[Path, str]] = {}
 
     def files_for(self, step: Step, params: Mapping[str, Any]) -> dict[Path, str]:
-        """Those that the task reads, with a digest of what they held when first asked for."""
+        """Returns the files that a task reads, each with its digest when first asked for."""
         naming = step.action.file_params(params)
         if (key := digest([step.action.run, naming])) not in self._files:
             self._files[key] = {path: _content_of(path) for path in step.action.files_read(naming)}
         return self._files[key]
 
     def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
-        """Its name stands for all that the result depends on, but not for the step's own name."""
+        """Returns a task's folder, named after all that its result depends on."""
         files = list(self.files_for(step, params).values())
         sources = {name: folder.name for name, folder in inputs.items()}
         code = [step.action.run, step.action.code_version, step.version]
@@ -92,7 +92,7 @@ class TaskSpec:
     files: Mapping[Path, str]
 
     def carry_out(self, threads: int) -> dict[str, Any] | str:
-        """The result, or what went wrong."""
+        """Runs the task, and returns its result or a text that says what went wrong."""
         if not self.folder.is_dir():
             return f"this worker does not see {self.folder}: all nodes must share that storage"
         with (
@@ -100,13 +100,14 @@ class TaskSpec:
             contextlib.redirect_stdout(log),
             contextlib.redirect_stderr(log),
         ):
-            # An earlier attempt may still be dying, or another sweep be at the same task.
-            with contextlib.suppress(OSError):  # some network file systems have no locks
+            # The log is locked because an earlier attempt may still be dying, or another sweep be
+            # at the same task.
+            with contextlib.suppress(OSError):  # Some network file systems have no locks.
                 fcntl.flock(log, fcntl.LOCK_EX)
             try:
                 stored = read_result(self.folder)
                 return self._compute(threads) if stored is None else stored
-            except (Exception, SystemExit) as error:  # the user's function can raise anything
+            except (Exception, SystemExit) as error:  # The user's function can raise anything.
                 traceback.print_exc()
                 return f"{type(error).__name__}: {error}"
 

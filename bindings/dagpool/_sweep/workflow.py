@@ -1,4 +1,4 @@
-"""A sweep's file: its steps, its objective and its options. docs/sweeps.md describes it."""
+"""Reads a sweep's file: its steps, objective and options. docs/sweeps.md describes it."""
 
 import dataclasses
 import graphlib
@@ -53,7 +53,7 @@ class Objective:
 
     @property
     def sign(self) -> int:
-        """Times a value, it gives a loss."""
+        """The factor that turns a value of the objective into a loss."""
         return 1 if self.goal.startswith("min") else -1
 
     def of(self, result: Mapping[str, Any]) -> float | None:
@@ -101,7 +101,7 @@ class Step:
     version: str
 
     def params_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """`point` has the sweep's varying parameters, as `step.name`."""
+        """Returns the step's parameters at a point, which has the varying ones as `step.name`."""
         return {
             name: point.get(f"{self.name}.{name}", values.at(0))
             for name, values in self.params.items()
@@ -110,9 +110,9 @@ class Step:
 
 @dataclass(frozen=True)
 class Workflow:
-    steps: dict[str, Step]  # each after its inputs
+    steps: dict[str, Step]  # Each step comes after its inputs.
     options: Options
-    searched: dict[str, Values]  # by `step.name`
+    searched: dict[str, Values]  # The keys, here and below, are `step.name`.
     averaged: dict[str, Values]
     notes: list[str]  # The user should read these before the sweep starts.
 
@@ -129,7 +129,7 @@ def grid_size(params: Mapping[str, Values]) -> int:
 
 
 def grid_point(params: Mapping[str, Values], index: int) -> dict[str, Any]:
-    """The last parameter changes fastest."""
+    """Returns the grid's point of this index. The last parameter changes fastest."""
     point = {}
     for name, values in reversed(list(params.items())):
         index, own = divmod(index, values.size or 1)
@@ -138,10 +138,10 @@ def grid_point(params: Mapping[str, Values], index: int) -> dict[str, Any]:
 
 
 def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
-    """Raises ValueError for all that can be known to be wrong before anything runs."""
+    """Parses a workflow, and refuses all that can be known to be wrong before anything runs."""
     content = _plain(content)
     options = schema.update(Options(), content)
-    if options.search.method == "grid":  # whose order says nothing, so by default it runs whole
+    if options.search.method == "grid":  # A grid's order says nothing, so by default it runs whole.
         options = schema.update(Options(search=SearchSettings(patience=None)), content)
     if not options.steps or len(options.steps) > MAX_STEPS:
         raise ValueError(f"a sweep needs 1 to {MAX_STEPS} steps, under the key steps")
@@ -176,7 +176,7 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
 
 
 def _plain(content: object) -> Any:
-    """As JSON would bring it back, which is how it reaches workers and keys."""
+    """Passes the content through JSON, which is how it reaches workers and keys."""
 
     def convert(value: Any) -> Any:
         if hasattr(value, "tolist") or isinstance(value, range):
@@ -186,7 +186,7 @@ def _plain(content: object) -> Any:
     size, parts = 0, []
     for part in json.JSONEncoder(default=convert, allow_nan=False).iterencode(content):
         parts.append(part)
-        if (size := size + len(part)) > 4 << 20:  # YAML's aliases can make a small file huge
+        if (size := size + len(part)) > 4 << 20:  # YAML's aliases can make a small file huge.
             raise ValueError("larger than 4 MiB when written out, which no sweep is")
     return json.loads("".join(parts))
 
@@ -208,7 +208,7 @@ def _step(name: str, given: object, module_folders: list[Path]) -> Step:
 
 
 def _flat(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Settings may be nested as in a configuration, or dotted as for --set."""
+    """Yields dotted keys, so that settings may be nested as in a file or dotted as for --set."""
     for key, value in params.items():
         if isinstance(value, Mapping) and not is_range(value):
             yield from _flat(value, f"{prefix}{key.lower()}.")

@@ -36,14 +36,17 @@ _CONTENTS = (
 
 
 def _claim(wanted: Path) -> Path:
-    """`wanted`, or if a run has been there, the first free one of its folders run-2, run-3, ..."""
+    """Claims `wanted`, or if a run has been there, the first free one of run-2, run-3, ...
+
+    in it.
+    """
     for number in itertools.count(1):
         folder = wanted if number == 1 else wanted / f"run-{number}"
         folder.mkdir(parents=True, exist_ok=True)
         if any((folder / name).exists() for name in _CONTENTS):
             continue
         try:
-            (folder / "checkpoints").mkdir()  # of two runs that start together, one fails here
+            (folder / "checkpoints").mkdir()  # Of two runs that start together, one fails here.
         except FileExistsError:
             continue
         break
@@ -51,7 +54,10 @@ def _claim(wanted: Path) -> Path:
 
 
 def _check_unused(folder: Path) -> None:
-    """With our lock file, they are of a run that was killed before its first checkpoint."""
+    """Refuses a folder whose files a new run would replace.
+
+    Files beside our lock file do not count: their run was killed before its first checkpoint.
+    """
     for name in _CONTENTS:
         if (folder / name).exists() and not (folder / _LOCK).exists():
             raise ValueError(
@@ -60,14 +66,14 @@ def _check_unused(folder: Path) -> None:
 
 
 def _lock(folder: Path) -> BinaryIO:
-    """Held until the file is closed, or the process ends in any way."""
+    """Locks the folder until the returned file is closed, or the process ends in any way."""
     file = (folder / _LOCK).open("ab")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         raise ValueError(f"another run is using {folder}") from None
-    except OSError as error:  # some network file systems have no locks
+    except OSError as error:  # Some network file systems have no locks.
         warnings.warn(
             f"{folder} cannot be locked ({error.strerror}): resume it only once at a time",
             stacklevel=1,
@@ -82,6 +88,8 @@ def _csv_line(values: Iterable[float]) -> bytes:
 
 
 class Artifacts:
+    """A run's folder, which this object locks and writes to."""
+
     def __init__(self, settings: Settings, resumption: Resumption | None) -> None:
         wanted = Path(settings.trainer.artifacts_dir).expanduser()
         self.folder = wanted if resumption else _claim(wanted)
@@ -103,13 +111,14 @@ class Artifacts:
         write_file(self.folder / "config.yaml", dump_settings(self.settings))
         self._tensorboard: Any = None
         if settings.trainer.use_tensorboard:
-            from torch.utils.tensorboard.writer import SummaryWriter  # slow to import
+            # TensorBoard is slow to import.
+            from torch.utils.tensorboard.writer import SummaryWriter
 
             hide_from = saved.num_done if saved else None
             self._tensorboard = SummaryWriter(str(self.folder / "tb"), purge_step=hide_from)
 
     def _with_lasting_workload(self, settings: Settings) -> Settings:
-        """Names it so that the run can be resumed by any process, from any working folder."""
+        """Names the workload so that any process can resume the run, from any working folder."""
         workload = settings.env.workload
         if isinstance(workload, Workload):
             workload.save(path := self.folder / WORKLOAD)
@@ -124,7 +133,8 @@ class Artifacts:
             for partial in self.folder.glob(f"{pattern}.*.partial"):
                 partial.unlink()
         for path in checkpoints_of(self.folder):
-            if int(path.stem) > num_done:  # or the next resumption would pick it again
+            if int(path.stem) > num_done:
+                # Left in place, it would be picked by the next resumption.
                 path.replace(path.with_suffix(".set-aside"))
 
     def start_metrics(self, names: Sequence[str], rows: npt.NDArray[np.float64]) -> None:
@@ -138,7 +148,7 @@ class Artifacts:
 
     def plot_metrics(self, names: Sequence[str], rows: npt.NDArray[np.float64]) -> None:
         if len(rows):
-            from dagpool._training.plot import plot_learning  # matplotlib is slow to import
+            from dagpool._training.plot import plot_learning  # matplotlib is slow to import.
 
             plot_learning(dict(zip(names, rows.T, strict=True)), self.folder / "learning.png")
 

@@ -1,4 +1,4 @@
-"""Which device trains, with which version of the network, and how much memory it has."""
+"""Chooses the device that trains and the version of the network, and measures the free memory."""
 
 import warnings
 from collections.abc import Callable
@@ -10,15 +10,18 @@ from dagpool._base.libtorch import native
 from dagpool._env.memory import free_host_bytes
 from dagpool._training.ranks import Ranks, local_rank, ranks_on_this_machine
 
-# What is left is for arrays that grow, and for the rest of the machine.
+# Training may use this share of the free memory. The rest is for arrays that grow, and for other
+# programs.
 _USABLE_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Device:
     gpu: int | None
-    host_bytes: int  # that an iteration's rollouts may take
-    gpu_bytes: int  # for those and the network's working memory; 0 if the kernels cannot use it
+    host_bytes: int  # An iteration's rollouts may take this much.
+    # This is for the rollouts and the network's working memory. It is 0 if the kernels cannot use
+    # the GPU.
+    gpu_bytes: int
     note: str | None = None
 
     @property
@@ -31,7 +34,7 @@ def _num_torch_gpus() -> int:
 
 
 def find_device(name: str, cure: str = "--set trainer.device=cpu", shared: bool = False) -> Device:
-    """`name` is auto, cpu, cuda or cuda:N. A machine is `shared` among the ranks of one run."""
+    """Finds the device auto, cpu, cuda or cuda:N, on a machine that may be `shared` among ranks."""
     neighbours = ranks_on_this_machine() if shared else 1
     host_bytes = int(_USABLE_SHARE * free_host_bytes() / neighbours)
     if name == "cpu":
@@ -53,7 +56,7 @@ def find_device(name: str, cure: str = "--set trainer.device=cpu", shared: bool 
     try:
         return Device(gpu, host_bytes, int(_USABLE_SHARE * native.gpu_info(gpu).free_bytes))
     except RuntimeError:
-        return Device(gpu, host_bytes, 0)  # the learner meets the same error, and reports it
+        return Device(gpu, host_bytes, 0)  # The learner meets the same error, and reports it.
 
 
 def agree_on_learner(
@@ -62,7 +65,7 @@ def agree_on_learner(
     ranks: Ranks,
     choose: Callable[[native.DeviceRequest], native.Learner],
 ) -> native.Learner:
-    """This rank's learner, with a warning if it is not what was asked for.
+    """Returns this rank's learner, with a warning if it is not what was asked for.
 
     Unless all ranks can use their GPUs, all use the CPU: an iteration's size and the way of the
     sums between them depend on the device.

@@ -1,4 +1,4 @@
-"""`dagpool train`: the loop of native iterations that every rank runs."""
+"""The loop of native iterations that every rank of a training run goes through."""
 
 import contextlib
 from pathlib import Path
@@ -25,7 +25,7 @@ def train(
     resumption: Resumption | None = None,
     ranks: Ranks | None = None,
 ) -> Path:
-    """Returns the path of the best model."""
+    """Trains with finished settings, and returns the path of the best model."""
     ranks = ranks or Ranks()
 
     def say(text: str) -> None:
@@ -80,7 +80,7 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
 
 
 class _RankTrainer:
-    """One rank's trainer, and fair on the very episodes that the policy trains on."""
+    """Runs one rank's trainer, and fair on the very episodes that the policy trains on."""
 
     def __init__(self, session: Session, saved: Checkpoint | None) -> None:
         self._session = session

@@ -10,7 +10,7 @@ from dagpool._base.figures import saved_figure
 
 
 def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) -> None:
-    """Over fair's on the same episodes, which takes the luck of the draw out of the curve."""
+    """Draws job durations over fair's on the same episodes, which cancels the luck of the draw."""
     with saved_figure(path, 8, 4.5) as figure:
         axes = figure.subplots()
         for name in metrics:

@@ -1,4 +1,4 @@
-"""What a training run says about itself: lines of text, and rows of metrics."""
+"""Formats what a training run says about itself: lines of text, and rows of metrics."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def clock_text(seconds: float) -> str:
 
 
 def validation_text(ours: Sequence[Outcomes], fair: Sequence[Outcomes]) -> str:
-    """Each has an entry for each setting."""
+    """Compares the policy with fair. Both lists have the outcomes of each scenario."""
     texts = []
     for own, fairs in zip(ours, fair, strict=True):
         text = f"job duration {duration_text(own)}, fair {duration_text(fairs)}"
@@ -31,7 +31,7 @@ def validation_text(ours: Sequence[Outcomes], fair: Sequence[Outcomes]) -> str:
 
 
 def tensorboard_scalars(loss: native.LossTerms, outcomes: Outcomes) -> dict[str, float]:
-    """Under spark-sched-sim's names."""
+    """Returns an iteration's metrics under spark-sched-sim's names."""
     return {
         "policy loss": loss.policy,
         "entropy": loss.entropy,
@@ -45,7 +45,7 @@ def tensorboard_scalars(loss: native.LossTerms, outcomes: Outcomes) -> dict[str,
 
 
 def metric_names(num_scenarios: int) -> list[str]:
-    """The columns of metrics.csv, in the order of `Recorder.record`."""
+    """Returns the columns of metrics.csv, in the order of `Recorder.record`."""
     names = ["iteration", "seconds", "decisions", "policy_loss", "entropy", "approx_kl"]
     names += ["job_duration_s", "fair_job_duration_s"]
     for suffix in ["", *(f"_mix{index}" for index in range(num_scenarios - 1))]:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Ranks:
-    """By default there is only this one."""
+    """This process's place among the ranks, and its exchanges with them. By default it is alone."""
 
     def __init__(self, index: int = 0, count: int = 1) -> None:
         self.index, self.count = index, count
@@ -36,19 +36,19 @@ class Ranks:
             self._gpu = torch.device("cuda", gpu)
 
     def sum(self, values: npt.NDArray[np.float64]) -> None:
-        """In place."""
+        """Replaces the values by their sums over all ranks."""
         here = torch.from_numpy(values)
         there = here.to(self._gpu or "cpu")
         # NCCL works on torch's current device, which would be GPU 0 in every rank.
         with torch.cuda.device(self._gpu) if self._gpu else contextlib.nullcontext():
             work = dist.all_reduce(there, async_op=True)
             while self._gpu and not work.is_completed():
-                time.sleep(0)  # waiting inside NCCL would keep a signal from saving the run
+                time.sleep(0)  # Waiting inside NCCL would keep a signal from saving the run.
             work.wait()
         here.copy_(there)
 
     def gather(self, value: T) -> list[T]:
-        """Every rank's, for the lead; the others get an empty list."""
+        """Gives the lead every rank's value. The others get an empty list."""
         if self.count == 1:
             return [value]
         values: list[Any] = [None] * self.count if self.is_lead else []
@@ -56,7 +56,7 @@ class Ranks:
         return values
 
     def exchange(self, value: T) -> list[T]:
-        """Every rank's, for all of them."""
+        """Gives every rank the values of all of them."""
         values = [value] * self.count
         if self.count > 1:
             dist.all_gather_object(values, value)
@@ -87,7 +87,8 @@ def join_ranks() -> Iterator[Ranks]:
     if not (dist.is_available() and dist.is_torchelastic_launched()):
         yield Ranks()
         return
-    # torchrun keeps its store when it restarts the ranks, with the dead ones' addresses in it.
+    # Each attempt has its own prefix, because torchrun keeps its store when it restarts the ranks,
+    # with the dead ones' addresses in it.
     store, index, count = next(rendezvous("env://"))
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
     dist.init_process_group(
@@ -97,5 +98,6 @@ def join_ranks() -> Iterator[Ranks]:
         world_size=count,
     )
     yield Ranks(index, count)
-    # Not after an error: NCCL would wait for the other ranks, which wait for this one.
+    # This is skipped after an error, because NCCL would wait for the other ranks, which wait for
+    # this one.
     dist.destroy_process_group()

@@ -23,8 +23,8 @@ _UNKNOWN_ITERATION = -1
 
 @dataclass(frozen=True)
 class RankReport:
-    outcomes: list[Outcomes]  # for each setting
-    fair: Outcomes  # on the first setting's episodes
+    outcomes: list[Outcomes]  # Each scenario has an entry.
+    fair: Outcomes  # Fair played the first scenario's episodes.
     state: RankState
 
 
@@ -63,7 +63,7 @@ class Recorder:
             self._restore(saved)
         self._remember(states)
         if self.is_finished() and np.isnan(self._metrics[-1, self._names.index("validation_s")]):
-            self._validate()  # its end has been moved up to where it was interrupted
+            self._validate()  # The run's end has been moved up to where it was interrupted.
             self._remember(states)
         self._write_full_checkpoint()
 
@@ -102,7 +102,10 @@ class Recorder:
             self._write_full_checkpoint()
 
     def finish(self) -> None:
-        """After a signal or an error too: it saves the state after the last whole iteration."""
+        """Saves the state after the last whole iteration.
+
+        It runs after a signal or an error too.
+        """
         self._write_full_checkpoint()
         self._write_recent_best()
         self._artifacts.plot_metrics(self._names, self._latest.metrics)
@@ -134,7 +137,8 @@ class Recorder:
                 if validated
                 else [math.nan] * 2
             )
-        if len(self._metrics) < self._num_done:  # doubling, so that a long run stays linear
+        if len(self._metrics) < self._num_done:
+            # The array doubles, so that a long run takes linear time.
             self._metrics = np.resize(self._metrics, (2 * self._num_done, len(row)))
         self._metrics[self._num_done - 1] = row
         self._artifacts.add_metrics(row)
@@ -165,7 +169,7 @@ class Recorder:
             self._artifacts.write_checkpoint(self._num_done, self._model(best), state)
 
     def _remember(self, states: list[RankState], seconds: float | None = None) -> None:
-        """In one assignment, because a signal may come at any moment."""
+        """Keeps the state for the next checkpoint, in one assignment because a signal may come."""
         picked = {
             "best": self._validator.best_of_run(),
             "recent": self._validator.best_since_checkpoint(),
@@ -189,10 +193,10 @@ class Recorder:
         self._last_written = time.monotonic()
 
     def _restore(self, saved: Checkpoint) -> None:
-        """Validation is repeatable, so judging the same weights again brings the judge back."""
+        """Restores the validator by validating the saved weights again, which is repeatable."""
         if best := saved.kept.get("best"):
             self._validator.judge(best.iteration, best.weights)
-        # The run may have found better ones between its last checkpoint and its end.
+        # The run may have found better weights between its last checkpoint and its end.
         with contextlib.suppress(OSError, ValueError):
             later = load_model(self._artifacts.model_path, self._session.model.network)
             if not (best and np.array_equal(later.weights, best.weights)):

@@ -1,4 +1,4 @@
-"""Full checkpoints: all that a run needs to go on as if it had not been interrupted."""
+"""Reads and writes full checkpoints, from which a run goes on as if it had not stopped."""
 
 import dataclasses
 import json
@@ -18,7 +18,8 @@ from dagpool._settings.table import Settings
 
 FORMAT = 1
 FOLDER = "resume"
-WORKLOAD = "run-workload.json"  # a run's copy of a workload that it was given in memory
+# A run keeps here its copy of a workload that it was given in memory.
+WORKLOAD = "run-workload.json"
 _KEPT = 2
 
 SavedState = npt.NDArray[np.int64]
@@ -26,8 +27,10 @@ SavedState = npt.NDArray[np.int64]
 
 @dataclass(frozen=True)
 class RankState:
-    trainer: SavedState  # weights, optimiser, random streams, running averages, unfinished episodes
-    fair: SavedState  # the rollouts that progress is compared with
+    # This holds the weights, the optimiser, random streams, running averages and unfinished
+    # episodes.
+    trainer: SavedState
+    fair: SavedState  # This holds the rollouts that progress is compared with.
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,9 @@ class Checkpoint:
     seconds: float
     weights: Weights
     ranks: list[RankState]
-    kept: dict[
-        str, SelectedWeights
-    ]  # "best" of the run and "recent", since the last checkpoints/N, if any
-    metrics: npt.NDArray[np.float64]  # [num_done, columns]
+    # Validation may have picked the "best" of the run, and a "recent" since the last checkpoints/N.
+    kept: dict[str, SelectedWeights]
+    metrics: npt.NDArray[np.float64]  # Its shape is [num_done, columns].
 
     def write(self, run: Path) -> None:
         about = {
@@ -75,7 +77,7 @@ class Checkpoint:
 
 
 def checkpoints_of(run: Path) -> list[Path]:
-    """The oldest first."""
+    """Lists a run's full checkpoints, the oldest first."""
     paths = [
         path
         for path in run.glob(f"{FOLDER}/*.npz")
@@ -92,7 +94,8 @@ def _parse(path: Path) -> Checkpoint:
             raise NotImplementedError(f"has format {about['format']}, which needs a newer dagpool")
         settings = with_values(Settings(), about["settings"])
         own = path.absolute().parent.parent / WORKLOAD
-        if Path(str(settings.env.workload)).name == WORKLOAD and own.is_file():  # if moved, too
+        if Path(str(settings.env.workload)).name == WORKLOAD and own.is_file():
+            # The run's own copy of its workload is found even if the folder has moved.
             settings = with_values(settings, {"env": {"workload": own}})
         return Checkpoint(
             settings,
@@ -116,7 +119,7 @@ def _read(path: Path, earlier: list[Path]) -> Checkpoint:
         return _parse(path)
     except NotImplementedError as error:
         raise ValueError(f"{path} {error}") from None
-    except Exception as error:  # a damaged file can raise anything
+    except Exception as error:  # A damaged file can raise anything.
         offer = (
             f"go on from the one before with --resume {earlier[-1]}"
             if earlier
@@ -128,12 +131,12 @@ def _read(path: Path, earlier: list[Path]) -> Checkpoint:
 @dataclass(frozen=True)
 class Resumption:
     folder: Path
-    checkpoint: Checkpoint | None  # None if the run is yet to start
-    found: list[Path]  # the checkpoints that were there when it was read
+    checkpoint: Checkpoint | None  # This is None if the run is yet to start.
+    found: list[Path]  # These checkpoints were there when the folder was read.
 
 
 def find_resumption(given: Path, may_start: bool) -> Resumption:
-    """`given` is a run's folder, or one of the checkpoints in it."""
+    """Reads the run to resume. `given` is its folder, or one of the checkpoints in that."""
     given = given.expanduser()
     if given.suffix == ".npz" or given.is_file():
         folder = given.absolute().parent.parent

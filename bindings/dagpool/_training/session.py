@@ -32,7 +32,7 @@ def initial_model(agent: AgentSettings, seed: int) -> Model:
 
 
 def _scenarios(settings: Settings) -> list[ClusterSettings]:
-    """The `env` section's, and then those of the mix."""
+    """Returns the scenarios to train on: the `env` section's, and then those of the mix."""
     trainer = settings.trainer
     beta = trainer.beta_discount or 0.0
     if settings.env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
@@ -60,7 +60,7 @@ class Session:
         ranks: Ranks | None = None,
         weights: Weights | None = None,
     ) -> None:
-        """With `weights`, the settings' network is taken as it is."""
+        """Builds the trainer. With `weights`, the settings' network is taken as it is."""
         trainer = settings.trainer
         trainer.check()
         scenarios = _scenarios(settings)
@@ -102,7 +102,7 @@ class Session:
         needs = check_size(trainer, sizes, budget, self.ranks)
         self.memory_bytes = sum(needs)
 
-        # Each setting has a store of its own, with its share of the memory, on the one network.
+        # Each scenario has a store of its own, with its share of the memory, on the one network.
         learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
         self.learner = learners[0]
         self.trainer = native.Trainer(
@@ -116,7 +116,7 @@ class Session:
             self.trainer.join_ranks(self.ranks.sum)
 
     def plan(self, scenario: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
-        """This rank's training episodes in one of the settings."""
+        """Plans this rank's training episodes in one of the scenarios."""
         trainer = self.settings.trainer
         share = self.ranks.share(self.num_sequences[scenario])
         return _core.RolloutPlan(

@@ -23,10 +23,11 @@ _TRIAL_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class RolloutSize:
-    """Bytes for one rollout."""
+    """The bytes that one rollout takes."""
 
     simulator: float
-    steps: float  # rewards, times and advantages; with a GPU, on it and on the host
+    # These hold rewards, times and advantages. With a GPU, both it and the host have them.
+    steps: float
     observations: float
 
     def on_host(self, store_on_gpu: bool) -> float:
@@ -42,7 +43,8 @@ class MemoryBudget:
 
     host: int
     gpu: int
-    gpu_working: int  # of the GPU's, for tiles, gradients and baselines; a mix shares them
+    # This part of the GPU's is for tiles, gradients and baselines, and all scenarios share it.
+    gpu_working: int
     store_on_gpu: bool
 
     @property
@@ -107,7 +109,7 @@ def with_device_defaults(
                 budget.for_stores / sum(size.on_gpu(True) for size in sizes),
                 budget.host / sum(size.on_host(True) for size in sizes),
             )
-            # Half, because observations grow when the policy gets worse.
+            # Only half is used, because observations grow when the policy gets worse.
             sequences = int(affordable / 2 / iteration["num_rollouts"])
             iteration["num_sequences"] = max(1, min(iteration["num_sequences"], sequences))
         iteration["num_sequences"] *= num_ranks
@@ -117,7 +119,7 @@ def with_device_defaults(
 def check_size(
     trainer: TrainerSettings, sizes: list[RolloutSize], budget: MemoryBudget, ranks: Ranks
 ) -> list[float]:
-    """Returns the bytes that each setting takes in this rank's iteration."""
+    """Refuses an iteration that cannot fit, and returns each scenario's bytes on this rank."""
     sequences = sequences_by_scenario(trainer)
     if min(sequences) < ranks.count:
         raise ValueError(

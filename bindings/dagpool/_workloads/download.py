@@ -13,7 +13,7 @@ HASHES = Path(__file__).parents[1] / "data/tpch.sha256"
 
 
 def fetch_tpch() -> Path:
-    """The folder of the traces. Downloads the files that are missing or have the wrong hash."""
+    """Returns the folder of the traces, after downloading files that are missing or damaged."""
     url = os.environ.get("DAGPOOL_TPCH_URL") or URL
     folder = Path(pooch.os_cache("dagpool")) / f"tpch-{COMMIT[:12]}"
     cache = pooch.create(folder, base_url=url.rstrip("/") + "/")
@@ -27,7 +27,7 @@ def fetch_tpch() -> Path:
         return folder
 
     print(f"Downloading the TPC-H traces (7 MB) into {folder}", file=sys.stderr)
-    pooch.get_logger().setLevel("WARNING")  # or it prints a line for each file
+    pooch.get_logger().setLevel("WARNING")  # Otherwise pooch prints a line for each file.
     for name in wanted:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     threads = ThreadPoolExecutor(8)

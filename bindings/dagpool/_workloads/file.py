@@ -24,7 +24,7 @@ def _plain(value: object) -> object:
 
 
 def _as_utf8(source: bytes) -> bytes:
-    """Windows writes UTF-16. What is too long or no text at all stays, for the reader to refuse."""
+    """Converts the UTF-16 that Windows writes. The reader refuses what is too long or no text."""
     encoding = json.detect_encoding(source)
     if not encoding.startswith("utf-8") and len(source) <= _core.MAX_WORKLOAD_BYTES:
         with contextlib.suppress(UnicodeError):
@@ -33,7 +33,7 @@ def _as_utf8(source: bytes) -> bytes:
 
 
 class Workload:
-    """Job templates, for every `workload=`. It never changes, and pickles with its content.
+    """A set of job templates, for any `workload=`. It never changes, and pickles with its content.
 
     Args:
         content: What a workload file holds (docs/workloads.md), as dicts, lists and arrays.
@@ -73,7 +73,7 @@ class Workload:
         write_file(Path(path).expanduser(), self._source)
 
     def to_dict(self) -> dict[str, Any]:
-        """A copy of its content, to change and make another from."""
+        """Returns a copy of its content, to change and make another workload from."""
         content: dict[str, Any] = json.loads(self._source)
         return content
 

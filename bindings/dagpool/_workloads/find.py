@@ -19,7 +19,7 @@ def is_built_in(name: WorkloadName) -> bool:
 
 
 def find_workload_file(name: WorkloadName) -> Workload | None:
-    """None for the workloads that are not in our own format."""
+    """Returns the workload in a file, or None for a built-in one or a folder of traces."""
     if isinstance(name, Workload):
         return name
     if is_built_in(name):
@@ -29,7 +29,7 @@ def find_workload_file(name: WorkloadName) -> Workload | None:
 
 
 def load_workload(name: WorkloadName) -> _core.Workload:
-    """A workload never changes, so environments on the same files share one."""
+    """Loads any workload. It never changes, so environments on the same files share one."""
     if file := find_workload_file(name):
         return file._native
     if name is None or (isinstance(name, str) and name.lower() == "synthetic"):
@@ -37,7 +37,8 @@ def load_workload(name: WorkloadName) -> _core.Workload:
     if isinstance(name, str) and name.lower() == "tpch":
         folder = Path("data/tpch")
         if not folder.is_dir():
-            from dagpool._workloads.download import fetch_tpch  # slow to import, and seldom needed
+            # pooch is slow to import, and seldom needed.
+            from dagpool._workloads.download import fetch_tpch
 
             folder = fetch_tpch()
     else:

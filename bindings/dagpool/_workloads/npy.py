@@ -23,13 +23,13 @@ class _Dtype:
         self.byte_order = state[1] if state[1] in ("<", ">") else "="
 
     def numbers(self, data: str | bytes) -> list[Any]:
-        raw = data.encode("latin-1") if isinstance(data, str) else data  # Python 2 wrote text
+        raw = data.encode("latin-1") if isinstance(data, str) else data  # Python 2 wrote text.
         values: list[Any] = np.frombuffer(raw, self.byte_order + self.code).tolist()
         return values
 
 
 class _Array(list[Any]):
-    """An array's values, flat."""
+    """Stands in for an array, and holds its values as a flat list."""
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         _version, _shape, dtype, _fortran_order, data = state
@@ -42,7 +42,8 @@ def _scalar(dtype: _Dtype, data: str | bytes) -> Any:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        # New objects each time, for a pickle can set the attributes of whatever it is given.
+        # Each call returns a new object, because a pickle can set the attributes of whatever it is
+        # given.
         match module, name:
             case "numpy", "dtype":
                 return lambda *arguments: _Dtype(*arguments)
@@ -59,7 +60,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load_dict(path: Path) -> dict[Any, Any]:
-    """The dict that `numpy.save` wrote. Arrays in it come as flat lists."""
+    """Reads the dict that `numpy.save` wrote. Arrays in it come as flat lists."""
     with path.open("rb") as file:
         try:
             if np.lib.format.read_magic(file) == (1, 0):
@@ -67,7 +68,7 @@ def load_dict(path: Path) -> dict[Any, Any]:
             else:
                 _shape, _order, dtype = np.lib.format.read_array_header_2_0(file)
             content = _Unpickler(file, encoding="latin-1").load() if dtype.hasobject else None
-        except Exception as error:  # a damaged pickle can raise anything
+        except Exception as error:  # A damaged pickle can raise anything.
             raise ValueError(f"{path}: cannot be read: {error or type(error).__name__}") from None
     if not (isinstance(content, _Array) and len(content) == 1 and isinstance(content[0], dict)):
         raise ValueError(f"{path}: holds no dict")

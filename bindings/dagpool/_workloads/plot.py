@@ -1,4 +1,4 @@
-"""Draws a job template: parents above children, and a stage's area by its work."""
+"""Draws job templates, with parents above children and a stage's area by its work."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ _MOST_LABELS = 30
 def _places(
     heights: npt.NDArray[np.int32], edges: npt.NDArray[np.int32]
 ) -> npt.NDArray[np.float64]:
-    """[stages, 2]. From the bottom up, each row is in the order of its stages' children."""
+    """Returns each stage's (x, y). From the bottom up, a row follows the order of its children."""
     children: list[list[int]] = [[] for _ in heights]
     for parent, child in edges.tolist():
         children[parent].append(child)

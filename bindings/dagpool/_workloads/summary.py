@@ -1,4 +1,4 @@
-"""`dagpool workload show`: what a workload holds."""
+"""Counts what a workload holds, for `dagpool workload show` and for the features' scales."""
 
 import functools
 from collections.abc import Iterable
@@ -17,11 +17,11 @@ _ROWS = 12
 @dataclass(frozen=True)
 class Summary:
     workload: _core.Workload
-    env: dict[str, float]  # the settings that its file brings
+    env: dict[str, float]  # The workload's file brings these settings.
 
     @functools.cached_property
     def _columns(self) -> dict[str, npt.NDArray[Any]]:
-        """With an entry for each template."""
+        """The columns of the table, each with an entry for each template."""
         stages, count = self.workload.stages(), self.workload.num_templates
         dag = stages["dag"]
         return {
@@ -40,7 +40,7 @@ class Summary:
         ]
 
     def examples(self) -> list[dict[str, Any]]:
-        """A screenful of templates, at even steps from the most work to the least."""
+        """Picks a screenful of templates, at even steps from the most work to the least."""
         ranked = np.argsort(-self._columns["work_s"], kind="stable")
         places = np.linspace(0, len(ranked) - 1, min(len(ranked), _ROWS)).round().astype(int)
         return self._records(ranked[places])
@@ -86,7 +86,10 @@ class Summary:
 
 
 def feature_scales(workload: _core.Workload) -> dict[str, float]:
-    """Root mean squares over the stages of drawn jobs, which a few huge ones cannot outgrow."""
+    """Returns a typical stage's tasks and work.
+
+    They are root mean squares over the stages of drawn jobs, which a few huge ones cannot outgrow.
+    """
     stages = workload.stages()
     weights = workload.shares()[stages["dag"]]
     tasks = stages["num_tasks"].astype(np.float64)
@@ -98,5 +101,5 @@ def feature_scales(workload: _core.Workload) -> dict[str, float]:
 
 
 def two_digits(value: float) -> float:
-    """To what reads well in a configuration, and is the same on every machine."""
+    """Rounds to two digits, which read well and are the same on every machine."""
     return float(f"{value:.2g}")

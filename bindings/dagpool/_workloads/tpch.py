@@ -17,7 +17,7 @@ _WAVES = ("fresh_durations", "first_wave", "rest_wave")
 
 
 def find_queries(folder: Path) -> list[tuple[Path, int]]:
-    """The (size folder, query number) of each template, by size and then by query."""
+    """Lists the (size folder, query number) of each template, by size and then by query."""
 
     def natural_order(query: tuple[Path, int]) -> tuple[list[str], int]:
         return [part.zfill(20) for part in re.split(r"(\d+)", query[0].name)], query[1]
@@ -44,10 +44,10 @@ def read_workload(folder: Path) -> _core.Workload:
 
 def _read_parents(path: Path) -> list[list[int]]:
     try:
-        matrix = np.lib.format.open_memmap(path, mode="r")  # which refuses pickles
+        matrix = np.lib.format.open_memmap(path, mode="r")  # A memory map refuses pickles.
     except OSError:
         raise
-    except Exception as error:  # a damaged header can raise anything
+    except Exception as error:  # A damaged header can raise anything.
         raise ValueError(f"{path}: cannot be read: {error}") from None
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise ValueError(f"{path}: must be a square matrix of numbers, not {matrix.shape}")
@@ -57,7 +57,7 @@ def _read_parents(path: Path) -> list[list[int]]:
 
 
 def _without_fresh(first_wave: list[int], fresh: list[int]) -> list[int]:
-    """Each fresh duration cancels the earliest equal one of the first wave."""
+    """Removes the fresh durations from the first wave: each cancels the earliest equal one."""
     to_cancel = Counter(fresh)
     first = []
     for duration in first_wave:
@@ -70,7 +70,8 @@ def _without_fresh(first_wave: list[int], fresh: list[int]) -> list[int]:
 
 class _Reader:
     def __init__(self) -> None:
-        self._num_durations = 0  # a small pickle can name one long list many times
+        # Durations are counted, because a small pickle can name one long list many times.
+        self._num_durations = 0
 
     def template(self, size: Path, query: int) -> _core.TemplateSpec:
         matrix_path, durations_path = files_of(size, query)

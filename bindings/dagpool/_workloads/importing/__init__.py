@@ -1,4 +1,4 @@
-"""`dagpool workload import`: from logs and traces to a workload. See docs/importing.md."""
+"""Turns Spark's logs and Alibaba's trace into a workload. See docs/importing.md."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,11 +18,11 @@ from dagpool._workloads.importing.tally import Tally
 
 
 def import_jobs(paths: Sequence[Path], max_jobs: int, *, quiet: bool) -> Tally:
-    """Raises ValueError if there is no usable job."""
+    """Reads the jobs under the paths. It raises ValueError if none is usable."""
     tally = Tally(max_jobs)
     logs, tables = _sort_out(find_sources(paths, tally.note), tally)
     size = sum(path.stat().st_size for source in logs + tables for path in source.parts)
-    # Drawn only on a terminal.
+    # The bar is drawn only on a terminal.
     with tqdm(total=size, unit="B", unit_scale=True, leave=False, disable=quiet or None) as bar:
         for number, source in enumerate(logs, 1):
             read_spark_log(source, f"app{number}", tally, bar.update)
@@ -36,7 +36,7 @@ def import_jobs(paths: Sequence[Path], max_jobs: int, *, quiet: bool) -> Tally:
 
 
 def _sort_out(sources: list[Source], tally: Tally) -> tuple[list[Source], list[Source]]:
-    """Spark logs and Alibaba tables. It reads only their starts, so a wrong one fails at once."""
+    """Parts Spark logs from Alibaba tables by their starts, so a wrong file fails at once."""
     found: dict[SourceKind, list[Source]] = {kind: [] for kind in SourceKind}
     for source in sources:
         try:

@@ -17,7 +17,9 @@ from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, buffer
 from dagpool._workloads.importing.tally import BEYOND_MAX_JOBS, Tally
 
 _LONGEST_NAME = 50
-_SHORTEST_SPAN = 500  # ms. Times are whole seconds, so a span of 0 is anything under one.
+# The trace's times are whole seconds, so a span of 0 is anything under one. It counts as this many
+# ms.
+_SHORTEST_SPAN = 500
 _NAME_IN_DAG = re.compile(
     r"[a-z]+([0-9]{1,9})((?:_[0-9]{1,9}(?![0-9a-z]))*)(?:_.*)?", re.IGNORECASE
 )
@@ -31,7 +33,7 @@ _SORT = """
 """
 _ROWS_OF_JOB = "SELECT task, tasks, status, start, finish FROM stages WHERE job = ? ORDER BY rowid"
 
-_Row = tuple[str, int | None, str, int | None, int | None]  # as _ROWS_OF_JOB selects
+_Row = tuple[str, int | None, str, int | None, int | None]  # `_ROWS_OF_JOB` selects these.
 
 
 class _DroppedError(Exception):
@@ -43,7 +45,7 @@ class _Stage:
     name: str
     parents: list[str]
     tasks: int
-    start: int  # ms
+    start: int  # Both times are in ms.
     end: int
 
 
@@ -66,7 +68,7 @@ class _Trace:
         database.execute(_TABLE)
 
     def read(self, path: Path, progress: Progress) -> None:
-        """A table, or a tar archive of them."""
+        """Reads a table, or a tar archive of them."""
         try:
             with open_unpacked(path) as stream:
                 head = stream.read(alibaba_rows.HEAD_BYTES)
@@ -79,7 +81,7 @@ class _Trace:
             raise ValueError(f"{path} is damaged or cut off: {error}") from None
 
     def _read_archive(self, stream: IO[bytes], path: Path) -> None:
-        with tarfile.open(fileobj=stream, mode="r|") as archive:  # nothing is extracted to disk
+        with tarfile.open(fileobj=stream, mode="r|") as archive:  # Nothing is extracted to disk.
             for member in archive:
                 if member.isfile() and (file := archive.extractfile(member)):
                     table = buffered(file.read)
@@ -182,7 +184,7 @@ def _template_stages(stages: list[_Stage]) -> list[dict[str, Any]]:
     result = []
     for stage in stages:
         parents = sorted({position[name] for name in stage.parents})
-        # start_time is when it was registered; it could not run before its parents had ended.
+        # start_time is when a stage was registered. It could not run before its parents had ended.
         began = max([stage.start, *(stages[parent].end for parent in parents)])
         duration = max(stage.end - began, _SHORTEST_SPAN)
         result.append({"parents": parents, "tasks": stage.tasks, "duration_ms": duration})

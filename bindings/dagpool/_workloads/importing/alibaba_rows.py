@@ -1,4 +1,4 @@
-"""The rows of Alibaba's batch_task.csv, as published or as a spreadsheet saves it."""
+"""Reads the rows of Alibaba's batch_task.csv, as published or as a spreadsheet saves it."""
 
 import contextlib
 import csv
@@ -12,7 +12,8 @@ from typing import IO
 
 HEAD_BYTES = 1 << 16
 
-# In the order of a row that we hand on. The trace's manual and its schema differ in one name.
+# The columns stand in the order in which we hand them on. The trace's manual and its schema differ
+# in one name.
 _COLUMNS = ("jobname", "taskname", "instancenum", "status", "starttime", "endtime")
 _ALIASES = {"instnum": "instancenum"}
 _PUBLISHED_PLACES = (2, 0, 1, 4, 5, 6)
@@ -31,7 +32,7 @@ class AmbiguousError(ValueError):
 
 
 def whole_number(text: str, delimiter: str) -> int | None:
-    """All of our columns hold whole numbers, which settles most of how they may be written."""
+    """Parses a cell. All our columns hold whole numbers, which settles most ways to write them."""
     if text.isascii() and text.isdigit() and len(text) <= 18:
         return int(text)
     text = text.strip()
@@ -47,7 +48,7 @@ def whole_number(text: str, delimiter: str) -> int | None:
         return int(re.split("[.,]", text.replace(match[1], ""))[0])
     if _SCIENTIFIC.fullmatch(text) and (value := Decimal(text.replace(",", "."))) < 10**18:
         digits = len(value.as_tuple().digits)
-        if digits == 1 or digits > value.adjusted():  # a round number, or one with all its digits
+        if digits == 1 or digits > value.adjusted():  # The number is round, or has all its digits.
             return round(value)
         raise AmbiguousError(f"{text} may have lost its last digits: save the numbers in full")
     return None
@@ -56,8 +57,8 @@ def whole_number(text: str, delimiter: str) -> int | None:
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    places: tuple[int, ...]  # of the _COLUMNS
-    lines_before: int  # a title and the header
+    places: tuple[int, ...]  # Each of `_COLUMNS` has its place in a line.
+    lines_before: int  # A title and the header come before the rows.
     header: list[str] | None = None
 
 
@@ -71,7 +72,7 @@ def _text(stream: IO[bytes]) -> IO[str]:
 
 
 def find_layout(head: bytes) -> Layout | None:
-    """By the first line that is a header or a stage."""
+    """Finds a table's layout from its first line that is a header or a stage."""
     for index, line in enumerate(_text(io.BytesIO(head))):
         for delimiter in ",;\t|":
             with contextlib.suppress(csv.Error):
@@ -94,19 +95,21 @@ def _is_stage(cells: list[str]) -> bool:
 
 
 def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Cells]]:
-    """Those that are not empty, each with its line's number. Missing cells are empty."""
+    """Yields the rows that are not empty, with their lines' numbers. Missing cells are empty."""
     text = _text(stream)
     pick, width = operator.itemgetter(*layout.places), max(layout.places) + 1
     usual_width = 0
     for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
         if number <= layout.lines_before:
             continue
-        # A line at a time, so that a stray quote spoils no other; and that reader only at need.
+        # Lines are parsed one at a time, so that a stray quote spoils no other. Only a line with
+        # quotes needs the slower csv reader.
         if '"' in line:
             [cells] = csv.reader([line[:10_000]], delimiter=layout.delimiter, skipinitialspace=True)
         else:
             cells = line.rstrip("\n").split(layout.delimiter)
-        if not line.endswith("\n") and len(cells) < usual_width:  # cut off, perhaps in a number
+        if not line.endswith("\n") and len(cells) < usual_width:
+            # The file is cut off, perhaps in a number.
             cells[-1] = ""
         usual_width = len(cells)
         if len(cells) < width:

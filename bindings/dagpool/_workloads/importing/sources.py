@@ -28,8 +28,8 @@ class SourceKind(enum.Enum):
 
 @dataclass(frozen=True)
 class Source:
-    parts: list[Path]  # one file, or those of a rolling log in order
-    named: bool  # by the user, rather than found in a folder
+    parts: list[Path]  # A source is one file, or the files of a rolling log in order.
+    named: bool  # This is true if the user named it, and false if it was found in a folder.
 
 
 def part_number(path: Path) -> int:
@@ -38,14 +38,14 @@ def part_number(path: Path) -> int:
 
 
 def find_sources(paths: Sequence[Path], note: Callable[[str], None]) -> list[Source]:
-    """Each file once, however often it is given, and though it lies there unpacked as well."""
+    """Lists each log or trace once, even if it is given twice or lies there unpacked as well."""
     groups: dict[object, dict[Path, Path]] = {}
     for path in paths:
         for file in _files_under(path):
             real = file.resolve()
             stem = _ENDINGS.sub("", real.name)
             match = _ROLLING_PART.fullmatch(stem)
-            if not stem.startswith("appstatus_"):  # a rolling log's empty marker
+            if not stem.startswith("appstatus_"):  # That is a rolling log's empty marker.
                 key = real.parent, bool(match), match[2] if match else stem
                 groups.setdefault(key, {}).setdefault(real, file)
     given = set(paths)
@@ -60,7 +60,7 @@ def _files_under(path: Path) -> Iterator[Path]:
         raise error
 
     if not path.is_dir():
-        path.stat()  # says so if it is not there
+        path.stat()  # This raises if the path is not there.
         if not path.is_file():
             raise ValueError(f"{path} is not a plain file or a folder")
         yield path
@@ -78,7 +78,10 @@ def _files_under(path: Path) -> Iterator[Path]:
 
 
 def _current_parts(parts: list[Path], note: Callable[[str], None]) -> list[Path]:
-    """A `.compact` part, which the history server writes, replaces those up to its number."""
+    """Picks the parts of a log to read.
+
+    A `.compact` part, which the history server writes, replaces those up to its number.
+    """
     start = max((part_number(part) for part in parts if _is_compact(part)), default=0)
     by_number: dict[int, Path] = {}
     for part in sorted(parts, key=_preference):
@@ -88,7 +91,7 @@ def _current_parts(parts: list[Path], note: Callable[[str], None]) -> list[Path]
 
 
 def _preference(copy: Path) -> tuple[bool, bool, int]:
-    """Among copies of one part: compacted, readable, and then finished and unpacked."""
+    """Ranks the copies of one part: compacted, readable, and then finished and unpacked first."""
     unreadable = any(suffix[1:] in _CODECS.values() for suffix in copy.suffixes)
     return not _is_compact(copy), unreadable, len(copy.name)
 

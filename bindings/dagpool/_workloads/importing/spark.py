@@ -10,7 +10,7 @@ from dagpool._workloads.importing.tally import Application, Tally
 # A log has attempts in the order of their ends, and slots are given in that of their launches. So
 # they wait until no job runs, or there are this many.
 _MOST_WAITING = 100_000
-_MOST_OVER = 500  # or this many queries wait for them
+_MOST_OVER = 500  # They also stop waiting when this many queries wait for them.
 
 _DAMAGED = "a part of its log is damaged or missing"
 
@@ -48,19 +48,24 @@ class _Log:
         self._name = name
         self._tally = tally
         self._after_gap = False
-        self._started_since_gap: set[int] | None = None  # None while there has been no gap
+        # This is None while the log has had no gap.
+        self._started_since_gap: set[int] | None = None
         self._application = Application()
         self._slots = Slots()
-        self._roots: dict[int, int] = {}  # of the SQL executions that have started and not ended
+        # Each SQL execution that has started and not ended has its root here.
+        self._roots: dict[int, int] = {}
         self._by_execution: dict[int, Query] = {}
-        self._jobs: dict[int, Query] = {}  # those that run
-        self._stages: dict[int, Stage] = {}  # of the queries not yet handed on
+        self._jobs: dict[int, Query] = {}  # Each running job has its query here.
+        # These are the stages of the queries not yet handed on.
+        self._stages: dict[int, Stage] = {}
         self._open: dict[Query, None] = {}
         self._over: list[Query] = []
         self._waiting: list[Attempt] = []
 
     def handle(self, event: events.Event) -> None:
-        if self._after_gap:  # at the log's end, they are just unfinished
+        if self._after_gap:
+            # A gap spoils the open queries only now, because at the log's end they are just
+            # unfinished.
             self._after_gap = False
             for query in self._open:
                 query.spoil(_DAMAGED)
@@ -85,7 +90,7 @@ class _Log:
                 self._slots.remove_executor(event.id)
             case events.EnvironmentUpdate():
                 self._slots.task_cpus = event.properties.task_cpus
-            case events.ApplicationStart():  # in logs that were joined, ids begin again
+            case events.ApplicationStart():  # In logs that were joined, ids begin again.
                 self.finish()
             case events.Unreadable():
                 self._tally.note(event.where)
@@ -132,7 +137,8 @@ class _Log:
         stage = self._stages.get(end.stage)
         if stage is None:
             self.num_strays += reason == "Success"
-        elif reason != "Resubmitted":  # which repeats an earlier attempt, whose output is lost
+        elif reason != "Resubmitted":
+            # A resubmission repeats an earlier attempt, whose output is lost.
             counts = reason == "Success" and stage.counts(end)
             self._waiting.append(Attempt(task.launch, task.finish, task.executor, stage, counts))
             if len(self._waiting) >= _MOST_WAITING:

@@ -17,7 +17,7 @@ from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, open_u
 
 MAX_LINE_BYTES = 64 << 20
 
-_Time = Annotated[int, msgspec.Meta(ge=0, le=_core.MAX_TIME)]  # ms since 1970
+_Time = Annotated[int, msgspec.Meta(ge=0, le=_core.MAX_TIME)]  # A time is in ms since 1970.
 _Id = Annotated[int, msgspec.Meta(ge=-1, le=2**62)]
 
 
@@ -55,11 +55,11 @@ class JobEnd(Struct):
 
 
 class TaskInfo(Struct):
-    index: _Id = field(name="Index")  # among the tasks of one attempt at the stage
+    index: _Id = field(name="Index")  # It counts the tasks of one attempt at the stage.
     launch: _Time = field(name="Launch Time")
     finish: _Time = field(name="Finish Time")
     executor: str = field(name="Executor ID")
-    partition: _Id = field(name="Partition ID", default=-1)  # from Spark 3.3
+    partition: _Id = field(name="Partition ID", default=-1)  # Spark logs it from 3.3 on.
 
 
 class TaskEndReason(Struct):
@@ -96,7 +96,8 @@ class EnvironmentUpdate(Struct):
 
 class ExecutionEnd(Struct):
     id: _Id = field(name="executionId")
-    error: str | None = field(name="errorMessage", default=None)  # only whether there is one
+    # We use only whether there is one.
+    error: str | None = field(name="errorMessage", default=None)
 
 
 class ExecutionStart(Struct):
@@ -109,7 +110,7 @@ class ApplicationStart(Struct):
 
 
 class Unreadable(Struct):
-    """A line, or the rest of a file."""
+    """Stands for a line, or the rest of a file, that cannot be read."""
 
     where: str
 
@@ -122,7 +123,7 @@ _ROOT_ID = re.compile(rb'"rootExecutionId"\s*:\s*([0-9]{1,18})')
 
 
 def _execution_start(line: bytes) -> ExecutionStart:
-    """Without parsing the line, whose query plan can be of any size and depth."""
+    """Finds the ids without parsing the line, whose query plan can be of any size and depth."""
     own = _EXECUTION_ID.search(line)
     if own is None:
         raise ValueError("it has no executionId")
@@ -132,7 +133,7 @@ def _execution_start(line: bytes) -> ExecutionStart:
 _DECODERS: dict[bytes, Callable[[bytes], Event]] = {
     b"SQLExecutionStart": _execution_start,
     **{
-        # Not strict, because Spark writes the numbers in properties as text.
+        # The decoders are not strict, because Spark writes the numbers in properties as text.
         name: msgspec.json.Decoder(kind, strict=False).decode
         for name, kind in {
             b"ApplicationStart": ApplicationStart,
@@ -149,7 +150,7 @@ _DECODERS: dict[bytes, Callable[[bytes], Event]] = {
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Of one that is too long, only the start."""
+    """Yields the lines of a stream. Of one that is too long, it yields only the start."""
     while line := stream.readline(MAX_LINE_BYTES):
         yield line
         while line and not line.endswith(b"\n"):
@@ -161,7 +162,7 @@ def _decode(line: bytes) -> Event | None:
     if name := _NAME.search(line):
         decode = _DECODERS.get(name[1])
         return decode(line) if decode else None
-    if line.strip() and b'"Event"' not in line:  # other listeners name their events freely
+    if line.strip() and b'"Event"' not in line:  # Other listeners name their events freely.
         raise ValueError("it is no event")
     return None
 

@@ -1,4 +1,4 @@
-"""What becomes one template: the jobs of a SQL execution, or a single job outside SQL."""
+"""A query becomes one template. It is the jobs of a SQL execution, or one job outside SQL."""
 
 from array import array
 from dataclasses import dataclass, field
@@ -14,15 +14,18 @@ _WAVES = ("fresh", "first", "rest")
 class Stage:
     query: "Query"
     id: int
-    size: int  # its tasks, had all run
+    size: int  # It would have this many tasks if all had run.
     parents: list[int]
     last_rdd: int | None
     done: set[tuple[int, int]] = field(default_factory=set)
     level: int = 1
-    durations: dict[str, "array[int]"] = field(default_factory=dict)  # by wave
+    durations: dict[str, "array[int]"] = field(default_factory=dict)  # The keys are the waves.
 
     def counts(self, end: TaskEnd) -> bool:
-        """Whether this success is its task's first. A task runs again when its output is lost."""
+        """Says whether this success is its task's first.
+
+        A task runs again if its output is lost.
+        """
         task = end.task
         key = (-1, task.partition) if task.partition >= 0 else (end.stage_attempt, task.index)
         # Before Spark 3.3, only the stage's size shows that a later attempt repeats tasks.
@@ -39,7 +42,7 @@ class Stage:
 
     def by_level(self) -> dict[int, dict[str, list[int]]]:
         waves = {wave: self.durations[wave].tolist() for wave in _WAVES if wave in self.durations}
-        if list(waves) == ["rest"]:  # the first attempt on each slot failed
+        if list(waves) == ["rest"]:  # The first attempt on each slot failed.
             waves = {"first": waves["rest"]}
         return {min(self.level, _core.MAX_EXECUTORS): waves}
 
@@ -53,7 +56,8 @@ class Query:
     active_jobs: int = 0
     execution_ended: bool = False
     problem: str | None = None
-    stages: dict[int, Stage] = field(default_factory=dict)  # all that its jobs list, skipped too
+    # These are all that its jobs list, skipped ones too.
+    stages: dict[int, Stage] = field(default_factory=dict)
 
     def spoil(self, problem: str) -> None:
         self.problem = self.problem or problem
@@ -65,7 +69,7 @@ class Query:
         )
 
     def template_stages(self) -> list[dict[str, Any]]:
-        """Those that ran, in the workload format.
+        """Returns the stages that ran, in the workload format.
 
         Under adaptive execution each job runs one stage, and lists the parents again under new
         ids, as skipped. The last RDD shows which stage did their work.

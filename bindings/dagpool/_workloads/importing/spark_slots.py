@@ -14,7 +14,7 @@ class Attempt(NamedTuple):
     finish: int
     executor: str
     stage: Stage
-    counts: bool  # a failed one still takes a slot, and warms it
+    counts: bool  # A failed attempt does not count, but it still takes a slot and warms it.
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class _Slot:
     last: Stage | None = None
 
 
-_ByFinish = list[tuple[int, int, _Slot]]  # a heap; the second number only breaks ties
+_ByFinish = list[tuple[int, int, _Slot]]  # This is a heap, whose second number only breaks ties.
 
 
 @dataclass
@@ -31,7 +31,7 @@ class _Executor:
     free: list[_Slot] = field(default_factory=list)
 
     def take(self, launch: int, capacity: float) -> _Slot:
-        """The slot that was freed last, as a simulated executor would stay with its job."""
+        """Takes the slot that was freed last, as a simulated executor would stay with its job."""
         while self.busy and self.busy[0][0] <= launch:
             self.free.append(heapq.heappop(self.busy)[2])
         if self.free:
@@ -48,7 +48,7 @@ class _InUse:
     busy_until: dict[_Slot, int] = field(default_factory=dict)
 
     def add(self, launch: int, entry: tuple[int, int, _Slot]) -> int:
-        """Returns how many there are now."""
+        """Adds a busy slot, and returns how many there are now."""
         while self.ends and self.ends[0][0] <= launch:
             finish, _, slot = heapq.heappop(self.ends)
             if self.busy_until.get(slot) == finish:
@@ -61,7 +61,7 @@ class _InUse:
 class Slots:
     def __init__(self) -> None:
         self.task_cpus = 1.0
-        self.most = 0  # at one time
+        self.most = 0  # This is the most slots that there were at one time.
         self._cores: dict[str, int] = {}
         self._live: dict[str, int] = {}
         self._live_cores = 0

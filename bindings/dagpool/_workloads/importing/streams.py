@@ -18,7 +18,7 @@ else:
 
 Progress = Callable[[int], object]
 
-# What a stream raises where it is cut off or damaged.
+# A stream raises one of these where it is cut off or damaged.
 BROKEN_STREAM = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
 
 _BUFFER = 1 << 18
@@ -26,7 +26,7 @@ _BUFFER = 1 << 18
 
 @contextlib.contextmanager
 def open_unpacked(path: Path, progress: Progress = lambda _: None) -> Iterator[IO[bytes]]:
-    """By the file's first bytes, because `.inprogress` and renaming hide the extension."""
+    """Opens and unpacks a file by its first bytes, because `.inprogress` hides the extension."""
     with path.open("rb", buffering=_BUFFER) as file:
         magic = file.peek(4)[:4]  # type: ignore[attr-defined]
         counted = cast("IO[bytes]", CallbackIOWrapper(progress, file, "read"))
@@ -43,7 +43,7 @@ def buffered(read: Callable[[int], bytes]) -> io.BufferedReader:
 
 
 class _Raw(io.RawIOBase):
-    """One read at a time, so that all that lies before a cut is handed on before the error."""
+    """Makes one read at a time, so that all before a cut is handed on ahead of the error."""
 
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read

@@ -15,22 +15,23 @@ from dagpool._workloads.file import Workload
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
 _MOST_NOTES = 50
-_MOST_BYTES = 2 * _core.MAX_DURATIONS  # which keeps the result within a workload's limits
+_MOST_BYTES = 2 * _core.MAX_DURATIONS  # This keeps the result within a workload's limits.
 
 
 @dataclass(eq=False)
 class Application:
-    slots: int = 0  # the most that it had at once
+    slots: int = 0  # This is the most that it had at once.
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class _Job:
-    rank: tuple[int, int]  # the latest has the lowest
+    rank: tuple[int, int]  # The latest job has the lowest rank.
     name: str = field(compare=False)
     arrival: int = field(compare=False)
     end: int = field(compare=False)
     application: Application | None = field(compare=False)
-    text: str = field(compare=False)  # its stages as JSON, which takes a tenth of the memory
+    # The stages are kept as JSON, which takes a tenth of the memory.
+    text: str = field(compare=False)
 
 
 class Tally:
@@ -40,7 +41,7 @@ class Tally:
         self._examples: dict[str, str] = {}
         self._notes: list[str] = []
         self._num_notes = 0
-        self._kept: list[_Job] = []  # a heap
+        self._kept: list[_Job] = []  # This is a heap.
         self._bytes = 0
         self._serial = itertools.count()
 
@@ -55,7 +56,10 @@ class Tally:
         span: tuple[int, int],
         application: Application | None = None,
     ) -> bool:
-        """`stages` are in the workload format, with parents by position. False if it is unfit."""
+        """Offers a job, and returns False if it is unfit.
+
+        `stages` are in the workload format, with parents by position.
+        """
         if len(stages) > _core.MAX_STAGES_IN_JOB:
             self.drop(f"more than {_core.MAX_STAGES_IN_JOB:,} stages", name)
             return False
@@ -82,7 +86,7 @@ class Tally:
             self._examples.setdefault(reason, example)
 
     def note(self, text: str) -> None:
-        """For what is left out or in doubt, and is not a job."""
+        """Notes something that is left out or in doubt, and is not a job."""
         self._num_notes += 1
         if self._num_notes <= _MOST_NOTES:
             self._notes.append(text)
@@ -120,12 +124,12 @@ class Tally:
         return Workload._from_json("".join(self._file_parts()).encode())
 
     def save(self, path: Path) -> None:
-        """Without building the workload, which would take several times the memory."""
+        """Writes the file without building the workload, which takes several times the memory."""
         with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
             file.writelines(self._file_parts())
 
     def _file_parts(self) -> Iterator[str]:
-        """With a line for each template."""
+        """Yields the text of the workload file, with a line for each template."""
         jobs = sorted(self._kept, reverse=True)
         # Whatever it costs a slot to change jobs is part of the measured durations.
         env = {"moving_delay": 0, "warmup_delay": 0}
@@ -140,7 +144,7 @@ class Tally:
 
 
 def _distinct(names: Iterable[str]) -> Iterator[str]:
-    """A name that comes again gets its position, which no other has."""
+    """Makes the names distinct: one that comes again gets its position, which no other has."""
     seen = set()
     for index, name in enumerate(names):
         while name in seen:
@@ -150,7 +154,7 @@ def _distinct(names: Iterable[str]) -> Iterator[str]:
 
 
 def _most_slots(jobs: list[_Job]) -> int:
-    """Of the applications that ran at the same time."""
+    """Returns the most slots that applications running at the same time had together."""
     spans: dict[Application, tuple[int, int]] = {}
     for job in jobs:
         if job.application:
