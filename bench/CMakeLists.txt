@@ -20,7 +20,7 @@ target_compile_options(fixed_work PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(fixed_work PRIVATE dagpool_host benchmark::benchmark)
 add_dependencies(benchmarks fixed_work)
 
-if(TARGET dagpool_cuda)
+if(TARGET dagpool_cuda AND TARGET dagpool_trainers)
   dagpool_add_benchmark(cuda_bench SOURCES cuda_peak.cu LIBRARIES dagpool_trainers)
   set_target_properties(cuda_bench PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
 endif()

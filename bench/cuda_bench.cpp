@@ -42,16 +42,16 @@ void acting(benchmark::State& state) {
   }
 
   Lane& lane = network.lane(0);
-  const cuda::Parcel parcel = lane.prepare(offsets.back(), count);
+  const cuda::Request request = lane.prepare(offsets.back(), count);
   for (int at = 0; at < count; ++at) {
-    std::memcpy(parcel.memory + offsets[at], &observation(at), observation(at).bytes());
-    parcel.draws[at] = draw(0, at);
+    std::memcpy(request.memory + offsets[at], &observation(at), observation(at).bytes());
+    request.draws[at] = draw(0, at);
   }
   const auto round_trip = [&] {
     for (int at = 0; at < count; ++at)
-      parcel.observations[at] = reinterpret_cast<Observation*>(parcel.memory + offsets[at]);
+      request.observations[at] = reinterpret_cast<Observation*>(request.memory + offsets[at]);
     Stopwatch unused;
-    lane.submit(network.model(standard_env().cluster()), false, largest, nullptr, unused);
+    lane.submit(network.model(cluster_of(standard_env())), false, largest, nullptr, unused);
     lane.wait();
   };
   time_arithmetic(state, count, recorded.arithmetic.forward / static_cast<double>(recorded.size()),
@@ -97,7 +97,7 @@ void learning(benchmark::State& state) {
   std::vector<float> gradient(Architecture().num_weights());
   const Batch batch{Shuffle(own.size(), 0), 0, std::min(state.range(0), own.size())};
   const auto learn = [&] {
-    own.learner->gradient(standard_env().cluster(), batch, {.entropy_coeff = 0.01F}, gradient,
+    own.learner->gradient(cluster_of(standard_env()), batch, {.entropy_coeff = 0.01F}, gradient,
                           nullptr);
   };
   const double both = own.recorded.arithmetic.forward + own.recorded.arithmetic.backward;

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "bench/samples.hpp"
-#include "host/simd/simd_network.hpp"
+#include "host/network/simd_network.hpp"
 
 namespace dagpool::bench {
 namespace {
@@ -37,7 +37,7 @@ int64_t update(Network& network) {
   std::vector<float> gradient(Architecture().num_weights());
   const Batch batch{Shuffle(recorded.size(), 0), 0, 2048};
   const auto work = [&] {
-    network.gradient(standard_env().cluster(),
+    network.gradient(cluster_of(standard_env()),
                      {recorded.experience.steps.data(), advantages.data()}, batch,
                      {.entropy_coeff = 0.01F}, gradient);
   };

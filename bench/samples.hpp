@@ -4,9 +4,9 @@
 #include <benchmark/benchmark.h>
 
 #include "host/batch/rollouts.hpp"
-#include "host/batch/stopwatch.hpp"
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 #include "host/network/heads.hpp"
+#include "host/support/stopwatch.hpp"
 #include "host/workload/synthetic.hpp"
 
 namespace dagpool::bench {
@@ -25,7 +25,7 @@ inline const Model& standard_model() {
     kPacker.pack(Architecture().initial_weights(0), weights);
     return weights;
   }();
-  static const Model kModel{kPacker.layout(), kWeights.data(), standard_env().cluster()};
+  static const Model kModel{kPacker.layout(), kWeights.data(), cluster_of(standard_env())};
   return kModel;
 }
 

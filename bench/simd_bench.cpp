@@ -4,8 +4,8 @@
 
 #include "bench/samples.hpp"
 #include "host/learning/advantages.hpp"
-#include "host/simd/simd_network.hpp"
-#include "host/simd/team.hpp"
+#include "host/network/simd/team.hpp"
+#include "host/network/simd_network.hpp"
 
 namespace dagpool::bench {
 namespace {
@@ -121,7 +121,7 @@ void time_on_a_tile(benchmark::State& state, const Kernel& kernel) {
   std::vector<std::byte> memory(tile_memory_bytes(model.layout, tile.extent) + kTileAlignment);
   const size_t skip = -reinterpret_cast<uintptr_t>(memory.data()) % kTileAlignment;
   tile.memory = plan_tile_memory(model.layout, tile.extent, memory.data() + skip);
-  default_simd_kernels().score(model, tile);
+  simd_kernels().score(model, tile);
   while (state.KeepRunningBatch(tile.num_samples)) {
     kernel(model, tile);
     benchmark::DoNotOptimize(tile);
@@ -166,7 +166,7 @@ void acting(benchmark::State& state) {
     observations.push_back(const_cast<Observation*>(step.observation));
     draws.push_back(draw(0, draws.size()));
   }
-  const auto act = [&] { network.decide(standard_env().cluster(), observations, draws, 0); };
+  const auto act = [&] { network.decide(cluster_of(standard_env()), observations, draws, 0); };
   act();
   Arithmetic arithmetic;
   for (const Observation* observation : observations) arithmetic.add(*observation);
@@ -184,7 +184,7 @@ void learning(benchmark::State& state) {
   std::vector<float> gradient(Architecture().num_weights());
   const double both = own.arithmetic.forward + own.arithmetic.backward;
   time_arithmetic(state, own.size(), both / static_cast<double>(own.size()), peak(), [&] {
-    network.gradient(standard_env().cluster(), {own.experience.steps.data(), advantages.data()},
+    network.gradient(cluster_of(standard_env()), {own.experience.steps.data(), advantages.data()},
                      {Shuffle(own.size(), 0), 0, own.size()}, {.entropy_coeff = 0.01F}, gradient);
   });
 }

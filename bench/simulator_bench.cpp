@@ -38,18 +38,18 @@ void play(benchmark::State& state, const EnvConfig& env, int32_t num_envs, int64
   Rollouts rollouts(env, {.num_sequences = num_envs, .duration = kNever}, pool, 16);
   rollouts.begin();
   rollouts.play(*fair, nullptr, warm_up);
-  const std::vector<Outcome> before = rollouts.outcomes();
+  const std::vector<Totals> before = rollouts.outcomes();
   while (state.KeepRunningBatch(num_envs)) rollouts.play_observed(*fair, nullptr, 1);
 
-  const std::vector<Outcome> after = rollouts.outcomes();
+  const std::vector<Totals> after = rollouts.outcomes();
   const auto for_a_decision = [&](auto field) {
     double sum = 0;
     for (int32_t at = 0; at < num_envs; ++at)
       sum += static_cast<double>(after[at].*field - before[at].*field);
     return benchmark::Counter(sum, benchmark::Counter::kAvgIterations);
   };
-  state.counters["observed_bytes"] = for_a_decision(&Outcome::observation_bytes);
-  state.counters["ms_of_tasks"] = for_a_decision(&Outcome::busy_time);
+  state.counters["observed_bytes"] = for_a_decision(&Totals::observation_bytes);
+  state.counters["ms_of_tasks"] = for_a_decision(&Totals::busy_time);
 }
 
 void environments(benchmark::State& state) {
@@ -68,7 +68,7 @@ BENCHMARK(jobs)->Arg(20)->Arg(200)->Arg(2000)->Iterations(1 << 17);
 // Under the same load for each executor, so the rows grow with them too.
 void executors(benchmark::State& state) {
   EnvConfig env = standard_env();
-  env.job_arrival_rate *= static_cast<double>(state.range(0)) / env.num_executors;
+  *env.job_arrival_rate *= static_cast<double>(state.range(0)) / env.num_executors;
   env.num_executors = static_cast<int32_t>(state.range(0));
   env.job_arrival_cap = 4 * env.num_executors;
   play(state, env, 1, 0);

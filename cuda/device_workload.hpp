@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "cuda/runtime.hpp"
-#include "host/scheduler.hpp"
+#include "host/observation/scheduler.hpp"
 #include "host/workload/workload.hpp"
 
 namespace dagpool::cuda {

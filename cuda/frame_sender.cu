@@ -14,8 +14,8 @@ void make_room(Values& array, size_t size) {
 
 }  // namespace
 
-size_t FrameSender::Parcel::pack(std::span<const Frame> frames, const GraphSize& total,
-                                 bool with_facts) {
+size_t FrameSender::StagingBuffer::pack(std::span<const Frame> frames, const GraphSize& total,
+                                        bool with_facts) {
   const size_t facts_bytes = with_facts ? sizeof(JobFacts) : 0;
   const size_t bytes = total.envs * (sizeof(PlacedFrame) + sizeof(Observation)) +
                        total.jobs * (sizeof(PackedJob) + facts_bytes) +
@@ -52,20 +52,20 @@ void FrameSender::send(std::span<const Frame> frames, const ClusterView& cluster
   GraphSize total;
   for (const Frame& frame : frames) total.add(GraphSize::of(frame));
 
-  Parcel& parcel = parcels_.at(num_sent_++ % parcels_.size());
-  parcel.used.wait();
-  const size_t bytes = parcel.pack(frames, total, arrays.job_id != nullptr);
+  StagingBuffer& buffer = buffers_.at(num_sent_++ % buffers_.size());
+  buffer.used.wait();
+  const size_t bytes = buffer.pack(frames, total, arrays.job_id != nullptr);
 
   Stream stream(stream_handle);
-  stream.upload(parcel.device.data(), parcel.host.data(), bytes);
-  const PlacedFrames placed{reinterpret_cast<const PlacedFrame*>(parcel.device.data()), total,
-                            parcel.scratch.data()};
+  stream.upload(buffer.device.data(), buffer.host.data(), bytes);
+  const PlacedFrames placed{reinterpret_cast<const PlacedFrame*>(buffer.device.data()), total,
+                            buffer.scratch.data()};
   if (padding) {
     write_padded(placed, view, *padding, allow_decline, arrays, stream);
   } else {
     write_packed(placed, view, arrays, stream);
   }
-  parcel.used.record(stream);
+  buffer.used.record(stream);
 }
 
 }  // namespace dagpool::cuda

@@ -27,7 +27,7 @@ class FrameSender {
 
  private:
   // The memory of one call: the frames' places, and then each observation with its jobs' facts.
-  struct Parcel {
+  struct StagingBuffer {
     PinnedArray<std::byte> host;
     DeviceArray<std::byte> device;
     DeviceArray<int32_t> scratch;
@@ -39,7 +39,7 @@ class FrameSender {
 
   int device_;
   DeviceWorkload workload_;
-  std::array<Parcel, 4> parcels_;
+  std::array<StagingBuffer, 4> buffers_;
   size_t num_sent_ = 0;
 };
 

@@ -4,7 +4,7 @@
 namespace dagpool::cuda {
 namespace {
 
-// The Team of host/vector/graph_writer.hpp for a warp.
+// The Team of host/observation/graph_writer.hpp for a warp.
 struct OneWarp {
   template <class Body>
   __device__ static void for_each(int32_t count, const Body& body) {
@@ -26,7 +26,7 @@ struct OneWarp {
     JobsSize total;
     for (int32_t first = 0; first < count; first += kWarpSize) {
       const int32_t position = first + lane_index();
-      const DagShape dag = position < count ? dags.of(observation.jobs()[position]) : DagShape{};
+      const DagShape dag = position < count ? observation.jobs()[position].dag(dags) : DagShape{};
       JobsSize before;
       before.stages = place(dag.num_stages, total.stages);
       const JobsSize own = JobsSize::of(observation.stages() + before.stages, dag, dags);

@@ -1,10 +1,10 @@
 // Expands packed observations into features, edges and masks on a GPU: the very arrays that
-// host/vector/arrays.hpp writes. All pointers in the arguments are device pointers. Each call
+// host/observation/arrays.hpp writes. All pointers in the arguments are device pointers. Each call
 // queues one launch, and neither waits nor allocates.
 #pragma once
 
 #include "cuda/runtime.hpp"
-#include "host/vector/graph_writer.hpp"
+#include "host/observation/graph_writer.hpp"
 
 namespace dagpool::cuda {
 

@@ -7,8 +7,8 @@
 #include <stdexcept>
 
 #include "cuda/runtime.hpp"
-#include "host/errors.hpp"
-#include "host/types.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/types.hpp"
 
 // The emulator cannot define __noinline__, which the standard library uses as an attribute's name.
 #ifdef __CUDACC__

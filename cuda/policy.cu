@@ -56,23 +56,23 @@ __device__ void for_each_tile(const TileMemory* memory, const Batch& batch, cons
 }
 
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
-    act_kernel(const __grid_constant__ Model model, const TileMemory* memory, Parcel parcel,
+    act_kernel(const __grid_constant__ Model model, const TileMemory* memory, Request request,
                Action* actions) {
   ActTask& task = shared_memory<BlockState>().acting;
   BlockTeam::for_each(1, [&](int32_t /*index*/) {
-    task = {parcel.observations, parcel.draws, actions, parcel.header->greedy};
+    task = {request.observations, request.draws, actions, request.header->greedy};
   });
   for_each_tile(
-      memory, {{}, 0, parcel.header->count},
+      memory, {{}, 0, request.header->count},
       [&](int64_t index) { return task.observations[index]; },
       [&](BlockTeam& team, Tile& tile) { act(team, model, tile, task); });
 }
 
-__global__ void keep_kernel(Parcel parcel) {
-  auto* to = reinterpret_cast<uint64_t*>(parcel.header->destination);
+__global__ void keep_kernel(Request request) {
+  auto* to = reinterpret_cast<uint64_t*>(request.header->destination);
   if (to == nullptr) return;
-  const auto* from = reinterpret_cast<const uint64_t*>(parcel.memory);
-  for_each_in_grid(parcel.header->bytes / 8, [&](int64_t at) { to[at] = from[at]; });
+  const auto* from = reinterpret_cast<const uint64_t*>(request.memory);
+  for_each_in_grid(request.header->bytes / 8, [&](int64_t at) { to[at] = from[at]; });
 }
 
 // It runs as a single block, which may take all the registers that it likes.
@@ -136,12 +136,12 @@ void load_policy_kernels() {
   load("total_kernel", total_kernel);
 }
 
-void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
+void policy_act(const Model& model, Tiles tiles, const Request& request, int capacity,
                 Action* actions, Stream& stream) {
   const int blocks = blocks_for_samples(capacity, tiles);
-  launch("act_kernel", act_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory, parcel,
+  launch("act_kernel", act_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory, request,
          actions);
-  launch("keep_kernel", keep_kernel, blocks, 0, stream, parcel);
+  launch("keep_kernel", keep_kernel, blocks, 0, stream, request);
 }
 
 void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream) {

@@ -21,7 +21,7 @@ struct Tiles {
 
 // All that changes from step to step. The kernels read it from memory, so that a graph can hold
 // them.
-struct ParcelHeader {
+struct RequestHeader {
   std::byte* destination;  // if given, receives a copy of the decided observations
   int64_t bytes;           // of the observations, a multiple of 8
   int32_t count;
@@ -29,8 +29,8 @@ struct ParcelHeader {
 };
 
 // The parts of one block of memory that goes to the device in one copy.
-struct Parcel {
-  ParcelHeader* header;
+struct Request {
+  RequestHeader* header;
   Observation** observations;  // [capacity]: where each is in `memory`
   uint64_t* draws;             // [capacity]
   std::byte* memory;
@@ -40,7 +40,7 @@ struct Parcel {
 void load_policy_kernels();
 
 // Decides for up to `capacity` observations.
-void policy_act(const Model& model, Tiles tiles, const Parcel& parcel, int capacity,
+void policy_act(const Model& model, Tiles tiles, const Request& request, int capacity,
                 Action* actions, Stream& stream);
 
 // Leaves the scores in the first tile's memory.

@@ -1,6 +1,10 @@
 # The target `tests` builds all that runs anywhere, and `gpu_tests` what needs a GPU.
 include(FetchContent)
 set(INSTALL_GTEST OFF)
+# The system's libraries are of no use on another processor, but Debian has their source too.
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest/CMakeLists.txt)
+  set(FETCHCONTENT_SOURCE_DIR_GOOGLETEST /usr/src/googletest)
+endif()
 FetchContent_Declare(googletest
   GIT_REPOSITORY https://github.com/google/googletest.git
   GIT_TAG v1.17.0
@@ -20,7 +24,7 @@ function(dagpool_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LAUNCHER")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock_main)
-  add_test(NAME ${name} COMMAND ${arg_LAUNCHER} $<TARGET_FILE:${name}> --gtest_brief=1)
+  add_test(NAME ${name} COMMAND ${arg_LAUNCHER} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${name}> --gtest_brief=1)
   add_dependencies(tests ${name})
 endfunction()
 
@@ -42,39 +46,47 @@ function(dagpool_add_replay_module name trainers)
   target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
 endfunction()
 
-add_library(wide_kernels OBJECT support/wide_kernels.cpp)
-target_compile_options(wide_kernels PRIVATE -O1 -Wno-psabi)
+dagpool_add_simd_build(wide_kernels wide 16 -O1 -Wno-psabi)
 
 # host/
-dagpool_add_host_library(host_asan ${asan})
-dagpool_add_host_library(host_tsan ${tsan})
-dagpool_add_test(host_asan_test LIBRARIES wide_kernels host_asan SOURCES
-  host/env_batch_test.cpp host/event_queues_test.cpp host/heuristics_test.cpp
-  host/huge_pages_test.cpp host/interpolation_test.cpp host/learning_test.cpp host/rollouts_test.cpp
-  host/simulator_test.cpp host/workload_test.cpp)
-# Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
-execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
-if(NOT setarch_failed)
-  set(fixed_addresses setarch -R)
+set(checked_host dagpool_host)
+if(DAGPOOL_SANITIZERS)
+  set(checked_host host_asan)
+  dagpool_add_host_library(host_asan ${asan})
+  dagpool_add_host_library(host_tsan ${tsan})
+  # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
+  execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
+  if(NOT setarch_failed)
+    set(fixed_addresses setarch -R)
+  endif()
+  dagpool_add_test(host_tsan_test LIBRARIES wide_kernels host_tsan LAUNCHER ${fixed_addresses} SOURCES
+    host/env_batch_test.cpp host/rollouts_test.cpp host/simulator_test.cpp)
 endif()
-dagpool_add_test(host_tsan_test LIBRARIES host_tsan LAUNCHER ${fixed_addresses} SOURCES
-  host/env_batch_test.cpp host/rollouts_test.cpp host/simulator_test.cpp)
+dagpool_add_test(host_test LIBRARIES wide_kernels ${checked_host} SOURCES
+  host/api_test.cpp host/env_batch_test.cpp host/event_queues_test.cpp host/heuristics_test.cpp
+  host/huge_pages_test.cpp host/interpolation_test.cpp host/learning_test.cpp host/rollouts_test.cpp
+  host/saved_state_test.cpp host/simulator_test.cpp host/workload_test.cpp)
 dagpool_add_test(allocation_test LIBRARIES dagpool_host SOURCES host/allocation_test.cpp)
 
 # A function that the linker could share between instruction sets would crash older processors.
 if(TARGET dagpool_host_avx2)
-  add_test(NAME simd_symbols_test COMMAND sh -c "nm -C \"$@\" > symbols && ! grep ' [WT] ' symbols" --
+  add_test(NAME simd_symbols_test COMMAND_EXPAND_LISTS
+    COMMAND sh -c "nm -C \"$@\" > symbols && ! grep ' [WT] ' symbols" --
     $<TARGET_OBJECTS:dagpool_host_avx2> $<TARGET_OBJECTS:dagpool_host_avx512>)
+endif()
+
+if(NOT DAGPOOL_WITH_PYTHON)
+  return()
 endif()
 
 # cuda/ and trainers/, on the emulator
 set(trainer_tests
   cuda/graph_arrays_test.cpp trainers/device_test.cpp trainers/kernels_test.cpp trainers/trainer_test.cpp)
-dagpool_add_emulated_cuda(cuda_asan host_asan)
-dagpool_add_trainers_library(trainers_asan host_asan cuda_asan)
-dagpool_add_test(emulator_test LIBRARIES cuda_asan SOURCES emulator/emulator_test.cpp)
-dagpool_add_test(trainers_asan_test LIBRARIES wide_kernels trainers_asan SOURCES ${trainer_tests})
-set_tests_properties(trainers_asan_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+dagpool_add_emulated_cuda(cuda_checked ${checked_host})
+dagpool_add_trainers_library(trainers_checked ${checked_host} cuda_checked)
+dagpool_add_test(emulator_test LIBRARIES cuda_checked SOURCES emulator/emulator_test.cpp)
+dagpool_add_test(trainers_test LIBRARIES wide_kernels trainers_checked SOURCES ${trainer_tests})
+set_tests_properties(trainers_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 
 dagpool_add_emulated_cuda(cuda_emulated dagpool_host)
 dagpool_add_trainers_library(trainers_emulated dagpool_host cuda_emulated)

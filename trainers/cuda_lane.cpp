@@ -4,14 +4,14 @@
 
 namespace dagpool {
 
-cuda::Parcel Lane::parcel_at(std::byte* start) const {
-  auto* header = reinterpret_cast<cuda::ParcelHeader*>(start);
+cuda::Request Lane::request_at(std::byte* start) const {
+  auto* header = reinterpret_cast<cuda::RequestHeader*>(start);
   auto* observations = reinterpret_cast<Observation**>(header + 1);
   auto* draws = reinterpret_cast<uint64_t*>(observations + max_count_);
   return {header, observations, draws, reinterpret_cast<std::byte*>(draws + max_count_)};
 }
 
-cuda::Parcel Lane::prepare(size_t bytes, int count) {
+cuda::Request Lane::prepare(size_t bytes, int count) {
   if (count > max_count_) {
     max_bytes_ = max_count_ = 0;  // in case an allocation fails
     actions_ = cuda::PinnedArray<Action>(count);
@@ -19,24 +19,24 @@ cuda::Parcel Lane::prepare(size_t bytes, int count) {
     max_count_ = count;
   }
   if (bytes > max_bytes_) {
-    const size_t size = sizeof(cuda::ParcelHeader) +
+    const size_t size = sizeof(cuda::RequestHeader) +
                         max_count_ * (sizeof(Observation*) + sizeof(uint64_t)) + 2 * bytes;
     graph_ = {};
     max_bytes_ = 0;
-    parcel_ = cuda::PinnedArray<std::byte>(size);
-    device_parcel_ = cuda::DeviceArray<std::byte>(size);
+    request_ = cuda::PinnedArray<std::byte>(size);
+    device_request_ = cuda::DeviceArray<std::byte>(size);
     max_bytes_ = 2 * bytes;
   }
   bytes_ = bytes;
   addresses_.resize(count);
-  return parcel_at(parcel_.data());
+  return request_at(request_.data());
 }
 
 void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination,
                   Stopwatch& watch) {
   const cuda::Tiles blocks = tiles(largest);
-  const cuda::Parcel here = parcel_at(parcel_.data());
-  const cuda::Parcel there = parcel_at(device_parcel_.data());
+  const cuda::Request here = request_at(request_.data());
+  const cuda::Request there = request_at(device_request_.data());
   const auto count = static_cast<int32_t>(addresses_.size());
   *here.header = {destination, static_cast<int64_t>(bytes_), count, greedy};
   std::byte* kept = destination == nullptr ? there.memory : destination;
@@ -51,7 +51,7 @@ void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::b
     watch.lap(phase);
   };
   // Outside the graph, which could copy only a fixed size.
-  stream_.upload(device_parcel_.data(), parcel_.data(), here.memory + bytes_ - parcel_.data());
+  stream_.upload(device_request_.data(), request_.data(), here.memory + bytes_ - request_.data());
   end_phase(&PhaseTimes::transfer);
   const auto decide = [&] {
     cuda::policy_act(model, blocks, there, max_count_, device_actions_.data(), stream_);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cuda/policy.hpp"
-#include "host/batch/stopwatch.hpp"
+#include "host/support/stopwatch.hpp"
 
 namespace dagpool {
 
@@ -15,9 +15,9 @@ class Lane {
   Lane(const Layout& layout, int max_tiles, size_t tile_bytes)
       : layout_(layout), max_tiles_(max_tiles), tile_bytes_(tile_bytes) {}
 
-  // A round trip is prepare(), filling the arrays of its parcel in pinned memory, submit() and
+  // A round trip is prepare(), filling the arrays of its request in pinned memory, submit() and
   // wait(). It is one copy and the launch of a graph, which is recorded again when memory grows.
-  cuda::Parcel prepare(size_t bytes, int count);
+  cuda::Request prepare(size_t bytes, int count);
   // If `destination` is given, the observations are kept there on the device, with their decisions.
   // A stopwatch that runs makes it wait for each phase.
   void submit(const Model& model, bool greedy, const Extent& largest, std::byte* destination,
@@ -35,8 +35,8 @@ class Lane {
   cuda::Stream& stream() { return stream_; }
 
  private:
-  // The parts of the parcel that starts there, on the host or the device.
-  [[nodiscard]] cuda::Parcel parcel_at(std::byte* start) const;
+  // The parts of the request that starts there, on the host or the device.
+  [[nodiscard]] cuda::Request request_at(std::byte* start) const;
   [[nodiscard]] size_t num_tiles(size_t bytes_each) const;
 
   Layout layout_;
@@ -51,8 +51,8 @@ class Lane {
   size_t max_bytes_ = 0;
   int max_count_ = 0;
   std::vector<const Observation*> addresses_;  // one for each observation of this round trip
-  cuda::PinnedArray<std::byte> parcel_;
-  cuda::DeviceArray<std::byte> device_parcel_;
+  cuda::PinnedArray<std::byte> request_;
+  cuda::DeviceArray<std::byte> device_request_;
   cuda::PinnedArray<Action> actions_;
   cuda::DeviceArray<Action> device_actions_;
 

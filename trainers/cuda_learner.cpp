@@ -93,7 +93,7 @@ class CudaLearner final : public Learner {
       Extent largest;
     };
 
-    std::span<Shard> shards;
+    std::span<RolloutShard> shards;
     std::vector<Place> places;
     bool in_flight = false;
   };
@@ -123,7 +123,7 @@ class CudaLearner final : public Learner {
     }
   }
 
-  void split_into_groups(std::span<Shard> shards) {
+  void split_into_groups(std::span<RolloutShard> shards) {
     for (size_t index = 0; index < groups_.size(); ++index) {
       const size_t begin = shards.size() * index / groups_.size();
       const size_t end = shards.size() * (index + 1) / groups_.size();
@@ -149,9 +149,9 @@ class CudaLearner final : public Learner {
     }
     if (count == 0) return;
 
-    const cuda::Parcel staging = lane.prepare(bytes, count);
+    const cuda::Request staging = lane.prepare(bytes, count);
     pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
-      const Shard& shard = group.shards[index];
+      const RolloutShard& shard = group.shards[index];
       Group::Place& place = group.places[index];
       Observation** observations = staging.observations + place.first_env;
       shard.prefetch();
@@ -181,12 +181,12 @@ class CudaLearner final : public Learner {
     const cuda::Range range("simulate");
     group.in_flight = false;
     pool_.run(static_cast<int>(group.shards.size()), [&](int index, int /*worker*/) {
-      Shard& shard = group.shards[index];
+      RolloutShard& shard = group.shards[index];
       Group::Place& place = group.places[index];
       shard.prefetch();
       shard.advance(actions + place.first_env,
                     record ? lane.device_observations() + place.first_env : nullptr,
-                    Shard::Cache::kCold);
+                    RolloutShard::Cache::kCold);
       place.bytes = shard.observation_bytes();
     });
     watch.lap(&PhaseTimes::simulation);

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 
@@ -60,7 +60,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
   }
 
   Lane& own = lane(0);
-  const cuda::Parcel staging = own.prepare(bytes, static_cast<int>(observations.size()));
+  const cuda::Request staging = own.prepare(bytes, static_cast<int>(observations.size()));
   std::byte* next = staging.memory;
   for (size_t index = 0; index < observations.size(); ++index) {
     const Observation& observation = *observations[index];

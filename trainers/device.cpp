@@ -1,7 +1,7 @@
 #include "trainers/device.hpp"
 
-#include "host/errors.hpp"
-#include "host/simd/simd_network.hpp"
+#include "host/network/simd_network.hpp"
+#include "host/support/errors.hpp"
 #include "trainers/kernel_check.hpp"
 #include "trainers/torch_network.hpp"
 
@@ -98,7 +98,7 @@ cuda::DeviceInfo gpu_info([[maybe_unused]] int gpu) {
 }
 
 std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, ThreadPool& pool) {
-  if (kernel_obstacle(architecture)) return make_torch_network(architecture, pool);
+  if (why_kernels_cannot_run(architecture)) return make_torch_network(architecture, pool);
   return std::make_unique<SimdNetwork>(architecture, pool);
 }
 
@@ -107,7 +107,7 @@ ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& a
                              ThreadPool& pool) {
   const Learners learners{architecture, weights, env, pool};
   if (!request.use_kernels) return choose_libtorch(request, std::nullopt, learners);
-  if (const auto obstacle = kernel_obstacle(architecture)) {
+  if (const auto obstacle = why_kernels_cannot_run(architecture)) {
     return choose_libtorch(request, obstacle, learners);
   }
   return choose_kernels(request.gpu, learners);
@@ -116,7 +116,7 @@ ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& a
 std::optional<std::string> check_kernels(std::optional<int> gpu, const Architecture& architecture,
                                          std::span<const float> weights, const EnvConfig& env,
                                          ThreadPool& pool) {
-  if (const auto obstacle = kernel_obstacle(architecture)) reject(*obstacle);
+  if (const auto obstacle = why_kernels_cannot_run(architecture)) reject(*obstacle);
   const Learners learners{architecture, weights, env, pool};
   return learners.mismatch_of(*(gpu ? learners.cuda(*gpu) : learners.simd()));
 }

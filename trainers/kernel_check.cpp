@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {

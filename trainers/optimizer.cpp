@@ -1,10 +1,12 @@
 #include "trainers/optimizer.hpp"
 
+#include <torch/nn/utils/clip_grad.h>
 #include <torch/optim/adam.h>
 #include <torch/optim/adamw.h>
 #include <torch/optim/rmsprop.h>
 #include <torch/optim/sgd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
@@ -19,49 +21,52 @@ void take(const std::optional<Given>& given, Option& option) {
 }
 
 template <class Adam, class Options>
-std::unique_ptr<optim::Optimizer> make_adam(const OptimizerSpec& spec, const at::Tensor& weights) {
+std::unique_ptr<optim::Optimizer> make_adam(const OptimizerSettings& settings,
+                                            const at::Tensor& weights) {
   Options options;
-  take(spec.lr, options.lr());
-  take(spec.eps, options.eps());
-  take(spec.weight_decay, options.weight_decay());
-  take(spec.amsgrad, options.amsgrad());
-  if (spec.betas) options.betas({(*spec.betas)[0], (*spec.betas)[1]});
+  take(settings.lr, options.lr());
+  take(settings.eps, options.eps());
+  take(settings.weight_decay, options.weight_decay());
+  take(settings.amsgrad, options.amsgrad());
+  if (settings.betas) options.betas({(*settings.betas)[0], (*settings.betas)[1]});
   return std::make_unique<Adam>(std::vector{weights}, options);
 }
 
-std::unique_ptr<optim::Optimizer> make_sgd(const OptimizerSpec& spec, const at::Tensor& weights) {
-  optim::SGDOptions options(spec.lr.value_or(1e-3));
-  take(spec.momentum, options.momentum());
-  take(spec.dampening, options.dampening());
-  take(spec.weight_decay, options.weight_decay());
-  take(spec.nesterov, options.nesterov());
+std::unique_ptr<optim::Optimizer> make_sgd(const OptimizerSettings& settings,
+                                           const at::Tensor& weights) {
+  optim::SGDOptions options(settings.lr.value_or(1e-3));
+  take(settings.momentum, options.momentum());
+  take(settings.dampening, options.dampening());
+  take(settings.weight_decay, options.weight_decay());
+  take(settings.nesterov, options.nesterov());
   return std::make_unique<optim::SGD>(std::vector{weights}, options);
 }
 
-std::unique_ptr<optim::Optimizer> make_rmsprop(const OptimizerSpec& spec,
+std::unique_ptr<optim::Optimizer> make_rmsprop(const OptimizerSettings& settings,
                                                const at::Tensor& weights) {
   optim::RMSpropOptions options;
-  take(spec.lr, options.lr());
-  take(spec.alpha, options.alpha());
-  take(spec.eps, options.eps());
-  take(spec.weight_decay, options.weight_decay());
-  take(spec.momentum, options.momentum());
-  take(spec.centered, options.centered());
+  take(settings.lr, options.lr());
+  take(settings.alpha, options.alpha());
+  take(settings.eps, options.eps());
+  take(settings.weight_decay, options.weight_decay());
+  take(settings.momentum, options.momentum());
+  take(settings.centered, options.centered());
   return std::make_unique<optim::RMSprop>(std::vector{weights}, options);
 }
 
-std::unique_ptr<optim::Optimizer> make(const OptimizerSpec& spec, const at::Tensor& weights) {
-  switch (spec.kind) {
+std::unique_ptr<optim::Optimizer> make(OptimizerKind kind, const OptimizerSettings& settings,
+                                       const at::Tensor& weights) {
+  switch (kind) {
     case OptimizerKind::kAdam:
-      return make_adam<optim::Adam, optim::AdamOptions>(spec, weights);
+      return make_adam<optim::Adam, optim::AdamOptions>(settings, weights);
     case OptimizerKind::kAdamW:
-      return make_adam<optim::AdamW, optim::AdamWOptions>(spec, weights);
+      return make_adam<optim::AdamW, optim::AdamWOptions>(settings, weights);
     case OptimizerKind::kSgd:
-      return make_sgd(spec, weights);
+      return make_sgd(settings, weights);
     case OptimizerKind::kRmsProp:
       break;
   }
-  return make_rmsprop(spec, weights);
+  return make_rmsprop(settings, weights);
 }
 
 // What it has learned about its one parameter; nothing before its first step.
@@ -103,25 +108,23 @@ struct Optimizer::State {
   double lr = optimizer->param_groups().front().options().get_lr();
 };
 
-Optimizer::Optimizer(const OptimizerSpec& spec, const std::vector<float>& weights) {
+Optimizer::Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
+                     const std::vector<float>& weights) {
   const at::Tensor parameter = at::tensor(at::ArrayRef<float>(weights)).set_requires_grad(true);
-  state_ = std::make_unique<State>(State{parameter, make(spec, parameter), spec.max_grad_norm});
+  state_ = std::make_unique<State>(
+      State{parameter, make(algorithm.opt_cls, settings, parameter), algorithm.max_grad_norm});
 }
 
 Optimizer::~Optimizer() = default;
 
 void Optimizer::step(std::span<const float> gradient) {
-  double sum_of_squares = 0;
-  for (const double value : gradient) sum_of_squares += value * value;
-  if (!std::isfinite(sum_of_squares)) {
+  if (!std::ranges::all_of(gradient, [](float value) { return std::isfinite(value); })) {
     throw std::runtime_error("the gradient is not finite: try a lower trainer.opt_kwargs.lr");
   }
-  at::Tensor applied = at::tensor(at::ArrayRef<float>(gradient.data(), gradient.size()));
-  if (state_->max_grad_norm) {
-    // As torch.nn.utils.clip_grad_norm_ does.
-    applied *= std::min(1.0, *state_->max_grad_norm / (std::sqrt(sum_of_squares) + 1e-6));
-  }
-  state_->weights.mutable_grad() = applied;
+  state_->weights.mutable_grad() =
+      at::tensor(at::ArrayRef<float>(gradient.data(), gradient.size()));
+  if (state_->max_grad_norm)
+    torch::nn::utils::clip_grad_norm_(state_->weights, *state_->max_grad_norm);
   state_->optimizer->step();
 }
 
@@ -133,7 +136,7 @@ void Optimizer::set_lr_share(double share) {
   state_->optimizer->param_groups().front().options().set_lr(share * state_->lr);
 }
 
-void Optimizer::save(WordWriter& out) const {
+void Optimizer::save(StateWriter& out) const {
   Memory memory = memory_of(*state_->optimizer);
   out.write(weights().size(), memory.averages.size(), memory.steps == nullptr ? 0 : *memory.steps);
   memory.averages.push_back(state_->weights);
@@ -142,7 +145,7 @@ void Optimizer::save(WordWriter& out) const {
   }
 }
 
-void Optimizer::load(WordReader& in) {
+void Optimizer::load(StateReader& in) {
   in.between(std::ssize(weights()), std::ssize(weights()));
   const int32_t num_averages = in.count();
   if (num_averages > 0) step(std::vector<float>(weights().size()));  // which makes them

@@ -2,8 +2,8 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
-#include "host/errors.hpp"
 #include "host/learning/gradient_slices.hpp"
+#include "host/support/errors.hpp"
 #include "trainers/torch_policy.hpp"
 
 namespace dagpool {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "host/batch/thread_pool.hpp"
 #include "host/network/network.hpp"
+#include "host/support/thread_pool.hpp"
 
 namespace dagpool {
 

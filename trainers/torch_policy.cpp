@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "host/graph_observation.hpp"
+#include "host/observation/graph_observation.hpp"
 
 namespace dagpool {
 namespace {
@@ -122,7 +122,7 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
   double least = INFINITY;
   const PackedStage* stage = packed.stages();
   for (int32_t job = 0; job < packed.num_jobs; ++job) {
-    const DagShape dag = cluster.dags.of(packed.jobs()[job]);
+    const DagShape dag = packed.jobs()[job].dag(cluster.dags);
     bool schedulable = false;
     for (int32_t number = dag.first_stage; number < dag.first_stage + dag.num_stages;
          ++number, ++stage) {
@@ -154,7 +154,7 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
       std::accumulate(job_work.begin(), job_work.end(), 0.0) / cluster.num_executors;
   std::vector<std::vector<double>> rows;
   for (int32_t job = 0; job < packed.num_jobs; ++job) {
-    const double total_work = cluster.work.total_work[cluster.dags.of(packed.jobs()[job]).dag];
+    const double total_work = cluster.work.total_work[packed.jobs()[job].dag(cluster.dags).dag];
     for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
       rows.push_back({log(packed.jobs()[job].supply) / 3 - 1, of_work(job_work[job]),
                       of_work(job_work[job]) - of_work(least), of_work(total_work),

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "host/network/architecture.hpp"
-#include "host/scheduler.hpp"
+#include "host/observation/scheduler.hpp"
 
 namespace dagpool {
 

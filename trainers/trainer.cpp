@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "host/batch/stopwatch.hpp"
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/stopwatch.hpp"
 
 namespace dagpool {
 namespace {
@@ -22,41 +22,43 @@ Trainer::Trainer(TrainerConfig config, const std::vector<float>& weights, Learne
                  ThreadPool& pool)
     : config_(std::move(config)),
       pool_(pool),
-      optimizer_(config_.optimizer, weights),
+      optimizer_(config_.algorithm, config_.optimizer, weights),
       gradient_(weights.size()),
-      sums_(weights.size() + 4) {
-  require_range(config_.num_epochs, 1, INT32_MAX, "num_epochs");
-  require_range(config_.num_batches, 1, INT32_MAX, "num_batches");
-  add_setting(config_.env, config_.plan, learner);
+      sums_(weights.size() + kLossTerms.size() + 1) {
+  check_ranges(config_.algorithm);
+  add_scenario(config_.env, config_.plan, learner);
 }
 
-void Trainer::add_setting(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
-                          double weight) {
-  if (config_.reward_buff_cap && env.beta != 0) {
+void Trainer::add_scenario(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
+                           double weight) {
+  if (config_.algorithm.reward_buff_cap && env.beta != 0) {
     reject("differential returns (reward_buff_cap) need beta = 0");
   }
-  settings_.emplace_back(env, plan, learner, pool_, config_.reward_buff_cap.value_or(0)).weight =
-      weight;
+  scenarios_.emplace_back(env, plan, learner, pool_, config_.algorithm.reward_buff_cap.value_or(0))
+      .weight = weight;
   learner.network().set_weights(weights());
 }
 
 IterationReport Trainer::iterate(double lr_share, double entropy_share) {
   IterationReport report;
   const auto start = Clock::now();
-  for (Setting& setting : settings_) {
-    setting.rollouts.begin();
-    setting.learner.collect(setting.rollouts, Rollouts::kToTheEnd);
-    setting.rollouts.gather(setting.experience);
-    report.outcomes.push_back(setting.rollouts.outcomes());
+  for (Scenario& scenario : scenarios_) {
+    scenario.rollouts.begin();
+    scenario.learner.collect(scenario.rollouts, Rollouts::kToTheEnd);
+    scenario.rollouts.gather(scenario.experience);
+    report.outcomes.push_back(scenario.rollouts.outcomes());
   }
   report.collect_seconds = seconds_since(start);
 
-  for (Setting& setting : settings_) {
-    setting.learner.estimate_advantages(setting.experience, return_rule(setting));
+  for (Scenario& scenario : scenarios_) {
+    scenario.learner.estimate_advantages(scenario.experience, return_rule(scenario));
   }
   optimizer_.set_lr_share(lr_share);
-  LossSpec loss = config_.loss;
-  loss.entropy_coeff *= static_cast<float>(entropy_share);
+  const AlgorithmSettings& algorithm = config_.algorithm;
+  const LossSpec loss{.algorithm = algorithm.trainer_cls,
+                      .clip_range = static_cast<float>(algorithm.clip_range),
+                      .entropy_coeff = static_cast<float>(algorithm.entropy_coeff) *
+                                       static_cast<float>(entropy_share)};
   if (loss.algorithm == Algorithm::kPpo) {
     update_ppo(loss, report);
   } else {
@@ -67,75 +69,75 @@ IterationReport Trainer::iterate(double lr_share, double entropy_share) {
   return report;
 }
 
-ReturnRule Trainer::return_rule(Setting& setting) {
-  if (!config_.reward_buff_cap) return {.beta = setting.beta};
-  setting.job_counts.add(setting.experience);
-  return {.avg_num_jobs = setting.job_counts.average(sum_over_ranks_)};
+ReturnRule Trainer::return_rule(Scenario& scenario) {
+  if (!config_.algorithm.reward_buff_cap) return {.beta = scenario.beta};
+  scenario.job_counts.add(scenario.experience);
+  return {.avg_num_jobs = scenario.job_counts.average(sum_over_ranks_)};
 }
 
 void Trainer::update_ppo(const LossSpec& loss, IterationReport& report) {
   const int64_t count = num_batches();
-  std::vector<Epoch> epochs;  // [setting]
+  std::vector<Epoch> epochs;  // [scenario]
   LossTerms sum;
   int64_t done = 0;
-  while (done < config_.num_epochs * count) {
+  while (done < config_.algorithm.num_epochs * count) {
     if (done % count == 0) epochs = shuffle(done / count, count);
-    for (size_t index = 0; index < settings_.size(); ++index) {
+    for (size_t index = 0; index < scenarios_.size(); ++index) {
       const Batch batch = epochs[index].steps.part(done % count, count);
       LossSpec own = loss;
       own.normaliser_given = !epochs[index].normalisers.empty();
       if (own.normaliser_given) own.normaliser = epochs[index].normalisers[done % count];
-      add_gradient(settings_[index], batch, own, static_cast<double>(batch.size()));
+      add_gradient(scenarios_[index], batch, own, static_cast<double>(batch.size()));
     }
     const LossTerms terms = finish_gradient(/*mean=*/true);
     sum.add(terms);
     ++done;
-    if (config_.target_kl && terms.kl > 1.5 * *config_.target_kl) break;
+    if (config_.algorithm.target_kl && terms.kl > 1.5 * *config_.algorithm.target_kl) break;
     apply(report);
   }
   report.loss = mean_of(sum, done);
 }
 
 void Trainer::update_vpg(const LossSpec& loss, IterationReport& report) {
-  for (Setting& setting : settings_) {
-    const std::vector<int64_t>& first_step = setting.experience.first_step;
-    for (int rollout = 0; rollout < setting.experience.total_rollouts(); ++rollout) {
-      add_gradient(setting, {Shuffle(), first_step[rollout], first_step[rollout + 1]}, loss, 1);
+  for (Scenario& scenario : scenarios_) {
+    const std::vector<int64_t>& first_step = scenario.experience.first_step;
+    for (int rollout = 0; rollout < scenario.experience.total_rollouts(); ++rollout) {
+      add_gradient(scenario, {Shuffle(), first_step[rollout], first_step[rollout + 1]}, loss, 1);
     }
   }
   report.loss = finish_gradient(/*mean=*/false);
   apply(report);
 }
 
-// As configured, unless that would leave a batch empty. The ranks' mean number of steps stands in
-// for their largest, which a sum cannot give.
+// The number is as configured, unless that would leave a batch empty. The ranks' mean number of
+// steps stands in for their largest, which a sum cannot give.
 int64_t Trainer::num_batches() {
   std::array<double, 2> steps_and_ranks{0, 1};
-  for (const Setting& setting : settings_) {
+  for (const Scenario& scenario : scenarios_) {
     steps_and_ranks[0] =
-        std::max(steps_and_ranks[0], static_cast<double>(setting.experience.steps.size()));
+        std::max(steps_and_ranks[0], static_cast<double>(scenario.experience.steps.size()));
   }
   sum_over_ranks(steps_and_ranks);
-  return std::min<int64_t>(config_.num_batches,
+  return std::min<int64_t>(config_.algorithm.num_batches.value_or(1),
                            static_cast<int64_t>(steps_and_ranks[0] / steps_and_ranks[1]));
 }
 
 std::vector<Trainer::Epoch> Trainer::shuffle(int64_t epoch, int64_t num_batches) {
   const uint64_t key = draw(draw(stream(config_.plan.seed, Use::kShuffles), iteration_), epoch);
   std::vector<Epoch> epochs;
-  for (Setting& setting : settings_) {
-    const int64_t num_steps = std::ssize(setting.experience.steps);
+  for (Scenario& scenario : scenarios_) {
+    const int64_t num_steps = std::ssize(scenario.experience.steps);
     Epoch& own = epochs.emplace_back(Epoch{{Shuffle(num_steps, key), 0, num_steps}, {}});
-    if (sum_over_ranks_) own.normalisers = agree_on_normalisers(setting, own.steps, num_batches);
+    if (sum_over_ranks_) own.normalisers = agree_on_normalisers(scenario, own.steps, num_batches);
   }
   return epochs;
 }
 
-// For all of an epoch's batches in one exchange. Advantages lie about 0, so their sums need no
+// One exchange serves all of an epoch's batches. Advantages lie about 0, so their sums need no
 // origin.
-std::vector<Normaliser> Trainer::agree_on_normalisers(Setting& setting, const Batch& steps,
+std::vector<Normaliser> Trainer::agree_on_normalisers(Scenario& scenario, const Batch& steps,
                                                       int64_t num_batches) {
-  const std::vector<Moments> moments = setting.learner.moments(steps, num_batches);
+  const std::vector<Moments> moments = scenario.learner.moments(steps, num_batches);
   std::vector<double> sums;
   for (int64_t index = 0; index < num_batches; ++index) {
     const auto size = static_cast<double>(steps.part(index, num_batches).size());
@@ -150,15 +152,16 @@ std::vector<Normaliser> Trainer::agree_on_normalisers(Setting& setting, const Ba
   return normalisers;
 }
 
-void Trainer::add_gradient(Setting& setting, const Batch& batch, const LossSpec& loss,
+void Trainer::add_gradient(Scenario& scenario, const Batch& batch, const LossSpec& loss,
                            double weight) {
   if (batch.size() == 0) return;
   const LossTerms terms =
-      setting.learner.gradient(setting.rollouts.cluster(), batch, loss, gradient_, nullptr);
-  weight *= setting.weight;
+      scenario.learner.gradient(scenario.rollouts.cluster(), batch, loss, gradient_, nullptr);
+  weight *= scenario.weight;
   auto sum = sums_.begin();
   for (const float value : gradient_) *sum++ += weight * value;
-  for (const double value : {terms.policy, terms.entropy, terms.kl, 1.0}) *sum++ += weight * value;
+  for (const auto& [name, term] : kLossTerms) *sum++ += weight * terms.*term;
+  *sum += weight;
 }
 
 LossTerms Trainer::finish_gradient(bool mean) {
@@ -166,7 +169,8 @@ LossTerms Trainer::finish_gradient(bool mean) {
   const double weight = sums_.back();
   auto sum = sums_.begin();
   for (float& value : gradient_) value = static_cast<float>(*sum++ / (mean ? weight : 1));
-  const LossTerms terms{sum[0] / weight, sum[1] / weight, sum[2] / weight};
+  LossTerms terms;
+  for (const auto& [name, term] : kLossTerms) terms.*term = *sum++ / weight;
   std::fill(sums_.begin(), sums_.end(), 0);
   if (!std::isfinite(terms.policy + terms.entropy)) {
     throw std::runtime_error("the loss is not finite: try a lower trainer.opt_kwargs.lr");
@@ -176,33 +180,37 @@ LossTerms Trainer::finish_gradient(bool mean) {
 
 void Trainer::apply(IterationReport& report) {
   optimizer_.step(gradient_);
-  for (Setting& setting : settings_) setting.learner.network().set_weights(weights());
+  for (Scenario& scenario : scenarios_) scenario.learner.network().set_weights(weights());
   ++report.num_updates;
 }
 
 std::vector<int64_t> Trainer::save() const {
-  WordWriter out;
-  out.write(config_.env.workload->fingerprint(), iteration_);
-  optimizer_.save(out);
-  for (const Setting& setting : settings_) {
-    setting.job_counts.save(out);
-    setting.rollouts.save(out);
-  }
+  StateWriter out;
+  out.section("trainer", [&] {
+    out.write(config_.env.workload->fingerprint(), iteration_);
+    out.section("optimizer", [&] { optimizer_.save(out); });
+    for (const Scenario& scenario : scenarios_) {
+      out.section("job counts", [&] { scenario.job_counts.save(out); });
+      scenario.rollouts.save(out);
+    }
+  });
   return out.words();
 }
 
 void Trainer::load(std::span<const int64_t> words) {
-  WordReader in(words);
-  if (in.next<uint64_t>() != config_.env.workload->fingerprint()) {
-    reject("the run was on another workload than ", config_.env.workload->name(), " is now");
-  }
-  in.read(iteration_);
-  optimizer_.load(in);
-  for (Setting& setting : settings_) {
-    setting.job_counts.load(in);
-    setting.rollouts.load(in);
-    setting.learner.network().set_weights(weights());
-  }
+  StateReader in(words);
+  in.section("trainer", [&] {
+    if (in.next<uint64_t>() != config_.env.workload->fingerprint()) {
+      reject("the run was on another workload than ", config_.env.workload->name(), " is now");
+    }
+    in.read(iteration_);
+    in.section("optimizer", [&] { optimizer_.load(in); });
+    for (Scenario& scenario : scenarios_) {
+      in.section("job counts", [&] { scenario.job_counts.load(in); });
+      scenario.rollouts.load(in);
+      scenario.learner.network().set_weights(weights());
+    }
+  });
 }
 
 }  // namespace dagpool

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+ALGORITHM_SETTINGS: list[dict[str, Any]]
 BUILT_WITH_TORCH: str
 BYTES_PER_STEP: int
 COMMIT: str
 COMPILER: str
 BUSY: int
+ENV_SETTINGS: list[dict[str, Any]]
 HEURISTICS: dict[str, dict[str, float]]
+LOAD_OF_FILES: float
 MAX_DURATION: int
 MAX_DURATIONS: int
 MAX_ENVIRONMENTS: int
@@ -27,7 +30,7 @@ MAX_WIDTH: int
 MAX_WORKLOAD_BYTES: int
 MOVING: int
 NEVER: int
-OUTCOME_DTYPE: np.dtype[np.void]
+OPTIMIZER_SETTINGS: list[dict[str, Any]]
 WORKLOAD_FORMAT: int
 
 _Floats = npt.NDArray[np.float32]
@@ -70,19 +73,8 @@ def find_cycle(parents: Sequence[Sequence[int]]) -> list[int]: ...
 def synthetic_workload() -> Workload: ...
 
 class EnvConfig:
-    def __init__(
-        self,
-        workload: Workload,
-        num_executors: int,
-        moving_delay: int,
-        warmup_delay: int,
-        beta: float,
-        job_arrival_rate: float,
-        job_arrival_cap: int | None,
-        num_initial_jobs: int,
-        mean_time_limit: float | None,
-        recorded_arrivals: bool = False,
-    ) -> None: ...
+    arrival_rate: float
+    def __init__(self, workload: Workload, settings: object, /) -> None: ...
 
 class ThreadPool:
     def __init__(self, threads: int, interruptible: bool = True) -> None: ...
@@ -93,6 +85,7 @@ class Scheduler:
 
 def simd_name() -> str: ...
 def make_heuristic(name: str, parameters: Mapping[str, float] = ...) -> Scheduler: ...
+def tuning_grid(name: str, config: EnvConfig, /) -> list[dict[str, float]]: ...
 
 class Recording(enum.Enum):
     NOTHING = ...
@@ -104,11 +97,20 @@ class Autoreset(enum.Enum):
     SAME_STEP = ...
     DISABLED = ...
 
+class Dimensions:
+    def __init__(
+        self, envs: int, jobs: int, rows: int, edges: int, executors: int, actions: int
+    ) -> None: ...
+
+def observation_fields(
+    dimensions: Dimensions, padded: bool, job_info: bool
+) -> dict[str, tuple[np.dtype[Any], list[int], int, int]]: ...
+
 class Padding:
-    max_jobs: int
     max_rows: int
     max_edges: int
     def __init__(self, workload: Workload, max_jobs: int, max_rows: int, /) -> None: ...
+    def dimensions(self, num_executors: int, allow_decline: bool, /) -> Dimensions: ...
 
 class EnvBatchOptions:
     def __init__(
@@ -188,7 +190,7 @@ class FeatureScales:
     def __init__(self, tasks: float, work: float) -> None: ...
 
 class Architecture:
-    kernel_obstacle: str | None
+    why_kernels_cannot_run: str | None
     def __init__(
         self,
         embed_dim: int,

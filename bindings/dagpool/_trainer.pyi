@@ -1,4 +1,3 @@
-import enum
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,49 +17,6 @@ WITH_CUDA: bool
 
 _Weights = npt.NDArray[np.float32]
 _Outcomes = npt.NDArray[np.void]
-
-class Algorithm(enum.Enum):
-    PPO = ...
-    VPG = ...
-
-class LossSpec:
-    def __init__(self, algorithm: Algorithm, clip_range: float, entropy_coeff: float) -> None: ...
-
-class OptimizerKind(enum.Enum):
-    Adam = ...
-    AdamW = ...
-    SGD = ...
-    RMSprop = ...
-
-class OptimizerSpec:
-    def __init__(
-        self,
-        kind: OptimizerKind,
-        lr: float | None,
-        betas: tuple[float, float] | None,
-        eps: float | None,
-        weight_decay: float | None,
-        amsgrad: bool | None,
-        momentum: float | None,
-        dampening: float | None,
-        nesterov: bool | None,
-        alpha: float | None,
-        centered: bool | None,
-        max_grad_norm: float | None,
-    ) -> None: ...
-
-class TrainerConfig:
-    def __init__(
-        self,
-        env: EnvConfig,
-        plan: RolloutPlan,
-        reward_buff_cap: int | None,
-        loss: LossSpec,
-        optimizer: OptimizerSpec,
-        num_epochs: int,
-        num_batches: int,
-        target_kl: float | None,
-    ) -> None: ...
 
 class Driver:
     """The versions are CUDA's, such as "12.4"."""
@@ -129,13 +85,20 @@ class IterationReport:
 class Trainer:
     weights: _Weights
     def __init__(
-        self, config: TrainerConfig, weights: _Weights, learner: Learner, pool: ThreadPool, /
+        self,
+        env: EnvConfig,
+        plan: RolloutPlan,
+        settings: object,
+        weights: _Weights,
+        learner: Learner,
+        pool: ThreadPool,
+        /,
     ) -> None: ...
     @property
     def rollouts(self) -> Rollouts: ...
     def save(self) -> npt.NDArray[np.int64]: ...
     def load(self, words: npt.NDArray[np.int64], /) -> None: ...
-    def add_setting(
+    def add_scenario(
         self, env: EnvConfig, plan: RolloutPlan, learner: Learner, weight: float, /
     ) -> None: ...
     def join_ranks(self, sum: Callable[[npt.NDArray[np.float64]], None], /) -> None: ...
@@ -146,17 +109,17 @@ class Candidate:
     weights: _Weights
     outcomes: list[_Outcomes]
 
-class CheckpointJudge:
+class Validator:
     def __init__(
         self,
-        settings: Sequence[EnvConfig],
+        scenarios: Sequence[EnvConfig],
         plan: RolloutPlan,
         architecture: Architecture,
         pool: ThreadPool,
         /,
     ) -> None: ...
     def play(self, scheduler: Scheduler, /) -> list[_Outcomes]: ...
-    def judge(self, iteration: int, weights: _Weights, /) -> Candidate: ...
+    def validate(self, iteration: int, weights: _Weights, /) -> Candidate: ...
     def take_checkpoint(self) -> Candidate | None: ...
     def best_since_checkpoint(self) -> Candidate | None: ...
     def best_of_run(self) -> Candidate | None: ...

@@ -1,6 +1,6 @@
 #include "host/batch/rollouts.hpp"
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 
@@ -31,15 +31,13 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
   if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");
 
-  // Rollouts differ in length, so each thread should have a few shards to balance.
   const int num_envs = plan.num_sequences * plan.num_rollouts;
-  const int min_shards = pool.size() == 1 ? 1 : 2 * pool.size();
-  shard_size = std::clamp(num_envs / min_shards, 1, shard_size);
+  shard_size = shard_size_for(num_envs, pool.size(), 2, shard_size);
   shards_.reserve((num_envs + shard_size - 1) / shard_size);
   for (int first = 0; first < num_envs; first += shard_size) {
     shards_.emplace_back(config, plan, first, std::min(shard_size, num_envs - first));
   }
-  cluster_ = config.cluster();
+  cluster_ = cluster_of(config);
   for (Scratch& scratch : scratch_) {
     scratch.observations.resize(shard_size);
     scratch.draws.resize(shard_size);
@@ -57,7 +55,7 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   if (heuristic == nullptr || store != nullptr) return play_observed(scheduler, store, max_steps);
   constexpr int64_t kStepsInTurn = 256;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
-    Shard& shard = shards_[index];
+    RolloutShard& shard = shards_[index];
     for (int64_t left = max_steps; left > 0 && shard.num_playing() > 0; left -= kStepsInTurn) {
       shard.play(*heuristic, cluster_, std::min(left, kStepsInTurn));
       if (pool_.abandoned(worker)) return;
@@ -68,20 +66,21 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
-    Shard& shard = shards_[index];
+    RolloutShard& shard = shards_[index];
     for (int64_t step = 1; step <= max_steps && shard.num_playing() > 0; ++step) {
-      const Shard::Cache cache = many && step == 1 ? Shard::Cache::kCold : Shard::Cache::kWarm;
+      const RolloutShard::Cache cache =
+          many && step == 1 ? RolloutShard::Cache::kCold : RolloutShard::Cache::kWarm;
       play_step(shard, scheduler, store, cache, worker);
       if (step % 8 == 0 && pool_.abandoned(worker)) return;
     }
   });
 }
 
-void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, Shard::Cache cache,
-                         int worker) {
+void Rollouts::play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
+                         RolloutShard::Cache cache, int worker) {
   Scratch& scratch = scratch_[worker];
   Stopwatch watch = stopwatch(worker);
-  if (cache == Shard::Cache::kCold) shard.prefetch();
+  if (cache == RolloutShard::Cache::kCold) shard.prefetch();
   const int count = shard.num_playing();
   const size_t bytes = shard.observation_bytes();
   if (store == nullptr && scratch.memory.size() < bytes) scratch.memory.resize(2 * bytes);
@@ -96,6 +95,18 @@ void Rollouts::play_step(Shard& shard, Scheduler& scheduler, HostStore* store, S
   watch.lap(&PhaseTimes::policy);
   shard.advance(scratch.actions.data(), store == nullptr ? nullptr : observations.data(), cache);
   watch.lap(&PhaseTimes::simulation);
+}
+
+void Rollouts::save(StateWriter& out) const {
+  out.section("rollouts", [&] {
+    for (const RolloutShard& shard : shards_) shard.save(out);
+  });
+}
+
+void Rollouts::load(StateReader& in) {
+  in.section("rollouts", [&] {
+    for (RolloutShard& shard : shards_) shard.load(in);
+  });
 }
 
 void Rollouts::start_timing() {
@@ -115,17 +126,17 @@ PhaseTimes Rollouts::stop_timing() {
   return total;
 }
 
-std::vector<Outcome> Rollouts::outcomes() const {
-  std::vector<Outcome> outcomes;
-  for (const Shard& shard : shards_) {
-    for (int env = 0; env < shard.size(); ++env) outcomes.push_back(shard.outcome(env));
+std::vector<Totals> Rollouts::outcomes() const {
+  std::vector<Totals> outcomes;
+  for (const RolloutShard& shard : shards_) {
+    for (int env = 0; env < shard.size(); ++env) outcomes.push_back(shard.totals(env));
   }
   return outcomes;
 }
 
 std::vector<JobRecord> Rollouts::jobs() const {
   std::vector<JobRecord> jobs;
-  for (const Shard& shard : shards_) {
+  for (const RolloutShard& shard : shards_) {
     for (int env = 0; env < shard.size(); ++env) {
       jobs.insert(jobs.end(), shard.history(env).jobs.begin(), shard.history(env).jobs.end());
     }
@@ -136,7 +147,7 @@ std::vector<JobRecord> Rollouts::jobs() const {
 void Rollouts::gather(Experience& experience) const {
   experience.num_rollouts = num_rollouts_;
   experience.first_step.assign(1, 0);
-  for (const Shard& shard : shards_) {
+  for (const RolloutShard& shard : shards_) {
     for (int env = 0; env < shard.size(); ++env) {
       experience.first_step.push_back(experience.first_step.back() + shard.num_steps(env));
     }
@@ -151,8 +162,8 @@ void Rollouts::gather(Experience& experience) const {
   });
 }
 
-std::vector<Outcome> play_once(const EnvConfig& config, const RolloutPlan& plan,
-                               Scheduler& scheduler, ThreadPool& pool, int64_t max_steps) {
+std::vector<Totals> play_once(const EnvConfig& config, const RolloutPlan& plan,
+                              Scheduler& scheduler, ThreadPool& pool, int64_t max_steps) {
   Rollouts rollouts(config, plan, pool, scheduler.preferred_batch());
   rollouts.begin();
   rollouts.play(scheduler, nullptr, max_steps);

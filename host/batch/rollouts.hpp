@@ -6,10 +6,10 @@
 #include <limits>
 #include <vector>
 
-#include "host/batch/arena.hpp"
-#include "host/batch/shard.hpp"
-#include "host/batch/stopwatch.hpp"
-#include "host/batch/thread_pool.hpp"
+#include "host/batch/rollout_shard.hpp"
+#include "host/support/arena.hpp"
+#include "host/support/stopwatch.hpp"
+#include "host/support/thread_pool.hpp"
 
 namespace dagpool {
 
@@ -60,19 +60,15 @@ class Rollouts {
   // The same, but with observations for any scheduler.
   void play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps);
 
-  [[nodiscard]] std::vector<Outcome> outcomes() const;
+  [[nodiscard]] std::vector<Totals> outcomes() const;
   // If the plan records them: the jobs of each environment's present episode, one after another.
   [[nodiscard]] std::vector<JobRecord> jobs() const;
   // Overwrites `experience` with the recorded steps.
   void gather(Experience& experience) const;
 
   // Between rollouts. They load into new Rollouts of the same plan, whatever the threads.
-  void save(WordWriter& out) const {
-    for (const Shard& shard : shards_) shard.save(out);
-  }
-  void load(WordReader& in) {
-    for (Shard& shard : shards_) shard.load(in);
-  }
+  void save(StateWriter& out) const;
+  void load(StateReader& in);
 
   // Between these two, whoever plays the rollouts times the phases. A GPU's then do not overlap.
   void start_timing();
@@ -80,7 +76,7 @@ class Rollouts {
   Stopwatch stopwatch(int worker) { return Stopwatch(timing_ ? &scratch_[worker].times : nullptr); }
 
   [[nodiscard]] ClusterView cluster() const { return cluster_; }
-  std::span<Shard> shards() { return shards_; }
+  std::span<RolloutShard> shards() { return shards_; }
 
  private:
   struct alignas(64) Scratch {
@@ -91,20 +87,20 @@ class Rollouts {
     PhaseTimes times;
   };
 
-  void play_step(Shard& shard, Scheduler& scheduler, HostStore* store, Shard::Cache cache,
-                 int worker);
+  void play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
+                 RolloutShard::Cache cache, int worker);
 
   ThreadPool& pool_;
   int32_t num_rollouts_;
-  std::vector<Shard> shards_;
+  std::vector<RolloutShard> shards_;
   ClusterView cluster_{};
   std::vector<Scratch> scratch_;  // [worker]
   bool timing_ = false;
 };
 
 // Plays the plan's first rollouts, or only their first steps, without recording them.
-std::vector<Outcome> play_once(const EnvConfig& config, const RolloutPlan& plan,
-                               Scheduler& scheduler, ThreadPool& pool,
-                               int64_t max_steps = Rollouts::kToTheEnd);
+std::vector<Totals> play_once(const EnvConfig& config, const RolloutPlan& plan,
+                              Scheduler& scheduler, ThreadPool& pool,
+                              int64_t max_steps = Rollouts::kToTheEnd);
 
 }  // namespace dagpool

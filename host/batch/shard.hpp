@@ -1,28 +1,15 @@
-// A few rollouts that one thread plays together: a Simulator, the episodes that it is to play, and
-// the record of what happened.
+// A shard is a few environments that one thread steps together: a Simulator, and the account of
+// each environment's present episode. Rollouts and EnvBatch both cut their batches into shards, so
+// that a table can grow without stopping other threads.
 #pragma once
 
-#include <optional>
+#include <algorithm>
 #include <vector>
 
-#include "host/heuristics.hpp"
-#include "host/learning/experience.hpp"
 #include "host/simulator/simulator.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
-
-// Rollout r belongs to sequence r / num_rollouts. The rollouts of a sequence meet the same episodes
-// in the same order, and differ only in the draws that their scheduler gets.
-struct RolloutPlan {
-  int32_t num_sequences = 1;
-  int32_t num_rollouts = 1;
-  uint64_t seed = 0;
-  // Without it a rollout is one new episode. With it, a rollout is this much simulated time: it
-  // goes on from where the last one stopped, through as many episodes as it takes.
-  std::optional<Time> duration = std::nullopt;
-  int64_t first_sequence = 0;  // to play a long list of sequences in parts
-  Recording recording = Recording::kNothing;
-};
 
 // The seed of a sequence's episode number `episode`.
 constexpr uint64_t episode_seed(uint64_t seed, int64_t sequence, int64_t episode) {
@@ -34,84 +21,97 @@ constexpr uint64_t action_key(uint64_t episode_seed, int rollout) {
   return draw(stream(episode_seed, Use::kActions), rollout);
 }
 
-// Totals over one rollout.
-struct Outcome {
-  int64_t decisions;
-  int64_t observation_bytes;
-  Time elapsed;
-  double job_time;   // ms that jobs spent in the system
-  double busy_time;  // ms that executors spent on tasks
-  int64_t jobs_arrived;
-  int64_t jobs_completed;
-  int64_t stalls;
-  int64_t truncations;  // by the time limit
-};
+// Environments differ in cost, so with several threads each gets a few shards to balance.
+constexpr int shard_size_for(int num_envs, int num_threads, int shards_per_thread, int largest) {
+  return std::clamp(num_envs / (num_threads == 1 ? 1 : shards_per_thread * num_threads), 1,
+                    largest);
+}
 
-class alignas(64) Shard {
+class Shard {
  public:
-  Shard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count);
+  // What is known of an episode besides the simulator's state.
+  struct Account {
+    uint64_t action_key = 0;
+    int64_t decisions = 0;
+    int64_t observation_bytes = 0;
+    double reward = 0;
+  };
 
-  // Begins the next rollout in every environment.
-  void begin();
+  Shard(const EnvConfig& config, int num_envs, Recording recording)
+      : simulator_(config, num_envs, recording), accounts_(num_envs) {}
 
-  // Cold if many other shards have had their turn since this one's last step.
-  enum class Cache : uint8_t { kWarm, kCold };
+  // Plays of one episode with different numbers `rollout` differ only in the scheduler's draws.
+  void start(int env, EpisodeSpec episode, int rollout) {
+    const uint64_t key = action_key(episode.seed, rollout);
+    simulator_.reset(env, std::move(episode));
+    accounts_[env] = {.action_key = key};
+  }
 
-  // A step is observe(), then a scheduler's decisions, then advance(). Their arrays have an entry
-  // for each environment that is still playing.
-  [[nodiscard]] int num_playing() const { return static_cast<int>(playing_.size()); }
-  [[nodiscard]] size_t observation_bytes() const;
-  // Packs the observations back to back into `memory`, which holds observation_bytes().
-  void observe(std::byte* memory, Observation** observations, uint64_t* draws) const;
-  // If `stored` is given, the step is recorded with it. It is never read: it may point into a GPU.
-  void advance(const Action* actions, const Observation* const* stored, Cache cache);
-  // Worth calling before observing, if the cache is cold.
-  void prefetch() const;
-  // Or, with no observations: so many steps of one environment, then of the next.
-  void play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps);
+  // All the randomness that the next decision may use. A scheduler may have a seed of its own.
+  [[nodiscard]] uint64_t next_draw(int env, uint64_t scheduler_seed = 0) const {
+    return draw(accounts_[env].action_key + mix(scheduler_seed), accounts_[env].decisions);
+  }
+
+  // `choice` is an Action or a Pick.
+  template <class Choice>
+  Transition step(int env, Choice choice) {
+    const auto bytes = static_cast<int64_t>(simulator_.observation_bytes(env));
+    const Transition transition = simulator_.step(env, choice);
+    Account& account = accounts_[env];
+    ++account.decisions;
+    account.observation_bytes += bytes;
+    account.reward += transition.reward;
+    return transition;
+  }
+
+  // The totals of the present episode so far.
+  [[nodiscard]] Totals totals(int env) const {
+    return {.decisions = accounts_[env].decisions,
+            .observation_bytes = accounts_[env].observation_bytes,
+            .elapsed = simulator_.now(env),
+            .reward = accounts_[env].reward,
+            .job_time = simulator_.job_time(env),
+            .busy_time = simulator_.busy_time(env),
+            .jobs_arrived = simulator_.num_arrived(env),
+            .jobs_completed = simulator_.num_completed(env),
+            .stalls = simulator_.status(env) == Status::kStalled ? 1 : 0,
+            .truncations = simulator_.status(env) == Status::kTruncated ? 1 : 0};
+  }
+
+  void prefetch() const {
+    for (const Account& account : accounts_) __builtin_prefetch(&account);
+    simulator_.prefetch_observations();
+  }
+
+  void save(int env, StateWriter& out) const {
+    out.section("episode", [&] {
+      const Account& account = accounts_[env];
+      out.write(account.action_key, account.decisions, account.observation_bytes, account.reward);
+      simulator_.save(env, out);
+    });
+  }
+  void load(int env, StateReader& in) {
+    in.section("episode", [&] {
+      Account account;
+      in.read(account.action_key, account.decisions, account.observation_bytes, account.reward);
+      load(env, account, in);
+    });
+  }
+  // In format 1, each kind of batch wrote its own part of the account ahead of the simulator's
+  // state.
+  void load(int env, const Account& account, StateReader& in) {
+    accounts_[env] = account;
+    simulator_.load(env, in);
+  }
 
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
-  [[nodiscard]] Outcome outcome(int env) const;
-  // The recorded steps of its rollout.
-  [[nodiscard]] int64_t num_steps(int env) const { return std::ssize(rollouts_[env].steps); }
-  void write_steps(int env, Step* out) const;
-  [[nodiscard]] const History& history(int env) const { return simulator_.history(env); }
-
-  // Between rollouts: all that the coming ones depend on.
-  void save(WordWriter& out) const;
-  void load(WordReader& in);
+  [[nodiscard]] const Simulator& simulator() const { return simulator_; }
+  // For prefetching and for LiveJobs. Episodes start and step through the shard alone.
+  Simulator& simulator() { return simulator_; }
 
  private:
-  struct RecordedStep {
-    const Observation* observation;
-    Time elapsed;
-    double reward;
-  };
-
-  struct Rollout {
-    int64_t num_episodes = 0;  // begun so far
-    uint64_t action_key = 0;
-    int64_t episode_steps = 0;
-    Outcome outcome{};  // without the jobs of the present episode
-    std::vector<RecordedStep> steps;
-  };
-
-  // Whether its next rollout takes up the present episode.
-  [[nodiscard]] bool goes_on(int env) const {
-    return plan_.duration && simulator_.status(env) == Status::kRunning;
-  }
-  [[nodiscard]] uint64_t next_draw(int env) const {
-    return draw(rollouts_[env].action_key, rollouts_[env].episode_steps);
-  }
-  bool count_step(int env, size_t observation_bytes, const Transition& transition);
-  void start_episode(int env);
-  void add_jobs(int env, int sign, Outcome& outcome) const;
-
-  RolloutPlan plan_;
-  int first_rollout_;
   Simulator simulator_;
-  std::vector<Rollout> rollouts_;
-  std::vector<int> playing_;
+  std::vector<Account> accounts_;
 };
 
 }  // namespace dagpool

@@ -90,12 +90,12 @@ double JobCountWindow::average(const SumOverRanks& sum_over_ranks) const {
   return elapsed > 0 ? job_time / elapsed : 0;
 }
 
-void JobCountWindow::save(WordWriter& out) const {
+void JobCountWindow::save(StateWriter& out) const {
   out.write(entries_.size());
   for (const Entry& entry : entries_) out.write(entry.job_time, entry.elapsed);
 }
 
-void JobCountWindow::load(WordReader& in) {
+void JobCountWindow::load(StateReader& in) {
   entries_.resize(in.count());
   for (Entry& entry : entries_) in.read(entry.job_time, entry.elapsed);
 }

@@ -5,9 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "host/batch/thread_pool.hpp"
 #include "host/learning/experience.hpp"
-#include "host/words.hpp"
+#include "host/support/saved_state.hpp"
+#include "host/support/thread_pool.hpp"
 
 namespace dagpool {
 
@@ -37,8 +37,8 @@ class JobCountWindow {
   void add(const Experience& experience);
   [[nodiscard]] double average(const SumOverRanks& sum_over_ranks = {}) const;
 
-  void save(WordWriter& out) const;
-  void load(WordReader& in);
+  void save(StateWriter& out) const;
+  void load(StateReader& in);
 
  private:
   struct Entry {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <span>
 
-#include "host/random.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
 

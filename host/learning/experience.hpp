@@ -5,7 +5,7 @@
 #include <memory_resource>
 #include <vector>
 
-#include "host/observation.hpp"
+#include "host/observation/packed.hpp"
 
 namespace dagpool {
 

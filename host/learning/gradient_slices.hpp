@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "host/batch/thread_pool.hpp"
 #include "host/learning/loss.hpp"
+#include "host/support/thread_pool.hpp"
 
 namespace dagpool {
 

@@ -1,7 +1,9 @@
 // The PPO and VPG losses of one sample, with their derivatives, for the SIMD and CUDA kernels.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "host/learning/batch.hpp"
 #include "host/learning/experience.hpp"
@@ -31,6 +33,11 @@ struct LossTerms {
     kl += weight * other.kl;
   }
 };
+
+// The terms by name, for sums over ranks and for Python.
+inline constexpr std::array kLossTerms{std::pair("policy", &LossTerms::policy),
+                                       std::pair("entropy", &LossTerms::entropy),
+                                       std::pair("kl", &LossTerms::kl)};
 
 // Sums of a batch's advantages, taken about one of them so that the variance keeps its precision.
 struct Moments {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "host/errors.hpp"
-#include "host/random.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
 
@@ -22,23 +22,19 @@ Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Varia
     require_range(std::ssize(spec->hidden), 0, kMaxHiddenLayers, "the length of hid_dims");
     for (const int32_t width : spec->hidden) require_range(width, 1, kMaxWidth, "a hidden width");
   }
-  add_block(kPrep, "encoder.node_encoder.mlp_prep", node_features(), embed_dim);
-  add_block(kMsg, "encoder.node_encoder.mlp_msg", embed_dim, embed_dim);
-  add_block(kUpdate, "encoder.node_encoder.mlp_update", embed_dim, embed_dim);
-  add_block(kJob, "encoder.dag_encoder.mlp", node_features() + embed_dim, embed_dim);
-  add_block(kCluster, "encoder.global_encoder.mlp", embed_dim, embed_dim);
-  add_block(kStageHead, "stage_policy_network.mlp_score", node_features() + 3 * embed_dim, 1);
-  add_block(kCountHead, "exec_policy_network.mlp_score", count_features() + 2 * embed_dim + 1, 1);
+  for (int block = 0; block < kNumBlocks; ++block) add_block(static_cast<Block>(block));
 }
 
-void Architecture::add_block(Block block, const std::string& prefix, int32_t inputs,
-                             int32_t outputs) {
+void Architecture::add_block(Block block) {
+  const BlockSpec& spec = kBlocks.at(block);
+  int32_t inputs =
+      features_of(block) + spec.embeddings * embed_dim_ + (spec.takes_fraction ? 1 : 0);
   std::vector<int32_t> widths = mlp(block).hidden;
-  widths.push_back(outputs);
+  widths.push_back(spec.output == BlockSpec::kScore ? 1 : embed_dim_);
   for (size_t index = 0; index < widths.size(); ++index) {
     const int32_t width = widths[index];
     // Activations take the odd places in the original's torch.nn.Sequential.
-    layers_.at(block).push_back({concat(prefix, ".", 2 * index), inputs, width, num_weights_,
+    layers_.at(block).push_back({concat(spec.name, ".", 2 * index), inputs, width, num_weights_,
                                  num_weights_ + inputs * width});
     num_weights_ += (inputs + 1) * width;
     require_range(num_weights_, 0, kMaxWeights, "the number of parameters");

@@ -5,27 +5,40 @@
 #include <string>
 #include <vector>
 
-#include "host/types.hpp"
+#include "host/observation/features.hpp"
 
 namespace dagpool {
-
-inline constexpr int kNodeFeatures = 5;
-inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
-
-// The sizes of a typical stage, which features are measured against. These are Decima's, for TPC-H.
-struct FeatureScales {
-  double tasks = 200;
-  double work = 100'000;  // ms
-};
 
 // Both have the same seven MLPs. The extended one has more features (features.hpp), gives all of
 // the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
 // sums.
 enum class Variant : uint8_t { kDecima, kExtended };
-inline constexpr int kExtendedFeatures = 16;
 
 // In the order of a state dict.
 enum Block : uint8_t { kPrep, kMsg, kUpdate, kJob, kCluster, kStageHead, kCountHead, kNumBlocks };
+
+// A row of the table of blocks, from which the state dict and the kernels' layout follow. In the
+// state dict, a block's input is features, then embeddings, then the count head's i / E.
+struct BlockSpec {
+  enum Features : uint8_t { kNoFeatures, kOfNode, kOfCount };
+  enum Output : uint8_t { kEmbedding, kSummedEmbedding, kScore };
+
+  const char* name;  // in a state dict
+  Features features;
+  int32_t embeddings;
+  Output output;
+  bool takes_fraction = false;
+};
+
+inline constexpr std::array<BlockSpec, kNumBlocks> kBlocks{{
+    {"encoder.node_encoder.mlp_prep", BlockSpec::kOfNode, 0, BlockSpec::kEmbedding},
+    {"encoder.node_encoder.mlp_msg", BlockSpec::kNoFeatures, 1, BlockSpec::kEmbedding},
+    {"encoder.node_encoder.mlp_update", BlockSpec::kNoFeatures, 1, BlockSpec::kEmbedding},
+    {"encoder.dag_encoder.mlp", BlockSpec::kOfNode, 1, BlockSpec::kSummedEmbedding},
+    {"encoder.global_encoder.mlp", BlockSpec::kNoFeatures, 1, BlockSpec::kSummedEmbedding},
+    {"stage_policy_network.mlp_score", BlockSpec::kOfNode, 3, BlockSpec::kScore},
+    {"exec_policy_network.mlp_score", BlockSpec::kOfCount, 2, BlockSpec::kScore, true},
+}};
 
 enum class ActivationKind : uint8_t {
   kLeakyRelu,
@@ -72,10 +85,13 @@ class Architecture {
   [[nodiscard]] int32_t count_features() const {
     return extended() ? kExtendedFeatures : kJobFeatures;
   }
+  [[nodiscard]] int32_t features_of(Block block) const {
+    return std::array{0, node_features(), count_features()}.at(kBlocks.at(block).features);
+  }
   [[nodiscard]] FeatureScales scales() const { return scales_; }
   [[nodiscard]] int32_t embed_dim() const { return embed_dim_; }
   [[nodiscard]] const MlpSpec& mlp(Block block) const {
-    return block < kStageHead ? graph_ : head_;
+    return kBlocks.at(block).output == BlockSpec::kScore ? head_ : graph_;
   }
   [[nodiscard]] const std::vector<LinearSpec>& layers(Block block) const {
     return layers_.at(block);
@@ -86,7 +102,7 @@ class Architecture {
   [[nodiscard]] std::vector<float> initial_weights(uint64_t seed) const;
 
  private:
-  void add_block(Block block, const std::string& prefix, int32_t inputs, int32_t outputs);
+  void add_block(Block block);
 
   int32_t embed_dim_;
   MlpSpec graph_;

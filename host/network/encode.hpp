@@ -6,8 +6,8 @@
 
 #include <cmath>
 
-#include "host/network/features.hpp"
 #include "host/network/tile.hpp"
+#include "host/observation/features.hpp"
 
 namespace dagpool {
 
@@ -37,7 +37,7 @@ DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile, Pass
     int32_t slot = tile.first_slot[sample];
     int32_t heights = 0;
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
-      const DagShape dag = model.cluster.dags.of(*packed++);
+      const DagShape dag = (packed++)->dag(model.cluster.dags);
       memory.job_sample[job] = sample;
       memory.job_first_shape[job] = dag.first_stage;
       memory.job_first_slot[job] = slot;

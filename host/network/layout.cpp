@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "host/errors.hpp"
 #include "host/network/interpolation.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {
@@ -23,7 +23,7 @@ Activation kernel_activation(const MlpSpec& spec) {
 
 }  // namespace
 
-std::optional<std::string> kernel_obstacle(const Architecture& architecture) {
+std::optional<std::string> why_kernels_cannot_run(const Architecture& architecture) {
   for (const Block block : {kPrep, kStageHead}) {
     const MlpSpec& spec = architecture.mlp(block);
     const bool leaky =
@@ -58,7 +58,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
     : position_(architecture.num_weights()),
       transposed_position_(architecture.num_weights()),
       interpolation_table_(interpolation_table()) {
-  if (const auto obstacle = kernel_obstacle(architecture)) reject(*obstacle);
+  if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   layout_.embed = round_up(architecture.embed_dim(), kPanelWidth);
   layout_.count_features = architecture.count_features();
   layout_.extended = architecture.extended();
@@ -74,7 +74,8 @@ WeightPacker::WeightPacker(const Architecture& architecture)
     mlp.activation = kernel_activation(architecture.mlp(block));
     mlp.num_layers = static_cast<int32_t>(architecture.layers(block).size());
     for (int index = 0; index < mlp.num_layers; ++index) {
-      const bool is_score = block >= kStageHead && index + 1 == mlp.num_layers;
+      const bool is_score =
+          kBlocks.at(block).output == BlockSpec::kScore && index + 1 == mlp.num_layers;
       for (const Part& part : parts_of(architecture, block, index)) {
         Layer& layer = *part.layer;
         for (const Inputs run : part.learned) layer.inputs += round_up(run.count, kPanelWidth);
@@ -97,30 +98,32 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   layout_.count_steepness = reserve(1);
 }
 
-// In the state dict, a block's input is features, then embeddings, then the count head's i / E.
 std::vector<WeightPacker::Part> WeightPacker::parts_of(const Architecture& architecture,
                                                        Block block, int index) {
   Layer* own = &layout_.blocks[block].layers[index];
   const LinearSpec* spec = &architecture.layers(block)[index];
-  if (index > 0 || block == kMsg || block == kUpdate || block == kCluster) {
-    const bool after_sum =
-        (block == kJob || block == kCluster) && spec == &architecture.layers(block).back();
+  if (index > 0) {
+    const bool after_sum = kBlocks.at(block).output == BlockSpec::kSummedEmbedding &&
+                           spec == &architecture.layers(block).back();
     return {{own, spec, {{0, spec->inputs}}, {}, after_sum ? Part::kBiasAsInput : Part::kBias}};
   }
 
-  const Inputs x{0, block == kCountHead ? layout_.count_features : architecture.node_features()};
+  const Inputs x{0, architecture.features_of(block)};
   const auto embedding = [&](int number) {
     return Inputs{x.count + number * architecture.embed_dim(), architecture.embed_dim()};
   };
-  if (block == kPrep) return {{own, spec, {}, x, Part::kBias}};
-  if (block == kJob) return {{own, spec, {embedding(0)}, x, Part::kBias}};
   if (block == kStageHead) {
     return {{own, spec, {embedding(0)}, x, Part::kNoBias},
             {&layout_.stage_head_y, spec, {embedding(1)}, {}, Part::kNoBias},
             {&layout_.stage_head_z, spec, {embedding(2)}, {}, Part::kBias}};
   }
-  return {{own, spec, {}, {spec->inputs - 1, 1}, Part::kNoBias},
-          {&layout_.count_head_shared, spec, {embedding(0), embedding(1)}, x, Part::kBias}};
+  std::vector<Inputs> embeddings(kBlocks.at(block).embeddings);
+  for (int number = 0; Inputs & inputs : embeddings) inputs = embedding(number++);
+  if (block == kCountHead) {
+    return {{own, spec, {}, {spec->inputs - 1, 1}, Part::kNoBias},
+            {&layout_.count_head_shared, spec, embeddings, x, Part::kBias}};
+  }
+  return {{own, spec, embeddings, x, Part::kBias}};
 }
 
 void WeightPacker::place(const Part& part) {

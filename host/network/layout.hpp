@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "host/network/architecture.hpp"
-#include "host/network/features.hpp"
 #include "host/network/matrix.hpp"
+#include "host/observation/features.hpp"
 
 namespace dagpool {
 
@@ -81,7 +81,7 @@ struct Layout {
 // NOLINTEND(*-avoid-c-arrays)
 
 // Why the kernels do not cover this network, if they do not.
-std::optional<std::string> kernel_obstacle(const Architecture& architecture);
+std::optional<std::string> why_kernels_cannot_run(const Architecture& architecture);
 
 // Converts between the flat order of an Architecture and the kernels'.
 class WeightPacker {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "host/types.hpp"
+#include "host/support/types.hpp"
 
 namespace dagpool {
 

@@ -7,7 +7,7 @@
 
 #include "host/learning/loss.hpp"
 #include "host/network/architecture.hpp"
-#include "host/scheduler.hpp"
+#include "host/observation/scheduler.hpp"
 
 namespace dagpool {
 

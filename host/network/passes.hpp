@@ -19,8 +19,8 @@ struct ActTask {
 // tile.index is the step.
 struct LearnTask {
   // The loss of a step whose action has this log-probability and entropy now.
-  [[nodiscard]] DAGPOOL_SHARED SampleLoss judge(int64_t step, const Observation& observation,
-                                                float log_prob, float entropy) const {
+  [[nodiscard]] DAGPOOL_SHARED SampleLoss loss_of(int64_t step, const Observation& observation,
+                                                  float log_prob, float entropy) const {
     if (samples.log_probs != nullptr) samples.log_probs[step] = log_prob;
     if (samples.entropies != nullptr) samples.entropies[step] = entropy;
     return sample_loss(loss, normaliser(samples.advantages[step]), log_prob, observation.log_prob);
@@ -108,8 +108,8 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
     }
     const float scale = entropy_scale(model.cluster.num_executors, num_rows);
     tile.entropy[sample] = (tile.stages.entropy[sample] + tile.counts.entropy[sample]) * scale;
-    const SampleLoss loss = task.judge(tile.index[sample], observation,
-                                       log_prob_of_choice(tile, sample), tile.entropy[sample]);
+    const SampleLoss loss = task.loss_of(tile.index[sample], observation,
+                                         log_prob_of_choice(tile, sample), tile.entropy[sample]);
 
     tile.policy_loss[sample] = loss.policy;
     tile.kl[sample] = loss.kl;
@@ -128,7 +128,9 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
   evaluate_loss(team, model, tile, task);
   team.for_each(1, [&](int32_t /*index*/) {
     for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
-      sums.add({tile.policy_loss[sample], tile.entropy[sample], tile.kl[sample]});
+      sums.add({.policy = tile.policy_loss[sample],
+                .entropy = tile.entropy[sample],
+                .kl = tile.kl[sample]});
     }
   });
   count_head_backward(team, model, tile, gradient);

@@ -11,9 +11,9 @@
 
 #include <cstddef>
 
-#include "host/network/features.hpp"
 #include "host/network/layout.hpp"
-#include "host/scheduler.hpp"
+#include "host/observation/features.hpp"
+#include "host/observation/scheduler.hpp"
 
 namespace dagpool {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "host/errors.hpp"
-#include "host/random.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
 namespace {
@@ -25,8 +25,8 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
     config.workload->check_arrivals(*episode.arrivals);
     given_ = std::move(*episode.arrivals);
     next_ = given_.front();
-  } else if (!config.recorded_arrivals && !config.job_arrival_cap && config.job_arrival_rate > 0 &&
-             time_limit_ == kNever) {
+  } else if (config.arrivals == ArrivalMode::kPoisson && !config.job_arrival_cap &&
+             arrival_rate(config) > 0 && time_limit_ == kNever) {
     reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
   } else {
     next_ = draw_next(config);
@@ -43,12 +43,12 @@ void Arrivals::advance(const EnvConfig& config) {
   if (next_.time >= time_limit_) next_ = kNoArrival;
 }
 
-void Arrivals::save(WordWriter& out) const {
+void Arrivals::save(StateWriter& out) const {
   out.write(seed_, time_limit_, clock_, num_arrived_, next_.time, next_.dag, given_.size());
   for (const Arrival& arrival : given_) out.write(arrival.time, arrival.dag);
 }
 
-void Arrivals::load(WordReader& in, const Workload& workload) {
+void Arrivals::load(StateReader& in, const Workload& workload) {
   const auto arrival = [&] {
     return Arrival{in.next<Time>(), in.between(0, workload.num_templates() - 1)};
   };
@@ -60,16 +60,17 @@ void Arrivals::load(WordReader& in, const Workload& workload) {
 
 Arrival Arrivals::draw_next(const EnvConfig& config) {
   if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
-  if (config.recorded_arrivals) {
+  if (config.arrivals == ArrivalMode::kRecorded) {
     const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
     if (static_cast<size_t>(num_arrived_) >= recorded.size()) return kNoArrival;
     const Arrival arrival = recorded[num_arrived_];
     return {num_arrived_ < config.num_initial_jobs ? 0 : arrival.time, arrival.dag};
   }
   if (num_arrived_ >= config.num_initial_jobs) {
-    if (config.job_arrival_rate == 0) return kNoArrival;
+    const double rate = arrival_rate(config);
+    if (rate == 0) return kNoArrival;
     const double gap = exponential(draw(stream(seed_, Use::kArrivalGaps), num_arrived_));
-    clock_ += gap / config.job_arrival_rate;
+    clock_ += gap / rate;
     if (clock_ > static_cast<double>(limits::kTime)) return kNoArrival;
   }
   const uint64_t bits = draw(stream(seed_, Use::kTemplates), num_arrived_);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "host/simulator/config.hpp"
-#include "host/words.hpp"
+#include "host/support/saved_state.hpp"
 
 namespace dagpool {
 
@@ -20,8 +20,8 @@ class Arrivals {
   [[nodiscard]] Arrival next() const { return next_; }
   void advance(const EnvConfig& config);
 
-  void save(WordWriter& out) const;
-  void load(WordReader& in, const Workload& workload);
+  void save(StateWriter& out) const;
+  void load(StateReader& in, const Workload& workload);
 
  private:
   Arrival draw_next(const EnvConfig& config);

@@ -1,38 +1,30 @@
-// The settings of an environment, and of one episode in it.
+// What follows from an environment's settings, and the settings of one episode in it.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
-#include "host/scheduler.hpp"
+#include "dagpool/settings.hpp"
+#include "host/observation/scheduler.hpp"
 #include "host/workload/workload.hpp"
 
 namespace dagpool {
 
-struct EnvConfig {
-  std::shared_ptr<const Workload> workload;
-  int32_t num_executors = 50;
-  Duration moving_delay = 2000;
-  Duration warmup_delay = 1000;
-  double beta = 0;  // discount rate, per second
+// Throws std::invalid_argument, naming the setting, unless a simulator can run with these.
+void validate(const EnvConfig& config);
 
-  // How arrivals are drawn, for episodes that are not given theirs.
-  double job_arrival_rate = 4e-5;  // per ms; at 0, only the initial jobs arrive
-  std::optional<int32_t> job_arrival_cap = 200;
-  int32_t num_initial_jobs = 1;
-  std::optional<double> mean_time_limit = std::nullopt;
-  bool recorded_arrivals = false;  // the workload's, in place of the rate and the drawn templates
+// The rate of drawn arrivals, in jobs per ms.
+double arrival_rate(const EnvConfig& config);
 
-  void validate() const;
-  // From an event's creation to its time.
-  [[nodiscard]] Time longest_delay() const {
-    return greater<Time>(moving_delay, Time{workload->longest_duration()} + warmup_delay);
-  }
-  [[nodiscard]] ClusterView cluster() const {
-    return {workload->dags().view(), num_executors, workload->work()};
-  }
-};
+// The most that can pass from an event's creation to its time.
+inline Time longest_delay(const EnvConfig& config) {
+  return greater<Time>(config.moving_delay,
+                       Time{config.workload->longest_duration()} + config.warmup_delay);
+}
+
+inline ClusterView cluster_of(const EnvConfig& config) {
+  return {config.workload->dags().view(), config.num_executors, config.workload->work()};
+}
 
 struct EpisodeSpec {
   uint64_t seed = 0;

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "host/random.hpp"
 #include "host/simulator/config.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
 

@@ -1,12 +1,13 @@
-// What the simulator and its innermost loop (host/simd/event_loop.hpp) tell each other.
+// What the simulator and its innermost loop (host/simulator/simd/run_events.hpp) tell each other.
 //
 // An executor has at most one event: its task ends, or it arrives. An environment keeps those in
 // one of two kinds of queue, as keys whose times count from a base that is moved up now and then.
 #pragma once
 
-#include "host/observation.hpp"
+#include "host/observation/packed.hpp"
 #include "host/simulator/durations.hpp"
 #include "host/simulator/records.hpp"
+#include "host/support/instruction_sets.hpp"
 
 namespace dagpool {
 
@@ -70,6 +71,12 @@ struct EventLoop {
   int32_t lanes;
 };
 
-inline constexpr int kNumSortedLoops = 6;
+// All the loops of one instruction set.
+struct EventLoops {
+  EventLoop sorted[6];  // NOLINT(*-avoid-c-arrays); the smallest first
+  EventLoop tree;
+};
+
+const EventLoops& event_loops(InstructionSet set = default_instruction_set());
 
 }  // namespace dagpool

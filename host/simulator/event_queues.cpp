@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "host/simd/kernels.hpp"
-
 namespace dagpool {
 namespace {
 
@@ -13,20 +11,38 @@ static_assert(limits::kExecutors <= 1 << 15);
 // The longest delay is a task and a warm-up.
 static_assert(int64_t{2} * limits::kDuration < TreeKeys::kMaxOffset);
 
-EventLoop choose_loop(int num_executors, Time longest_delay, const SimdKernels& kernels) {
-  for (const EventLoop& loop : kernels.sorted_loops) {
+EventLoop choose_loop(int num_executors, Time longest_delay, const EventLoops& loops) {
+  for (const EventLoop& loop : loops.sorted) {
     if (num_executors <= loop.rows * loop.lanes && longest_delay <= SortedKeys::kMaxOffset) {
       return loop;
     }
   }
-  return kernels.tree_loop;
+  return loops.tree;
 }
 
 }  // namespace
 
+namespace portable {
+extern const EventLoops kEventLoops;
+}
+namespace avx2 {
+extern const EventLoops kEventLoops;
+}
+namespace avx512 {
+extern const EventLoops kEventLoops;
+}
+
+const EventLoops& event_loops([[maybe_unused]] InstructionSet set) {
+#ifdef __x86_64__
+  if (set == InstructionSet::kAvx512) return avx512::kEventLoops;
+  if (set == InstructionSet::kAvx2) return avx2::kEventLoops;
+#endif
+  return portable::kEventLoops;
+}
+
 EventQueues::EventQueues(int num_envs, int num_executors, Time longest_delay,
-                         const SimdKernels& kernels)
-    : loop_(choose_loop(num_executors, longest_delay, kernels)),
+                         const EventLoops& loops)
+    : loop_(choose_loop(num_executors, longest_delay, loops)),
       capacity_(are_trees() ? static_cast<int32_t>(std::bit_ceil<uint32_t>(num_executors))
                             : loop_.rows * loop_.lanes),
       max_offset_(are_trees() ? TreeKeys::kMaxOffset : SortedKeys::kMaxOffset),

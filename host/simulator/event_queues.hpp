@@ -9,12 +9,10 @@
 
 namespace dagpool {
 
-struct SimdKernels;
-
 class EventQueues {
  public:
   // They are sorted lists if the executors and delays fit those, and else trees.
-  EventQueues(int num_envs, int num_executors, Time longest_delay, const SimdKernels& kernels);
+  EventQueues(int num_envs, int num_executors, Time longest_delay, const EventLoops& loops);
 
   void reset(int env);
 

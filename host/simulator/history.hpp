@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "host/types.hpp"
+#include "host/support/types.hpp"
 
 namespace dagpool {
 
@@ -30,12 +30,6 @@ struct Mark {
 struct History {
   std::vector<JobRecord> jobs;  // by number
   std::vector<Mark> marks;      // in order of time
-};
-
-// What a packed observation leaves out about an active job.
-struct JobFacts {
-  int32_t id;
-  Time arrival;
 };
 
 }  // namespace dagpool

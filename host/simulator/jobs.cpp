@@ -2,8 +2,8 @@
 // date as demand changes, so that no event has to look through a whole DAG.
 #include <algorithm>
 
-#include "host/errors.hpp"
 #include "host/simulator/simulator.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 

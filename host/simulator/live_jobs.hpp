@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "host/job_view.hpp"
+#include "host/observation/job_view.hpp"
 #include "host/simulator/simulator.hpp"
 
 namespace dagpool {

@@ -1,7 +1,7 @@
 // The rows of the simulator's tables. Plain data, so that the SIMD event loop can read them too.
 #pragma once
 
-#include "host/types.hpp"
+#include "host/support/types.hpp"
 
 namespace dagpool {
 
@@ -53,7 +53,7 @@ struct DrawnAhead {
     return durations[static_cast<uint32_t>(left) % kCount];
   }
 
-  Duration durations[kCount];  // NOLINT(*-avoid-c-arrays): see kernels.hpp on the standard library
+  Duration durations[kCount];  // NOLINT(*-avoid-c-arrays): see instruction_sets.hpp
 };
 
 // All of a stage but what an observation shows, which is in a column of its own.

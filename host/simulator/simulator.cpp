@@ -5,21 +5,20 @@
 #include <new>
 #include <utility>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {
 
 EnvConfig validated(EnvConfig config, int num_envs) {
-  config.validate();
+  validate(config);
   require_range(num_envs, 1, limits::kEnvironments, "the number of environments");
   return config;
 }
 
 }  // namespace
 
-Simulator::Simulator(EnvConfig config, int num_envs, Recording recording,
-                     const SimdKernels& kernels)
+Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const EventLoops& loops)
     : config_(validated(std::move(config), num_envs)),
       dags_(config_.workload->dags().view()),
       rung_choices_(rung_choices(config_)),
@@ -27,7 +26,7 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording,
       envs_(num_envs),
       arrivals_(num_envs),
       executors_(static_cast<size_t>(num_envs) * config_.num_executors),
-      events_(num_envs, config_.num_executors, config_.longest_delay(), kernels),
+      events_(num_envs, config_.num_executors, longest_delay(config_), loops),
       stages_(num_envs),
       recording_(recording),
       histories_(num_envs),
@@ -92,7 +91,7 @@ Transition Simulator::step(int index, Action action) {
   return give(envs_[index], chosen_stage(envs_[index], action), action.num_exec);
 }
 
-Transition Simulator::step_to(int index, Pick pick) {
+Transition Simulator::step(int index, Pick pick) {
   const ptrdiff_t stage = pick.stage == nullptr ? kNone : pick.stage - stages_.packed.data();
   return give(envs_[index], static_cast<StageRow>(stage), pick.num_exec);
 }

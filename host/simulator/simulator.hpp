@@ -8,8 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "host/job_view.hpp"
-#include "host/simd/instruction_sets.hpp"
+#include "host/observation/job_view.hpp"
 #include "host/simulator/arrivals.hpp"
 #include "host/simulator/event_queues.hpp"
 #include "host/simulator/history.hpp"
@@ -24,11 +23,11 @@ struct Transition {
   Status status;
 };
 
-// One thread at a time may use a Simulator. Rollouts spreads a large batch over many of them.
+// One thread at a time may use a Simulator. A large batch is spread over many of them.
 class Simulator {
  public:
   Simulator(EnvConfig config, int num_envs, Recording recording = Recording::kNothing,
-            const SimdKernels& kernels = default_simd_kernels());
+            const EventLoops& loops = event_loops());
   // A copy would point into the original's tables.
   Simulator(Simulator&&) = default;
 
@@ -36,7 +35,7 @@ class Simulator {
   void reset(int index, EpisodeSpec episode);
   Transition step(int index, Action action);
   // For a heuristic's choice among the environment's LiveJobs, which needs no checks.
-  Transition step_to(int index, Pick pick);
+  Transition step(int index, Pick pick);
 
   [[nodiscard]] size_t observation_bytes(int index) const {
     return Observation::bytes_for(envs_[index].num_active(), envs_[index].num_stages);
@@ -84,8 +83,8 @@ class Simulator {
   [[nodiscard]] const History& history(int index) const { return histories_[index]; }
 
   // An environment that is loaded goes on exactly as the saved one would have.
-  void save(int index, WordWriter& out) const;
-  void load(int index, WordReader& in);
+  void save(int index, StateWriter& out) const;
+  void load(int index, StateReader& in);
 
  private:
   friend class LiveJobs;
@@ -106,8 +105,10 @@ class Simulator {
   void prefetch_durations() const;
 
   // snapshot.cpp
-  void load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools);
-  void load_executors(Env& env, WordReader& in, const std::vector<PoolRow>& pools);
+  void save_cluster(const Env& env, StateWriter& out) const;
+  void load_cluster(Env& env, StateReader& in);
+  void load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools);
+  void load_executors(Env& env, StateReader& in, const std::vector<PoolRow>& pools);
 
   // events.cpp
   Status run_until_round(Env& env);

@@ -7,13 +7,45 @@
 #include "host/simulator/simulator.hpp"
 
 namespace dagpool {
+namespace {
 
-void Simulator::save(int index, WordWriter& out) const {
-  const Env& env = envs_[index];
+void save_history(const History& history, StateWriter& out) {
+  out.write(history.jobs.size());
+  for (const JobRecord& job : history.jobs) out.write(job.arrival, job.completion, job.dag);
+  out.write(history.marks.size());
+  for (const Mark& at : history.marks) out.write(at.time, at.executor, at.activity, at.job);
+}
+
+void load_history(History& history, StateReader& in) {
+  history.jobs.resize(in.count());
+  for (JobRecord& job : history.jobs) in.read(job.arrival, job.completion, job.dag);
+  history.marks.resize(in.count());
+  for (Mark& at : history.marks) in.read(at.time, at.executor, at.activity, at.job);
+}
+
+}  // namespace
+
+void Simulator::save(int index, StateWriter& out) const {
+  out.section("arrivals", [&] { arrivals_[index].save(out); });
+  out.section("cluster", [&] { save_cluster(envs_[index], out); });
+  if (recording_ != Recording::kNothing) {
+    out.section("history", [&] { save_history(histories_[index], out); });
+  }
+}
+
+void Simulator::load(int index, StateReader& in) {
+  clear(envs_[index]);
+  in.section("arrivals", [&] { arrivals_[index].load(in, *config_.workload); });
+  in.section("cluster", [&] { load_cluster(envs_[index], in); });
+  if (in.has("history") || !in.is_tagged()) {
+    in.section("history", [&] { load_history(histories_[index], in); });
+  }
+}
+
+void Simulator::save_cluster(const Env& env, StateWriter& out) const {
   std::vector<JobRow> jobs = env.active;
   jobs.insert(jobs.end(), env.finished.begin(), env.finished.end());
   std::vector<PoolRow> pools{env.common_pool()};
-  arrivals_[index].save(out);
   out.write(env.now, jobs.size());
   for (const JobRow job : jobs) {
     out.write(jobs_[job].id, jobs_[job].dag, jobs_[job].arrival);
@@ -27,7 +59,7 @@ void Simulator::save(int index, WordWriter& out) const {
   for (size_t at = 0; at < pools.size(); ++at) number[pools[at]] = static_cast<int64_t>(at);
 
   // Executors that have an event, in its order, and then the idle ones.
-  const std::vector<Event> events = events_.pending(index);
+  const std::vector<Event> events = events_.pending(env.index);
   out.write(events.size());
   for (const Event event : events) {
     const Executor& executor = env.executors[event.executor];
@@ -47,17 +79,11 @@ void Simulator::save(int index, WordWriter& out) const {
   }
 
   for (const JobRow job : jobs) out.write(jobs_[job].supply);
-  out.write(number.at(env.source), env.status, env.num_completed, env.job_time, busy_time(index));
-  out.write(history(index).jobs.size());
-  for (const JobRecord& job : history(index).jobs) out.write(job.arrival, job.completion, job.dag);
-  out.write(history(index).marks.size());
-  for (const Mark& at : history(index).marks) out.write(at.time, at.executor, at.activity, at.job);
+  out.write(number.at(env.source), env.status, env.num_completed, env.job_time,
+            busy_time(env.index));
 }
 
-void Simulator::load(int index, WordReader& in) {
-  Env& env = envs_[index];
-  clear(env);
-  arrivals_[index].load(in, *config_.workload);
+void Simulator::load_cluster(Env& env, StateReader& in) {
   in.read(env.now);
   charge_.until = env.now;
   std::vector<PoolRow> pools{env.common_pool()};
@@ -81,16 +107,10 @@ void Simulator::load(int index, WordReader& in) {
     }
   }
   in.read(env.status, env.num_completed, env.job_time);
-  env.busy_balance = in.next<double>() - busy_time(index);
-
-  History& history = histories_[index];
-  history.jobs.resize(in.count());
-  for (JobRecord& job : history.jobs) in.read(job.arrival, job.completion, job.dag);
-  history.marks.resize(in.count());
-  for (Mark& at : history.marks) in.read(at.time, at.executor, at.activity, at.job);
+  env.busy_balance = in.next<double>() - busy_time(env.index);
 }
 
-void Simulator::load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools) {
+void Simulator::load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools) {
   for (int32_t left = in.count(); left > 0; --left) {
     const int32_t id = in.between(0, limits::kJobsInEpisode);
     add_job(env, id, in.between(0, config_.workload->num_templates() - 1));
@@ -110,7 +130,7 @@ void Simulator::load_jobs(Env& env, WordReader& in, std::vector<PoolRow>& pools)
   }
 }
 
-void Simulator::load_executors(Env& env, WordReader& in, const std::vector<PoolRow>& pools) {
+void Simulator::load_executors(Env& env, StateReader& in, const std::vector<PoolRow>& pools) {
   const int32_t last_executor = config_.num_executors - 1;
   const int64_t last_pool = std::ssize(pools) - 1;
   std::vector<bool> placed(config_.num_executors);
@@ -122,7 +142,7 @@ void Simulator::load_executors(Env& env, WordReader& in, const std::vector<PoolR
   for (int32_t left = in.count(); left > 0; --left) {
     const ExecutorId id = in.between(0, last_executor);
     Executor& executor = place(id);
-    events_.schedule(id, in.between(0, config_.longest_delay()));
+    events_.schedule(id, in.between(0, longest_delay(config_)));
     const bool moving = in.next<bool>();
     const StageRow stage = pools[in.between(1, last_pool)];
     executor.cold = moving;

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {

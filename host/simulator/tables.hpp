@@ -8,9 +8,9 @@
 #include <array>
 #include <vector>
 
-#include "host/huge_pages.hpp"
-#include "host/observation.hpp"
+#include "host/observation/packed.hpp"
 #include "host/simulator/records.hpp"
+#include "host/support/huge_pages.hpp"
 
 namespace dagpool {
 

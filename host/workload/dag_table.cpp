@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {

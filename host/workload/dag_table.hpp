@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/observation.hpp"
+#include "host/support/types.hpp"
 
 namespace dagpool {
 
@@ -29,8 +29,6 @@ struct StageShape {
 // A link is the neighbour's index minus the stage's own, so it holds in any array that keeps a
 // job's stages in order. Children ascend, and so do parents.
 struct DagView {
-  [[nodiscard]] DAGPOOL_SHARED DagShape of(PackedJob job) const { return tails[job.first_stage]; }
-
   const DagShape* tails;  // [stages]: its DAG from that stage on
   const StageShape* stages;
   const int32_t* links;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 #include "host/workload/text.hpp"
 
 namespace dagpool {

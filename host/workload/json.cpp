@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 #include "host/workload/text.hpp"
 
 namespace dagpool {

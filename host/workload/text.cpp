@@ -7,7 +7,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 
 namespace dagpool {
 namespace {

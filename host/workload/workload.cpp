@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
-#include "host/errors.hpp"
-#include "host/random.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool {
 namespace {

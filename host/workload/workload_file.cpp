@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/errors.hpp"
+#include "host/support/errors.hpp"
 #include "host/workload/fields.hpp"
 #include "host/workload/text.hpp"
 
@@ -22,16 +22,6 @@ constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay
 
 constexpr std::string_view kImportHint =
     "; if it is a log or a trace, convert it with `dagpool workload import`";
-
-// Runs `read`, and puts the parts of `place` before the message of any error in the input.
-template <class Read, class... Parts>
-auto within(const Read& read, const Parts&... place) {
-  try {
-    return read();
-  } catch (const std::invalid_argument& error) {
-    reject(place..., error.what());
-  }
-}
 
 // A name is read apart from the other fields, so that an error in those can give it.
 std::string name_of(JsonValue given, size_t position, std::string_view kind) {

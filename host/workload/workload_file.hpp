@@ -11,6 +11,9 @@
 namespace dagpool {
 
 inline constexpr int kWorkloadFormat = 1;
+// A workload from a file runs at this load and without delays, unless it or its user says
+// otherwise.
+inline constexpr double kLoadOfFiles = 0.8;
 
 namespace limits {
 inline constexpr size_t kWorkloadBytes = size_t{512} << 20;

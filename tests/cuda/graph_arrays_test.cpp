@@ -5,8 +5,8 @@
 #include <valarray>
 
 #include "cuda/frame_sender.hpp"
+#include "host/batch/env_batch.hpp"
 #include "host/network/architecture.hpp"
-#include "host/vector/env_batch.hpp"
 #include "tests/support/workloads.hpp"
 
 #ifdef DAGPOOL_EMULATED

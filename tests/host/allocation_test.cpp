@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 #include "host/learning/advantages.hpp"
-#include "host/simd/simd_network.hpp"
+#include "host/network/simd_network.hpp"
 #include "tests/support/workloads.hpp"
 
 namespace {
@@ -119,7 +119,7 @@ TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
     estimate_advantages(experience, {}, pool, estimates);
 
     auto needed = static_cast<double>(experience.steps.size() * kBytesPerStep);
-    for (const Outcome& outcome : rollouts.outcomes())
+    for (const Totals& outcome : rollouts.outcomes())
       needed += static_cast<double>(outcome.observation_bytes);
     most_needed = std::max(most_needed, needed);
     // The store's last page, and the simulators without their tables.

@@ -1,4 +1,4 @@
-#include "host/vector/env_batch.hpp"
+#include "host/batch/env_batch.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <valarray>
 
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 #include "tests/support/workloads.hpp"
 
 namespace dagpool::testing {

@@ -1,5 +1,5 @@
 // A heuristic must choose the same from the simulator's own tables as from an observation.
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 
 #include <gtest/gtest.h>
 
@@ -28,8 +28,7 @@ TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
       Rollouts observed(crowded_env(seed), plan, pool, 2);
       observed.begin();
       observed.play_observed(*heuristic, nullptr, Rollouts::kToTheEnd);
-      EXPECT_EQ(fields_of(play_once(crowded_env(seed), plan, *heuristic, pool)),
-                fields_of(observed.outcomes()))
+      EXPECT_EQ(play_once(crowded_env(seed), plan, *heuristic, pool), observed.outcomes())
           << name << " " << seed;
     }
   }
@@ -56,7 +55,7 @@ TEST(Heuristics, CanTakeTurnsWithEachOtherAndWithAnyScheduler) {
       direct.play(player, nullptr, steps);
       observed.play_observed(player, nullptr, steps);
     }
-    EXPECT_EQ(fields_of(direct.outcomes()), fields_of(observed.outcomes())) << seed;
+    EXPECT_EQ(direct.outcomes(), observed.outcomes()) << seed;
     EXPECT_GT(direct.outcomes().front().jobs_arrived, 60) << seed;
   }
 }
@@ -74,7 +73,7 @@ TEST(Heuristics, PassOverWaitingJobsWhoseCapIsZero) {
   Rollouts observed(env, {}, pool, 1);
   observed.begin();
   observed.play_observed(*capped, nullptr, Rollouts::kToTheEnd);
-  EXPECT_EQ(fields_of(play_once(env, {}, *capped, pool)), fields_of(observed.outcomes()));
+  EXPECT_EQ(play_once(env, {}, *capped, pool), observed.outcomes());
 }
 
 }  // namespace

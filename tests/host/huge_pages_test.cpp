@@ -1,4 +1,4 @@
-#include "host/huge_pages.hpp"
+#include "host/support/huge_pages.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "host/random.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <set>
 
-#include "host/random.hpp"
+#include "host/support/random.hpp"
 
 namespace dagpool::testing {
 namespace {

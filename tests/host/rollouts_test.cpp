@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "host/heuristics.hpp"
-#include "host/simd/simd_network.hpp"
+#include "host/heuristics/heuristics.hpp"
+#include "host/network/simd_network.hpp"
 #include "tests/support/workloads.hpp"
 
 namespace dagpool::testing {
@@ -32,7 +32,7 @@ TEST(Rollouts, ANetworkCanTakeOverADeepJobNearItsEnd) {
   const Scores scores = [&] {
     Observation& observation = *simulator.observe(0, memory.data());
     observation.action = {0, 1};
-    return network.scores(simulator.config().cluster(), observation);
+    return network.scores(cluster_of(simulator.config()), observation);
   }();
   EXPECT_EQ(scores.stages.size(), 1);
   EXPECT_LE(simulator.config().workload->dags().tails().back().num_heights, 1);
@@ -48,10 +48,10 @@ TEST(Rollouts, DoNotDependOnThreadsShardsOrTheirNumber) {
       rollouts.begin();
       rollouts.play(player);
     }
-    return fields_of(rollouts.outcomes());
+    return rollouts.outcomes();
   };
   const auto all = play(9, 0, 1, 100);
-  EXPECT_EQ(std::set(all.begin(), all.end()).size(), all.size());
+  for (const Totals& own : all) EXPECT_EQ(std::ranges::count(all, own), 1);
   EXPECT_EQ(play(9, 0, 4, 1), all);
   EXPECT_EQ(play(9, 0, 2, 4), all);
   EXPECT_EQ(play(2, 3, 3, 16), std::vector(all.begin() + 6, all.begin() + 10));
@@ -60,7 +60,7 @@ TEST(Rollouts, DoNotDependOnThreadsShardsOrTheirNumber) {
 TEST(Rollouts, OfOneSequenceMeetTheSameEpisodes) {
   ThreadPool pool(2);
   const RolloutPlan plan{.num_sequences = 2, .num_rollouts = 2, .duration = 2'000'000};
-  const auto outcomes = fields_of(play_once(small_env(), plan, *make_heuristic("fair"), pool));
+  const auto outcomes = play_once(small_env(), plan, *make_heuristic("fair"), pool);
   EXPECT_EQ(outcomes[0], outcomes[1]);
   EXPECT_EQ(outcomes[2], outcomes[3]);
   EXPECT_NE(outcomes[0], outcomes[2]);

@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 #include "tests/support/workloads.hpp"
 
 namespace dagpool::testing {
@@ -16,7 +16,7 @@ std::vector<std::byte> observed(const Simulator& simulator) {
   return bytes;
 }
 
-Outcome play_with(const std::string& heuristic, const EnvConfig& env) {
+Totals play_with(const std::string& heuristic, const EnvConfig& env) {
   ThreadPool pool(1);
   return play_once(env, {}, *make_heuristic(heuristic), pool).front();
 }
@@ -75,7 +75,7 @@ TEST(Simulator, SurvivesAnyActionsOnAnyWorkload) {
                         .num_initial_jobs = 1 + seed % 4,
                         .mean_time_limit = 1e6};
     const RolloutPlan plan{.num_sequences = 6, .num_rollouts = 2, .duration = 1'000'000};
-    for (const Outcome& outcome : play_once(env, plan, player, pool)) {
+    for (const Totals& outcome : play_once(env, plan, player, pool)) {
       EXPECT_GE(outcome.elapsed, 1'000'000);
       EXPECT_LE(outcome.jobs_completed, outcome.jobs_arrived);
       stalls += outcome.stalls;
@@ -87,32 +87,31 @@ TEST(Simulator, SurvivesAnyActionsOnAnyWorkload) {
 }
 
 TEST(Sizes, AMillionTasksOnTenThousandExecutors) {
-  const Outcome outcome = play_with("fair", {.workload = one_job({plain_stage({}, 1'000'000, 70)}),
-                                             .num_executors = 10'000,
-                                             .job_arrival_cap = 1});
+  const Totals outcome = play_with("fair", {.workload = one_job({plain_stage({}, 1'000'000, 70)}),
+                                            .num_executors = 10'000,
+                                            .job_arrival_cap = 1});
   EXPECT_EQ(outcome.job_time, 2000 + 100 * 70);
 }
 
 TEST(Sizes, TasksOfHoursPassAnyThirtyTwoBitClock) {
   constexpr Duration kTenHours = 36'000'000;
-  const Outcome outcome =
-      play_with("fifo", {.workload = one_job({plain_stage({}, 3000, kTenHours)}),
-                         .num_executors = 3,
-                         .job_arrival_cap = 1});
+  const Totals outcome = play_with("fifo", {.workload = one_job({plain_stage({}, 3000, kTenHours)}),
+                                            .num_executors = 3,
+                                            .job_arrival_cap = 1});
   EXPECT_EQ(outcome.elapsed, 2000 + Time{1000} * kTenHours);
 }
 
 TEST(Sizes, AChainOfTwoThousandStagesOfNoTime) {
   std::vector<StageSpec> stages{plain_stage({}, 2, 0)};
   for (int stage = 1; stage < 2000; ++stage) stages.push_back(plain_stage({stage - 1}, 2, 0));
-  const Outcome outcome =
+  const Totals outcome =
       play_with("fifo", {.workload = one_job(stages), .num_executors = 1, .job_arrival_cap = 1});
   EXPECT_EQ(outcome.jobs_completed, 1);
   EXPECT_EQ(outcome.job_time, 2000);
 }
 
 TEST(Sizes, AHundredThousandJobs) {
-  const Outcome outcome = play_with(
+  const Totals outcome = play_with(
       "fair", {.workload = one_job({plain_stage({}, 2, 100)}), .job_arrival_cap = 100'000});
   EXPECT_EQ(outcome.jobs_completed, 100'000);
   EXPECT_EQ(outcome.job_time, 100'000 * 2100);

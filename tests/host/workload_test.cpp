@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "host/heuristics.hpp"
+#include "host/heuristics/heuristics.hpp"
 #include "host/workload/workload_file.hpp"
 #include "tests/support/workloads.hpp"
 
@@ -93,7 +93,7 @@ TEST(SyntheticWorkload, IsShapedLikeTpch) {
     const EnvConfig env{
         .workload = synthetic(), .num_executors = num_executors, .job_arrival_cap = 1};
     double total = 0;
-    for (const Outcome& outcome : play_once(env, {300}, *make_heuristic("fifo"), pool)) {
+    for (const Totals& outcome : play_once(env, {300}, *make_heuristic("fifo"), pool)) {
       total += outcome.job_time / 1000;
     }
     return total / 300;

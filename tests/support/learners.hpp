@@ -1,8 +1,8 @@
 // Every version of the network that this build and this machine can run, by name.
 #pragma once
 
-#include "host/simd/simd_network.hpp"
-#include "tests/support/wide_kernels.hpp"
+#include "host/network/simd_network.hpp"
+#include "tests/support/simd_builds.hpp"
 #include "trainers/learner.hpp"
 #include "trainers/torch_network.hpp"
 
@@ -11,7 +11,7 @@ namespace dagpool::testing {
 // "cuda" is the emulator or a real GPU, whichever this program was linked with.
 inline std::vector<std::string> kernel_names() {
   std::vector<std::string> names{"cuda"};
-  for (const SimdKernels* kernels : testable_simd_kernels()) names.emplace_back(kernels->name);
+  for (const SimdBuild& build : simd_builds()) names.push_back(build.name());
   return names;
 }
 
@@ -21,10 +21,10 @@ inline std::unique_ptr<Learner> make_learner(const std::string& name,
                                              std::span<const float> weights, const EnvConfig& env,
                                              ThreadPool& pool, size_t budget = SIZE_MAX) {
   std::unique_ptr<Learner> learner;
-  for (const SimdKernels* kernels : testable_simd_kernels()) {
-    if (name != kernels->name) continue;
-    learner = make_host_learner(std::make_unique<SimdNetwork>(architecture, pool, *kernels), pool,
-                                budget);
+  for (const SimdBuild& build : simd_builds()) {
+    if (name != build.name()) continue;
+    learner = make_host_learner(std::make_unique<SimdNetwork>(architecture, pool, *build.kernels),
+                                pool, budget);
   }
   if (name == "cuda") {
     learner = make_cuda_learner(architecture, env.workload, 0, pool, budget);

@@ -1,7 +1,7 @@
 // An extension for tests/trainers/test_conformance.py: replays recorded actions, and hands back all
 // that one version of the network and the learner makes of them.
-#include "bindings/arrays.hpp"
-#include "bindings/arrivals.hpp"
+#include "bindings/extensions/arrays.hpp"
+#include "bindings/extensions/arrivals.hpp"
 #include "host/simulator/simulator.hpp"
 #include "tests/support/learners.hpp"
 
@@ -25,7 +25,7 @@ void play(const Episode& episode, Simulator& simulator, Learner& learner, Experi
     Observation& observation = *simulator.observe(0, memory.data());
     observation.action = {stage_idx, num_exec};
     observation.log_prob = log_prob;
-    const Scores own = learner.network().scores(env.cluster(), observation);
+    const Scores own = learner.network().scores(cluster_of(env), observation);
     scores.append(py::make_tuple(array_of(own.stages), array_of(own.counts)));
 
     const Time time = simulator.now(0);
@@ -56,7 +56,7 @@ py::dict replay(const std::string& name, const Architecture& architecture,
   std::vector<float> gradient(architecture.num_weights());
   const LossTerms loss = [&] {
     const py::gil_scoped_release release;  // libtorch's autograd insists
-    return learner->gradient(env.cluster(), {Shuffle(), 0, std::ssize(experience.steps)},
+    return learner->gradient(cluster_of(env), {Shuffle(), 0, std::ssize(experience.steps)},
                              {Algorithm::kPpo, clip_range, entropy_coeff}, gradient, &evaluations);
   }();
   return py::dict("scores"_a = scores, "avg_num_jobs"_a = window.average(),

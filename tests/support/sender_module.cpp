@@ -1,6 +1,6 @@
 // dagpool._cuda on the emulator, with a stream in place of torch's. Its kernels can write to
 // tensors on the CPU.
-#include "bindings/frame_sender.hpp"
+#include "bindings/extensions/frame_sender.hpp"
 
 PYBIND11_MODULE(sender_emulated, module) {
   namespace py = pybind11;

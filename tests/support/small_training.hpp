@@ -1,4 +1,4 @@
-// A network and a setting that are small enough to train on the emulator.
+// A network and a scenario that are small enough to train on the emulator.
 #pragma once
 
 #include "tests/support/workloads.hpp"
@@ -17,11 +17,12 @@ inline TrainerConfig small_config() {
                                .job_arrival_cap = 2,
                                .num_initial_jobs = 2},
                        .plan = {.num_sequences = 2, .num_rollouts = 2},
-                       .loss = {.entropy_coeff = 0.05F},
-                       .num_epochs = 2,
-                       .num_batches = 2,
-                       .target_kl = std::nullopt};
-  config.optimizer.kind = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
+                       .algorithm = {.entropy_coeff = 0.05,
+                                     .num_epochs = 2,
+                                     .num_batches = 2,
+                                     .target_kl = std::nullopt,
+                                     .max_grad_norm = std::nullopt}};
+  config.algorithm.opt_cls = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
   config.optimizer.lr = 0.2;
   return config;
 }

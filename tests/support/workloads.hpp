@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "host/batch/rollouts.hpp"
-#include "host/errors.hpp"
 #include "host/learning/batch.hpp"
+#include "host/support/errors.hpp"
 #include "host/workload/synthetic.hpp"
 
 namespace dagpool::testing {
@@ -67,16 +67,6 @@ class AnyAction final : public Scheduler {
     }
   }
 };
-
-inline auto fields_of(const std::vector<Outcome>& outcomes) {
-  std::vector<std::tuple<int64_t, int64_t, Time, double, int64_t, int64_t, int64_t>> fields;
-  fields.reserve(outcomes.size());
-  for (const Outcome& o : outcomes) {
-    fields.emplace_back(o.decisions, o.observation_bytes, o.elapsed, o.job_time, o.jobs_arrived,
-                        o.jobs_completed, o.stalls);
-  }
-  return fields;
-}
 
 // Steps with made-up times and rewards, many of them at one time, and no observations.
 inline Experience random_experience(uint64_t seed, int num_sequences, int num_rollouts) {

@@ -140,7 +140,7 @@ TEST_P(Kernels, CollectTheSameRollouts) {
   Rollouts own(given.env, {.num_sequences = 2, .num_rollouts = 2}, pool, 4);
   own.begin();
   tested->collect(own, given.max_steps);
-  EXPECT_EQ(fields_of(own.outcomes()), fields_of(rollouts.outcomes()));
+  EXPECT_EQ(own.outcomes(), rollouts.outcomes());
 
   // What was stored must give a ratio of exactly 1, and the oracle's log-probabilities.
   Experience experience;

@@ -7,8 +7,8 @@
 
 #include "tests/support/learners.hpp"
 #include "tests/support/small_training.hpp"
-#include "trainers/checkpoints.hpp"
 #include "trainers/device.hpp"
+#include "trainers/validation.hpp"
 
 #ifdef DAGPOOL_EMULATED
 #include <cuda_runtime.h>
@@ -41,9 +41,9 @@ TEST_P(Training, PpoEndsAtTheOraclesWeights) {
 
 TEST_P(Training, VpgOnDifferentialReturnsEndsAtTheOraclesWeights) {
   TrainerConfig config = small_config();
-  config.loss.algorithm = Algorithm::kVpg;
+  config.algorithm.trainer_cls = Algorithm::kVpg;
   config.env.beta = 0;
-  config.reward_buff_cap = 30;
+  config.algorithm.reward_buff_cap = 30;
   config.plan.duration = 60'000;
   EXPECT_THAT(train(GetParam(), config), Pointwise(FloatNear(2e-6), train("torch", config)));
 }
@@ -72,7 +72,7 @@ TEST_P(Training, TimingThePhasesChangesNothing) {
     EXPECT_EQ(times.simulation > 0 && times.observation > 0 && times.policy > 0, timed);
     EXPECT_EQ(times.transfer > 0, timed && GetParam() == "cuda");
     std::vector<double> job_times;
-    for (const Outcome& outcome : rollouts.outcomes()) job_times.push_back(outcome.job_time);
+    for (const Totals& outcome : rollouts.outcomes()) job_times.push_back(outcome.job_time);
     return job_times;
   };
   EXPECT_EQ(play(true), play(false));
@@ -101,7 +101,7 @@ TEST_P(Training, SumsTheAdvantagesOfEachPartOfAShuffle) {
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
                          [](const auto& test) { return test.param; });
 
-// The weights after two iterations of a mix of two settings, where this rank has the given
+// The weights after two iterations of a mix of two scenarios, where this rank has the given
 // sequences of each. `save_and_load` goes on in a new trainer in between.
 std::vector<float> train_mix(const std::string& name, TrainerConfig config, int32_t first,
                              int32_t count, const SumOverRanks& sum = {},
@@ -117,7 +117,7 @@ std::vector<float> train_mix(const std::string& name, TrainerConfig config, int3
   std::optional<Trainer> trainer;
   const auto make = [&] {
     trainer.emplace(config, weights, *learner, pool);
-    trainer->add_setting(other, config.plan, *other_learner);
+    trainer->add_scenario(other, config.plan, *other_learner);
     trainer->join_ranks(sum);
   };
   make();
@@ -134,15 +134,17 @@ std::vector<float> train_mix(const std::string& name, TrainerConfig config, int3
 TEST(Mix, ASavedTrainerGoesOnExactlyWithEveryOptimiser) {
   TrainerConfig config = small_config();
   config.env.beta = 0;
-  config.reward_buff_cap = 30;
+  config.algorithm.reward_buff_cap = 30;
   config.plan.duration = 20'000;
-  using Kind = OptimizerKind;
-  for (const OptimizerSpec& spec : {OptimizerSpec{.kind = Kind::kAdam, .amsgrad = true},
-                                    {.kind = Kind::kAdamW},
-                                    {.kind = Kind::kSgd, .lr = 0.1},
-                                    {.kind = Kind::kSgd, .lr = 0.1, .momentum = 0.9},
-                                    {.kind = Kind::kRmsProp, .momentum = 0.5, .centered = true}}) {
-    config.optimizer = spec;
+  using enum OptimizerKind;
+  for (const auto& [kind, settings] :
+       {std::pair<OptimizerKind, OptimizerSettings>{kAdam, {.amsgrad = true}},
+        {kAdamW, {}},
+        {kSgd, {.lr = 0.1}},
+        {kSgd, {.lr = 0.1, .momentum = 0.9}},
+        {kRmsProp, {.momentum = 0.5, .centered = true}}}) {
+    config.algorithm.opt_cls = kind;
+    config.optimizer = settings;
     EXPECT_EQ(train_mix("portable", config, 0, 2, {}, true), train_mix("portable", config, 0, 2));
   }
 }
@@ -151,10 +153,10 @@ TEST(Mix, ASavedTrainerGoesOnExactlyWithEveryOptimiser) {
 TEST(Mix, TwoRanksEndAtOneProcessesWeights) {
   for (const Algorithm algorithm : {Algorithm::kPpo, Algorithm::kVpg}) {
     TrainerConfig config = small_config();
-    config.loss.algorithm = algorithm;
-    config.num_batches = 1;
+    config.algorithm.trainer_cls = algorithm;
+    config.algorithm.num_batches = 1;
     config.env.beta = 0;
-    config.reward_buff_cap = 10'000;
+    config.algorithm.reward_buff_cap = 10'000;
     std::barrier meeting(2);
     std::array<std::vector<double>, 2> parts;
     const auto sum_for = [&](int rank) {
@@ -213,8 +215,8 @@ class ScriptedLearner final : public Learner {
 
 TEST(Ppo, ShufflesEachEpochAnewAndSkipsTheBatchThatPassesTheKl) {
   TrainerConfig config = small_config();
-  config.num_epochs = 5;
-  config.target_kl = 0.01;  // times 1.5, which the fourth batch passes
+  config.algorithm.num_epochs = 5;
+  config.algorithm.target_kl = 0.01;  // times 1.5, which the fourth batch passes
   ThreadPool pool(1);
   ScriptedLearner learner(config.env, pool);
   Trainer trainer(config, ScriptedLearner::zeros(), learner, pool);
@@ -229,7 +231,7 @@ TEST(Ppo, ShufflesEachEpochAnewAndSkipsTheBatchThatPassesTheKl) {
 
 TEST(Vpg, SumsABatchForEachRolloutIntoOneUpdate) {
   TrainerConfig config = small_config();
-  config.loss.algorithm = Algorithm::kVpg;
+  config.algorithm.trainer_cls = Algorithm::kVpg;
   ThreadPool pool(1);
   ScriptedLearner learner(config.env, pool);
   Trainer trainer(config, ScriptedLearner::zeros(), learner, pool);
@@ -242,33 +244,31 @@ TEST(Vpg, SumsABatchForEachRolloutIntoOneUpdate) {
 }
 
 TEST(Optimizer, ClipsAndRefusesWhatIsNotFinite) {
-  OptimizerSpec spec = small_config().optimizer;
-  spec.max_grad_norm = 1;
-  Optimizer optimizer(spec, {0, 0});
+  Optimizer optimizer({.max_grad_norm = 1, .opt_cls = OptimizerKind::kSgd}, {.lr = 0.2}, {0, 0});
   optimizer.step(std::vector{30.0F, -40.0F});
   EXPECT_THROW(optimizer.step(std::vector{1.0F, NAN}), std::runtime_error);
   EXPECT_THAT(optimizer.weights(), Pointwise(FloatNear(1e-6), {-0.12F, 0.16F}));
 }
 
-TEST(CheckpointJudge, KeepsTheBestSinceTheLastCheckpoint) {
+TEST(Validator, KeepsTheBestSinceTheLastCheckpoint) {
   ThreadPool pool(1);
   const Architecture network = small_network();
-  CheckpointJudge judge({small_config().env}, {.num_sequences = 8}, make_cpu_network(network, pool),
-                        pool);
+  Validator validator({small_config().env}, {.num_sequences = 8}, make_cpu_network(network, pool),
+                      pool);
   std::vector<Candidate> all;
   for (int iteration = 0; iteration < 5; ++iteration) {
     std::vector<float> weights = network.initial_weights(iteration);
     for (float& weight : weights) weight *= 4;
-    all.push_back(judge.judge(iteration, weights));
+    all.push_back(validator.validate(iteration, weights));
   }
   std::sort(all.begin(), all.end(), std::mem_fn(&Candidate::beats));
   ASSERT_TRUE(all.front().beats(all.back()));
-  EXPECT_EQ(judge.take_checkpoint().value().weights, all.front().weights);
-  EXPECT_FALSE(judge.take_checkpoint());
+  EXPECT_EQ(validator.take_checkpoint().value().weights, all.front().weights);
+  EXPECT_FALSE(validator.take_checkpoint());
 
-  judge.judge(5, all.back().weights);
-  EXPECT_EQ(judge.take_checkpoint().value().iteration, 5);
-  EXPECT_EQ(judge.best_of_run().value().weights, all.front().weights);
+  validator.validate(5, all.back().weights);
+  EXPECT_EQ(validator.take_checkpoint().value().iteration, 5);
+  EXPECT_EQ(validator.best_of_run().value().weights, all.front().weights);
 
   Candidate stalled = all.front();
   stalled.outcomes[0][0].stalls = 1;

@@ -6,7 +6,8 @@ Errors name the wrong key and the nearest right one.
 
 import dataclasses
 import difflib
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from dagpool._base.parsers import (
     milliseconds,
     number,
     optional,
+    sequence,
     wrong_value,
 )
 
@@ -49,8 +51,29 @@ def setting(
     return dataclasses.field(default=default, metadata={"row": row})
 
 
+# A field with this default takes its row from the engine's table; see `with_engine_rows`.
+FROM_ENGINE: Any = object()
+
+
+def with_engine_rows(rows: Iterable[Mapping[str, Any]]) -> Callable[[type[T]], type[T]]:
+    """Gives a class a field for each row of one of the engine's tables. It goes below `dataclass`.
+
+    The class needs to name a setting only if Python code reads it, so that mypy knows its type.
+    """
+
+    def add_fields(cls: type[T]) -> type[T]:
+        annotations = inspect.get_annotations(cls)
+        for row in rows:
+            annotations.setdefault(row["name"], Any)
+            setattr(cls, row["name"], setting_from(row))
+        cls.__annotations__ = annotations
+        return cls
+
+    return add_fields
+
+
 def setting_from(row: Mapping[str, Any]) -> Any:
-    """Declares a field from plain data, whose keys are those that this function reads."""
+    """Declares a field from a row of one of the engine's tables."""
     kind: Kind[Any]
     if row["kind"] == "boolean":
         kind = boolean
@@ -58,6 +81,8 @@ def setting_from(row: Mapping[str, Any]) -> Any:
         kind = choice(*row["choices"])
     elif row["kind"] == "number":
         kind = number(row["low"], row["high"])
+    elif row["kind"] == "pair":
+        kind = sequence(number(row["low"], row["high"]), 2, 2)
     else:
         whole = {"integer": integer, "milliseconds": milliseconds}[row["kind"]]
         kind = whole(int(row["low"]), int(row["high"]))

@@ -19,7 +19,7 @@ from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.scheduler import load_scheduler
 from dagpool._settings.config import with_values
 from dagpool._settings.defaults import env_defaults
-from dagpool._settings.env import STANDARD_RATE, ClusterSettings
+from dagpool._settings.env import ClusterSettings
 from dagpool._settings.resolve import finish_settings
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import find_workload_file, load_workload
@@ -50,7 +50,9 @@ def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
     """Returns the workload's default scenario, with its arrivals scaled to the case's executors."""
     if file := find_workload_file(workload):
         return {**env_defaults(file), "num_executors": case.executors}
-    rate = STANDARD_RATE * (case.executors / ClusterSettings.num_executors)
+    rate = (ClusterSettings.job_arrival_rate or 0) * (
+        case.executors / ClusterSettings.num_executors
+    )
     return {"num_executors": case.executors, "job_arrival_rate": rate}
 
 

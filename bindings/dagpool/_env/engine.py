@@ -125,9 +125,8 @@ class Engine:
         """Returns the spaces of one environment's observations and actions."""
         num_executors, job_info = self.options.num_executors, self.options.job_info
         if self.padding is not None:
-            count = self.num_flat_actions
-            padded = padded_observations(num_executors, job_info, self.padding, count)
-            return padded, spaces.Discrete(count)
+            dimensions = self.padding.dimensions(num_executors, self.options.declines)
+            return padded_observations(dimensions, job_info), spaces.Discrete(self.num_flat_actions)
         actions = pair_actions(num_executors, self.options.declines)
         if self.options.observation == "graph":
             return graph_observations(num_executors, job_info), actions
@@ -214,7 +213,7 @@ class Engine:
             "options": dataclasses.asdict(self.options),
             "layout": self._layout,
             "fingerprint": self.workload.fingerprint,
-            "words": self.native.save(),  # The first word is the format's version.
+            "words": self.native.save(),  # These words have a format version of their own.
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

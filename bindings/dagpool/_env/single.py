@@ -13,11 +13,11 @@ from gymnasium import spaces
 from dagpool._base.arrays import Observation, fresh_array, whole
 from dagpool._env.engine import Engine, episode_stats
 from dagpool._env.options import parse_options
+from dagpool._env.spaces import job_info_names
 from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
 
 _ONLY = (0, 1)
-_JOB_INFO = ("job_id", "job_template", "job_arrival", "job_work", "stage_estimate")
 
 
 class Env(gymnasium.Env[Observation, Any]):
@@ -142,7 +142,7 @@ class Env(gymnasium.Env[Observation, Any]):
         }
         if options.job_info:
             packed = native.observe(_ONLY, fresh_array)
-            obs.update((key, packed[key]) for key in _JOB_INFO)
+            obs.update((key, packed[key]) for key in job_info_names())
         return obs
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The Gymnasium spaces of the three forms of observation."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 from dagpool import _core
 
 _INT32_MAX = 2**31 - 1
-_LARGE = 2**62
+_VARIES = 2**40  # This stands for a size that differs between observations.
 
 
 class Ragged(spaces.Space[Any]):
@@ -57,14 +58,36 @@ def pair_actions(
     )
 
 
-def _ragged_job_info() -> dict[str, spaces.Space[Any]]:
-    return {
-        **{key: Ragged((None,), np.int64) for key in ("job_id", "job_template", "job_arrival")},
-        **{key: Ragged((None,), np.float64) for key in ("job_work", "stage_estimate")},
-    }
+def packed_observations(num_executors: int, job_info: bool, num_envs: int) -> spaces.Dict:
+    dimensions = _core.Dimensions(num_envs, _VARIES, _VARIES, _VARIES, num_executors, 0)
+    fields = _core.observation_fields(dimensions, padded=False, job_info=job_info)
+    return spaces.Dict(
+        {
+            name: Ragged(tuple(None if size >= _VARIES else size for size in shape), dtype)
+            for name, (dtype, shape, _, _) in fields.items()
+        }
+    )
+
+
+def padded_observations(dimensions: _core.Dimensions, job_info: bool) -> spaces.Dict:
+    fields = _core.observation_fields(dimensions, padded=True, job_info=job_info)
+    return spaces.Dict(
+        {
+            name: spaces.Box(low, high, shape, dtype.type)
+            for name, (dtype, shape, low, high) in fields.items()
+        }
+    )
+
+
+@functools.cache
+def job_info_names() -> list[str]:
+    """Returns the names of the arrays that `job_info` adds."""
+    without = packed_observations(1, False, 1)
+    return [name for name in packed_observations(1, True, 1) if name not in without.spaces]
 
 
 def graph_observations(num_executors: int, job_info: bool) -> spaces.Dict:
+    packed = packed_observations(num_executors, job_info, 1)
     return spaces.Dict(
         {
             "dag_batch": spaces.Graph(spaces.Box(0, np.inf, (3,)), spaces.Discrete(1)),
@@ -72,49 +95,6 @@ def graph_observations(num_executors: int, job_info: bool) -> spaces.Dict:
             "exec_supplies": spaces.Sequence(spaces.Discrete(_INT32_MAX), stack=True),
             "num_committable_execs": spaces.Discrete(num_executors + 1),
             "source_job_idx": spaces.Discrete(_core.MAX_ROWS + 1),
-            **(_ragged_job_info() if job_info else {}),
+            **{name: packed[name] for name in job_info_names() if job_info},
         }
     )
-
-
-def packed_observations(num_executors: int, job_info: bool, num_envs: int) -> spaces.Dict:
-    return spaces.Dict(
-        {
-            "x": Ragged((None, 5), np.float32),
-            "edge_index": Ragged((2, None), np.int64),
-            "job_ptr": Ragged((None,), np.int64),
-            "env_ptr": Ragged((num_envs + 1,), np.int64),
-            "stage_mask": Ragged((None,), np.bool_),
-            "exec_mask": Ragged((None, num_executors), np.bool_),
-            "supply": Ragged((None,), np.int64),
-            "committable": Ragged((num_envs,), np.int64),
-            "source_job": Ragged((num_envs,), np.int64),
-            **(_ragged_job_info() if job_info else {}),
-        }
-    )
-
-
-def _box(low: float, high: float, shape: tuple[int, ...], dtype: Any) -> spaces.Box:
-    return spaces.Box(low, high, shape, dtype)
-
-
-def padded_observations(
-    num_executors: int, job_info: bool, padding: _core.Padding, num_actions: int
-) -> spaces.Dict:
-    jobs, rows = padding.max_jobs, padding.max_rows
-    boxes = {
-        "x": _box(-1, _LARGE, (rows, 5), np.float32),
-        "edge_index": _box(-1, rows, (2, padding.max_edges), np.int64),
-        "job_ptr": _box(0, rows, (jobs + 1,), np.int64),
-        "stage_mask": _box(0, 1, (rows,), np.bool_),
-        "supply": _box(0, _INT32_MAX, (jobs,), np.int64),
-        "committable": _box(0, num_executors, (1,), np.int64),
-        "source_job": _box(-1, jobs, (1,), np.int64),
-        "action_mask": _box(0, 1, (num_actions,), np.bool_),
-    }
-    if job_info:
-        for key in ("job_id", "job_template", "job_arrival"):
-            boxes[key] = _box(-1, _LARGE, (jobs,), np.int64)
-        boxes["job_work"] = _box(0, _LARGE, (jobs,), np.float64)
-        boxes["stage_estimate"] = _box(0, _LARGE, (rows,), np.float64)
-    return spaces.Dict(dict(boxes))

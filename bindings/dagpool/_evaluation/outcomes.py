@@ -1,4 +1,4 @@
-"""Statistics over the outcomes of rollouts, which are records of the engine's `Outcome`."""
+"""Statistics over the outcomes of rollouts, which are records of the engine's `Totals`."""
 
 import math
 from dataclasses import dataclass

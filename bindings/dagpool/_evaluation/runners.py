@@ -97,18 +97,12 @@ class PythonRunner:
 
     def play(self, episodes: Episodes) -> Played:
         single = make_env(episodes.env)
-        outcomes = np.zeros(episodes.count, _core.OUTCOME_DTYPE)
-        jobs = []
+        outcomes, jobs = [], []
         for episode in range(episodes.count):
             self.replay(single, _core.episode_seed(episodes.seed, episode, 0))
-            native, outcome = single._engine.native, outcomes[episode]
-            totals, report = native.totals([0])[0], native.reports((0, 1))[0]
-            for key in ("decisions", "job_time", "busy_time", "jobs_arrived", "jobs_completed"):
-                outcome[key] = totals[key]
-            outcome["elapsed"], outcome["stalls"] = report["wall_time"], report["stalled"]
-            outcome["truncations"] = report["truncated"] and not report["stalled"]
-            jobs.append(native.jobs(0))
-        return Played(outcomes, np.concatenate(jobs))
+            outcomes.append(single._engine.native.totals([0]))
+            jobs.append(single._engine.native.jobs(0))
+        return Played(np.concatenate(outcomes), np.concatenate(jobs))
 
     def replay(self, env: Env, episode_seed: int) -> None:
         # spark-sched-sim's schedulers name the wrapper that they need in this attribute.

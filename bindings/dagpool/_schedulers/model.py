@@ -19,12 +19,12 @@ class Model:
     weights: Weights
 
     @functools.cached_property
-    def kernel_obstacle(self) -> str | None:
-        return self.network.native().kernel_obstacle
+    def why_kernels_cannot_run(self) -> str | None:
+        return self.network.native().why_kernels_cannot_run
 
     def on_cpu(self, pool: _core.ThreadPool) -> _core.Network:
         architecture = self.network.native()
-        if self.kernel_obstacle is None:
+        if self.why_kernels_cannot_run is None:
             network = _core.simd_network(architecture, pool)
         else:
             from dagpool._base.libtorch import native  # Only these shapes need torch.

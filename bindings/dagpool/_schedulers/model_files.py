@@ -6,6 +6,7 @@ The tensors give the network's widths but not its activations. We record those i
 
 import dataclasses
 import io
+import json
 import math
 import pickle
 from collections import OrderedDict
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from dagpool._base import schema
@@ -22,19 +24,25 @@ from dagpool._settings.agent import NetworkSettings
 
 # Format 2 has no scales, and format 1 no `architecture` either. Both mean Decima's.
 FORMAT_VERSION = 3
-
+EXPORT_FORMAT = "1"
+EXPORT_SUFFIX = ".safetensors"
 
 _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
 _HEAD_BLOCK = "stage_policy_network.mlp_score"
 
 
-def model_to_bytes(model: Model) -> bytes:
-    state: Any = OrderedDict()
+def _state_dict(model: Model) -> OrderedDict[str, torch.Tensor]:
+    state = OrderedDict()
     start = 0
     for name, shape in model.network.native().tensor_shapes().items():
         end = start + math.prod(shape)
         state[name] = torch.tensor(model.weights[start:end]).reshape(shape)
         start = end
+    return state
+
+
+def model_to_bytes(model: Model) -> bytes:
+    state: Any = _state_dict(model)
     network = dataclasses.asdict(network_of(model.network))
     state._metadata = {"dagpool": {"format": FORMAT_VERSION, "network": network}}
     buffer = io.BytesIO()
@@ -42,21 +50,43 @@ def model_to_bytes(model: Model) -> bytes:
     return buffer.getvalue()
 
 
+def model_to_safetensors(model: Model) -> bytes:
+    """Returns the same tensors in the format that C++ reads, with host/api/files.cpp."""
+    network = json.dumps(dataclasses.asdict(network_of(model.network)))
+    metadata = {"dagpool_format": EXPORT_FORMAT, "network": network}
+    return safetensors.torch.save(_state_dict(model), metadata)
+
+
 def load_model(path: Path, activations: NetworkSettings) -> Model:
     """Reads a model. `activations` hold if the file records none, as spark-sched-sim's do not."""
     try:
-        state = _read_state_dict(path)
+        is_exported = path.suffix.lower() == EXPORT_SUFFIX
+        state, recorded = _read_exported(path) if is_exported else _read_state_dict(path)
         assumed = NetworkSettings(
             gnn_mlp_kwargs=activations.gnn_mlp_kwargs,
             policy_mlp_kwargs=activations.policy_mlp_kwargs,
         )
-        network = schema.update(_recorded_network(state) or assumed, _widths(state))
+        network = schema.update(recorded or assumed, _widths(state))
         return Model(network, _flatten(state, network))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
+def _read_exported(path: Path) -> tuple[Mapping[str, torch.Tensor], NetworkSettings]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            state = {name: file.get_tensor(name) for name in names}
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"damaged, or not a safetensors file ({error})") from None
+    if not {"dagpool_format", "network"} <= metadata.keys():
+        raise ValueError("it was not written by `dagpool export`")
+    if metadata["dagpool_format"] != EXPORT_FORMAT:
+        raise ValueError("its format needs a newer dagpool")
+    return state, schema.update(NetworkSettings(), json.loads(metadata["network"]))
+
+
+def _read_state_dict(path: Path) -> tuple[Mapping[str, torch.Tensor], NetworkSettings | None]:
     with path.open("rb") as file:
         try:
             state = torch.load(file, map_location="cpu", weights_only=True)
@@ -75,7 +105,7 @@ def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
         is_tensor = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
         if not (is_tensor and tensor.is_floating_point() and tensor.is_cpu):
             raise ValueError(f"not a state dict: {name} is not a tensor of floats")
-    return state
+    return state, _recorded_network(state)
 
 
 def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:

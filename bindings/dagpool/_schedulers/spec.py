@@ -35,7 +35,7 @@ class SchedulerSpec:
 
     @property
     def uses_torch(self) -> bool:
-        return self.model is not None and self.model.kernel_obstacle is not None
+        return self.model is not None and self.model.why_kernels_cannot_run is not None
 
     def on(self, pool: _core.ThreadPool) -> _core.Scheduler:
         if self.model is None:
@@ -78,8 +78,8 @@ def find_scheduler(
 
     source = path.absolute(), version_of(path)
     model = load_model(path, activations)
-    if model.kernel_obstacle:
-        warnings.warn(f"{path}: {model.kernel_obstacle}; using plain libtorch", stacklevel=3)
+    if model.why_kernels_cannot_run:
+        warnings.warn(f"{path}: {model.why_kernels_cannot_run}; using plain libtorch", stacklevel=3)
     return SchedulerSpec(model=model, greedy=greedy, source=source)
 
 

@@ -40,13 +40,18 @@ SPARK_SCHED_SIM: dict[str, tuple[float | None, str | None]] = {
 
 # The rest follow a workload file, so that a new one needs no tuning. The built-in workload and
 # folders of traces keep Decima's values.
-_LOAD = 0.8
 _HORIZON = 10  # Discounting looks this many job durations ahead.
 
 
 def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any]:
     how_many = {"job_arrival_cap": None} if arrivals == "recorded" else {}
-    return {"load": _LOAD, "moving_delay": 0, "warmup_delay": 0, **how_many, **workload._env}
+    return {
+        "load": _core.LOAD_OF_FILES,
+        "moving_delay": 0,
+        "warmup_delay": 0,
+        **how_many,
+        **workload._env,
+    }
 
 
 def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:

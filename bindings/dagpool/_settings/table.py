@@ -1,4 +1,8 @@
-"""The whole table of settings, whose rows stand in `trainer.py`, `agent.py` and `env.py`."""
+"""The whole table of settings, whose rows stand in `trainer.py`, `agent.py` and `env.py`.
+
+The rows of the settings that the engine acts on stand in its own tables, in
+host/include/dagpool/settings.hpp and host/learning/settings.hpp.
+"""
 
 from dataclasses import dataclass
 

@@ -8,7 +8,6 @@ from typing import Any
 from dagpool import _core
 from dagpool._base.parsers import (
     boolean,
-    choice,
     integer,
     milliseconds,
     number,
@@ -16,13 +15,12 @@ from dagpool._base.parsers import (
     sequence,
     text,
 )
-from dagpool._base.schema import setting, update
+from dagpool._base.schema import FROM_ENGINE, setting, update, with_engine_rows
 from dagpool._settings.arguments import parse_device, parse_seed, parse_size
 from dagpool._settings.env import ClusterSettings
 
 _count = integer(1, 10**9)
 _rollouts = optional(integer(1, _core.MAX_ENVIRONMENTS))
-_fraction = number(0, 1)
 
 PPO_ONLY = ("num_epochs", "num_batches", "clip_range", "target_kl")  # VPG ignores these.
 
@@ -36,52 +34,14 @@ OPTIMIZERS = {
 
 
 @dataclass(frozen=True)
+@with_engine_rows(_core.OPTIMIZER_SETTINGS)
 class OptimizerSettings:
     """The optimiser's arguments. One that is None has the default of the torch.optim class."""
 
-    lr: float | None = setting(
-        None,
-        optional(parse_size),
-        "The optimiser starts with this learning rate.",
-        may_change_on_resume=True,
-    )
-    betas: tuple[float, float] | None = setting(
-        None,
-        optional(sequence(number(0, 1 - 1e-9), 2, 2)),
-        "`Adam` and `AdamW` average the gradient and its square with these two decay rates, each "
-        "at least 0 and below 1.",
-    )
-    eps: float | None = setting(
-        None,
-        optional(number(1e-30, 1)),
-        "`Adam`, `AdamW` and `RMSprop` add this to the denominator of a step.",
-    )
-    weight_decay: float | None = setting(
-        None, optional(parse_size), "The weights decay with this coefficient."
-    )
-    amsgrad: bool | None = setting(
-        None, optional(boolean), "If true, `Adam` and `AdamW` use the AMSGrad variant."
-    )
-    momentum: float | None = setting(
-        None, optional(_fraction), "`SGD` and `RMSprop` use this momentum."
-    )
-    dampening: float | None = setting(
-        None, optional(_fraction), "`SGD` dampens its momentum by this."
-    )
-    nesterov: bool | None = setting(
-        None,
-        optional(boolean),
-        "If true, `SGD` uses Nesterov's momentum, which needs a `momentum` and no `dampening`.",
-    )
-    alpha: float | None = setting(
-        None, optional(_fraction), "`RMSprop` averages the squared gradient with this decay rate."
-    )
-    centered: bool | None = setting(
-        None,
-        optional(boolean),
-        "If true, `RMSprop` divides by the gradient's standard deviation instead of its root mean "
-        "square.",
-    )
+    lr: float | None = FROM_ENGINE
+    momentum: float | None = FROM_ENGINE
+    dampening: float | None = FROM_ENGINE
+    nesterov: bool | None = FROM_ENGINE
 
 
 @dataclass(frozen=True)
@@ -119,13 +79,9 @@ def _scenario(value: object, key: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
+@with_engine_rows(_core.ALGORITHM_SETTINGS)
 class TrainerSettings:
-    trainer_cls: str = setting(
-        "PPO",
-        choice("PPO", "VPG"),
-        "The algorithm is proximal policy optimisation (`PPO`) or the vanilla policy gradient "
-        "(`VPG`).",
-    )
+    trainer_cls: str = FROM_ENGINE
     device: str = setting(
         "auto",
         parse_device,
@@ -169,12 +125,7 @@ class TrainerSettings:
         "Each episode is played this many times, and the plays are compared with each other. With "
         "1, every advantage is 0, so nothing is learnt from rewards.",
     )
-    num_batches: int | None = setting(
-        None,
-        optional(_count),
-        "PPO splits an iteration's steps into this many minibatches.",
-        may_change_on_resume=True,
-    )
+    num_batches: int | None = FROM_ENGINE
     rollout_duration: int | None = setting(
         None,
         optional(milliseconds(1, _core.MAX_TIME)),
@@ -191,18 +142,8 @@ class TrainerSettings:
         optional(parse_size),
         "Returns are discounted at this rate per second. Giving it clears `reward_buff_cap`.",
     )
-    reward_buff_cap: int | None = setting(
-        None,
-        optional(_count),
-        "Returns are differential instead of discounted, against the average over this many of "
-        "the latest steps. Giving it clears `beta_discount`.",
-    )
-    entropy_coeff: float = setting(
-        0.01,
-        parse_size,
-        "The loss rewards the policy's entropy with this coefficient, which keeps it exploring.",
-        may_change_on_resume=True,
-    )
+    reward_buff_cap: int | None = FROM_ENGINE
+    entropy_coeff: float = FROM_ENGINE
     final_entropy_share: float = setting(
         1.0,
         number(0, 100),
@@ -210,28 +151,10 @@ class TrainerSettings:
         "iteration.",
         may_change_on_resume=True,
     )
-    num_epochs: int = setting(
-        1,
-        _count,
-        "PPO passes over an iteration's steps this many times.",
-        may_change_on_resume=True,
-    )
-    clip_range: float = setting(
-        0.2,
-        parse_size,
-        "PPO clips the ratio of an action's new and old probabilities at this distance from 1.",
-        may_change_on_resume=True,
-    )
-    target_kl: float | None = setting(
-        0.03,
-        optional(parse_size),
-        "PPO ends an iteration's update early once the policy's KL divergence from the one that "
-        "played passes 1.5 times this. With null, it never does.",
-        may_change_on_resume=True,
-    )
-    opt_cls: str = setting(
-        "Adam", choice(*OPTIMIZERS), "This class of `torch.optim` updates the weights."
-    )
+    num_epochs: int = FROM_ENGINE
+    clip_range: float = FROM_ENGINE
+    target_kl: float | None = FROM_ENGINE
+    opt_cls: str = FROM_ENGINE
     opt_kwargs: OptimizerSettings = OptimizerSettings()
     final_lr_share: float = setting(
         1.0,
@@ -239,12 +162,7 @@ class TrainerSettings:
         "The learning rate moves in a straight line to this share of itself in the last iteration.",
         may_change_on_resume=True,
     )
-    max_grad_norm: float | None = setting(
-        0.5,
-        optional(number(1e-12, 1e12)),
-        "A gradient with a larger norm is scaled down to this. With null, none is.",
-        may_change_on_resume=True,
-    )
+    max_grad_norm: float | None = FROM_ENGINE
 
     artifacts_dir: str = setting(
         "artifacts",

@@ -36,10 +36,7 @@ _CONTENTS = (
 
 
 def _claim(wanted: Path) -> Path:
-    """Claims `wanted`, or if a run has been there, the first free one of run-2, run-3, ...
-
-    in it.
-    """
+    """Claims `wanted`, or if a run has been there, the first free folder run-N in it."""
     for number in itertools.count(1):
         folder = wanted if number == 1 else wanted / f"run-{number}"
         folder.mkdir(parents=True, exist_ok=True)

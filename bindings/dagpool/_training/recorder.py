@@ -52,7 +52,7 @@ class Recorder:
             _core.validation_seed(trainer.seed),
             trainer.rollout_duration,
         )
-        self._validator = native.CheckpointJudge(
+        self._validator = native.Validator(
             session.envs, validation, session.architecture, session.pool
         )
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
@@ -102,10 +102,7 @@ class Recorder:
             self._write_full_checkpoint()
 
     def finish(self) -> None:
-        """Saves the state after the last whole iteration.
-
-        It runs after a signal or an error too.
-        """
+        """Saves the state after the last whole iteration, after a signal or an error too."""
         self._write_full_checkpoint()
         self._write_recent_best()
         self._artifacts.plot_metrics(self._names, self._latest.metrics)
@@ -144,7 +141,7 @@ class Recorder:
         self._artifacts.add_metrics(row)
 
     def _validate(self) -> native.Candidate:
-        candidate = self._validator.judge(self._num_done - 1, self._session.trainer.weights)
+        candidate = self._validator.validate(self._num_done - 1, self._session.trainer.weights)
         best = self._validator.best_of_run()
         if best is not None and best.iteration == candidate.iteration:
             self._artifacts.write_best(self._model(best))
@@ -195,13 +192,13 @@ class Recorder:
     def _restore(self, saved: Checkpoint) -> None:
         """Restores the validator by validating the saved weights again, which is repeatable."""
         if best := saved.kept.get("best"):
-            self._validator.judge(best.iteration, best.weights)
+            self._validator.validate(best.iteration, best.weights)
         # The run may have found better weights between its last checkpoint and its end.
         with contextlib.suppress(OSError, ValueError):
             later = load_model(self._artifacts.model_path, self._session.model.network)
             if not (best and np.array_equal(later.weights, best.weights)):
-                self._validator.judge(_UNKNOWN_ITERATION, later.weights)
+                self._validator.validate(_UNKNOWN_ITERATION, later.weights)
         if candidate := self._validator.take_checkpoint():
             self._artifacts.write_best(self._model(candidate))
         if recent := saved.kept.get("recent"):
-            self._validator.judge(recent.iteration, recent.weights)
+            self._validator.validate(recent.iteration, recent.weights)

@@ -16,7 +16,8 @@ from dagpool._schedulers.model import Weights
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings
 
-FORMAT = 1
+# In format 1, the saved states have no tagged sections.
+FORMAT = 2
 FOLDER = "resume"
 # A run keeps here its copy of a workload that it was given in memory.
 WORKLOAD = "run-workload.json"
@@ -90,7 +91,7 @@ def _parse(path: Path) -> Checkpoint:
     # A zip file has a checksum for each array, and without pickles it cannot run code.
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         about = json.loads(str(arrays["about"]))
-        if about["format"] != FORMAT:
+        if about["format"] not in (1, FORMAT):
             raise NotImplementedError(f"has format {about['format']}, which needs a newer dagpool")
         settings = with_values(Settings(), about["settings"])
         own = path.absolute().parent.parent / WORKLOAD

@@ -106,10 +106,10 @@ class Session:
         learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
         self.learner = learners[0]
         self.trainer = native.Trainer(
-            self._trainer_config(), self.model.weights, self.learner, self.pool
+            self.envs[0], self.plan(0), trainer, self.model.weights, self.learner, self.pool
         )
         for index, entry in enumerate(trainer.mix, 1):
-            self.trainer.add_setting(
+            self.trainer.add_scenario(
                 self.envs[index], self.plan(index), learners[index], entry.get("weight", 1)
             )
         if self.ranks.count > 1:
@@ -125,22 +125,4 @@ class Session:
             _core.training_seed(trainer.seed),
             trainer.rollout_duration,
             first_sequence=sum(self.num_sequences[:scenario]) + share.start,
-        )
-
-    def _trainer_config(self) -> native.TrainerConfig:
-        trainer = self.settings.trainer
-        algorithm = getattr(native.Algorithm, trainer.trainer_cls)
-        return native.TrainerConfig(
-            env=self.envs[0],
-            plan=self.plan(0),
-            reward_buff_cap=trainer.reward_buff_cap,
-            loss=native.LossSpec(algorithm, trainer.clip_range, trainer.entropy_coeff),
-            optimizer=native.OptimizerSpec(
-                kind=getattr(native.OptimizerKind, trainer.opt_cls),
-                max_grad_norm=trainer.max_grad_norm,
-                **vars(trainer.opt_kwargs),
-            ),
-            num_epochs=trainer.num_epochs,
-            num_batches=trainer.num_batches or 1,
-            target_kl=trainer.target_kl,
         )

@@ -1,0 +1,165 @@
+#include "bindings/extensions/array_set.hpp"
+#include "bindings/extensions/arrivals.hpp"
+#include "bindings/extensions/core.hpp"
+#include "host/batch/env_batch.hpp"
+#include "host/observation/graph_observation.hpp"
+
+namespace dagpool {
+namespace {
+
+using namespace py::literals;
+
+py::dict observe(EnvBatch& batch, Part part, const py::function& allocate) {
+  const ArraySet arrays(batch, batch.size_of({part.first, part.second}), allocate);
+  {
+    const py::gil_scoped_release release;
+    batch.write({part.first, part.second}, arrays.pointers);
+  }
+  return arrays.named;
+}
+
+py::dict observe_final(const EnvBatch& batch, int32_t env, const py::function& allocate) {
+  const ArraySet arrays(batch, GraphSize::of(batch.final_frame(env)), allocate);
+  batch.write(batch.final_frame(env), arrays.pointers);
+  return arrays.named;
+}
+
+// The first environment, as spark-sched-sim's observation.
+py::tuple observe_graph(const EnvBatch& batch) {
+  thread_local GraphObservation graph;
+  unpack(*batch.frame(0).observation, batch.cluster().dags, graph);
+  return py::make_tuple(array_of(graph.nodes, GraphObservation::kNodeColumns),
+                        array_of(graph.edge_links, 2), array_of(graph.dag_ptr),
+                        array_of(graph.exec_supplies), graph.num_committable_execs,
+                        graph.source_job_idx);
+}
+
+// Without `num_exec`, the actions are flat.
+void accept(EnvBatch& batch, int32_t first, const Array<int64_t>& actions,
+            const std::optional<Array<int64_t>>& num_exec) {
+  for (int32_t index = 0; index < actions.size(); ++index) {
+    const auto accept_one = [&] {
+      if (!num_exec) return batch.accept_flat(first + index, actions.data()[index]);
+      batch.accept(first + index, actions.data()[index], num_exec->data()[index]);
+    };
+    within(accept_one, "environment ", first + index, ": ");
+  }
+}
+
+// All of a single environment's step in one call.
+py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec) {
+  if (num_exec) {
+    batch.accept(0, action, *num_exec);
+  } else {
+    batch.accept_flat(0, action);
+  }
+  batch.step({0, 1});
+  const Report report = batch.reports({0, 1}).front();
+  return py::make_tuple(report.reward, report.wall_time, report.terminated, report.truncated,
+                        report.stalled, report.overflow);
+}
+
+// [2, envs]: stage_idx and num_exec. With a padding, [1, envs]: flat actions.
+py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
+  const EnvBatch::Range range{part.first, part.second};
+  const auto values = array_from([&] {
+    std::vector<Action> actions(range.size());
+    batch.act(range, scheduler, seed, actions.data());
+    const bool flat = batch.options().padding.has_value();
+    std::vector<int64_t> rows((flat ? 1 : 2) * actions.size());
+    for (int32_t at = 0; at < range.size(); ++at) {
+      rows[at] = flat ? batch.flat_action(range.begin + at, actions[at]) : actions[at].stage_idx;
+      if (!flat) rows[actions.size() + at] = actions[at].num_exec;
+    }
+    return rows;
+  });
+  return py::array(values).reshape({-1, range.size()});
+}
+
+void reset(EnvBatch& batch, const Array<bool>& mask,
+           const std::vector<std::optional<uint64_t>>& seeds, std::optional<Time> time_limit,
+           const std::optional<ArrivalPairs>& arrivals) {
+  EpisodeSpec episode{.time_limit = time_limit};
+  if (arrivals) episode.arrivals = arrivals_of(*arrivals);
+  const py::gil_scoped_release release;
+  batch.reset(span_of(mask), seeds, episode);
+}
+
+// The arrays of an observation, for Gymnasium's spaces: each one's type, shape and bounds.
+py::dict observation_fields(const Dimensions& dimensions, bool padded, bool job_info) {
+  py::dict fields;
+  GraphArrays arrays;
+  for_each_field(arrays, dimensions, [&]<class T>(T* /*array*/, const ObservationField& field) {
+    if (!field.is_in(padded, job_info)) return;
+    fields[field.name] =
+        py::make_tuple(py::dtype::of<T>(), shape_of(field), field.bounds.low, field.bounds.high);
+  });
+  return fields;
+}
+
+void bind_options(py::module_& module) {
+  py::class_<Dimensions>(module, "Dimensions")
+      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t>(), "envs"_a, "jobs"_a,
+           "rows"_a, "edges"_a, "executors"_a, "actions"_a);
+  module.def("observation_fields", &observation_fields, "dimensions"_a, "padded"_a, "job_info"_a);
+  PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow,
+                       unfit_start);
+  PYBIND11_NUMPY_DTYPE(Mark, time, executor, activity, job);
+  module.attr("MOVING") = static_cast<int>(Mark::kMoving);
+  module.attr("BUSY") = static_cast<int>(Mark::kBusy);
+  py::enum_<Autoreset>(module, "Autoreset")
+      .value("NEXT_STEP", Autoreset::kNextStep)
+      .value("SAME_STEP", Autoreset::kSameStep)
+      .value("DISABLED", Autoreset::kDisabled);
+  py::class_<Padding>(module, "Padding")
+      .def(py::init(&Padding::for_workload))
+      .def("dimensions", &Padding::dimensions)
+      .def_readonly("max_rows", &Padding::max_rows)
+      .def_readonly("max_edges", &Padding::max_edges);
+  py::class_<EnvBatchOptions>(module, "EnvBatchOptions")
+      .def(py::init<std::vector<int32_t>, int32_t, Autoreset, bool, bool, bool,
+                    std::optional<Padding>, Recording>(),
+           "part_sizes"_a, "num_rollouts"_a, "autoreset"_a, "allow_decline"_a, "clip"_a,
+           "job_info"_a, "padding"_a, "recording"_a);
+}
+
+}  // namespace
+
+// The Python classes check the shapes and indices that reach these.
+void bind_env_batch(py::module_& module) {
+  bind_options(module);
+  py::class_<EnvBatch>(module, "EnvBatch")
+      .def(py::init<EnvConfig, EnvBatchOptions, ThreadPool&, uint64_t>(), py::keep_alive<1, 4>())
+      .def("reset", &reset)
+      .def("accept", &accept)
+      .def(
+          "step",
+          [](EnvBatch& self, Part part) {
+            self.step({part.first, part.second});
+          },
+          WithoutGil())
+      .def("step_one", &step_one)
+      .def("act", &act)
+      .def("observe", &observe)
+      .def("observe_final", &observe_final)
+      .def("observe_graph", &observe_graph)
+      .def("reports",
+           [](const EnvBatch& self, Part part) {
+             return array_of(self.reports({part.first, part.second}));
+           })
+      .def("totals",
+           [](const EnvBatch& self, const Array<int32_t>& envs) {
+             std::vector<Totals> totals;
+             for (const int32_t env : span_of(envs)) totals.push_back(self.totals(env));
+             return array_of(totals);
+           })
+      .def("now", &EnvBatch::now)
+      .def("jobs",
+           [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).jobs); })
+      .def("marks",
+           [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).marks); })
+      .def("save", [](const EnvBatch& self) { return array_of(self.save()); })
+      .def("load", [](EnvBatch& self, const Array<int64_t>& words) { self.load(span_of(words)); });
+}
+
+}  // namespace dagpool

@@ -1,0 +1,16 @@
+#include "bindings/extensions/core.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "dagpool's simulator and CPU kernels. Private: use the dagpool package.";
+  // This is here because it must be known before the extension that needs that torch is loaded.
+  module.attr("BUILT_WITH_TORCH") = DAGPOOL_TORCH_VERSION;
+  module.attr("COMMIT") = DAGPOOL_COMMIT;
+  module.attr("COMPILER") = DAGPOOL_COMPILER;
+  dagpool::bind_workload(module);
+  dagpool::bind_settings(module);
+  dagpool::bind_schedulers(module);
+  dagpool::bind_networks(module);
+  dagpool::bind_rollouts(module);
+  dagpool::bind_env_batch(module);
+  dagpool::bind_learning(module);
+}

@@ -1,0 +1,61 @@
+#include "bindings/extensions/core.hpp"
+#include "host/network/simd_network.hpp"
+
+namespace dagpool {
+
+using namespace py::literals;
+
+void bind_networks(py::module_& module) {
+  py::enum_<ActivationKind>(module, "ActivationKind")
+      .value("LeakyReLU", ActivationKind::kLeakyRelu)
+      .value("ReLU", ActivationKind::kRelu)
+      .value("Tanh", ActivationKind::kTanh)
+      .value("ELU", ActivationKind::kElu)
+      .value("GELU", ActivationKind::kGelu)
+      .value("GELUTanh", ActivationKind::kGeluTanh)
+      .value("SiLU", ActivationKind::kSilu)
+      .value("Sigmoid", ActivationKind::kSigmoid);
+  py::enum_<Variant>(module, "Variant")
+      .value("decima", Variant::kDecima)
+      .value("extended", Variant::kExtended);
+  py::class_<MlpSpec>(module, "MlpSpec")
+      .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
+           "parameter"_a);
+
+  py::class_<FeatureScales>(module, "FeatureScales")
+      .def(py::init<double, double>(), "tasks"_a, "work"_a);
+
+  module.attr("MAX_WIDTH") = Architecture::kMaxWidth;
+  module.attr("MAX_HIDDEN_LAYERS") = Architecture::kMaxHiddenLayers;
+  py::class_<Architecture>(module, "Architecture")
+      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales>(), "embed_dim"_a, "graph"_a,
+           "head"_a, "variant"_a, "scales"_a = FeatureScales())
+      .def_property_readonly("why_kernels_cannot_run", &why_kernels_cannot_run)
+      .def("initial_weights", [](const Architecture& self,
+                                 uint64_t seed) { return array_of(self.initial_weights(seed)); })
+      .def("tensor_shapes", [](const Architecture& self) {
+        py::dict shapes;  // in the order of the flat weights
+        for (int block = 0; block < kNumBlocks; ++block) {
+          for (const LinearSpec& layer : self.layers(static_cast<Block>(block))) {
+            shapes[py::str(layer.name + ".weight")] = py::make_tuple(layer.outputs, layer.inputs);
+            shapes[py::str(layer.name + ".bias")] = py::make_tuple(layer.outputs);
+          }
+        }
+        return shapes;
+      });
+
+  py::class_<Network, Scheduler>(module, "Network")
+      .def_property_readonly("description", &Network::description)
+      .def("set_greedy", &Network::set_greedy)
+      .def("set_weights",
+           [](Network& self, const Array<float>& weights) { self.set_weights(span_of(weights)); });
+  module.def("simd_name", [] { return name_of(default_instruction_set()); });
+  module.def(
+      "simd_network",
+      [](const Architecture& architecture, ThreadPool& pool) -> std::unique_ptr<Network> {
+        return std::make_unique<SimdNetwork>(architecture, pool);
+      },
+      py::keep_alive<0, 2>());
+}
+
+}  // namespace dagpool

@@ -1,0 +1,130 @@
+#include <tuple>
+
+#include "bindings/extensions/core.hpp"
+#include "host/heuristics/heuristics.hpp"
+#include "host/network/network.hpp"
+#include "host/observation/graph_observation.hpp"
+#include "host/support/errors.hpp"
+#include "host/support/thread_pool.hpp"
+
+namespace dagpool {
+namespace {
+
+using namespace py::literals;
+
+// An observation that came from Python, ready for a scheduler.
+class Query {
+ public:
+  Query(const Array<float>& nodes, const Array<int64_t>& edge_links, const Array<int64_t>& dag_ptr,
+        const Array<int64_t>& exec_supplies, int32_t committable, int32_t source_job,
+        int32_t num_executors)
+      : packed_({rows_of(nodes, GraphObservation::kNodeColumns, "nodes"),
+                 rows_of(edge_links, 2, "edge_links"), vector_of(dag_ptr), vector_of(exec_supplies),
+                 committable, source_job}),
+        cluster_{packed_.dags().view(), num_executors} {
+    const Observation& observation = packed_.observation();
+    if (observation.num_schedulable == 0) {
+      reject("no stage is schedulable in this observation: its episode has ended");
+    }
+    require_range(committable, 1, num_executors, "num_committable_execs, given num_executors,");
+    const PackedStage* stage = observation.stages();
+    for (int32_t job = 0; job < observation.num_jobs; ++job) {
+      const PackedStage* end = stage + observation.jobs()[job].dag(cluster_.dags).num_stages;
+      const bool schedulable = std::any_of(stage, end, std::mem_fn(&PackedStage::schedulable));
+      if (schedulable && observation.cap(job, num_executors) == 0) {
+        reject("job ", job, " is schedulable though its supply is num_executors (", num_executors,
+               ") or more: was the scheduler loaded for a smaller cluster?");
+      }
+      stage = end;
+    }
+  }
+
+  // What an environment with job_info adds.
+  void set_work(const Array<double>& stage_estimate, const Array<double>& job_work) {
+    const Observation& observation = packed_.observation();
+    if (stage_estimate.size() != observation.num_stages ||
+        job_work.size() != observation.num_jobs) {
+      reject("stage_estimate must have an entry for each row, and job_work for each job");
+    }
+    stage_estimate_ = vector_of(stage_estimate);
+    job_work_ = vector_of(job_work);
+    for (const auto* values : {&stage_estimate_, &job_work_}) {
+      for (const double value : *values) require_range(value, 0, 1e30, "an estimate of work");
+    }
+    work_below_ = packed_.dags().heaviest_paths_below([&](int32_t stage) {
+      return observation.stages()[stage].remaining() * stage_estimate_[stage];
+    });
+    cluster_.work = {stage_estimate_.data(), job_work_.data(), packed_.dags().leaves_first().data(),
+                     work_below_.data()};
+  }
+
+  std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
+    Observation* observation = &packed_.observation();
+    scheduler.decide(cluster_, {&observation, 1}, {&bits, 1}, 0);
+    return {observation->action.stage_idx, observation->action.num_exec, observation->log_prob};
+  }
+
+  py::tuple scores(Network& network, int32_t stage_idx) {
+    Observation& observation = packed_.observation();
+    require_range(stage_idx, 0, observation.num_schedulable - 1, "stage_idx");
+    observation.action.stage_idx = stage_idx;
+    const Scores scores = network.scores(cluster_, observation);
+    return py::make_tuple(array_of(scores.stages), array_of(scores.counts));
+  }
+
+ private:
+  template <class T>
+  static std::vector<T> rows_of(const Array<T>& array, py::ssize_t columns, const char* name) {
+    if (array.size() > 0 && (array.ndim() != 2 || array.shape(1) != columns)) {
+      reject(name, " must be a matrix of ", columns, " columns");
+    }
+    return vector_of(array);
+  }
+
+  RepackedObservation packed_;
+  ClusterView cluster_;
+  std::vector<double> stage_estimate_;
+  std::vector<double> job_work_;
+  std::vector<double> work_below_;
+};
+
+// Lets Ctrl-C through while the engine works without the GIL.
+void check_signals() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+}  // namespace
+
+void bind_schedulers(py::module_& module) {
+  py::class_<ThreadPool>(module, "ThreadPool")
+      .def(py::init([](int threads, bool interruptible) {
+             return std::make_unique<ThreadPool>(threads, interruptible ? check_signals : nullptr);
+           }),
+           "threads"_a, "interruptible"_a = true);
+  py::class_<Scheduler>(module, "Scheduler")
+      .def_property_readonly("may_decline", &Scheduler::may_decline)
+      .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
+  const py::dict heuristics;  // each one's parameters, with their defaults
+  for (const HeuristicKind& kind : heuristic_kinds()) {
+    const py::dict defaults;
+    for (const auto& parameter : kind.parameters)
+      defaults[py::str(parameter.name)] = parameter.value;
+    heuristics[py::str(kind.name)] = defaults;
+  }
+  module.attr("HEURISTICS") = heuristics;
+  module.def("tuning_grid", [](const std::string& name, const EnvConfig& config) {
+    const auto grid = heuristic_kind(name).grid;
+    return grid == nullptr ? std::vector<Parameters>() : grid(config);
+  });
+  module.def("make_heuristic", &make_heuristic, "name"_a, "parameters"_a = Parameters());
+
+  py::class_<Query>(module, "Query")
+      .def(py::init<Array<float>, Array<int64_t>, Array<int64_t>, Array<int64_t>, int32_t, int32_t,
+                    int32_t>())
+      .def("set_work", &Query::set_work)
+      .def("decide", &Query::decide)
+      .def("scores", &Query::scores);
+}
+
+}  // namespace dagpool

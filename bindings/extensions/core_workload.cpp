@@ -1,0 +1,100 @@
+#include "bindings/extensions/core.hpp"
+#include "host/workload/synthetic.hpp"
+#include "host/workload/workload_file.hpp"
+
+namespace dagpool {
+namespace {
+
+using namespace py::literals;
+
+struct StageRow {
+  TemplateId dag;
+  int32_t num_tasks;
+  int32_t height;
+  double estimate;
+  double path;  // ms from its start to its job's end, with an executor for every task
+};
+
+std::vector<StageRow> stage_rows(const Workload& workload) {
+  const DagTable& table = workload.dags();
+  std::vector<StageRow> rows(table.stages().size());
+  for (const DagShape dag : table.dags()) {
+    for (int32_t turn = dag.first_stage; turn < dag.first_stage + dag.num_stages; ++turn) {
+      const int32_t stage = dag.first_stage + table.leaves_first()[turn];
+      const StageShape shape = table.stages()[stage];
+      double below = 0;
+      for (int32_t link = shape.children; link < shape.parents; ++link) {
+        below = greater(below, rows[stage + table.links()[link]].path);
+      }
+      const double estimate = workload.initial_estimate(stage);
+      rows[stage] = {dag.dag, workload.num_tasks(stage), shape.height, estimate, estimate + below};
+    }
+  }
+  return rows;
+}
+
+// [edges, 2]: parent and child, numbered as the rows above.
+py::array edges(const Workload& workload) {
+  const DagTable& table = workload.dags();
+  std::vector<int32_t> ends;
+  for (int32_t stage = 0; stage < std::ssize(table.stages()); ++stage) {
+    const StageShape shape = table.stages()[stage];
+    for (int32_t link = shape.children; link < shape.parents; ++link) {
+      ends.insert(ends.end(), {stage, stage + table.links()[link]});
+    }
+  }
+  return array_of(ends, 2);
+}
+
+// Returns the workload, and the settings that it brings.
+auto read_file_content(std::string_view json, const std::string& name) {
+  constexpr bool kSumIsCompensated = PY_VERSION_HEX >= 0x030c0000;
+  WorkloadFile file =
+      read_workload(json, name, kSumIsCompensated ? Summation::kCompensated : Summation::kPlain);
+  return std::pair(std::make_shared<Workload>(std::move(file.workload)), std::move(file.env));
+}
+
+}  // namespace
+
+void bind_workload(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, height, estimate, path);
+  PYBIND11_NUMPY_DTYPE(Arrival, time, dag);
+  using Durations = std::vector<Duration>;
+  py::class_<Measurement>(module, "Measurement")
+      .def(py::init<Durations, Durations, Durations>(), "fresh"_a, "first"_a, "rest"_a);
+  py::class_<StageSpec>(module, "StageSpec")
+      .def(py::init<std::vector<int32_t>, int32_t, std::map<int32_t, Measurement>,
+                    std::optional<double>>(),
+           "parents"_a, "num_tasks"_a, "levels"_a, "estimate"_a = py::none());
+  py::class_<TemplateSpec>(module, "TemplateSpec")
+      .def(py::init<std::string, std::vector<StageSpec>, double>(), "name"_a, "stages"_a,
+           "weight"_a = 1.0);
+
+  py::class_<Workload, std::shared_ptr<Workload>>(module, "Workload")
+      .def(py::init<std::string, std::vector<int32_t>, const std::vector<TemplateSpec>&>(),
+           "name"_a, "ladder"_a, "templates"_a)
+      .def_property_readonly("name", &Workload::name)
+      .def_property_readonly("mean_work", &Workload::mean_work)
+      .def_property_readonly("num_templates", &Workload::num_templates)
+      .def_property_readonly("fingerprint", &Workload::fingerprint)
+      .def_property_readonly("template_names", &Workload::template_names)
+      .def_property_readonly("num_stages",
+                             [](const Workload& self) { return self.dags().stages().size(); })
+      .def("shares", [](const Workload& self) { return array_of(self.shares()); })
+      .def("recorded_arrivals",
+           [](const Workload& self) { return array_of(self.recorded_arrivals()); })
+      .def("stages", [](const Workload& self) { return array_of(stage_rows(self)); })
+      .def("edges", &edges);
+
+  module.attr("WORKLOAD_FORMAT") = kWorkloadFormat;
+  module.attr("LOAD_OF_FILES") = kLoadOfFiles;
+  module.attr("MAX_WORKLOAD_BYTES") = limits::kWorkloadBytes;
+  module.attr("MAX_TEMPLATES") = limits::kTemplatesInFile;
+  module.attr("MAX_DURATIONS") = limits::kDurationsInFile;
+  module.def("read_workload", &read_file_content, "json"_a, "name"_a,
+             py::call_guard<py::gil_scoped_release>());
+  module.def("find_cycle", &find_cycle, "parents"_a);
+  module.def("synthetic_workload", [] { return std::make_shared<Workload>(synthetic_workload()); });
+}
+
+}  // namespace dagpool

@@ -1,0 +1,86 @@
+#include "host/api/policy.hpp"
+
+#include "host/api/files.hpp"
+#include "host/heuristics/heuristics.hpp"
+#include "host/network/simd_network.hpp"
+
+namespace dagpool {
+namespace {
+
+class OwnRule final : public Scheduler {
+ public:
+  explicit OwnRule(std::function<Action(const ClusterState&)> rule) : rule_(std::move(rule)) {}
+
+  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
+              std::span<const uint64_t> /*draws*/, int /*worker*/) override {
+    for (Observation* observation : observations) {
+      observation->action = rule_(state_of(*observation, cluster));
+    }
+  }
+  [[nodiscard]] bool may_decline() const override { return true; }
+
+ private:
+  std::function<Action(const ClusterState&)> rule_;
+};
+
+template <class Make>
+std::shared_ptr<const Policy::Factory> factory_of(Make make) {
+  return std::make_shared<Policy::Factory>(Policy::Factory{std::move(make)});
+}
+
+}  // namespace
+
+ClusterState state_of(const Observation& observation, const ClusterView& cluster) {
+  const bool has_source = observation.source_job < observation.num_jobs;
+  ClusterState state{cluster.num_executors,
+                     observation.committable,
+                     has_source ? observation.source_job : kNone,
+                     {}};
+  const PackedStage* stages = observation.stages();
+  int32_t num_schedulable = 0;
+  for (const PackedJob packed : std::span(observation.jobs(), observation.num_jobs)) {
+    const DagShape dag = packed.dag(cluster.dags);
+    JobState& job = state.jobs.emplace_back(JobState{dag.dag, packed.supply, {}});
+    std::vector<int32_t> position(dag.num_stages);
+    for (int32_t index = 0; index < dag.num_stages; ++index) {
+      const PackedStage stage = stages[index];
+      if (stage.finished()) continue;
+      position[index] = static_cast<int32_t>(job.stages.size());
+      job.stages.push_back({.index = dag.skipped + index,
+                            .remaining = stage.remaining(),
+                            .estimate = cluster.work.initial_estimates[dag.first_stage + index],
+                            .latest = stage.latest,
+                            .runnable = stage.runnable(),
+                            .stage_idx = stage.schedulable() ? num_schedulable++ : kNone,
+                            .children = {}});
+    }
+    for_each_edge(stages, dag, cluster.dags, [&](int32_t parent, int32_t child) {
+      job.stages[position[parent]].children.push_back(position[child]);
+    });
+    stages += dag.num_stages;
+  }
+  return state;
+}
+
+Policy Policy::heuristic(const std::string& name, const Parameters& parameters) {
+  make_heuristic(name, parameters);  // which checks both
+  return Policy(factory_of([=](ThreadPool& /*pool*/) { return make_heuristic(name, parameters); }));
+}
+
+Policy Policy::model(const std::filesystem::path& safetensors_file, bool greedy) {
+  return Policy(factory_of([model = read_model(safetensors_file), greedy](ThreadPool& pool) {
+    auto network = std::make_unique<SimdNetwork>(model.architecture, pool);
+    network->set_weights(model.weights);
+    network->set_greedy(greedy);
+    return network;
+  }));
+}
+
+Policy Policy::rule(std::function<Action(const ClusterState&)> decide) {
+  if (!decide) reject("a rule needs a function");
+  return Policy(factory_of([decide = std::move(decide)](ThreadPool& /*pool*/) {
+    return std::make_unique<OwnRule>(decide);
+  }));
+}
+
+}  // namespace dagpool

@@ -1,0 +1,328 @@
+#include "host/batch/env_batch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+namespace dagpool {
+namespace {
+
+constexpr int32_t kShardSize = 64;
+
+}  // namespace
+
+EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool& pool,
+                   uint64_t entropy)
+    : options_(std::move(options)), pool_(pool) {
+  const std::vector<int32_t>& parts = options_.part_sizes;
+  require_range(std::accumulate(parts.begin(), parts.end(), int64_t{0}), 1, limits::kEnvironments,
+                "num_envs");
+  for (const int32_t part_size : parts) {
+    const int32_t shard_size = shard_size_for(part_size, pool.size(), 4, kShardSize);
+    for (int32_t left = part_size; left > 0; left -= shard_size) {
+      const int32_t count = std::min(shard_size, left);
+      const auto index = static_cast<int32_t>(shards_.size());
+      shards_.push_back({Shard(config, count, options_.recording), num_envs()});
+      slots_.resize(slots_.size() + count, {.shard = index});
+    }
+  }
+  for (int32_t env = 0; env < num_envs(); ++env) {
+    slots_[env].seed = draw(entropy, env / options_.num_rollouts);
+  }
+  reports_.resize(slots_.size());
+  cluster_ = cluster_of(config);
+}
+
+template <class Work>
+void EnvBatch::for_each_shard(Range range, const Work& work) {
+  const int32_t first = slots_[range.begin].shard;
+  pool_.run(slots_[range.end - 1].shard + 1 - first,
+            [&](int index, int worker) { work(shards_[first + index], worker); });
+}
+
+void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<uint64_t>> seeds,
+                     const EpisodeSpec& episode) {
+  if (!started_ && std::find(mask.begin(), mask.end(), false) != mask.end()) {
+    reject("the first reset must be of all environments");
+  }
+  const Arrivals checked(shards_.front().simulator().config(), episode);
+  realign_sequences(mask);
+  for_each_shard({0, num_envs()}, [&](ObservedShard& shard, int /*worker*/) {
+    for (int32_t own = 0; own < shard.size(); ++own) {
+      const int32_t env = shard.first_env + own;
+      if (mask[env]) {
+        start_episode(shard, env, seeds[env], episode);
+        reports_[env] = {};
+        reports_[env].unfit_start = slots_[env].ended;
+      }
+      add_frame(shard, env);
+    }
+  });
+  started_ = true;
+}
+
+// Rollouts end at different times, so resetting themselves has left them at different episodes.
+void EnvBatch::realign_sequences(std::span<const bool> mask) {
+  const size_t size = options_.num_rollouts;
+  for (size_t first = 0; first + size <= slots_.size(); first += size) {
+    const std::span own_mask = mask.subspan(first, size);
+    if (std::find(own_mask.begin(), own_mask.end(), false) != own_mask.end()) continue;
+    const std::span sequence = std::span(slots_).subspan(first, size);
+    int64_t furthest = 0;
+    for (const Slot& slot : sequence) furthest = std::max(furthest, slot.num_unseeded);
+    for (Slot& slot : sequence) slot.num_unseeded = furthest;
+  }
+}
+
+void EnvBatch::start_episode(ObservedShard& shard, int32_t env, std::optional<uint64_t> seed,
+                             EpisodeSpec episode) {
+  Slot& slot = slots_[env];
+  if (seed) {
+    slot.seed = *seed;
+    slot.num_unseeded = 0;
+  }
+  episode.seed = seed ? *seed : episode_seed(slot.seed, 0, slot.num_unseeded++);
+  shard.start(env - shard.first_env, std::move(episode), env % options_.num_rollouts);
+  slot.ended = overflows(shard, env);
+}
+
+bool EnvBatch::overflows(const ObservedShard& shard, int32_t env) const {
+  const Simulator& simulator = shard.simulator();
+  const int32_t own = env - shard.first_env;
+  const int32_t num_jobs = simulator.num_arrived(own) - simulator.num_completed(own);
+  return options_.padding && !options_.padding->holds(num_jobs, simulator.num_rows(own));
+}
+
+// A shard's environments come here in order.
+void EnvBatch::add_frame(ObservedShard& shard, int32_t env) const {
+  const int32_t own = env - shard.first_env;
+  if (own == 0) {
+    shard.frames.clear();
+    shard.graph_size = {};
+  }
+  shard.frames.add(shard.simulator(), own, options_.job_info);
+  shard.graph_size.add(GraphSize::of(shard.frames[own]));
+}
+
+// Null if its action is to be ignored.
+const Observation* EnvBatch::awaiting_action(int32_t env) const {
+  if (started_ && !slots_[env].ended) return frame(env).observation;
+  if (started_ && options_.autoreset == Autoreset::kNextStep) return nullptr;
+  reject("no episode is under way: call reset first");
+}
+
+void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
+  const Observation* observation = awaiting_action(env);
+  if (observation == nullptr) return;
+  const int64_t lowest = options_.allow_decline ? kDecline : 0;
+  if (options_.clip) {
+    stage_idx = std::clamp<int64_t>(stage_idx, lowest, observation->num_schedulable - 1);
+    num_exec = std::clamp<int64_t>(num_exec, 1, observation->committable);
+  }
+  if (stage_idx == kDecline && lowest == 0)
+    reject("stage_idx -1 declines, which needs allow_decline=True");
+  require_range(stage_idx, lowest, observation->num_schedulable - 1, "stage_idx");
+  if (stage_idx != kDecline) require_range(num_exec, 1, observation->committable, "num_exec");
+  slots_[env].action = {static_cast<int32_t>(stage_idx), static_cast<int32_t>(num_exec)};
+}
+
+void EnvBatch::accept_flat(int32_t env, int64_t action) {
+  const Observation* observation = awaiting_action(env);
+  if (observation == nullptr) return;
+  const int64_t decline = options_.padding.value().decline_action(cluster_.num_executors);
+  const int64_t last = options_.allow_decline ? decline : decline - 1;
+  if (options_.clip) action = std::clamp<int64_t>(action, 0, last);
+  require_range(action, 0, last, "the action");
+  if (action == decline) return accept(env, kDecline, 0);
+
+  const int64_t row = action / cluster_.num_executors;
+  const int64_t num_exec = action % cluster_.num_executors + 1;
+  const int32_t stage_idx = stage_near_row(*observation, row);
+  if (!options_.clip &&
+      (row_of_stage(*observation, stage_idx) != row || num_exec > observation->committable)) {
+    reject("action ", action, " (", num_exec, " executors to row ", row, ") is not in action_mask");
+  }
+  accept(env, stage_idx, num_exec);
+}
+
+int64_t EnvBatch::flat_action(int32_t env, Action action) const {
+  if (slots_[env].ended) return 0;
+  if (action.stage_idx == kDecline) {
+    return options_.padding.value().decline_action(cluster_.num_executors);
+  }
+  const int64_t row = row_of_stage(*frame(env).observation, action.stage_idx);
+  return row * cluster_.num_executors + action.num_exec - 1;
+}
+
+void EnvBatch::step(Range range) {
+  const bool cold = std::ssize(slots_) > Simulator::kEnvsInCache;
+  for_each_shard(range, [&](ObservedShard& shard, int /*worker*/) {
+    const int32_t count = shard.size();
+    shard.final_frames.clear();
+    const auto step_at = [&](int own) {
+      return Simulator::ComingStep{own, slots_[shard.first_env + own].action};
+    };
+    if (cold) shard.prefetch();
+    for (int32_t own = 0; own < count; ++own) {
+      if (cold) shard.simulator().prefetch_steps(own, count, step_at);
+      step_env(shard, shard.first_env + own);
+      add_frame(shard, shard.first_env + own);  // while its state is in the cache
+    }
+  });
+}
+
+void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
+  Slot& slot = slots_[env];
+  Report& report = reports_[env];
+  report = {};
+  if (!slot.ended) {
+    const int32_t own = env - shard.first_env;
+    const Transition transition = shard.step(own, slot.action);
+    report.reward = transition.reward;
+    report.wall_time = shard.simulator().now(own);
+    report.overflow = overflows(shard, env);
+    slot.ended = transition.status != Status::kRunning || report.overflow;
+    if (!slot.ended) return;
+
+    report.terminated = transition.status == Status::kTerminated;
+    report.truncated = !report.terminated;
+    report.stalled = transition.status == Status::kStalled;
+    slot.final_totals = shard.totals(own);
+    if (options_.autoreset != Autoreset::kSameStep) return;
+    slot.final_frame = shard.final_frames.size();
+    shard.final_frames.add(shard.simulator(), own, options_.job_info);
+  }
+  start_episode(shard, env, std::nullopt, {});
+  report.unfit_start = slot.ended;
+}
+
+void EnvBatch::act(Range range, Scheduler& scheduler, uint64_t seed, Action* actions) {
+  if (!started_) reject("no episode is under way: call reset first");
+  for_each_shard(range, [&](ObservedShard& shard, int worker) {
+    std::array<Observation*, kShardSize> observations{};
+    std::array<uint64_t, kShardSize> draws{};
+    size_t count = 0;
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      shard.frames.observation(own)->action = {0, 1};
+      if (slots_[shard.first_env + own].ended) continue;
+      observations.at(count) = shard.frames.observation(own);
+      draws.at(count++) = shard.next_draw(own, seed);
+    }
+    if (count > 0)
+      scheduler.decide(cluster_, {observations.data(), count}, {draws.data(), count}, worker);
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      actions[shard.first_env + own - range.begin] = shard.frames[own].observation->action;
+    }
+  });
+}
+
+Frame EnvBatch::frame(int32_t env) const {
+  const ObservedShard& shard = shards_[slots_[env].shard];
+  return shard.frames[env - shard.first_env];
+}
+
+Frame EnvBatch::final_frame(int32_t env) const {
+  return shards_[slots_[env].shard].final_frames[slots_[env].final_frame];
+}
+
+GraphSize EnvBatch::size_of(Range range) const {
+  if (!started_) reject("no episode is under way: call reset first");
+  GraphSize total;
+  for (int32_t shard = slots_[range.begin].shard; shard <= slots_[range.end - 1].shard; ++shard) {
+    total.add(shards_[shard].graph_size);
+  }
+  return total;
+}
+
+void EnvBatch::write(Range range, const GraphArrays& arrays) {
+  GraphSize total;
+  for (int32_t shard = slots_[range.begin].shard; shard <= slots_[range.end - 1].shard; ++shard) {
+    shards_[shard].place = total;
+    total.add(shards_[shard].graph_size);
+  }
+  if (!options_.padding) arrays.job_ptr[0] = arrays.env_ptr[0] = 0;
+  for_each_shard(range, [&](ObservedShard& shard, int /*worker*/) {
+    GraphSize at = shard.place;
+    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+      write_at(shard.frames[own], arrays, total, at);
+      at.add(GraphSize::of(shard.frames[own]));
+    }
+  });
+}
+
+void EnvBatch::write(const Frame& frame, const GraphArrays& arrays) const {
+  if (!options_.padding) arrays.job_ptr[0] = arrays.env_ptr[0] = 0;
+  write_at(frame, arrays, GraphSize::of(frame), {});
+}
+
+void EnvBatch::write_at(const Frame& frame, const GraphArrays& arrays, const GraphSize& total,
+                        const GraphSize& at) const {
+  if (options_.padding) {
+    write_padded(frame, cluster_, *options_.padding, options_.allow_decline, arrays, at.envs);
+  } else {
+    write_packed(frame, cluster_, arrays, total, at);
+  }
+}
+
+std::span<const Report> EnvBatch::reports(Range range) const {
+  return std::span(reports_).subspan(range.begin, range.size());
+}
+
+const History& EnvBatch::history(int32_t env) const {
+  const ObservedShard& shard = shards_[slots_[env].shard];
+  return shard.simulator().history(env - shard.first_env);
+}
+
+Time EnvBatch::now(int32_t env) const {
+  const ObservedShard& shard = shards_[slots_[env].shard];
+  return shard.simulator().now(env - shard.first_env);
+}
+
+std::vector<int64_t> EnvBatch::save() const {
+  StateWriter out;
+  out.section("environments", [&] {
+    out.write(num_envs(), started_);
+    for (int32_t env = 0; env < num_envs(); ++env) {
+      const Slot& slot = slots_[env];
+      const ObservedShard& shard = shards_[slot.shard];
+      out.section("environment", [&] {
+        out.write(slot.seed, slot.num_unseeded, slot.ended);
+        if (started_) shard.save(env - shard.first_env, out);
+      });
+    }
+  });
+  return out.words();
+}
+
+void EnvBatch::load(std::span<const int64_t> words) {
+  StateReader in(words);
+  if (!in.is_tagged() && in.next<int64_t>() != 1) {
+    reject("the saved environment has a format that needs a newer dagpool");
+  }
+  in.section("environments", [&] {
+    in.between(num_envs(), num_envs());
+    const bool started = in.next<bool>();
+    for (int32_t env = 0; env < num_envs(); ++env) {
+      in.section("environment", [&] { load_slot(env, started, in); });
+    }
+    started_ = started;
+  });
+}
+
+void EnvBatch::load_slot(int32_t env, bool started, StateReader& in) {
+  Slot& slot = slots_[env];
+  ObservedShard& shard = shards_[slot.shard];
+  in.read(slot.seed, slot.num_unseeded);
+  if (in.is_tagged()) {
+    in.read(slot.ended);
+    if (started) shard.load(env - shard.first_env, in);
+  } else {
+    Shard::Account account{action_key(in.next<uint64_t>(), env % options_.num_rollouts)};
+    in.read(slot.ended, account.decisions, account.reward);
+    if (started) shard.load(env - shard.first_env, account, in);
+  }
+  if (started) add_frame(shard, env);
+}
+
+}  // namespace dagpool

@@ -1,0 +1,89 @@
+// A shard of Rollouts: it knows which episodes its environments are to play, and records their
+// steps.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "host/batch/shard.hpp"
+#include "host/heuristics/heuristics.hpp"
+#include "host/learning/experience.hpp"
+
+namespace dagpool {
+
+// Rollout r belongs to sequence r / num_rollouts. The rollouts of a sequence meet the same episodes
+// in the same order, and differ only in the draws that their scheduler gets.
+struct RolloutPlan {
+  int32_t num_sequences = 1;
+  int32_t num_rollouts = 1;
+  uint64_t seed = 0;
+  // Without it a rollout is one new episode. With it, a rollout is this much simulated time: it
+  // goes on from where the last one stopped, through as many episodes as it takes.
+  std::optional<Time> duration = std::nullopt;
+  int64_t first_sequence = 0;  // to play a long list of sequences in parts
+  Recording recording = Recording::kNothing;
+};
+
+class alignas(64) RolloutShard {
+ public:
+  RolloutShard(const EnvConfig& config, const RolloutPlan& plan, int first_rollout, int count);
+
+  // Begins the next rollout in every environment.
+  void begin();
+
+  // Cold if many other shards have had their turn since this one's last step.
+  enum class Cache : uint8_t { kWarm, kCold };
+
+  // A step is observe(), then a scheduler's decisions, then advance(). Their arrays have an entry
+  // for each environment that is still playing.
+  [[nodiscard]] int num_playing() const { return static_cast<int>(playing_.size()); }
+  [[nodiscard]] size_t observation_bytes() const;
+  // Packs the observations back to back into `memory`, which holds observation_bytes().
+  void observe(std::byte* memory, Observation** observations, uint64_t* draws) const;
+  // If `stored` is given, the step is recorded with it. It is never read: it may point into a GPU.
+  void advance(const Action* actions, const Observation* const* stored, Cache cache);
+  // Worth calling before observing, if the cache is cold.
+  void prefetch() const;
+  // Or, with no observations: so many steps of one environment, then of the next.
+  void play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps);
+
+  [[nodiscard]] int size() const { return shard_.size(); }
+  [[nodiscard]] Totals totals(int env) const;
+  // The recorded steps of its rollout.
+  [[nodiscard]] int64_t num_steps(int env) const { return std::ssize(rollouts_[env].steps); }
+  void write_steps(int env, Step* out) const;
+  [[nodiscard]] const History& history(int env) const { return shard_.simulator().history(env); }
+
+  // Between rollouts: all that the coming ones depend on.
+  void save(StateWriter& out) const;
+  void load(StateReader& in);
+
+ private:
+  struct RecordedStep {
+    const Observation* observation;
+    Time elapsed;
+    double reward;
+  };
+
+  struct Rollout {
+    int64_t num_episodes = 0;  // begun so far
+    // Adding the present episode's totals to these gives the rollout's.
+    Totals others;
+    std::vector<RecordedStep> steps;
+  };
+
+  // Whether its next rollout takes up the present episode.
+  [[nodiscard]] bool keeps_episode(int env) const {
+    return plan_.duration && shard_.simulator().status(env) == Status::kRunning;
+  }
+  bool goes_on_after(int env, const Transition& transition);
+  void start_episode(int env);
+
+  RolloutPlan plan_;
+  int first_rollout_;
+  Shard shard_;
+  std::vector<Rollout> rollouts_;
+  std::vector<int> playing_;
+};
+
+}  // namespace dagpool

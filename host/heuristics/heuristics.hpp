@@ -1,0 +1,54 @@
+// The hand-written schedulers. docs/simulator.md states their rules.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dagpool/settings.hpp"
+#include "host/observation/job_view.hpp"
+#include "host/observation/scheduler.hpp"
+
+namespace dagpool {
+
+class LiveJobs;
+
+class Heuristic : public Scheduler {
+ public:
+  // What decide() would choose in an observation of these jobs.
+  virtual Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const = 0;
+
+  // Larger shards spread the cache misses on their own fields over more steps.
+  [[nodiscard]] int preferred_batch() const final { return 64; }
+  [[nodiscard]] const Heuristic* as_heuristic() const final { return this; }
+};
+
+using Parameters = std::map<std::string, double>;
+
+// A row of the table of heuristics. Names on the command line, the checks of parameters and tuning
+// all follow from it.
+struct HeuristicKind {
+  struct Parameter {
+    std::string name;
+    double value;  // the default
+    double low;
+    double high;
+  };
+  using Make = std::function<std::unique_ptr<Scheduler>(std::vector<double> parameters)>;
+
+  std::string name;
+  Make make;
+  std::vector<Parameter> parameters = {};
+  // The values that tuning tries, if it has parameters.
+  std::vector<Parameters> (*grid)(const EnvConfig&) = nullptr;
+};
+
+const std::vector<HeuristicKind>& heuristic_kinds();
+const HeuristicKind& heuristic_kind(const std::string& name);
+
+// A parameter that is not given has its default.
+std::unique_ptr<Scheduler> make_heuristic(const std::string& name, Parameters given = {});
+
+}  // namespace dagpool

@@ -1,0 +1,105 @@
+// The settings of an environment.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "dagpool/types.hpp"
+
+namespace dagpool {
+
+class Workload;
+
+enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
+
+// The table below says what each setting means. The defaults are the standard setting.
+struct EnvConfig {
+  std::shared_ptr<const Workload> workload;
+  int32_t num_executors = 50;
+  Duration moving_delay = 2000;
+  Duration warmup_delay = 1000;
+  double beta = 0;
+  std::optional<double> job_arrival_rate = 4e-5;
+  std::optional<int32_t> job_arrival_cap = 200;
+  int32_t num_initial_jobs = 1;
+  std::optional<double> mean_time_limit = std::nullopt;
+  std::optional<double> load = std::nullopt;
+  ArrivalMode arrivals = ArrivalMode::kPoisson;
+};
+
+// This namespace is the engine's own, and may change in any release.
+namespace detail {
+
+// A row of a table of settings. The range checks, the Python binding, the keys of configuration
+// files and the manual's page all follow from these rows.
+struct Setting {
+  std::string_view name;
+  double low = 0;
+  double high = 0;
+  bool is_time = false;                        // in ms; a fraction is rounded instead of refused
+  std::vector<std::string_view> choices = {};  // an enum's names, in its order
+  std::string_view instead_of = {};            // a setting that giving this one clears
+  bool may_change_on_resume = false;
+  std::string_view help;
+};
+
+// Calls row(field, Setting) for each setting.
+template <class Row>
+void for_each_setting(EnvConfig& env, const Row& row) {
+  row(env.num_executors,
+      {.name = "num_executors",
+       .low = 1,
+       .high = limits::kExecutors,
+       .help = "The cluster has this many executors, each of which runs one task at a time."});
+  row(env.moving_delay, {.name = "moving_delay",
+                         .high = limits::kDuration,
+                         .is_time = true,
+                         .help = "An executor takes this many ms to move to another job."});
+  row(env.warmup_delay,
+      {.name = "warmup_delay",
+       .high = limits::kDuration,
+       .is_time = true,
+       .help = "An executor's first task in a job takes this many ms longer, if the workload has "
+               "no measurement of such a task."});
+  row(env.beta, {.name = "beta",
+                 .high = 1e6,
+                 .help = "The reward is discounted at this rate per second. In training, leave it "
+                         "out, because `trainer.beta_discount` sets it."});
+  row(env.job_arrival_rate,
+      {.name = "job_arrival_rate",
+       .high = 1e6,
+       .instead_of = "load",
+       .help = "This many jobs arrive per ms on average. At 0, only the initial jobs arrive."});
+  row(env.job_arrival_cap,
+      {.name = "job_arrival_cap",
+       .low = 1,
+       .high = limits::kJobsInEpisode,
+       .help = "An episode has at most this many jobs. With null, there is no cap."});
+  row(env.num_initial_jobs, {.name = "num_initial_jobs",
+                             .low = 1,
+                             .high = limits::kJobsInEpisode,
+                             .help = "This many jobs arrive at time 0."});
+  row(env.mean_time_limit,
+      {.name = "mean_time_limit",
+       .low = 1,
+       .high = limits::kTime,
+       .help = "Each episode is cut off at a time that is drawn from an exponential distribution "
+               "with this mean, in ms."});
+  row(env.load,
+      {.name = "load",
+       .low = 1e-6,
+       .high = 1000,
+       .instead_of = "job_arrival_rate",
+       .help = "Arriving work would keep this share of the executors busy, not counting delays. "
+               "The rate is then `load` times `num_executors`, divided by a job's mean work."});
+  row(env.arrivals,
+      {.name = "arrivals",
+       .choices = {"poisson", "recorded"},
+       .help = "Jobs arrive at random with `poisson`. With `recorded`, every episode replays the "
+               "workload's own arrivals, and the rate and the load have no effect."});
+}
+
+}  // namespace detail
+}  // namespace dagpool

@@ -1,0 +1,66 @@
+// The plain values that the engine and its users exchange, and the limits on them.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace dagpool {
+
+using Time = int64_t;        // ms since the episode began
+using Duration = int32_t;    // ms
+using TemplateId = int32_t;  // a job template's position in the workload
+
+inline constexpr int32_t kNone = -1;
+inline constexpr Time kNever = std::numeric_limits<Time>::max();
+
+// docs/simulator.md lists these for users.
+namespace limits {
+inline constexpr int kExecutors = 1 << 15;
+inline constexpr int kStagesInJob = 1 << 16;
+inline constexpr int kTasksInStage = 100'000'000;
+inline constexpr int kJobsInEpisode = 1'000'000'000;
+inline constexpr int kLadderLevels = 256;
+inline constexpr Duration kDuration = 1'000'000'000;  // a task or a delay: 11.5 days
+inline constexpr Time kTime = 1'000'000'000'000'000;  // an arrival or a limit: exact as a double
+inline constexpr int kStagesInObservation = 1 << 26;
+inline constexpr int kEnvironments = 1 << 20;
+inline constexpr int kThreads = 1024;
+}  // namespace limits
+
+inline constexpr int32_t kDecline = -1;
+
+// A scheduler's decision: so many of the free executors go to that stage.
+struct Action {
+  int32_t stage_idx;  // into the schedulable stages, or kDecline
+  int32_t num_exec;   // from 1
+};
+
+// What an episode adds up to, or a stretch of several.
+struct Totals {
+  int64_t decisions = 0;
+  int64_t observation_bytes = 0;  // in their packed form
+  Time elapsed = 0;
+  double reward = 0;
+  double job_time = 0;   // ms that jobs spent in the system
+  double busy_time = 0;  // ms that executors spent on tasks
+  int64_t jobs_arrived = 0;
+  int64_t jobs_completed = 0;
+  int64_t stalls = 0;       // episodes that ended because the scheduler left all executors idle
+  int64_t truncations = 0;  // episodes that the time limit ended
+
+  void add(const Totals& other, int32_t times = 1) {
+    decisions += times * other.decisions;
+    observation_bytes += times * other.observation_bytes;
+    elapsed += times * other.elapsed;
+    reward += times * other.reward;
+    job_time += times * other.job_time;
+    busy_time += times * other.busy_time;
+    jobs_arrived += times * other.jobs_arrived;
+    jobs_completed += times * other.jobs_completed;
+    stalls += times * other.stalls;
+    truncations += times * other.truncations;
+  }
+  bool operator==(const Totals&) const = default;
+};
+
+}  // namespace dagpool

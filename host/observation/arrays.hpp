@@ -1,0 +1,74 @@
+// Writes frames into the arrays that Python hands out. docs/vector-env.md describes both forms.
+#pragma once
+
+#include "host/observation/fields.hpp"
+#include "host/observation/scheduler.hpp"
+#include "host/workload/workload.hpp"
+
+namespace dagpool {
+
+// One environment at one moment.
+struct Frame {
+  const Observation* observation;
+  const JobFacts* jobs;  // only if they were asked for
+  int32_t num_rows;
+  int32_t num_edges;
+};
+
+// A count of each kind of thing, or a place in the arrays.
+struct GraphSize {
+  int64_t envs = 0;
+  int64_t jobs = 0;
+  int64_t rows = 0;
+  int64_t edges = 0;
+  int64_t stages = 0;  // as the observations hold them, some finished ones too
+
+  void add(const GraphSize& other) {
+    envs += other.envs;
+    jobs += other.jobs;
+    rows += other.rows;
+    edges += other.edges;
+    stages += other.stages;
+  }
+  static GraphSize of(const Frame& frame) {
+    return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges,
+            frame.observation->num_stages};
+  }
+};
+
+// Writes the frame's part of a graph of `total` size at `at`. Each frame writes only the ends of
+// its ranges in the two pointer arrays; their leading 0 is the caller's.
+void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArrays& arrays,
+                  const GraphSize& total, GraphSize at);
+
+// A flat action is  row * executors + num_exec - 1,  or the one after those to decline.
+struct Padding {
+  int32_t max_jobs;
+  int32_t max_rows;
+  int32_t max_edges;  // enough for any jobs that fit the other two
+
+  static Padding for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows);
+  [[nodiscard]] DAGPOOL_SHARED bool holds(int32_t num_jobs, int32_t num_rows) const {
+    return num_jobs <= max_jobs && num_rows <= max_rows;
+  }
+  [[nodiscard]] DAGPOOL_SHARED int64_t decline_action(int32_t num_executors) const {
+    return int64_t{max_rows} * num_executors;
+  }
+  [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors,
+                                                     bool allow_decline) const {
+    const int64_t actions = decline_action(num_executors) + (allow_decline ? 1 : 0);
+    return {1, max_jobs, max_rows, max_edges, num_executors, actions};
+  }
+};
+
+// Writes entry `env` of arrays that have one of the padded shape for each environment. Of a frame
+// that overflows, whose episode has been ended for that, it writes the jobs that fit.
+void write_padded(const Frame& frame, const ClusterView& cluster, const Padding& padding,
+                  bool allow_decline, const GraphArrays& arrays, int64_t env);
+
+// The row of a schedulable stage.
+int32_t row_of_stage(const Observation& observation, int32_t stage_idx);
+// The index of the schedulable stage that is nearest to `row`.
+int32_t stage_near_row(const Observation& observation, int64_t row);
+
+}  // namespace dagpool

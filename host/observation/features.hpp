@@ -1,0 +1,125 @@
+// The network's input features, for the kernels and for the observations that Python gets.
+#pragma once
+
+#include <cstring>
+
+#include "host/observation/packed.hpp"
+
+namespace dagpool {
+
+inline constexpr int kNodeFeatures = 5;
+inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
+inline constexpr int kExtendedFeatures = 16;
+
+// The sizes of a typical stage, which features are measured against. These are Decima's, for TPC-H.
+struct FeatureScales {
+  double tasks = 200;
+  double work = 100'000;  // ms
+};
+
+// What the features multiply counts and ms by.
+struct FeatureFactors {
+  float tasks;
+  float work;
+  // The extended features' units are a task, a second of work and 100 ms at the default scales.
+  float task_units;
+  float work_units;
+  float duration_units;
+};
+
+constexpr FeatureFactors factors_of(FeatureScales scales) {
+  const double task_units = FeatureScales().tasks / scales.tasks;
+  const double work_units = FeatureScales().work / scales.work / 1000;
+  return {static_cast<float>(1 / scales.tasks), static_cast<float>(1 / scales.work),
+          static_cast<float>(task_units), static_cast<float>(work_units),
+          static_cast<float>(10 * work_units / task_units)};
+}
+
+class JobFeatures {
+ public:
+  DAGPOOL_SHARED JobFeatures(const Observation& observation, int32_t job, int32_t num_executors)
+      : cap_(share(observation.cap(job, num_executors), num_executors)),
+        is_source_(job == observation.source_job ? 1.0F : -1.0F),
+        supply_(share(observation.jobs()[job].supply, num_executors)) {}
+
+  DAGPOOL_SHARED void write_job(float* x) const {
+    x[0] = cap_;
+    x[1] = is_source_;
+    x[2] = supply_;
+  }
+
+  // The kNodeFeatures values of one of the job's stages.
+  DAGPOOL_SHARED void write_row(PackedStage stage, const FeatureFactors& factors, float* x) const {
+    const auto remaining = static_cast<float>(stage.remaining());
+    write_job(x);
+    x[3] = remaining * factors.tasks;
+    x[4] = remaining * stage.latest * factors.work;
+  }
+
+ private:
+  DAGPOOL_SHARED static float share(int32_t executors, int32_t of) {
+    return static_cast<float>(executors) / static_cast<float>(of);
+  }
+
+  float cap_;
+  float is_source_;
+  float supply_;
+};
+
+// log2(1 + x) at the powers of two and straight in between, which a float's bits give for nothing.
+DAGPOOL_SHARED float rough_log(float x) {
+  const float shifted = 1 + x;
+  int32_t bits = 0;
+  memcpy(&bits, &shifted, sizeof bits);
+  return static_cast<float>(bits - 0x3F800000) * 0x1p-23F;
+}
+
+// Ms of unlaunched tasks in one observation, by their initial estimates.
+struct Backlog {
+  float total;
+  float least;  // in a job that has a schedulable stage
+};
+
+// Logarithms keep these within a few units of 0 from an idle cluster to an overloaded one.
+// docs/training.md lists them.
+class ExtendedFeatures {
+ public:
+  DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job,
+                                  int32_t num_executors, float work_left, float total_work,
+                                  Backlog backlog, const FeatureFactors& factors)
+      : factors_(factors) {
+    const auto executors = static_cast<float>(num_executors);
+    JobFeatures(observation, job, num_executors).write_job(&job_[0]);
+    job_[3] = rough_log(static_cast<float>(observation.jobs()[job].supply)) * (1.0F / 3) - 1;
+    job_[4] = of_work(work_left);
+    job_[5] = of_work(work_left) - of_work(backlog.least);
+    job_[6] = of_work(total_work);
+    job_[7] = rough_log(static_cast<float>(observation.num_jobs)) / 2 - 1;
+    job_[8] = of_work(backlog.total / executors) + 1;
+    job_[9] = rough_log(executors) / 2 - 2.5F;
+  }
+
+  // The kExtendedFeatures values of one of the job's stages.
+  DAGPOOL_SHARED void write_row(PackedStage stage, float estimate, float path, float* x) const {
+    const auto remaining = static_cast<float>(stage.remaining());
+    for (int at = 0; at < kOfJob; ++at) x[at] = job_[at];
+    x[10] = rough_log(remaining * factors_.task_units) / 4 - 1;
+    x[11] = of_work(remaining * estimate) + 1;
+    x[12] = rough_log(stage.latest * factors_.duration_units) / 2 - 1.5F;
+    x[13] = of_work(path);
+    x[14] = stage.runnable() ? 1 : 0;
+    x[15] = stage.schedulable() ? 1 : 0;
+  }
+
+ private:
+  static constexpr int kOfJob = 10;
+
+  [[nodiscard]] DAGPOOL_SHARED float of_work(float ms) const {
+    return rough_log(ms * factors_.work_units) / 4 - 2;
+  }
+
+  FeatureFactors factors_;
+  float job_[kOfJob];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
+};
+
+}  // namespace dagpool

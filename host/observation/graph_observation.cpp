@@ -1,0 +1,116 @@
+#include "host/observation/graph_observation.hpp"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "host/observation/scheduler.hpp"
+#include "host/support/errors.hpp"
+
+namespace dagpool {
+namespace {
+
+void check_jobs(const GraphObservation& graph) {
+  const auto num_jobs = std::ssize(graph.exec_supplies);
+  if (std::ssize(graph.dag_ptr) != num_jobs + 1) {
+    reject("dag_ptr must have one entry more than exec_supplies");
+  }
+  if (graph.dag_ptr.front() != 0 || graph.dag_ptr.back() != graph.num_rows()) {
+    reject("dag_ptr must run from 0 to the number of rows, ", graph.num_rows());
+  }
+  for (int64_t job = 0; job < num_jobs; ++job) {
+    if (graph.dag_ptr[job] >= graph.dag_ptr[job + 1]) reject("dag_ptr must rise at index ", job);
+    require_range(graph.exec_supplies[job], 0, INT32_MAX, "exec_supplies[", job, "]");
+  }
+  require_range(graph.num_rows(), 0, limits::kStagesInObservation, "the number of rows");
+  require_range(graph.num_committable_execs, 0, limits::kExecutors, "num_committable_execs");
+  require_range(graph.source_job_idx, 0, num_jobs, "source_job_idx");
+}
+
+// Each row's parents, as indices within its job.
+std::vector<std::vector<int32_t>> parents_by_row(const GraphObservation& graph) {
+  const auto first_row_of_job = [&](int64_t row) {
+    return *(std::upper_bound(graph.dag_ptr.begin(), graph.dag_ptr.end(), row) - 1);
+  };
+  std::vector<std::vector<int32_t>> parents(graph.num_rows());
+  for (size_t edge = 0; edge < graph.edge_links.size() / 2; ++edge) {
+    const int64_t parent = graph.edge_links[2 * edge];
+    const int64_t child = graph.edge_links[2 * edge + 1];
+    for (const int64_t row : {parent, child}) {
+      require_range(row, 0, graph.num_rows() - 1, "a row in edge_links[", edge, "]");
+    }
+    const int64_t first = first_row_of_job(parent);
+    if (first != first_row_of_job(child)) reject("edge_links[", edge, "] joins two jobs");
+    parents[child].push_back(static_cast<int32_t>(parent - first));
+  }
+  return parents;
+}
+
+}  // namespace
+
+void unpack(const Observation& packed, DagView dags, GraphObservation& graph) {
+  graph.nodes.clear();
+  graph.edge_links.clear();
+  graph.exec_supplies.clear();
+  graph.dag_ptr.assign(1, 0);
+  graph.num_committable_execs = packed.committable;
+  graph.source_job_idx = packed.source_job;
+
+  thread_local std::vector<int64_t> row_of_stage;
+  const PackedStage* stages = packed.stages();
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const DagShape dag = packed.jobs()[job].dag(dags);
+    row_of_stage.resize(dag.num_stages);
+    int64_t row = graph.dag_ptr.back();
+    for (int32_t index = 0; index < dag.num_stages; ++index) {
+      const PackedStage stage = stages[index];
+      if (stage.finished()) continue;
+      row_of_stage[index] = row++;
+      graph.nodes.push_back(static_cast<float>(stage.remaining()));
+      graph.nodes.push_back(stage.latest);
+      graph.nodes.push_back(stage.schedulable() ? 1 : 0);
+    }
+    for_each_edge(stages, dag, dags, [&](int32_t parent, int32_t child) {
+      graph.edge_links.push_back(row_of_stage[parent]);
+      graph.edge_links.push_back(row_of_stage[child]);
+    });
+    graph.dag_ptr.push_back(row);
+    graph.exec_supplies.push_back(packed.jobs()[job].supply);
+    stages += dag.num_stages;
+  }
+}
+
+RepackedObservation::RepackedObservation(const GraphObservation& graph) {
+  check_jobs(graph);
+  const auto parents = parents_by_row(graph);
+  const auto num_jobs = static_cast<int32_t>(graph.exec_supplies.size());
+  const auto num_rows = static_cast<int32_t>(graph.num_rows());
+
+  bytes_.resize(Observation::bytes_for(num_jobs, num_rows));
+  Observation& packed = observation();
+  packed.num_jobs = num_jobs;
+  packed.num_stages = num_rows;
+  packed.committable = graph.num_committable_execs;
+  packed.source_job = graph.source_job_idx;
+
+  for (int32_t job = 0; job < num_jobs; ++job) {
+    const TemplateId dag =
+        dags_.add({parents.begin() + graph.dag_ptr[job], parents.begin() + graph.dag_ptr[job + 1]},
+                  concat("job ", job, " of the observation"));
+    packed.jobs()[job] = {dags_.dags()[dag].first_stage,
+                          static_cast<int32_t>(graph.exec_supplies[job])};
+  }
+  for (int32_t row = 0; row < num_rows; ++row) {
+    const float* node = &graph.nodes[size_t{GraphObservation::kNodeColumns} * row];
+    require_range(node[0], 0.0, static_cast<double>(limits::kTasksInStage), "nodes[", row, ", 0]");
+    require_range(node[1], 0.0F, FLT_MAX, "nodes[", row, ", 1]");
+    auto bits = static_cast<uint32_t>(node[0]);
+    if (parents[row].empty()) bits |= PackedStage::kRunnable;
+    if (node[2] != 0) {
+      bits |= PackedStage::kSchedulable;
+      ++packed.num_schedulable;
+    }
+    packed.stages()[row] = {bits, node[1]};
+  }
+}
+
+}  // namespace dagpool

@@ -1,0 +1,40 @@
+// The observation as users see it: rows for unfinished stages, and explicit edges between them.
+#pragma once
+
+#include <vector>
+
+#include "host/observation/packed.hpp"
+#include "host/workload/dag_table.hpp"
+
+namespace dagpool {
+
+struct GraphObservation {
+  static constexpr int kNodeColumns = 3;  // remaining, latest, 1 if schedulable
+
+  std::vector<float> nodes;         // [rows, kNodeColumns]
+  std::vector<int64_t> edge_links;  // [edges, 2]: parent row, child row; sorted
+  std::vector<int64_t> dag_ptr;     // [jobs + 1]
+  std::vector<int64_t> exec_supplies;
+  int32_t num_committable_execs = 0;
+  int32_t source_job_idx = 0;
+
+  [[nodiscard]] int64_t num_rows() const { return std::ssize(nodes) / kNodeColumns; }
+};
+
+// Overwrites `graph`, whose memory is reused.
+void unpack(const Observation& packed, DagView dags, GraphObservation& graph);
+
+// A graph from outside the engine, checked and packed. Each job is given a template of its own.
+class RepackedObservation {
+ public:
+  explicit RepackedObservation(const GraphObservation& graph);
+
+  Observation& observation() { return *reinterpret_cast<Observation*>(bytes_.data()); }
+  [[nodiscard]] const DagTable& dags() const { return dags_; }
+
+ private:
+  DagTable dags_;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace dagpool

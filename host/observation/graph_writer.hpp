@@ -1,0 +1,185 @@
+// Expands a packed observation into the arrays of fields.hpp. The same source runs on a host thread
+// (arrays.cpp) and on a warp of a GPU (cuda/graph_arrays.cu). Each is a Team, which provides:
+//
+//   for_each(count, body)              calls body(index) for each index below count
+//   fill(values, count, value)
+//   for_each_job(observation, count, dags, body)
+//                                      calls body(position, before) for the first `count` jobs, and
+//                                      returns their JobsSize; `before` is that of the earlier
+//                                      ones, and body returns the job's own
+//   write_prefix(mask, size, num_true) for one member alone, from within a body
+//
+// When one of the first three returns, the whole team sees what it wrote.
+#pragma once
+
+#include "host/observation/arrays.hpp"
+#include "host/observation/features.hpp"
+
+namespace dagpool {
+
+inline constexpr FeatureFactors kDecimaFactors = factors_of({});
+
+// A frame, and where its part of the arrays begins.
+struct PlacedFrame {
+  const Observation* observation;
+  const JobFacts* jobs;  // only if the arrays have job_id
+  GraphSize at;
+};
+
+// Of one job or several, within one frame.
+struct JobsSize {
+  int32_t stages = 0;
+  int32_t rows = 0;
+  int32_t edges = 0;
+
+  [[nodiscard]] DAGPOOL_SHARED JobsSize plus(const JobsSize& other) const {
+    return {stages + other.stages, rows + other.rows, edges + other.edges};
+  }
+  DAGPOOL_SHARED static JobsSize of(const PackedStage* stages, DagShape dag, DagView dags) {
+    JobsSize size{dag.num_stages, 0, 0};
+    for (int32_t index = 0; index < dag.num_stages; ++index) {
+      if (stages[index].finished()) continue;
+      const StageShape shape = dags.stages[dag.first_stage + index];
+      ++size.rows;
+      size.edges += shape.parents - shape.children;
+    }
+    return size;
+  }
+};
+
+template <class Team>
+class GraphWriter {
+ public:
+  // `scratch` has room for a number for each of the frame's stages.
+  DAGPOOL_KERNEL GraphWriter(const PlacedFrame& frame, const ClusterView& cluster, int32_t* scratch)
+      : frame_(frame), observation_(*frame.observation), cluster_(cluster), scratch_(scratch) {}
+
+  // As write_packed.
+  DAGPOOL_KERNEL void packed(const GraphArrays& arrays, int64_t total_edges) const {
+    const GraphSize& at = frame_.at;
+    write_jobs(observation_.num_jobs, arrays, total_edges, at);
+    Team::for_each(1, [&](int32_t /*index*/) {
+      const bool has_source = observation_.source_job < observation_.num_jobs;
+      arrays.committable[at.envs] = observation_.committable;
+      arrays.source_job[at.envs] = has_source ? at.jobs + observation_.source_job : kNone;
+      arrays.env_ptr[at.envs + 1] = at.jobs + observation_.num_jobs;
+    });
+  }
+
+  // As write_padded.
+  DAGPOOL_KERNEL void padded(const GraphArrays& arrays, const Padding& padding,
+                             bool allow_decline) const {
+    const int32_t executors = cluster_.num_executors;
+    const GraphArrays own = blank_entries(arrays, padding.dimensions(executors, allow_decline));
+    const int32_t num_jobs = jobs_that_fit(padding);
+    const int32_t num_rows = write_jobs(num_jobs, own, padding.max_edges, {}).rows;
+    Team::fill(own.job_ptr + num_jobs + 1, padding.max_jobs - num_jobs, int64_t{num_rows});
+
+    Team::for_each(num_rows, [&](int32_t row) {
+      if (!own.stage_mask[row]) return;
+      Team::write_prefix(own.action_mask + int64_t{row} * executors, executors,
+                         observation_.committable);
+    });
+    Team::for_each(1, [&](int32_t /*index*/) {
+      const int32_t source = observation_.source_job;
+      *own.committable = observation_.committable;
+      *own.source_job = source < num_jobs ? source : kNone;
+      if (allow_decline) own.action_mask[padding.decline_action(executors)] = true;
+    });
+  }
+
+ private:
+  DAGPOOL_KERNEL JobsSize write_jobs(int32_t count, const GraphArrays& out, int64_t total_edges,
+                                     const GraphSize& at) const {
+    const auto write_job = [&](int32_t position, JobsSize before) {
+      const DagShape dag = observation_.jobs()[position].dag(cluster_.dags);
+      const PackedStage* stages = observation_.stages() + before.stages;
+      int32_t* row_of = scratch_ + before.stages;
+      const int64_t first_row = at.rows + before.rows;
+      int64_t* parents = out.edge_index + at.edges + before.edges;
+
+      const int32_t rows = write_rows(position, dag, stages, out, first_row, row_of);
+      int32_t edges = 0;
+      for_each_edge(stages, dag, cluster_.dags, [&](int32_t parent, int32_t child) {
+        parents[edges] = first_row + row_of[parent];
+        parents[total_edges + edges++] = first_row + row_of[child];
+      });
+      out.job_ptr[at.jobs + position + 1] = first_row + rows;
+      write_facts(position, dag, out, at.jobs + position);
+      return JobsSize{dag.num_stages, rows, edges};
+    };
+    return Team::for_each_job(observation_, count, cluster_.dags, write_job);
+  }
+
+  // Returns how many, and notes each stage's row within the job. Which stages are finished cannot
+  // be predicted, so each is written and then overwritten by the next; only the last must not be.
+  DAGPOOL_KERNEL int32_t write_rows(int32_t position, DagShape dag, const PackedStage* stages,
+                                    const GraphArrays& out, int64_t first_row,
+                                    int32_t* row_of) const {
+    constexpr FeatureFactors kFactors = kDecimaFactors;  // a host constant has no address on a GPU
+    const JobFeatures features(observation_, position, cluster_.num_executors);
+    int32_t end = dag.num_stages;
+    while (end > 0 && stages[end - 1].finished()) --end;
+
+    float* x = out.x + first_row * kNodeFeatures;
+    bool* mask = out.stage_mask + first_row;
+    int32_t row = 0;
+    for (int32_t index = 0; index < end; ++index) {
+      const PackedStage stage = stages[index];
+      features.write_row(stage, kFactors, x + ptrdiff_t{row} * kNodeFeatures);
+      mask[row] = stage.schedulable();
+      row_of[index] = row;
+      row += stage.finished() ? 0 : 1;
+    }
+    for (int32_t index = 0; out.stage_estimate != nullptr && index < end; ++index) {
+      out.stage_estimate[first_row + row_of[index]] =
+          cluster_.work.initial_estimates[dag.first_stage + index];
+    }
+    return row;
+  }
+
+  DAGPOOL_KERNEL void write_facts(int32_t position, DagShape dag, const GraphArrays& out,
+                                  int64_t job) const {
+    const int32_t executors = cluster_.num_executors;
+    out.supply[job] = observation_.jobs()[position].supply;
+    if (out.exec_mask != nullptr) {
+      Team::write_prefix(out.exec_mask + job * executors, executors,
+                         observation_.cap(position, executors));
+    }
+    if (out.job_id == nullptr) return;
+    out.job_id[job] = frame_.jobs[position].id;
+    out.job_template[job] = dag.dag;
+    out.job_arrival[job] = frame_.jobs[position].arrival;
+    out.job_work[job] = cluster_.work.total_work[dag.dag];
+  }
+
+  [[nodiscard]] DAGPOOL_KERNEL int32_t jobs_that_fit(const Padding& padding) const {
+    if (padding.holds(observation_.num_jobs, observation_.num_stages)) return observation_.num_jobs;
+    JobsSize size;
+    for (int32_t job = 0; job < observation_.num_jobs; ++job) {
+      const DagShape dag = observation_.jobs()[job].dag(cluster_.dags);
+      size = size.plus(JobsSize::of(observation_.stages() + size.stages, dag, cluster_.dags));
+      if (!padding.holds(job + 1, size.rows)) return job;
+    }
+    return observation_.num_jobs;
+  }
+
+  // The frame's own entry of each padded array, filled with what pads it.
+  [[nodiscard]] DAGPOOL_KERNEL GraphArrays blank_entries(GraphArrays arrays,
+                                                         const Dimensions& dimensions) const {
+    for_each_field(arrays, dimensions, [&]<class T>(T*& array, const ObservationField& field) {
+      if (field.present == ObservationField::kIfPacked) array = nullptr;
+      if (array == nullptr) return;
+      array += frame_.at.envs * field.size();
+      Team::fill(array, field.size(), static_cast<T>(field.padding));
+    });
+    return arrays;
+  }
+
+  const PlacedFrame& frame_;
+  const Observation& observation_;
+  const ClusterView& cluster_;
+  int32_t* scratch_;
+};
+
+}  // namespace dagpool

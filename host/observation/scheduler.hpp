@@ -1,0 +1,71 @@
+// Whatever chooses actions: a heuristic or a network.
+#pragma once
+
+#include <span>
+
+#include "host/observation/packed.hpp"
+#include "host/support/errors.hpp"
+#include "host/workload/dag_table.hpp"
+
+namespace dagpool {
+
+// What a packed observation does not say for itself.
+struct ClusterView {
+  DagView dags;
+  int32_t num_executors;
+  WorkView work = {};  // not for every observation from outside
+
+  void require_work() const {
+    if (work.total_work == nullptr) {
+      reject("this scheduler weighs the jobs' work: make the environment with job_info=True");
+    }
+  }
+};
+
+// The position of the job whose stage the observation's action picks.
+inline int32_t job_of_action(const Observation& observation, DagView dags) {
+  const PackedStage* stage = observation.stages();
+  int32_t to_pass = observation.action.stage_idx;
+  for (int32_t job = 0; job < observation.num_jobs; ++job) {
+    const PackedStage* end = stage + observation.jobs()[job].dag(dags).num_stages;
+    for (; stage < end; ++stage) {
+      if (stage->schedulable() && to_pass-- == 0) return job;
+    }
+  }
+  return kNone;
+}
+
+// Calls visit(parent, child), in order, for each edge between unfinished stages of one job.
+template <class Visit>
+DAGPOOL_SHARED void for_each_edge(const PackedStage* stages, DagShape dag, DagView dags,
+                                  const Visit& visit) {
+  for (int32_t parent = 0; parent < dag.num_stages; ++parent) {
+    if (stages[parent].finished()) continue;  // the children of any other are all unfinished
+    const StageShape shape = dags.stages[dag.first_stage + parent];
+    for (int32_t link = shape.children; link < shape.parents; ++link) {
+      visit(parent, parent + dags.links[link]);
+    }
+  }
+}
+
+class Heuristic;
+
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // Fills in each observation's action, and log_prob if there is one. draws[i] is all the
+  // randomness that decision i may use. Threads may call this at once, each with its own `worker`.
+  virtual void decide(const ClusterView& cluster, std::span<Observation* const> observations,
+                      std::span<const uint64_t> draws, int worker) = 0;
+
+  [[nodiscard]] virtual bool may_decline() const { return false; }
+
+  // Itself, if it can also decide without observations.
+  [[nodiscard]] virtual const Heuristic* as_heuristic() const { return nullptr; }
+
+  // How many observations it likes to be given at once.
+  [[nodiscard]] virtual int preferred_batch() const { return 32; }
+};
+
+}  // namespace dagpool

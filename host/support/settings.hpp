@@ -1,0 +1,42 @@
+// What can be done with any struct that has a table of settings (see dagpool/settings.hpp).
+#pragma once
+
+#include <type_traits>
+
+#include "dagpool/settings.hpp"
+#include "host/support/errors.hpp"
+
+namespace dagpool {
+
+using detail::for_each_setting;
+using detail::Setting;
+
+template <class Value>
+void check_setting(const Value& value, const Setting& setting) {
+  if constexpr (std::is_enum_v<Value>) {
+    require_range(static_cast<int>(value), 0, std::ssize(setting.choices) - 1, setting.name);
+  } else if constexpr (std::is_floating_point_v<Value>) {
+    require_range(value, setting.low, setting.high, setting.name);
+  } else if constexpr (std::is_integral_v<Value>) {
+    if constexpr (!std::is_same_v<Value, bool>) {
+      require_range(value, static_cast<Value>(setting.low), static_cast<Value>(setting.high),
+                    setting.name);
+    }
+  } else {
+    for (const auto& entry : value) check_setting(entry, setting);
+  }
+}
+
+template <class Value>
+void check_setting(const std::optional<Value>& value, const Setting& setting) {
+  if (value) check_setting(*value, setting);
+}
+
+// Throws std::invalid_argument, naming the first setting that is out of its range.
+template <class Settings>
+void check_ranges(Settings settings) {
+  for_each_setting(
+      settings, [](const auto& value, const Setting& setting) { check_setting(value, setting); });
+}
+
+}  // namespace dagpool

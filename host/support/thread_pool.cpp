@@ -1,0 +1,128 @@
+#include "host/support/thread_pool.hpp"
+
+#include <utility>
+
+#include "host/support/errors.hpp"
+#include "host/support/stopwatch.hpp"
+#include "host/support/types.hpp"
+
+namespace dagpool {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval{100};
+
+// Lockstep runs follow each other within microseconds, sooner than a sleeping thread wakes.
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  const auto deadline = Clock::now() + std::chrono::microseconds(200);
+  while (!condition()) {
+    if (Clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int num_threads, std::function<void()> poll)
+    : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval) {
+  require_range(num_threads, 1, limits::kThreads, "threads");
+  shares_ = std::vector<Share>(num_threads);
+  try {
+    for (int worker = 1; worker < num_threads; ++worker) {
+      threads_.emplace_back(&ThreadPool::serve, this, worker);
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stop();
+}
+
+void ThreadPool::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    ++generation_;
+  }
+  begun_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::run_erased(int count, const void* task, Call call) {
+  task_ = task;
+  call_ = call;
+  const auto boundary = [&](int64_t worker) {
+    return static_cast<int>((worker * count + size() - 1) / size());
+  };
+  for (int worker = 0; worker < size(); ++worker) {
+    shares_[worker].next.store(boundary(worker), std::memory_order_relaxed);
+    shares_[worker].end = boundary(worker + 1);
+  }
+  failed_ = false;
+  if (count > 1) {
+    const std::lock_guard lock(mutex_);
+    num_working_ = size() - 1;
+    ++generation_;
+    begun_.notify_all();
+  }
+  work(0);
+
+  const auto ended = [&] { return num_working_ == 0; };
+  while (!spin_until(ended)) {
+    abandoned(0);
+    std::unique_lock lock(mutex_);
+    ended_.wait_for(lock, kPollInterval, ended);
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::serve(int worker) {
+  for (uint64_t served = 0;; ++served) {
+    const auto begun = [&] { return generation_ != served; };
+    if (!spin_until(begun)) {
+      std::unique_lock lock(mutex_);
+      begun_.wait(lock, begun);
+    }
+    if (stopping_) return;
+    work(worker);
+    if (--num_working_ == 0) {
+      const std::lock_guard lock(mutex_);
+      ended_.notify_one();
+    }
+  }
+}
+
+void ThreadPool::work(int worker) {
+  try {
+    for (int turn = 0; turn < size(); ++turn) {
+      Share& share = shares_[(worker + turn) % size()];
+      while (share.next < share.end && !abandoned(worker)) {
+        if (const int index = share.next++; index < share.end) call_(task_, index, worker);
+      }
+    }
+  } catch (...) {
+    record_failure();
+  }
+}
+
+bool ThreadPool::abandoned(int worker) {
+  if (worker == 0 && poll_ && !failed_ && Clock::now() >= next_poll_) {
+    next_poll_ = Clock::now() + kPollInterval;
+    try {
+      poll_();
+    } catch (...) {
+      record_failure();
+    }
+  }
+  return failed_;
+}
+
+void ThreadPool::record_failure() {
+  if (!failed_.exchange(true)) failure_ = std::current_exception();
+}
+
+}  // namespace dagpool

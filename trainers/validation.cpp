@@ -1,0 +1,49 @@
+#include "trainers/validation.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace dagpool {
+
+bool Candidate::beats(const Candidate& other) const {
+  const auto cost = [](const Candidate& candidate) {
+    std::pair<int64_t, double> total;
+    for (const std::vector<Totals>& scenario : candidate.outcomes) {
+      double durations = 0;
+      for (const Totals& outcome : scenario) {
+        total.first += outcome.stalls;
+        durations += outcome.job_time / static_cast<double>(outcome.jobs_arrived);
+      }
+      total.second += std::log1p(durations);
+    }
+    return total;
+  };
+  return cost(*this) < cost(other);
+}
+
+Validator::Validator(std::vector<EnvConfig> scenarios, const RolloutPlan& plan,
+                     std::unique_ptr<Network> network, ThreadPool& pool)
+    : scenarios_(std::move(scenarios)), plan_(plan), network_(std::move(network)), pool_(pool) {}
+
+std::vector<std::vector<Totals>> Validator::play(Scheduler& scheduler) {
+  std::vector<std::vector<Totals>> outcomes;
+  outcomes.reserve(scenarios_.size());
+  for (const EnvConfig& env : scenarios_)
+    outcomes.push_back(play_once(env, plan_, scheduler, pool_));
+  return outcomes;
+}
+
+Candidate Validator::validate(int64_t iteration, std::span<const float> weights) {
+  network_->set_weights(weights);
+  Candidate candidate{iteration, {weights.begin(), weights.end()}, play(*network_)};
+  for (auto* best : {&best_since_checkpoint_, &best_of_run_}) {
+    if (!*best || candidate.beats(**best)) *best = candidate;
+  }
+  return candidate;
+}
+
+std::optional<Candidate> Validator::take_checkpoint() {
+  return std::exchange(best_since_checkpoint_, std::nullopt);
+}
+
+}  // namespace dagpool
