@@ -7,26 +7,34 @@ BIN := $(CURDIR)/.venv/bin
 BUILD := build/dev
 IN_VENV := PATH="$(BIN):$$PATH"
 
-SOURCES := CMakeLists.txt $(shell find host cuda trainers bindings -name '*.[ch]pp' -o -name '*.cu' \
-	-o -name '*.cuh' -o -name CMakeLists.txt -o -name '*.cmake')
-CXX_FILES = $(shell find host cuda trainers bindings tests bench -name '*.[ch]pp' -o -name '*.h' \
-	-o -name '*.cu' -o -name '*.cuh')
+SOURCES := CMakeLists.txt $(shell find cmake host cuda trainers bindings -name '*.[ch]pp' \
+	-o -name '*.cu' -o -name '*.cuh' -o -name CMakeLists.txt -o -name '*.cmake')
+CXX_FILES = $(shell find host cuda trainers bindings tests bench examples -name '*.[ch]pp' \
+	-o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: run build test test-build test-gpu gpu-kit bench instructions lint format clean
+.PHONY: run build check test test-build test-library test-gpu gpu-kit bench instructions lint \
+	format clean
 
 run: build
 	$(BIN)/dagpool train -f config/quickstart.yaml
 
 build: $(BUILD)/.installed
 
+check: test-build
+	$(IN_VENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --label-exclude slow
+	$(PYTEST) --quiet -m 'not slow'
+
 test: test-build
 	$(IN_VENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	$(BIN)/pytest
+	$(PYTEST)
 
-test-build: build
-	$(BIN)/pip install --quiet --group test
-	$(IN_VENV) cmake -S . -B $(BUILD) -DDAGPOOL_TESTS=ON
+test-build: build .venv/.test
+	$(IN_VENV) cmake -S . -B $(BUILD) -DDAGPOOL_TESTS=ON -DDAGPOOL_SANITIZERS=ON --log-level=WARNING
 	$(IN_VENV) cmake --build $(BUILD) --parallel $(JOBS) --target tests
+
+test-library: test-build
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tests/library.sh $(BIN)/dagpool $(BUILD)/tests/compare
 
 bench: test-build
 	@test -d $(BUILD)/bench || { echo "This needs Google Benchmark (libbenchmark-dev)."; exit 1; }
@@ -42,16 +50,15 @@ test-gpu:
 gpu-kit:
 	PYTHON=$(GPU_PYTHON) tests/gpu/make_kit.sh
 
-lint: test-build
-	$(BIN)/pip install --quiet --group lint
+lint: test-build .venv/.lint
 	clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/python tests/tidy.py $(BUILD) $(JOBS)
 
-format: .venv/.ready
-	$(BIN)/pip install --quiet --group lint
+format: .venv/.lint
 	clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
@@ -63,6 +70,10 @@ clean:
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --group build
+	touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.ready
+	$(BIN)/pip install --quiet --group $*
 	touch $@
 
 # Without isolation, so that the extension is built with the very torch that will run it.

@@ -68,6 +68,10 @@ dagpool_add_test(host_test LIBRARIES wide_kernels ${checked_host} SOURCES
   host/saved_state_test.cpp host/simulator_test.cpp host/workload_test.cpp)
 dagpool_add_test(allocation_test LIBRARIES dagpool_host SOURCES host/allocation_test.cpp)
 
+add_executable(compare ${PROJECT_SOURCE_DIR}/examples/cpp/compare.cpp)
+target_link_libraries(compare PRIVATE dagpool::host)
+add_dependencies(tests compare)
+
 # A function that the linker could share between instruction sets would crash older processors.
 if(TARGET dagpool_host_avx2)
   add_test(NAME simd_symbols_test COMMAND_EXPAND_LISTS

@@ -9,15 +9,26 @@ import pytest
 from dagpool import _cli
 
 ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("DAGPOOL_SHARED") or ROOT.parent / "shared").resolve()
 
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of traces, published weights and recorded episodes."""
-    folder = Path(os.environ.get("DAGPOOL_SHARED") or ROOT.parent / "shared").resolve()
-    if not (folder / "conformance").is_dir():
-        pytest.skip(f"the conformance data is not in {folder}")
-    return folder
+    if not SHARED.exists() and "DAGPOOL_SHARED" not in os.environ:
+        pytest.skip(f"there is no conformance data at {SHARED}")
+    assert (SHARED / "conformance").is_dir(), f"{SHARED} lacks the conformance data"
+    return SHARED
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Fails a test that is skipped although the conformance data that it uses is there."""
+    report = yield
+    if report.skipped and "shared" in item.fixturenames and SHARED.exists():
+        report.outcome = "failed"
+        report.longrepr = f"a conformance test did not run: {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture(autouse=True)

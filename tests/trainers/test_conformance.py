@@ -18,7 +18,14 @@ from dagpool._workloads.find import load_workload
 # `make test-gpu` points these at the build for a real GPU.
 BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "build/dev/tests"
 ON_GPU = bool(os.environ.get("DAGPOOL_TEST_GPU"))
-VERSIONS = ["torch", "portable", "avx2", "avx512", "wide", "cuda", *["torch-cuda"] * ON_GPU]
+sys.path.insert(0, str(BUILD))
+REPLAY = importlib.import_module("replay_gpu" if ON_GPU else "replay_emulated")
+# The kernels are those that this processor can run. "wide" is the AVX-512 source, which runs on any.
+VERSIONS = ["torch", *REPLAY.kernel_names(), *["torch-cuda"] * ON_GPU]
+
+
+def test_the_versions_include_all_that_run_anywhere():
+    assert {"portable", "wide", "cuda"} <= set(VERSIONS)
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +40,7 @@ def model(shared):
 
 @pytest.fixture(scope="module", params=VERSIONS)
 def replay(request, shared, model):
-    sys.path.insert(0, str(BUILD))
-    module = importlib.import_module("replay_gpu" if ON_GPU else "replay_emulated")
     version = request.param
-    if not version.startswith("torch") and version not in module.kernel_names():
-        pytest.skip(f"this processor has no {version}; 'wide' runs the AVX-512 kernels' source")
     workload = load_workload(shared / "data/tpch")
 
     def run(batch):
@@ -51,7 +54,7 @@ def replay(request, shared, model):
             )
             for episode in batch["episodes"]
         ]
-        return module.replay(
+        return REPLAY.replay(
             version,
             model.network.native(),
             model.weights,
