@@ -25,7 +25,7 @@ void continuing_tasks(benchmark::State& state, Duration unit) {
   Simulator simulator(env, 1);
   while (state.KeepRunningBatch(kTasks)) {
     simulator.reset(0, {});
-    simulator.step(0, {0, env.num_executors});
+    simulator.step(0, Action{0, env.num_executors});
   }
 }
 BENCHMARK_CAPTURE(continuing_tasks, executors, 1)->Arg(10)->Arg(50)->Arg(128)->Arg(500)->Arg(5000);
@@ -94,7 +94,7 @@ BENCHMARK(stages_in_a_job)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1 << 17);
 // The time is that of a decision in a whole episode, as `dagpool eval` plays it: with no
 // observation.
 void evaluate(benchmark::State& state, const EnvConfig& env) {
-  const std::string name = list_heuristics().at(state.range(0)).first;
+  const std::string name = heuristic_kinds().at(state.range(0)).name;
   state.SetLabel(name);
   ThreadPool pool(1);
   const auto episode = [&] { return play_once(env, {}, *make_heuristic(name), pool).front(); };
@@ -103,7 +103,7 @@ void evaluate(benchmark::State& state, const EnvConfig& env) {
 }
 
 std::vector<int64_t> all_heuristics() {
-  return benchmark::CreateDenseRange(0, std::ssize(list_heuristics()) - 1, 1);
+  return benchmark::CreateDenseRange(0, std::ssize(heuristic_kinds()) - 1, 1);
 }
 
 void evaluate_a_chain(benchmark::State& state) {

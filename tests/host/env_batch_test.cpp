@@ -80,7 +80,7 @@ TEST(EnvBatch, GoesOnIdenticallyFromAnyMoment) {
 TEST(EnvBatch, WritesWithinItsArraysUnderEveryHeuristic) {
   ThreadPool pool(3);
   int seed = 0;
-  for (const auto& [name, parameters] : list_heuristics()) {
+  for (const HeuristicKind& kind : heuristic_kinds()) {
     const EnvConfig config = busy_env(++seed);
     const size_t executors = config.num_executors;
     EnvBatchOptions options{.part_sizes = {kEnvs}, .autoreset = Autoreset::kSameStep};
@@ -89,7 +89,7 @@ TEST(EnvBatch, WritesWithinItsArraysUnderEveryHeuristic) {
     EnvBatch batch(config, options, pool, seed);
     reset(batch);
     for (int count = 0; count < 150; ++count) {
-      step(batch, *make_heuristic(name));
+      step(batch, *make_heuristic(kind.name));
       const auto& padding = options.padding;
       const GraphSize size =
           padding ? GraphSize{kEnvs, 4 * kEnvs, 12 * kEnvs, padding->max_edges * kEnvs}

@@ -22,14 +22,14 @@ EnvConfig crowded_env(uint64_t seed) {
 TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
   ThreadPool pool(1);
   for (uint64_t seed = 0; seed < 12; ++seed) {
-    for (const auto& [name, parameters] : list_heuristics()) {
-      const auto heuristic = make_heuristic(name);
+    for (const HeuristicKind& kind : heuristic_kinds()) {
+      const auto heuristic = make_heuristic(kind.name);
       const RolloutPlan plan{.num_sequences = 2, .seed = seed};
       Rollouts observed(crowded_env(seed), plan, pool, 2);
       observed.begin();
       observed.play_observed(*heuristic, nullptr, Rollouts::kToTheEnd);
       EXPECT_EQ(play_once(crowded_env(seed), plan, *heuristic, pool), observed.outcomes())
-          << name << " " << seed;
+          << kind.name << " " << seed;
     }
   }
 }
@@ -37,7 +37,7 @@ TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
 // What one has indexed must hold for the next, after others have moved and through resets.
 TEST(Heuristics, CanTakeTurnsWithEachOtherAndWithAnyScheduler) {
   std::vector<std::unique_ptr<Scheduler>> players;
-  for (const auto& [name, parameters] : list_heuristics()) players.push_back(make_heuristic(name));
+  for (const auto& kind : heuristic_kinds()) players.push_back(make_heuristic(kind.name));
   players.push_back(make_heuristic("weighted-fair", {{"alpha", -2}}));
   players.push_back(make_heuristic("sjf-capped", {{"c", 1}, {"p", 1}}));
   players.push_back(std::make_unique<AnyAction>());
