@@ -34,6 +34,10 @@ cmake --install "$work/clang" --prefix "$work/prefix"
 cmake -S examples/cpp -B "$work/installed" -DCMAKE_PREFIX_PATH="$work/prefix"
 cmake --build "$work/installed"
 check_example "$work/installed/compare"
+sed -n '/^```cpp$/,/^```$/{//!p}' docs/cpp.md >"$work/inputs/manual.cpp"
+$CXX -std=c++20 -I "$work/prefix/include" "$work/inputs/manual.cpp" \
+  "$work"/prefix/lib*/libdagpool_host.a -o "$work/inputs/manual"
+"$work/inputs/manual"
 unset CXX
 
 cmake -S examples/cpp -B "$work/arm" --toolchain "$root/cmake/aarch64.cmake" \

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.slow
 
 
 def run(*arguments):
@@ -34,3 +35,26 @@ def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
     run("-c", "\n".join(blocks))
+
+
+def test_the_tutorial_prints_what_it_shows():
+    output = run("-m", "doctest", "--verbose", ROOT / "docs/tutorial.md")
+    assert int(re.search(r"(\d+) passed", output)[1]) > 15
+
+
+def test_the_manuals_links_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+    links = [
+        (page, page.parent / (file or page.name), anchor)
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for file, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert len(links) > 50
+    assert [
+        (page.name, target.name, anchor)
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
