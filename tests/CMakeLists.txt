@@ -15,7 +15,9 @@ FetchContent_MakeAvailable(googletest)
 
 # Tests name only the settings that matter to them.
 add_compile_options(-Wno-missing-field-initializers)
-set(asan -O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all)
+# Under sanitizers, GCC sees uninitialised values that are not there; the plain build still warns.
+set(asan -O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 set(tsan -O1 -g1 -fsanitize=thread)
 add_custom_target(tests)
 
