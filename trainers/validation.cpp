@@ -12,7 +12,7 @@ bool Candidate::beats(const Candidate& other) const {
       double durations = 0;
       for (const Totals& outcome : scenario) {
         total.first += outcome.stalls;
-        durations += outcome.job_time / static_cast<double>(outcome.jobs_arrived);
+        durations += outcome.counted_job_time / static_cast<double>(outcome.jobs_arrived);
       }
       total.second += std::log1p(durations);
     }

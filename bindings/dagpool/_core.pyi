@@ -123,6 +123,7 @@ class EnvBatchOptions:
         job_info: bool,
         padding: Padding | None,
         recording: Recording,
+        max_episode_steps: int | None,
     ) -> None: ...
 
 class EnvBatch:

@@ -118,9 +118,9 @@ void bind_options(py::module_& module) {
       .def_readonly("max_edges", &Padding::max_edges);
   py::class_<EnvBatchOptions>(module, "EnvBatchOptions")
       .def(py::init<std::vector<int32_t>, int32_t, Autoreset, bool, bool, bool,
-                    std::optional<Padding>, Recording>(),
+                    std::optional<Padding>, Recording, std::optional<int64_t>>(),
            "part_sizes"_a, "num_rollouts"_a, "autoreset"_a, "allow_decline"_a, "clip"_a,
-           "job_info"_a, "padding"_a, "recording"_a);
+           "job_info"_a, "padding"_a, "recording"_a, "max_episode_steps"_a);
 }
 
 }  // namespace

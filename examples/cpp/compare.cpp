@@ -28,7 +28,7 @@ void report(const char* name, const dagpool::EnvConfig& config, const dagpool::P
   constexpr int kEpisodes = 20;
   double seconds = 0;
   for (const dagpool::Totals& episode : dagpool::evaluate(config, policy, kEpisodes)) {
-    seconds += episode.job_time / static_cast<double>(episode.jobs_arrived) / 1000 / kEpisodes;
+    seconds += episode.mean_job_duration() / kEpisodes;
   }
   std::cout << name << ": " << std::setprecision(9) << seconds << " s a job\n";
 }

@@ -68,6 +68,16 @@ void read_tensor(const json& header, std::string_view data, const std::string& n
   }
 }
 
+// The format has no checksum of its own. Ours weighs each word by its position, from 1: first the
+// bytes of the network's description, then the weights.
+std::string checksum_of(std::string_view network, std::span<const float> weights) {
+  uint64_t sum = 0;
+  uint64_t position = 0;
+  for (const char letter : network) sum += ++position * static_cast<unsigned char>(letter);
+  for (const float weight : weights) sum += ++position * std::bit_cast<uint32_t>(weight);
+  return std::to_string(sum);
+}
+
 // The file is the length of a JSON header, that header, and the tensors' bytes.
 StoredModel parse_model(std::string_view bytes) {
   uint64_t length = UINT64_MAX;
@@ -88,6 +98,10 @@ StoredModel parse_model(std::string_view bytes) {
       read_tensor(header, data, layer.name + ".bias", {layer.outputs},
                   weights.subspan(layer.bias, layer.outputs));
     }
+  }
+  const json& metadata = header.at("__metadata__");
+  if (metadata.at("checksum") != checksum_of(metadata.at("network").get<std::string>(), weights)) {
+    reject("it is damaged: its checksum does not match");
   }
   return model;
 }

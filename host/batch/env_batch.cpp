@@ -182,7 +182,8 @@ void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
     report.reward = transition.reward;
     report.wall_time = shard.simulator().now(own);
     report.overflow = overflows(shard, env);
-    slot.ended = transition.status != Status::kRunning || report.overflow;
+    slot.ended = transition.status != Status::kRunning || report.overflow ||
+                 shard.num_decisions(own) == options_.max_episode_steps;
     if (!slot.ended) return;
 
     report.terminated = transition.status == Status::kTerminated;

@@ -24,6 +24,7 @@ struct EnvBatchOptions {
   bool job_info = false;
   std::optional<Padding> padding = std::nullopt;
   Recording recording = Recording::kNothing;
+  std::optional<int64_t> max_episode_steps = std::nullopt;  // after which an episode is truncated
 };
 
 // An environment's last step or reset. With kSameStep, that is the step before the reset.

@@ -32,7 +32,11 @@ void RolloutShard::start_episode(int env) {
   const int index = first_rollout_ + env;
   const int64_t sequence = plan_.first_sequence + index / plan_.num_rollouts;
   const uint64_t seed = episode_seed(plan_.seed, sequence, rollouts_[env].num_episodes++);
-  shard_.start(env, {.seed = seed}, index % plan_.num_rollouts);
+  EpisodeSpec episode{.seed = seed};
+  if (plan_.duration && plan_.is_only_rollout) {
+    episode.latest_limit = *plan_.duration - rollouts_[env].others.elapsed;
+  }
+  shard_.start(env, std::move(episode), index % plan_.num_rollouts);
 }
 
 void RolloutShard::prefetch() const {

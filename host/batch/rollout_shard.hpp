@@ -22,6 +22,8 @@ struct RolloutPlan {
   std::optional<Time> duration = std::nullopt;
   int64_t first_sequence = 0;  // to play a long list of sequences in parts
   Recording recording = Recording::kNothing;
+  // No rollout follows this one, so its duration can be a time limit, up to which Totals count.
+  bool is_only_rollout = false;
 };
 
 class alignas(64) RolloutShard {

@@ -7,8 +7,9 @@ namespace dagpool {
 void MemoryBudget::spend(size_t observation_bytes, int num_steps) {
   if ((spent_ += observation_bytes + num_steps * kBytesPerStep) <= limit_) return;
   throw std::runtime_error(concat(
-      "the rollouts of this iteration have outgrown the ", limit_ >> 20, " MiB that are free: ",
-      "lower trainer.num_sequences or trainer.num_rollouts, or set trainer.rollout_duration"));
+      "the rollouts of this iteration have outgrown the ", limit_ >> 20,
+      " MiB that are free: ", "resume the run with more memory, or start a new one from its model ",
+      "(agent.state_dict_path) with a lower trainer.num_sequences or trainer.num_rollouts"));
 }
 
 HostStore::HostStore(int num_workers, size_t budget_bytes)
@@ -162,8 +163,9 @@ void Rollouts::gather(Experience& experience) const {
   });
 }
 
-std::vector<Totals> play_once(const EnvConfig& config, const RolloutPlan& plan,
-                              Scheduler& scheduler, ThreadPool& pool, int64_t max_steps) {
+std::vector<Totals> play_once(const EnvConfig& config, RolloutPlan plan, Scheduler& scheduler,
+                              ThreadPool& pool, int64_t max_steps) {
+  plan.is_only_rollout = true;
   Rollouts rollouts(config, plan, pool, scheduler.preferred_batch());
   rollouts.begin();
   rollouts.play(scheduler, nullptr, max_steps);

@@ -99,8 +99,7 @@ class Rollouts {
 };
 
 // Plays the plan's first rollouts, or only their first steps, without recording them.
-std::vector<Totals> play_once(const EnvConfig& config, const RolloutPlan& plan,
-                              Scheduler& scheduler, ThreadPool& pool,
-                              int64_t max_steps = Rollouts::kToTheEnd);
+std::vector<Totals> play_once(const EnvConfig& config, RolloutPlan plan, Scheduler& scheduler,
+                              ThreadPool& pool, int64_t max_steps = Rollouts::kToTheEnd);
 
 }  // namespace dagpool

@@ -66,6 +66,7 @@ class Shard {
 
   // The totals of the present episode so far.
   [[nodiscard]] Totals totals(int env) const {
+    const Times counted = simulator_.counted_times(env);
     return {.decisions = accounts_[env].decisions,
             .observation_bytes = accounts_[env].observation_bytes,
             .elapsed = simulator_.now(env),
@@ -75,7 +76,10 @@ class Shard {
             .jobs_arrived = simulator_.num_arrived(env),
             .jobs_completed = simulator_.num_completed(env),
             .stalls = simulator_.status(env) == Status::kStalled ? 1 : 0,
-            .truncations = simulator_.status(env) == Status::kTruncated ? 1 : 0};
+            .truncations = simulator_.status(env) == Status::kTruncated ? 1 : 0,
+            .counted_elapsed = counted.elapsed,
+            .counted_job_time = counted.job_time,
+            .counted_busy_time = counted.busy_time};
   }
 
   void prefetch() const {
@@ -104,6 +108,7 @@ class Shard {
     simulator_.load(env, in);
   }
 
+  [[nodiscard]] int64_t num_decisions(int env) const { return accounts_[env].decisions; }
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] const Simulator& simulator() const { return simulator_; }
   // For prefetching and for LiveJobs. Episodes start and step through the shard alone.

@@ -20,6 +20,7 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
     const double factor = exponential(stream(seed_, Use::kTimeLimit));
     time_limit_ = static_cast<Time>(*config.mean_time_limit * factor);
   }
+  time_limit_ = lesser(time_limit_, episode.latest_limit);
 
   if (episode.arrivals) {
     config.workload->check_arrivals(*episode.arrivals);

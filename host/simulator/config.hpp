@@ -30,6 +30,7 @@ struct EpisodeSpec {
   uint64_t seed = 0;
   std::optional<Time> time_limit = std::nullopt;                // else from mean_time_limit
   std::optional<std::vector<Arrival>> arrivals = std::nullopt;  // else drawn
+  Time latest_limit = kNever;  // the time limit is no later than this
 };
 
 }  // namespace dagpool

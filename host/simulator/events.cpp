@@ -1,16 +1,19 @@
 // The passing of time: the three kinds of event, and what the jobs that wait meanwhile cost.
 #include <cmath>
+#include <utility>
 
 #include "host/simulator/simulator.hpp"
 
 namespace dagpool {
 
 Status Simulator::run_until_round(Env& env) {
+  // No job arrives past the time limit, and the step that passes it is the last.
+  Time limit = arrivals_[env.index].time_limit();
   for (;;) {
     const Time arrival_time = arrivals_[env.index].next().time;
     const TaskView tasks{env.executors, stages_.data(), stages_.packed.data(), jobs_.data(),
                          &durations_};
-    const Event event = events_.next(env.index, tasks, env.now, arrival_time);
+    const Event event = events_.next(env.index, tasks, env.now, lesser(arrival_time, limit));
     if (event.executor != kNone) {
       env.now = event.time;
       if (env.executors[event.executor].in_transit()) {
@@ -21,6 +24,9 @@ Status Simulator::run_until_round(Env& env) {
     } else if (arrival_time != kNever) {
       env.now = arrival_time;
       on_job_arrival(env);
+    } else if (limit != kNever) {
+      note_times_at(env, std::exchange(limit, kNever));
+      continue;
     } else {
       return env.active.empty() ? Status::kTerminated : Status::kStalled;
     }
@@ -83,6 +89,13 @@ void Simulator::on_task_end(Env& env, ExecutorId executor) {
 void Simulator::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
   histories_[env.index].marks.push_back(
       {env.now, executor, activity, jobs_[stages_[stage].job].id});
+}
+
+// No event lies between the present and the limit. The step's own charge is left as it is.
+void Simulator::note_times_at(const Env& env, Time limit) {
+  const auto uncharged = static_cast<double>(limit - charge_.until);
+  at_limit_[env.index] = {limit, env.job_time + env.num_active() * uncharged,
+                          env.busy_balance + env.num_busy * static_cast<double>(limit)};
 }
 
 // Charges the active jobs up to the present. Due before their number changes.

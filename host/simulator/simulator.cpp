@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <new>
 #include <utility>
 
@@ -25,6 +26,7 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
       durations_(config_, rung_choices_.data()),
       envs_(num_envs),
       arrivals_(num_envs),
+      at_limit_(num_envs),
       executors_(static_cast<size_t>(num_envs) * config_.num_executors),
       events_(num_envs, config_.num_executors, longest_delay(config_), loops),
       stages_(num_envs),
@@ -120,6 +122,19 @@ Transition Simulator::give(Env& env, StageRow stage, int32_t num_exec) {
   }
   env.status = status;
   return {0 - charge_.cost, env.now - start, status};
+}
+
+Times Simulator::counted_times(int index) const {
+  const Env& env = envs_[index];
+  const Time limit = arrivals_[index].time_limit();
+  if (env.now > limit) return at_limit_[index];
+  double wait = 0;
+  if (env.status == Status::kStalled) {
+    const Time longest = std::min(limit - env.now, limits::kTime);
+    wait = std::ceil(std::min(work_left(env), static_cast<double>(longest)));
+  }
+  return {env.now + static_cast<Time>(wait), env.job_time + env.num_active() * wait,
+          busy_time(index) + wait};
 }
 
 // The stage that a valid action picks, or kNone if it declines.

@@ -23,6 +23,13 @@ struct Transition {
   Status status;
 };
 
+// An episode's clock, and the ms that its jobs and its busy executors have added up to by then.
+struct Times {
+  Time elapsed = 0;
+  double job_time = 0;
+  double busy_time = 0;
+};
+
 // One thread at a time may use a Simulator. A large batch is spread over many of them.
 class Simulator {
  public:
@@ -74,6 +81,8 @@ class Simulator {
     const Env& env = envs_[index];
     return env.busy_balance + env.num_busy * static_cast<double>(env.now);
   }
+  // Those times as a comparison counts them: see Totals.
+  [[nodiscard]] Times counted_times(int index) const;
   [[nodiscard]] int32_t num_rows(int index) const { return envs_[index].num_rows; }
   [[nodiscard]] int32_t num_edges(int index) const { return envs_[index].num_edges; }
   [[nodiscard]] JobFacts job_facts(int index, int32_t position) const {
@@ -116,6 +125,7 @@ class Simulator {
   void on_executor_arrival(Env& env, ExecutorId executor);
   void on_task_end(Env& env, ExecutorId executor);
   void mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage);
+  void note_times_at(const Env& env, Time limit);
   void accrue(Env& env);
   void charge(const Env& env, double milliseconds);
 
@@ -183,6 +193,7 @@ class Simulator {
   DurationSampler durations_;
   std::vector<Env> envs_;
   std::vector<Arrivals> arrivals_;   // [env]
+  std::vector<Times> at_limit_;      // [env], once its last step has passed the time limit
   std::vector<Executor> executors_;  // [env, executor]
   EventQueues events_;
   JobTable jobs_;

@@ -1,5 +1,7 @@
 #include "host/support/thread_pool.hpp"
 
+#include <pthread.h>
+
 #include <utility>
 
 #include "host/support/errors.hpp"
@@ -10,6 +12,13 @@ namespace dagpool {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{100};
+
+// How many forks lie between the first call's process and this one.
+uint64_t count_forks() {
+  static uint64_t forks = 0;
+  [[maybe_unused]] static const int kWatching = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
 
 // Lockstep runs follow each other within microseconds, sooner than a sleeping thread wakes.
 template <class Condition>
@@ -25,12 +34,15 @@ bool spin_until(const Condition& condition) {
 }  // namespace
 
 ThreadPool::ThreadPool(int num_threads, std::function<void()> poll)
-    : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval) {
+    : poll_(std::move(poll)),
+      next_poll_(Clock::now() + kPollInterval),
+      crew_(std::make_unique<Crew>()),
+      forks_at_start_(count_forks()) {
   require_range(num_threads, 1, limits::kThreads, "threads");
   shares_ = std::vector<Share>(num_threads);
   try {
     for (int worker = 1; worker < num_threads; ++worker) {
-      threads_.emplace_back(&ThreadPool::serve, this, worker);
+      crew_->threads.emplace_back(&ThreadPool::serve, this, worker);
     }
   } catch (...) {
     stop();
@@ -42,14 +54,24 @@ ThreadPool::~ThreadPool() {
   stop();
 }
 
+bool ThreadPool::has_crew() {
+  if (crew_ && count_forks() != forks_at_start_) {
+    // Joining the parent's threads, or destroying what they wait on, would block for ever.
+    [[maybe_unused]] const Crew* leaked = crew_.release();
+    num_working_ = 0;
+  }
+  return crew_ != nullptr;
+}
+
 void ThreadPool::stop() {
+  if (!has_crew()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(crew_->mutex);
     stopping_ = true;
     ++generation_;
   }
-  begun_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  crew_->begun.notify_all();
+  for (std::thread& thread : crew_->threads) thread.join();
 }
 
 void ThreadPool::run_erased(int count, const void* task, Call call) {
@@ -63,19 +85,19 @@ void ThreadPool::run_erased(int count, const void* task, Call call) {
     shares_[worker].end = boundary(worker + 1);
   }
   failed_ = false;
-  if (count > 1) {
-    const std::lock_guard lock(mutex_);
+  if (has_crew() && count > 1) {
+    const std::lock_guard lock(crew_->mutex);
     num_working_ = size() - 1;
     ++generation_;
-    begun_.notify_all();
+    crew_->begun.notify_all();
   }
   work(0);
 
   const auto ended = [&] { return num_working_ == 0; };
   while (!spin_until(ended)) {
     abandoned(0);
-    std::unique_lock lock(mutex_);
-    ended_.wait_for(lock, kPollInterval, ended);
+    std::unique_lock lock(crew_->mutex);
+    crew_->ended.wait_for(lock, kPollInterval, ended);
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
@@ -84,14 +106,14 @@ void ThreadPool::serve(int worker) {
   for (uint64_t served = 0;; ++served) {
     const auto begun = [&] { return generation_ != served; };
     if (!spin_until(begun)) {
-      std::unique_lock lock(mutex_);
-      begun_.wait(lock, begun);
+      std::unique_lock lock(crew_->mutex);
+      crew_->begun.wait(lock, begun);
     }
     if (stopping_) return;
     work(worker);
     if (--num_working_ == 0) {
-      const std::lock_guard lock(mutex_);
-      ended_.notify_one();
+      const std::lock_guard lock(crew_->mutex);
+      crew_->ended.notify_one();
     }
   }
 }

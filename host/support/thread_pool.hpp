@@ -6,13 +6,15 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 namespace dagpool {
 
-// One thread at a time may call run(). That thread works too, as worker 0.
+// One thread at a time may call run(). That thread works too, as worker 0. A forked child has
+// none of the other threads, so there the caller does all the work.
 class ThreadPool {
  public:
   // Worker 0 calls `poll` about ten times a second. It may throw to abandon the work (Ctrl-C).
@@ -21,7 +23,7 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  [[nodiscard]] int size() const { return static_cast<int>(threads_.size()) + 1; }
+  [[nodiscard]] int size() const { return static_cast<int>(shares_.size()); }
 
   // Calls task(index, worker) for each index below `count` and waits. If a task throws, those not
   // yet begun are skipped and the first exception is thrown here. Does not allocate. Each worker
@@ -44,6 +46,15 @@ class ThreadPool {
     int end = 0;
   };
 
+  // The other threads, and what they wait on.
+  struct Crew {
+    std::mutex mutex;
+    std::condition_variable begun;
+    std::condition_variable ended;
+    std::vector<std::thread> threads;
+  };
+
+  bool has_crew();
   void run_erased(int count, const void* task, Call call);
   void serve(int worker);
   void work(int worker);
@@ -62,10 +73,8 @@ class ThreadPool {
   bool stopping_ = false;
   std::exception_ptr failure_;
 
-  std::mutex mutex_;
-  std::condition_variable begun_;
-  std::condition_variable ended_;
-  std::vector<std::thread> threads_;
+  std::unique_ptr<Crew> crew_;  // null in a forked child
+  uint64_t forks_at_start_;
 };
 
 }  // namespace dagpool

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <iomanip>
+#include <span>
 
 #include "host/support/errors.hpp"
 
@@ -28,6 +29,16 @@ constexpr auto kUnprintable = std::to_array<Characters>(
      {0xfeff, 0xfeff},   {0xfff0, 0xfffb},   {0xfffe, 0xffff},   {0x110bd, 0x110bd},
      {0x110cd, 0x110cd}, {0x13430, 0x1343f}, {0x1bca0, 0x1bca3}, {0x1d173, 0x1d17a},
      {0xe0000, 0xe00ff}, {0xe01f0, kInvalid}});
+
+// Controls, line breaks, overrides of the writing direction, and what is no character. Any other
+// space or format character is a part of some language's spelling.
+constexpr auto kNotInNames = std::to_array<Characters>({{0, 0x1f},
+                                                        {0x7f, 0x9f},
+                                                        {0x2028, 0x202e},
+                                                        {0x2066, 0x2069},
+                                                        {0xd800, 0xdfff},
+                                                        {0xfffe, 0xffff},
+                                                        {kInvalid, kInvalid}});
 
 constexpr std::u32string_view kSpaces =
     U" \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
@@ -59,9 +70,9 @@ char32_t take_character(std::string_view& text) {
   return std::min(character, kInvalid);
 }
 
-bool is_printable(char32_t character) {
-  const auto* range = std::ranges::lower_bound(kUnprintable, character, {}, &Characters::last);
-  return character < range->first;
+// The last of the ranges ends at kInvalid.
+bool is_among(std::span<const Characters> ranges, char32_t character) {
+  return character >= std::ranges::lower_bound(ranges, character, {}, &Characters::last)->first;
 }
 
 char lower_case(char letter) {
@@ -117,9 +128,9 @@ size_t count_characters(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
-bool is_printable(std::string_view text) {
+bool suits_a_name(std::string_view text) {
   while (!text.empty()) {
-    if (!is_printable(take_character(text))) return false;
+    if (is_among(kNotInNames, take_character(text))) return false;
   }
   return true;
 }
@@ -167,7 +178,8 @@ std::string in_quotes(std::string_view text, size_t longest) {
     const char* start = text.data();
     const char32_t character = take_character(text);
     if (*start == quote || *start == '\\') shown += '\\';
-    shown += is_printable(character) ? std::string(start, text.data()) : escape(character);
+    shown +=
+        is_among(kUnprintable, character) ? escape(character) : std::string(start, text.data());
   }
   shown += quote;
 

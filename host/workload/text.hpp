@@ -11,8 +11,8 @@ namespace dagpool {
 bool is_utf8(std::string_view text);
 size_t count_characters(std::string_view text);
 
-// False if it has a control character, an invisible one, or any space but the plain one.
-bool is_printable(std::string_view text);
+// False if it has a character that would garble a line of output, such as a control character.
+bool suits_a_name(std::string_view text);
 
 // These two know only ASCII's letters, of which the keys of our files are made.
 std::string lower_case(std::string_view text);

@@ -28,7 +28,7 @@ std::string name_of(JsonValue given, size_t position, std::string_view kind) {
   const Field name = find_field(given, "name");
   if (!name || name->is(JsonKind::kNull)) return std::to_string(position);
   const size_t length = name->is(JsonKind::kString) ? count_characters(name->text()) : 0;
-  if (length < 1 || length > 200 || !is_printable(name->text())) {
+  if (length < 1 || length > 200 || !suits_a_name(name->text())) {
     reject(kind, " ", position, ": its name must be 1 to 200 printable characters in quotes, not ",
            name->describe());
   }

@@ -14,7 +14,7 @@ from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.parsers import integer
 from dagpool._base.text import size_text, suggestion
-from dagpool._env.memory import free_host_bytes, simulator_bytes
+from dagpool._env.memory import check_initial_jobs, free_host_bytes, simulator_bytes
 from dagpool._env.options import EnvOptions
 from dagpool._env.spaces import (
     graph_observations,
@@ -58,6 +58,7 @@ class Engine:
         autoreset: str = "DISABLED",
         threads: int = 1,
         record_jobs: bool = False,
+        max_episode_steps: int | None = None,
         workload: _core.Workload | None = None,
     ) -> None:
         self.workload = workload or load_workload(options.workload_name)
@@ -72,6 +73,7 @@ class Engine:
             "autoreset": autoreset,
             "threads": threads,
             "record_jobs": record_jobs,
+            "max_episode_steps": max_episode_steps,
         }
         self._screen: Any = None
         self.num_envs = sum(part_sizes)
@@ -87,6 +89,7 @@ class Engine:
             options.job_info,
             self.padding,
             _core.Recording.EXECUTORS if options.render_mode else recording,
+            max_episode_steps,
         )
         # The pool is not interruptible, because that would leave half of a batch stepped.
         self.pool = _core.ThreadPool(threads, interruptible=False)
@@ -108,6 +111,7 @@ class Engine:
         return _core.Padding(self.workload, self.options.max_jobs, self.options.max_stages)
 
     def _check_memory(self, num_envs: int) -> None:
+        check_initial_jobs(self.options, self.workload)
         each = simulator_bytes(self.options, self.workload, self.options.num_initial_jobs)
         if self.padding:
             # This counts an observation, and the bounds that Gymnasium keeps for its space.

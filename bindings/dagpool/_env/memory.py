@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 
 from dagpool import _core
+from dagpool._base.text import size_text
 from dagpool._settings.env import ClusterSettings
 
 
@@ -24,6 +25,24 @@ def simulator_bytes(env: ClusterSettings, workload: _core.Workload, active_jobs:
     """Estimates one environment's bytes, with the slack that its tables have after growing."""
     stages_in_job = workload.num_stages / workload.num_templates
     return 2048 + 64 * env.num_executors + 256 * (stages_in_job + 1) * active_jobs
+
+
+def check_initial_jobs(env: ClusterSettings, workload: _core.Workload) -> None:
+    """Refuses at once an episode whose first jobs alone would pass the limit or fill the memory."""
+    jobs = min(env.num_initial_jobs, env.job_arrival_cap or _core.MAX_JOBS)
+    if jobs < 1000 or env.arrivals == "recorded":  # These are quick to play, or are in memory.
+        return
+    stages = jobs * float(np.bincount(workload.stages()["dag"]) @ workload.shares())
+    if stages > _core.MAX_ROWS:
+        raise ValueError(
+            f"num_initial_jobs: {jobs:,} jobs have about {stages:,.0f} stages, "
+            f"and the limit for the jobs active at once is {_core.MAX_ROWS:,}"
+        )
+    if (needed := simulator_bytes(env, workload, jobs)) > (free := free_host_bytes()):
+        raise ValueError(
+            f"num_initial_jobs: {jobs:,} jobs need about {size_text(needed)} of memory, "
+            f"and {size_text(free)} is free"
+        )
 
 
 def expected_jobs(env: ClusterSettings, workload: _core.Workload) -> float:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dagpool._env.spaces import field_units
+
 
 def to_pyg(obs: Mapping[str, Any]) -> Any:
     """Returns a `torch_geometric.data.Batch` of a graph for each environment, without copying.
@@ -33,8 +35,14 @@ def to_pyg(obs: Mapping[str, Any]) -> Any:
     batch._num_graphs = num_envs
     # Batch.from_data_list would have noted these, and batch[i] and to_data_list() need them.
     edge_ptr = torch.searchsorted(tensors["edge_index"][0].contiguous(), ptr)
-    batch._slice_dict = {"x": ptr, "edge_index": edge_ptr, "stage_mask": ptr, "job": ptr}
-    batch._slice_dict |= {"exec_mask": env_ptr, "supply": env_ptr}
+    slices = {"rows": ptr, "edges": edge_ptr, "jobs": env_ptr, "envs": torch.arange(num_envs + 1)}
+    # Arrays of offsets have no share for each graph; `job` says the same for one.
+    batch._slice_dict = {"job": ptr} | {
+        key: slices[unit]
+        for key, unit in field_units().items()
+        if key in tensors and not key.endswith("_ptr")
+    }
     batch._inc_dict = {key: ptr.new_zeros(num_envs) for key in batch._slice_dict}
     batch._inc_dict |= {"edge_index": ptr[:-1], "job": env_ptr[:-1]}
+    del batch._slice_dict["source_job"]  # Its -1 cannot be shifted like an index.
     return batch

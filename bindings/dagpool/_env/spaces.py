@@ -1,11 +1,15 @@
 """The Gymnasium spaces of the three forms of observation."""
 
 import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, concatenate, iterate
 
 from dagpool import _core
 
@@ -16,9 +20,21 @@ _VARIES = 2**40  # This stands for a size that differs between observations.
 class Ragged(spaces.Space[Any]):
     """Arrays or tensors of one type, whose size varies along the axes that are None."""
 
-    def __init__(self, sizes: tuple[int | None, ...], dtype: npt.DTypeLike) -> None:
+    # The arrays describe this many environments. Pickles of the first release lack both values.
+    num_envs = 1
+    grows_with_envs = False  # If so, each further environment adds 1 to the first size.
+
+    def __init__(
+        self,
+        sizes: tuple[int | None, ...],
+        dtype: npt.DTypeLike,
+        num_envs: int = 1,
+        grows_with_envs: bool = False,
+    ) -> None:
         super().__init__(None, np.dtype(dtype).type)
         self.sizes = sizes
+        self.num_envs = num_envs
+        self.grows_with_envs = grows_with_envs
 
     @property
     def is_np_flattenable(self) -> bool:
@@ -42,6 +58,38 @@ class Ragged(spaces.Space[Any]):
         return f"Ragged({self.sizes}, {self.dtype})"
 
 
+# Gymnasium's wrappers of observations cut a batch up key by key, change each environment's part,
+# and join the parts again. A packed array cannot be cut without the others, so each part is a token
+# for the whole. That serves the wrappers that only choose or rename keys.
+@dataclass(frozen=True)
+class _PackedBatch:
+    array: Any
+
+
+@batch_space.register(Ragged)
+def _batch_ragged(space: Ragged, n: int = 1) -> Ragged:
+    first, *others = space.sizes
+    if space.grows_with_envs and first is not None:
+        first += (n - 1) * space.num_envs
+    return Ragged((first, *others), str(space.dtype), n * space.num_envs, space.grows_with_envs)
+
+
+@iterate.register(Ragged)
+def _iterate_ragged(space: Ragged, items: Any) -> Iterator[_PackedBatch]:
+    return itertools.repeat(_PackedBatch(items), space.num_envs)
+
+
+@concatenate.register(Ragged)
+def _concatenate_ragged(_space: Ragged, items: Iterable[Any], _out: Any) -> Any:
+    whole = next(iter(items))
+    if not isinstance(whole, _PackedBatch):
+        raise ValueError(
+            "packed observations cannot be joined from those of single environments: use "
+            "dagpool.VectorEnv, and gymnasium.wrappers.vector.TransformObservation to change them"
+        )
+    return whole.array
+
+
 def pair_actions(
     num_executors: int, allow_decline: bool, num_envs: int | None = None
 ) -> spaces.Dict:
@@ -58,12 +106,31 @@ def pair_actions(
     )
 
 
+@functools.cache
+def field_units() -> dict[str, str]:
+    """Says what each packed array has an entry for: "envs", "jobs", "rows" or "edges"."""
+    sizes = {"envs": 100, "jobs": 200, "rows": 300, "edges": 400}
+    dimensions = _core.Dimensions(**sizes, executors=1, actions=0)
+    fields = _core.observation_fields(dimensions, padded=False, job_info=True)
+    return {
+        name: unit
+        for name, (_, shape, _, _) in fields.items()
+        for unit, size in sizes.items()
+        if max(shape) in (size, size + 1)  # An array of offsets has one more.
+    }
+
+
 def packed_observations(num_executors: int, job_info: bool, num_envs: int) -> spaces.Dict:
     dimensions = _core.Dimensions(num_envs, _VARIES, _VARIES, _VARIES, num_executors, 0)
     fields = _core.observation_fields(dimensions, padded=False, job_info=job_info)
     return spaces.Dict(
         {
-            name: Ragged(tuple(None if size >= _VARIES else size for size in shape), dtype)
+            name: Ragged(
+                tuple(None if size >= _VARIES else size for size in shape),
+                dtype,
+                num_envs,
+                field_units()[name] == "envs",
+            )
             for name, (dtype, shape, _, _) in fields.items()
         }
     )

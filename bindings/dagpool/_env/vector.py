@@ -59,6 +59,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             a kernel builds them.
         reuse_buffers: Lets each observation overwrite the last one of its part.
         threads: One for each core by default.
+        max_episode_steps: Truncates an episode after so many steps.
         env_cfg: The settings as spark-sched-sim's dictionary.
         **settings: Those of `Env`, and `observation` (`"packed"` or `"padded"`), `allow_decline`,
             `on_invalid`, `job_info`, `max_jobs`, `max_stages`, `on_overflow` and `render_mode`.
@@ -77,6 +78,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         device: Any = None,
         reuse_buffers: bool = False,
         threads: int | None = None,
+        max_episode_steps: int | None = None,
         env_cfg: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
@@ -105,6 +107,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             num_rollouts=self.num_rollouts,
             autoreset=self.autoreset_mode.name,
             threads=min(parse_threads(threads), self.num_envs),
+            max_episode_steps=parsers.optional(parsers.integer(1, 2**62))(
+                max_episode_steps, "max_episode_steps"
+            ),
         )
         self.num_executors = options.num_executors
         self.render_mode = options.render_mode
@@ -239,6 +244,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             return self._engine.render()
 
     def close_extras(self, **_: Any) -> None:
+        if os.getpid() != self._process:  # A forked child has no threads or window to close.
+            return
         with self._exclusive(any_sent=True):
             if self._background is not None:
                 self._background.shutdown()

@@ -13,6 +13,7 @@ from dagpool import _core
 from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.outcomes import Estimate, Outcomes, Values, episode_durations
+from dagpool._settings.arrivals import Arrivals
 from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
@@ -20,7 +21,7 @@ PERCENTILES = (50, 90, 99)
 
 @dataclass(frozen=True)
 class SchedulerResult:
-    """What one scheduler did in all episodes. Stalled episodes count in no statistic."""
+    """What one scheduler did in all episodes."""
 
     outcomes: Outcomes
     jobs: npt.NDArray[np.void]
@@ -31,21 +32,20 @@ class SchedulerResult:
         return np.repeat(of_episode, self.outcomes["jobs_arrived"])
 
     def job_ends(self) -> npt.NDArray[np.int64]:
-        """Returns when each job ended, in ms. An unfinished one ends with its episode."""
-        ends: npt.NDArray[np.int64] = self.for_each_job(self.outcomes["elapsed"])
+        """Returns when each job ended, in ms. An unfinished one ends where counting does."""
+        ends: npt.NDArray[np.int64] = self.for_each_job(self.outcomes["counted_elapsed"])
         np.minimum(ends, self.jobs["completion"], out=ends)
         return ends
 
     def job_durations(self) -> Values:
-        """Returns each job's duration in seconds, except in episodes that stalled."""
+        """Returns each job's duration in seconds."""
         durations: Values = (self.job_ends() - self.jobs["arrival"]) / 1000
-        return np.compress(self.for_each_job(self.outcomes["stalls"] == 0), durations)
+        return durations
 
     def makespans(self) -> Values:
-        """Returns when each episode's last job ended, in ms, or NaN for a stall."""
+        """Returns when each episode's last job ended, in ms."""
         counts = self.outcomes["jobs_arrived"]
-        last_ends = np.maximum.reduceat(self.job_ends(), counts.cumsum() - counts)
-        return np.where(self.outcomes["stalls"] > 0, np.nan, last_ends)
+        return np.maximum.reduceat(self.job_ends(), counts.cumsum() - counts).astype(float)
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,9 @@ class Comparison:
             "difference_s": difference.mean,
             "difference_stderr_s": difference.stderr,
             "difference_ci95_s": difference.interval,
-            "percentiles_s": {
-                str(rank): float(np.percentile(jobs, rank)) if jobs.size else None
-                for rank in PERCENTILES
-            },
+            "percentiles_s": {str(rank): float(np.percentile(jobs, rank)) for rank in PERCENTILES},
             "makespan_s": Estimate.of(makespans / 1000).mean,
-            "utilisation": Estimate.of(outcomes["busy_time"] / capacity).mean,
+            "utilisation": Estimate.of(outcomes["counted_busy_time"] / capacity).mean,
             "decisions": int(outcomes["decisions"].sum()),
             "stalled": int(outcomes["stalls"].sum()),
             "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
@@ -96,6 +93,7 @@ class Comparison:
         return {
             "workload": self.workload.name,
             "env": env,
+            "arrivals": dataclasses.asdict(Arrivals.of(self.env, self.workload)),
             "episodes": self.episodes,
             "seed": self.seed,
             "schedulers": {name: self._statistics(each) for name, each in self.results.items()},
@@ -113,9 +111,9 @@ class Comparison:
                     name,
                     _with_interval(own["mean_job_duration_s"], own["ci95_s"]),
                     "" if name == first else difference,
-                    *(_text(value, ".1f") for value in own["percentiles_s"].values()),
-                    _text(own["makespan_s"], ".0f"),
-                    _text(own["utilisation"], ".0%"),
+                    *(format(value, ".1f") for value in own["percentiles_s"].values()),
+                    format(own["makespan_s"], ".0f"),
+                    format(own["utilisation"], ".0%"),
                 ]
             )
             notes += _notes(name, own)
@@ -123,7 +121,9 @@ class Comparison:
             f"{self.episodes} episodes of the workload {self.workload.name} on "
             f"{self.env.num_executors} executors, seed {self.seed}. Seconds, +/- 95% confidence."
         )
-        return "\n".join([title, *aligned(rows), *notes])
+        return "\n".join(
+            [title, Arrivals.of(self.env, self.workload).to_text(), *aligned(rows), *notes]
+        )
 
     def write_jobs(self, path: Path) -> None:
         """Writes a CSV file with a row for each job."""
@@ -139,18 +139,15 @@ class Comparison:
                 outcome = result.outcomes[episode]
                 end = "truncated" if outcome["truncations"] else "terminated"
                 end = "stalled" if outcome["stalls"] else end
+                last = int(outcome["counted_elapsed"])
                 for job, (arrival, finish, dag) in enumerate(jobs.tolist()):
-                    done = ("", "") if finish == _core.NEVER else (finish, finish - arrival)
+                    done = (finish, finish - arrival) if finish <= last else ("", "")
                     yield as_text(name), episode, job, templates[dag], arrival, *done, end
 
 
-def _text(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
-def _with_interval(mean: float | None, interval: list[float] | None, sign: str = "") -> str:
+def _with_interval(mean: float, interval: list[float] | None, sign: str = "") -> str:
     spread = f" +/- {(interval[1] - interval[0]) / 2:.2f}" if interval else ""
-    return _text(mean, f"{sign}.2f") + spread
+    return format(mean, f"{sign}.2f") + spread
 
 
 def _notes(name: str, own: dict[str, Any]) -> list[str]:
@@ -159,10 +156,13 @@ def _notes(name: str, own: dict[str, Any]) -> list[str]:
         values = ",".join(f"{key}={value:g}" for key, value in own["parameters"].items())
         notes.append(f"{name} ran with {values}.")
     if own["stalled"]:
-        notes.append(f"{name} stalled in {own['stalled']} episodes, left out above.")
+        notes.append(
+            f"{name} stalled in {own['stalled']} episodes; unfinished jobs count as if one "
+            "executor had done the rest."
+        )
     if own["truncated"]:
         notes.append(
             f"{name} met the time limit in {own['truncated']} episodes; "
-            f"unfinished jobs count up to the end of the step that passed it."
+            "unfinished jobs count up to it."
         )
     return notes

@@ -1,4 +1,7 @@
-"""Statistics over the outcomes of rollouts, which are records of the engine's `Totals`."""
+"""Statistics over the outcomes of rollouts, which are records of the engine's `Totals`.
+
+They go by the counted times, which stop at a time limit and charge for a stall.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,19 +17,17 @@ Values = npt.NDArray[np.float64]
 class Estimate:
     """A mean with its standard error and its interval of 95% confidence.
 
-    The mean is None without any value, and the others are None with fewer than two.
+    The last two are None for a single value.
     """
 
-    mean: float | None
+    mean: float
     stderr: float | None
     interval: list[float] | None
 
     @staticmethod
     def of(values: Values) -> "Estimate":
-        """Estimates the mean of the values, leaving out NaN, which marks a stalled episode."""
-        values = values[~np.isnan(values)]
         if len(values) < 2:
-            return Estimate(float(values[0]) if len(values) else None, None, None)
+            return Estimate(float(values[0]), None, None)
         mean, stderr = float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values))
         margin = _student_quantile(len(values) - 1) * stderr
         return Estimate(mean, stderr, [mean - margin, mean + margin])
@@ -46,16 +47,15 @@ def _student_quantile(freedom: int) -> float:
 
 
 def episode_durations(outcomes: Outcomes) -> Values:
-    """Returns each episode's mean job duration in seconds, or NaN if a stall cut it short."""
-    durations = outcomes["job_time"] / outcomes["jobs_arrived"] / 1000
-    return np.where(outcomes["stalls"] > 0, np.nan, durations)
+    """Returns each episode's mean job duration in seconds."""
+    durations: Values = outcomes["counted_job_time"] / outcomes["jobs_arrived"] / 1000
+    return durations
 
 
 def pooled_duration(outcomes: Outcomes) -> float:
-    """Returns the mean duration in seconds over all jobs of rollouts that did not stall, or NaN."""
-    whole = outcomes[outcomes["stalls"] == 0]
-    jobs = int(whole["jobs_arrived"].sum())
-    return float(whole["job_time"].sum()) / jobs / 1000 if jobs else math.nan
+    """Returns the mean duration in seconds over all jobs, or NaN if none arrived."""
+    jobs = int(outcomes["jobs_arrived"].sum())
+    return float(outcomes["counted_job_time"].sum()) / jobs / 1000 if jobs else math.nan
 
 
 def average_num_jobs(outcomes: Outcomes) -> float:

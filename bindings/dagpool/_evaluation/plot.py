@@ -17,9 +17,8 @@ def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
     lines, labels = [], []
     for name, result in comparison.results.items():
         durations = result.job_durations()
-        if durations.size:
-            lines += axes.plot(np.maximum(np.quantile(durations, shares), 1e-3), shares)
-            labels.append(f"{name}: mean {durations.mean():.1f} s")
+        lines += axes.plot(np.maximum(np.quantile(durations, shares), 1e-3), shares)
+        labels.append(f"{name}: mean {durations.mean():.1f} s")
     axes.set(xscale="log", xlabel="job duration (s)", ylabel="share of jobs", ylim=(0, 1))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from dagpool import _core
 from dagpool._base.files import check_outputs
-from dagpool._env.memory import expected_jobs
+from dagpool._env.memory import check_initial_jobs, expected_jobs
 from dagpool._evaluation.comparison import Comparison, SchedulerResult
 from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
 from dagpool._evaluation.tuning import tuned
@@ -30,6 +30,7 @@ class EvalRequest:
     plot: Path | None = None
 
     def check_size(self, workload: _core.Workload, num_schedulers: int) -> None:
+        check_initial_jobs(self.settings.env, workload)
         jobs = expected_jobs(self.settings.env, workload) * self.episodes * num_schedulers
         if jobs > MAX_JOBS:
             raise ValueError(

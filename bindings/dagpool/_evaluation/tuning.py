@@ -1,9 +1,7 @@
 """Fits a heuristic's parameters to a scenario."""
 
 import dataclasses
-import math
-
-import numpy as np
+import functools
 
 from dagpool import _core
 from dagpool._evaluation.outcomes import episode_durations
@@ -17,14 +15,13 @@ _ROUNDS = ((16, 16), (64, 5), (256, 1))  # A round has its episodes, and how man
 def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
     """Returns the heuristic with its best parameters, on other episodes than the evaluation's."""
 
-    def cost(candidate: SchedulerSpec, count: int) -> float:
+    def cost(candidate: SchedulerSpec, count: int) -> tuple[int, float]:
         own = dataclasses.replace(evaluation, count=count, seed=_core.tuning_seed(evaluation.seed))
         outcomes = NativeRunner(candidate).play(own).outcomes
-        return float(np.nan_to_num(episode_durations(outcomes).mean(), nan=math.inf))
+        return int(outcomes["stalls"].sum()), float(episode_durations(outcomes).mean())
 
     grid = _core.tuning_grid(str(spec.heuristic), evaluation.env.native(evaluation.workload))
     candidates = [spec, *(dataclasses.replace(spec, parameters=each) for each in grid)]
     for episodes, survivors in _ROUNDS:
-        costs = [cost(candidate, episodes) for candidate in candidates]
-        candidates = [candidates[index] for index in np.argsort(costs, kind="stable")[:survivors]]
+        candidates = sorted(candidates, key=functools.partial(cost, count=episodes))[:survivors]
     return candidates[0]

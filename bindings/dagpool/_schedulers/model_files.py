@@ -9,10 +9,12 @@ import io
 import json
 import math
 import pickle
+import warnings
+import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.torch
@@ -27,6 +29,7 @@ FORMAT_VERSION = 3
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
 
+_IS_FOLDER = 0x10  # This bit is among a zip member's attributes.
 _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
 _HEAD_BLOCK = "stage_policy_network.mlp_score"
 
@@ -54,41 +57,90 @@ def model_to_safetensors(model: Model) -> bytes:
     """Returns the same tensors in the format that C++ reads, with host/api/files.cpp."""
     network = json.dumps(dataclasses.asdict(network_of(model.network)))
     metadata = {"dagpool_format": EXPORT_FORMAT, "network": network}
+    metadata["checksum"] = _checksum(network, model.weights)
     return safetensors.torch.save(_state_dict(model), metadata)
+
+
+def _checksum(network: str, weights: Weights) -> str:
+    """Safetensors have no checksum of their own. host/api/files.cpp computes the same one."""
+    parts = np.frombuffer(network.encode(), np.uint8), weights.view(np.uint32)
+    words = np.concatenate(parts, dtype=np.uint64)
+    return str(words @ np.arange(1, len(words) + 1, dtype=np.uint64))
 
 
 def load_model(path: Path, activations: NetworkSettings) -> Model:
     """Reads a model. `activations` hold if the file records none, as spark-sched-sim's do not."""
     try:
-        is_exported = path.suffix.lower() == EXPORT_SUFFIX
-        state, recorded = _read_exported(path) if is_exported else _read_state_dict(path)
-        assumed = NetworkSettings(
-            gnn_mlp_kwargs=activations.gnn_mlp_kwargs,
-            policy_mlp_kwargs=activations.policy_mlp_kwargs,
-        )
-        network = schema.update(recorded or assumed, _widths(state))
-        return Model(network, _flatten(state, network))
+        if path.suffix.lower() == EXPORT_SUFFIX:
+            return _load_exported(path)
+        state = _read_state_dict(path)
+        model = _model_of(state, _recorded_network(state) or _assumed_network(state, activations))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    # spark-sched-sim's files have torch's own record there. A copy into a new dict has neither.
+    if not hasattr(state, "_metadata"):
+        warnings.warn(
+            f"{path} has lost the record of its activations and feature scales, so Decima's scales "
+            "are assumed. If it had others, it will play worse: change the loaded state dict in "
+            "place before you save it, instead of copying it into a new dict",
+            stacklevel=1,
+        )
+    return model
 
 
-def _read_exported(path: Path) -> tuple[Mapping[str, torch.Tensor], NetworkSettings]:
+def _model_of(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Model:
+    network = schema.update(network, _widths(state))
+    return Model(network, _flatten(state, network))
+
+
+def _assumed_network(
+    state: Mapping[str, torch.Tensor], activations: NetworkSettings
+) -> NetworkSettings:
+    network = NetworkSettings(
+        gnn_mlp_kwargs=activations.gnn_mlp_kwargs, policy_mlp_kwargs=activations.policy_mlp_kwargs
+    )
+    extended = dataclasses.replace(network, architecture="extended")
+    first = f"{_GRAPH_BLOCK}.0.weight"
+    inputs = extended.native().tensor_shapes()[first][1:]
+    return extended if first in state and state[first].shape[1:] == inputs else network
+
+
+def _load_exported(path: Path) -> Model:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
             state = {name: file.get_tensor(name) for name in names}
     except safetensors.SafetensorError as error:
         raise ValueError(f"damaged, or not a safetensors file ({error})") from None
-    if not {"dagpool_format", "network"} <= metadata.keys():
+    if not {"dagpool_format", "network", "checksum"} <= metadata.keys():
         raise ValueError("it was not written by `dagpool export`")
     if metadata["dagpool_format"] != EXPORT_FORMAT:
         raise ValueError("its format needs a newer dagpool")
-    return state, schema.update(NetworkSettings(), json.loads(metadata["network"]))
+    model = _model_of(state, schema.update(NetworkSettings(), json.loads(metadata["network"])))
+    if metadata["checksum"] != _checksum(metadata["network"], model.weights):
+        raise ValueError("it is damaged: its checksum does not match")
+    return model
 
 
-def _read_state_dict(path: Path) -> tuple[Mapping[str, torch.Tensor], NetworkSettings | None]:
+def _verify_checksums(file: BinaryIO) -> None:
+    """Verifies the checksums in torch's zip archive, which torch writes but does not read."""
+    is_archive = file.read(2) == b"PK"  # Torch's older format has no checksums.
+    if is_archive:
+        with zipfile.ZipFile(file) as archive:
+            for member in archive.infolist():
+                if member.external_attr & _IS_FOLDER:  # Torch would leave its tensor unread.
+                    raise zipfile.BadZipFile(f"{member.filename} is marked as a folder")
+                if member.CRC != 0:  # Torch can be told to write none.
+                    with archive.open(member) as content:
+                        while content.read(1 << 20):
+                            pass
+    file.seek(0)
+
+
+def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
     with path.open("rb") as file:
         try:
+            _verify_checksums(file)
             state = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             # The message is ours, because torch's own advises loading the file unsafely.
@@ -105,7 +157,7 @@ def _read_state_dict(path: Path) -> tuple[Mapping[str, torch.Tensor], NetworkSet
         is_tensor = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
         if not (is_tensor and tensor.is_floating_point() and tensor.is_cpu):
             raise ValueError(f"not a state dict: {name} is not a tensor of floats")
-    return state, _recorded_network(state)
+    return state
 
 
 def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:

@@ -10,6 +10,7 @@ from typing import Any
 from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.files import version_of
+from dagpool._base.runs import warn_of_later_runs
 from dagpool._base.text import suggestion
 from dagpool._schedulers.model import Model
 from dagpool._settings.agent import NetworkSettings
@@ -69,6 +70,7 @@ def find_scheduler(
     if given:
         raise ValueError(f"a model has no parameter {next(iter(given))}; it has only greedy")
     if path.is_dir():  # The folder of a run or a checkpoint stands for its model.
+        warn_of_later_runs(path)
         path /= "model.pt"
     if not path.exists():
         hint = suggestion(text, [*_core.HEURISTICS, "pretrained", "a model file"])

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool._base.files import naming, write_file
+from dagpool._base.runs import folder_of_run
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import model_to_bytes
 from dagpool._settings.config import dump_settings, with_values
@@ -38,7 +39,7 @@ _CONTENTS = (
 def _claim(wanted: Path) -> Path:
     """Claims `wanted`, or if a run has been there, the first free folder run-N in it."""
     for number in itertools.count(1):
-        folder = wanted if number == 1 else wanted / f"run-{number}"
+        folder = folder_of_run(wanted, number)
         folder.mkdir(parents=True, exist_ok=True)
         if any((folder / name).exists() for name in _CONTENTS):
             continue

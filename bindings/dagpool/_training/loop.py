@@ -8,6 +8,7 @@ from dagpool._base.libtorch import native
 from dagpool._base.signals import saving_at_the_end
 from dagpool._base.text import size_text
 from dagpool._base.threads import single_threaded_torch
+from dagpool._settings.arrivals import Arrivals
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings, check_resumable
 from dagpool._training.artifacts import Artifacts
@@ -68,6 +69,7 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
     text = (
         f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
+        f"{Arrivals.of(session.settings.env, session.workload).to_text()}\n"
         f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
         f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
     )

@@ -5,8 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from dagpool._base.figures import saved_figure
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Returns round values on both sides of 1. A log axis alone has none between 1 and 2."""
+    locator = MaxNLocator(8, steps=[1, 2, 5, 10]) if high < 5 * low else LogLocator(subs=(1, 2, 5))
+    return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
 def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) -> None:
@@ -29,7 +36,7 @@ def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) ->
                 )
         axes.axhline(1, color="black", linewidth=0.8, label="fair")
         axes.set(xlabel="iteration", ylabel="mean job duration, over fair's", yscale="log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("{x:g}")
+        axes.set_yticks(ticks := _ticks(*axes.get_ylim()), [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)

@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from dagpool._base import parsers
 from dagpool._base.files import replacing
+from dagpool._base.runs import warn_of_later_runs
 from dagpool._schedulers.model import Weights
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings
@@ -148,6 +149,7 @@ def find_resumption(given: Path, may_start: bool) -> Resumption:
                 "give --resume a run's folder"
             )
         return Resumption(folder, _read(given, found[: found.index(given.absolute())]), found)
+    warn_of_later_runs(given)
     if found := checkpoints_of(given):
         return Resumption(given, _read(found[-1], found[:-1]), found)
     if (given / "model.pt").exists():

@@ -5,6 +5,7 @@ import dataclasses
 from dagpool import _core
 from dagpool._base import schema
 from dagpool._base.libtorch import native
+from dagpool._env.memory import check_initial_jobs
 from dagpool._schedulers.model import Model, Weights, network_of
 from dagpool._schedulers.model_files import load_model
 from dagpool._schedulers.spec import model_path
@@ -71,6 +72,8 @@ class Session:
             else Model(network_of(settings.agent), weights)
         )
         self.workload = load_workload(settings.env.workload_name)
+        for scenario in scenarios:
+            check_initial_jobs(scenario, self.workload)
         self.envs = [scenario.native(self.workload) for scenario in scenarios]
         self.pool = _core.ThreadPool(threads)
         self.architecture = self.model.network.native()
@@ -99,7 +102,7 @@ class Session:
             trainer, dataclasses.replace(settings.agent, **vars(self.model.network)), settings.env
         )
         self.num_sequences = sequences_by_scenario(trainer)
-        needs = check_size(trainer, sizes, budget, self.ranks)
+        needs = check_size(trainer, sizes, budget, self.ranks, is_resumed=weights is not None)
         self.memory_bytes = sum(needs)
 
         # Each scenario has a store of its own, with its share of the memory, on the one network.

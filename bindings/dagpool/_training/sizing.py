@@ -117,7 +117,11 @@ def with_device_defaults(
 
 
 def check_size(
-    trainer: TrainerSettings, sizes: list[RolloutSize], budget: MemoryBudget, ranks: Ranks
+    trainer: TrainerSettings,
+    sizes: list[RolloutSize],
+    budget: MemoryBudget,
+    ranks: Ranks,
+    is_resumed: bool,
 ) -> list[float]:
     """Refuses an iteration that cannot fit, and returns each scenario's bytes on this rank."""
     sequences = sequences_by_scenario(trainer)
@@ -135,9 +139,15 @@ def check_size(
         ("GPU memory", budget.gpu_working + on_gpu, budget.gpu),
     ):
         if needed > free:
+            advice = (
+                "resume the run with more memory, or start a new one from its model "
+                "(agent.state_dict_path) with a lower"
+                if is_resumed
+                else "lower"
+            )
             raise ValueError(
                 f"an iteration of {sum(counts):,} rollouts needs about {size_text(needed)} "
-                f"of {where}, and {size_text(free)} can be used: lower trainer.num_sequences "
+                f"of {where}, and {size_text(free)} can be used: {advice} trainer.num_sequences "
                 f"or trainer.num_rollouts, or shorten the rollouts with trainer.rollout_duration"
             )
     if max(counts) > _core.MAX_ENVIRONMENTS:

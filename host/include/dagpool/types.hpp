@@ -48,6 +48,18 @@ struct Totals {
   int64_t stalls = 0;       // episodes that ended because the scheduler left all executors idle
   int64_t truncations = 0;  // episodes that the time limit ended
 
+  // The three times again, as comparisons of schedulers must count them. They stop at the time
+  // limit itself, which the last step may have passed. After a stall they go on for as long as one
+  // executor would need for the work that is left, so that stalling never pays.
+  Time counted_elapsed = 0;
+  double counted_job_time = 0;
+  double counted_busy_time = 0;
+
+  // In seconds, as `dagpool eval` reports it.
+  [[nodiscard]] double mean_job_duration() const {
+    return counted_job_time / static_cast<double>(jobs_arrived) / 1000;
+  }
+
   void add(const Totals& other, int32_t times = 1) {
     decisions += times * other.decisions;
     observation_bytes += times * other.observation_bytes;
@@ -59,6 +71,9 @@ struct Totals {
     jobs_completed += times * other.jobs_completed;
     stalls += times * other.stalls;
     truncations += times * other.truncations;
+    counted_elapsed += times * other.counted_elapsed;
+    counted_job_time += times * other.counted_job_time;
+    counted_busy_time += times * other.counted_busy_time;
   }
   bool operator==(const Totals&) const = default;
 };

@@ -1,0 +1,58 @@
+"""How fast a scenario's jobs arrive, as reports state it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dagpool import _core
+from dagpool._settings.env import ClusterSettings
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The rate and the load. One of them is given, and the other follows from it."""
+
+    job_arrival_rate: float
+    load: float
+    given: Literal["job_arrival_rate", "load", "recorded"]
+
+    @staticmethod
+    def of(env: ClusterSettings, workload: _core.Workload) -> "Arrivals":
+        if env.arrivals == "recorded":
+            return Arrivals._recorded(env, workload)
+        rate = env.arrival_rate(workload)
+        if env.job_arrival_cap == env.num_initial_jobs or rate == 0:
+            return Arrivals(0, 0, "job_arrival_rate")
+        if env.load is not None:
+            return Arrivals(rate, env.load, "load")
+        return Arrivals(rate, rate * workload.mean_work / env.num_executors, "job_arrival_rate")
+
+    @staticmethod
+    def _recorded(env: ClusterSettings, workload: _core.Workload) -> "Arrivals":
+        recorded = workload.recorded_arrivals()[: env.job_arrival_cap]
+        later = recorded[env.num_initial_jobs :]
+        if len(later) == 0 or later["time"][-1] == 0:
+            return Arrivals(0, 0, "recorded")
+        stages = workload.stages()
+        work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
+        rate = len(later) / int(later["time"][-1])
+        load = rate * float(work[recorded["dag"]].mean()) / env.num_executors
+        return Arrivals(rate, load, "recorded")
+
+    def to_text(self) -> str:
+        if self.job_arrival_rate == 0:
+            return "All jobs arrive at time 0."
+        gap = np.format_float_positional(
+            1 / self.job_arrival_rate / 1000, 3, fractional=False, trim="-"
+        )
+        facts = f"A job arrives every {gap} s on average (rate {self.job_arrival_rate:.3g} per ms)"
+        load = f"a load of {self.load:.3g}"
+        if self.given == "recorded":
+            return f"{facts}, as recorded, which makes {load}."
+        if self.given == "job_arrival_rate":
+            return f"{facts}, which makes {load}."
+        return (
+            f"{facts}. That follows from {load}, so more executors bring more jobs, "
+            "unless you set env.job_arrival_rate."
+        )
