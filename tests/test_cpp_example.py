@@ -34,9 +34,13 @@ def test_cpp_and_python_play_the_same_episodes(exported):
     assert expected["exported"] == expected["model"] != expected["fair"]
 
 
-def test_cpp_names_a_model_that_is_cut_short_or_not_exported(exported):
+def test_cpp_names_a_model_that_is_damaged_or_not_exported(exported):
     Path("short.safetensors").write_bytes(exported.read_bytes()[:-100])
+    flipped = bytearray(exported.read_bytes())
+    flipped[-400] ^= 1
+    Path("flipped.safetensors").write_bytes(flipped)
     for model, cause in [
+        ("flipped.safetensors", "checksum"),
         ("short.safetensors", "cut short"),
         (ROOT / "bindings/dagpool/data/pretrained.pt", "dagpool export"),
         ("absent.safetensors", "No such file"),

@@ -97,20 +97,20 @@ def test_a_class_by_name_from_the_working_directory(dagpool_command, monkeypatch
     assert "has no Other" in dagpool_command.error(*SMALL, "--scheduler", "my_rule:Other")
 
 
-def test_stalled_episodes_are_reported_and_left_out():
+def test_stalled_episodes_are_reported_and_charged():
     schedulers = {"=fair": "fair", "stalls": StallsOnce}
     Path("link.csv").symlink_to("jobs.csv")
     result = dagpool.evaluate(schedulers, episodes=3, job_arrival_cap=2, csv="link.csv")
     ours = result["schedulers"]["stalls"]
-    assert (ours["stalled_episodes"], ours["difference_s"]) == ([1], 0)
+    assert ours["stalled_episodes"] == [1]
+    assert ours["difference_s"] > 0
 
     with Path("jobs.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [row["scheduler"] for row in rows] == ["'=fair"] * 6 + ["stalls"] * 6
     assert [(row["episode_end"], row["duration_ms"]) for row in rows[8:10]] == [("stalled", "")] * 2
     whole = [int(row["duration_ms"]) for row in rows[6:8] + rows[10:]]
-    assert ours["mean_job_duration_s"] == pytest.approx(np.mean(whole) / 1000)
-    assert ours["percentiles_s"]["50"] == pytest.approx(np.median(whole) / 1000)
+    assert ours["percentiles_s"]["99"] > max(whole) / 1000
 
 
 @pytest.mark.parametrize(

@@ -282,3 +282,18 @@ def test_a_runs_configuration_repeats_it(dagpool_command):
     np.testing.assert_array_equal(
         weights("artifacts/model.pt"), weights("artifacts/run-2/model.pt")
     )
+
+
+@pytest.mark.parametrize("character", "\u3000\xa0\u200c\u200d\u202f\u200f\xad")
+def test_a_name_may_have_any_languages_spaces_and_joiners(character):
+    name = f"a{character}b"
+    content = {"templates": [{"name": name, "stages": [{"tasks": 1, "duration_ms": 5}]}]}
+    dagpool.Workload(content).save("named.json")
+    assert dagpool.Env("named.json").template_names == [name]
+
+
+@pytest.mark.parametrize("character", "\n\x1b\x85\u2028\u202e\u2066")
+def test_a_name_may_not_garble_a_line(character):
+    template = {"name": f"a{character}b", "stages": [{"tasks": 1, "duration_ms": 5}]}
+    with pytest.raises(ValueError, match="printable"):
+        dagpool.Workload({"templates": [template]})

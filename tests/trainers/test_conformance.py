@@ -20,7 +20,7 @@ BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "bui
 ON_GPU = bool(os.environ.get("DAGPOOL_TEST_GPU"))
 sys.path.insert(0, str(BUILD))
 REPLAY = importlib.import_module("replay_gpu" if ON_GPU else "replay_emulated")
-# The kernels are those that this processor can run. "wide" is the AVX-512 source, which runs on any.
+# The kernels are those that this processor can run. "wide", the AVX-512 source, runs on any.
 VERSIONS = ["torch", *REPLAY.kernel_names(), *["torch-cuda"] * ON_GPU]
 
 

@@ -18,7 +18,5 @@ def warn_of_later_runs(folder: Path) -> None:
         if (match := re.fullmatch("run-([0-9]+)", path.parent.name))
     ]
     if numbers:
-        warnings.warn(
-            f"taking the first run in {folder}; the latest is {folder_of_run(folder, max(numbers))}",
-            stacklevel=1,
-        )
+        latest = folder_of_run(folder, max(numbers))
+        warnings.warn(f"taking the first run in {folder}; the latest is {latest}", stacklevel=1)

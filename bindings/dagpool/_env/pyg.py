@@ -44,5 +44,5 @@ def to_pyg(obs: Mapping[str, Any]) -> Any:
     }
     batch._inc_dict = {key: ptr.new_zeros(num_envs) for key in batch._slice_dict}
     batch._inc_dict |= {"edge_index": ptr[:-1], "job": env_ptr[:-1]}
-    del batch._slice_dict["source_job"]  # Its -1 cannot be shifted like an index.
+    batch._inc_dict["source_job"] = env_ptr[:-1] * (tensors["source_job"] >= 0)
     return batch
