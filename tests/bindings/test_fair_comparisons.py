@@ -124,7 +124,7 @@ def test_reports_state_the_rate_and_the_load(dagpool_command):
 
 
 def test_the_load_of_recorded_arrivals_is_stated():
-    arrivals = [{"time_ms": time, "template": "job"} for time in (0, 1000, 4000)]
+    arrivals = [(time, "job") for time in (0, 1000, 4000)]
     workload = dagpool.Workload({**FOUR_TASKS.to_dict(), "arrivals": arrivals})
     results = dagpool.evaluate("fair", workload, episodes=1, arrivals="recorded", num_executors=4)
     assert results["arrivals"] == {"job_arrival_rate": 0.0005, "load": 0.5, "given": "recorded"}
