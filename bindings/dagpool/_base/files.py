@@ -4,7 +4,8 @@ import contextlib
 import csv
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+import secrets
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -19,17 +20,39 @@ def naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> contextlib.AbstractContextManager[Path]:
     """Yields a file to write that then takes the place of `path`, so no one finds a part of it."""
-    target = path.resolve()  # A link's target is replaced, not the link.
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    return _writing(path, Path.replace)
+
+
+def creating(path: Path) -> contextlib.AbstractContextManager[Path]:
+    """Is like `replacing`, but never replaces: of two that write one path, the second fails."""
+    return _writing(path, _move_if_free)
+
+
+def _move_if_free(partial: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(partial)  # Unlike a rename, this fails if the name is taken.
+    except OSError:
+        # The name is taken, or the file system has no hard links. Claiming it tells which.
+        try:
+            target.touch(exist_ok=False)
+        except FileExistsError:
+            raise ValueError(f"{target} exists by now, and is kept: choose another name") from None
+        partial.replace(target)
+
+
+@contextlib.contextmanager
+def _writing(path: Path, move: Callable[[Path, Path], object]) -> Iterator[Path]:
+    target = path.resolve()  # A link's target is written, not the link.
+    # Threads, and processes in different containers, can have the same process id.
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with naming(path):
             yield partial
             with partial.open("rb") as file:
                 os.fsync(file)  # Otherwise a power cut could leave the new name on an empty file.
-            partial.replace(target)
+            move(partial, target)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from dagpool import _core
-from dagpool._base.files import check_new, check_outputs, write_file
+from dagpool._base.files import check_new, check_outputs, creating
 from dagpool._base.parsers import choice, integer, number
 from dagpool._base.threads import parse_threads
 from dagpool._benchmark.cases import CaseGrid, run_benchmark
@@ -71,7 +71,8 @@ def _run(given: argparse.Namespace) -> None:
     result = run_benchmark(grid, method)
     show(result, given.json)
     if given.output:
-        write_file(given.output, json.dumps(result.to_json(), indent=2) + "\n")
+        with creating(given.output) as partial:
+            partial.write_text(json.dumps(result.to_json(), indent=2) + "\n")
     if given.plot:
         from dagpool._benchmark.plot import plot_benchmark  # matplotlib is slow to import.
 

@@ -1,6 +1,7 @@
 """`dagpool workload` imports a workload, or shows what one holds."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 from dagpool._base.files import check_new, check_outputs
@@ -41,9 +42,15 @@ def add_to(commands: Commands) -> None:
     add_json_option(command)
 
 
+def _check_not_input(output: Path, inputs: Iterable[Path]) -> None:
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise ValueError(f"{output} exists, and is an input of this command: choose another name")
+
+
 def _import(given: argparse.Namespace) -> None:
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
+    _check_not_input(given.output, given.paths)
     check_new(given.output)
     tally = import_jobs(given.paths, given.max_jobs, quiet=False)
     tally.save(given.output)
@@ -52,6 +59,8 @@ def _import(given: argparse.Namespace) -> None:
 
 def _show(given: argparse.Namespace) -> None:
     check_outputs(None, given.plot)
+    if given.plot:
+        _check_not_input(given.plot, [Path(given.workload).expanduser()])
     if given.template and not (given.plot and len(given.template) <= _MOST_DRAWN):
         raise ValueError(f"--template picks up to {_MOST_DRAWN} templates for --plot")
     workload, file = load_workload(given.workload), find_workload_file(given.workload)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dagpool import _core
-from dagpool._base.files import replacing
+from dagpool._base.files import creating
 from dagpool._workloads.file import Workload
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
@@ -124,8 +124,8 @@ class Tally:
         return Workload._from_json("".join(self._file_parts()).encode())
 
     def save(self, path: Path) -> None:
-        """Writes the file without building the workload, which takes several times the memory."""
-        with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        """Writes a new file without building the workload, which takes several times the memory."""
+        with creating(path) as partial, partial.open("w", encoding="utf-8") as file:
             file.writelines(self._file_parts())
 
     def _file_parts(self) -> Iterator[str]:
