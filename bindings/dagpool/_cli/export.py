@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from dagpool._base.files import check_new, write_file
+from dagpool._base.files import check_new, creating
 from dagpool._cli.arguments import Commands, add_command, add_option
 from dagpool._schedulers.spec import find_scheduler
 from dagpool._settings.config import load_settings
@@ -33,4 +33,5 @@ def _run(given: argparse.Namespace) -> None:
         raise ValueError(f"{given.model} is a heuristic, which C++ has by that name")
     if reason := model.why_kernels_cannot_run:
         raise ValueError(f"C++ could not run {given.model}: {reason}")
-    write_file(given.output, model_to_safetensors(model))
+    with creating(given.output) as partial:
+        partial.write_bytes(model_to_safetensors(model))

@@ -43,6 +43,7 @@ def add_to(commands: Commands) -> None:
 
 
 def _check_not_input(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuses an output that is one of the inputs under any name."""
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} exists, and is an input of this command: choose another name")
 

@@ -1,0 +1,106 @@
+"""Makes up Spark event logs, and imports them."""
+
+import json
+from pathlib import Path
+
+from dagpool._workloads.importing import import_jobs
+
+SQL = "org.apache.spark.sql.execution.ui.SparkListenerSQLExecution"
+
+
+def event(name, **fields):
+    return {"Event": f"SparkListener{name}", **{k.replace("_", " "): v for k, v in fields.items()}}
+
+
+def job_start(job, time, stages, execution=None):
+    """A stage is (id, tasks, last RDD, parents)."""
+    infos = [
+        {"Stage ID": id, "Number of Tasks": tasks, "RDD Info": [{"RDD ID": rdd}], "Parent IDs": up}
+        for id, tasks, rdd, up in stages
+    ]
+    properties = {} if execution is None else {"spark.sql.execution.id": str(execution)}
+    return event(
+        "JobStart", Job_ID=job, Submission_Time=time, Stage_Infos=infos, Properties=properties
+    )
+
+
+def job_end(job, time, result="JobSucceeded"):
+    return event("JobEnd", Job_ID=job, Completion_Time=time, Job_Result={"Result": result})
+
+
+def task(stage, index, launch, finish, reason="Success", attempt=0):
+    info = {"Index": index, "Launch Time": launch, "Finish Time": finish, "Executor ID": "secret"}
+    return event(
+        "TaskEnd",
+        Stage_ID=stage,
+        Stage_Attempt_ID=attempt,
+        Task_End_Reason={"Reason": reason},
+        Task_Info=info,
+    )
+
+
+EVENTS = [
+    event("LogStart", Spark_Version="2.4.8"),
+    event("ExecutorAdded", Executor_ID="secret", Executor_Info={"Total Cores": 4}),
+    event("EnvironmentUpdate", Spark_Properties={"spark.task.cpus": "2", "user": "secret"}),
+    {"Event": f"{SQL}Start", "executionId": 7, "description": "SELECT secret"},
+    job_start(0, 1000, [(0, 4, 10, [])], 7),
+    task(0, 1, 1001, 1101),
+    task(0, 2, 1099, 1119),  # launched before the driver stamped the end of the one above
+    task(0, 3, 1119, 1125, "ExceptionFailure"),
+    task(0, 3, 1125, 1155),
+    task(0, 0, 1000, 1200),
+    task(0, 0, 1160, 1201, "TaskKilled"),
+    job_end(0, 1200),
+    {"Event": f"{SQL}Start", "executionId": 8, "rootExecutionId": 7},
+    job_start(1, 1300, [(1, 4, 10, []), (2, 2, 11, [1])], 8),  # stage 1 is stage 0, skipped
+    task(2, 0, 1300, 1340),
+    task(2, 0, 1300, 1340, "Resubmitted"),
+    task(2, 1, 1340, 1390),
+    task(2, 0, 1390, 1999, attempt=1),
+    job_end(1, 2000),
+    {"Event": f"{SQL}End", "executionId": 8},
+    {"Event": f"{SQL}End", "executionId": 7},
+    job_start(2, 3000, [(3, 1, 12, [])]),
+    task(3, 0, 3000, 3010, "ExceptionFailure"),
+    job_end(2, 3010, "JobFailed"),
+    job_start(3, 4000, [(4, 1, 13, [])]),
+    task(4, 0, 4000, 4070),
+    job_end(3, 4070),
+]
+EXPECTED = {
+    "format": 1,
+    "env": {"moving_delay": 0, "warmup_delay": 0, "num_executors": 2},
+    "templates": [
+        {
+            "name": "app1/sql7",
+            "stages": [
+                {
+                    "parents": [],
+                    "tasks": 4,
+                    "duration_ms": {"2": {"fresh": [200, 100], "rest": [20, 30]}},
+                },
+                {"parents": [0], "tasks": 2, "duration_ms": {"1": {"first": [40], "rest": [50]}}},
+            ],
+        },
+        {
+            "name": "app1/job3",
+            "stages": [{"parents": [], "tasks": 1, "duration_ms": {"1": {"fresh": [70]}}}],
+        },
+    ],
+    "arrivals": [[0, 0], [3000, 1]],
+}
+
+
+def log(events=EVENTS):
+    return "".join(json.dumps(each) + "\n" for each in events).encode()
+
+
+def imported(*paths, max_jobs=100):
+    tally = import_jobs([Path(path) for path in paths], max_jobs, quiet=True)
+    return tally.workload().to_dict(), tally.to_json()
+
+
+def imported_bytes(content, **options):
+    Path("log").write_bytes(content)
+    return imported("log", **options)
