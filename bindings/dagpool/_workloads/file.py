@@ -11,6 +11,7 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._base.files import write_file
+from dagpool._workloads import tpch, traces
 
 _IN_MEMORY = "(in memory)"
 
@@ -52,8 +53,14 @@ class Workload:
 
     def _build(self, source: bytes, name: str) -> None:
         self._source = source
-        self._native, env = _core.read_workload(_as_utf8(source), name)
-        self._env: dict[str, float] = dict(env)
+        utf8 = _as_utf8(source)
+        self._is_traces = traces.is_marked(utf8)
+        self._env: dict[str, float] = {}
+        if self._is_traces:
+            self._native = traces.read(utf8, name)
+        else:
+            self._native, env = _core.read_workload(utf8, name)
+            self._env.update(env)
 
     @classmethod
     def _from_json(cls, source: bytes, name: str = _IN_MEMORY) -> "Workload":
@@ -63,8 +70,16 @@ class Workload:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Workload":
-        """Reads a workload file."""
-        path = Path(path).expanduser()
+        """Reads a workload file, a folder of traces, `"synthetic"` or `"tpch"`.
+
+        The result gives the same episodes and defaults as that path or name does in `workload=`.
+        """
+        word = path.lower() if isinstance(path, str) and not Path(path).is_file() else None
+        if word == "synthetic":
+            return cls._from_json(traces.encode("synthetic"))
+        path = tpch.default_folder() if word == "tpch" else Path(path).expanduser()
+        if path.is_dir():
+            return cls._from_json(traces.encode(tpch.read_templates(path)), str(path.resolve()))
         with path.open("rb") as file:
             return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), str(path.absolute()))
 

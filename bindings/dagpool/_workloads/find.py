@@ -8,7 +8,7 @@ from dagpool import _core
 from dagpool._base.files import version_of
 from dagpool._base.parsers import text
 from dagpool._base.text import suggestion
-from dagpool._workloads import tpch
+from dagpool._workloads import tpch, traces
 from dagpool._workloads.file import Workload
 
 WorkloadName = str | os.PathLike[str] | Workload | None
@@ -19,7 +19,13 @@ def is_built_in(name: WorkloadName) -> bool:
 
 
 def find_workload_file(name: WorkloadName) -> Workload | None:
-    """Returns the workload in a file, or None for a built-in one or a folder of traces."""
+    """Returns a workload whose defaults follow its file, or None for one that keeps Decima's."""
+    workload = _with_content(name)
+    return workload if workload and not workload._is_traces else None
+
+
+def _with_content(name: WorkloadName) -> Workload | None:
+    """Returns the workload in memory or in a file, or None for a built-in one or a folder."""
     if isinstance(name, Workload):
         return name
     if is_built_in(name):
@@ -30,17 +36,12 @@ def find_workload_file(name: WorkloadName) -> Workload | None:
 
 def load_workload(name: WorkloadName) -> _core.Workload:
     """Loads any workload. It never changes, so environments on the same files share one."""
-    if file := find_workload_file(name):
-        return file._native
+    if workload := _with_content(name):
+        return workload._native
     if name is None or (isinstance(name, str) and name.lower() == "synthetic"):
-        return _synthetic()
+        return traces.synthetic()
     if isinstance(name, str) and name.lower() == "tpch":
-        folder = Path("data/tpch")
-        if not folder.is_dir():
-            # pooch is slow to import, and seldom needed.
-            from dagpool._workloads.download import fetch_tpch
-
-            folder = fetch_tpch()
+        folder = tpch.default_folder()
     else:
         folder = Path(text(name, "workload")).expanduser()
         if not folder.is_dir():
@@ -49,11 +50,6 @@ def load_workload(name: WorkloadName) -> _core.Workload:
 
     paths = [path for query in tpch.find_queries(folder) for path in tpch.files_of(*query)]
     return _read(folder.resolve(), tuple(map(version_of, paths)))
-
-
-@functools.cache
-def _synthetic() -> _core.Workload:
-    return _core.synthetic_workload()
 
 
 @functools.lru_cache(maxsize=4)

@@ -8,12 +8,21 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
-from dagpool._workloads import npy
-
-LADDER = (5, 10, 20, 40, 50, 60, 80, 100)
+from dagpool._workloads import npy, traces
+from dagpool._workloads.traces import Stage, Template, Waves
 
 _FILE_NAME = re.compile(r"(adj_mat|task_duration)_(\d+)\.npy")
 _WAVES = ("fresh_durations", "first_wave", "rest_wave")
+
+
+def default_folder() -> Path:
+    """Returns the folder that the name `tpch` stands for, which may need a download."""
+    if (folder := Path("data/tpch")).is_dir():
+        return folder
+    # pooch is slow to import, and seldom needed.
+    from dagpool._workloads.download import fetch_tpch
+
+    return fetch_tpch()
 
 
 def find_queries(folder: Path) -> list[tuple[Path, int]]:
@@ -37,9 +46,12 @@ def files_of(size: Path, query: int) -> tuple[Path, Path]:
 
 
 def read_workload(folder: Path) -> _core.Workload:
+    return traces.build(read_templates(folder), str(folder))
+
+
+def read_templates(folder: Path) -> list[Template]:
     reader = _Reader()
-    templates = [reader.template(size, query) for size, query in find_queries(folder)]
-    return _core.Workload(str(folder), LADDER, templates)
+    return [reader.template(size, query) for size, query in find_queries(folder)]
 
 
 def _read_parents(path: Path) -> list[list[int]]:
@@ -73,7 +85,7 @@ class _Reader:
         # Durations are counted, because a small pickle can name one long list many times.
         self._num_durations = 0
 
-    def template(self, size: Path, query: int) -> _core.TemplateSpec:
+    def template(self, size: Path, query: int) -> Template:
         matrix_path, durations_path = files_of(size, query)
         parents = _read_parents(matrix_path)
         stages = npy.load_dict(durations_path)
@@ -86,9 +98,9 @@ class _Reader:
             self._stage(own, stages[index], f"{durations_path}: stage {index}")
             for index, own in enumerate(parents)
         ]
-        return _core.TemplateSpec(f"{size.name}/{query}", specs)
+        return Template(f"{size.name}/{query}", specs)
 
-    def _stage(self, parents: list[int], stage: Any, where: str) -> _core.StageSpec:
+    def _stage(self, parents: list[int], stage: Any, where: str) -> Stage:
         fresh, first_wave, rest = (self._by_level(stage, wave, where) for wave in _WAVES)
         if not first_wave:
             raise ValueError(f"{where}: first_wave has no level")
@@ -101,8 +113,8 @@ class _Reader:
             # An empty list borrows that of the level below.
             first = _without_fresh(first_wave.get(level, []), fresh.get(level, [])) or first
             self._count(first, where)
-            levels[level] = _core.Measurement(fresh.get(level, []), first, rest.get(level, []))
-        return _core.StageSpec(parents, num_tasks, levels)
+            levels[level] = Waves(fresh.get(level, []), first, rest.get(level, []))
+        return Stage(parents=parents, tasks=num_tasks, duration_ms=levels)
 
     def _by_level(self, stage: Any, wave: str, where: str) -> dict[int, list[int]]:
         lists = stage.get(wave) if isinstance(stage, dict) else None
