@@ -10,109 +10,22 @@ import pytest
 import dagpool
 from dagpool._workloads.importing import import_jobs
 from dagpool._workloads.importing.streams import zstd
-from support.fuzzing import damaged_bytes, damaged_value
+from support.fuzzing import damaged_bytes, damaged_value, with_value
+from support.spark_logs import (
+    EVENTS,
+    EXPECTED,
+    SQL,
+    event,
+    imported,
+    imported_bytes,
+    job_end,
+    job_start,
+    log,
+    task,
+)
 
 # Written by bench/spark_replay.py. Its paths, environment and updates of plans are taken out.
 OWN_LOG = Path(__file__).parent / "data/spark_joins.zstd"
-SQL = "org.apache.spark.sql.execution.ui.SparkListenerSQLExecution"
-
-
-def event(name, **fields):
-    return {"Event": f"SparkListener{name}", **{k.replace("_", " "): v for k, v in fields.items()}}
-
-
-def job_start(job, time, stages, execution=None):
-    """A stage is (id, tasks, last RDD, parents)."""
-    infos = [
-        {"Stage ID": id, "Number of Tasks": tasks, "RDD Info": [{"RDD ID": rdd}], "Parent IDs": up}
-        for id, tasks, rdd, up in stages
-    ]
-    properties = {} if execution is None else {"spark.sql.execution.id": str(execution)}
-    return event(
-        "JobStart", Job_ID=job, Submission_Time=time, Stage_Infos=infos, Properties=properties
-    )
-
-
-def job_end(job, time, result="JobSucceeded"):
-    return event("JobEnd", Job_ID=job, Completion_Time=time, Job_Result={"Result": result})
-
-
-def task(stage, index, launch, finish, reason="Success", attempt=0):
-    info = {"Index": index, "Launch Time": launch, "Finish Time": finish, "Executor ID": "secret"}
-    return event(
-        "TaskEnd",
-        Stage_ID=stage,
-        Stage_Attempt_ID=attempt,
-        Task_End_Reason={"Reason": reason},
-        Task_Info=info,
-    )
-
-
-EVENTS = [
-    event("LogStart", Spark_Version="2.4.8"),
-    event("ExecutorAdded", Executor_ID="secret", Executor_Info={"Total Cores": 4}),
-    event("EnvironmentUpdate", Spark_Properties={"spark.task.cpus": "2", "user": "secret"}),
-    {"Event": f"{SQL}Start", "executionId": 7, "description": "SELECT secret"},
-    job_start(0, 1000, [(0, 4, 10, [])], 7),
-    task(0, 1, 1001, 1101),
-    task(0, 2, 1099, 1119),  # launched before the driver stamped the end of the one above
-    task(0, 3, 1119, 1125, "ExceptionFailure"),
-    task(0, 3, 1125, 1155),
-    task(0, 0, 1000, 1200),
-    task(0, 0, 1160, 1201, "TaskKilled"),
-    job_end(0, 1200),
-    {"Event": f"{SQL}Start", "executionId": 8, "rootExecutionId": 7},
-    job_start(1, 1300, [(1, 4, 10, []), (2, 2, 11, [1])], 8),  # stage 1 is stage 0, skipped
-    task(2, 0, 1300, 1340),
-    task(2, 0, 1300, 1340, "Resubmitted"),
-    task(2, 1, 1340, 1390),
-    task(2, 0, 1390, 1999, attempt=1),
-    job_end(1, 2000),
-    {"Event": f"{SQL}End", "executionId": 8},
-    {"Event": f"{SQL}End", "executionId": 7},
-    job_start(2, 3000, [(3, 1, 12, [])]),
-    task(3, 0, 3000, 3010, "ExceptionFailure"),
-    job_end(2, 3010, "JobFailed"),
-    job_start(3, 4000, [(4, 1, 13, [])]),
-    task(4, 0, 4000, 4070),
-    job_end(3, 4070),
-]
-EXPECTED = {
-    "format": 1,
-    "env": {"moving_delay": 0, "warmup_delay": 0, "num_executors": 2},
-    "templates": [
-        {
-            "name": "app1/sql7",
-            "stages": [
-                {
-                    "parents": [],
-                    "tasks": 4,
-                    "duration_ms": {"2": {"fresh": [200, 100], "rest": [20, 30]}},
-                },
-                {"parents": [0], "tasks": 2, "duration_ms": {"1": {"first": [40], "rest": [50]}}},
-            ],
-        },
-        {
-            "name": "app1/job3",
-            "stages": [{"parents": [], "tasks": 1, "duration_ms": {"1": {"fresh": [70]}}}],
-        },
-    ],
-    "arrivals": [[0, 0], [3000, 1]],
-}
-
-
-def log(events=EVENTS):
-    return "".join(json.dumps(each) + "\n" for each in events).encode()
-
-
-def imported(*paths, max_jobs=100):
-    tally = import_jobs([Path(path) for path in paths], max_jobs, quiet=True)
-    return tally.workload().to_dict(), tally.to_json()
-
-
-def imported_bytes(content, **options):
-    Path("log").write_bytes(content)
-    return imported("log", **options)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +80,7 @@ def test_our_own_log_replays_in_the_time_that_spark_took():
     assert replayed == pytest.approx(report["recorded_mean_job_duration_s"], rel=0.15)
 
 
+@pytest.mark.slow
 def test_default_training_passes_fair():
     workload = dagpool.import_workload(OWN_LOG)
     short = {"trainer": {"num_iterations": 20, "device": "cpu"}}
@@ -207,30 +121,150 @@ def test_a_cut_zstd_frame_is_reported():
     assert report["notes"] == ["log is cut off after line 21"]
 
 
-def test_a_log_beside_its_packed_copy_counts_once():
-    Path("app").write_bytes(log())
-    Path("app.zstd").write_bytes(zstd.compress(log()))
-    content, report = imported(".")
-    assert (content, report["notes"]) == (EXPECTED, ["Skipped app.zstd: app stands for it"])
-    Path("app").rename("app.lz4").write_bytes(b"LZ4Block")
-    assert imported(".")[0] == EXPECTED
+def execution(*inside, **outcome):
+    start, end = {"Event": f"{SQL}Start"}, {"Event": f"{SQL}End", **outcome}
+    return [{**start, "executionId": 0}, *inside, {**end, "executionId": 0}]
 
 
-def test_a_history_folder():
-    rolling = Path("history/eventlog_v2_app")
-    rolling.mkdir(parents=True)
-    for number in range(14):  # 10 sorts before 2 as text
-        (rolling / f"events_{number + 1}_app").write_bytes(log(EVENTS[2 * number : 2 * number + 2]))
-    (rolling / "appstatus_app.inprogress").touch()
-    (rolling / ".events_1_app.crc").write_text("crc")
-    Path("history/other.lz4").write_bytes(b"LZ4Block....")
-    content, report = imported("history", rolling)
-    assert content == EXPECTED
-    [note] = report["notes"]
-    assert "other.lz4: compressed with lz4" in note
+def cancelling(message):
+    """One query's jobs. The second is cancelled with one task done, and the third goes on."""
+    cancelled = job_end(1, 1001, "JobFailed")
+    cancelled["Job Result"]["Exception"] = {"Message": message}
+    return [
+        job_start(0, 0, [(0, 1, 0, [])], 0),
+        job_start(1, 0, [(1, 3, 1, [])], 0),
+        task(1, 0, 0, 400),
+        task(0, 0, 0, 1000),
+        job_end(0, 1000),
+        event("StageCompleted", Stage_Info={**stage_info(1), "Failure Reason": message}),
+        cancelled,
+        task(1, 1, 400, 1002, "TaskKilled"),
+        job_start(2, 1002, [(2, 1, 0, []), (3, 1, 2, [2])], 0),
+        task(3, 0, 1002, 2000),
+        job_end(2, 2000),
+    ]
 
-    (rolling / "events_4_app").unlink()
-    assert imported(rolling)[0]["templates"] == EXPECTED["templates"][1:]
+
+def stage_info(id, tasks=1):
+    return {"Stage ID": id, "Number of Tasks": tasks}
+
+
+REPLANNED = "Job 1 cancelled Adaptive query execution has replanned the query"
+
+
+@pytest.mark.parametrize(
+    ("message", "outcome"), [("Job 1 cancelled", {"errorMessage": ""}), (REPLANNED, {})]
+)
+def test_a_query_that_succeeds_is_kept_though_one_of_its_jobs_is_cancelled(message, outcome):
+    content, report = imported_bytes(log(execution(*cancelling(message), **outcome)))
+    stages = content["templates"][0]["stages"]
+    assert [(own["parents"], own["tasks"]) for own in stages] == [([], 1), ([], 1), ([0], 1)]
+    assert (report["dropped"], report["notes"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("message", "outcome"), [("Job 1 cancelled", {}), (REPLANNED, {"errorMessage": "failed"})]
+)
+def test_a_cancelled_query_is_dropped_unless_it_is_known_to_have_succeeded(message, outcome):
+    with pytest.raises(ValueError, match="Dropped 1: it failed or was cancelled"):
+        imported_bytes(log(execution(*cancelling(message), **outcome)))
+
+
+ONE_JOB = [job_start(0, 0, [(0, 1, 0, [])]), task(0, 0, 0, 1000), job_end(0, 1000)]
+
+
+@pytest.mark.parametrize("settings_first", [True, False])
+@pytest.mark.parametrize(
+    ("cores", "gpus", "cpus_of_task", "gpus_of_task", "slots"),
+    [(3, 0, 2, 0, 2), (16, 1, 1, 0.25, 8), (16, 2, 1, 0.4, 8), (16, 3, 1, 2, 2), (4, 0, 1, 1, 8)],
+)
+def test_slots_are_counted_in_each_executor(
+    settings_first, cores, gpus, cpus_of_task, gpus_of_task, slots
+):
+    info = {"Total Cores": cores, "Resources": {"gpu": {"addresses": ["0"] * gpus}}}
+    size = {"spark.task.cpus": cpus_of_task, "spark.task.resource.gpu.amount": str(gpus_of_task)}
+    start = [event("ExecutorAdded", Executor_ID=id, Executor_Info=info) for id in "12"]
+    start.insert(0 if settings_first else 2, event("EnvironmentUpdate", Spark_Properties=size))
+    assert imported_bytes(log(start + ONE_JOB))[0]["env"]["num_executors"] == slots
+
+
+@pytest.mark.parametrize(
+    ("amounts", "notes"), [({"cpus": 4}, 1), ({"gpu": 1}, 1), ({"cpus": 1}, 0)]
+)
+def test_a_resource_profile_with_tasks_of_another_size_gets_a_note(amounts, notes):
+    requests = {name: {"Amount": amount} for name, amount in amounts.items()}
+    profile = event("ResourceProfileAdded", Resource_Profile_Id=1, Task_Resource_Requests=requests)
+    job = with_value(ONE_JOB, 0, "Stage Infos", 0, "Resource Profile Id", to=1)
+    report = imported_bytes(log([profile, *job]))[1]
+    assert ["a resource profile" in note for note in report["notes"]] == [True] * notes
+
+
+def test_applications_that_share_a_pool_get_a_note():
+    for cores in (1, 10):
+        added = event("ExecutorAdded", Executor_ID="1", Executor_Info={"Total Cores": cores})
+        Path(f"app{cores}").write_bytes(log([added, *ONE_JOB]))
+    [note] = imported(".")[1]["notes"]
+    assert "2 applications share one pool of 11 slot(s)" in note
+    assert "its own 1 to 10" in note
+
+
+CHAIN = [
+    job_start(0, 0, [(0, 1, 0, []), (1, 1, 1, [0]), (2, 1, 2, [1])]),
+    *(task(id, 0, id, id + 1) for id in range(3)),
+    job_end(0, 3),
+]
+
+
+def without(events, *keys):
+    return json.loads(
+        json.dumps(events), object_hook=lambda own: {k: own[k] for k in own if k not in keys}
+    )
+
+
+@pytest.mark.parametrize(
+    ("events", "reason"),
+    [
+        (
+            with_value(CHAIN, 2, to=event("StageCompleted", Stage_Info=stage_info(1))),
+            "all tasks of a stage that ran",
+        ),
+        (without(CHAIN, "Parent IDs"), "the Parent IDs of its stages"),
+        (without(CHAIN, "Submission Time", "Completion Time"), "the times or stages of its jobs"),
+        (
+            [event("JobStart", Job_ID=0, Stage_IDs=[0, 1, 2]), *CHAIN[1:]],
+            "the times or stages of its jobs, as those of Spark 1.2",
+        ),
+    ],
+)
+def test_a_query_that_the_log_does_not_describe_is_dropped_for_what_it_lacks(events, reason):
+    with pytest.raises(ValueError, match=rf"in log\nDropped 1: the log lacks {reason}.*$"):
+        imported_bytes(log(events))
+
+
+def sharing(*before):
+    """The second job lists the first one's stage as a parent."""
+    second = job_start(1, 1, [(0, 1, 0, []), (1, 1, 1, [0])])
+    after = [each for each in ONE_JOB if each not in before]
+    return [*before, second, *after, task(1, 0, 1000, 2000), job_end(1, 2000)]
+
+
+@pytest.mark.parametrize(
+    ("events", "notes"),
+    [
+        (CHAIN[:2] + CHAIN[3:], 1),
+        (with_value(CHAIN, 0, "Stage Infos", 2, "Parent IDs", to=[7]), 1),
+        (without(EVENTS, "RDD Info"), 1),
+        (sharing(ONE_JOB[0]), 1),
+        (sharing(*ONE_JOB[:2]), 0),
+        (sharing(*ONE_JOB), 0),
+        (without(ONE_JOB, "Parent IDs"), 0),
+        (CHAIN[:1] + CHAIN[3:], 0),
+    ],
+    ids=["lost", "unlisted", "no RDDs", "shared", "done", "reused", "alone", "skipped"],
+)
+def test_an_edge_that_may_be_lost_gets_a_note(events, notes):
+    report = imported_bytes(log(events))[1]
+    assert ["1 kept stage(s) may lack an edge" in own for own in report["notes"]] == [True] * notes
 
 
 def test_max_jobs_keeps_the_earliest():
@@ -239,27 +273,7 @@ def test_max_jobs_keeps_the_earliest():
     assert report["dropped_by_reason"]["later than the first --max-jobs"] == 1
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"\x82SNAPPY\0", "snappy, which dagpool does not read. Have Spark write logs with spark."),
-        (b"ZV\1", "spark.eventLog.compression.codec=zstd"),
-        (b"", "log: empty"),
-        (b"hello", "neither a Spark event log nor"),
-        (log(EVENTS[:3]), "no usable job in log"),
-    ],
-)
-def test_what_cannot_be_imported_leaves_no_file(dagpool_command, content, message):
-    Path("log").write_bytes(content)
-    assert message in dagpool_command.error("workload", "import", "log", "-o", "w.json")
-    assert not Path("w.json").exists()
-
-
-def test_no_file_is_overwritten(dagpool_command):
-    Path("log").write_bytes(log())
-    assert "log exists" in dagpool_command.error("workload", "import", "log", "-o", "log")
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("before", [[], [job_start(10**6, 0, [])]], ids=["idle", "always busy"])
 def test_memory_does_not_grow_with_the_log(before):
     def peak(jobs):
@@ -275,6 +289,7 @@ def test_memory_does_not_grow_with_the_log(before):
     assert peak(5000) < peak(1000) + 30_000
 
 
+@pytest.mark.slow
 def test_fuzzed_logs_give_a_workload_or_a_message():
     rng, outcomes = random.Random(0), set()
     for turn in range(900):

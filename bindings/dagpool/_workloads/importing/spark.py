@@ -1,9 +1,11 @@
 """Follows the events of a Spark log, and hands each query to the tally when it is over."""
 
+from collections import Counter
+
 from dagpool._workloads.importing import spark_events as events
 from dagpool._workloads.importing.sources import Source, part_number
 from dagpool._workloads.importing.spark_query import Query, Stage
-from dagpool._workloads.importing.spark_slots import Attempt, Slots
+from dagpool._workloads.importing.spark_slots import Attempt, Slots, TaskSize
 from dagpool._workloads.importing.streams import Progress
 from dagpool._workloads.importing.tally import Application, Tally
 
@@ -12,7 +14,29 @@ from dagpool._workloads.importing.tally import Application, Tally
 _MOST_WAITING = 100_000
 _MOST_OVER = 500  # They also stop waiting when this many queries wait for them.
 
+# These are reasons to drop a query.
 _DAMAGED = "a part of its log is damaged or missing"
+_FAILED = "it failed or was cancelled"
+_TOO_OLD = "the log lacks the times or stages of its jobs, as those of Spark 1.2 and before do"
+_NO_PARENTS = "the log lacks the Parent IDs of its stages, as those of Spark 1.3 and before do"
+_NO_TASKS = "the log lacks all tasks of a stage that ran"
+
+# These are notes, each of which follows a count.
+_SHORT = (
+    "kept stage(s) have fewer tasks than Spark planned, because it reused earlier output or lost "
+    "events"
+)
+_STRAYS = (
+    "task(s) are left out, because the log lacks the start of their job, or they ended after it"
+)
+_LOST_PARENT = (
+    "kept stage(s) may lack an edge, because a parent ran as part of another query, or the log "
+    "does not show where it ran"
+)
+_OTHER_SIZE = (
+    "kept stage(s) have a resource profile whose tasks take other cores or GPUs than a slot has. "
+    "Each task takes one slot all the same, so more or fewer run at once than did on Spark"
+)
 
 
 def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) -> None:
@@ -29,22 +53,14 @@ def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) 
         for event in events.read_events(part, progress):
             log.handle(event)
     log.finish()
-    if log.num_short:
-        tally.note(
-            f"{source.parts[0]}: {log.num_short:,} kept stage(s) have fewer tasks than Spark "
-            "planned, because it reused earlier output or lost events"
-        )
-    if log.num_strays:
-        tally.note(
-            f"{source.parts[0]}: {log.num_strays:,} task(s) are left out, because the log lacks "
-            "the start of their job, or they ended after it"
-        )
+    for text, count in log.doubts.items():
+        if count:
+            tally.note(f"{source.parts[0]}: {count:,} {text}")
 
 
 class _Log:
     def __init__(self, name: str, tally: Tally) -> None:
-        self.num_strays = 0
-        self.num_short = 0
+        self.doubts: Counter[str] = Counter()  # The keys are the notes above.
         self._name = name
         self._tally = tally
         self._after_gap = False
@@ -52,10 +68,12 @@ class _Log:
         self._started_since_gap: set[int] | None = None
         self._application = Application()
         self._slots = Slots()
+        self._profiles: dict[int, events.ProfileAdded] = {}
         # Each SQL execution that has started and not ended has its root here.
         self._roots: dict[int, int] = {}
         self._by_execution: dict[int, Query] = {}
-        self._jobs: dict[int, Query] = {}  # Each running job has its query here.
+        # Each running job has its query and its stages here.
+        self._jobs: dict[int, tuple[Query, list[Stage]]] = {}
         # These are the stages of the queries not yet handed on.
         self._stages: dict[int, Stage] = {}
         self._open: dict[Query, None] = {}
@@ -78,6 +96,8 @@ class _Log:
                 self._start_job(event)
             case events.JobEnd():
                 self._end_job(event)
+            case events.StageCompleted():
+                self._end_stage(event.stage)
             case events.ExecutionStart():
                 self._roots[event.id] = event.root
                 if self._started_since_gap is not None:
@@ -85,11 +105,14 @@ class _Log:
             case events.ExecutionEnd():
                 self._end_execution(event)
             case events.ExecutorAdded():
-                self._slots.add_executor(event.id, max(event.info.cores, 0))
+                self._slots.add_executor(event.id, event.info)
             case events.ExecutorRemoved():
                 self._slots.remove_executor(event.id)
             case events.EnvironmentUpdate():
-                self._slots.task_cpus = event.properties.task_cpus
+                given = event.properties
+                self._slots.set_task_size(TaskSize(given.task_cpus, given.task_gpus))
+            case events.ProfileAdded():
+                self._profiles[event.id] = event
             case events.ApplicationStart():  # In logs that were joined, ids begin again.
                 self.finish()
             case events.Unreadable():
@@ -117,26 +140,35 @@ class _Log:
         query = None if root is None else self._by_execution.get(root)
         if query is None:
             name = f"job{job.id}" if root is None else f"sql{root}"
-            query = Query(f"{self._name}/{name}", root, job.time)
+            query = Query(f"{self._name}/{name}", root, job.time or 0)
             self._open[query] = None
             if root is not None:
                 self._by_execution[root] = query
                 if self._started_since_gap is not None and root not in self._started_since_gap:
                     query.spoil(_DAMAGED)
-        query.arrival = min(query.arrival, job.time)
+        query.arrival = min(query.arrival, job.time or 0)
         query.active_jobs += 1
-        self._jobs[job.id] = query
-        for info in job.stages:
-            stage = query.list_stage(info)
-            # A stage that two running queries share is the earlier one's.
-            if info.id not in self._stages or not self._stages[info.id].query.active_jobs:
-                self._stages[info.id] = stage
+
+        listed = job.stages or [events.StageInfo(id, num_tasks=0) for id in job.stage_ids]
+        if job.time is None or job.stages is None:
+            query.spoil(_TOO_OLD)
+        elif len(listed) > 1 and any(info.parents is None for info in listed):
+            query.spoil(_NO_PARENTS)
+        self._jobs[job.id] = query, [self._list_stage(query, info) for info in listed]
+
+    def _list_stage(self, query: Query, info: events.StageInfo) -> Stage:
+        stage, earlier = query.list_stage(info), self._stages.get(info.id)
+        if earlier is None or not earlier.query.active_jobs:
+            self._stages[info.id] = stage
+        elif earlier is not stage:  # A stage that two running queries share is the earlier one's.
+            stage.shared = stage.shared or (earlier, len(earlier.done))
+        return stage
 
     def _end_task(self, end: events.TaskEnd) -> None:
         reason, task = end.reason.reason, end.task
         stage = self._stages.get(end.stage)
         if stage is None:
-            self.num_strays += reason == "Success"
+            self.doubts[_STRAYS] += reason == "Success"
         elif reason != "Resubmitted":
             # A resubmission repeats an earlier attempt, whose output is lost.
             counts = reason == "Success" and stage.counts(end)
@@ -144,20 +176,32 @@ class _Log:
             if len(self._waiting) >= _MOST_WAITING:
                 self._hand_on()
 
+    def _end_stage(self, outcome: events.StageOutcome) -> None:
+        stage = self._stages.get(outcome.id)
+        if stage and outcome.failure is None and outcome.num_tasks > 0 and not stage.done:
+            stage.query.spoil(_NO_TASKS)
+
     def _end_job(self, job: events.JobEnd) -> None:
-        if query := self._jobs.pop(job.id, None):
-            query.active_jobs -= 1
-            query.end = max(query.end, job.time)
-            if job.result.result != "JobSucceeded":
-                query.spoil("it failed or was cancelled")
-            self._close_if_over(query)
+        if job.id not in self._jobs:
+            return
+        query, stages = self._jobs.pop(job.id)
+        query.active_jobs -= 1
+        query.end = max(query.end, job.time or 0)
+        if job.time is None:
+            query.spoil(_TOO_OLD)
+        if job.result.result != "JobSucceeded":
+            query.has_failed_job |= query.execution is None or not _was_replanned(job.result)
+            for stage in stages:
+                stage.abandoned = True
+        self._close_if_over(query)
 
     def _end_execution(self, end: events.ExecutionEnd) -> None:
         self._roots.pop(end.id, None)
         if query := self._by_execution.get(end.id):
             if end.error:
-                query.spoil("it failed or was cancelled")
+                query.spoil(_FAILED)
             query.execution_ended = True
+            query.execution_succeeded = end.error == ""
             self._close_if_over(query)
 
     def _close_if_over(self, query: Query) -> None:
@@ -167,6 +211,9 @@ class _Log:
             self._hand_on()
 
     def _close(self, query: Query) -> None:
+        # Adaptive execution cancels the jobs that a new plan does not need, and goes on.
+        if query.has_failed_job and not query.execution_succeeded:
+            query.spoil(_FAILED)
         del self._open[query]
         if query.execution is not None:
             del self._by_execution[query.execution]
@@ -181,9 +228,7 @@ class _Log:
             if query.problem or not stages:
                 self._tally.drop(query.problem or "it ran no task", query.name)
             else:
-                self.num_short += sum(
-                    0 < len(each.done) < each.size for each in query.stages.values()
-                )
+                self._count_doubts(query)
                 span = query.arrival, max(query.end, query.arrival)
                 self._tally.offer(query.name, stages, span, self._application)
             self._slots.forget(query)
@@ -192,3 +237,23 @@ class _Log:
                     del self._stages[id]
             query.stages.clear()
         self._over.clear()
+
+    def _count_doubts(self, query: Query) -> None:
+        self.doubts[_LOST_PARENT] += query.count_lost_parents()
+        for stage in query.stages_that_ran():
+            self.doubts[_SHORT] += len(stage.done) < stage.size and not stage.abandoned
+            self.doubts[_OTHER_SIZE] += not self._fills_a_slot(stage.profile)
+
+    def _fills_a_slot(self, profile: int) -> bool:
+        """Says whether a resource profile's tasks have the size of the default profile's."""
+        if profile <= 0 or profile not in self._profiles:
+            return profile <= 0
+        amounts = {name: own.amount for name, own in self._profiles[profile].for_task.items()}
+        usual = self._slots.task_size
+        return TaskSize(amounts.get("cpus", usual.cpus), amounts.get("gpu", 0)) == usual
+
+
+def _was_replanned(result: events.JobResult) -> bool:
+    """Says whether a job's end names adaptive execution as the one that cancelled it."""
+    message = (result.failure and result.failure.message) or ""
+    return "cancelled" in message and "adaptive query execution" in message.lower()

@@ -19,6 +19,7 @@ MAX_LINE_BYTES = 64 << 20
 
 _Time = Annotated[int, msgspec.Meta(ge=0, le=_core.MAX_TIME)]  # A time is in ms since 1970.
 _Id = Annotated[int, msgspec.Meta(ge=-1, le=2**62)]
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Rdd(Struct):
@@ -28,8 +29,19 @@ class Rdd(Struct):
 class StageInfo(Struct):
     id: _Id = field(name="Stage ID")
     num_tasks: _Id = field(name="Number of Tasks")
-    parents: list[_Id] = field(name="Parent IDs", default_factory=list)
+    parents: list[_Id] | None = field(name="Parent IDs", default=None)
     rdds: list[Rdd] = field(name="RDD Info", default_factory=list)
+    profile: _Id = field(name="Resource Profile Id", default=0)
+
+
+class StageOutcome(Struct):
+    id: _Id = field(name="Stage ID")
+    num_tasks: _Id = field(name="Number of Tasks")
+    failure: str | None = field(name="Failure Reason", default=None)
+
+
+class StageCompleted(Struct):
+    stage: StageOutcome = field(name="Stage Info")
 
 
 class Properties(Struct):
@@ -39,19 +51,26 @@ class Properties(Struct):
 
 class JobStart(Struct):
     id: _Id = field(name="Job ID")
-    time: _Time = field(name="Submission Time")
-    stages: list[StageInfo] = field(name="Stage Infos")
+    # Early releases of Spark 1 log no time, and only the ids of the stages.
+    time: _Time | None = field(name="Submission Time", default=None)
+    stages: list[StageInfo] | None = field(name="Stage Infos", default=None)
+    stage_ids: list[_Id] = field(name="Stage IDs", default_factory=list)
     properties: Properties | None = field(name="Properties", default=None)
+
+
+class Failure(Struct):
+    message: str | None = field(name="Message", default=None)
 
 
 class JobResult(Struct):
     result: str = field(name="Result")
+    failure: Failure | None = field(name="Exception", default=None)
 
 
 class JobEnd(Struct):
     id: _Id = field(name="Job ID")
-    time: _Time = field(name="Completion Time")
     result: JobResult = field(name="Job Result")
+    time: _Time | None = field(name="Completion Time", default=None)
 
 
 class TaskInfo(Struct):
@@ -73,8 +92,13 @@ class TaskEnd(Struct):
     stage_attempt: _Id = field(name="Stage Attempt ID", default=0)
 
 
+class Resource(Struct):
+    addresses: list[str] = field(default_factory=list)
+
+
 class ExecutorInfo(Struct):
     cores: _Id = field(name="Total Cores")
+    resources: dict[str, Resource] = field(name="Resources", default_factory=dict)
 
 
 class ExecutorAdded(Struct):
@@ -88,6 +112,16 @@ class ExecutorRemoved(Struct):
 
 class SparkProperties(Struct):
     task_cpus: Annotated[float, msgspec.Meta(ge=0.001)] = field(name="spark.task.cpus", default=1)
+    task_gpus: _Amount = field(name="spark.task.resource.gpu.amount", default=0)
+
+
+class Request(Struct):
+    amount: _Amount = field(name="Amount")
+
+
+class ProfileAdded(Struct):
+    id: _Id = field(name="Resource Profile Id")
+    for_task: dict[str, Request] = field(name="Task Resource Requests", default_factory=dict)
 
 
 class EnvironmentUpdate(Struct):
@@ -96,7 +130,7 @@ class EnvironmentUpdate(Struct):
 
 class ExecutionEnd(Struct):
     id: _Id = field(name="executionId")
-    # We use only whether there is one.
+    # This is empty after a success. Before Spark 3.4 it is absent, whatever the outcome.
     error: str | None = field(name="errorMessage", default=None)
 
 
@@ -138,10 +172,12 @@ _DECODERS: dict[bytes, Callable[[bytes], Event]] = {
         for name, kind in {
             b"ApplicationStart": ApplicationStart,
             b"EnvironmentUpdate": EnvironmentUpdate,
+            b"ResourceProfileAdded": ProfileAdded,
             b"ExecutorAdded": ExecutorAdded,
             b"ExecutorRemoved": ExecutorRemoved,
             b"JobStart": JobStart,
             b"JobEnd": JobEnd,
+            b"StageCompleted": StageCompleted,
             b"TaskEnd": TaskEnd,
             b"SQLExecutionEnd": ExecutionEnd,
         }.items()

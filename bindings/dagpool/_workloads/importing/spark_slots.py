@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dagpool._workloads.importing.spark_events import ExecutorInfo
 from dagpool._workloads.importing.spark_query import Query, Stage
 
 
@@ -15,6 +16,23 @@ class Attempt(NamedTuple):
     executor: str
     stage: Stage
     counts: bool  # A failed attempt does not count, but it still takes a slot and warms it.
+
+
+class TaskSize(NamedTuple):
+    """What one task takes of its executor."""
+
+    cpus: float = 1
+    gpus: float = 0
+
+    def slots_in(self, executor: ExecutorInfo) -> int:
+        """Counts the tasks that fit in an executor. What is left over serves no other's tasks."""
+        slots = max(int(executor.cores / self.cpus), 0)
+        gpu = executor.resources.get("gpu")
+        if not (self.gpus and gpu and gpu.addresses):
+            return slots
+        count = len(gpu.addresses)
+        # A fraction is a share of one GPU, so it cannot be made up from two.
+        return int(min(slots, count * (1 / self.gpus // 1) if self.gpus < 1 else count / self.gpus))
 
 
 @dataclass(eq=False)
@@ -60,35 +78,42 @@ class _InUse:
 
 class Slots:
     def __init__(self) -> None:
-        self.task_cpus = 1.0
+        self.task_size = TaskSize()
         self.most = 0  # This is the most slots that there were at one time.
-        self._cores: dict[str, int] = {}
-        self._live: dict[str, int] = {}
-        self._live_cores = 0
-        self._most_cores = 0
+        self._known: dict[str, ExecutorInfo] = {}
+        self._live: dict[str, int] = {}  # Each executor that is still there has its slots here.
+        self._num_live = 0
+        self._most_live = 0
         self._executors: defaultdict[str, _Executor] = defaultdict(_Executor)
         self._in_use: defaultdict[Query, _InUse] = defaultdict(_InUse)
         self._serial = itertools.count()
 
-    def add_executor(self, id: str, cores: int) -> None:
+    def set_task_size(self, size: TaskSize) -> None:
+        """Counts the slots again, because a log may list executors before its settings."""
+        if size != self.task_size:
+            self.task_size = size
+            self._live = {id: size.slots_in(self._known[id]) for id in self._live}
+            self._most_live = self._num_live = sum(self._live.values())
+
+    def add_executor(self, id: str, info: ExecutorInfo) -> None:
         self.remove_executor(id)
-        self._cores[id] = self._live[id] = cores
-        self._live_cores += cores
-        self._most_cores = max(self._most_cores, self._live_cores)
+        self._known[id] = info
+        self._live[id] = self.task_size.slots_in(info)
+        self._num_live += self._live[id]
+        self._most_live = max(self._most_live, self._num_live)
 
     def remove_executor(self, id: str) -> None:
-        self._live_cores -= self._live.pop(id, 0)
+        self._num_live -= self._live.pop(id, 0)
 
     def forget(self, query: Query) -> None:
         self._in_use.pop(query, None)
 
     def place(self, attempts: list[Attempt]) -> None:
         """Adds each duration to its stage, in the wave that its slot's last task gives."""
-        self.most = max(self.most, self._slots_in(self._most_cores))
+        self.most = max(self.most, self._most_live)
         for launch, finish, executor_id, stage, counts in sorted(attempts, key=lambda a: a.launch):
             executor = self._executors[executor_id]
-            capacity = self._slots_in(self._cores.get(executor_id, 0)) or float("inf")
-            slot = executor.take(launch, capacity)
+            slot = executor.take(launch, self._capacity(executor_id))
             if counts:
                 stage.add(_wave(slot.last, stage), finish - launch)
             slot.last = stage
@@ -98,8 +123,10 @@ class Slots:
             stage.level = max(stage.level, self._in_use[stage.query].add(launch, entry))
             self.most = max(self.most, stage.level)
 
-    def _slots_in(self, cores: int) -> int:
-        return int(cores / self.task_cpus)
+    def _capacity(self, id: str) -> float:
+        """Returns an executor's slots. They have no bound if the log does not describe it."""
+        info = self._known.get(id)
+        return self._live.get(id) or (info and self.task_size.slots_in(info)) or float("inf")
 
 
 def _wave(before: Stage | None, stage: Stage) -> str:

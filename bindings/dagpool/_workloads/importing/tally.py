@@ -93,7 +93,19 @@ class Tally:
 
     def notes(self) -> list[str]:
         more = self._num_notes - len(self._notes)
-        return self._notes + [f"And {more:,} more such notes."] * (more > 0)
+        return self._notes + [f"And {more:,} more such notes."] * (more > 0) + self._pooling()
+
+    def _pooling(self) -> list[str]:
+        """Notes that a workload has one pool of executors, where each application had its own."""
+        slots = [own.slots for own in {job.application for job in self._kept} if own]
+        if len(slots) < 2:
+            return []
+        each = f"{min(slots):,}" + f" to {max(slots):,}" * (min(slots) < max(slots))
+        return [
+            f"The jobs of {len(slots):,} applications share one pool of "
+            f"{_most_slots(self._kept):,} slot(s), the most that they had at once. On Spark each "
+            f"had its own {each}: to keep those, import one application at a time"
+        ]
 
     def losses(self) -> list[str]:
         lines = []
