@@ -2,6 +2,7 @@ import gzip
 import io
 import random
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ ROWS = """\
 J10_1_2_Stg4,2,j_dag,1,Terminated,90000,90050,100,0.5
 task_QUJD==,7,j_flat,10,Terminated,80000,80000,,
 M1,1200,j_dag,1,Terminated,90000,90010,100,0.5
-MergeTask,1,j_flat,10,Terminated,80001,80004,50,0.2
+MergeTask,1,j_flat,10,Terminated,80001,80004,100,0.2
 R2_1_,3,j_dag,1,Terminated,90000,90030,100,0.5
 R3_10,1,j_dag,1,Terminated,90000,90040,100,0.5
 M1_2,1,j_cycle,1,Terminated,5,6,100,0.5
@@ -57,12 +58,13 @@ def imported(content, max_jobs=100):
     return tally.workload().to_dict(), tally
 
 
-def archive(content):
+def archive(content, name="../batch_task.csv", **others):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
-        member = tarfile.TarInfo("../batch_task.csv")
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
+        for own_name, own in {**others, name: content}.items():
+            member = tarfile.TarInfo(own_name)
+            member.size = len(own)
+            tar.addfile(member, io.BytesIO(own))
     return buffer.getvalue()
 
 
@@ -81,6 +83,8 @@ def numbers_as(form):
         PLAIN,
         gzip.compress(PLAIN),
         archive(PLAIN),
+        archive(archive(PLAIN), "batch_task.tar.gz"),
+        saved(lambda row: row[:7]),
         PLAIN.replace(b"\n", b"\r"),
         PLAIN + b"\n,,,,,,,,\n\n" + ROWS[0].encode(),
         "\n".join(reversed(ROWS)).encode(),
@@ -93,13 +97,41 @@ def numbers_as(form):
         saved(numbers_as(lambda n: f'"{n:,}.00"')),
         saved(numbers_as(lambda n: f'"{n:,}"')),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_trace_worked_by_hand(content):
     workload, tally = imported(content)
     assert workload == EXPECTED
     assert tally.notes() == []
     assert list(tally.dropped.values()) == [1] * 6
+
+
+def test_a_table_in_a_zip_file():
+    with zipfile.ZipFile("trace.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("batch_task.csv", PLAIN)
+    assert import_jobs([Path("trace.zip")], 100, quiet=True).workload().to_dict() == EXPECTED
+
+
+def test_the_other_members_of_the_whole_trace_are_named_and_skipped():
+    others = {"machine_meta.tar.gz": archive(b"m_1,0", "machine_meta.csv"), "README": b"hello"}
+    workload, tally = imported(archive(archive(PLAIN), "batch_task.tar.gz", **others))
+    assert workload == EXPECTED
+    first, second = tally.notes()
+    assert "'machine_meta.tar.gz': an inner archive other than batch_task.tar.gz" in first
+    assert "'README': only batch_task.csv is read from a tar archive" in second
+
+
+@pytest.mark.parametrize("content", [PLAIN, saved(lambda row: row[::-1])])
+@pytest.mark.parametrize("plan_cpu", [b"50", b"400.0", b"0.5"])
+def test_instances_of_another_size_than_a_core_get_a_note(content, plan_cpu):
+    workload, tally = imported(content.replace(b",100,", b"," + plan_cpu + b","))
+    assert workload == EXPECTED
+    [note] = tally.notes()
+    assert note.startswith("5 kept stage(s) have a plan_cpu other than 100")
+
+
+def test_a_name_that_a_workload_may_not_have_is_made_printable():
+    assert imported(b"M1,1,j\a1,1,Terminated,1,2")[0]["templates"][0]["name"] == "j?1"
 
 
 def test_each_drop_has_its_reason_and_an_example():
@@ -136,14 +168,18 @@ def test_a_name_cut_at_50_characters_is_kept_with_a_note():
         (archive(PLAIN)[:-60], "trace"),
         ("\n".join(ROWS[6:]).encode(), "no usable job in trace\nDropped 1"),
         (b"ins_1,M1,j_1,1,Terminated,5,6,m_1,1,1,9,9,0.1,0.1", "nor Alibaba's batch_task.csv"),
+        (PLAIN.decode().encode("utf-16"), "trace: UTF-16 or UTF-32 text: save it as UTF-8"),
+        (archive(PLAIN.decode().encode("utf-16")), "batch_task.csv': UTF-16 or UTF-32 text"),
+        (PLAIN.decode().encode("utf-16-le"), "as UTF-8 text"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_what_is_refused(content, message):
     with pytest.raises(ValueError, match=message):
         imported(content)
 
 
+@pytest.mark.slow
 def test_fuzzed_traces_give_a_workload_or_a_message():
     rng, outcomes = random.Random(0), set()
     for turn in range(800):

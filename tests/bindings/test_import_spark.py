@@ -36,6 +36,8 @@ OWN_LOG = Path(__file__).parent / "data/spark_joins.zstd"
         lambda plain: zstd.compress(plain[:999]) + zstd.compress(plain[999:]),
         lambda plain: b"\xef\xbb\xbf" + plain.replace(b"\n", b"\r\n\r\n"),
         bytes.rstrip,
+        lambda plain: plain.replace(b"\n", b"\r"),
+        lambda plain: plain.replace(b"secret", b"secr\xe9t"),
     ],
 )
 def test_a_log_worked_by_hand(form):
@@ -55,7 +57,7 @@ def test_a_log_worked_by_hand(form):
         ("local-1776286786993.zstd", [8, 1, 22, 12, 40]),
         ("truncated_eventlog", [1, 1, 1, 0, 12]),
         ("application_1628109047826_1317105", [1, 0, 1, 0, 4]),
-        ("", [44, 3, 174, 128, 11_764]),
+        ("", [43, 2, 173, 128, 11_752]),  # truncated_eventlog is a copy of the first one's start
     ],
 )
 def test_real_logs(shared, dagpool_command, name, counts):

@@ -1,19 +1,28 @@
 """Turns the rows of Alibaba's cluster-trace-v2018 into jobs. Its tasks are our stages."""
 
 import contextlib
+import io
 import itertools
 import re
 import sqlite3
 import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from dagpool import _core
 from dagpool._workloads.importing import alibaba_rows
 from dagpool._workloads.importing.alibaba_rows import AmbiguousError, whole_number
-from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, buffered, open_unpacked
+from dagpool._workloads.importing.input_files import InputFile
+from dagpool._workloads.importing.sources import why_unusable
+from dagpool._workloads.importing.streams import (
+    BROKEN_STREAM,
+    Progress,
+    as_text,
+    chunks_of,
+    peeked,
+    unpacked,
+)
 from dagpool._workloads.importing.tally import BEYOND_MAX_JOBS, Tally
 
 _LONGEST_NAME = 50
@@ -26,14 +35,17 @@ _NAME_IN_DAG = re.compile(
 
 # Rows of a job need not be together, nor jobs in order of time, and the whole trace has millions.
 # A database in a temporary file groups and sorts them in bounded memory.
-_TABLE = "CREATE TABLE stages (job, arrival, task, tasks, status, start, finish)"
+_TABLE = "CREATE TABLE stages (job, arrival, task, tasks, status, start, finish, other_cpu)"
+_INSERT = "INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _SORT = """
     CREATE INDEX by_job ON stages (job, arrival);
     CREATE TABLE jobs AS SELECT job, min(arrival) AS arrival FROM stages GROUP BY job;
 """
-_ROWS_OF_JOB = "SELECT task, tasks, status, start, finish FROM stages WHERE job = ? ORDER BY rowid"
+_ROWS_OF_JOB = """
+    SELECT task, tasks, status, start, finish, other_cpu FROM stages WHERE job = ? ORDER BY rowid
+"""
 
-_Row = tuple[str, int | None, str, int | None, int | None]  # `_ROWS_OF_JOB` selects these.
+_Row = tuple[str, int | None, str, int | None, int | None]  # These are its first five columns.
 
 
 class _DroppedError(Exception):
@@ -49,12 +61,12 @@ class _Stage:
     end: int
 
 
-def read_alibaba_trace(paths: list[Path], tally: Tally, progress: Progress) -> None:
+def read_alibaba_trace(files: list[InputFile], tally: Tally, progress: Progress) -> None:
     try:
         with contextlib.closing(sqlite3.connect("")) as database:
             trace = _Trace(database, tally)
-            for path in paths:
-                trace.read(path, progress)
+            for file in files:
+                trace.read(file, progress)
             trace.finish()
     except sqlite3.OperationalError as error:
         raise OSError(f"sorting the trace failed ({error}): set TMPDIR to a larger disk") from None
@@ -67,39 +79,44 @@ class _Trace:
         database.execute("PRAGMA journal_mode = OFF")
         database.execute(_TABLE)
 
-    def read(self, path: Path, progress: Progress) -> None:
+    def read(self, file: InputFile, progress: Progress) -> None:
         """Reads a table, or a tar archive of them."""
         try:
-            with open_unpacked(path) as stream:
-                head = stream.read(alibaba_rows.HEAD_BYTES)
-            with open_unpacked(path, progress) as stream:
-                if alibaba_rows.is_archive(head):
-                    self._read_archive(stream, path)
-                else:
-                    self._read_table(stream, head, str(path))
+            with file.open(progress) as stream:
+                self._read(stream, str(file.path), depth=0)
         except (*BROKEN_STREAM, tarfile.TarError) as error:
-            raise ValueError(f"{path} is damaged or cut off: {error}") from None
+            raise ValueError(f"{file.path} is damaged or cut off: {error}") from None
 
-    def _read_archive(self, stream: IO[bytes], path: Path) -> None:
+    def _read(self, stream: io.BufferedReader, name: str, depth: int, member: str = "") -> None:
+        """Reads a file, or a `member` that lies within `depth` archives."""
+        head, stream = peeked(stream, alibaba_rows.HEAD_BYTES)
+        if alibaba_rows.is_archive(head):
+            # The whole trace is an archive of archives. The others in it are far larger than ours.
+            if depth == 0 or (depth == 1 and "batch_task" in member):
+                self._read_archive(stream, name, depth + 1)
+            else:
+                self._tally.note(f"Skipped {name}: an inner archive other than batch_task.tar.gz")
+        elif layout := alibaba_rows.find_layout(head):
+            rows = alibaba_rows.read_rows(as_text(stream), layout)
+            self._database.executemany(_INSERT, self._parsed(rows, layout.delimiter, name))
+        elif "batch_task" in member:
+            self._tally.note(f"Skipped {name}: {why_unusable(head)}")
+        else:
+            self._tally.note(f"Skipped {name}: only batch_task.csv is read from a tar archive")
+
+    def _read_archive(self, stream: io.BufferedReader, name: str, depth: int) -> None:
         with tarfile.open(fileobj=stream, mode="r|") as archive:  # Nothing is extracted to disk.
             for member in archive:
                 if member.isfile() and (file := archive.extractfile(member)):
-                    table = buffered(file.read)
-                    self._read_table(table, table.peek(), f"{path}, member {member.name!r}")
-
-    def _read_table(self, stream: IO[bytes], head: bytes, name: str) -> None:
-        layout = alibaba_rows.find_layout(head[: alibaba_rows.HEAD_BYTES])
-        if layout is None:
-            self._tally.note(f"Skipped {name}: not batch_task.csv. Unpack Spark logs first")
-            return
-        rows = self._parsed(alibaba_rows.read_rows(stream, layout), layout.delimiter, name)
-        self._database.executemany("INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+                    own = f"{name}, member {member.name!r}"
+                    inner = unpacked(chunks_of(file.read), own, member.size)
+                    self._read(inner, own, depth, member.name)
 
     def _parsed(
-        self, rows: Iterable[tuple[int, alibaba_rows.Cells]], delimiter: str, name: str
+        self, rows: Iterable[tuple[int, alibaba_rows.Cells, str]], delimiter: str, name: str
     ) -> Iterator[Any]:
         first_stray, num_strays = 0, 0
-        for line, (job, task, tasks, status, start, end) in rows:
+        for line, (job, task, tasks, status, start, end), plan_cpu in rows:
             if not (job := job.strip()):
                 first_stray, num_strays = first_stray or line, num_strays + 1
                 continue
@@ -113,6 +130,7 @@ class _Trace:
                     status,
                     began,
                     whole_number(end, delimiter),
+                    alibaba_rows.is_other_than_one_core(plan_cpu, delimiter),
                 )
             except AmbiguousError as error:
                 raise ValueError(f"{name}: line {line:,}: {error}") from None
@@ -126,25 +144,32 @@ class _Trace:
         """Hands the jobs to the tally, earliest first, until it is full."""
         self._database.executescript(_SORT)
         [(left,)] = self._database.execute("SELECT count(*) FROM jobs")
-        num_cut = 0
+        num_cut = num_other_cpu = 0
         for (job,) in self._database.execute("SELECT job FROM jobs ORDER BY arrival, job"):
             if self._tally.num_kept == self._tally.max_jobs:
                 self._tally.drop(BEYOND_MAX_JOBS, count=left)
                 break
             left -= 1
             name = "".join(letter if letter.isprintable() else "?" for letter in job[:100])
-            rows = list(dict.fromkeys(self._database.execute(_ROWS_OF_JOB, (job,))))
+            # A row that is repeated counts once.
+            rows = {row[:5]: row[5] for row in self._database.execute(_ROWS_OF_JOB, (job,))}
             try:
                 stages = list(map(_stage, rows))
                 span = min(each.start for each in stages), max(each.end for each in stages)
                 if self._tally.offer(name, _template_stages(stages), span):
                     num_cut += any(len(row[0].strip()) == _LONGEST_NAME for row in rows)
+                    num_other_cpu += sum(rows.values())
             except _DroppedError as reason:
                 self._tally.drop(str(reason), name)
         if num_cut:
             self._tally.note(
                 f"{num_cut:,} kept job(s) have a task_name of {_LONGEST_NAME} characters, "
                 "where the trace cuts them, and may lack edges"
+            )
+        if num_other_cpu:
+            self._tally.note(
+                f"{num_other_cpu:,} kept stage(s) have a plan_cpu other than 100, which is one "
+                "core. Each of their instances takes one executor all the same"
             )
 
 

@@ -2,13 +2,15 @@
 
 import contextlib
 import csv
-import io
+import functools
 import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import IO
+
+from dagpool._workloads.importing.streams import head_as_text
 
 HEAD_BYTES = 1 << 16
 
@@ -17,6 +19,7 @@ HEAD_BYTES = 1 << 16
 _COLUMNS = ("jobname", "taskname", "instancenum", "status", "starttime", "endtime")
 _ALIASES = {"instnum": "instancenum"}
 _PUBLISHED_PLACES = (2, 0, 1, 4, 5, 6)
+_PUBLISHED_CPU_PLACE = 7
 _MAX_LINE = 1 << 20
 
 _TASK_NAME = re.compile(r"[a-z]+[0-9]+(_.*)?|task_.*|mergetask", re.IGNORECASE)
@@ -54,10 +57,20 @@ def whole_number(text: str, delimiter: str) -> int | None:
     return None
 
 
+@functools.lru_cache(maxsize=256)
+def is_other_than_one_core(plan_cpu: str, delimiter: str) -> bool:
+    """Reads a cell of plan_cpu, in which 100 is one core. An empty one says nothing."""
+    try:
+        return bool(plan_cpu.strip()) and whole_number(plan_cpu, delimiter) != 100
+    except AmbiguousError:
+        return not plan_cpu.strip().startswith("100")
+
+
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
     places: tuple[int, ...]  # Each of `_COLUMNS` has its place in a line.
+    cpu_place: int | None  # A table may lack plan_cpu.
     lines_before: int  # A title and the header come before the rows.
     header: list[str] | None = None
 
@@ -66,23 +79,20 @@ def is_archive(head: bytes) -> bool:
     return head[257:262] == b"ustar"
 
 
-def _text(stream: IO[bytes]) -> IO[str]:
-    # What we use is ASCII, so a title in another encoding does no harm.
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
-
-
 def find_layout(head: bytes) -> Layout | None:
     """Finds a table's layout from its first line that is a header or a stage."""
-    for index, line in enumerate(_text(io.BytesIO(head))):
+    for index, line in enumerate(head_as_text(head)):
         for delimiter in ",;\t|":
             with contextlib.suppress(csv.Error):
                 [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
                 names = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
                 names = [_ALIASES.get(name, name) for name in names]
                 if set(_COLUMNS) <= set(names):
-                    return Layout(delimiter, tuple(map(names.index, _COLUMNS)), index + 1, cells)
+                    places = tuple(map(names.index, _COLUMNS))
+                    cpu_place = names.index("plancpu") if "plancpu" in names else None
+                    return Layout(delimiter, places, cpu_place, index + 1, cells)
                 if _is_stage([cell.strip() for cell in cells]):
-                    return Layout(delimiter, _PUBLISHED_PLACES, 0)
+                    return Layout(delimiter, _PUBLISHED_PLACES, _PUBLISHED_CPU_PLACE, 0)
     return None
 
 
@@ -94,9 +104,12 @@ def _is_stage(cells: list[str]) -> bool:
     return bool(_TASK_NAME.fullmatch(task)) and status.isalpha() and numbers
 
 
-def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Cells]]:
-    """Yields the rows that are not empty, with their lines' numbers. Missing cells are empty."""
-    text = _text(stream)
+def read_rows(text: IO[str], layout: Layout) -> Iterator[tuple[int, Cells, str]]:
+    """Yields each row that is not empty: its line's number, `_COLUMNS` and plan_cpu.
+
+    Missing cells are empty.
+    """
+    cpu = layout.cpu_place
     pick, width = operator.itemgetter(*layout.places), max(layout.places) + 1
     usual_width = 0
     for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
@@ -116,4 +129,4 @@ def read_rows(stream: IO[bytes], layout: Layout) -> Iterator[tuple[int, Cells]]:
             cells += [""] * width
         row = pick(cells)
         if (row[0].strip() or "".join(cells).strip()) and cells != layout.header:
-            yield number, row
+            yield number, row, cells[cpu] if cpu is not None and cpu < len(cells) else ""

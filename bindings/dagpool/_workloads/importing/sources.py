@@ -1,135 +1,78 @@
-"""Finds the logs and traces under the given paths, and tells what each is."""
+"""Tells Spark's logs from Alibaba's tables by their starts, so that a wrong file fails at once."""
 
 import codecs
-import enum
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from dagpool._workloads.importing import alibaba_rows
-from dagpool._workloads.importing.streams import BROKEN_STREAM, open_unpacked
+from dagpool._workloads.importing.input_files import InputFile, InputFiles, UnusableError
+from dagpool._workloads.importing.spark_logs import Part, part_by_content, part_by_name
+from dagpool._workloads.importing.streams import BROKEN_STREAM, head_as_text
 
-_ROLLING_PART = re.compile(r"events_([0-9]{1,18})_(.+)")
-_ENDINGS = re.compile(r"(\.(zstd?|gz|lz4|lzf|snappy|inprogress|compact))+$")
-_CODECS = {b"LZ4Block": "lz4", b"\x04\x22\x4d\x18": "lz4", b"ZV": "lzf", b"\x82SNAPPY": "snappy"}
-_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz"}
-
-
-class UnusableError(ValueError):
-    """A file that is no log or trace that we read. In a folder, it is skipped with a note."""
-
-
-class SourceKind(enum.Enum):
-    SPARK = enum.auto()
-    ALIBABA = enum.auto()
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip file within another packed file",
+    b"\x1f\x8b": "compressed twice",
+    b"BZh": "a bzip2 file",
+    b"\xfd7zXZ": "an xz file",
+    b"\x04\x22\x4d\x18": "a file of the lz4 command, not of Spark's lz4 codec",
+}
+# Excel's "Unicode Text" and the `>` of Windows PowerShell write the first. UTF-32 LE starts alike.
+_WIDE_TEXT = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
-@dataclass(frozen=True)
-class Source:
-    parts: list[Path]  # A source is one file, or the files of a rolling log in order.
-    named: bool  # This is true if the user named it, and false if it was found in a folder.
-
-
-def part_number(path: Path) -> int:
-    match = _ROLLING_PART.fullmatch(path.name)
-    return int(match[1]) if match else 1
-
-
-def find_sources(paths: Sequence[Path], note: Callable[[str], None]) -> list[Source]:
-    """Lists each log or trace once, even if it is given twice or lies there unpacked as well."""
-    groups: dict[object, dict[Path, Path]] = {}
-    for path in paths:
-        for file in _files_under(path):
-            real = file.resolve()
-            stem = _ENDINGS.sub("", real.name)
-            match = _ROLLING_PART.fullmatch(stem)
-            if not stem.startswith("appstatus_"):  # That is a rolling log's empty marker.
-                key = real.parent, bool(match), match[2] if match else stem
-                groups.setdefault(key, {}).setdefault(real, file)
-    given = set(paths)
-    return [
-        Source(_current_parts(list(group.values()), note), not given.isdisjoint(group.values()))
-        for group in groups.values()
-    ]
-
-
-def _files_under(path: Path) -> Iterator[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    if not path.is_dir():
-        path.stat()  # This raises if the path is not there.
-        if not path.is_file():
-            raise ValueError(f"{path} is not a plain file or a folder")
-        yield path
-        return
-    seen = set()
-    for folder, inner, names in os.walk(path, onerror=fail, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            inner.clear()
+def find_sources(files: InputFiles, paths: Sequence[Path]) -> tuple[list[Part], list[InputFile]]:
+    """Returns the parts of Spark logs, and the Alibaba tables. One of the lists is empty."""
+    parts, tables = [], []
+    for file in files.under(paths):
+        if file.real_path.name.startswith("appstatus_"):  # That is a rolling log's empty marker.
             continue
-        seen.add(real)
-        inner[:] = sorted(name for name in inner if not name.startswith("."))
-        # Hadoop leaves a hidden .crc beside each file.
-        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        yield from filter(Path.is_file, files)
+        part = part_by_name(file)
+        if part and part.number > 1:  # A later part may be empty as yet.
+            parts.append(part)
+            continue
+        with files.skipping_unusable(file):
+            head = _head(file)
+            text = head_as_text(head).read()
+            if text.lstrip().startswith("{") and '"Event"' in text:
+                parts.append(part or part_by_content(file, text))
+            else:
+                _check_table(file, head)
+                tables.append(file)
+    if parts and tables:
+        raise ValueError(
+            f"{parts[0].file.path} is a Spark log and {tables[0].path} an Alibaba trace: "
+            "import them apart, for they share no clock"
+        )
+    return parts, tables
 
 
-def _current_parts(parts: list[Path], note: Callable[[str], None]) -> list[Path]:
-    """Picks the parts of a log to read.
-
-    A `.compact` part, which the history server writes, replaces those up to its number.
-    """
-    start = max((part_number(part) for part in parts if _is_compact(part)), default=0)
-    by_number: dict[int, Path] = {}
-    for part in sorted(parts, key=_preference):
-        if (chosen := by_number.setdefault(part_number(part), part)) != part:
-            note(f"Skipped {part}: {chosen.name} stands for it")
-    return [by_number[number] for number in sorted(by_number) if number >= start]
-
-
-def _preference(copy: Path) -> tuple[bool, bool, int]:
-    """Ranks the copies of one part: compacted, readable, and then finished and unpacked first."""
-    unreadable = any(suffix[1:] in _CODECS.values() for suffix in copy.suffixes)
-    return not _is_compact(copy), unreadable, len(copy.name)
-
-
-def _is_compact(part: Path) -> bool:
-    return part.suffix == ".compact"
-
-
-def identify(source: Source) -> SourceKind:
-    path = source.parts[0]
+def _head(file: InputFile) -> bytes:
     head = b""
-    with open_unpacked(path) as stream:
-        try:
-            while len(head) < alibaba_rows.HEAD_BYTES and (line := stream.readline(4096)):
-                head += line
-        except BROKEN_STREAM as error:
-            if not head:
-                raise UnusableError(f"{path}: cannot be decompressed: {error}") from None
-
-    if head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{") and b'"Event"' in head:
-        return SourceKind.SPARK
-    if alibaba_rows.is_archive(head) and b'{"Event"' in head:
-        raise UnusableError(f"{path}: an archive of Spark logs: unpack it first")
-    if alibaba_rows.is_archive(head) or alibaba_rows.find_layout(head):
-        return SourceKind.ALIBABA
-    raise UnusableError(f"{path}: {_why_not(head)}")
+    try:
+        with file.open() as stream:
+            while more := stream.read1(alibaba_rows.HEAD_BYTES - len(head)):
+                head += more
+    except BROKEN_STREAM as error:
+        if not head:
+            raise UnusableError(f"{file.path}: cannot be decompressed: {error}") from None
+    return head
 
 
-def _why_not(head: bytes) -> str:
-    for magic, codec in _CODECS.items():
+def _check_table(file: InputFile, head: bytes) -> None:
+    if alibaba_rows.is_archive(head):
+        if b'{"Event"' in head:
+            raise UnusableError(f"{file.path}: a tar archive of Spark logs: unpack it first")
+    elif not alibaba_rows.find_layout(head):
+        raise UnusableError(f"{file.path}: {why_unusable(head)}")
+
+
+def why_unusable(head: bytes) -> str:
+    """Says what is wrong with a file that starts like no log or table."""
+    for magic, what in _OTHER_FORMATS.items():
         if head.startswith(magic):
-            return (
-                f"compressed with {codec}, which dagpool does not read. Have Spark write logs with "
-                "spark.eventLog.compression.codec=zstd, or with spark.eventLog.compress=false"
-            )
-    for magic, archive in _ARCHIVES.items():
-        if head.startswith(magic):
-            return f"a {archive} file: unpack it first, or save a spreadsheet as CSV"
+            return f"{what}: unpack it first"
+    if head.startswith(_WIDE_TEXT):
+        return "UTF-16 or UTF-32 text: save it as UTF-8"
     if not head.strip():
         return "empty"
     return (

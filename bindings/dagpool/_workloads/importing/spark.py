@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dagpool._workloads.importing import spark_events as events
-from dagpool._workloads.importing.sources import Source, part_number
+from dagpool._workloads.importing.spark_logs import Log
 from dagpool._workloads.importing.spark_query import Query, Stage
 from dagpool._workloads.importing.spark_slots import Attempt, Slots, TaskSize
 from dagpool._workloads.importing.streams import Progress
@@ -39,23 +39,24 @@ _OTHER_SIZE = (
 )
 
 
-def read_spark_log(source: Source, name: str, tally: Tally, progress: Progress) -> None:
+def read_spark_log(parts: Log, name: str, tally: Tally, progress: Progress) -> None:
     log = _Log(name, tally)
     expected = 1
-    for part in source.parts:
-        if part.suffix == ".compact":
-            tally.note(f"{part} is compacted: the history server has removed finished jobs from it")
-        elif part_number(part) != expected:
+    for part in parts:
+        path = part.file.path
+        if part.is_compact:
+            tally.note(f"{path} is compacted: the history server has removed finished jobs from it")
+        elif part.number != expected:
             log.handle(
-                events.Unreadable(f"{part} is not the next part: some are missing before it")
+                events.Unreadable(f"{path} is not the next part: some are missing before it")
             )
-        expected = part_number(part) + 1
-        for event in events.read_events(part, progress):
+        expected = part.number + 1
+        for event in events.read_events(part.file, progress):
             log.handle(event)
     log.finish()
     for text, count in log.doubts.items():
         if count:
-            tally.note(f"{source.parts[0]}: {count:,} {text}")
+            tally.note(f"{parts[0].file.path}: {count:,} {text}")
 
 
 class _Log:

@@ -1,21 +1,21 @@
 """The events of a Spark log that we use, with only the fields that we use.
 
-No user, host, path or SQL text is among those, so none can reach a workload.
+No user, host, path or SQL text is among those. Ids and messages are only compared, so none of
+them reaches a workload either.
 """
 
-import codecs
 import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Generator, Iterator
 from typing import IO, Annotated
 
 import msgspec
 from msgspec import Struct, field
 
 from dagpool import _core
-from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, open_unpacked
+from dagpool._workloads.importing.input_files import InputFile
+from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, as_text
 
-MAX_LINE_BYTES = 64 << 20
+MAX_LINE = 64 << 20  # A line may have this many characters.
 
 _Time = Annotated[int, msgspec.Meta(ge=0, le=_core.MAX_TIME)]  # A time is in ms since 1970.
 _Id = Annotated[int, msgspec.Meta(ge=-1, le=2**62)]
@@ -139,8 +139,10 @@ class ExecutionStart(Struct):
     root: int
 
 
-class ApplicationStart(Struct):
-    pass
+class ApplicationStart(Struct, frozen=True):
+    id: str | None = field(name="App ID", default=None)
+    attempt: str | int | None = field(name="App Attempt ID", default=None)
+    time: int | None = field(name="Timestamp", default=None)
 
 
 class Unreadable(Struct):
@@ -151,12 +153,12 @@ class Unreadable(Struct):
 
 Event = Struct
 
-_NAME = re.compile(rb'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
-_EXECUTION_ID = re.compile(rb'"executionId"\s*:\s*([0-9]{1,18})')
-_ROOT_ID = re.compile(rb'"rootExecutionId"\s*:\s*([0-9]{1,18})')
+_NAME = re.compile(r'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
+_EXECUTION_ID = re.compile(r'"executionId"\s*:\s*([0-9]{1,18})')
+_ROOT_ID = re.compile(r'"rootExecutionId"\s*:\s*([0-9]{1,18})')
 
 
-def _execution_start(line: bytes) -> ExecutionStart:
+def _execution_start(line: str) -> ExecutionStart:
     """Finds the ids without parsing the line, whose query plan can be of any size and depth."""
     own = _EXECUTION_ID.search(line)
     if own is None:
@@ -164,57 +166,66 @@ def _execution_start(line: bytes) -> ExecutionStart:
     return ExecutionStart(int(own[1]), int((_ROOT_ID.search(line) or own)[1]))
 
 
-_DECODERS: dict[bytes, Callable[[bytes], Event]] = {
-    b"SQLExecutionStart": _execution_start,
+_DECODERS: dict[str, Callable[[str], Event]] = {
+    "SQLExecutionStart": _execution_start,
     **{
         # The decoders are not strict, because Spark writes the numbers in properties as text.
         name: msgspec.json.Decoder(kind, strict=False).decode
         for name, kind in {
-            b"ApplicationStart": ApplicationStart,
-            b"EnvironmentUpdate": EnvironmentUpdate,
-            b"ResourceProfileAdded": ProfileAdded,
-            b"ExecutorAdded": ExecutorAdded,
-            b"ExecutorRemoved": ExecutorRemoved,
-            b"JobStart": JobStart,
-            b"JobEnd": JobEnd,
-            b"StageCompleted": StageCompleted,
-            b"TaskEnd": TaskEnd,
-            b"SQLExecutionEnd": ExecutionEnd,
+            "ApplicationStart": ApplicationStart,
+            "EnvironmentUpdate": EnvironmentUpdate,
+            "ResourceProfileAdded": ProfileAdded,
+            "ExecutorAdded": ExecutorAdded,
+            "ExecutorRemoved": ExecutorRemoved,
+            "JobStart": JobStart,
+            "JobEnd": JobEnd,
+            "StageCompleted": StageCompleted,
+            "TaskEnd": TaskEnd,
+            "SQLExecutionEnd": ExecutionEnd,
         }.items()
     },
 }
 
 
-def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Yields the lines of a stream. Of one that is too long, it yields only the start."""
-    while line := stream.readline(MAX_LINE_BYTES):
+def _lines(text: IO[str]) -> Iterator[str]:
+    """Yields the lines of a text. Of one that is too long, it yields only the start."""
+    while line := text.readline(MAX_LINE):
         yield line
-        while line and not line.endswith(b"\n"):
-            line = stream.readline(1 << 20)
+        while line and not line.endswith("\n"):
+            line = text.readline(1 << 20)
 
 
-def _decode(line: bytes) -> Event | None:
-    line = line.removeprefix(codecs.BOM_UTF8)
+def _decode(line: str) -> Event | None:
+    line = line.removeprefix("\ufeff")  # Logs that were joined may each have had this mark.
     if name := _NAME.search(line):
         decode = _DECODERS.get(name[1])
         return decode(line) if decode else None
-    if line.strip() and b'"Event"' not in line:  # Other listeners name their events freely.
+    if line.strip() and '"Event"' not in line:  # Other listeners name their events freely.
         raise ValueError("it is no event")
     return None
 
 
-def read_events(path: Path, progress: Progress) -> Iterator[Event]:
+def _problem(line: str, error: Exception) -> str:
+    if line.endswith("\n"):
+        return f"is damaged ({error})"
+    return (
+        f"is over the limit of {MAX_LINE:,} characters" if len(line) == MAX_LINE else "is cut off"
+    )
+
+
+def read_events(
+    file: InputFile, progress: Progress = lambda _: None
+) -> Generator[Event, None, None]:
     number = 0
-    with open_unpacked(path, progress) as stream:
-        try:
-            for number, line in enumerate(_lines(stream), 1):
+    try:
+        with file.open(progress) as stream:
+            for number, line in enumerate(_lines(as_text(stream)), 1):
                 try:
                     event = _decode(line)
                 except (ValueError, RecursionError) as error:
-                    problem = f"is damaged ({error})" if line.endswith(b"\n") else "is cut off"
-                    event = Unreadable(f"{path}: line {number:,} {problem}")
+                    event = Unreadable(f"{file.path}: line {number:,} {_problem(line, error)}")
                 if event is not None:
                     yield event
-        except BROKEN_STREAM as error:
-            problem = "is cut off" if isinstance(error, EOFError) else f"is damaged ({error})"
-            yield Unreadable(f"{path} {problem} after line {number:,}")
+    except BROKEN_STREAM as error:
+        problem = "is cut off" if isinstance(error, EOFError) else f"is damaged ({error})"
+        yield Unreadable(f"{file.path} {problem} after line {number:,}")

@@ -1,15 +1,15 @@
-"""Opens files that may be compressed, and counts their bytes for the progress bar."""
+"""Turns a stream that may be compressed into plain bytes, and those into text."""
 
-import contextlib
 import gzip
 import io
+import itertools
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
-from tqdm.utils import CallbackIOWrapper
+from dagpool._workloads.importing.spark_codecs import BLOCK_READERS, BROKEN_BLOCK
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -19,39 +19,89 @@ else:
 Progress = Callable[[int], object]
 
 # A stream raises one of these where it is cut off or damaged.
-BROKEN_STREAM = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
+BROKEN_STREAM = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    zstd.ZstdError,
+    *BROKEN_BLOCK,
+)
 
-_BUFFER = 1 << 18
+# A file may unpack to this many times its size, and the allowance. Real logs stay far below.
+MAX_EXPANSION = 2000
+_ALLOWANCE = 16 << 20
 
-
-@contextlib.contextmanager
-def open_unpacked(path: Path, progress: Progress = lambda _: None) -> Iterator[IO[bytes]]:
-    """Opens and unpacks a file by its first bytes, because `.inprogress` hides the extension."""
-    with path.open("rb", buffering=_BUFFER) as file:
-        magic = file.peek(4)[:4]  # type: ignore[attr-defined]
-        counted = cast("IO[bytes]", CallbackIOWrapper(progress, file, "read"))
-        if magic.startswith(b"\x1f\x8b"):
-            yield buffered(gzip.GzipFile(fileobj=counted).read1)
-        elif magic == b"\x28\xb5\x2f\xfd":
-            yield buffered(zstd.ZstdFile(counted).read1)
-        else:
-            yield buffered(counted.read)
+_BUFFER = 1 << 16
 
 
-def buffered(read: Callable[[int], bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Raw(read), _BUFFER)
+def chunks_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    return iter(lambda: read(_BUFFER), b"")
 
 
-class _Raw(io.RawIOBase):
-    """Makes one read at a time, so that all before a cut is handed on ahead of the error."""
+def unpacked(chunks: Iterator[bytes], name: str, size: int) -> io.BufferedReader:
+    """Unpacks a file of `size` bytes by its first ones, because `.inprogress` hides its ending."""
+    return _reader(_limited(_decompressed(_reader(chunks)), name, size))
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+
+def peeked(stream: io.BufferedReader, size: int) -> tuple[bytes, io.BufferedReader]:
+    """Returns a stream's first `size` bytes, and the whole stream again."""
+    head = stream.read(size)
+    return head, _reader(itertools.chain([head], chunks_of(stream.read1)))
+
+
+def as_text(stream: io.BufferedReader) -> IO[str]:
+    """Reads UTF-8 with any line ends.
+
+    What we need is ASCII, so a title or a user's name in another encoding does no harm.
+    """
+    return io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+
+
+def head_as_text(head: bytes) -> IO[str]:
+    return as_text(_reader(iter([head])))
+
+
+def _decompressed(stream: io.BufferedReader) -> Iterator[bytes]:
+    head = stream.peek(8)
+    for magic, read_blocks in BLOCK_READERS.items():
+        if head.startswith(magic):
+            return read_blocks(stream)
+    if head.startswith(b"\x1f\x8b"):
+        return chunks_of(gzip.GzipFile(fileobj=stream).read1)
+    if head.startswith(b"\x28\xb5\x2f\xfd"):
+        return chunks_of(zstd.ZstdFile(stream).read1)
+    return chunks_of(stream.read1)
+
+
+def _limited(chunks: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
+    left = MAX_EXPANSION * size + _ALLOWANCE
+    for chunk in chunks:
+        left -= len(chunk)
+        if left < 0:
+            raise ValueError(
+                f"{name} unpacks to more than {MAX_EXPANSION:,} times its size, which is the "
+                "limit: if it is a real log or trace, unpack it first"
+            )
+        yield chunk
+
+
+def _reader(chunks: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Chunks(chunks), _BUFFER)
+
+
+class _Chunks(io.RawIOBase):
+    """Takes one chunk at a time, so that all before a cut is handed on ahead of the error."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(rest), len(buffer))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
