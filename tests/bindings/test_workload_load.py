@@ -61,6 +61,7 @@ def test_it_outlives_its_folder_and_can_be_changed():
     shutil.rmtree("traces")
     assert pickle.loads(saved).template_names == ["2g/1", "5g/1"]
     del content["templates"][0]
+    content["templates"][0]["stages"][0]["tasks"] *= 2.0
     assert dagpool.Env(dagpool.Workload(content)).template_names == ["5g/1"]
 
 

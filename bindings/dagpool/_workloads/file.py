@@ -84,7 +84,7 @@ class Workload:
             return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), str(path.absolute()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a workload file, whole or not at all."""
+        """Writes a workload file, whole or not at all. C++ needs traces converted (docs/cpp.md)."""
         write_file(Path(path).expanduser(), self._source)
 
     def to_dict(self) -> dict[str, Any]:

@@ -65,10 +65,11 @@ def read(source: bytes, name: str) -> _core.Workload:
             f"{name}: a workload may take {_core.MAX_WORKLOAD_BYTES >> 20} MiB at most"
         )
     try:
-        templates = msgspec.json.decode(source.decode("utf-8-sig"), type=_Content).templates
+        # It is not strict, so that 250.0 passes for 250, as it does in an ordinary file.
+        content = msgspec.json.decode(source.decode("utf-8-sig"), type=_Content, strict=False)
     except (ValueError, RecursionError) as error:
         raise ValueError(f'{name}: not a workload of the kind "traces": {error}') from None
-    return synthetic() if isinstance(templates, str) else build(templates, name)
+    return synthetic() if isinstance(content.templates, str) else build(content.templates, name)
 
 
 @functools.cache
