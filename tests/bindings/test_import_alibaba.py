@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import random
 import tarfile
 import zipfile
@@ -132,6 +133,13 @@ def test_instances_of_another_size_than_a_core_get_a_note(content, plan_cpu):
 
 def test_a_name_that_a_workload_may_not_have_is_made_printable():
     assert imported(b"M1,1,j\a1,1,Terminated,1,2")[0]["templates"][0]["name"] == "j?1"
+
+
+def test_a_name_keeps_its_unusual_spaces_and_joiners():
+    name = "a\u3000b\u00a0c\u200cd\u200de"
+    Path("trace").write_text(f"M1,1,{name},1,Terminated,1,2", encoding="utf-8")
+    import_jobs([Path("trace")], 100, quiet=True).save(Path("w.json"))
+    assert json.loads(Path("w.json").read_text())["templates"][0]["name"] == name
 
 
 def test_each_drop_has_its_reason_and_an_example():

@@ -26,6 +26,9 @@ from dagpool._workloads.importing.streams import (
 from dagpool._workloads.importing.tally import BEYOND_MAX_JOBS, Tally
 
 _LONGEST_NAME = 50
+# Python calls these unprintable, but names are written with them: a no-break and an ideographic
+# space, and the zero-width non-joiner and joiner.
+_ALSO_PRINTABLE = "\u00a0\u3000\u200c\u200d"
 # The trace's times are whole seconds, so a span of 0 is anything under one. It counts as this many
 # ms.
 _SHORTEST_SPAN = 500
@@ -150,7 +153,7 @@ class _Trace:
                 self._tally.drop(BEYOND_MAX_JOBS, count=left)
                 break
             left -= 1
-            name = "".join(letter if letter.isprintable() else "?" for letter in job[:100])
+            name = _printable(job[:100])
             # A row that is repeated counts once.
             rows = {row[:5]: row[5] for row in self._database.execute(_ROWS_OF_JOB, (job,))}
             try:
@@ -171,6 +174,10 @@ class _Trace:
                 f"{num_other_cpu:,} kept stage(s) have a plan_cpu other than 100, which is one "
                 "core. Each of their instances takes one executor all the same"
             )
+
+
+def _printable(name: str) -> str:
+    return "".join(each if each.isprintable() or each in _ALSO_PRINTABLE else "?" for each in name)
 
 
 def _stage(row: _Row) -> _Stage:
