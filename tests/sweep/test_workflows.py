@@ -1,7 +1,5 @@
 """What a sweep runs, stores and reports, with workers in this process."""
 
-import csv
-import functools
 import json
 import random
 import re
@@ -14,37 +12,13 @@ import yaml
 
 import dagpool
 from dagpool._sweep.dispatch import RULES
-from support.fuzzing import damaged_value, with_value
+from support.fuzzing import damaged_value
+from support.sweeps import DIAMOND, as_file, changed, rows_of, sweep
 from support.training import weights
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
 ROOT = Path(__file__).parents[2]
-DIAMOND = {
-    "steps": {
-        "join": {"run": "steps:join", "inputs": ["left", "right"]},
-        "source": {"run": "steps:source", "params": {"x": {"min": 1, "max": 3}}},
-        "left": {"run": "steps:scale", "inputs": "source", "params": {"by": [10, 20]}},
-        "right": {"run": "steps:scale", "inputs": "source", "params": {"by": 100}},
-    },
-    "objective": {"step": "join", "metric": "value", "goal": "maximize"},
-}
-
-
-changed = functools.partial(with_value, DIAMOND)
-
-
-def sweep(content=DIAMOND, **options):
-    """The result, and how often each function was called."""
-    Path("calls").write_text("")
-    result = dagpool.sweep(content, quiet=True, **options)
-    names = [line.split()[0] for line in Path("calls").read_text().splitlines()]
-    return result, {name: names.count(name) for name in names}
-
-
-def as_file(content):
-    Path("my.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
-    return "my.yaml"
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -123,7 +97,7 @@ def test_a_failure_skips_only_its_descendants(dagpool_command):
         "unfinished": 0,
     }
     assert [worker["failed"] for worker in result["dispatch"]["workers"].values()] == [1, 1, 1]
-    rows = list(csv.DictReader(Path("sweeps/my/trials.csv").read_text().splitlines()))
+    rows = rows_of("sweeps/my/trials.csv")
     assert [row["objective"] for row in rows] == ["110.0", "120.0", "", "", "330.0", "360.0"]
     assert rows[2]["error"] == "right: KeyError: '=unlucky'"
 
@@ -159,6 +133,18 @@ def test_values_as_they_are_written(written, values):
         values
     )
     assert ",=" not in Path("sweeps/my/trials.csv").read_text()
+
+
+def test_steps_can_share_parameters_by_a_merge():
+    Path("my.yaml").write_text(
+        "steps:\n"
+        "  source: {run: 'steps:source', params: {x: 2}}\n"
+        "  left: &left {run: 'steps:scale', inputs: source, params: {by: 10}}\n"
+        "  right: {<<: *left, params: {by: 100}}\n"
+        "  join: {run: 'steps:join', inputs: [left, right]}\n"
+        "objective: {step: join}"
+    )
+    assert sweep("my.yaml")[0]["best"]["objective"] == 220
 
 
 def bowl(**search):

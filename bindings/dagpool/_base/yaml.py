@@ -10,35 +10,60 @@ import yaml
 from dagpool._base import parsers
 
 MAX_FILE_BYTES = 1 << 20
+# An alias is shared and costs nothing, but a merge copies, so a small file could fill the memory.
+_MAX_MERGED = 100_000
 
 _WHOLE = re.compile(r"[-+]?[0-9]{1,100}")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
+def _error_at(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
 class _TextLoader(yaml.BaseLoader):
     """Reads every value as text, for the settings to parse, and refuses a key given twice."""
+
+    _num_merged = 0
 
     def key_of(self, text: str) -> str:
         return text.lower()
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        mapping: dict[Hashable, Any] = {}
+        own: dict[Hashable, Any] = {}
+        merged = None
         for key_node, value_node in node.value:
-            key = self.key_of(key_node.value) if isinstance(key_node, yaml.ScalarNode) else None
-            if key is None or key in mapping:
-                problem = f"{key} is given twice" if key else "a key must be a name"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key_node.start_mark)
-            mapping[key] = self.construct_object(value_node, deep=True)
-        return mapping
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise _error_at(key_node, "a key must be a name")
+            key = self.key_of(key_node.value)
+            is_merge = key == "<<" and not key_node.style  # In quotes, it is an ordinary key.
+            if merged is not None if is_merge else key in own:
+                raise _error_at(key_node, f"{key} is given twice")
+            value = self.construct_object(value_node, deep=True)
+            if is_merge:
+                merged = self._merge(value, key_node)
+            else:
+                own[key] = value
+        return (merged or {}) | own
+
+    def _merge(self, value: object, where: yaml.Node) -> dict[Hashable, Any]:
+        """Joins the groups that `<<` names. Of several, the first one that has a key wins."""
+        merged: dict[Hashable, Any] = {}
+        for group in reversed(value) if isinstance(value, list) else [value]:
+            if not isinstance(group, dict):
+                raise _error_at(where, "<< takes a group such as *name, or a list of groups")
+            self._num_merged += len(group) or 1
+            if self._num_merged > _MAX_MERGED:
+                raise _error_at(where, f"<< merges more than {_MAX_MERGED:,} keys in all")
+            merged |= group
+        return merged
 
 
 class _TypedLoader(_TextLoader):
     """Types the values that no setting parses: `3e-4` is a number, but `no` and `1:30` are text."""
 
     def key_of(self, text: str) -> str:
-        if text == "<<":
-            raise ValueError("merging with << is not supported: write the keys out")
         return text
 
     def construct_scalar(self, node: Any) -> Any:
