@@ -38,7 +38,7 @@ class Task:
     seconds: float  # It takes this long at speed 1.
     then: "Task | None" = None
     kind: str = "short"
-    priority: tuple[float, float] = (0, 0)
+    priority: tuple[float, ...] = (0, 0)
     failed_on: list[str] = field(default_factory=list)
 
 

@@ -1,10 +1,12 @@
 import contextlib
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from matplotlib.figure import Figure
 
-from dagpool._sweep import cluster
+from dagpool._sweep import cluster, plot
 
 STEPS = '''
 import os, pathlib, time
@@ -89,7 +91,22 @@ class InProcess:
 
 
 @pytest.fixture
-def in_process(monkeypatch):
+def figures():
+    """The figures that sweeps have drawn. Drawing is slow, so it is skipped without this."""
+    drawn, save = [], Figure.savefig
+
+    def keep_and_save(figure, *arguments, **options):
+        drawn.append(figure)
+        save(figure, *arguments, **options)
+
+    with mock.patch.object(Figure, "savefig", keep_and_save):
+        yield drawn
+
+
+@pytest.fixture
+def in_process(monkeypatch, request):
+    if "figures" not in request.fixturenames:
+        monkeypatch.setattr(plot, "plot_search", lambda _trials, _metric, path: path.touch())
     monkeypatch.setattr(cluster, "Cluster", InProcess)
     monkeypatch.setattr(cluster, "connection", lambda *_: contextlib.nullcontext())
     return InProcess

@@ -31,7 +31,6 @@ def test_branches_meet_only_over_the_same_ancestor_and_share_it(rule):
     assert sorted(seen, key=lambda trial: trial["trial"]) == result["trials"]
     assert sum(worker["done"] for worker in result["dispatch"]["workers"].values()) == 18
     assert json.loads(Path("sweeps/sweep/trials.json").read_text()) == result
-    assert Path("sweeps/sweep/best-so-far.png").stat().st_size > 1000
 
 
 def test_only_what_is_missing_or_changed_runs_again():

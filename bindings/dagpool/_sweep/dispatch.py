@@ -14,7 +14,7 @@ class Work(Protocol):
 
     kind: str  # Tasks of a kind take about equally long.
     # The step's own priority comes first, and then the promise of the task's inputs.
-    priority: tuple[float, float]
+    priority: tuple[float, ...]
     failed_on: list[str]
 
 

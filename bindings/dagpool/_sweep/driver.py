@@ -122,12 +122,11 @@ class _Driver:
     def _on_trial(self, trial: Trial) -> None:
         if self._request.dry_run:
             return
-        self._say(
-            f"trial {trial.number}: {_trial_text(trial.value, trial.point)}"
-            + (f"; {trial.error}" if trial.error else "")
-        )
+        record = trial_record(self._plan, trial)
+        error = f"; {trial.error}" if trial.error else ""
+        self._say(f"trial {trial.number}: {_trial_text(record)}{error}")
         if self._request.callback:
-            self._request.callback(trial_record(self._plan, trial))
+            self._request.callback(record)
 
     def _on_turn(self) -> None:
         counts, workers = self._plan.counts, self._rule.workers
@@ -178,20 +177,23 @@ class _Driver:
                 for name, own in workers.items()
             ]
             lines += aligned([["worker", *next(iter(workers.values()))], *rows])
+        if stalled := sum(
+            trial.stalls > 0 and trial.score.stalls > 0 for trial in self._plan.trials
+        ):
+            lines.append(f"{stalled} trial(s) stalled, and rank behind all that stalled less.")
         if best := result["best"]:
-            text = _trial_text(best["objective"], best["params"])
-            lines.append(f"The best is trial {best['trial']}: {text}")
+            lines.append(f"The best is trial {best['trial']}: {_trial_text(best)}")
         if result["best_config"]:
             lines.append(f"Its model is {result['best_model']}")
             lines.append(f"To train it again: dagpool train -f {result['best_config']}")
         return "\n".join([*lines, f"The table of trials is in {self._output}"])
 
 
-def _trial_text(value: float | None, params: Mapping[str, Any]) -> str:
-    written = " ".join(
-        f"{key}={own:.4g}" if isinstance(own, float) else f"{key}={own}"
-        for key, own in params.items()
-    )
-    return ("no value" if value is None else f"{value:.6g}") + (
-        f" with {written}" if written else ""
-    )
+def _trial_text(record: Mapping[str, Any]) -> str:
+    text = "no value" if record["objective"] is None else f"{record['objective']:.6g}"
+    if params := record["params"]:
+        text += " with " + " ".join(
+            f"{key}={own:.4g}" if isinstance(own, float) else f"{key}={own}"
+            for key, own in params.items()
+        )
+    return f"{text}; it stalled in {record['stalled']} episode(s)" if record["stalled"] else text

@@ -6,14 +6,15 @@ the same task of any common ancestor. Runs that agree up to a step share its tas
 
 import statistics
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from dagpool._sweep.score import WORST, Score, stalls_in
 from dagpool._sweep.search import Search
 from dagpool._sweep.store import Store, TaskSpec, digest, read_result
-from dagpool._sweep.workflow import Step, Workflow, grid_point, grid_size
+from dagpool._sweep.workflow import Objective, Step, Workflow, grid_point, grid_size
 
 State = Literal["pending", "running", "done", "failed", "skipped"]
 
@@ -30,7 +31,7 @@ class Task:
     state: State = "pending"
     result: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
-    priority: tuple[float, float] = (0, 0)
+    priority: tuple[float, ...] = ()
     failed_on: list[str] = field(default_factory=list)
     children: list["Task"] = field(default_factory=list)
     trials: list["Trial"] = field(default_factory=list)  # These trials wait for it.
@@ -38,6 +39,32 @@ class Task:
     @property
     def is_over(self) -> bool:
         return self.state not in ("pending", "running")
+
+    @property
+    def stalls(self) -> int | None:
+        return stalls_in(self.result)
+
+    def ancestry(self, ends_at: Callable[["Task"], bool] = lambda _: False) -> list["Task"]:
+        """Lists this task and all that it descends from, the nearest first."""
+        tasks = [self]
+        for task in tasks:  # The list grows during the loop.
+            if not ends_at(task):
+                tasks += [each for each in dict.fromkeys(task.inputs.values()) if each not in tasks]
+        return tasks
+
+    def stalls_behind(self) -> int:
+        """Counts the stalls in the evaluations that this task's result rests on.
+
+        A training's validation counts only where nothing else has played.
+        """
+        nearest = self.ancestry(ends_at=lambda task: task.stalls is not None)
+        counting = [task for task in nearest if task.stalls is not None]
+        evaluations = [task for task in counting if task.step.action.run != "train"]
+        return sum(task.stalls or 0 for task in evaluations or counting)
+
+    def score(self, objective: Objective) -> Score:
+        value = objective.of(self.result)
+        return WORST if value is None else Score.of(objective, value, self.stalls_behind())
 
     def describe(self) -> str:
         varying = (key for key, values in self.step.params.items() if values.size != 1)
@@ -61,6 +88,8 @@ class Trial:
     runs: list[Run]  # There is one run, unless the objective is a mean over some parameters.
     num_waiting: int = 0
     value: float | None = None
+    stalls: int = 0
+    score: Score = WORST
     error: str | None = None
 
 
@@ -150,17 +179,10 @@ class Plan:
         if states & {"failed", "skipped"}:
             self.set_state(task, "skipped")
         elif states <= {"done"}:
-            task.priority = task.step.priority, self._promise(task.inputs)
+            objective = self.workflow.options.objective
+            best = min((each.score(objective) for each in task.inputs.values()), default=WORST)
+            task.priority = task.step.priority, -best.stalls, -best.loss
             self.ready.append(task)
-
-    def _promise(self, inputs: Mapping[str, Task]) -> float:
-        """Rates a task by the best value of the objective's metric among its inputs' results."""
-        objective = self.workflow.options.objective
-        values = (objective.of(task.result) for task in inputs.values())
-        return max(
-            (-objective.sign * value for value in values if value is not None),
-            default=float("-inf"),
-        )
 
     def error_of(self, run: Run) -> str | None:
         objective = self.workflow.options.objective
@@ -169,18 +191,21 @@ class Plan:
                 return f"{name}: {task.error}"
         last = run.tasks[objective.step]
         if last.state == "done" and objective.of(last.result) is None:
-            has = ", ".join(last.result) or "nothing"
-            return f"{objective.step}: no finite number for {objective.metric}; it returned {has}"
+            why = f"it returned {', '.join(last.result) or 'nothing'}"
+            if last.stalls and objective.metric in last.result:
+                why = f"it stalled in {last.stalls} episode(s)"
+            return f"{objective.step}: no finite number for {objective.metric}; {why}"
         return None
 
     def _finish(self, trial: Trial) -> None:
         """Gives a trial its value, which a failure on a side branch does not take away."""
         objective = self.workflow.options.objective
-        values = [objective.of(run.tasks[objective.step].result) for run in trial.runs]
+        ends = [run.tasks[objective.step] for run in trial.runs]
+        values = [objective.of(task.result) for task in ends]
+        trial.stalls = sum(task.stalls_behind() for task in set(ends))
         if None not in values:
             trial.value = statistics.fmean(value for value in values if value is not None)
+            trial.score = Score.of(objective, trial.value, trial.stalls)
         trial.error = next(filter(None, map(self.error_of, trial.runs)), None)
-        self.search.report(
-            trial.number, None if trial.value is None else objective.sign * trial.value
-        )
+        self.search.report(trial.number, trial.score)
         self._on_trial(trial)

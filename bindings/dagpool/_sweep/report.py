@@ -31,29 +31,26 @@ def trial_record(plan: Plan, trial: Trial) -> dict[str, Any]:
         "trial": trial.number,
         "status": "unfinished" if trial.num_waiting else "failed" if trial.error else "done",
         "objective": trial.value,
+        "stalled": trial.stalls,
         "params": trial.point,
         "error": trial.error,
         "runs": list(map(of_run, trial.runs)),
     }
 
 
-def best_trial(plan: Plan) -> Trial | None:
-    sign = plan.workflow.options.objective.sign
-    losses = [
-        (sign * trial.value, trial.number) for trial in plan.trials if trial.value is not None
-    ]
-    return plan.trials[min(losses)[1]] if losses else None
+def _ranking(plan: Plan) -> list[Trial]:
+    """Lists the trials that have a value, the best first. Of equal ones, the earlier leads."""
+    valued = (trial for trial in plan.trials if trial.value is not None)
+    return sorted(valued, key=lambda trial: trial.score)
 
 
 def _best_training(plan: Plan, trial: Trial) -> Task | None:
     """Finds the last train step before the objective, in the trial's best run."""
     objective = plan.workflow.options.objective
     ends = [run.tasks[objective.step] for run in trial.runs]
-    tasks = [min(ends, key=lambda task: objective.sign * (objective.of(task.result) or 0))]
-    for task in tasks:  # The list grows during the loop, with the nearest ancestors first.
+    for task in min(ends, key=lambda task: task.score(objective)).ancestry():
         if task.step.action.run == "train" and (task.folder / CONFIG).is_file():
             return task
-        tasks += [source for source in task.inputs.values() if source not in tasks]
     return None
 
 
@@ -66,7 +63,8 @@ class Report:
 
     def write(self, about: dict[str, Any], *, plot: bool) -> dict[str, Any]:
         plan, objective = self._plan, self._plan.workflow.options.objective
-        best = best_trial(plan)
+        ranking = _ranking(plan)
+        best = ranking[0] if ranking else None
         training = best and _best_training(plan, best)
         content = {
             "format": FORMAT,
@@ -80,13 +78,14 @@ class Report:
             "best": best and trial_record(plan, best),
             "best_config": training and str(self._folder / _BEST),
             "best_model": training and str(training.folder / MODEL),
+            "ranking": [trial.number for trial in ranking],
             "trials": [trial_record(plan, trial) for trial in plan.trials],
         }
         if not self._written:
             self._set_aside_other_sweep(content)
             self._written = True
         write_file(self._folder / _JSON, json.dumps(content, indent=1) + "\n")
-        self._write_csv(content["trials"])
+        self._write_csv(content["trials"], content["ranking"])
         if training:
             fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
             write_file(
@@ -96,10 +95,7 @@ class Report:
         if plot and best:
             from dagpool._sweep.plot import plot_search  # matplotlib is slow to import.
 
-            values = {trial.number: trial.value for trial in plan.trials if trial.value is not None}
-            plot_search(
-                values, objective.sign, f"{objective.step}.{objective.metric}", self._folder / _PLOT
-            )
+            plot_search(plan.trials, f"{objective.step}.{objective.metric}", self._folder / _PLOT)
         return content
 
     def _set_aside_other_sweep(self, content: dict[str, Any]) -> None:
@@ -127,9 +123,10 @@ class Report:
             for path in there:
                 path.rename(earlier / path.name)
 
-    def _write_csv(self, trials: list[dict[str, Any]]) -> None:
+    def _write_csv(self, trials: list[dict[str, Any]], ranking: list[int]) -> None:
         """Writes the table of trials, with a row for each run."""
         rows, metrics = [], dict[str, None]()
+        ranks = {number: rank for rank, number in enumerate(ranking, 1)}
         for trial in trials:
             for run in trial["runs"]:
                 results = {
@@ -139,11 +136,12 @@ class Report:
                     if not isinstance(value, dict | list)
                 }
                 metrics |= dict.fromkeys(results)
-                head = {key: trial[key] for key in ("trial", "status", "objective")}
+                head = {key: trial[key] for key in ("trial", "status", "objective", "stalled")}
+                head["rank"] = ranks.get(trial["trial"])
                 rows.append({**head, **run["params"], **results, "error": run["error"]})
 
         params = [*self._plan.workflow.searched, *self._plan.workflow.averaged]
-        columns = ["trial", "status", "objective", *params, *metrics, "error"]
+        columns = ["trial", "status", "objective", *params, *metrics, "stalled", "rank", "error"]
         cells = ([_cell(row.get(column)) for column in columns] for row in rows)
         write_csv(self._folder / _CSV, columns, cells)
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from dagpool._sweep.score import WORST, Score
 from dagpool._sweep.space import Choices, Values
 from dagpool._sweep.workflow import Workflow, grid_point
 
@@ -19,9 +20,9 @@ class Search:
         self._settings = settings = workflow.options.search
         self._sampler = None if settings.method == "grid" else _Optuna(workflow)
         self._ahead = settings.parallel or (4 if settings.method == "tpe" else None)
-        self._losses: dict[int, float | None] = {}
+        self._scores: dict[int, Score] = {}
         self._num_asked = self._num_told = self._num_at_gain = 0
-        self._best = math.inf
+        self._best = WORST
         self.out_of_patience = False
 
     @property
@@ -29,9 +30,8 @@ class Search:
         """The most trials that may still be proposed."""
         return 0 if self.out_of_patience else self._workflow.budget - self._num_asked
 
-    def report(self, number: int, loss: float | None) -> None:
-        """Takes a trial's loss, which is None if the trial failed."""
-        self._losses[number] = loss
+    def report(self, number: int, score: Score) -> None:
+        self._scores[number] = score
 
     def proposals(self) -> Iterator[dict[str, Any]]:
         """Yields all the proposals that can be made now. Reports may come in between."""
@@ -43,8 +43,8 @@ class Search:
                     if self._sampler
                     else grid_point(self._workflow.searched, self._num_asked - 1)
                 )
-            elif self._num_told in self._losses:
-                self._tell(self._losses.pop(self._num_told))
+            elif self._num_told in self._scores:
+                self._tell(self._scores.pop(self._num_told))
             else:
                 self.out_of_patience = self._num_told == self._num_asked
                 return
@@ -65,12 +65,12 @@ class Search:
             return self._num_asked - self._num_asked % self._settings.population
         return self._num_asked + 1 - self._ahead if self._ahead else 0
 
-    def _tell(self, loss: float | None) -> None:
+    def _tell(self, score: Score) -> None:
         if self._sampler:
-            self._sampler.tell(self._num_told, loss)
+            self._sampler.tell(self._num_told, score)
         self._num_told += 1
-        if loss is not None and loss < self._best:
-            self._best, self._num_at_gain = loss, self._num_told
+        if score < self._best:
+            self._best, self._num_at_gain = score, self._num_told
 
 
 class _Optuna:
@@ -96,15 +96,16 @@ class _Optuna:
             else:
                 sampler = samplers.RandomSampler(settings.seed)
         self._study = optuna.create_study(sampler=sampler)
-        self._failed = optuna.trial.TrialState.FAIL
         self._params = workflow.searched
 
     def ask(self) -> dict[str, Any]:
         trial = self._study.ask()
         return {name: _suggest(trial, name, values) for name, values in self._params.items()}
 
-    def tell(self, number: int, loss: float | None) -> None:
-        self._study.tell(number, loss, self._failed if loss is None else None)
+    def tell(self, number: int, score: Score) -> None:
+        # A failed trial is told as the worst one. Told as failed, it would be left out, and
+        # evolution would draw another random generation to make its population whole.
+        self._study.tell(number, score.as_number())
 
 
 def _suggest(trial: Any, name: str, values: Values) -> Any:

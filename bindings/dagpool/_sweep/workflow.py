@@ -22,6 +22,7 @@ from dagpool._sweep.space import Values, is_range, parse_values
 FORMAT = 1
 MAX_RUNS = 100_000
 MAX_STEPS = 100
+MAX_VALUE = 1e300  # A metric of this size or more counts as infinite.
 
 
 def _mapping(value: object, key: str) -> dict[str, Any]:
@@ -58,7 +59,7 @@ class Objective:
 
     def of(self, result: Mapping[str, Any]) -> float | None:
         value = result.get(self.metric)
-        is_number = isinstance(value, int | float) and abs(value) < 1e300
+        is_number = isinstance(value, int | float) and abs(value) < MAX_VALUE
         return float(value) if is_number and value is not None else None
 
 
