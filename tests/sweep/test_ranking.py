@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pytest
 import yaml
 
 from dagpool._sweep.score import WORST, Score
 from support.sweeps import TRAIN, as_file, one_step, rows_of, sweep
+from support.training import weights
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -172,3 +174,29 @@ def test_a_failed_trial_does_not_hold_evolution_back(studies):
         for trial in study.trials
     ]
     assert generations == [0] * 8 + [1] * 8 + [2] * 8
+
+
+@pytest.mark.slow
+def test_a_train_steps_score_is_that_of_the_model_it_hands_on():
+    trainer = {"num_iterations": 8, "validation_freq": 1, "checkpointing_freq": 1}
+    trainer |= {"mix": [[{"num_executors": 2}]], "seed": [1, 2, 3], "opt_kwargs": {"lr": 0.03}}
+    result, _ = sweep(one_step("train", {**TRAIN, "trainer": TRAIN["trainer"] | trainer}))
+
+    is_lowest = []
+    for trial in result["trials"]:
+        step = trial["runs"][0]["steps"]["it"]
+        run, score = Path(result["store"], step["key"]), step["result"]
+        rows, best = rows_of(run / "metrics.csv"), weights(run / "model.pt")
+        [row] = [
+            row
+            for row in rows
+            if np.array_equal(weights(run / "checkpoints" / row["iteration"] / "model.pt"), best)
+        ]
+        own, mixed = float(row["validation_s"]), float(row["validation_mix0_s"])
+        # The table of metrics has nine digits.
+        assert score["mean_job_duration_s"] == pytest.approx(own, rel=1e-8)
+        assert score["over_fair"] == pytest.approx(own / float(row["fair_validation_s"]), rel=2e-8)
+        assert score["geometric_mean_s"] == pytest.approx((own * mixed) ** 0.5, rel=1e-8)
+        assert (score["iterations"], score["stalled"]) == (8, 0)
+        is_lowest.append(own == min(float(each["validation_s"]) for each in rows))
+    assert not all(is_lowest), "the mix never changed which weights were the best"

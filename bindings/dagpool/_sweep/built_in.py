@@ -4,7 +4,6 @@ They pass files on by name: an input's folder may hold a workload, a model and a
 """
 
 import contextlib
-import csv
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -98,6 +97,9 @@ def _files_of(settings: Settings) -> list[Path]:
     return [*files, model_path(model)] if model else files
 
 
+_TRAIN_METRICS = ("mean_job_duration_s", "over_fair", "geometric_mean_s", "stalled", "iterations")
+
+
 def _train_request(inputs: Inputs, params: Params) -> TrainRequest:
     file = params.get("file") and Path(parsers.text(params["file"], "file")).expanduser()
     model = _given(inputs, MODEL)
@@ -127,15 +129,13 @@ def _train_files(params: Params) -> list[Path]:
 
 
 def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
+    from dagpool._sweep.validation import validate  # Only a worker needs its torch.
+
     # The driver has printed the note about defaults, once for all of the sweep's tasks.
     start_or_resume(_train_request(inputs, params), folder, threads, note_defaults=False)
-    with (folder / "metrics.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    best = min(
-        (row for row in rows if row["validation_s"]), key=lambda row: float(row["validation_s"])
-    )
-    own, fair = float(best["validation_s"]), float(best["fair_validation_s"] or "nan")
-    return {"mean_job_duration_s": own, "over_fair": own / (fair or 1), "iterations": len(rows)}
+    iterations = len((folder / "metrics.csv").read_text().splitlines()) - 1
+    scores = validate(folder / MODEL, load_settings(folder / CONFIG), threads)
+    return {**scores, "iterations": iterations}
 
 
 _EVAL_PARAMS = ("scheduler", "episodes", "seed", "tune", "workload")
@@ -226,9 +226,7 @@ def _import(_inputs: Inputs, params: Params, folder: Path, _threads: int) -> Par
 
 
 BUILT_IN = {
-    "train": BuiltIn(
-        _train, _check_train, _train_files, ("mean_job_duration_s", "over_fair", "iterations")
-    ),
+    "train": BuiltIn(_train, _check_train, _train_files, _TRAIN_METRICS),
     "eval": BuiltIn(_eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s")),
     "import": BuiltIn(_import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped")),
 }
