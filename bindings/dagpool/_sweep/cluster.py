@@ -115,7 +115,8 @@ def _shares(resources: dict[str, float], share: WorkerShare) -> list[tuple[int, 
     """Returns the CPUs and GPUs of a node's workers. By default each GPU, or else CPU, has one."""
     cpus, gpus = int(resources.get("CPU", 0)), resources.get("GPU", 0)
     own_gpus = min(gpus, 1) if share.gpus is None else share.gpus
-    most = int(gpus / own_gpus) if own_gpus else cpus
+    # A share cannot span two GPUs. The margin keeps a rounding error from costing a worker.
+    most = int(gpus) * int(1 / own_gpus + 1e-9) if own_gpus else cpus
     own_cpus = share.cpus or max(cpus // max(most, 1), 1)
     return [(own_cpus, own_gpus)] * min(most, cpus // own_cpus)
 
