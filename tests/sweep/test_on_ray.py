@@ -18,6 +18,8 @@ from ray.cluster_utils import Cluster
 from dagpool._sweep.cluster import kept_private
 from support.training import MAIN, results
 
+pytestmark = pytest.mark.slow
+
 TRAIN = {
     "trainer": {"device": "cpu", "num_iterations": 40, "num_batches": 4, "checkpoint_minutes": 0},
     "env": {"job_arrival_cap": 10, "num_executors": 10},
@@ -116,6 +118,29 @@ def test_ctrl_c_leaves_the_table_and_no_process(start):
     worker.wait(60)
     trials = json.loads(Path("sweeps/my/trials.json").read_text())["trials"]
     assert [trial["status"] for trial in trials] == ["done", "unfinished"]
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_a_killed_driver_leaves_no_process(start):
+    Path("hold-1").touch()
+    driver = start(held_steps(1), "--workers", "1")
+    worker_at(driver, 1)
+    processes = psutil.Process(driver.pid).children(True)
+    assert any("Agent" in process.name() for process in processes)
+    driver.kill()
+    try:
+        deadline = time.monotonic() + 30  # left to themselves, the agents stay for a minute
+        while any(map(is_alive, processes)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert [process.name() for process in processes if is_alive(process)] == []
+    finally:
+        for process in filter(is_alive, processes):
+            process.kill()
 
 
 def test_an_address_with_no_cluster_is_named(start):

@@ -16,6 +16,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dagpool._base.threads import parse_threads
+from dagpool._sweep.reaper import reaper
 from dagpool._sweep.store import TaskSpec
 from dagpool._sweep.workflow import WorkerShare
 
@@ -62,24 +63,28 @@ def connection(
         yield
         return
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    try:
-        if address:
-            _wait_for_head(address, wait)
+    if address:
+        _wait_for_head(address, wait)
+        try:
             ray.init(address, **quiet)
-        else:
-            cpus = max(parse_threads(None), (workers or 1) * (share.cpus or 1))
+            yield
+        finally:
+            ray.shutdown()
+        return
+    with reaper() as ray_is_up:
+        try:
             with kept_private():
-                # Only small messages pass through the object store.
                 ray.init(
                     "local",
-                    num_cpus=cpus,
+                    num_cpus=max(parse_threads(None), (workers or 1) * (share.cpus or 1)),
                     include_dashboard=False,
-                    object_store_memory=128 << 20,
+                    object_store_memory=128 << 20,  # Only small messages pass through it.
                     **quiet,
                 )
-        yield
-    finally:
-        ray.shutdown()
+            ray_is_up()
+            yield
+        finally:
+            ray.shutdown()
 
 
 class _Actor:
