@@ -26,7 +26,7 @@ from dagpool._settings.env import EnvSettings
 
 _EPISODES_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2 << 30
-_CLASS_NAME = re.compile(r"(\w[\w.]*):(\w+)")
+_CLASS_NAME = re.compile(r"(\w[\w.]*):((?!\d)\w+)")
 
 
 class SchedulerError(Exception):
@@ -159,14 +159,23 @@ def _instance_of(cls: type[Any], num_executors: int) -> Any:
         raise SchedulerError(f"making a {cls.__name__} failed") from error
 
 
+def class_named(name: str) -> tuple[str, str] | None:
+    """Splits `module:Class`. Returns None for a name that stands for a heuristic or a model."""
+    match = _CLASS_NAME.fullmatch(name)
+    if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
+        return None
+    if Path(name).is_file() or Path(name, "model.pt").is_file():
+        return None
+    return match[1].removesuffix(".py"), match[2]
+
+
 def _runner(given: Any, activations: NetworkSettings, num_executors: int) -> Runner:
     if isinstance(given, Scheduler):
         return NativeRunner(given._spec)
     if isinstance(given, str | os.PathLike):
-        match = _CLASS_NAME.fullmatch(str(given))
-        if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
+        if not (named := class_named(str(given))):
             return NativeRunner(find_scheduler(given, activations))
-        given = _import_class(match[1].removesuffix(".py"), match[2])
+        given = _import_class(*named)
     if inspect.isclass(given):
         given = _instance_of(given, num_executors)
     if not callable(getattr(given, "schedule", None)):

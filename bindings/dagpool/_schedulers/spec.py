@@ -66,6 +66,8 @@ def find_scheduler(
 
     greedy = text.lower().endswith(_GREEDY)
     path = model_path(text[: -len(_GREEDY)] if greedy else text)
+    if greedy and not path.exists() and model_path(text).exists():  # The ending is part of a name.
+        path, greedy = model_path(text), False
     greedy = parsers.boolean(given.pop("greedy", greedy), "greedy")
     if given:
         raise ValueError(f"a model has no parameter {next(iter(given))}; it has only greedy")

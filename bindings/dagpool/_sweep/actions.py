@@ -11,14 +11,15 @@ from typing import Any
 
 from dagpool._base.text import suggestion
 from dagpool._sweep.built_in import BUILT_IN, FILE_PARAMS, Inputs, Params
-from dagpool._sweep.code_versions import code_of, find_module, own_version
+from dagpool._sweep.code_versions import code_of, find_module, own_folders, own_version
 
 
 @dataclass(frozen=True)
 class Action:
     run: str
     code_version: str
-    module_folders: list[Path]
+    module_folders: list[Path]  # Imports look here first.
+    code_folders: list[Path]  # The modules here count as the user's own.
 
     @property
     def is_built_in(self) -> bool:
@@ -42,7 +43,8 @@ class Action:
 
     def __call__(self, inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
         """Runs the action on a worker, which must have the driver's version of its code."""
-        here, there = find_action(self.run, self.module_folders).code_version, self.code_version
+        here = find_action(self.run, self.module_folders, self.code_folders).code_version
+        there = self.code_version
         if self.is_built_in:  # Only the release is compared, because nodes may have built it apart.
             here, there = here.split()[0], there.split()[0]
         if here != there:
@@ -63,9 +65,12 @@ class Action:
         return result or {}
 
 
-def find_action(run: str, module_folders: list[Path]) -> Action:
+def find_action(
+    run: str, module_folders: list[Path], code_folders: list[Path] | None = None
+) -> Action:
+    """Finds what a step runs. A worker passes the driver's `code_folders`, to see the same code."""
     if run.lower() in BUILT_IN:
-        return Action(run.lower(), own_version(), [])
+        return Action(run.lower(), own_version(), [], [])
     if ":" not in run:
         hint = suggestion(run, [*BUILT_IN, "module:function"])
         raise ValueError(f"it cannot run {run}: {hint}")
@@ -75,8 +80,9 @@ def find_action(run: str, module_folders: list[Path]) -> Action:
     run = f"{module}:{name}"
     _function(run)
     file = getattr(sys.modules[module], "__file__", None) or ""
-    code = code_of(name, Path(file), module_folders) if file.endswith(".py") else ""
-    return Action(run, code, module_folders)
+    code_folders = code_folders or [*module_folders, *own_folders()]
+    code = code_of(name, Path(file), code_folders) if file.endswith(".py") else ""
+    return Action(run, code, module_folders, code_folders)
 
 
 def _prefer(folders: list[Path], module: str, name: str) -> None:

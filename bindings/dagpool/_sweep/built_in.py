@@ -10,19 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.text import suggestion
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
-from dagpool._evaluation.runners import find_runners
-from dagpool._schedulers.spec import model_path
+from dagpool._evaluation.runners import class_named, find_runners
+from dagpool._schedulers.spec import find_scheduler, model_path
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
 from dagpool._settings.config import load_settings, nested, with_values
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
-from dagpool._sweep.code_versions import find_module
+from dagpool._sweep.code_versions import files_of_module
 from dagpool._training.start import start_or_resume
 from dagpool._workloads.find import is_built_in, load_workload
 from dagpool._workloads.summary import Summary
@@ -32,7 +31,12 @@ Params = Mapping[str, Any]
 Inputs = Mapping[str, Mapping[str, Any]]
 
 WORKLOAD, MODEL, CONFIG = "workload.json", "model.pt", "config.yaml"
-FILE_PARAMS = ("file", "path", "workload", "env.workload", "agent.state_dict_path", "scheduler")
+# These parameters decide which files a step reads.
+FILE_PARAMS = (
+    *("file", "path", "scheduler", "agent.state_dict_path"),
+    *("workload", "env.workload", "env.dataset", "env.data_sampler_cls"),
+)
+_OWN_TPCH = Path("data/tpch")  # If this folder exists, the workload `tpch` is read from it.
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ def _inherit(settings: Settings, inputs: Inputs) -> Settings:
 def _files_of(settings: Settings) -> list[Path]:
     workload, model = settings.env.workload_name, settings.agent.state_dict_path
     files = [] if is_built_in(workload) else [Path(str(workload)).expanduser()]
+    if str(workload).lower() == "tpch" and _OWN_TPCH.is_dir():
+        files.append(_OWN_TPCH)
     return [*files, model_path(model)] if model else files
 
 
@@ -172,14 +178,14 @@ def _check_eval(params: Params, sources: Sequence[str]) -> None:
 
 
 def _eval_files(params: Params) -> list[Path]:
-    files = _files_of(_eval_request({}, params, 1).settings)
-    name = str(params.get("scheduler", "")).partition(":")[0]
-    if name and name.lower() not in _core.HEURISTICS:
-        # The name is then a model's, or that of a class's module.
-        model = model_path(name)
-        places = (model / MODEL, model, find_module(name.removesuffix(".py"), [Path()]))
-        files += [path for path in places if path and path.is_file()][:1]
-    return files
+    settings = _eval_request({}, params, 1).settings
+    files = _files_of(settings)
+    if "scheduler" not in params:
+        return files
+    if named := class_named(params["scheduler"]):
+        return files + files_of_module(named[0])
+    model = find_scheduler(params["scheduler"], settings.agent).source
+    return [*files, model[0]] if model else files
 
 
 def _eval(inputs: Inputs, params: Params, _folder: Path, threads: int) -> Params:

@@ -4,7 +4,11 @@ import ast
 import functools
 import hashlib
 import importlib.metadata
+import site
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from dagpool import _core
@@ -18,14 +22,49 @@ def own_version() -> str:
     return f"{importlib.metadata.version('dagpool')} {hashlib.sha256(b''.join(hashes)).hexdigest()}"
 
 
-def find_module(name: str, folders: Iterable[Path]) -> Path | None:
-    """Finds a module's file, if it is the user's own: in one of the folders, not installed."""
+def own_folders() -> list[Path]:
+    """Lists where imports find the user's own modules: all of `sys.path` but the libraries."""
+    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return [
+        folder
+        for folder in (Path(entry).absolute() for entry in sys.path)
+        if not any(folder.resolve().is_relative_to(Path(each).resolve()) for each in libraries)
+    ]
+
+
+def find_module(
+    name: str, folders: Iterable[Path], endings: Iterable[str] = (".py",)
+) -> Path | None:
+    """Finds a module's file in one of the folders. A checkout of dagpool is not the user's own."""
+    if name.partition(".")[0] == "dagpool":
+        return None
     for folder in folders:
         base = folder.joinpath(*name.split("."))
-        for path in (base / "__init__.py", base.parent / f"{base.name}.py"):
+        for path in (base / "__init__.py", *(base.parent / (base.name + end) for end in endings)):
             if path.is_file():
                 return path
     return None
+
+
+def files_of_module(name: str) -> list[Path]:
+    """Lists the user's own files that a module is made of, or imports at any depth."""
+    folders = own_folders()
+    files = list(_files_run_by(name, folders))
+    for file in files:  # The list grows during the loop.
+        source = file.read_bytes() if file.suffix == ".py" else b""
+        for statement in _used_by("*", source):
+            for package, alias, places in _imports_in(statement, file, folders):
+                found = _files_run_by(f"{package}.{alias.name}".lstrip("."), places)
+                files += [each for each in found if each not in files]
+    return files
+
+
+def _files_run_by(name: str, folders: list[Path]) -> Iterator[Path]:
+    """Yields the files of `a`, `a.b` and `a.b.c`, all of which importing `a.b.c` runs."""
+    parts = name.split(".")
+    for count in range(1, len(parts) + 1):
+        if file := find_module(".".join(parts[:count]), folders, (*EXTENSION_SUFFIXES, ".py")):
+            yield file
 
 
 def code_of(name: str, file: Path, folders: list[Path]) -> str:
@@ -43,25 +82,42 @@ def code_of(name: str, file: Path, folders: list[Path]) -> str:
     return "\n".join(texts)
 
 
+def _imports_in(
+    statement: ast.stmt, file: Path, folders: list[Path]
+) -> Iterator[tuple[str, ast.alias, list[Path]]]:
+    """Yields each `from package import alias`, with the folders in which to look for it.
+
+    The package is empty for a plain `import`, and for `from . import`.
+    """
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Import):
+            yield from (("", alias, folders) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            places = list(file.parents)[node.level - 1 : node.level] if node.level else folders
+            yield from ((node.module or "", alias, places) for alias in node.names)
+
+
 def _imported(statement: ast.stmt, file: Path, folders: list[Path]) -> Iterator[tuple[Path, str]]:
     """Yields the user's files that a statement imports, with each name taken; `*` means all."""
-    for node in ast.walk(statement):
-        if not isinstance(node, ast.Import | ast.ImportFrom):
-            continue
-        package, places = "", folders
-        if isinstance(node, ast.ImportFrom):
-            package = node.module or ""
-            places = list(file.parents)[node.level - 1 : node.level] if node.level else folders
-        for alias in node.names:
-            if module := find_module(f"{package}.{alias.name}".lstrip("."), places):
-                yield module, "*"
-            elif package and (module := find_module(package, places)):
-                yield module, alias.name
+    for package, alias, places in _imports_in(statement, file, folders):
+        is_plain = not package and places is folders
+        if module := find_module(f"{package}.{alias.name}".lstrip("."), places):
+            yield module, "*"
+        elif not is_plain and (module := find_module(package or "__init__", places)):
+            yield module, alias.name
+        if is_plain and not alias.asname:  # `import a.b` also gives access to all of `a`.
+            outer = alias.name
+            while outer := outer.rpartition(".")[0]:
+                if module := find_module(outer, places):
+                    yield module, "*"
 
 
 @functools.lru_cache(maxsize=256)
 def _used_by(name: str, source: bytes) -> list[ast.stmt]:
-    statements = ast.parse(source).body
+    try:
+        statements = ast.parse(source).body
+    except (SyntaxError, ValueError):  # The task that imports this module reports the error.
+        return []
     names, used = {name, "*"}, set[int]()
     while more := {
         index

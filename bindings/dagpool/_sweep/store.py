@@ -4,8 +4,9 @@ import contextlib
 import fcntl
 import hashlib
 import json
+import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,8 +49,20 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     return result
 
 
+def _files_under(top: Path) -> Iterator[Path]:
+    """Yields a folder's files. It follows links, as the readers of logs and traces do."""
+    seen = set()
+    for folder, inner, names in os.walk(top, followlinks=True):
+        inner.sort()
+        if (real := Path(folder).resolve()) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
+        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
+
+
 def _content_of(path: Path) -> str:
-    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    files = list(_files_under(path)) if path.is_dir() else [path]
     statuses = [file.stat() for file in files]
     small = sum(status.st_size for status in statuses) <= _MOST_HASHED
     marks = [
@@ -58,7 +71,7 @@ def _content_of(path: Path) -> str:
         else [status.st_size, status.st_mtime_ns]
         for file, status in zip(files, statuses, strict=True)
     ]
-    return digest([[file.name for file in files], marks])
+    return digest([[str(file.relative_to(path.parent)) for file in files], marks])
 
 
 class Store:
