@@ -4,12 +4,14 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dagpool
 from dagpool._sweep.code_versions import files_of_module
-from support.sweeps import one_step, sweep
+from support.sweeps import TRAIN, changed, one_step, sweep
 from support.traces import stage, write_job
+from support.training import weights
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -122,3 +124,98 @@ def test_the_traces_in_a_folder_count(naming, is_linked):
     write_job(Path("data/tpch"), "1g/1", [stage(4, 500)])
     count, after = computed(content)
     assert (count, after > before) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lost", "count", "starts_afresh"),
+    [
+        ("checkpoints resume", 0, False),
+        ("model.pt", 1, False),
+        ("config.yaml", 1, False),
+        ("config.yaml resume", 1, True),
+        ("model.pt resume", 1, False),
+        ("result.json resume", 1, True),
+    ],
+)
+def test_a_model_that_is_gone_is_made_again(lost, count, starts_afresh):
+    steps = {"train": {"params": TRAIN}, "eval": {"inputs": "train", "params": {"episodes": 2}}}
+    content = {"steps": steps, "objective": {"step": "eval"}}
+    first, _ = sweep(content)
+    model = Path(first["best_model"])
+    before = weights(model)
+    for path in (model.with_name(name) for name in lost.split()):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    again, _ = sweep(content)
+    assert (again["tasks"]["computed"], again["best"]) == (count, first["best"])
+    np.testing.assert_array_equal(weights(again["best_model"]), before)
+    assert model.with_name("earlier").exists() == starts_afresh
+
+
+@pytest.mark.slow
+def test_a_model_that_was_replaced_is_set_aside_and_made_again():
+    first, _ = sweep(one_step("train", TRAIN))
+    model = Path(first["best_model"])
+    own, other = model.read_bytes(), (MODELS / "format_2.pt").read_bytes()
+    model.write_bytes(other)
+    assert sweep(one_step("train", TRAIN))[0]["best"] == first["best"]
+    assert (model.read_bytes(), (model.parent / "earlier/1/model.pt").read_bytes()) == (own, other)
+
+
+def test_a_functions_own_file_may_grow():
+    write("rule.py", "def f(inputs, params, folder):\n (folder / 'own.log').touch()\n return 1")
+    assert computed(one_step("rule:f", {})) == (1, 1)
+    next(Path("sweeps/store").glob("*/own.log")).write_text("a late line")
+    assert computed(one_step("rule:f", {})) == (0, 1)
+
+
+def test_a_task_that_waits_for_a_lost_and_a_stored_input_runs_once():
+    content = changed("steps", "join", "inputs", to=["left", "right", "source"])
+    first, _ = sweep(content)
+    for name in ("source", "join"):
+        shutil.rmtree(Path("sweeps/store", first["best"]["runs"][0]["steps"][name]["key"]))
+    again, calls = sweep(content)
+    assert (calls, again["trials"]) == ({"source": 1, "join": 1}, first["trials"])
+    assert sum(worker["done"] for worker in again["dispatch"]["workers"].values()) == 2
+
+
+def test_an_unfinished_task_does_not_go_on_from_other_inputs():
+    write(
+        "rule.py",
+        "import os\n"
+        "def draw(inputs, params): return int(open('luck').read())\n"
+        "def copy(inputs, params, folder):\n"
+        " if not (folder / 'progress').exists():\n"
+        "  (folder / 'progress').write_text(str(inputs['draw']['value']))\n"
+        " os.stat('may-finish')\n"
+        " return int((folder / 'progress').read_text())\n",
+    )
+    steps = {"draw": {"run": "rule:draw"}, "copy": {"run": "rule:copy", "inputs": "draw"}}
+    content = {"steps": steps, "objective": {"step": "copy"}}
+    write("luck", "1")
+    assert sweep(content)[0]["failed_trials"] == 1
+    next(Path("sweeps/store").glob("*/result.json")).unlink()
+    write("luck", "5")
+    write("may-finish", "")
+    assert computed(content) == (2, 5)
+
+
+def test_what_follows_a_result_that_came_out_otherwise_runs_again():
+    write(
+        "rule.py",
+        "def draw(inputs, params, folder):\n"
+        " (folder / 'deep').mkdir(exist_ok=True)\n"
+        " (folder / 'deep/drawn').touch()\n"
+        " return int(open('luck').read())\n"
+        "def double(inputs, params, folder):\n"
+        " (folder / 'progress').touch(exist_ok=False)\n"
+        " return 2 * inputs['draw']['value']\n",
+    )
+    steps = {"draw": {"run": "rule:draw"}, "double": {"run": "rule:double", "inputs": "draw"}}
+    content = {"steps": steps, "objective": {"step": "double"}}
+    for luck, expected in [(1, (2, 2)), (1, (1, 2)), (5, (2, 10))]:
+        write("luck", str(luck))
+        assert computed(content) == expected
+        next(Path("sweeps/store").glob("*/deep/drawn")).unlink()
+    assert len(list(Path("sweeps/store").glob("*/earlier/1/progress"))) == 1

@@ -22,6 +22,8 @@ from dagpool._settings.env import EnvSettings
 from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
 from dagpool._sweep.code_versions import files_of_module
+from dagpool._sweep.results import CONFIG, MODEL, WORKLOAD, start_afresh
+from dagpool._training.resume import checkpoints_of
 from dagpool._training.start import start_or_resume
 from dagpool._workloads.find import is_built_in, load_workload
 from dagpool._workloads.summary import Summary
@@ -30,7 +32,6 @@ Params = Mapping[str, Any]
 # Inputs hold each earlier step's result, with its "folder".
 Inputs = Mapping[str, Mapping[str, Any]]
 
-WORKLOAD, MODEL, CONFIG = "workload.json", "model.pt", "config.yaml"
 # These parameters decide which files a step reads.
 FILE_PARAMS = (
     *("file", "path", "scheduler", "agent.state_dict_path"),
@@ -137,6 +138,8 @@ def _train_files(params: Params) -> list[Path]:
 def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
     from dagpool._sweep.validation import validate  # Only a worker needs its torch.
 
+    if (folder / MODEL).exists() and not checkpoints_of(folder):  # Such a run cannot be resumed.
+        start_afresh(folder)
     # The driver has printed the note about defaults, once for all of the sweep's tasks.
     start_or_resume(_train_request(inputs, params), folder, threads, note_defaults=False)
     iterations = len((folder / "metrics.csv").read_text().splitlines()) - 1

@@ -17,10 +17,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dagpool._base.threads import parse_threads
 from dagpool._sweep.reaper import reaper
+from dagpool._sweep.results import Result
 from dagpool._sweep.store import TaskSpec
 from dagpool._sweep.workflow import WorkerShare
 
-Outcome = dict[str, Any] | str  # An outcome is a result, or a text that says what went wrong.
+Outcome = Result | str  # A text says what went wrong.
 
 _GPU_WORTH = 16  # In a worker's capacity, a GPU counts as this many CPUs.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from dagpool._sweep.dispatch import Rule
 from dagpool._sweep.plan import Plan, Task
+from dagpool._sweep.results import LOG
 
 if TYPE_CHECKING:
     from dagpool._sweep.cluster import Cluster, Outcome
@@ -71,7 +72,7 @@ class Execution:
             return
         self._rule.finished(worker, seconds, not isinstance(outcome, str))
         if not isinstance(outcome, str):
-            task.result = outcome
+            task.made = outcome
             self._plan.set_state(task, "done")
             return
         task.failed_on.append(name)
@@ -79,7 +80,7 @@ class Execution:
             self._say(f"{task.describe()}: {outcome}; trying again")
             self._try_again(task)
         else:
-            self._say(f"{task.describe()} failed: {outcome}; see {task.folder / 'log.txt'}")
+            self._say(f"{task.describe()} failed: {outcome}; see {task.folder / LOG}")
             task.error = outcome
             self._plan.set_state(task, "failed")
 

@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from dagpool._sweep.digests import digest
+from dagpool._sweep.results import Result, find_result
 from dagpool._sweep.score import WORST, Score, stalls_in
 from dagpool._sweep.search import Search
-from dagpool._sweep.store import Store, TaskSpec, digest, read_result
+from dagpool._sweep.store import Store, TaskSpec
 from dagpool._sweep.workflow import Objective, Step, Workflow, grid_point, grid_size
 
 State = Literal["pending", "running", "done", "failed", "skipped"]
@@ -29,7 +31,8 @@ class Task:
     folder: Path
     kind: str
     state: State = "pending"
-    result: dict[str, Any] = field(default_factory=dict)
+    is_queued: bool = False
+    made: Result | None = None
     error: str | None = None
     priority: tuple[float, ...] = ()
     failed_on: list[str] = field(default_factory=list)
@@ -39,6 +42,16 @@ class Task:
     @property
     def is_over(self) -> bool:
         return self.state not in ("pending", "running")
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.made.values if self.made else {}
+
+    @property
+    def input_fingerprints(self) -> str:
+        """What its inputs gave. An input that is computed again may give something else."""
+        inputs = sorted(self.inputs.items())
+        return " ".join(task.made.fingerprint for _, task in inputs if task.made)
 
     @property
     def stalls(self) -> int | None:
@@ -129,7 +142,9 @@ class Plan:
             name: {**own.result, "folder": str(own.folder)} for name, own in task.inputs.items()
         }
         files = self._store.files_for(task.step, task.params)
-        return TaskSpec(task.step.action, task.params, inputs, task.folder, files)
+        return TaskSpec(
+            task.step.action, task.params, inputs, task.input_fingerprints, task.folder, files
+        )
 
     def set_state(self, task: Task, state: State) -> None:
         self.counts[task.state] -= 1
@@ -162,27 +177,32 @@ class Plan:
             return self.tasks[folder]
         task = self.tasks[folder] = Task(step, params, inputs, folder, step.name)
         self.counts["pending"] += 1
-        if (result := read_result(folder)) is not None:
-            task.result = result
-            self.num_stored += 1
-            self.set_state(task, "done")
-        else:
-            for source in dict.fromkeys(inputs.values()):
-                source.children.append(task)
-            self._advance(task)
+        for source in dict.fromkeys(inputs.values()):
+            source.children.append(task)
+        self._advance(task)
         return task
 
     def _advance(self, task: Task) -> None:
+        """Skips a task, takes its stored result or queues it, once its inputs allow."""
         states = {source.state for source in task.inputs.values()}
-        if task.state != "pending":
+        if task.is_over or task.is_queued:
             return
         if states & {"failed", "skipped"}:
             self.set_state(task, "skipped")
         elif states <= {"done"}:
-            objective = self.workflow.options.objective
-            best = min((each.score(objective) for each in task.inputs.values()), default=WORST)
-            task.priority = task.step.priority, -best.stalls, -best.loss
-            self.ready.append(task)
+            task.made = find_result(task.folder, task.input_fingerprints)
+            if task.made:
+                self.num_stored += 1
+                self.set_state(task, "done")
+            else:
+                self._queue(task)
+
+    def _queue(self, task: Task) -> None:
+        objective = self.workflow.options.objective
+        best = min((each.score(objective) for each in task.inputs.values()), default=WORST)
+        task.priority = task.step.priority, -best.stalls, -best.loss
+        task.is_queued = True
+        self.ready.append(task)
 
     def error_of(self, run: Run) -> str | None:
         objective = self.workflow.options.objective

@@ -1,6 +1,5 @@
 """Writes what a sweep leaves: the table of trials, the best configuration and the plot."""
 
-import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,9 @@ from dagpool._base.files import write_csv, write_file
 from dagpool._base.text import as_text
 from dagpool._settings.config import dump_settings, load_settings, with_values
 from dagpool._settings.trainer import TrainerSettings
-from dagpool._sweep.built_in import CONFIG, MODEL
+from dagpool._sweep.digests import digest
 from dagpool._sweep.plan import Plan, Run, Task, Trial
-from dagpool._sweep.store import digest
+from dagpool._sweep.results import CONFIG, MODEL, set_aside
 
 FORMAT = 1
 _JSON, _CSV, _BEST, _PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
@@ -117,11 +116,7 @@ class Report:
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             same = False
         if there and not same:
-            places = (self._folder / "earlier" / str(number) for number in itertools.count(1))
-            earlier = next(place for place in places if not place.exists())
-            earlier.mkdir(parents=True)
-            for path in there:
-                path.rename(earlier / path.name)
+            set_aside(self._folder, there)
 
     def _write_csv(self, trials: list[dict[str, Any]], ranking: list[int]) -> None:
         """Writes the table of trials, with a row for each run."""

@@ -1,27 +1,19 @@
-"""Stores results by key. A task has a folder of its own, and is done once that holds a result."""
+"""Gives each task a folder in the store, named by its key, and carries the task out there."""
 
 import contextlib
 import fcntl
-import hashlib
 import json
-import os
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import write_file
+from dagpool._sweep import results
 from dagpool._sweep.actions import Action
+from dagpool._sweep.digests import content_of, digest
+from dagpool._sweep.results import Result
 from dagpool._sweep.workflow import Step
-
-FORMAT = 1
-_RESULT = "result.json"
-_MOST_HASHED = 1 << 28  # Files of more bytes than this are known by their size and time.
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def plain(value: Any) -> Any:
@@ -37,43 +29,6 @@ def plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=convert), parse_constant=lambda _: None)
 
 
-def read_result(folder: Path) -> dict[str, Any] | None:
-    """Returns a task's result, or None if it is missing or damaged and must be computed again."""
-    try:
-        record = json.loads((folder / _RESULT).read_bytes())
-        version, result = int(record["format"]), dict(record["result"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
-    if version > FORMAT:
-        raise ValueError(f"{folder / _RESULT} has format {version}, which needs a newer dagpool")
-    return result
-
-
-def _files_under(top: Path) -> Iterator[Path]:
-    """Yields a folder's files. It follows links, as the readers of logs and traces do."""
-    seen = set()
-    for folder, inner, names in os.walk(top, followlinks=True):
-        inner.sort()
-        if (real := Path(folder).resolve()) in seen:
-            inner.clear()
-            continue
-        seen.add(real)
-        yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
-
-
-def _content_of(path: Path) -> str:
-    files = list(_files_under(path)) if path.is_dir() else [path]
-    statuses = [file.stat() for file in files]
-    small = sum(status.st_size for status in statuses) <= _MOST_HASHED
-    marks = [
-        hashlib.sha256(file.read_bytes()).hexdigest()
-        if small
-        else [status.st_size, status.st_mtime_ns]
-        for file, status in zip(files, statuses, strict=True)
-    ]
-    return digest([[str(file.relative_to(path.parent)) for file in files], marks])
-
-
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
@@ -83,7 +38,7 @@ class Store:
         """Returns the files that a task reads, each with its digest when first asked for."""
         naming = step.action.file_params(params)
         if (key := digest([step.action.run, naming])) not in self._files:
-            self._files[key] = {path: _content_of(path) for path in step.action.files_read(naming)}
+            self._files[key] = {path: content_of(path) for path in step.action.files_read(naming)}
         return self._files[key]
 
     def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
@@ -101,15 +56,16 @@ class TaskSpec:
     action: Action
     params: Mapping[str, Any]
     inputs: Mapping[str, Mapping[str, Any]]
+    fingerprints: str  # These are the fingerprints of the inputs' results.
     folder: Path
     files: Mapping[Path, str]
 
-    def carry_out(self, threads: int) -> dict[str, Any] | str:
+    def carry_out(self, threads: int) -> Result | str:
         """Runs the task, and returns its result or a text that says what went wrong."""
         if not self.folder.is_dir():
             return f"this worker does not see {self.folder}: all nodes must share that storage"
         with (
-            (self.folder / "log.txt").open("a", buffering=1) as log,
+            (self.folder / results.LOG).open("a", buffering=1) as log,
             contextlib.redirect_stdout(log),
             contextlib.redirect_stderr(log),
         ):
@@ -118,19 +74,19 @@ class TaskSpec:
             with contextlib.suppress(OSError):  # Some network file systems have no locks.
                 fcntl.flock(log, fcntl.LOCK_EX)
             try:
-                stored = read_result(self.folder)
-                return self._compute(threads) if stored is None else stored
+                return results.find_result(self.folder, self.fingerprints) or self._compute(threads)
             except (Exception, SystemExit) as error:  # The user's function can raise anything.
                 traceback.print_exc()
                 return f"{type(error).__name__}: {error}"
 
-    def _compute(self, threads: int) -> dict[str, Any]:
+    def _compute(self, threads: int) -> Result:
         for path, content in self.files.items():
-            if _content_of(path) != content:
+            if content_of(path) != content:
                 raise RuntimeError(f"{path} has changed since the sweep began: run it again")
-        result: dict[str, Any] = plain(
-            dict(self.action(self.inputs, plain(self.params), self.folder, threads))
-        )
-        record = {"format": FORMAT, "run": self.action.run, "params": self.params, "result": result}
-        write_file(self.folder / _RESULT, json.dumps(record, indent=2) + "\n")
+        action, folder = self.action, self.folder
+        # Training writes its model and configuration again from its last checkpoint.
+        results.prepare_folder(folder, self.fingerprints, restores_files=action.run == "train")
+        values = plain(dict(action(self.inputs, plain(self.params), folder, threads)))
+        result = Result(values, results.files_left(folder, only_handed_on=action.is_built_in))
+        results.write_result(folder, action.run, self.params, result)
         return result
