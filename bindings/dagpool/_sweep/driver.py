@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from dagpool._base.text import aligned, errors_from
 from dagpool._base.yaml import read_yaml
 from dagpool._sweep.dispatch import RULES, Rule
 from dagpool._sweep.execution import Execution
+from dagpool._sweep.output import check_inputs_are_safe, claimed
 from dagpool._sweep.plan import Plan, Task, Trial
 from dagpool._sweep.report import Report, trial_record
 from dagpool._sweep.store import Store
@@ -44,15 +46,19 @@ def run_sweep(source: Path | Mapping[str, Any], request: SweepRequest) -> dict[s
     else:
         workflow = parse_workflow(source, [Path.cwd()])
     name = source.stem if isinstance(source, Path) else "sweep"
-    store = request.store or (request.output or Path("sweeps")) / "store"
-    output = request.output or Path("sweeps", name)
+    store = (request.store or (request.output or Path("sweeps")) / "store").expanduser()
+    output = (request.output or Path("sweeps", name)).expanduser()
+    check_inputs_are_safe(workflow, source if isinstance(source, Path) else None, output, store)
     if not all(map(importlib.util.find_spec, ("ray", "optuna"))):
         raise ImportError("sweeps need Ray and Optuna: pip install 'dagpool[sweep]'")
 
     for note in workflow.notes:
         print(note, file=sys.stderr)
-    driver = _Driver(workflow, Store(store.expanduser()), output.expanduser().absolute(), request)
-    return driver.list_tasks() if request.dry_run else driver.run()
+    driver = _Driver(workflow, Store(store), output.absolute(), request)
+    if request.dry_run:
+        return driver.list_tasks()
+    with claimed(output):
+        return driver.run()
 
 
 class _Driver:
@@ -94,6 +100,8 @@ class _Driver:
     def run(self) -> dict[str, Any]:
         self._plan.extend()
         self._write_report()  # A folder that cannot be written then fails before any work.
+        if self._report.earlier:
+            self._say(f"The report that was in {self._output} is now in {self._report.earlier}")
         with saving_at_the_end(lambda: self._write_report(plot=True)):
             if self._plan.counts["pending"]:
                 self._execute()
@@ -185,7 +193,8 @@ class _Driver:
             lines.append(f"The best is trial {best['trial']}: {_trial_text(best)}")
         if result["best_config"]:
             lines.append(f"Its model is {result['best_model']}")
-            lines.append(f"To train it again: dagpool train -f {result['best_config']}")
+            command = shlex.join(["dagpool", "train", "-f", result["best_config"]])
+            lines.append(f"To train it again: {command}")
         return "\n".join([*lines, f"The table of trials is in {self._output}"])
 
 

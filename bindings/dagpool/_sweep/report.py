@@ -8,12 +8,11 @@ from dagpool._base.files import write_csv, write_file
 from dagpool._base.text import as_text
 from dagpool._settings.config import dump_settings, load_settings, with_values
 from dagpool._settings.trainer import TrainerSettings
-from dagpool._sweep.digests import digest
+from dagpool._sweep.output import BEST, CSV, JSON, PLOT, keep_earlier_report
 from dagpool._sweep.plan import Plan, Run, Task, Trial
-from dagpool._sweep.results import CONFIG, MODEL, set_aside
+from dagpool._sweep.results import CONFIG, MODEL
 
 FORMAT = 1
-_JSON, _CSV, _BEST, _PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
 
 
 def trial_record(plan: Plan, trial: Trial) -> dict[str, Any]:
@@ -59,6 +58,7 @@ class Report:
         self._folder = folder
         self._store = store
         self._written = False
+        self.earlier: Path | None = None  # The report that was in the folder has moved here.
 
     def write(self, about: dict[str, Any], *, plot: bool) -> dict[str, Any]:
         plan, objective = self._plan, self._plan.workflow.options.objective
@@ -75,48 +75,27 @@ class Report:
             "store": str(self._store),
             **about,
             "best": best and trial_record(plan, best),
-            "best_config": training and str(self._folder / _BEST),
+            "best_config": training and str(self._folder / BEST),
             "best_model": training and str(training.folder / MODEL),
             "ranking": [trial.number for trial in ranking],
             "trials": [trial_record(plan, trial) for trial in plan.trials],
         }
         if not self._written:
-            self._set_aside_other_sweep(content)
+            self.earlier = keep_earlier_report(self._folder, content)
             self._written = True
-        write_file(self._folder / _JSON, json.dumps(content, indent=1) + "\n")
+        write_file(self._folder / JSON, json.dumps(content, indent=1) + "\n")
         self._write_csv(content["trials"], content["ranking"])
         if training:
             fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
             write_file(
-                self._folder / _BEST,
+                self._folder / BEST,
                 dump_settings(with_values(load_settings(training.folder / CONFIG), fresh)),
             )
         if plot and best:
             from dagpool._sweep.plot import plot_search  # matplotlib is slow to import.
 
-            plot_search(plan.trials, f"{objective.step}.{objective.metric}", self._folder / _PLOT)
+            plot_search(plan.trials, f"{objective.step}.{objective.metric}", self._folder / PLOT)
         return content
-
-    def _set_aside_other_sweep(self, content: dict[str, Any]) -> None:
-        """Moves existing files to earlier/N, unless this sweep has all of their trials."""
-
-        def identities(table: Any) -> set[str]:
-            keys = (
-                [step["key"] for run in trial["runs"] for step in run["steps"].values()]
-                for trial in table["trials"]
-            )
-            return {digest([table["objective"], each]) for each in keys}
-
-        self._folder.mkdir(parents=True, exist_ok=True)
-        there = [path for name in _FILES if (path := self._folder / name).exists()]
-        try:
-            same = identities(json.loads((self._folder / _JSON).read_bytes())) <= identities(
-                content
-            )
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            same = False
-        if there and not same:
-            set_aside(self._folder, there)
 
     def _write_csv(self, trials: list[dict[str, Any]], ranking: list[int]) -> None:
         """Writes the table of trials, with a row for each run."""
@@ -138,7 +117,7 @@ class Report:
         params = [*self._plan.workflow.searched, *self._plan.workflow.averaged]
         columns = ["trial", "status", "objective", *params, *metrics, "stalled", "rank", "error"]
         cells = ([_cell(row.get(column)) for column in columns] for row in rows)
-        write_csv(self._folder / _CSV, columns, cells)
+        write_csv(self._folder / CSV, columns, cells)
 
 
 def _cell(value: object) -> object:

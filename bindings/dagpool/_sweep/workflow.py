@@ -108,6 +108,16 @@ class Step:
             for name, values in self.params.items()
         }
 
+    def sample_params(self) -> list[dict[str, Any]]:
+        """Lists each choice and each end of a range once, beside the others' first values."""
+        first = self.params_at({})
+        others = (
+            {**first, name: value}
+            for name, values in self.params.items()
+            for value in values.extremes()[1:]
+        )
+        return [first, *others]
+
 
 @dataclass(frozen=True)
 class Workflow:
@@ -231,15 +241,10 @@ def _in_order(steps: dict[str, Step]) -> dict[str, Step]:
 
 
 def _check_params(step: Step, steps: Mapping[str, Step]) -> list[str]:
-    """Checks each value once, beside the first values of the others, and returns any notes."""
+    """Checks a step's parameters, and returns any notes for the user."""
     sources = [steps[name].action.run for name in step.inputs]
-    first = step.params_at({})
-    others = [
-        {**first, name: value}
-        for name, values in step.params.items()
-        for value in values.extremes()[1:]
-    ]
-    return [note for params in (first, *others) if (note := step.action.check(params, sources))]
+    notes = (step.action.check(params, sources) for params in step.sample_params())
+    return list(filter(None, notes))
 
 
 def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:

@@ -1,0 +1,94 @@
+"""Guards the folder of a sweep's report, so that no input and no other sweep's result is lost."""
+
+import contextlib
+import fcntl
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dagpool._sweep.digests import digest
+from dagpool._sweep.results import set_aside
+from dagpool._sweep.workflow import Step, Workflow
+
+JSON, CSV, BEST, PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
+_LOCK = ".sweep.lock"
+
+
+def check_inputs_are_safe(workflow: Workflow, file: Path | None, output: Path, store: Path) -> None:
+    """Refuses a sweep that would replace a file that it reads, or write into a folder of inputs."""
+    written = {(output / name).resolve(): output / name for name in _FILES}
+    steps = workflow.steps.values()
+    read = [*filter(None, [file]), *(path for step in steps for path in _files_read(step))]
+    named = [path for step in steps for path in _files_named(step)]
+    for path in (*read, *named):
+        if own := written.get(path.resolve()):
+            raise ValueError(
+                f"the sweep would replace {own}, which it reads: "
+                "read a copy of that file, or choose another --output"
+            )
+    for folder in filter(Path.is_dir, read):
+        for option, place in (("--output", output), ("--store", store)):
+            if place.resolve().is_relative_to(folder.resolve()):
+                raise ValueError(
+                    f"the sweep would write into {folder}, which it reads: "
+                    f"give {option} a folder outside it"
+                )
+
+
+def _files_read(step: Step) -> list[Path]:
+    namings = {digest(own): own for own in map(step.action.file_params, step.sample_params())}
+    return [path for naming in namings.values() for path in step.action.files_read(naming)]
+
+
+def _files_named(step: Step) -> Iterator[Path]:
+    """Yields the existing files that a function's parameters name, which it may well read."""
+    values = [] if step.action.is_built_in else [own.extremes() for own in step.params.values()]
+    while values:
+        value: Any = values.pop()
+        if isinstance(value, list | dict):
+            values += value.values() if isinstance(value, dict) else value
+        # Unlike pathlib, these functions raise nothing for a text that is no path.
+        elif isinstance(value, str) and os.path.isfile(path := os.path.expanduser(value)):  # noqa: PTH111, PTH113
+            yield Path(path)
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keeps other sweeps out of the folder, until the block or the process ends in any way."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / _LOCK).open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ValueError(
+                f"another sweep is using {folder}: wait for it, or choose another --output"
+            ) from None
+        except OSError as error:  # Some network file systems have no locks.
+            warnings.warn(
+                f"{folder} cannot be locked ({error.strerror}): run one sweep at a time there",
+                stacklevel=1,
+            )
+        yield
+
+
+def keep_earlier_report(folder: Path, table: Mapping[str, Any]) -> Path | None:
+    """Moves the folder's report aside, unless `table` has all of it. Returns where it went."""
+    there = [path for name in _FILES if (path := folder / name).exists()]
+    try:
+        is_covered = _facts_in(json.loads((folder / JSON).read_bytes())) <= _facts_in(table)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        is_covered = False
+    return set_aside(folder, there) if there and not is_covered else None
+
+
+def _facts_in(table: Mapping[str, Any]) -> set[str]:
+    """Returns digests of a table's objective, of each trial's tasks, and of each result."""
+    facts = [[table["format"], table["objective"]]]
+    for trial in table["trials"]:
+        steps = [step for run in trial["runs"] for step in run["steps"].values()]
+        facts.append([step["key"] for step in steps])
+        facts += [[step["key"], step["result"]] for step in steps if step["state"] == "done"]
+    return set(map(digest, facts))
