@@ -11,7 +11,7 @@ from typing import Any
 
 from dagpool._base.text import suggestion
 from dagpool._sweep.built_in import BUILT_IN, FILE_PARAMS, Inputs, Params
-from dagpool._sweep.code_versions import code_of, find_module, own_folders, own_version
+from dagpool._sweep.code_versions import code_of, find_module, own_build, own_folders
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Action:
     code_version: str
     module_folders: list[Path]  # Imports look here first.
     code_folders: list[Path]  # The modules here count as the user's own.
+    build: str | None = None  # For a built-in step, this says which dagpool the driver runs.
 
     @property
     def is_built_in(self) -> bool:
@@ -29,6 +30,11 @@ class Action:
     def metrics(self) -> Sequence[str] | None:
         """The names of its results, or None if only running it can tell."""
         return BUILT_IN[self.run].metrics if self.is_built_in else None
+
+    @property
+    def _release(self) -> str | None:
+        """Workers must match the driver in this part of the build. They may have built it apart."""
+        return self.build and self.build.split()[0]
 
     def check(self, params: Params, sources: Sequence[str]) -> str | None:
         """Refuses wrong parameters, and may return a note. `sources` are what its inputs run."""
@@ -43,11 +49,8 @@ class Action:
 
     def __call__(self, inputs: Inputs, params: Params, folder: Path, threads: int) -> Params:
         """Runs the action on a worker, which must have the driver's version of its code."""
-        here = find_action(self.run, self.module_folders, self.code_folders).code_version
-        there = self.code_version
-        if self.is_built_in:  # Only the release is compared, because nodes may have built it apart.
-            here, there = here.split()[0], there.split()[0]
-        if here != there:
+        here = find_action(self.run, self.module_folders, self.code_folders)
+        if (here.code_version, here._release) != (self.code_version, self._release):
             raise RuntimeError(f"this worker has another version of {self.run} than the driver")
         if self.is_built_in:
             return BUILT_IN[self.run].run(inputs, params, folder, threads)
@@ -70,7 +73,8 @@ def find_action(
 ) -> Action:
     """Finds what a step runs. A worker passes the driver's `code_folders`, to see the same code."""
     if run.lower() in BUILT_IN:
-        return Action(run.lower(), own_version(), [], [])
+        revision = BUILT_IN[run.lower()].revision
+        return Action(run.lower(), f"revision {revision}", [], [], own_build())
     if ":" not in run:
         hint = suggestion(run, [*BUILT_IN, "module:function"])
         raise ValueError(f"it cannot run {run}: {hint}")

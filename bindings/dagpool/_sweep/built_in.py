@@ -46,6 +46,9 @@ class BuiltIn:
     check: Callable[[Params, Sequence[str]], str | None]  # It may return a note for the user.
     files_read: Callable[[Params], list[Path]]  # These files' content is part of a result's key.
     metrics: Sequence[str]
+    # This is part of a result's key. Raise it when the same parameters and files come to give
+    # another result than in the last release, so that the stored ones are computed again.
+    revision: int
 
 
 def _given(inputs: Inputs, name: str) -> Path | None:
@@ -235,7 +238,11 @@ def _import(_inputs: Inputs, params: Params, folder: Path, _threads: int) -> Par
 
 
 BUILT_IN = {
-    "train": BuiltIn(_train, _check_train, _train_files, _TRAIN_METRICS),
-    "eval": BuiltIn(_eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s")),
-    "import": BuiltIn(_import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped")),
+    "train": BuiltIn(_train, _check_train, _train_files, _TRAIN_METRICS, revision=1),
+    "eval": BuiltIn(
+        _eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s"), revision=1
+    ),
+    "import": BuiltIn(
+        _import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped"), revision=1
+    ),
 }

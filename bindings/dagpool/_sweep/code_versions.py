@@ -15,7 +15,7 @@ from dagpool import _core
 
 
 @functools.cache
-def own_version() -> str:
+def own_build() -> str:
     """Returns the release, and then a hash of the engine and the Python around it."""
     files = [*Path(_core.__file__).parent.glob("*.so"), *Path(__file__).parents[1].rglob("*.py")]
     hashes = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)

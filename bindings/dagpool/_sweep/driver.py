@@ -95,6 +95,7 @@ class _Driver:
         self._say(f"{len(plan.trials)} trial(s): {counts}.")
         if plan.search.num_left:
             self._say(f"Up to {plan.search.num_left} more trial(s) depend on those results.")
+        self._note_other_builds()
         return {"tasks": tasks, "further_trials": plan.search.num_left}
 
     def run(self) -> dict[str, Any]:
@@ -106,7 +107,17 @@ class _Driver:
             if self._plan.counts["pending"]:
                 self._execute()
         self._say(self._summary())
+        self._note_other_builds()
         return self._result
+
+    def _note_other_builds(self) -> None:
+        """A key does not change with the build, so one who has edited dagpool must be told."""
+        if count := self._plan.num_from_other_builds():
+            print(
+                f"dagpool: note: {count} stored result(s) come from another build of dagpool. "
+                "If you have changed what a step does, give that step a new `version`.",
+                file=sys.stderr,
+            )
 
     def _execute(self) -> None:
         from dagpool._sweep.cluster import Cluster, connection  # Ray is slow to import and start.

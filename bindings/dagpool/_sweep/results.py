@@ -24,6 +24,7 @@ class Result:
 
     values: dict[str, Any]
     files: dict[str, str]  # Each file that the task left has a digest, by its path in the folder.
+    build: str | None = None  # For a built-in step, this says which dagpool computed it.
 
     @property
     def fingerprint(self) -> str:
@@ -94,7 +95,7 @@ def files_left(folder: Path, only_handed_on: bool) -> dict[str, str]:
 
 def write_result(folder: Path, run: str, params: Mapping[str, Any], result: Result) -> None:
     record = {"format": FORMAT, "run": run, "params": params, "result": result.values}
-    record["files"] = result.files
+    record |= {"files": result.files, "build": result.build}
     write_file(folder / _RESULT, json.dumps(record, indent=2) + "\n")
 
 
@@ -117,7 +118,7 @@ def _read(folder: Path) -> Result | None:
         version = int(record["format"])
         if version <= FORMAT:
             files = dict(record.get("files", {}))
-            return Result(dict(record["result"]), files)
+            return Result(dict(record["result"]), files, record.get("build"))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
     raise ValueError(f"{folder / _RESULT} has format {version}, which needs a newer dagpool")

@@ -42,7 +42,10 @@ class Store:
         return self._files[key]
 
     def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
-        """Returns a task's folder, named after all that its result depends on."""
+        """Returns a task's folder, named after all that its result depends on.
+
+        The parameters count as they are written, so a setting that a release adds changes no key.
+        """
         files = list(self.files_for(step, params).values())
         sources = {name: folder.name for name, folder in inputs.items()}
         code = [step.action.run, step.action.code_version, step.version]
@@ -87,6 +90,7 @@ class TaskSpec:
         # Training writes its model and configuration again from its last checkpoint.
         results.prepare_folder(folder, self.fingerprints, restores_files=action.run == "train")
         values = plain(dict(action(self.inputs, plain(self.params), folder, threads)))
-        result = Result(values, results.files_left(folder, only_handed_on=action.is_built_in))
+        files = results.files_left(folder, only_handed_on=action.is_built_in)
+        result = Result(values, files, action.build)
         results.write_result(folder, action.run, self.params, result)
         return result
