@@ -152,6 +152,7 @@ def bowl(**search):
     return {"steps": steps, "objective": {"step": "bowl", "metric": "value"}, "search": search}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "tpe", "evolution"])
 def test_a_search_repeats_itself_on_any_workers(method, in_process, monkeypatch):
     content = bowl(method=method, budget=64, patience=None)
@@ -201,6 +202,7 @@ def test_a_mistake_is_refused_before_anything_starts(dagpool_command, content, m
     assert not Path("sweeps").exists()
 
 
+@pytest.mark.slow
 def test_a_fuzzed_file_is_listed_or_refused(dagpool_command):
     rng = random.Random(0)
     bases = (DIAMOND, bowl(method="tpe"), yaml.safe_load((ROOT / "config/sweep.yaml").read_text()))
@@ -208,6 +210,7 @@ def test_a_fuzzed_file_is_listed_or_refused(dagpool_command):
     assert {dagpool_command.run("sweep", file, "--dry-run")[0] for file in files} == {0, 1}
 
 
+@pytest.mark.slow
 def test_import_train_and_eval_pass_their_files_on(dagpool_command):
     Path("trace.csv").write_text("M1,9,j_1,1,Terminated,1,5\nM1,2,j_2,1,Terminated,3,4\n")
     train = {
