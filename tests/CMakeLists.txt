@@ -63,6 +63,7 @@ if(DAGPOOL_SANITIZERS)
   endif()
   dagpool_add_test(host_tsan_test LIBRARIES wide_kernels host_tsan LAUNCHER ${fixed_addresses} SOURCES
     host/env_batch_test.cpp host/rollouts_test.cpp host/simulator_test.cpp)
+  set_tests_properties(host_tsan_test PROPERTIES LABELS slow)
 endif()
 dagpool_add_test(host_test LIBRARIES wide_kernels ${checked_host} SOURCES
   host/api_test.cpp host/env_batch_test.cpp host/event_queues_test.cpp host/heuristics_test.cpp
@@ -92,7 +93,7 @@ dagpool_add_emulated_cuda(cuda_checked ${checked_host})
 dagpool_add_trainers_library(trainers_checked ${checked_host} cuda_checked)
 dagpool_add_test(emulator_test LIBRARIES cuda_checked SOURCES emulator/emulator_test.cpp)
 dagpool_add_test(trainers_test LIBRARIES wide_kernels trainers_checked SOURCES ${trainer_tests})
-set_tests_properties(trainers_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+set_tests_properties(trainers_test PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1 LABELS slow)
 
 dagpool_add_emulated_cuda(cuda_emulated dagpool_host)
 dagpool_add_trainers_library(trainers_emulated dagpool_host cuda_emulated)

@@ -1,11 +1,14 @@
 """A command that makes a new file replaces neither its input nor another command's result."""
 
 import pkgutil
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from dagpool._base.files import creating
+from dagpool._schedulers.spec import PRETRAINED
 from support.spark_logs import log
 
 
@@ -27,6 +30,41 @@ def test_a_plot_does_not_replace_its_workload(dagpool_command):
 
 
 BENCH = "bench --work simulate --envs 1 --threads 1 --repeats 1 --seconds 0"
+RULE = "from kept_helper import Rule"
+HELPER = "class Rule:\n    def schedule(self, obs): return {'stage_idx': 0, 'num_exec': 1}"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval --workload w.svg --scheduler fair --csv w.svg",
+        "eval --workload w.svg --scheduler fair --plot w.svg",
+        "eval --set env.workload=w.svg --scheduler fair --csv link",
+        "eval --scheduler fair run/model.pt:greedy --csv run/model.pt",
+        "eval --scheduler run --csv run/model.pt",
+        "eval --scheduler kept_rule:Rule --csv kept_rule.py",
+        "eval --scheduler kept_rule:Rule --csv kept_helper.py",
+        f"{BENCH} --workload w.svg --plot w.svg",
+        f"{BENCH} --weights model.png --plot model.png",
+    ],
+)
+def test_results_do_not_replace_inputs(dagpool_command, monkeypatch, command):
+    for module in ("kept_rule", "kept_helper"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("log").write_bytes(log())
+    dagpool_command.ok("workload", "import", "log", "-o", "w.svg")
+    Path("link").symlink_to("w.svg")
+    Path("run").mkdir()
+    for name in ("run/model.pt", "model.png"):
+        shutil.copy(PRETRAINED, name)
+    Path("kept_rule.py").write_text(RULE)
+    Path("kept_helper.py").write_text(HELPER)
+
+    output = Path(command.split()[-1])
+    before = output.read_bytes()
+    assert f"{output} exists, and is an input" in dagpool_command.error(*command.split())
+    assert output.read_bytes() == before
 
 
 @pytest.mark.parametrize(

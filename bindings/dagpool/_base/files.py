@@ -85,6 +85,17 @@ def check_new(path: Path) -> None:
         raise ValueError(f"{path} exists: choose another name, or remove it")
 
 
+def check_not_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    """Refuses an output that is one of the command's inputs, under any name."""
+    existing = [output for output in outputs if output and output.exists()]
+    for path in inputs if existing else ():
+        for output in existing:
+            if path.exists() and output.samefile(path):
+                raise ValueError(
+                    f"{output} exists, and is an input of this command: choose another name"
+                )
+
+
 def check_outputs(results: Path | None, plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"{plot}: a plot's name must end in {', '.join(PLOT_FORMATS)}")

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from dagpool import _core
-from dagpool._base.files import check_new, check_outputs, creating
+from dagpool._base.files import check_new, check_not_inputs, check_outputs, creating
 from dagpool._base.parsers import choice, integer, number
 from dagpool._base.threads import parse_threads
 from dagpool._benchmark.cases import CaseGrid, run_benchmark
@@ -24,6 +24,7 @@ from dagpool._schedulers.spec import model_path
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_device, parse_num_executors
 from dagpool._settings.env import ClusterSettings
+from dagpool._workloads.find import files_of_workload
 
 
 def add_to(commands: Commands) -> None:
@@ -65,6 +66,7 @@ def _run(given: argparse.Namespace) -> None:
         return
 
     check_outputs(given.output, given.plot)
+    check_not_inputs([given.plot], [*files_of_workload(given.workload), given.weights])
     if given.output:
         check_new(given.output)
     method = Method(given.workload, given.weights, given.libtorch, given.repeats, given.seconds)

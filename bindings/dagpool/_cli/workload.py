@@ -1,10 +1,9 @@
 """`dagpool workload` imports a workload, or shows what one holds."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 
-from dagpool._base.files import check_new, check_outputs
+from dagpool._base.files import check_new, check_not_inputs, check_outputs
 from dagpool._base.text import suggestion
 from dagpool._cli.arguments import (
     WORKLOAD_HELP,
@@ -16,7 +15,7 @@ from dagpool._cli.arguments import (
 )
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_max_jobs
-from dagpool._workloads.find import find_workload_file, load_workload
+from dagpool._workloads.find import files_of_workload, find_workload_file, load_workload
 from dagpool._workloads.summary import Summary
 
 _MOST_DRAWN = 48
@@ -42,16 +41,10 @@ def add_to(commands: Commands) -> None:
     add_json_option(command)
 
 
-def _check_not_input(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuses an output that is one of the inputs under any name."""
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output} exists, and is an input of this command: choose another name")
-
-
 def _import(given: argparse.Namespace) -> None:
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
-    _check_not_input(given.output, given.paths)
+    check_not_inputs([given.output], given.paths)
     check_new(given.output)
     tally = import_jobs(given.paths, given.max_jobs, quiet=False)
     tally.save(given.output)
@@ -60,8 +53,7 @@ def _import(given: argparse.Namespace) -> None:
 
 def _show(given: argparse.Namespace) -> None:
     check_outputs(None, given.plot)
-    if given.plot:
-        _check_not_input(given.plot, [Path(given.workload).expanduser()])
+    check_not_inputs([given.plot], files_of_workload(given.workload))
     if given.template and not (given.plot and len(given.template) <= _MOST_DRAWN):
         raise ValueError(f"--template picks up to {_MOST_DRAWN} templates for --plot")
     workload, file = load_workload(given.workload), find_workload_file(given.workload)

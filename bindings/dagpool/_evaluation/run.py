@@ -1,5 +1,6 @@
 """Runs an evaluation, in which each scheduler plays the same episodes."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from dagpool import _core
-from dagpool._base.files import check_outputs
+from dagpool._base.files import check_not_inputs, check_outputs
 from dagpool._env.memory import check_initial_jobs, expected_jobs
 from dagpool._evaluation.comparison import Comparison, SchedulerResult
 from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
 from dagpool._evaluation.tuning import tuned
 from dagpool._settings.table import Settings
-from dagpool._workloads.find import load_workload
+from dagpool._workloads.find import files_of_workload, load_workload
 
 # This limits the jobs of all episodes and schedulers, because each is kept for the percentiles.
 MAX_JOBS = 200_000_000
@@ -46,6 +47,8 @@ def compare_schedulers(
     runners = find_runners(schedulers, request.settings.agent, env.num_executors)
     workload = load_workload(env.workload_name)
     request.check_size(workload, len(schedulers))
+    inputs = [files_of_workload(env.workload_name), *(r.files_read() for r in runners.values())]
+    check_not_inputs([request.csv, request.plot], itertools.chain(*inputs))
     pool = _core.ThreadPool(request.threads)
     episodes = Episodes(env, workload, request.episodes, request.seed, pool)
 

@@ -60,6 +60,9 @@ class NativeRunner:
 
     spec: SchedulerSpec
 
+    def files_read(self) -> list[Path]:
+        return [self.spec.source[0]] if self.spec.source else []
+
     def play(self, episodes: Episodes) -> Played:
         env, workload, pool = episodes.env, episodes.workload, episodes.pool
         config = env.native(workload)
@@ -94,6 +97,11 @@ class PythonRunner:
     """Plays an object with a method `schedule(obs)` through `Env`, one episode at a time."""
 
     scheduler: Any
+
+    def files_read(self) -> list[Path]:
+        """Lists the files of all loaded modules, because the scheduler may use any of them."""
+        modules = filter(inspect.ismodule, list(sys.modules.values()))
+        return [Path(file) for module in modules if (file := vars(module).get("__file__"))]
 
     def play(self, episodes: Episodes) -> Played:
         single = make_env(episodes.env)

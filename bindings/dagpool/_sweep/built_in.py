@@ -25,7 +25,7 @@ from dagpool._sweep.code_versions import files_of_module
 from dagpool._sweep.results import CONFIG, MODEL, WORKLOAD, start_afresh
 from dagpool._training.resume import checkpoints_of
 from dagpool._training.start import start_or_resume
-from dagpool._workloads.find import is_built_in, load_workload
+from dagpool._workloads.find import load_workload, workload_path
 from dagpool._workloads.summary import Summary
 
 Params = Mapping[str, Any]
@@ -37,7 +37,6 @@ FILE_PARAMS = (
     *("file", "path", "scheduler", "agent.state_dict_path"),
     *("workload", "env.workload", "env.dataset", "env.data_sampler_cls"),
 )
-_OWN_TPCH = Path("data/tpch")  # If this folder exists, the workload `tpch` is read from it.
 
 
 @dataclass(frozen=True)
@@ -100,11 +99,8 @@ def _inherit(settings: Settings, inputs: Inputs) -> Settings:
 
 
 def _files_of(settings: Settings) -> list[Path]:
-    workload, model = settings.env.workload_name, settings.agent.state_dict_path
-    files = [] if is_built_in(workload) else [Path(str(workload)).expanduser()]
-    if str(workload).lower() == "tpch" and _OWN_TPCH.is_dir():
-        files.append(_OWN_TPCH)
-    return [*files, model_path(model)] if model else files
+    workload, model = workload_path(settings.env.workload_name), settings.agent.state_dict_path
+    return [path for path in (workload, model_path(model) if model else None) if path]
 
 
 _TRAIN_METRICS = ("mean_job_duration_s", "over_fair", "geometric_mean_s", "stalled", "iterations")

@@ -13,7 +13,7 @@ from dagpool._base.threads import single_threaded_torch
 from dagpool._evaluation.outcomes import pooled_duration
 from dagpool._schedulers.model_files import load_model
 from dagpool._settings.table import Settings
-from dagpool._training.session import _scenarios
+from dagpool._training.session import scenarios_of
 from dagpool._workloads.find import load_workload
 
 
@@ -21,7 +21,7 @@ def validate(path: Path, settings: Settings, threads: int) -> dict[str, float]:
     """Plays the run's validation episodes with the model's file, which repeats their outcomes."""
     trainer, model = settings.trainer, load_model(path, settings.agent)
     workload = load_workload(settings.env.workload_name)
-    envs = [scenario.native(workload) for scenario in _scenarios(settings)]
+    envs = [scenario.native(workload) for scenario in scenarios_of(settings)]
     seed = _core.validation_seed(trainer.seed)
     plan = _core.RolloutPlan(trainer.num_validation_episodes, 1, seed, trainer.rollout_duration)
     validator = native.Validator(envs, plan, model.network.native(), _core.ThreadPool(threads))

@@ -32,7 +32,7 @@ def initial_model(agent: AgentSettings, seed: int) -> Model:
     return load_model(model_path(agent.state_dict_path), network)
 
 
-def _scenarios(settings: Settings) -> list[ClusterSettings]:
+def scenarios_of(settings: Settings) -> list[ClusterSettings]:
     """Returns the scenarios to train on: the `env` section's, and then those of the mix."""
     trainer = settings.trainer
     beta = trainer.beta_discount or 0.0
@@ -64,7 +64,7 @@ class Session:
         """Builds the trainer. With `weights`, the settings' network is taken as it is."""
         trainer = settings.trainer
         trainer.check()
-        scenarios = _scenarios(settings)
+        scenarios = scenarios_of(settings)
         self.ranks = ranks or Ranks()
         self.model = (
             initial_model(settings.agent, trainer.seed)

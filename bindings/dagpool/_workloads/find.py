@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from dagpool import _core
@@ -22,6 +23,19 @@ def find_workload_file(name: WorkloadName) -> Workload | None:
     """Returns a workload whose defaults follow its file, or None for one that keeps Decima's."""
     workload = _with_content(name)
     return workload if workload and not workload._is_traces else None
+
+
+def workload_path(name: WorkloadName) -> Path | None:
+    """Returns the user's file or folder that a workload is read from, if there is one."""
+    if isinstance(name, Workload) or is_built_in(name):
+        is_own = str(name).lower() == "tpch" and tpch.OWN_FOLDER.is_dir()
+        return tpch.OWN_FOLDER if is_own else None
+    return Path(text(name, "workload")).expanduser()
+
+
+def files_of_workload(name: WorkloadName) -> Iterator[Path]:
+    if path := workload_path(name):
+        yield from path.rglob("*.npy") if path.is_dir() else [path]
 
 
 def _with_content(name: WorkloadName) -> Workload | None:

@@ -11,14 +11,15 @@ from dagpool import _core
 from dagpool._workloads import npy, traces
 from dagpool._workloads.traces import Stage, Template, Waves
 
+OWN_FOLDER = Path("data/tpch")  # If this folder exists, the workload `tpch` is read from it.
 _FILE_NAME = re.compile(r"(adj_mat|task_duration)_(\d+)\.npy")
 _WAVES = ("fresh_durations", "first_wave", "rest_wave")
 
 
 def default_folder() -> Path:
     """Returns the folder that the name `tpch` stands for, which may need a download."""
-    if (folder := Path("data/tpch")).is_dir():
-        return folder
+    if OWN_FOLDER.is_dir():
+        return OWN_FOLDER
     # pooch is slow to import, and seldom needed.
     from dagpool._workloads.download import fetch_tpch
 

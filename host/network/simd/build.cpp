@@ -4,21 +4,30 @@
 
 namespace dagpool::DAGPOOL_SIMD_SET {
 
+namespace {
+
+// These are functions, not lambdas, whose symbols the linker would be free to share.
 using Team = SimdTeam<DAGPOOL_SIMD_LANES>;
 
-extern constinit const SimdKernels kSimdKernels{
-    DAGPOOL_SIMD_NAME,
-    [](const Model& model, Tile& tile, const ActTask& task) {
-      Team team;
-      act(team, model, tile, task);
-    },
-    [](const Model& model, Tile& tile) {
-      Team team;
-      score(team, model, tile);
-    },
-    [](const Model& model, Tile& tile, const LearnTask& task, float* gradient, LossTerms& sums) {
-      Team team;
-      learn(team, model, tile, task, gradient, sums);
-    }};
+void act_on_tile(const Model& model, Tile& tile, const ActTask& task) {
+  Team team;
+  act(team, model, tile, task);
+}
+
+void score_tile(const Model& model, Tile& tile) {
+  Team team;
+  score(team, model, tile);
+}
+
+void learn_from_tile(const Model& model, Tile& tile, const LearnTask& task, float* gradient,
+                     LossTerms& sums) {
+  Team team;
+  learn(team, model, tile, task, gradient, sums);
+}
+
+}  // namespace
+
+extern constinit const SimdKernels kSimdKernels{DAGPOOL_SIMD_NAME, act_on_tile, score_tile,
+                                                learn_from_tile};
 
 }  // namespace dagpool::DAGPOOL_SIMD_SET
