@@ -169,7 +169,7 @@ def test_a_mistake_is_named(dagpool_command, content, message):
         (b'{"templates": [{"new": 1}], "format": 2}', "format 2, which needs a newer dagpool"),
         (b'{"templates": [{"new": 1},\n {} {}', "line 2, column 5: .* or ','$"),
         (b'{"templates": [{"stages": [{"tasks": NaN, "duration_ms": 1}]}]}', "0: tasks .* not nan"),
-        (b'{"templates": [{"name": "a\\u200b"}]}', r"job 0: its name .* not 'a\\u200b'"),
+        (b'{"templates": [{"name": "a\\u0007"}]}', r"job 0: its name .* not 'a\\x07'"),
         (json.dumps(CONTENT).encode() + b"\0 more", "unexpected zero byte"),
         (b"M1,1,j_1,1,Terminated", "line 1, column 1: .*convert it with"),
         (b'{"Event": 1}\n{"Event": 2}', "line 2, column 1: .*convert it with"),
