@@ -101,6 +101,8 @@ bool RolloutShard::goes_on_after(int env, const Transition& transition) {
   Totals& others = rollouts_[env].others;
   if (others.elapsed + shard_.simulator().now(env) >= *plan_.duration) return false;
   if (episode_over) {
+    // Its next job would come after the rollout, so a scheduler that is quick gets no further ones.
+    if (shard_.simulator().is_cut_short(env)) return false;
     others.add(shard_.totals(env));
     start_episode(env);
   }

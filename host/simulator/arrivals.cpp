@@ -20,6 +20,7 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
     const double factor = exponential(stream(seed_, Use::kTimeLimit));
     time_limit_ = static_cast<Time>(*config.mean_time_limit * factor);
   }
+  limit_is_imposed_ = episode.latest_limit < time_limit_;
   time_limit_ = lesser(time_limit_, episode.latest_limit);
 
   if (episode.arrivals) {
@@ -41,7 +42,9 @@ void Arrivals::advance(const EnvConfig& config) {
   } else {
     next_ = num_arrived_ < std::ssize(given_) ? given_[num_arrived_] : kNoArrival;
   }
-  if (next_.time >= time_limit_) next_ = kNoArrival;
+  if (next_.time < time_limit_) return;
+  is_cut_short_ = limit_is_imposed_ && next_.time != kNever;
+  next_ = kNoArrival;
 }
 
 void Arrivals::save(StateWriter& out) const {

@@ -16,6 +16,8 @@ class Arrivals {
   [[nodiscard]] uint64_t seed() const { return seed_; }
   [[nodiscard]] Time time_limit() const { return time_limit_; }
   [[nodiscard]] int32_t num_arrived() const { return num_arrived_; }
+  // Whether the episode would have more jobs but for its `latest_limit`.
+  [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
   // Its time is kNever once all jobs have come.
   [[nodiscard]] Arrival next() const { return next_; }
   void advance(const EnvConfig& config);
@@ -31,6 +33,8 @@ class Arrivals {
   uint64_t seed_ = 0;
   double clock_ = 0;  // unrounded, or short gaps would all be lost
   int32_t num_arrived_ = 0;
+  bool limit_is_imposed_ = false;  // it is the episode's latest_limit
+  bool is_cut_short_ = false;
   std::vector<Arrival> given_;
 };
 

@@ -73,6 +73,7 @@ class Simulator {
   [[nodiscard]] Status status(int index) const { return envs_[index].status; }
   [[nodiscard]] Time now(int index) const { return envs_[index].now; }
   [[nodiscard]] int32_t num_arrived(int index) const { return arrivals_[index].num_arrived(); }
+  [[nodiscard]] bool is_cut_short(int index) const { return arrivals_[index].is_cut_short(); }
   [[nodiscard]] int32_t num_completed(int index) const { return envs_[index].num_completed; }
   // The sum of the job durations so far, in ms.
   [[nodiscard]] double job_time(int index) const { return envs_[index].job_time; }

@@ -19,6 +19,7 @@ def quick(monkeypatch, tmp_path):
     return "bench", "--workload", workload, "--device", "cpu", "--seconds", 0, "--repeats", 2
 
 
+@pytest.mark.slow
 def test_the_default_run_reports_every_work_and_draws(dagpool_command, quick, tmp_path):
     result = dagpool_command.json(*quick, "--threads", 2, "-o", "a.json", "--plot", "a.png")
     assert json.loads((tmp_path / "a.json").read_text()) == result

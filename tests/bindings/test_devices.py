@@ -56,8 +56,9 @@ def test_working_memory_counts_against_the_gpus():
         return with_device_defaults(trainer, sizes, room, 1)
 
     assert sequences(1 << 30).num_sequences == sequences(0).num_sequences // 2
+    crowded = MemoryBudget(1 << 40, 2 << 30, 3 << 29, True)
     with pytest.raises(ValueError, match=r"about 2\.5 GiB of GPU memory"):
-        check_size(sequences(0), sizes, MemoryBudget(1 << 40, 2 << 30, 3 << 29, True), Ranks())
+        check_size(sequences(0), sizes, crowded, Ranks(), is_resumed=False)
 
 
 class SecondRankFixed(Ranks):

@@ -41,6 +41,7 @@ def failed_report(dagpool_command):
     return json.loads(out)
 
 
+@pytest.mark.slow
 def test_a_machine_without_a_gpu_is_healthy(dagpool_command, monkeypatch):
     pretend_driver(monkeypatch, num_gpus=0, version=None, error="there is no driver")
     report = dagpool_command.json("doctor")
@@ -56,6 +57,7 @@ def test_a_machine_without_a_gpu_is_healthy(dagpool_command, monkeypatch):
     assert "ok      rollout on cpu" in text
 
 
+@pytest.mark.slow
 def test_a_faulty_driver_is_quoted(dagpool_command, monkeypatch):
     pretend_driver(monkeypatch, num_gpus=0, error="unsupported display driver", is_faulty=True)
     assert errors_in(failed_report(dagpool_command)) == {
@@ -75,6 +77,7 @@ def test_a_gpu_that_the_build_cannot_use_is_a_failure(dagpool_command, monkeypat
     assert "FAILED  search for GPUs:\n          built without nvcc" in text
 
 
+@pytest.mark.slow
 def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
     dagpool_command, monkeypatch
 ):
@@ -111,6 +114,7 @@ def test_each_broken_gpu_is_reported_and_the_others_are_still_examined(
     assert "cuda:3      T4, compute capability 7.5, 40 multiprocessors, 15.0 of 16.0 GB" in text
 
 
+@pytest.mark.slow
 def test_a_driver_that_hangs_is_given_up(dagpool_command, monkeypatch):
     monkeypatch.setattr(doctor, "_TIMEOUT", 0.5)
     monkeypatch.setattr(native, "find_driver", threading.Event().wait)
@@ -127,6 +131,7 @@ def test_a_driver_that_hangs_is_given_up(dagpool_command, monkeypatch):
         ("sys.modules['torch'] = None", "import of torch halted"),
     ],
 )
+@pytest.mark.slow
 def test_without_its_torch_it_reports_the_rest(damage, error):
     program = f"import sys; {damage}; from dagpool import _cli; sys.exit(_cli.main())"
     command = [sys.executable, "-c", program, "doctor", "--json"]

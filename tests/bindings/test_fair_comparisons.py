@@ -75,7 +75,9 @@ def test_jobs_count_up_to_the_limit_itself(scheduler):
 
     _, unlimited = jobs_with()
     result, limited = jobs_with(mean_time_limit=60_000)
-    env = ClusterSettings(job_arrival_cap=8, mean_time_limit=60_000).native(load_workload(None))
+    # On one executor, all episodes meet their limits, which depend on the seed alone.
+    slow = ClusterSettings(num_executors=1, job_arrival_cap=8, mean_time_limit=60_000)
+    env = slow.native(load_workload(None))
     plan = _core.RolloutPlan(6, 1, 0)
     fifo = _core.play_once(env, plan, _core.make_heuristic("fifo"), _core.ThreadPool(1))
     assert fifo["truncations"].all()
@@ -100,11 +102,21 @@ def test_validation_of_a_fixed_duration_ends_at_that_duration():
     assert (outcomes["elapsed"] > 30_000).any()
 
 
+def test_in_a_fixed_duration_all_schedulers_meet_the_same_jobs():
+    env = ClusterSettings(job_arrival_rate=1e-5).native(load_workload(None))
+    plan, pool = _core.RolloutPlan(40, 1, 0, 200_000), _core.ThreadPool(1)
+    fair, random = (
+        _core.play_once(env, plan, _core.make_heuristic(name), pool) for name in ("fair", "random")
+    )
+    assert (fair["counted_elapsed"] < 200_000).any(), "no cluster was idle at the end"
+    assert fair["jobs_arrived"].tolist() == random["jobs_arrived"].tolist()
+
+
 def test_utilisation_counts_up_to_the_limit_too():
     results = dagpool.evaluate(
-        "fair", FOUR_TASKS, episodes=10, num_executors=2, job_arrival_cap=1, mean_time_limit=1e4
+        "fair", FOUR_TASKS, episodes=10, num_executors=2, job_arrival_cap=1, mean_time_limit=2000
     )["schedulers"]["fair"]
-    assert results["truncated"] > 0
+    assert results["makespan_s"] < 1.9
     assert results["utilisation"] == 1
 
 

@@ -105,7 +105,9 @@ def test_a_shape_beyond_the_kernels_says_so():
 
 def test_a_foreign_file_takes_its_activations_from_the_caller():
     model = fresh_model("agent.policy_mlp_kwargs.act_cls=ReLU")
-    torch.save(dict(state_dict(model)), "foreign.pt")
+    foreign = state_dict(model)
+    foreign._metadata = {"": {"version": 1}}  # This is all that torch itself records.
+    torch.save(foreign, "foreign.pt")
     obs = busy_observation()
     told = dagpool.load_scheduler("foreign.pt", agent={"policy_mlp_kwargs": {"act_cls": "ReLU"}})
     expected = dagpool.load_scheduler(saved(model)).scores(obs, 1)

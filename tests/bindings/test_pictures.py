@@ -61,6 +61,7 @@ def test_a_vector_env_renders_each_environment_and_human_opens_a_window():
 @pytest.mark.parametrize(
     ("name", "start"), [("a.png", b"\x89PNG"), ("a.SVG", b"<?xml"), ("a.pdf", b"%PDF")]
 )
+@pytest.mark.slow
 def test_eval_draws_in_three_formats(name, start):
     schedulers = {"$\\not{tex$": "fair", "_hidden": "sjf"}
     dagpool.evaluate(schedulers, episodes=3, job_arrival_cap=3, plot=name)

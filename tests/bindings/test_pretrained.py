@@ -26,6 +26,7 @@ CONFIG = Path(__file__).parents[2] / "config"
         ("fair", 4, {"job_arrival_cap": 5000}),
     ],
 )
+@pytest.mark.slow
 def test_it_is_ahead_and_never_stalls(shared, rival, episodes, settings):
     result = dagpool.evaluate(
         [rival, "pretrained"], shared / "data/tpch", episodes=episodes, **settings
@@ -78,6 +79,7 @@ def test_its_file_says_its_architecture_and_training_can_start_from_it(dagpool_c
 
 
 @pytest.mark.parametrize("name", ["laptop", "gpu", "pretrained"])
+@pytest.mark.slow
 def test_a_recipe_runs(dagpool_command, name):
     small = ["trainer.num_iterations=1", "env.job_arrival_cap=2", "trainer.rollout_duration=5000"]
     recipe = ("train", "-f", CONFIG / f"{name}.yaml", "--workload", "synthetic")

@@ -44,6 +44,7 @@ def output_of(run):
     return output
 
 
+@pytest.mark.slow
 def test_the_gradient_is_one_processes_on_the_same_samples(dagpool_command):
     # One step of plain SGD at a rate of 1 reveals it.
     once = (*TINY, "trainer.num_iterations=1", "trainer.num_batches=1", "trainer.num_sequences=3")
@@ -71,6 +72,7 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.parametrize("victim", ["0", "1"])
+@pytest.mark.slow
 def test_when_a_rank_is_killed_the_job_restarts_from_its_checkpoint(undisturbed, victim):
     run = torchrun("train", "-f", undisturbed / "run.yaml", "--resume", "run", restarts=1)
     next(line for line in run.stdout if line.startswith("iteration  5/"))

@@ -48,6 +48,7 @@ def num_done():
     return find_resumption(Path("run"), False).checkpoint.num_done
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments_it_ends_at_the_same_weights(undisturbed, dagpool_command):
     rng, kills = random.Random(0), 0
     while kills < 4 and not (kills and num_done() == 60):
@@ -71,6 +72,7 @@ def test_killed_at_random_moments_it_ends_at_the_same_weights(undisturbed, dagpo
         (signal.SIGHUP, 129, "terminated"),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_saves_and_stops(dagpool_command, number, status, word):
     rarely = (
         "trainer.checkpointing_freq=1e9",
@@ -113,6 +115,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_offered(
         assert results("run") == results(undisturbed)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_costs_no_checkpoint(undisturbed, dagpool_command, monkeypatch):
     sync, calls = os.fsync, iter(range(25))
 
@@ -153,6 +156,7 @@ def test_a_loss_that_is_not_finite_stops_it_with_the_last_good_weights(dagpool_c
     assert num_done() == 4
 
 
+@pytest.mark.slow
 def test_two_runs_started_in_one_folder_keep_apart():
     command = [sys.executable, "-c", MAIN, *TINY]
     runs = [
@@ -161,10 +165,9 @@ def test_two_runs_started_in_one_folder_keep_apart():
     ]
     assert [run.wait() for run in runs] == [0, 0]
     folders = [Path("artifacts"), Path("artifacts/run-2")]
-    assert {find_resumption(each, False).checkpoint.settings.trainer.seed for each in folders} == {
-        1,
-        2,
-    }
+    with pytest.warns(UserWarning, match="the latest is artifacts/run-2"):
+        runs = [find_resumption(each, False).checkpoint for each in folders]
+    assert {run.settings.trainer.seed for run in runs} == {1, 2}
 
 
 def test_what_cannot_be_resumed_is_refused_and_changes_nothing(

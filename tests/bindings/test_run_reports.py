@@ -8,6 +8,7 @@ from support.training import TINY
 
 
 @pytest.mark.filterwarnings("default")
+@pytest.mark.slow
 def test_a_folder_with_later_runs_says_which_run_it_stands_for(dagpool_command):
     train = (*TINY, "trainer.artifacts_dir=used")
     evaluate = ("eval", "--episodes", 1, "--set", "env.job_arrival_cap=1", "--scheduler")

@@ -18,6 +18,7 @@ from dagpool._settings.agent import NetworkSettings
 from support.training import TINY, results, weights
 
 
+@pytest.mark.slow
 def test_it_learns_to_beat_fair(dagpool_command):
     setting = ("--set", "env.num_executors=10", "env.job_arrival_cap=8", "env.num_initial_jobs=8")
     dagpool_command.ok("train", *setting, "trainer.device=cpu", "trainer.num_iterations=40")
@@ -191,6 +192,7 @@ def test_the_memory_estimate_is_near_the_truth():
         assert 0.5 < (size.steps + size.observations) / actual < 2
 
 
+@pytest.mark.slow
 def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
     Path("data").mkdir()
     Path("data/tpch").symlink_to(shared / "data/tpch")
@@ -210,6 +212,7 @@ def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
     assert "4 sequences x 4 rollouts" in dagpool_command.ok(*full)
 
 
+@pytest.mark.slow
 def test_another_torch_is_explained_with_the_cure():
     script = "import torch; torch.__version__ = '9.9.0'; import dagpool.__main__"
     result = subprocess.run([sys.executable, "-c", script, *TINY], capture_output=True, text=True)

@@ -288,6 +288,7 @@ def test_kept_arrays_are_overwritten_only_if_asked():
         assert data_equivalence(first, kept) != reuse
 
 
+@pytest.mark.slow
 def test_tensors_and_pytorch_geometric(monkeypatch):
     # torch_geometric 2.8 calls this when it is imported, and torch 2.16 has removed it.
     monkeypatch.setattr(torch.jit, "script", lambda code: code, raising=False)

@@ -45,6 +45,7 @@ def test_only_an_essential_step_stops_the_others(run):
     assert "\nprogress\n" in Path("results/log.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_step_that_hangs_is_ended_with_what_it_started(run):
     hangs = run.Step("hangs", 2, shell("sleep 600 & echo $! > pid; wait"))
     outcomes = outcomes_of(run, hangs, run.Step("next", 60, shell("true")))

@@ -29,6 +29,7 @@ TUNED = [
 ]
 
 
+@pytest.mark.slow
 def test_recorded_episodes(shared):
     result = subprocess.run(
         [sys.executable, shared / "tools/check_episodes.py"], capture_output=True, text=True
@@ -37,6 +38,7 @@ def test_recorded_episodes(shared):
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.slow
 def test_mean_job_durations(setting, shared, dagpool_command):
     column, model = list(SETTINGS).index(setting), shared / "data/reference/model.pt"
     expected = {

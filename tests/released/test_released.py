@@ -7,6 +7,7 @@ folder.
 import csv
 import json
 import pickle
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -25,6 +26,14 @@ assert RELEASES
 NETWORK = {"rel": 2e-5, "abs": 2e-6}
 # Means over exact results, whose order of summation is NumPy's choice.
 STATISTICS = {"rel": 1e-12, "abs": 0}
+
+
+# Results that a release got wrong, by case. It counted a scheduler's jobs up to the end of the step
+# that passed a time limit or a validation's duration. test_fair_comparisons.py has the right values.
+CORRECTED = {
+    ("44befe9", "time_limit"): r"/[^/]+/(mean_job_duration_s|utilisation|episodes) was",
+    ("44befe9", "mixed"): r"/metrics/\w*validation\w*/|/states/\d+/(avg_num_jobs|completed_job)",
+}
 
 
 def recorded(release, topic):
@@ -61,8 +70,10 @@ def differences(now, then, tolerance=None, where=""):
         yield f"{where} was {then!r}, and is {now!r}"
 
 
-def assert_kept(now, then, tolerance=None):
+def assert_kept(now, then, tolerance=None, case=None):
     found = list(differences(now, then, tolerance))
+    if case in CORRECTED:
+        found = [line for line in found if not re.match(CORRECTED[case], line)]
     assert not found, "\n".join(found)
 
 
@@ -127,7 +138,9 @@ def test_a_model_scores_as_it_did(release, name, then):
 @each_case("runs")
 def test_a_run_resumes_as_it_did(release, name, then, dagpool_command):
     moved = shutil.copytree(release / "runs" / name, Path("moved"))
-    assert_kept(uses.resume(dagpool_command.ok, moved), then["resumed"], NETWORK)
+    assert_kept(
+        uses.resume(dagpool_command.ok, moved), then["resumed"], NETWORK, (release.name, name)
+    )
 
 
 @each_case("runs")
@@ -138,14 +151,14 @@ def test_a_runs_configuration_trains_the_same_run(release, name, then, dagpool_c
         *("train", "-f", run / "config.yaml", *workload, "--threads", 1),
         *("--set", "trainer.artifacts_dir=again"),
     )
-    assert_kept(uses.read_run(Path("again")), then["stored"], NETWORK)
+    assert_kept(uses.read_run(Path("again")), then["stored"], NETWORK, (release.name, name))
 
 
 @each_case("episodes")
 def test_the_heuristics_play_the_same_episodes(release, name, then):
     shutil.copy(release / "workload.json", ".")
     now = uses.evaluate(list(then["results"]), **then["arguments"])
-    assert_kept(now, then["results"], STATISTICS)
+    assert_kept(now, then["results"], STATISTICS, (release.name, name))
 
 
 @each_release("sweeps")

@@ -80,6 +80,7 @@ def check_scores_and_returns(got, batch):
         np.testing.assert_allclose(values, expected, rtol=0, atol=1e-5 * abs(expected).max())
 
 
+@pytest.mark.slow
 def test_differential_returns(replay, recorded):
     batch = recorded["differential"]
     got = replay(batch)
@@ -87,6 +88,7 @@ def test_differential_returns(replay, recorded):
     check_scores_and_returns(got, batch)
 
 
+@pytest.mark.slow
 def test_discounted_returns_loss_and_gradient(replay, recorded, model):
     batch = recorded["discounted"]
     got, ppo = replay(batch), batch["ppo"]

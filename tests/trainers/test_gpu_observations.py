@@ -72,6 +72,7 @@ def assert_same(tensors, arrays, device):
 @pytest.mark.usefixtures("_no_copies")
 @pytest.mark.parametrize("form", [{}, PADDED])
 @pytest.mark.parametrize("more", [{}, {"job_info": True, "allow_decline": True}])
+@pytest.mark.slow
 def test_steps_and_final_observations_equal_the_hosts(device, form, more):
     env, host = pair(device, autoreset_mode="SameStep", reuse_buffers=True, **form, **more)
     num_final = 0
