@@ -29,7 +29,7 @@ STATISTICS = {"rel": 1e-12, "abs": 0}
 
 
 # Results that a release got wrong, by case. It counted a scheduler's jobs up to the end of the step
-# that passed a time limit or a validation's duration. test_fair_comparisons.py has the right values.
+# that passed a time limit or a fixed duration. test_fair_comparisons.py has the right values.
 CORRECTED = {
     ("44befe9", "time_limit"): r"/[^/]+/(mean_job_duration_s|utilisation|episodes) was",
     ("44befe9", "mixed"): r"/metrics/\w*validation\w*/|/states/\d+/(avg_num_jobs|completed_job)",
