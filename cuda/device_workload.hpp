@@ -15,14 +15,18 @@ class DeviceWorkload {
   explicit DeviceWorkload(std::shared_ptr<const Workload> workload)
       : workload_(std::move(workload)) {
     const DagTable& dags = workload_->dags();
-    const WorkView work = workload_->work();
     Stream stream;
     stream.assign(tails_, dags.tails());
     stream.assign(stages_, dags.stages());
     stream.assign(links_, dags.links());
     stream.assign(leaves_first_, dags.leaves_first());
-    stream.assign(initial_estimates_, std::span(work.initial_estimates, dags.stages().size()));
-    stream.assign(total_work_, std::span(work.total_work, workload_->num_templates()));
+    for (const bool hidden : {false, true}) {
+      const WorkView work = workload_->work(hidden);
+      Work& own = hidden ? hidden_work_ : work_;
+      stream.assign(own.tasks, std::span(work.initial_estimates, dags.stages().size()));
+      stream.assign(own.jobs, std::span(work.total_work, workload_->num_templates()));
+      stream.assign(own.below, std::span(work.work_below, dags.stages().size()));
+    }
     stream.synchronize();
   }
 
@@ -31,24 +35,34 @@ class DeviceWorkload {
     if (cluster.dags.tails != workload_->dags().view().tails) {
       reject("the GPU holds the DAGs of another workload");
     }
+    const bool hidden = cluster.work.total_work == workload_->work(/*hidden=*/true).total_work;
+    const Work& work = hidden ? hidden_work_ : work_;
     return {{tails_.data(), stages_.data(), links_.data()},
             cluster.num_executors,
-            {initial_estimates_.data(), total_work_.data(), leaves_first_.data()}};
+            {work.tasks.data(), work.jobs.data(), leaves_first_.data(), work.below.data()}};
   }
 
   [[nodiscard]] size_t bytes() const {
     const auto total = [](const auto&... arrays) { return (arrays.bytes() + ...); };
-    return total(tails_, stages_, links_, leaves_first_, initial_estimates_, total_work_);
+    return total(tails_, stages_, links_, leaves_first_) +
+           2 * total(work_.tasks, work_.jobs, work_.below);
   }
 
  private:
+  // The arrays of a WorkView.
+  struct Work {
+    DeviceArray<double> tasks;
+    DeviceArray<double> jobs;
+    DeviceArray<double> below;
+  };
+
   std::shared_ptr<const Workload> workload_;
   DeviceArray<DagShape> tails_;
   DeviceArray<StageShape> stages_;
   DeviceArray<int32_t> links_;
   DeviceArray<int32_t> leaves_first_;
-  DeviceArray<double> initial_estimates_;
-  DeviceArray<double> total_work_;
+  Work work_;
+  Work hidden_work_;
 };
 
 }  // namespace dagpool::cuda

@@ -1,5 +1,4 @@
 #include <cstring>
-#include <utility>
 
 #include "cuda/frame_sender.hpp"
 
@@ -14,30 +13,20 @@ void make_room(Values& array, size_t size) {
 
 }  // namespace
 
-size_t FrameSender::StagingBuffer::pack(std::span<const Frame> frames, const GraphSize& total,
-                                        bool with_facts) {
-  const size_t facts_bytes = with_facts ? sizeof(JobFacts) : 0;
-  const size_t bytes = total.envs * (sizeof(PlacedFrame) + sizeof(Observation)) +
-                       total.jobs * (sizeof(PackedJob) + facts_bytes) +
-                       total.stages * sizeof(PackedStage);
+size_t FrameSender::StagingBuffer::pack(std::span<const Frame> frames, const GraphSize& total) {
+  size_t filled = frames.size() * sizeof(PlacedFrame);
+  size_t bytes = filled;
+  for (const Frame& frame : frames) bytes += frame.observation->bytes();
   make_room(host, bytes);
   make_room(device, bytes);
   make_room(scratch, total.stages);
 
-  // Returns where the copy will be on the device.
-  size_t filled = frames.size() * sizeof(PlacedFrame);
-  const auto append = [&](const void* from, size_t size) -> const void* {
-    if (size == 0) return nullptr;
-    std::memcpy(host.data() + filled, from, size);
-    return device.data() + std::exchange(filled, filled + size);
-  };
   auto* placed = reinterpret_cast<PlacedFrame*>(host.data());
   GraphSize at;
   for (const Frame& frame : frames) {
-    const void* observation = append(frame.observation, frame.observation->bytes());
-    const void* facts = append(frame.jobs, frame.observation->num_jobs * facts_bytes);
-    *placed++ = {static_cast<const Observation*>(observation), static_cast<const JobFacts*>(facts),
-                 at};
+    std::memcpy(host.data() + filled, frame.observation, frame.observation->bytes());
+    *placed++ = {reinterpret_cast<const Observation*>(device.data() + filled), at};
+    filled += frame.observation->bytes();
     at.add(GraphSize::of(frame));
   }
   return bytes;
@@ -54,7 +43,7 @@ void FrameSender::send(std::span<const Frame> frames, const ClusterView& cluster
 
   StagingBuffer& buffer = buffers_.at(num_sent_++ % buffers_.size());
   buffer.used.wait();
-  const size_t bytes = buffer.pack(frames, total, arrays.job_id != nullptr);
+  const size_t bytes = buffer.pack(frames, total);
 
   Stream stream(stream_handle);
   stream.upload(buffer.device.data(), buffer.host.data(), bytes);

@@ -26,7 +26,7 @@ class FrameSender {
             CUstream_st* stream_handle);
 
  private:
-  // The memory of one call: the frames' places, and then each observation with its jobs' facts.
+  // The memory of one call: the frames' places, and then the observations.
   struct StagingBuffer {
     PinnedArray<std::byte> host;
     DeviceArray<std::byte> device;
@@ -34,7 +34,7 @@ class FrameSender {
     Event used;
 
     // Returns the bytes to copy.
-    size_t pack(std::span<const Frame> frames, const GraphSize& total, bool with_facts);
+    size_t pack(std::span<const Frame> frames, const GraphSize& total);
   };
 
   int device_;

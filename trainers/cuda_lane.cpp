@@ -60,9 +60,9 @@ void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::b
     end_phase(&PhaseTimes::transfer);
   };
   if (watch.running()) return decide();
-  if (!graph_ || graph_executors_ != model.cluster.num_executors) {
+  if (!graph_ || graph_estimates_ != model.cluster.work.initial_estimates) {
     graph_ = cuda::Graph(stream_, decide);
-    graph_executors_ = model.cluster.num_executors;
+    graph_estimates_ = model.cluster.work.initial_estimates;
   }
   graph_.launch(stream_);
 }

@@ -56,7 +56,8 @@ class Lane {
   cuda::PinnedArray<Action> actions_;
   cuda::DeviceArray<Action> device_actions_;
 
-  int32_t graph_executors_ = 0;  // the one part of a network's Model that can change
+  // Of a network's Model, the kernels see only these change from one scenario to another.
+  const double* graph_estimates_ = nullptr;
   cuda::Graph graph_;
   cuda::Stream stream_;
 };

@@ -37,6 +37,16 @@ class CudaLearner final : public Learner {
     run_in_lockstep(rollouts, max_steps, /*record=*/true);
   }
 
+  void collect_and_revise(Rollouts& rollouts, Experience& experience,
+                          const std::function<void()>& revise) override {
+    HostStore on_host(pool_.size(), budget_.limit());
+    rollouts.play(*network_, &on_host);
+    rollouts.gather(experience);
+    revise();
+    store_.clear();
+    move_to_store(experience.steps);
+  }
+
   void play(Rollouts& rollouts, int64_t max_steps) override {
     run_in_lockstep(rollouts, max_steps, /*record=*/false);
   }
@@ -98,7 +108,31 @@ class CudaLearner final : public Learner {
     bool in_flight = false;
   };
 
+  // Copies the steps' observations from the host, a page at a time, and points the steps there.
+  void move_to_store(std::span<Step> steps) {
+    const cuda::DeviceGuard guard(network_->device());
+    std::vector<std::byte> page;
+    while (!steps.empty()) {
+      size_t count = 0;
+      for (page.clear(); count < steps.size() && page.size() < kStorePageBytes / 16; ++count) {
+        const Observation& observation = *steps[count].observation;
+        const auto* bytes = reinterpret_cast<const std::byte*>(&observation);
+        page.insert(page.end(), bytes, bytes + observation.bytes());
+        network_->expect(Extent::of(observation));
+      }
+      std::byte* copy = store_.allocate(page.size());
+      stream().upload(copy, page.data(), page.size());
+      stream().synchronize();
+      for (Step& step : steps.first(count)) {
+        const size_t bytes = step.observation->bytes();
+        step.observation = reinterpret_cast<const Observation*>(std::exchange(copy, copy + bytes));
+      }
+      steps = steps.subspan(count);
+    }
+  }
+
   void run_in_lockstep(Rollouts& rollouts, int64_t max_steps, bool record) {
+    rollouts.prepare_for(*network_);
     const cuda::DeviceGuard guard(network_->device());
     const cuda::Range range("collect");
     Stopwatch watch = rollouts.stopwatch(0);

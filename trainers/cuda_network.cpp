@@ -93,7 +93,7 @@ Scores CudaNetwork::scores(const ClusterView& cluster, const Observation& observ
 
   const int32_t job = job_of_action(observation, cluster.dags);
   Scores scores{std::vector<float>(observation.num_schedulable),
-                std::vector<float>(observation.cap(job, cluster.num_executors))};
+                std::vector<float>(observation.cap(job))};
   const TileMemory& tile = own.first_tile();
   own.stream().download(scores.stages.data(), tile.stage_options.scores, scores.stages.size());
   own.stream().download(scores.counts.data(), tile.count_options.scores, scores.counts.size());

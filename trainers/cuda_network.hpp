@@ -21,6 +21,7 @@ class CudaNetwork final : public Network {
               int device);
 
   [[nodiscard]] std::string description() const override;
+  [[nodiscard]] bool needs_facts() const override { return packer_.layout().sees_terms; }
   void set_weights(std::span<const float> weights) override;
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
               std::span<const uint64_t> draws, int worker) override;

@@ -22,6 +22,13 @@ class HostLearner final : public Learner {
     rollouts.play(*network_, &store_, max_steps);
   }
 
+  void collect_and_revise(Rollouts& rollouts, Experience& experience,
+                          const std::function<void()>& revise) override {
+    collect(rollouts, Rollouts::kToTheEnd);
+    rollouts.gather(experience);
+    revise();
+  }
+
   void play(Rollouts& rollouts, int64_t max_steps) override {
     rollouts.play(*network_, nullptr, max_steps);
   }
@@ -33,6 +40,13 @@ class HostLearner final : public Learner {
 
   void estimate_advantages(const Experience& experience, const ReturnRule& rule) override {
     dagpool::estimate_advantages(experience, rule, pool_, estimates_);
+    estimates_.value_targets.clear();
+    steps_ = experience.steps;
+  }
+
+  void estimate_with_critic(const Experience& experience, const ReturnRule& rule, Critic& critic,
+                            const SumOverRanks& sum_over_ranks) override {
+    critic.estimate(experience, rule, pool_, sum_over_ranks, estimates_);
     steps_ = experience.steps;
   }
 
@@ -49,6 +63,7 @@ class HostLearner final : public Learner {
   LossTerms gradient(const ClusterView& cluster, const Batch& batch, const LossSpec& loss,
                      std::span<float> gradient, Evaluations* evaluations) override {
     Samples samples{steps_.data(), estimates_.advantages.data()};
+    if (!estimates_.value_targets.empty()) samples.value_targets = estimates_.value_targets.data();
     if (evaluations != nullptr) {
       evaluations->log_probs.resize(steps_.size());
       evaluations->entropies.resize(steps_.size());

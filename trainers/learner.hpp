@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "host/batch/rollouts.hpp"
-#include "host/learning/advantages.hpp"
+#include "host/learning/critic.hpp"
 #include "host/network/network.hpp"
 
 namespace dagpool {
@@ -31,13 +31,21 @@ class Learner {
 
   // Empties the store, then plays rollouts that have begun and stores their observations.
   virtual void collect(Rollouts& rollouts, int64_t max_steps) = 0;
-  // The same without storing anything.
+  // The same to the end, into `experience`, which revise() may change while it is on the host.
+  virtual void collect_and_revise(Rollouts& rollouts, Experience& experience,
+                                  const std::function<void()>& revise) = 0;
+  // As collect(), without storing anything.
   virtual void play(Rollouts& rollouts, int64_t max_steps) = 0;
   // Stores a copy of an observation that was decided elsewhere, for a Step to point to.
   virtual const Observation* store(const Observation& observation) = 0;
 
   // `experience` points into the store, and must outlive the calls to gradient().
   virtual void estimate_advantages(const Experience& experience, const ReturnRule& rule) = 0;
+  // The same with the values that the network gave. Only one that runs on the host's store does.
+  virtual void estimate_with_critic(const Experience& /*experience*/, const ReturnRule& /*rule*/,
+                                    Critic& /*critic*/, const SumOverRanks& /*sum_over_ranks*/) {
+    throw std::logic_error("this network has no critic");
+  }
   // Copies them to the host.
   virtual Estimates estimates() = 0;
   // The sums of the advantages, about 0, in each of `count` parts of `steps`.

@@ -32,6 +32,8 @@ class TorchNetwork final : public Network {
     return concat("plain libtorch (", device_.str(), ")");
   }
 
+  [[nodiscard]] bool needs_facts() const override { return policy_.architecture().sees_terms(); }
+
   // Each operation has a fixed cost, so the more the better.
   [[nodiscard]] int preferred_batch() const override { return 1024; }
 
@@ -160,17 +162,20 @@ class TorchNetwork final : public Network {
     const Tensor count_log_probs = counts.log_softmax();
     const Tensor log_prob =
         stage_log_probs.index_select(0, stage) + count_log_probs.index_select(0, count);
-    const Tensor most_entropy = (graph.sample_rows * graph.num_executors).to(at::kFloat).log();
+    const Tensor most_entropy = (graph.sample_rows * graph.sample_executors).to(at::kFloat).log();
     const Tensor entropy = (stages.entropy(stage_log_probs) + counts.entropy(count_log_probs)) *
                            at::where(most_entropy > 0, most_entropy.reciprocal(), 0);
 
     const Tensor advantage = to_tensor(chunk.advantage, device_);
-    const Tensor log_ratio = log_prob - to_tensor(chunk.old_log_prob, device_);
+    const bool imitates = loss.algorithm == Algorithm::kImitation;
+    const Tensor log_ratio =
+        imitates ? at::zeros_like(log_prob) : log_prob - to_tensor(chunk.old_log_prob, device_);
     const Tensor ratio = log_ratio.exp();
     const Tensor clipped = ratio.clamp(1 - loss.clip_range, 1 + loss.clip_range);
     const Tensor policy_loss = loss.algorithm == Algorithm::kPpo
                                    ? -at::minimum(advantage * ratio, advantage * clipped)
-                                   : -advantage * log_prob;
+                               : imitates ? -log_prob
+                                          : -advantage * log_prob;
 
     const auto total = [](const Tensor& values) {
       return values.detach().sum(at::kDouble).item<double>();

@@ -102,16 +102,30 @@ Tensor activate(const Tensor& values, const MlpSpec& spec) {
   return at::sigmoid(values);
 }
 
+double piecewise_log(double value) {
+  int exponent = 0;
+  const double mantissa = std::frexp(1 + value, &exponent);
+  return exponent - 2 + 2 * mantissa;
+}
+
+// Puts a job's importance, slack and age into one row of the extended features.
+void put_terms(const Observation& packed, int64_t job, FeatureScales scales, std::span<float> x) {
+  const JobFacts& facts = packed.facts()[job];
+  const auto of_time = [&](Time ms) {
+    return piecewise_log(static_cast<double>(std::abs(ms)) * scales.tasks / scales.work / 2) / 4;
+  };
+  const Time slack = facts.deadline - packed.moment().now;
+  x[2] = static_cast<float>(piecewise_log(16 * facts.importance) / 2 - 2);
+  x[10] = static_cast<float>(slack < 0 ? -of_time(slack) : std::min(of_time(slack), 3.0));
+  x[15] = static_cast<float>(of_time(packed.moment().now - facts.arrival) - 1);
+}
+
 // The values that ExtendedFeatures adds to the first three, for each of the graph's rows.
 std::vector<std::vector<double>> more_features(const GraphObservation& graph,
                                                const Observation& packed,
                                                const ClusterView& cluster, FeatureScales scales) {
   cluster.require_work();
-  const auto log = [](double value) {
-    int exponent = 0;
-    const double mantissa = std::frexp(1 + value, &exponent);
-    return exponent - 2 + 2 * mantissa;
-  };
+  const auto log = piecewise_log;
   const auto of_work = [&](double ms) { return log(100 * ms / scales.work) / 4 - 2; };
   const auto node = [&](int64_t row, int column) {
     return graph.nodes[row * GraphObservation::kNodeColumns + column];
@@ -128,7 +142,8 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
          ++number, ++stage) {
       if (stage->finished()) continue;
       job_work[job] +=
-          work.emplace_back(stage->remaining() * cluster.work.initial_estimates[number]);
+          work.emplace_back(stage->remaining() * cluster.work.initial_estimates[number] *
+                            packed.estimate_factor(job));
       schedulable |= stage->schedulable();
     }
     if (schedulable) least = std::min(least, job_work[job]);
@@ -151,15 +166,16 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
   }
 
   const double backlog =
-      std::accumulate(job_work.begin(), job_work.end(), 0.0) / cluster.num_executors;
+      std::accumulate(job_work.begin(), job_work.end(), 0.0) / packed.num_executors;
   std::vector<std::vector<double>> rows;
   for (int32_t job = 0; job < packed.num_jobs; ++job) {
-    const double total_work = cluster.work.total_work[packed.jobs()[job].dag(cluster.dags).dag];
+    const double total_work = cluster.work.total_work[packed.jobs()[job].dag(cluster.dags).dag] *
+                              packed.estimate_factor(job);
     for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
       rows.push_back({log(packed.jobs()[job].supply) / 3 - 1, of_work(job_work[job]),
                       of_work(job_work[job]) - of_work(least), of_work(total_work),
                       log(packed.num_jobs) / 2 - 1, of_work(backlog) + 1,
-                      log(cluster.num_executors) / 2 - 2.5,
+                      log(packed.num_executors) / 2 - 2.5,
                       log(200 * node(row, 0) / scales.tasks) / 4 - 1, of_work(work[row]) + 1,
                       log(5 * scales.tasks * node(row, 1) / scales.work) / 2 - 1.5,
                       of_work(path[row]), has_parent[row] ? 0.0 : 1.0, node(row, 2)});
@@ -172,18 +188,20 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
 
 GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
                        const Architecture& architecture, torch::Device device)
-    : num_samples(std::ssize(observations)), num_executors(cluster.num_executors) {
+    : num_samples(std::ssize(observations)) {
   std::vector<float> features;
   Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
-  const auto share = [&](int64_t executors) {
-    return static_cast<float>(executors) / static_cast<float>(num_executors);
-  };
+  Indices cluster_sizes;
 
   const bool extended = architecture.extended();
   const FeatureScales scales = architecture.scales();
   GraphObservation graph;
   for (int64_t sample = 0; sample < num_samples; ++sample) {
     unpack(*observations[sample], cluster.dags, graph);
+    const int64_t num_executors = cluster_sizes.emplace_back(observations[sample]->num_executors);
+    const auto share = [&](int64_t executors) {
+      return static_cast<float>(executors) / static_cast<float>(num_executors);
+    };
     const int64_t first_row = std::ssize(jobs);
     std::vector<std::vector<double>> more;
     if (extended) more = more_features(graph, *observations[sample], cluster, scales);
@@ -202,6 +220,10 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
         features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply)});
         if (extended) {
           features.insert(features.end(), more[row].begin(), more[row].end());
+          if (architecture.sees_terms()) {
+            put_terms(*observations[sample], job, scales,
+                      std::span(features).last(kExtendedFeatures));
+          }
         } else {
           features.insert(features.end(), {node[0] / static_cast<float>(scales.tasks),
                                            node[0] * node[1] / static_cast<float>(scales.work)});
@@ -221,6 +243,7 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
   job_sample = to_tensor(samples, device);
   job_cap = to_tensor(caps, device);
   sample_rows = to_tensor(rows, device);
+  sample_executors = to_tensor(cluster_sizes, device);
   candidate_row = to_tensor(candidates, device);
   sample_candidates = to_tensor(num_candidates, device);
   levels = group_by_height(std::ssize(jobs), edge_parent, edge_child, device);
@@ -318,7 +341,8 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
       at::cat({rows_of(graph.x, row).narrow(1, 0, architecture_.count_features()),
                rows_of(embeddings.y, job), embeddings.z},
               1);
-  const Tensor fraction = count.to(at::kFloat).unsqueeze(1) / graph.num_executors;
+  const Tensor fraction =
+      (count.to(at::kFloat) / rows_of(graph.sample_executors, sample)).unsqueeze(1);
   return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction}, 1)).squeeze(1), sample,
           first};
 }

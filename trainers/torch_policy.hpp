@@ -30,12 +30,12 @@ struct GraphBatch {
   };
 
   int64_t num_samples;
-  int64_t num_executors;
   torch::Tensor x;  // [rows, features]
   torch::Tensor row_job;
   torch::Tensor job_sample;
   torch::Tensor job_cap;
   torch::Tensor sample_rows;
+  torch::Tensor sample_executors;
   torch::Tensor candidate_row;
   torch::Tensor sample_candidates;
   std::vector<Level> levels;  // from the leaves up

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "host/learning/imitation.hpp"
 #include "host/support/errors.hpp"
 #include "host/support/stopwatch.hpp"
 
@@ -34,39 +35,68 @@ void Trainer::add_scenario(const EnvConfig& env, const RolloutPlan& plan, Learne
   if (config_.algorithm.reward_buff_cap && env.beta != 0) {
     reject("differential returns (reward_buff_cap) need beta = 0");
   }
-  scenarios_.emplace_back(env, plan, learner, pool_, config_.algorithm.reward_buff_cap.value_or(0))
-      .weight = weight;
+  Scenario& scenario = scenarios_.emplace_back(env, plan, learner, pool_,
+                                               config_.algorithm.reward_buff_cap.value_or(0));
+  scenario.weight = weight;
+  if (const auto lambda = config_.algorithm.gae_lambda) {
+    scenario.critic.emplace(*lambda, plan.duration.has_value());
+  }
   learner.network().set_weights(weights());
 }
 
-IterationReport Trainer::iterate(double lr_share, double entropy_share) {
+IterationReport Trainer::iterate(double lr_share, double entropy_share, Scheduler* teacher) {
   IterationReport report;
   const auto start = Clock::now();
   for (Scenario& scenario : scenarios_) {
-    scenario.rollouts.begin();
-    scenario.learner.collect(scenario.rollouts, Rollouts::kToTheEnd);
-    scenario.rollouts.gather(scenario.experience);
+    collect(scenario, teacher);
     report.outcomes.push_back(scenario.rollouts.outcomes());
   }
   report.collect_seconds = seconds_since(start);
 
   for (Scenario& scenario : scenarios_) {
-    scenario.learner.estimate_advantages(scenario.experience, return_rule(scenario));
+    if (teacher == nullptr) {
+      estimate_advantages(scenario);
+    } else {
+      scenario.learner.estimate_advantages(scenario.experience, {});  // only to hand the steps over
+    }
   }
   optimizer_.set_lr_share(lr_share);
   const AlgorithmSettings& algorithm = config_.algorithm;
-  const LossSpec loss{.algorithm = algorithm.trainer_cls,
-                      .clip_range = static_cast<float>(algorithm.clip_range),
-                      .entropy_coeff = static_cast<float>(algorithm.entropy_coeff) *
-                                       static_cast<float>(entropy_share)};
-  if (loss.algorithm == Algorithm::kPpo) {
-    update_ppo(loss, report);
-  } else {
+  const LossSpec loss{
+      .algorithm = teacher == nullptr ? algorithm.trainer_cls : Algorithm::kImitation,
+      .clip_range = static_cast<float>(algorithm.clip_range),
+      .entropy_coeff =
+          static_cast<float>(algorithm.entropy_coeff) * static_cast<float>(entropy_share)};
+  if (loss.algorithm == Algorithm::kVpg) {
     update_vpg(loss, report);
+  } else {
+    update_in_batches(loss, report);
   }
   report.update_seconds = seconds_since(start) - report.collect_seconds;
   ++iteration_;
   return report;
+}
+
+void Trainer::collect(Scenario& scenario, Scheduler* teacher) {
+  Rollouts& rollouts = scenario.rollouts;
+  rollouts.begin();
+  if (teacher == nullptr) {
+    scenario.learner.collect(rollouts, Rollouts::kToTheEnd);
+    rollouts.gather(scenario.experience);
+    return;
+  }
+  rollouts.prepare_for(*teacher);
+  scenario.learner.collect_and_revise(rollouts, scenario.experience, [&] {
+    const uint64_t key = draw(stream(config_.plan.seed, Use::kTeacher), iteration_);
+    label_steps(scenario.experience, rollouts.cluster(), *teacher, key, pool_);
+  });
+}
+
+void Trainer::estimate_advantages(Scenario& scenario) {
+  const ReturnRule rule = return_rule(scenario);
+  if (!scenario.critic) return scenario.learner.estimate_advantages(scenario.experience, rule);
+  scenario.learner.estimate_with_critic(scenario.experience, rule, *scenario.critic,
+                                        sum_over_ranks_);
 }
 
 ReturnRule Trainer::return_rule(Scenario& scenario) {
@@ -75,7 +105,7 @@ ReturnRule Trainer::return_rule(Scenario& scenario) {
   return {.avg_num_jobs = scenario.job_counts.average(sum_over_ranks_)};
 }
 
-void Trainer::update_ppo(const LossSpec& loss, IterationReport& report) {
+void Trainer::update_in_batches(const LossSpec& loss, IterationReport& report) {
   const int64_t count = num_batches();
   std::vector<Epoch> epochs;  // [scenario]
   LossTerms sum;
@@ -191,6 +221,7 @@ std::vector<int64_t> Trainer::save() const {
     out.section("optimizer", [&] { optimizer_.save(out); });
     for (const Scenario& scenario : scenarios_) {
       out.section("job counts", [&] { scenario.job_counts.save(out); });
+      if (scenario.critic) out.section("critic", [&] { scenario.critic->save(out); });
       scenario.rollouts.save(out);
     }
   });
@@ -207,6 +238,7 @@ void Trainer::load(std::span<const int64_t> words) {
     in.section("optimizer", [&] { optimizer_.load(in); });
     for (Scenario& scenario : scenarios_) {
       in.section("job counts", [&] { scenario.job_counts.load(in); });
+      if (scenario.critic) in.section("critic", [&] { scenario.critic->load(in); });
       scenario.rollouts.load(in);
       scenario.learner.network().set_weights(weights());
     }

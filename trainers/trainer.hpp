@@ -1,4 +1,4 @@
-// PPO and VPG, an iteration at a time. docs/training.md describes the algorithm.
+// PPO, VPG and imitation, an iteration at a time. docs/training.md describes the algorithm.
 #pragma once
 
 #include <deque>
@@ -39,8 +39,10 @@ class Trainer {
   void join_ranks(SumOverRanks sum) { sum_over_ranks_ = std::move(sum); }
 
   // Collects and learns, with these shares of the configuration's learning rate and entropy
-  // coefficient. If it throws, the trainer is of no more use.
-  IterationReport iterate(double lr_share = 1, double entropy_share = 1);
+  // coefficient. With a teacher, it learns that one's actions instead of from the rewards. If it
+  // throws, the trainer is of no more use.
+  IterationReport iterate(double lr_share = 1, double entropy_share = 1,
+                          Scheduler* teacher = nullptr);
 
   [[nodiscard]] std::span<const float> weights() const { return optimizer_.weights(); }
   Rollouts& rollouts() { return scenarios_.front().rollouts; }
@@ -63,6 +65,7 @@ class Trainer {
     Rollouts rollouts;
     JobCountWindow job_counts;
     Experience experience;
+    std::optional<Critic> critic;
     double beta;
     double weight = 1;
   };
@@ -73,8 +76,10 @@ class Trainer {
     std::vector<Normaliser> normalisers;  // [batch], if there are other ranks
   };
 
+  void collect(Scenario& scenario, Scheduler* teacher);
+  void estimate_advantages(Scenario& scenario);
   ReturnRule return_rule(Scenario& scenario);
-  void update_ppo(const LossSpec& loss, IterationReport& report);
+  void update_in_batches(const LossSpec& loss, IterationReport& report);
   void update_vpg(const LossSpec& loss, IterationReport& report);
   int64_t num_batches();
   std::vector<Epoch> shuffle(int64_t epoch, int64_t num_batches);

@@ -6,15 +6,17 @@
 namespace dagpool {
 
 bool Candidate::beats(const Candidate& other) const {
+  constexpr double kResolution = 1e6;
   const auto cost = [](const Candidate& candidate) {
     std::pair<int64_t, double> total;
     for (const std::vector<Totals>& scenario : candidate.outcomes) {
-      double durations = 0;
+      double sum = 0;
       for (const Totals& outcome : scenario) {
         total.first += outcome.stalls;
-        durations += outcome.counted_job_time / static_cast<double>(outcome.jobs_arrived);
+        sum += outcome.counted_cost / static_cast<double>(outcome.jobs_arrived);
       }
-      total.second += std::log1p(durations);
+      // This is the logarithm, but for a cost that may be 0 or below.
+      total.second += std::asinh(sum * kResolution);
     }
     return total;
   };

@@ -14,7 +14,7 @@ struct Candidate {
   std::vector<float> weights;
   std::vector<std::vector<Totals>> outcomes;  // [scenario, validation episode]
 
-  // Fewer stalls, or as many and a lower mean job duration: over scenarios, its geometric mean.
+  // Fewer stalls, or as many and a lower cost for each job: over scenarios, its geometric mean.
   [[nodiscard]] bool beats(const Candidate& other) const;
 };
 

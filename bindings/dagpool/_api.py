@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.threads import parse_threads
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
@@ -57,13 +58,15 @@ def evaluate(
     plot: PathName | None = None,
     threads: int | None = None,
     agent: Mapping[str, Any] | None = None,
+    trajectories: PathName | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Does what `dagpool eval` does, and returns what that prints with `--json`.
 
     Args:
         schedulers: One, a list, or a dict by name. Each is what `--scheduler` takes, a result of
-            `load_scheduler`, or a class or object with `schedule(obs)`.
+            `load_scheduler`, a torch module, a function of packed observations, or a class or
+            object with `schedule(obs)`.
         workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         episodes: How many each scheduler plays.
         seed: Fixes the episodes.
@@ -72,6 +75,7 @@ def evaluate(
         plot: Where to draw the comparison: a .png, .svg or .pdf.
         threads: One for each core by default.
         agent: As for `load_scheduler`.
+        trajectories: A new folder, for each episode's observations, actions and rewards.
         **settings: Those of `Env`, such as `num_executors`.
     """
     if not isinstance(schedulers, Mapping | Sequence) or isinstance(schedulers, str):
@@ -85,8 +89,17 @@ def evaluate(
         parsers.boolean(tune, "tune"),
         None if csv is None else Path(csv),
         None if plot is None else Path(plot),
+        None if trajectories is None else Path(trajectories),
     )
     return compare_schedulers(schedulers, request).to_json()
+
+
+def episode_seeds(
+    episodes: int = defaults.EPISODES, seed: int = defaults.EPISODE_SEED
+) -> list[int]:
+    """Returns the seeds with which `Env` and `VectorEnv` meet the episodes of `evaluate`."""
+    count, seed = parse_episodes(episodes, "episodes"), parse_seed(seed, "seed")
+    return [_core.episode_seed(seed, episode, 0) for episode in range(count)]
 
 
 def import_workload(

@@ -19,6 +19,7 @@ MAX_DURATIONS: int
 MAX_ENVIRONMENTS: int
 MAX_EXECUTORS: int
 MAX_HIDDEN_LAYERS: int
+MAX_IMPORTANCE: float
 MAX_JOBS: int
 MAX_ROWS: int
 MAX_STAGES_IN_JOB: int
@@ -30,6 +31,7 @@ MAX_WIDTH: int
 MAX_WORKLOAD_BYTES: int
 MOVING: int
 NEVER: int
+NO_DEADLINE: int
 OPTIMIZER_SETTINGS: list[dict[str, Any]]
 WORKLOAD_FORMAT: int
 
@@ -62,6 +64,7 @@ class Workload:
     num_stages: int
     mean_work: float
     fingerprint: int
+    has_terms: bool
     def __init__(self, name: str, ladder: Sequence[int], templates: list[TemplateSpec]) -> None: ...
     def shares(self) -> _Doubles: ...
     def recorded_arrivals(self) -> _Records: ...
@@ -74,9 +77,12 @@ def synthetic_workload() -> Workload: ...
 
 class EnvConfig:
     arrival_rate: float
-    def __init__(self, workload: Workload, settings: object, /) -> None: ...
+    def __init__(
+        self, workload: Workload, settings: object, cost: Callable[[_Records, int], float] | None, /
+    ) -> None: ...
 
 class ThreadPool:
+    size: int
     def __init__(self, threads: int, interruptible: bool = True) -> None: ...
 
 class Scheduler:
@@ -99,7 +105,14 @@ class Autoreset(enum.Enum):
 
 class Dimensions:
     def __init__(
-        self, envs: int, jobs: int, rows: int, edges: int, executors: int, actions: int
+        self,
+        envs: int,
+        jobs: int,
+        rows: int,
+        edges: int,
+        executors: int,
+        actions: int,
+        extended: bool = False,
     ) -> None: ...
 
 def observation_fields(
@@ -110,7 +123,9 @@ class Padding:
     max_rows: int
     max_edges: int
     def __init__(self, workload: Workload, max_jobs: int, max_rows: int, /) -> None: ...
-    def dimensions(self, num_executors: int, allow_decline: bool, /) -> Dimensions: ...
+    def dimensions(
+        self, num_executors: int, allow_decline: bool, extended: bool, /
+    ) -> Dimensions: ...
 
 class EnvBatchOptions:
     def __init__(
@@ -124,6 +139,7 @@ class EnvBatchOptions:
         padding: Padding | None,
         recording: Recording,
         max_episode_steps: int | None,
+        extended: bool,
     ) -> None: ...
 
 class EnvBatch:
@@ -135,7 +151,7 @@ class EnvBatch:
         mask: npt.NDArray[np.bool_],
         seeds: Sequence[int | None],
         time_limit: int | None,
-        arrivals: list[tuple[int, int]] | None,
+        arrivals: Sequence[tuple[int, int, float | None, int | None]] | None,
         /,
     ) -> None: ...
     def accept(self, first: int, actions: _Indices, num_exec: _Indices | None, /) -> None: ...
@@ -149,6 +165,7 @@ class EnvBatch:
     def observe_graph(self) -> tuple[_Floats, _Indices, _Indices, _Indices, int, int]: ...
     def reports(self, envs: _Range, /) -> _Records: ...
     def totals(self, envs: npt.ArrayLike, /) -> _Records: ...
+    def ended_jobs(self, envs: _Range, /) -> _Records: ...
     def now(self, env: int, /) -> int: ...
     def jobs(self, env: int, /) -> _Records: ...
     def marks(self, env: int, /) -> _Records: ...
@@ -181,6 +198,7 @@ class ActivationKind(enum.Enum):
 class Variant(enum.Enum):
     decima = ...
     extended = ...
+    objectives = ...
 
 class MlpSpec:
     def __init__(
@@ -220,9 +238,13 @@ class Query:
         committable: int,
         source_job: int,
         num_executors: int,
+        has_facts: bool,
         /,
     ) -> None: ...
     def set_work(self, stage_estimate: _Doubles, job_work: _Doubles, /) -> None: ...
+    def set_facts(
+        self, now: int, id: _Indices, arrival: _Indices, importance: _Doubles, deadline: _Indices, /
+    ) -> None: ...
     def decide(self, scheduler: Scheduler, bits: int, /) -> tuple[int, int, float]: ...
     def scores(self, network: Network, stage_idx: int, /) -> tuple[_Floats, _Floats]: ...
 
@@ -257,6 +279,36 @@ class Rollouts:
     def jobs(self) -> _Records: ...
     def outcomes(self) -> npt.NDArray[np.void]: ...
 
+class ObservationBatch:
+    def observe(self, scales: FeatureScales, allocate: _Allocate, /) -> dict[str, Any]: ...
+    def observe_graph(
+        self, index: int, /
+    ) -> tuple[_Floats, _Indices, _Indices, _Indices, int, int]: ...
+    def choose_stages(self, scores: _Floats, greedy: bool, /) -> _Indices: ...
+    def choose_counts(self, scores: _Floats, greedy: bool, /) -> None: ...
+    def set_values(self, values: _Floats, /) -> None: ...
+    def set_actions(self, stage_idx: _Indices, num_exec: _Indices, /) -> None: ...
+    def decisions(self) -> dict[str, npt.NDArray[Any]]: ...
+
+class Algorithm(enum.Enum):
+    PPO = ...
+    VPG = ...
+    imitation = ...
+
+class LossSpec:
+    algorithm: Algorithm
+    clip_range: float
+    entropy_coeff: float
+
+def python_network(policy: object, /) -> Network: ...
+def play_and_record(
+    rollouts: Rollouts,
+    scheduler: Scheduler,
+    pool: ThreadPool,
+    memory_budget: int,
+    take: Callable[[ObservationBatch, _Doubles, _Indices], None],
+    /,
+) -> None: ...
 def play_once(
     config: EnvConfig, plan: RolloutPlan, scheduler: Scheduler, pool: ThreadPool, /
 ) -> npt.NDArray[np.void]: ...

@@ -51,6 +51,8 @@ def check_kernels(
 def cpu_network(architecture: Architecture, pool: ThreadPool, /) -> Network: ...
 
 class DeviceRequest:
+    gpu: int | None
+    torch_has_gpu: bool
     def __init__(self, gpu: int | None, torch_has_gpu: bool, use_kernels: bool) -> None: ...
 
 class Learner:
@@ -68,6 +70,8 @@ class Learner:
         pool: ThreadPool,
         /,
     ) -> None: ...
+    @staticmethod
+    def of_module(policy: object, gpu: int | None, pool: ThreadPool, /) -> Learner: ...
     def sibling(self, memory_budget: int, /) -> Learner: ...
     def play(self, rollouts: Rollouts, max_steps: int, /) -> None: ...
 
@@ -102,7 +106,9 @@ class Trainer:
         self, env: EnvConfig, plan: RolloutPlan, learner: Learner, weight: float, /
     ) -> None: ...
     def join_ranks(self, sum: Callable[[npt.NDArray[np.float64]], None], /) -> None: ...
-    def iterate(self, lr_share: float = 1, entropy_share: float = 1) -> IterationReport: ...
+    def iterate(
+        self, lr_share: float = 1, entropy_share: float = 1, teacher: Scheduler | None = None
+    ) -> IterationReport: ...
 
 class Candidate:
     iteration: int
@@ -114,7 +120,7 @@ class Validator:
         self,
         scenarios: Sequence[EnvConfig],
         plan: RolloutPlan,
-        architecture: Architecture,
+        architecture_or_policy: object,
         pool: ThreadPool,
         /,
     ) -> None: ...

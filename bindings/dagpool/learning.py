@@ -13,6 +13,7 @@ import torch
 from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.arrays import to_numpy
+from dagpool._base.segments import Segments
 from dagpool._base.threads import parse_threads
 
 __all__ = ["returns", "segment_entropy", "segment_log_prob", "segment_sample", "time_baseline"]
@@ -85,36 +86,11 @@ def time_baseline(returns: Any, elapsed: Any, mask: Any = None, *, num_rollouts:
     return steps.spread(steps.values - advantages)
 
 
-class _Segments:
-    def __init__(self, scores: torch.Tensor, ptr: Any) -> None:
-        self.ptr = torch.as_tensor(ptr, device=scores.device).long()
-        if scores.ndim != 1 or self.ptr.ndim != 1 or len(self.ptr) == 0:
-            raise ValueError("scores and ptr must have one axis each")
-        self.sizes = self.ptr.diff()
-        if (self.ptr[0] != 0) | (self.ptr[-1] != len(scores)) | (self.sizes < 0).any():
-            raise ValueError(f"ptr must rise from 0 to the number of scores, {len(scores)}")
-        self.of_score = torch.repeat_interleave(self.sizes, output_size=len(scores))
-
-        # Half precision cannot sum thousands of terms.
-        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-        # A score of -inf masks an option. The lowest finite one does the same without making NaN.
-        scores = scores.clamp(min=torch.finfo(scores.dtype).min / 2)
-        shifted = scores - self.max(scores.detach())[self.of_score]
-        self.log_probs = shifted - self.sum(shifted.exp())[self.of_score].log()
-
-    def sum(self, values: torch.Tensor) -> torch.Tensor:
-        return values.new_zeros(len(self.sizes)).index_add(0, self.of_score, values)
-
-    def max(self, values: torch.Tensor) -> torch.Tensor:
-        zeros = values.new_zeros(len(self.sizes))
-        return zeros.scatter_reduce(0, self.of_score, values, "amax", include_self=False)
-
-
 def segment_sample(
     scores: torch.Tensor, ptr: Any, generator: torch.Generator | None = None
 ) -> torch.Tensor:
     """Draws an index within each segment from the softmax of its scores, or 0 if it is empty."""
-    segments = _Segments(scores.detach(), ptr)
+    segments = Segments(scores.detach(), ptr)
     if len(wrong := (scores.isnan() | scores.isposinf()).nonzero()):
         raise ValueError(f"scores[{int(wrong[0])}] is NaN or +inf")
     noise = torch.empty_like(segments.log_probs, dtype=torch.float32).exponential_(
@@ -127,7 +103,7 @@ def segment_sample(
 
 def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor:
     """Returns the differentiable log-probability of each segment's index, or 0 if it is empty."""
-    segments = _Segments(scores, ptr)
+    segments = Segments(scores, ptr)
     index = torch.as_tensor(index, device=scores.device)
     if index.shape != segments.sizes.shape or index.is_floating_point():
         raise ValueError(
@@ -142,5 +118,4 @@ def segment_log_prob(scores: torch.Tensor, ptr: Any, index: Any) -> torch.Tensor
 
 def segment_entropy(scores: torch.Tensor, ptr: Any) -> torch.Tensor:
     """Returns the differentiable entropy of each segment's softmax, or 0 if it is empty."""
-    segments = _Segments(scores, ptr)
-    return -segments.sum(segments.log_probs.exp() * segments.log_probs.clamp(min=-1e4))
+    return Segments(scores, ptr).entropy()

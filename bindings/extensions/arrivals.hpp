@@ -1,19 +1,22 @@
 // Arrivals as Python gives them.
 #pragma once
 
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "host/workload/workload.hpp"
 
 namespace dagpool {
 
-using ArrivalPairs = std::vector<std::pair<Time, TemplateId>>;
+using GivenArrivals =
+    std::vector<std::tuple<Time, TemplateId, std::optional<double>, std::optional<Time>>>;
 
-inline std::vector<Arrival> arrivals_of(const ArrivalPairs& pairs) {
+inline std::vector<Arrival> arrivals_of(const GivenArrivals& given) {
   std::vector<Arrival> arrivals;
-  arrivals.reserve(pairs.size());
-  for (const auto& [time, dag] : pairs) arrivals.push_back({time, dag});
+  arrivals.reserve(given.size());
+  for (const auto& [time, dag, importance, deadline] : given) {
+    arrivals.push_back({time, dag, {importance, deadline}});
+  }
   return arrivals;
 }
 

@@ -2,7 +2,6 @@
 #include "bindings/extensions/arrivals.hpp"
 #include "bindings/extensions/core.hpp"
 #include "host/batch/env_batch.hpp"
-#include "host/observation/graph_observation.hpp"
 
 namespace dagpool {
 namespace {
@@ -22,16 +21,6 @@ py::dict observe_final(const EnvBatch& batch, int32_t env, const py::function& a
   const ArraySet arrays(batch, GraphSize::of(batch.final_frame(env)), allocate);
   batch.write(batch.final_frame(env), arrays.pointers);
   return arrays.named;
-}
-
-// The first environment, as spark-sched-sim's observation.
-py::tuple observe_graph(const EnvBatch& batch) {
-  thread_local GraphObservation graph;
-  unpack(*batch.frame(0).observation, batch.cluster().dags, graph);
-  return py::make_tuple(array_of(graph.nodes, GraphObservation::kNodeColumns),
-                        array_of(graph.edge_links, 2), array_of(graph.dag_ptr),
-                        array_of(graph.exec_supplies), graph.num_committable_execs,
-                        graph.source_job_idx);
 }
 
 // Without `num_exec`, the actions are flat.
@@ -78,7 +67,7 @@ py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
 
 void reset(EnvBatch& batch, const Array<bool>& mask,
            const std::vector<std::optional<uint64_t>>& seeds, std::optional<Time> time_limit,
-           const std::optional<ArrivalPairs>& arrivals) {
+           const std::optional<GivenArrivals>& arrivals) {
   EpisodeSpec episode{.time_limit = time_limit};
   if (arrivals) episode.arrivals = arrivals_of(*arrivals);
   const py::gil_scoped_release release;
@@ -90,7 +79,7 @@ py::dict observation_fields(const Dimensions& dimensions, bool padded, bool job_
   py::dict fields;
   GraphArrays arrays;
   for_each_field(arrays, dimensions, [&]<class T>(T* /*array*/, const ObservationField& field) {
-    if (!field.is_in(padded, job_info)) return;
+    if (!field.is_in(padded, job_info, dimensions.extended)) return;
     fields[field.name] =
         py::make_tuple(py::dtype::of<T>(), shape_of(field), field.bounds.low, field.bounds.high);
   });
@@ -99,8 +88,8 @@ py::dict observation_fields(const Dimensions& dimensions, bool padded, bool job_
 
 void bind_options(py::module_& module) {
   py::class_<Dimensions>(module, "Dimensions")
-      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t>(), "envs"_a, "jobs"_a,
-           "rows"_a, "edges"_a, "executors"_a, "actions"_a);
+      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool>(), "envs"_a,
+           "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a, "extended"_a = false);
   module.def("observation_fields", &observation_fields, "dimensions"_a, "padded"_a, "job_info"_a);
   PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow,
                        unfit_start);
@@ -118,9 +107,9 @@ void bind_options(py::module_& module) {
       .def_readonly("max_edges", &Padding::max_edges);
   py::class_<EnvBatchOptions>(module, "EnvBatchOptions")
       .def(py::init<std::vector<int32_t>, int32_t, Autoreset, bool, bool, bool,
-                    std::optional<Padding>, Recording, std::optional<int64_t>>(),
+                    std::optional<Padding>, Recording, std::optional<int64_t>, bool>(),
            "part_sizes"_a, "num_rollouts"_a, "autoreset"_a, "allow_decline"_a, "clip"_a,
-           "job_info"_a, "padding"_a, "recording"_a, "max_episode_steps"_a);
+           "job_info"_a, "padding"_a, "recording"_a, "max_episode_steps"_a, "extended"_a);
 }
 
 }  // namespace
@@ -142,7 +131,10 @@ void bind_env_batch(py::module_& module) {
       .def("act", &act)
       .def("observe", &observe)
       .def("observe_final", &observe_final)
-      .def("observe_graph", &observe_graph)
+      .def("observe_graph",
+           [](const EnvBatch& self) {
+             return graph_of(*self.frame(0).observation, self.cluster().dags);
+           })
       .def("reports",
            [](const EnvBatch& self, Part part) {
              return array_of(self.reports({part.first, part.second}));
@@ -152,6 +144,10 @@ void bind_env_batch(py::module_& module) {
              std::vector<Totals> totals;
              for (const int32_t env : span_of(envs)) totals.push_back(self.totals(env));
              return array_of(totals);
+           })
+      .def("ended_jobs",
+           [](const EnvBatch& self, Part part) {
+             return array_of(self.ended_jobs({part.first, part.second}));
            })
       .def("now", &EnvBatch::now)
       .def("jobs",

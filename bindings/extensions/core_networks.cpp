@@ -17,7 +17,8 @@ void bind_networks(py::module_& module) {
       .value("Sigmoid", ActivationKind::kSigmoid);
   py::enum_<Variant>(module, "Variant")
       .value("decima", Variant::kDecima)
-      .value("extended", Variant::kExtended);
+      .value("extended", Variant::kExtended)
+      .value("objectives", Variant::kObjectives);
   py::class_<MlpSpec>(module, "MlpSpec")
       .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
            "parameter"_a);

@@ -3,6 +3,7 @@
 #include "bindings/extensions/core.hpp"
 #include "host/heuristics/heuristics.hpp"
 #include "host/network/network.hpp"
+#include "host/observation/fields.hpp"
 #include "host/observation/graph_observation.hpp"
 #include "host/support/errors.hpp"
 #include "host/support/thread_pool.hpp"
@@ -17,10 +18,11 @@ class Query {
  public:
   Query(const Array<float>& nodes, const Array<int64_t>& edge_links, const Array<int64_t>& dag_ptr,
         const Array<int64_t>& exec_supplies, int32_t committable, int32_t source_job,
-        int32_t num_executors)
+        int32_t num_executors, bool has_facts)
       : packed_({rows_of(nodes, GraphObservation::kNodeColumns, "nodes"),
                  rows_of(edge_links, 2, "edge_links"), vector_of(dag_ptr), vector_of(exec_supplies),
-                 committable, source_job}),
+                 committable, source_job},
+                num_executors, has_facts),
         cluster_{packed_.dags().view(), num_executors} {
     const Observation& observation = packed_.observation();
     if (observation.num_schedulable == 0) {
@@ -31,7 +33,7 @@ class Query {
     for (int32_t job = 0; job < observation.num_jobs; ++job) {
       const PackedStage* end = stage + observation.jobs()[job].dag(cluster_.dags).num_stages;
       const bool schedulable = std::any_of(stage, end, std::mem_fn(&PackedStage::schedulable));
-      if (schedulable && observation.cap(job, num_executors) == 0) {
+      if (schedulable && observation.cap(job) == 0) {
         reject("job ", job, " is schedulable though its supply is num_executors (", num_executors,
                ") or more: was the scheduler loaded for a smaller cluster?");
       }
@@ -58,13 +60,35 @@ class Query {
                      work_below_.data()};
   }
 
+  // What the extended features add. The estimates above already have their noise.
+  void set_facts(Time now, const Array<int64_t>& id, const Array<Time>& arrival,
+                 const Array<double>& importance, const Array<Time>& deadline) {
+    Observation& observation = packed_.observation();
+    for (const py::ssize_t size : {id.size(), arrival.size(), importance.size(), deadline.size()}) {
+      if (size != observation.num_jobs)
+        reject("the arrays job_... must have an entry for each job");
+    }
+    require_range(now, 0, kLarge, "time");
+    observation.moment() = {now};
+    for (int32_t job = 0; job < observation.num_jobs; ++job) {
+      require_range(arrival.at(job), 0, now, "job_arrival[", job, "]");
+      require_range(deadline.at(job), 0, kNever, "job_deadline[", job, "]");
+      require_range(importance.at(job), 0, kMostImportance, "job_importance[", job, "]");
+      observation.facts()[job] = {arrival.at(job),
+                                  deadline.at(job) >= kLarge ? kNever : deadline.at(job),
+                                  importance.at(job), 1, static_cast<int32_t>(id.at(job))};
+    }
+  }
+
   std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
+    check_for(scheduler);
     Observation* observation = &packed_.observation();
     scheduler.decide(cluster_, {&observation, 1}, {&bits, 1}, 0);
     return {observation->action.stage_idx, observation->action.num_exec, observation->log_prob};
   }
 
   py::tuple scores(Network& network, int32_t stage_idx) {
+    check_for(network);
     Observation& observation = packed_.observation();
     require_range(stage_idx, 0, observation.num_schedulable - 1, "stage_idx");
     observation.action.stage_idx = stage_idx;
@@ -73,6 +97,13 @@ class Query {
   }
 
  private:
+  void check_for(const Scheduler& scheduler) {
+    if (scheduler.needs_facts() && !packed_.observation().has_facts()) {
+      reject(
+          "this scheduler needs more of each job: make the environment with features='extended'");
+    }
+  }
+
   template <class T>
   static std::vector<T> rows_of(const Array<T>& array, py::ssize_t columns, const char* name) {
     if (array.size() > 0 && (array.ndim() != 2 || array.shape(1) != columns)) {
@@ -101,7 +132,8 @@ void bind_schedulers(py::module_& module) {
       .def(py::init([](int threads, bool interruptible) {
              return std::make_unique<ThreadPool>(threads, interruptible ? check_signals : nullptr);
            }),
-           "threads"_a, "interruptible"_a = true);
+           "threads"_a, "interruptible"_a = true)
+      .def_property_readonly("size", &ThreadPool::size);
   py::class_<Scheduler>(module, "Scheduler")
       .def_property_readonly("may_decline", &Scheduler::may_decline)
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
@@ -121,8 +153,9 @@ void bind_schedulers(py::module_& module) {
 
   py::class_<Query>(module, "Query")
       .def(py::init<Array<float>, Array<int64_t>, Array<int64_t>, Array<int64_t>, int32_t, int32_t,
-                    int32_t>())
+                    int32_t, bool>())
       .def("set_work", &Query::set_work)
+      .def("set_facts", &Query::set_facts)
       .def("decide", &Query::decide)
       .def("scores", &Query::scores);
 }

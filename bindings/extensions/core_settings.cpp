@@ -1,9 +1,26 @@
 #include "bindings/extensions/core.hpp"
 #include "bindings/extensions/settings.hpp"
 #include "host/learning/settings.hpp"
+#include "host/observation/fields.hpp"
 #include "host/simulator/config.hpp"
 
 namespace dagpool {
+namespace {
+
+// Threads without the GIL copy, call and destroy the result.
+CostFunction cost_function_of(py::function function) {
+  const std::shared_ptr<py::function> shared(new py::function(std::move(function)),
+                                             [](const py::function* own) {
+                                               const py::gil_scoped_acquire gil;
+                                               delete own;  // NOLINT(*-owning-memory)
+                                             });
+  return [shared](std::span<const JobRecord> jobs, Time end) {
+    const py::gil_scoped_acquire gil;
+    return (*shared)(array_of(jobs), end).cast<double>();
+  };
+}
+
+}  // namespace
 
 void bind_settings(py::module_& module) {
   module.attr("MAX_EXECUTORS") = limits::kExecutors;
@@ -13,6 +30,7 @@ void bind_settings(py::module_& module) {
   module.attr("MAX_DURATION") = limits::kDuration;
   module.attr("MAX_TIME") = limits::kTime;
   module.attr("NEVER") = kNever;
+  module.attr("NO_DEADLINE") = kLarge;
   module.attr("MAX_ROWS") = limits::kStagesInObservation;
   module.attr("MAX_ENVIRONMENTS") = limits::kEnvironments;
   module.attr("MAX_THREADS") = limits::kThreads;
@@ -22,8 +40,10 @@ void bind_settings(py::module_& module) {
   module.attr("OPTIMIZER_SETTINGS") = rows_of<OptimizerSettings>();
 
   py::class_<EnvConfig>(module, "EnvConfig")
-      .def(py::init([](std::shared_ptr<Workload> workload, const py::object& settings) {
+      .def(py::init([](std::shared_ptr<Workload> workload, const py::object& settings,
+                       std::optional<py::function> cost) {
         auto config = settings_from<EnvConfig>(settings);
+        if (cost) config.cost_function = cost_function_of(std::move(*cost));
         config.workload = std::move(workload);
         validate(config);
         return config;

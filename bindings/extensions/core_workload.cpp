@@ -7,6 +7,11 @@ namespace {
 
 using namespace py::literals;
 
+struct ArrivalRow {
+  Time time;
+  TemplateId dag;
+};
+
 struct StageRow {
   TemplateId dag;
   int32_t num_tasks;
@@ -58,7 +63,7 @@ auto read_file_content(std::string_view json, const std::string& name) {
 
 void bind_workload(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, height, estimate, path);
-  PYBIND11_NUMPY_DTYPE(Arrival, time, dag);
+  PYBIND11_NUMPY_DTYPE(ArrivalRow, time, dag);
   using Durations = std::vector<Duration>;
   py::class_<Measurement>(module, "Measurement")
       .def(py::init<Durations, Durations, Durations>(), "fresh"_a, "first"_a, "rest"_a);
@@ -78,15 +83,22 @@ void bind_workload(py::module_& module) {
       .def_property_readonly("num_templates", &Workload::num_templates)
       .def_property_readonly("fingerprint", &Workload::fingerprint)
       .def_property_readonly("template_names", &Workload::template_names)
+      .def_property_readonly("has_terms", &Workload::has_terms)
       .def_property_readonly("num_stages",
                              [](const Workload& self) { return self.dags().stages().size(); })
       .def("shares", [](const Workload& self) { return array_of(self.shares()); })
       .def("recorded_arrivals",
-           [](const Workload& self) { return array_of(self.recorded_arrivals()); })
+           [](const Workload& self) {
+             std::vector<ArrivalRow> rows;
+             for (const Arrival& arrival : self.recorded_arrivals())
+               rows.push_back({arrival.time, arrival.dag});
+             return array_of(rows);
+           })
       .def("stages", [](const Workload& self) { return array_of(stage_rows(self)); })
       .def("edges", &edges);
 
   module.attr("WORKLOAD_FORMAT") = kWorkloadFormat;
+  module.attr("MAX_IMPORTANCE") = kMostImportance;
   module.attr("LOAD_OF_FILES") = kLoadOfFiles;
   module.attr("MAX_WORKLOAD_BYTES") = limits::kWorkloadBytes;
   module.attr("MAX_TEMPLATES") = limits::kTemplatesInFile;

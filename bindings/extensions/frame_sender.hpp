@@ -38,6 +38,14 @@ inline void bind_frame_sender(py::module_& module) {
              }
              return send_frames(self, batch, frames, size, allocate, stream);
            })
+      .def("observe_batch",
+           [](cuda::FrameSender& self, const ObservationBatch& batch, FeatureScales scales,
+              const py::function& allocate, const py::int_& stream) {
+             const ArraySet arrays(batch, scales, allocate);
+             self.send(batch.frames(), batch.cluster(), std::nullopt, false, arrays.pointers,
+                       static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.ptr())));
+             return arrays.named;
+           })
       .def("observe_final", [](cuda::FrameSender& self, const EnvBatch& batch, int32_t env,
                                const py::function& allocate, const py::int_& stream) {
         const Frame frame = batch.final_frame(env);

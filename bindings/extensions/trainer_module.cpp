@@ -1,6 +1,7 @@
 // The extension dagpool._trainer. It is bound to the torch that it was built with, and its
 // arguments are types of dagpool._core; dagpool._base.libtorch imports all three in the right
 // order.
+#include "bindings/extensions/python_network.hpp"
 #include "bindings/extensions/settings.hpp"
 #include "trainers/device.hpp"
 #include "trainers/trainer.hpp"
@@ -44,7 +45,9 @@ void bind_devices(py::module_& module) {
 void bind_learners(py::module_& module) {
   module.def("cpu_network", &make_cpu_network, py::keep_alive<0, 2>());
   py::class_<DeviceRequest>(module, "DeviceRequest")
-      .def(py::init<std::optional<int>, bool, bool>(), "gpu"_a, "torch_has_gpu"_a, "use_kernels"_a);
+      .def(py::init<std::optional<int>, bool, bool>(), "gpu"_a, "torch_has_gpu"_a, "use_kernels"_a)
+      .def_readonly("gpu", &DeviceRequest::gpu)
+      .def_readonly("torch_has_gpu", &DeviceRequest::torch_has_gpu);
   py::class_<ChosenLearner>(module, "Learner")
       .def(py::init([](const DeviceRequest& request, const Architecture& architecture,
                        const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
@@ -52,6 +55,13 @@ void bind_learners(py::module_& module) {
              return choose_learner(request, architecture, span_of(weights), env, pool);
            }),
            py::keep_alive<1, 6>())
+      .def_static(
+          "of_module",
+          [](py::object policy, std::optional<int> gpu, ThreadPool& pool) {
+            auto network = std::make_unique<PythonNetwork>(std::move(policy));
+            return ChosenLearner{make_host_learner(std::move(network), pool, SIZE_MAX), {}, gpu};
+          },
+          py::keep_alive<0, 3>())
       .def(
           "sibling",
           [](ChosenLearner& self, size_t memory_budget) {
@@ -108,7 +118,8 @@ void bind_training(py::module_& module) {
            })
       .def("save", [](const Trainer& self) { return array_of(self.save()); })
       .def("load", [](Trainer& self, const Array<int64_t>& words) { self.load(span_of(words)); })
-      .def("iterate", &Trainer::iterate, "lr_share"_a = 1, "entropy_share"_a = 1, WithoutGil())
+      .def("iterate", &Trainer::iterate, "lr_share"_a = 1, "entropy_share"_a = 1,
+           "teacher"_a = py::none(), WithoutGil())
       .def_property_readonly("weights",
                              [](const Trainer& self) { return array_of(self.weights()); });
 }
@@ -124,6 +135,12 @@ void bind_validation(py::module_& module) {
       .def(py::init([](const std::vector<EnvConfig>& scenarios, const RolloutPlan& plan,
                        const Architecture& architecture, ThreadPool& pool) {
              return Validator(scenarios, plan, make_cpu_network(architecture, pool), pool);
+           }),
+           py::keep_alive<1, 5>())
+      .def(py::init([](const std::vector<EnvConfig>& scenarios, const RolloutPlan& plan,
+                       py::object policy, ThreadPool& pool) {
+             return Validator(scenarios, plan, std::make_unique<PythonNetwork>(std::move(policy)),
+                              pool);
            }),
            py::keep_alive<1, 5>())
       .def("play",

@@ -38,7 +38,9 @@ EnvConfig synthetic_env() {
 struct VectorEnv::State {
   State(const EnvConfig& config, int32_t num_envs, int32_t threads)
       : pool(threads),
-        batch(config, {.part_sizes = {num_envs}, .autoreset = Autoreset::kNextStep}, pool, 0),
+        batch(config,
+              {.part_sizes = {num_envs}, .autoreset = Autoreset::kNextStep, .job_info = true}, pool,
+              0),
         all{0, num_envs} {}
 
   ThreadPool pool;

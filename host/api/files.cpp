@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "host/network/layout.hpp"
@@ -42,10 +43,12 @@ Architecture architecture_of(const json& header) {
   if (metadata.at("dagpool_format") != kExportFormat) reject("its format needs a newer dagpool");
   const json network = json::parse(metadata.at("network").get<std::string>());
   const std::string variant = network.at("architecture");
-  if (variant != "decima" && variant != "extended") reject("there is no architecture ", variant);
+  const std::map<std::string, Variant> variants{{"decima", Variant::kDecima},
+                                                {"extended", Variant::kExtended},
+                                                {"objectives", Variant::kObjectives}};
+  if (!variants.contains(variant)) reject("there is no architecture ", variant);
   Architecture architecture(network.at("embed_dim"), mlp_of(network.at("gnn_mlp_kwargs")),
-                            mlp_of(network.at("policy_mlp_kwargs")),
-                            variant == "decima" ? Variant::kDecima : Variant::kExtended,
+                            mlp_of(network.at("policy_mlp_kwargs")), variants.at(variant),
                             {network.at("num_tasks_scale"), network.at("work_scale")});
   if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   return architecture;

@@ -18,6 +18,7 @@ class OwnRule final : public Scheduler {
     }
   }
   [[nodiscard]] bool may_decline() const override { return true; }
+  [[nodiscard]] bool needs_facts() const override { return true; }
 
  private:
   std::function<Action(const ClusterState&)> rule_;
@@ -32,15 +33,18 @@ std::shared_ptr<const Policy::Factory> factory_of(Make make) {
 
 ClusterState state_of(const Observation& observation, const ClusterView& cluster) {
   const bool has_source = observation.source_job < observation.num_jobs;
-  ClusterState state{cluster.num_executors,
+  ClusterState state{observation.num_executors,
                      observation.committable,
                      has_source ? observation.source_job : kNone,
-                     {}};
+                     {},
+                     observation.moment().now};
   const PackedStage* stages = observation.stages();
   int32_t num_schedulable = 0;
   for (const PackedJob packed : std::span(observation.jobs(), observation.num_jobs)) {
     const DagShape dag = packed.dag(cluster.dags);
-    JobState& job = state.jobs.emplace_back(JobState{dag.dag, packed.supply, {}});
+    const JobFacts& facts = observation.facts()[state.jobs.size()];
+    JobState& job = state.jobs.emplace_back(
+        JobState{dag.dag, packed.supply, {}, facts.arrival, facts.importance, facts.deadline});
     std::vector<int32_t> position(dag.num_stages);
     for (int32_t index = 0; index < dag.num_stages; ++index) {
       const PackedStage stage = stages[index];
@@ -48,7 +52,8 @@ ClusterState state_of(const Observation& observation, const ClusterView& cluster
       position[index] = static_cast<int32_t>(job.stages.size());
       job.stages.push_back({.index = dag.skipped + index,
                             .remaining = stage.remaining(),
-                            .estimate = cluster.work.initial_estimates[dag.first_stage + index],
+                            .estimate = cluster.work.initial_estimates[dag.first_stage + index] *
+                                        facts.estimate_factor,
                             .latest = stage.latest,
                             .runnable = stage.runnable(),
                             .stage_idx = stage.schedulable() ? num_schedulable++ : kNone,

@@ -1,7 +1,6 @@
 #include "host/batch/env_batch.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
@@ -24,6 +23,7 @@ EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool&
       const int32_t count = std::min(shard_size, left);
       const auto index = static_cast<int32_t>(shards_.size());
       shards_.push_back({Shard(config, count, options_.recording), num_envs()});
+      if (options_.job_info) shards_.back().simulator().show_facts();
       slots_.resize(slots_.size() + count, {.shard = index});
     }
   }
@@ -34,11 +34,16 @@ EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool&
   cluster_ = cluster_of(config);
 }
 
+std::span<EnvBatch::ObservedShard> EnvBatch::shards_of(Range range) {
+  const int32_t first = slots_[range.begin].shard;
+  return std::span(shards_).subspan(first, slots_[range.end - 1].shard + 1 - first);
+}
+
 template <class Work>
 void EnvBatch::for_each_shard(Range range, const Work& work) {
-  const int32_t first = slots_[range.begin].shard;
-  pool_.run(slots_[range.end - 1].shard + 1 - first,
-            [&](int index, int worker) { work(shards_[first + index], worker); });
+  const std::span<ObservedShard> shards = shards_of(range);
+  pool_.run(static_cast<int>(shards.size()),
+            [&](int index, int worker) { work(shards[index], worker); });
 }
 
 void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<uint64_t>> seeds,
@@ -101,7 +106,7 @@ void EnvBatch::add_frame(ObservedShard& shard, int32_t env) const {
     shard.frames.clear();
     shard.graph_size = {};
   }
-  shard.frames.add(shard.simulator(), own, options_.job_info);
+  shard.frames.add(shard.simulator(), own);
   shard.graph_size.add(GraphSize::of(shard.frames[own]));
 }
 
@@ -160,6 +165,7 @@ void EnvBatch::step(Range range) {
   for_each_shard(range, [&](ObservedShard& shard, int /*worker*/) {
     const int32_t count = shard.size();
     shard.final_frames.clear();
+    shard.simulator().restart_ended_jobs();
     const auto step_at = [&](int own) {
       return Simulator::ComingStep{own, slots_[shard.first_env + own].action};
     };
@@ -192,7 +198,7 @@ void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
     slot.final_totals = shard.totals(own);
     if (options_.autoreset != Autoreset::kSameStep) return;
     slot.final_frame = shard.final_frames.size();
-    shard.final_frames.add(shard.simulator(), own, options_.job_info);
+    shard.final_frames.add(shard.simulator(), own);
   }
   start_episode(shard, env, std::nullopt, {});
   report.unfit_start = slot.ended;
@@ -200,22 +206,43 @@ void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
 
 void EnvBatch::act(Range range, Scheduler& scheduler, uint64_t seed, Action* actions) {
   if (!started_) reject("no episode is under way: call reset first");
-  for_each_shard(range, [&](ObservedShard& shard, int worker) {
-    std::array<Observation*, kShardSize> observations{};
-    std::array<uint64_t, kShardSize> draws{};
-    size_t count = 0;
-    for (int32_t own = 0; own < shard.frames.size(); ++own) {
+  if (scheduler.needs_facts()) show_facts(range);
+  if (scheduler.decides_in_lockstep()) {
+    decide(shards_of(range), scheduler, seed, 0);
+  } else {
+    for_each_shard(range, [&](ObservedShard& shard, int worker) {
+      decide({&shard, 1}, scheduler, seed, worker);
+    });
+  }
+  for (const ObservedShard& shard : shards_of(range)) {
+    for (int32_t own = 0; own < shard.size(); ++own)
+      *actions++ = shard.frames[own].observation->action;
+  }
+}
+
+void EnvBatch::decide(std::span<ObservedShard> shards, Scheduler& scheduler, uint64_t seed,
+                      int worker) {
+  std::vector<Observation*>& observations = shards.front().awaiting;
+  std::vector<uint64_t>& draws = shards.front().draws;
+  observations.clear();
+  draws.clear();
+  for (ObservedShard& shard : shards) {
+    for (int32_t own = 0; own < shard.size(); ++own) {
       shard.frames.observation(own)->action = {0, 1};
       if (slots_[shard.first_env + own].ended) continue;
-      observations.at(count) = shard.frames.observation(own);
-      draws.at(count++) = shard.next_draw(own, seed);
+      observations.push_back(shard.frames.observation(own));
+      draws.push_back(shard.next_draw(own, seed));
     }
-    if (count > 0)
-      scheduler.decide(cluster_, {observations.data(), count}, {draws.data(), count}, worker);
-    for (int32_t own = 0; own < shard.frames.size(); ++own) {
-      actions[shard.first_env + own - range.begin] = shard.frames[own].observation->action;
-    }
-  });
+  }
+  if (!observations.empty()) scheduler.decide(cluster_, observations, draws, worker);
+}
+
+void EnvBatch::show_facts(Range range) {
+  for (ObservedShard& shard : shards_of(range)) {
+    if (shard.simulator().shows_facts()) continue;
+    shard.simulator().show_facts();
+    for (int32_t own = 0; own < shard.size(); ++own) add_frame(shard, shard.first_env + own);
+  }
 }
 
 Frame EnvBatch::frame(int32_t env) const {
@@ -268,6 +295,16 @@ void EnvBatch::write_at(const Frame& frame, const GraphArrays& arrays, const Gra
 
 std::span<const Report> EnvBatch::reports(Range range) const {
   return std::span(reports_).subspan(range.begin, range.size());
+}
+
+std::vector<EndedJob> EnvBatch::ended_jobs(Range range) const {
+  std::vector<EndedJob> jobs;
+  for (int32_t shard = slots_[range.begin].shard; shard <= slots_[range.end - 1].shard; ++shard) {
+    for (const EndedJob& job : shards_[shard].simulator().ended_jobs()) {
+      jobs.push_back({shards_[shard].first_env + job.env, job.id, job.record});
+    }
+  }
+  return jobs;
 }
 
 const History& EnvBatch::history(int32_t env) const {

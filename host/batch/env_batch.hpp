@@ -25,6 +25,7 @@ struct EnvBatchOptions {
   std::optional<Padding> padding = std::nullopt;
   Recording recording = Recording::kNothing;
   std::optional<int64_t> max_episode_steps = std::nullopt;  // after which an episode is truncated
+  bool extended = false;  // the extended features and the raw fields; they need job_info
 };
 
 // An environment's last step or reset. With kSameStep, that is the step before the reset.
@@ -75,6 +76,8 @@ class EnvBatch {
   void write(const Frame& frame, const GraphArrays& arrays) const;
 
   [[nodiscard]] std::span<const Report> reports(Range range) const;
+  // The jobs that the last step completed, environment by environment.
+  [[nodiscard]] std::vector<EndedJob> ended_jobs(Range range) const;
   // The totals of the last episode that ended.
   [[nodiscard]] Totals totals(int32_t env) const { return slots_[env].final_totals; }
   [[nodiscard]] const History& history(int32_t env) const;
@@ -95,6 +98,9 @@ class EnvBatch {
     Frames final_frames = {};
     GraphSize graph_size = {};  // of `frames`
     GraphSize place = {};       // in the arrays being written
+    // For a scheduler's call, kept for their capacity.
+    std::vector<Observation*> awaiting = {};
+    std::vector<uint64_t> draws = {};
   };
 
   struct Slot {
@@ -107,12 +113,15 @@ class EnvBatch {
     Totals final_totals{};
   };
 
+  std::span<ObservedShard> shards_of(Range range);
   template <class Work>
   void for_each_shard(Range range, const Work& work);
   [[nodiscard]] const Observation* awaiting_action(int32_t env) const;
   void realign_sequences(std::span<const bool> mask);
   void start_episode(ObservedShard& shard, int32_t env, std::optional<uint64_t> seed,
                      EpisodeSpec episode);
+  void show_facts(Range range);
+  void decide(std::span<ObservedShard> shards, Scheduler& scheduler, uint64_t seed, int worker);
   void step_env(ObservedShard& shard, int32_t env);
   void add_frame(ObservedShard& shard, int32_t env) const;
   [[nodiscard]] bool overflows(const ObservedShard& shard, int32_t env) const;

@@ -33,6 +33,8 @@ class alignas(64) RolloutShard {
   // Begins the next rollout in every environment.
   void begin();
 
+  void show_facts() { shard_.simulator().show_facts(); }
+
   // Cold if many other shards have had their turn since this one's last step.
   enum class Cache : uint8_t { kWarm, kCold };
 

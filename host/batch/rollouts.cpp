@@ -1,5 +1,7 @@
 #include "host/batch/rollouts.hpp"
 
+#include <algorithm>
+
 #include "host/support/errors.hpp"
 
 namespace dagpool {
@@ -31,6 +33,9 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
   if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");
+  if (plan.duration && config.cost_function) {
+    reject("a cost_function needs whole episodes: leave out rollout_duration");
+  }
 
   const int num_envs = plan.num_sequences * plan.num_rollouts;
   shard_size = shard_size_for(num_envs, pool.size(), 2, shard_size);
@@ -64,7 +69,14 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   });
 }
 
+void Rollouts::prepare_for(const Scheduler& scheduler) {
+  if (!scheduler.needs_facts()) return;
+  for (RolloutShard& shard : shards_) shard.show_facts();
+}
+
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  prepare_for(scheduler);
+  if (scheduler.decides_in_lockstep()) return play_in_lockstep(scheduler, store, max_steps);
   const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     RolloutShard& shard = shards_[index];
@@ -77,16 +89,62 @@ void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max
   });
 }
 
+// The threads observe and simulate. In between, this one has the scheduler decide for all.
+void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  struct Place {
+    size_t byte = 0;
+    int env = 0;
+  };
+  std::vector<Place> places(shards_.size());
+  std::vector<Observation*> observations;
+  std::vector<uint64_t> draws;
+  std::vector<Action> actions;
+  const auto for_each_shard = [&](const auto& work) {
+    pool_.run(static_cast<int>(shards_.size()),
+              [&](int index, int /*worker*/) { work(shards_[index], places[index]); });
+  };
+  Stopwatch watch = stopwatch(0);
+  for (int64_t step = 0; step < max_steps; ++step) {
+    Place end;
+    for (size_t index = 0; index < shards_.size(); ++index) {
+      places[index] = end;
+      end = {end.byte + shards_[index].observation_bytes(), end.env + shards_[index].num_playing()};
+    }
+    if (end.env == 0) return;
+    observations.resize(end.env);
+    draws.resize(end.env);
+    actions.resize(end.env);
+    std::byte* memory = memory_for(end.byte, end.env, store, 0);
+    for_each_shard([&](const RolloutShard& shard, Place at) {
+      shard.observe(memory + at.byte, observations.data() + at.env, draws.data() + at.env);
+    });
+    watch.lap(&PhaseTimes::observation);
+    scheduler.decide(cluster_, observations, draws, 0);
+    std::ranges::transform(observations, actions.begin(), &Observation::action);
+    watch.lap(&PhaseTimes::policy);
+    for_each_shard([&](RolloutShard& shard, Place at) {
+      shard.advance(actions.data() + at.env,
+                    store == nullptr ? nullptr : observations.data() + at.env,
+                    RolloutShard::Cache::kCold);
+    });
+    watch.lap(&PhaseTimes::simulation);
+  }
+}
+
+std::byte* Rollouts::memory_for(size_t bytes, int count, HostStore* store, int worker) {
+  if (store != nullptr) return store->allocate(bytes, count, worker);
+  std::vector<std::byte>& memory = scratch_[worker].memory;
+  if (memory.size() < bytes) memory.resize(2 * bytes);
+  return memory.data();
+}
+
 void Rollouts::play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
                          RolloutShard::Cache cache, int worker) {
   Scratch& scratch = scratch_[worker];
   Stopwatch watch = stopwatch(worker);
   if (cache == RolloutShard::Cache::kCold) shard.prefetch();
   const int count = shard.num_playing();
-  const size_t bytes = shard.observation_bytes();
-  if (store == nullptr && scratch.memory.size() < bytes) scratch.memory.resize(2 * bytes);
-  std::byte* memory =
-      store == nullptr ? scratch.memory.data() : store->allocate(bytes, count, worker);
+  std::byte* memory = memory_for(shard.observation_bytes(), count, store, worker);
 
   const std::span observations(scratch.observations.data(), count);
   shard.observe(memory, observations.data(), scratch.draws.data());

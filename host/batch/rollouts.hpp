@@ -18,6 +18,7 @@ class MemoryBudget {
  public:
   explicit MemoryBudget(size_t bytes) : limit_(bytes) {}
   void clear() { spent_ = 0; }
+  [[nodiscard]] size_t limit() const { return limit_; }
   // Any thread may call it. Throws std::runtime_error past the limit.
   void spend(size_t observation_bytes, int num_steps);
 
@@ -60,6 +61,9 @@ class Rollouts {
   // The same, but with observations for any scheduler.
   void play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps);
 
+  // Gives observations their facts from now on, if the scheduler needs them. Playing does it too.
+  void prepare_for(const Scheduler& scheduler);
+
   [[nodiscard]] std::vector<Totals> outcomes() const;
   // If the plan records them: the jobs of each environment's present episode, one after another.
   [[nodiscard]] std::vector<JobRecord> jobs() const;
@@ -87,6 +91,8 @@ class Rollouts {
     PhaseTimes times;
   };
 
+  void play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps);
+  std::byte* memory_for(size_t bytes, int count, HostStore* store, int worker);
   void play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
                  RolloutShard::Cache cache, int worker);
 

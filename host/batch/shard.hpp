@@ -38,7 +38,9 @@ class Shard {
   };
 
   Shard(const EnvConfig& config, int num_envs, Recording recording)
-      : simulator_(config, num_envs, recording), accounts_(num_envs) {}
+      : simulator_(config, num_envs,
+                   config.cost_function ? std::max(recording, Recording::kJobs) : recording),
+        accounts_(num_envs) {}
 
   // Plays of one episode with different numbers `rollout` differ only in the scheduler's draws.
   void start(int env, EpisodeSpec episode, int rollout) {
@@ -56,7 +58,9 @@ class Shard {
   template <class Choice>
   Transition step(int env, Choice choice) {
     const auto bytes = static_cast<int64_t>(simulator_.observation_bytes(env));
-    const Transition transition = simulator_.step(env, choice);
+    Transition transition = simulator_.step(env, choice);
+    if (simulator_.config().cost_function) [[unlikely]]
+      transition.reward = transition.status == Status::kRunning ? 0 : -cost_by_function(env);
     Account& account = accounts_[env];
     ++account.decisions;
     account.observation_bytes += bytes;
@@ -67,6 +71,7 @@ class Shard {
   // The totals of the present episode so far.
   [[nodiscard]] Totals totals(int env) const {
     const Times counted = simulator_.counted_times(env);
+    const bool by_function = simulator_.config().cost_function != nullptr;
     return {.decisions = accounts_[env].decisions,
             .observation_bytes = accounts_[env].observation_bytes,
             .elapsed = simulator_.now(env),
@@ -77,9 +82,12 @@ class Shard {
             .jobs_completed = simulator_.num_completed(env),
             .stalls = simulator_.status(env) == Status::kStalled ? 1 : 0,
             .truncations = simulator_.status(env) == Status::kTruncated ? 1 : 0,
+            .cost = by_function ? -accounts_[env].reward : simulator_.cost(env),
+            .num_executors = simulator_.num_executors(env),
             .counted_elapsed = counted.elapsed,
             .counted_job_time = counted.job_time,
-            .counted_busy_time = counted.busy_time};
+            .counted_busy_time = counted.busy_time,
+            .counted_cost = by_function ? -accounts_[env].reward : counted.cost};
   }
 
   void prefetch() const {
@@ -111,10 +119,15 @@ class Shard {
   [[nodiscard]] int64_t num_decisions(int env) const { return accounts_[env].decisions; }
   [[nodiscard]] int size() const { return simulator_.num_envs(); }
   [[nodiscard]] const Simulator& simulator() const { return simulator_; }
-  // For prefetching and for LiveJobs. Episodes start and step through the shard alone.
+  // For prefetching, LiveJobs and what it records. Episodes start and step through the shard alone.
   Simulator& simulator() { return simulator_; }
 
  private:
+  [[nodiscard]] double cost_by_function(int env) const {
+    return simulator_.config().cost_function(simulator_.history(env).jobs,
+                                             simulator_.counted_times(env).elapsed);
+  }
+
   Simulator simulator_;
   std::vector<Account> accounts_;
 };

@@ -26,14 +26,18 @@ const PackedStage* best_stage(const JobView& job) {
   return best;
 }
 
+// The most work on a path from the stage to its job's end, before the job's estimate_factor.
+double path_from(const PackedStage* stage, const JobView& job, const WorkView& work) {
+  const ptrdiff_t shape = job.first_shape + (stage - job.stages);
+  return work.work_below[shape] + stage->remaining() * work.initial_estimates[shape];
+}
+
 // Of its schedulable stages, runnable ones first, the one with the most work on a path to the end.
 const PackedStage* critical_stage(const JobView& job, const WorkView& work) {
   std::pair<bool, double> best{false, -1};
   const PackedStage* chosen = nullptr;
   job.find_schedulable([&](const PackedStage* stage) {
-    const ptrdiff_t shape = job.first_shape + (stage - job.stages);
-    const double path = work.work_below[shape] + stage->remaining() * work.initial_estimates[shape];
-    if (const std::pair merit(stage->runnable(), path); merit > best) {
+    if (const std::pair merit(stage->runnable(), path_from(stage, job, work)); merit > best) {
       best = merit;
       chosen = stage;
     }
@@ -63,26 +67,26 @@ Pick fill_to_cap(Jobs& jobs, const Cap& cap_of) {
 }
 
 template <class Jobs>
-Pick fair(Jobs& jobs, const ClusterView& cluster) {
+Pick fair(Jobs& jobs) {
   const int32_t num_jobs = std::max(jobs.size(), 1);
-  const int32_t cap = (cluster.num_executors + num_jobs - 1) / num_jobs;
+  const int32_t cap = (jobs.num_executors() + num_jobs - 1) / num_jobs;
   return fill_to_cap(jobs, [=](const JobView& /*job*/) { return cap; });
 }
 
 template <class Jobs>
-Pick fifo(Jobs& jobs, const ClusterView& cluster) {
-  return fill_to_cap(jobs, [&](const JobView& /*job*/) { return cluster.num_executors; });
+Pick fifo(Jobs& jobs) {
+  return fill_to_cap(jobs, [&](const JobView& /*job*/) { return jobs.num_executors(); });
 }
 
 template <class Jobs>
 Pick weighted_fair(Jobs& jobs, const ClusterView& cluster, double alpha) {
   cluster.require_work();
-  const auto weight_of = [&](TemplateId dag) {
-    return std::pow(std::max(cluster.work.total_work[dag], 1.0), alpha);
+  const auto weight_of = [&](const JobView& job) {
+    return std::pow(std::max(job.total_work(cluster.work), 1.0), alpha);
   };
   const double total = jobs.total_weight(alpha, weight_of);
   return fill_to_cap(jobs, [&](const JobView& job) {
-    return whole_executors(cluster.num_executors * (weight_of(job.dag) / total) - 1e-9);
+    return whole_executors(jobs.num_executors() * (weight_of(job) / total) - 1e-9);
   });
 }
 
@@ -91,7 +95,8 @@ template <class Jobs>
 Pick random(Jobs& jobs, uint64_t bits) {
   thread_local std::vector<int32_t> blocked;
   blocked.clear();
-  jobs.for_each_contender([&](const JobView& job) {
+  const auto any_rank = [](const JobView& /*job*/) { return 0.0; };
+  jobs.for_each_contender({Ranking::kNothing}, any_rank, [&](const JobView& job) {
     if (job.num_schedulable == 0) blocked.push_back(job.order);
   });
   std::ranges::sort(blocked);
@@ -101,47 +106,31 @@ Pick random(Jobs& jobs, uint64_t bits) {
   return {best_stage(jobs.at(position)), 1 + uniform_index(low_half(bits), jobs.committable())};
 }
 
-// The job with the least work left, of those that room(job) lets take executors. If there is none,
-// they go to the job with the most. Ties go to the earlier.
-template <class Jobs, class Room>
-Pick shortest_first(Jobs& jobs, const ClusterView& cluster, const Room& room) {
+// The job with the least rank_of(job), of those that room(job) lets take executors. If there is
+// none, they go to the job with the highest. Ties go to the earlier.
+template <class Jobs, class RankOf, class Room>
+Pick least_first(Jobs& jobs, const ClusterView& cluster, Ranking ranking, const RankOf& rank_of,
+                 const Room& room) {
   cluster.require_work();
   struct Least {
     std::pair<double, int32_t> rank{INFINITY, INT32_MAX};
     JobView job{};
   };
-  Least shortest;
-  Least longest;
-  jobs.for_each_contender([&](const JobView& job) {
+  Least first;
+  Least last;
+  jobs.for_each_contender(ranking, rank_of, [&](const JobView& job) {
     if (job.num_schedulable == 0) return;
-    const double work = jobs.size() == 1 ? 0 : job.work_left(cluster.work);
-    if (const std::pair rank(-work, job.order); rank < longest.rank) longest = {rank, job};
-    if (const std::pair rank(work, job.order); rank < shortest.rank && room(job) > 0) {
-      shortest = {rank, job};
+    const double own = jobs.size() == 1 ? 0 : rank_of(job);
+    if (const std::pair rank(-own, job.order); rank < last.rank) last = {rank, job};
+    if (const std::pair rank(own, job.order); rank < first.rank && room(job) > 0) {
+      first = {rank, job};
     }
   });
-  if (shortest.job.num_schedulable == 0) {
-    return {critical_stage(longest.job, cluster.work), jobs.committable()};
+  if (first.job.num_schedulable == 0) {
+    return {critical_stage(last.job, cluster.work), jobs.committable()};
   }
-  return {critical_stage(shortest.job, cluster.work),
-          std::min(room(shortest.job), jobs.committable())};
+  return {critical_stage(first.job, cluster.work), std::min(room(first.job), jobs.committable())};
 }
-
-template <class Jobs>
-Pick sjf(Jobs& jobs, const ClusterView& cluster) {
-  return shortest_first(jobs, cluster, [](const JobView& /*job*/) { return INT32_MAX; });
-}
-
-template <class Jobs>
-Pick sjf_capped(Jobs& jobs, const ClusterView& cluster, double c, double p) {
-  return shortest_first(jobs, cluster, [&](const JobView& job) {
-    if (job.is_source) return INT32_MAX;
-    const double kiloseconds = cluster.work.total_work[job.dag] / 1e6;
-    return whole_executors(c * std::pow(kiloseconds, p)) - job.supply;
-  });
-}
-
-enum class Declines : uint8_t { kNo, kYes };
 
 // What a rule may use besides the jobs.
 struct Context {
@@ -150,12 +139,65 @@ struct Context {
   const double* parameters;  // in the order of its row in the table
 };
 
+// The same with a cap on each job's executors, by the rule's first two parameters.
+template <class Jobs, class RankOf>
+Pick capped(Jobs& jobs, const Context& at, Ranking ranking, const RankOf& rank_of) {
+  return least_first(jobs, at.cluster, ranking, rank_of, [&](const JobView& job) {
+    if (job.is_source) return INT32_MAX;
+    const double kiloseconds = job.total_work(at.cluster.work) / 1e6;
+    return whole_executors(at.parameters[0] * std::pow(kiloseconds, at.parameters[1])) - job.supply;
+  });
+}
+
+template <class Jobs>
+Pick sjf(Jobs& jobs, const ClusterView& cluster) {
+  return least_first(
+      jobs, cluster, {Ranking::kWorkLeft},
+      [&](const JobView& job) { return job.work_left(cluster.work); },
+      [](const JobView& /*job*/) { return INT32_MAX; });
+}
+
+template <class Jobs>
+Pick sjf_capped(Jobs& jobs, const Context& at) {
+  return capped(jobs, at, {Ranking::kWorkLeft},
+                [&](const JobView& job) { return job.work_left(at.cluster.work); });
+}
+
+// Smith's rule. A job's weight is its importance, over its whole work to the power q.
+template <class Jobs>
+Pick wsjf(Jobs& jobs, const Context& at) {
+  const double q = at.parameters[2];
+  return capped(jobs, at, {Ranking::kWeightedWork, q}, [&](const JobView& job) {
+    const double size = std::pow(std::max(job.total_work(at.cluster.work), 1.0), q);
+    return job.work_left(at.cluster.work) * size / std::max(job.facts->importance, 1e-30);
+  });
+}
+
+template <class Jobs>
+Pick edf(Jobs& jobs, const Context& at) {
+  return capped(jobs, at, {Ranking::kDeadline},
+                [](const JobView& job) { return static_cast<double>(job.facts->deadline); });
+}
+
+template <class Jobs>
+Pick critical_path(Jobs& jobs, const Context& at) {
+  return capped(jobs, at, {Ranking::kPath}, [&](const JobView& job) {
+    const PackedStage* stage = critical_stage(job, at.cluster.work);
+    return -path_from(stage, job, at.cluster.work) * job.facts->estimate_factor;
+  });
+}
+
+struct Traits {
+  bool declines = false;
+  bool needs_facts = false;
+};
+
 // rule(jobs, context) gives a Pick.
 template <class Rule>
 class HeuristicOf final : public Heuristic {
  public:
-  HeuristicOf(Declines declines, Rule rule, std::vector<double> parameters)
-      : declines_(declines), rule_(rule), parameters_(std::move(parameters)) {}
+  HeuristicOf(Traits traits, Rule rule, std::vector<double> parameters)
+      : traits_(traits), rule_(rule), parameters_(std::move(parameters)) {}
 
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
               std::span<const uint64_t> draws, int /*worker*/) override {
@@ -172,18 +214,19 @@ class HeuristicOf final : public Heuristic {
     return rule_(jobs, {cluster, draw, parameters_.data()});
   }
 
-  [[nodiscard]] bool may_decline() const override { return declines_ == Declines::kYes; }
+  [[nodiscard]] bool may_decline() const override { return traits_.declines; }
+  [[nodiscard]] bool needs_facts() const override { return traits_.needs_facts; }
 
  private:
-  Declines declines_;
+  Traits traits_;
   Rule rule_;
   std::vector<double> parameters_;
 };
 
 template <class Rule>
-HeuristicKind::Make made_of(Declines declines, Rule rule) {
+HeuristicKind::Make made_of(Traits traits, Rule rule) {
   return [=](std::vector<double> parameters) {
-    return std::make_unique<HeuristicOf<Rule>>(declines, rule, std::move(parameters));
+    return std::make_unique<HeuristicOf<Rule>>(traits, rule, std::move(parameters));
   };
 }
 
@@ -208,30 +251,53 @@ Grid caps(const EnvConfig& config) {
   return grid;
 }
 
+Grid caps_and_powers(const EnvConfig& config) {
+  Grid grid;
+  for (Parameters each : caps(config)) {
+    for (const double q : {0.0, 0.5, 1.0}) {
+      each["q"] = q;
+      grid.push_back(each);
+    }
+  }
+  return grid;
+}
+
 }  // namespace
 
 // The parameters' defaults are the best known at the standard setting on the TPC-H traces.
 const std::vector<HeuristicKind>& heuristic_kinds() {
-  using enum Declines;
+  using Parameter = HeuristicKind::Parameter;
+  constexpr Traits kDeclines{.declines = true};
+  constexpr Traits kReadsTerms{.needs_facts = true};
+  const auto c = [](double value) { return Parameter{"c", value, 1e-9, 1e9}; };
+  const auto p = [](double value) { return Parameter{"p", value, -10, 10}; };
   static const std::vector<HeuristicKind> kinds{
-      {"fair", made_of(kYes, [](auto& jobs, const Context& at) { return fair(jobs, at.cluster); })},
-      {"fifo", made_of(kYes, [](auto& jobs, const Context& at) { return fifo(jobs, at.cluster); })},
-      {"random", made_of(kNo, [](auto& jobs, const Context& at) { return random(jobs, at.draw); })},
+      {"fair", made_of(kDeclines, [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
+      {"fifo", made_of(kDeclines, [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
+      {"random", made_of({}, [](auto& jobs, const Context& at) { return random(jobs, at.draw); })},
       {"weighted-fair",
-       made_of(kYes,
+       made_of(kDeclines,
                [](auto& jobs, const Context& at) {
                  return weighted_fair(jobs, at.cluster, at.parameters[0]);
                }),
        {{.name = "alpha", .value = 0.25, .low = -10, .high = 10}},
        alphas},
-      {"sjf", made_of(kNo, [](auto& jobs, const Context& at) { return sjf(jobs, at.cluster); })},
+      {"sjf", made_of({}, [](auto& jobs, const Context& at) { return sjf(jobs, at.cluster); })},
       {"sjf-capped",
-       made_of(kNo,
-               [](auto& jobs, const Context& at) {
-                 return sjf_capped(jobs, at.cluster, at.parameters[0], at.parameters[1]);
-               }),
-       {{.name = "c", .value = 15, .low = 1e-9, .high = 1e9},
-        {.name = "p", .value = 0.25, .low = -10, .high = 10}},
+       made_of({}, [](auto& jobs, const Context& at) { return sjf_capped(jobs, at); }),
+       {c(15), p(0.25)},
+       caps},
+      {"wsjf",
+       made_of(kReadsTerms, [](auto& jobs, const Context& at) { return wsjf(jobs, at); }),
+       {c(15), p(0.25), {.name = "q", .value = 0, .low = -10, .high = 10}},
+       caps_and_powers},
+      {"edf",
+       made_of(kReadsTerms, [](auto& jobs, const Context& at) { return edf(jobs, at); }),
+       {c(15), p(0.25)},
+       caps},
+      {"critical-path",
+       made_of({}, [](auto& jobs, const Context& at) { return critical_path(jobs, at); }),
+       {c(4), p(0.75)},
        caps},
   };
   return kinds;

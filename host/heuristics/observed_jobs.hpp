@@ -30,15 +30,17 @@ class ObservedJobs {
     for (int32_t position = 0, first = 0; position < observation.num_jobs; ++position) {
       const PackedJob job = observation.jobs()[position];
       const DagShape dag = job.dag(dags);
-      jobs_.push_back({.order = position,
-                       .supply = job.supply,
-                       .dag = dag.dag,
-                       .is_source = position == observation.source_job,
-                       .stages = stages + first,
-                       .num_stages = dag.num_stages,
-                       .first_shape = dag.first_stage,
-                       .num_schedulable = before_[first + dag.num_stages] - before_[first],
-                       .first_schedulable = stages + schedulable_[before_[first]]});
+      jobs_.push_back(
+          {.order = position,
+           .supply = job.supply,
+           .dag = dag.dag,
+           .is_source = position == observation.source_job,
+           .stages = stages + first,
+           .num_stages = dag.num_stages,
+           .first_shape = dag.first_stage,
+           .num_schedulable = before_[first + dag.num_stages] - before_[first],
+           .first_schedulable = stages + schedulable_[before_[first]],
+           .facts = observation.has_facts() ? observation.facts() + position : &kPlain});
       first += dag.num_stages;
     }
   }
@@ -49,23 +51,27 @@ class ObservedJobs {
   }
 
   [[nodiscard]] int32_t committable() const { return observation_->committable; }
+  [[nodiscard]] int32_t num_executors() const { return observation_->num_executors; }
   [[nodiscard]] int32_t size() const { return observation_->num_jobs; }
   [[nodiscard]] const JobView& at(int32_t position) const { return jobs_[position]; }
   [[nodiscard]] const JobView* source() const {
     return observation_->source_job < size() ? &at(observation_->source_job) : nullptr;
   }
-  template <class Visit>
-  void for_each_contender(const Visit& visit) const {
+  template <class RankOf, class Visit>
+  void for_each_contender(Ranking /*ranking*/, const RankOf& /*rank_of*/,
+                          const Visit& visit) const {
     for (const JobView& job : jobs_) visit(job);
   }
   template <class WeightOf>
   [[nodiscard]] double total_weight(double /*exponent*/, const WeightOf& weight_of) const {
     double total = 0;
-    for (const JobView& job : jobs_) total += weight_of(job.dag);
+    for (const JobView& job : jobs_) total += weight_of(job);
     return total;
   }
 
  private:
+  static constexpr JobFacts kPlain{};
+
   const Observation* observation_ = nullptr;
   std::vector<int32_t> before_;       // [stages + 1]: how many before it are schedulable
   std::vector<int32_t> schedulable_;  // their places among the stages

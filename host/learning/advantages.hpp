@@ -14,7 +14,8 @@ namespace dagpool {
 // An entry for each step.
 struct Estimates {
   std::vector<double> returns;
-  std::vector<float> advantages;  // the return minus the baseline
+  std::vector<float> advantages;          // the return minus the baseline
+  std::vector<float> value_targets = {};  // if there is a critic
 };
 
 // The first needs only the steps' rewards and lengths, the second their times and the returns.

@@ -1,4 +1,4 @@
-// The PPO and VPG losses of one sample, with their derivatives, for the SIMD and CUDA kernels.
+// The losses of one sample, with their derivatives, for the SIMD and CUDA kernels.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace dagpool {
 
-enum class Algorithm : uint8_t { kPpo, kVpg };
+enum class Algorithm : uint8_t { kPpo, kVpg, kImitation };  // settings name the first two
 
 // Arrays with an entry for each step of an iteration, in the memory of the network that reads them.
 struct Samples {
@@ -19,6 +19,7 @@ struct Samples {
   // If given, they receive the values under the present weights.
   float* log_probs = nullptr;
   float* entropies = nullptr;
+  const float* value_targets = nullptr;  // if there is a critic
 };
 
 // Sums over samples inside a network, means over the batch outside it.
@@ -101,6 +102,7 @@ struct SampleLoss {
 
 DAGPOOL_SHARED SampleLoss sample_loss(const LossSpec& spec, float advantage, float log_prob,
                                       float old_log_prob) {
+  if (spec.algorithm == Algorithm::kImitation) return {-log_prob, -1, 0};
   const float log_ratio = log_prob - old_log_prob;
   const float excess = expm1f(log_ratio);  // the ratio minus 1, exact near 0
   const float kl = excess - log_ratio;

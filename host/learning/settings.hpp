@@ -22,6 +22,7 @@ struct AlgorithmSettings {
   std::optional<double> target_kl = 0.03;
   std::optional<double> max_grad_norm = 0.5;
   OptimizerKind opt_cls = OptimizerKind::kAdam;
+  std::optional<double> gae_lambda = std::nullopt;
 };
 
 template <class Row>
@@ -71,6 +72,11 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
   row(own.opt_cls, {.name = "opt_cls",
                     .choices = {"Adam", "AdamW", "SGD", "RMSprop"},
                     .help = "The optimiser is the class of this name in `torch.optim`."});
+  row(own.gae_lambda,
+      {.name = "gae_lambda",
+       .high = 1,
+       .help = "A module's values are a [critic](networks.md#a-critic), and advantages are "
+               "generalised estimates that decay by this factor in each simulated second."});
 }
 
 // `trainer.opt_kwargs`. An argument that is not given has the default of the torch.optim class.

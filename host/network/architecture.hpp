@@ -9,10 +9,10 @@
 
 namespace dagpool {
 
-// Both have the same seven MLPs. The extended one has more features (features.hpp), gives all of
+// All have the same seven MLPs. The extended one has more features (features.hpp), gives all of
 // the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
-// sums.
-enum class Variant : uint8_t { kDecima, kExtended };
+// sums. kObjectives is the extended one with each job's importance, deadline and age.
+enum class Variant : uint8_t { kDecima, kExtended, kObjectives };
 
 // In the order of a state dict.
 enum Block : uint8_t { kPrep, kMsg, kUpdate, kJob, kCluster, kStageHead, kCountHead, kNumBlocks };
@@ -77,7 +77,8 @@ class Architecture {
                         MlpSpec head = {{64, 64}, ActivationKind::kTanh},
                         Variant variant = Variant::kDecima, FeatureScales scales = {});
 
-  [[nodiscard]] bool extended() const { return variant_ == Variant::kExtended; }
+  [[nodiscard]] bool extended() const { return variant_ != Variant::kDecima; }
+  [[nodiscard]] bool sees_terms() const { return variant_ == Variant::kObjectives; }
   [[nodiscard]] int32_t node_features() const {
     return extended() ? kExtendedFeatures : kNodeFeatures;
   }

@@ -102,7 +102,7 @@ template <class Team>
 DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const JobFeatures shared(*job.observation, job.position, model.cluster.num_executors);
+    const JobFeatures shared(*job.observation, job.position);
     const FeatureFactors factors = model.layout.factors;
     fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at], factors, x);
@@ -137,11 +137,8 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot);
-    double left = 0;
-    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
-      left += job.stages[at].remaining() * work.initial_estimates[job.dag.first_stage + at];
-    }
-    memory.job_work[index] = static_cast<float>(left);
+    memory.job_work[index] = static_cast<float>(unlaunched_work(job.stages, job.dag, work) *
+                                                job.observation->estimate_factor(job.position));
   });
   team.for_each(tile.num_samples, [&](int32_t sample) {
     Backlog backlog{0, INFINITY};
@@ -155,14 +152,19 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   });
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const ExtendedFeatures shared(*job.observation, job.position, model.cluster.num_executors,
-                                  memory.job_work[index],
-                                  static_cast<float>(work.total_work[job.dag.dag]),
+    const Observation& observation = *job.observation;
+    const auto factor = static_cast<float>(observation.estimate_factor(job.position));
+    const ExtendedFeatures shared(observation, job.position, memory.job_work[index],
+                                  static_cast<float>(work.total_work[job.dag.dag]) * factor,
                                   tile.backlog[memory.job_sample[index]], model.layout.factors);
     fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
-      shared.write_row(job.stages[at],
-                       static_cast<float>(work.initial_estimates[job.dag.first_stage + at]),
-                       memory.slot_path[job.first_slot + at], x);
+      shared.write_row(
+          job.stages[at],
+          static_cast<float>(work.initial_estimates[job.dag.first_stage + at]) * factor,
+          memory.slot_path[job.first_slot + at] * factor, x);
+      if (model.layout.sees_terms) {
+        shared.write_terms(observation.facts()[job.position], observation.moment().now, x);
+      }
     });
   });
 }

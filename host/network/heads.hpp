@@ -76,12 +76,12 @@ struct CountsInTile {
   [[nodiscard]] DAGPOOL_SHARED bool interpolated() const { return knots.count() < counts.count(); }
 };
 
-DAGPOOL_SHARED int32_t num_knots(const Model& model, Pass pass, int32_t num_counts) {
+DAGPOOL_SHARED int32_t num_knots(const Model& model, Pass pass, int32_t num_counts,
+                                 int32_t num_executors) {
   if (!interpolates_counts(model.layout)) return num_counts;
   // A lone count is chosen whatever its score, and has no gradient.
   if (num_counts == 1 && pass != Pass::kScore) return 0;
-  const float range =
-      static_cast<float>(num_counts - 1) / static_cast<float>(model.cluster.num_executors);
+  const float range = static_cast<float>(num_counts - 1) / static_cast<float>(num_executors);
   return knots_for(num_counts, range * model.weights[model.layout.count_steepness]);
 }
 
@@ -102,11 +102,11 @@ DAGPOOL_KERNEL void gather_count_input(Team& team, const Model& model, Tile& til
     for (int at = 0; at < round_up(model.layout.count_features, kInputStep); ++at) {
       features[at] = at < model.layout.count_features ? x[at] : 0;
     }
-    const int32_t cap =
-        tile.observations[sample]->cap(job - tile.first_job[sample], model.cluster.num_executors);
+    const Observation& observation = *tile.observations[sample];
+    const int32_t cap = observation.cap(job - tile.first_job[sample]);
     tile.chosen_job[sample] = job;
     tile.counts.first[sample] = cap;
-    tile.first_knot[sample] = num_knots(model, tile.pass, cap);
+    tile.first_knot[sample] = num_knots(model, tile.pass, cap, observation.num_executors);
   });
 }
 
@@ -114,7 +114,6 @@ DAGPOOL_KERNEL void gather_count_input(Team& team, const Model& model, Tile& til
 template <class Team>
 DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
   const TileMemory& memory = tile.memory;
-  const float step = 1 / static_cast<float>(model.cluster.num_executors);
   team.exclusive_scan(&tile.counts.first[0], tile.num_samples);
   team.exclusive_scan(&tile.first_knot[0], tile.num_samples);
   team.for_each(tile.num_samples, [&](int32_t sample) {
@@ -122,6 +121,7 @@ DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
     for (int32_t count = own.counts.begin; count < own.counts.end; ++count) {
       memory.count_options.sample[count] = sample;
     }
+    const float step = 1 / static_cast<float>(tile.observations[sample]->num_executors);
     const float middle = static_cast<float>(own.counts.count() - 1) / 2;
     const KnotTable table(model.weights + model.layout.interpolation_table,
                           own.interpolated() ? own.knots.count() : 0);

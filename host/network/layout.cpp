@@ -62,6 +62,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   layout_.embed = round_up(architecture.embed_dim(), kPanelWidth);
   layout_.count_features = architecture.count_features();
   layout_.extended = architecture.extended();
+  layout_.sees_terms = architecture.sees_terms();
   layout_.factors = factors_of(architecture.scales());
 
   const auto reserve = [&](int32_t count) {

@@ -67,6 +67,7 @@ struct Layout {
   int32_t embed;  // padded
   int32_t count_features;
   bool extended;
+  bool sees_terms;
   FeatureFactors factors;
   Mlp blocks[kNumBlocks];
   Layer stage_head_z;

@@ -97,8 +97,7 @@ DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile, Pass pass 
 
 // Each sample's loss and its derivatives, from the two distributions.
 template <class Team>
-DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
-                                  const LearnTask& task) {
+DAGPOOL_KERNEL void evaluate_loss(Team& team, Tile& tile, const LearnTask& task) {
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const Observation& observation = *tile.observations[sample];
     tile.counts.choice[sample] = tile.counts.first[sample] + observation.action.num_exec - 1;
@@ -106,7 +105,7 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, const Model& model, Tile& tile,
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
       num_rows += tile.memory.job_rows[job];
     }
-    const float scale = entropy_scale(model.cluster.num_executors, num_rows);
+    const float scale = entropy_scale(observation.num_executors, num_rows);
     tile.entropy[sample] = (tile.stages.entropy[sample] + tile.counts.entropy[sample]) * scale;
     const SampleLoss loss = task.loss_of(tile.index[sample], observation,
                                          log_prob_of_choice(tile, sample), tile.entropy[sample]);
@@ -125,7 +124,7 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
   score(team, model, tile, Pass::kLearn);
   team.softmax(tile.memory.stage_options, tile.num_samples, tile.stages);
   team.softmax(tile.memory.count_options, tile.num_samples, tile.counts);
-  evaluate_loss(team, model, tile, task);
+  evaluate_loss(team, tile, task);
   team.for_each(1, [&](int32_t /*index*/) {
     for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
       sums.add({.policy = tile.policy_loss[sample],

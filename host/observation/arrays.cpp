@@ -52,9 +52,17 @@ int32_t* scratch_for(const Frame& frame) {
 
 }  // namespace
 
+Frame Frame::of(const Observation& observation, DagView dags) {
+  JobsSize size;
+  for (const PackedJob job : std::span(observation.jobs(), observation.num_jobs)) {
+    size = size.plus(JobsSize::of(observation.stages() + size.stages, job.dag(dags), dags));
+  }
+  return {&observation, size.rows, size.edges};
+}
+
 void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArrays& arrays,
                   const GraphSize& total, GraphSize at) {
-  const PlacedFrame placed{frame.observation, frame.jobs, at};
+  const PlacedFrame placed{frame.observation, at};
   GraphWriter<OneThread>(placed, cluster, scratch_for(frame)).packed(arrays, total.edges);
 }
 
@@ -73,7 +81,7 @@ Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_
 
 void write_padded(const Frame& frame, const ClusterView& cluster, const Padding& padding,
                   bool allow_decline, const GraphArrays& arrays, int64_t env) {
-  const PlacedFrame placed{frame.observation, frame.jobs, {.envs = env}};
+  const PlacedFrame placed{frame.observation, {.envs = env}};
   GraphWriter<OneThread>(placed, cluster, scratch_for(frame))
       .padded(arrays, padding, allow_decline);
 }

@@ -10,9 +10,11 @@ namespace dagpool {
 // One environment at one moment.
 struct Frame {
   const Observation* observation;
-  const JobFacts* jobs;  // only if they were asked for
   int32_t num_rows;
   int32_t num_edges;
+
+  // Counts the rows and the edges, which a simulator knows without that.
+  static Frame of(const Observation& observation, DagView dags);
 };
 
 // A count of each kind of thing, or a place in the arrays.
@@ -54,10 +56,10 @@ struct Padding {
   [[nodiscard]] DAGPOOL_SHARED int64_t decline_action(int32_t num_executors) const {
     return int64_t{max_rows} * num_executors;
   }
-  [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors,
-                                                     bool allow_decline) const {
+  [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors, bool allow_decline,
+                                                     bool extended) const {
     const int64_t actions = decline_action(num_executors) + (allow_decline ? 1 : 0);
-    return {1, max_jobs, max_rows, max_edges, num_executors, actions};
+    return {1, max_jobs, max_rows, max_edges, num_executors, actions, extended};
   }
 };
 

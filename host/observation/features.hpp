@@ -27,7 +27,7 @@ struct FeatureFactors {
   float duration_units;
 };
 
-constexpr FeatureFactors factors_of(FeatureScales scales) {
+DAGPOOL_SHARED constexpr FeatureFactors factors_of(FeatureScales scales) {
   const double task_units = FeatureScales().tasks / scales.tasks;
   const double work_units = FeatureScales().work / scales.work / 1000;
   return {static_cast<float>(1 / scales.tasks), static_cast<float>(1 / scales.work),
@@ -37,10 +37,10 @@ constexpr FeatureFactors factors_of(FeatureScales scales) {
 
 class JobFeatures {
  public:
-  DAGPOOL_SHARED JobFeatures(const Observation& observation, int32_t job, int32_t num_executors)
-      : cap_(share(observation.cap(job, num_executors), num_executors)),
+  DAGPOOL_SHARED JobFeatures(const Observation& observation, int32_t job)
+      : cap_(share(observation.cap(job), observation.num_executors)),
         is_source_(job == observation.source_job ? 1.0F : -1.0F),
-        supply_(share(observation.jobs()[job].supply, num_executors)) {}
+        supply_(share(observation.jobs()[job].supply, observation.num_executors)) {}
 
   DAGPOOL_SHARED void write_job(float* x) const {
     x[0] = cap_;
@@ -74,6 +74,16 @@ DAGPOOL_SHARED float rough_log(float x) {
   return static_cast<float>(bits - 0x3F800000) * 0x1p-23F;
 }
 
+// The ms of one job's unlaunched tasks, before its estimate_factor.
+DAGPOOL_SHARED double unlaunched_work(const PackedStage* stages, DagShape dag,
+                                      const WorkView& work) {
+  double left = 0;
+  for (int32_t at = 0; at < dag.num_stages; ++at) {
+    left += stages[at].remaining() * work.initial_estimates[dag.first_stage + at];
+  }
+  return left;
+}
+
 // Ms of unlaunched tasks in one observation, by their initial estimates.
 struct Backlog {
   float total;
@@ -84,12 +94,11 @@ struct Backlog {
 // docs/training.md lists them.
 class ExtendedFeatures {
  public:
-  DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job,
-                                  int32_t num_executors, float work_left, float total_work,
-                                  Backlog backlog, const FeatureFactors& factors)
+  DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job, float work_left,
+                                  float total_work, Backlog backlog, const FeatureFactors& factors)
       : factors_(factors) {
-    const auto executors = static_cast<float>(num_executors);
-    JobFeatures(observation, job, num_executors).write_job(&job_[0]);
+    const auto executors = static_cast<float>(observation.num_executors);
+    JobFeatures(observation, job).write_job(&job_[0]);
     job_[3] = rough_log(static_cast<float>(observation.jobs()[job].supply)) * (1.0F / 3) - 1;
     job_[4] = of_work(work_left);
     job_[5] = of_work(work_left) - of_work(backlog.least);
@@ -109,6 +118,17 @@ class ExtendedFeatures {
     x[13] = of_work(path);
     x[14] = stage.runnable() ? 1 : 0;
     x[15] = stage.schedulable() ? 1 : 0;
+  }
+
+  // The architecture `objectives` puts these in place of three that the others nearly imply.
+  DAGPOOL_SHARED void write_terms(const JobFacts& facts, Time now, float* x) const {
+    const auto of_time = [&](Time ms) {
+      return rough_log(static_cast<float>(ms) * factors_.duration_units * 0.1F) / 4;
+    };
+    const Time slack = facts.deadline - now;
+    x[2] = rough_log(static_cast<float>(16 * facts.importance)) / 2 - 2;
+    x[10] = lesser(slack < 0 ? -of_time(-slack) : of_time(slack), 3.0F);
+    x[15] = of_time(now - facts.arrival) - 1;
   }
 
  private:

@@ -7,6 +7,9 @@
 
 namespace dagpool {
 
+// Above any real value. As a deadline, it means that there is none.
+inline constexpr int64_t kLarge = int64_t{1} << 62;
+
 // An array that is null is not written.
 struct GraphArrays {
   float* x = nullptr;
@@ -24,6 +27,19 @@ struct GraphArrays {
   int64_t* job_arrival = nullptr;
   double* job_work = nullptr;
   double* stage_estimate = nullptr;
+  int64_t* time = nullptr;
+  int64_t* num_executors = nullptr;
+  int64_t* job_age = nullptr;
+  double* job_importance = nullptr;
+  int64_t* job_deadline = nullptr;
+  int64_t* stage_remaining = nullptr;
+  float* stage_latest = nullptr;
+  int64_t* stage_height = nullptr;
+
+  // For x with the extended features, which it has if the arrays from `time` on are there.
+  FeatureFactors factors = factors_of({});
+
+  [[nodiscard]] DAGPOOL_SHARED bool extended() const { return time != nullptr; }
 };
 
 // What the arrays' shapes are made of. In the padded form they are those of one environment.
@@ -34,10 +50,11 @@ struct Dimensions {
   int64_t edges;
   int64_t executors;
   int64_t actions;
+  bool extended = false;
 };
 
 struct ObservationField {
-  enum Present : uint8_t { kAlways, kIfPacked, kIfPadded, kIfJobInfo };
+  enum Present : uint8_t { kAlways, kIfPacked, kIfPadded, kIfJobInfo, kIfExtended };
   static constexpr int64_t kVector = -1;
   struct Shape {
     int64_t length;
@@ -57,7 +74,8 @@ struct ObservationField {
   [[nodiscard]] DAGPOOL_SHARED int64_t size() const {
     return shape.columns == kVector ? shape.length : shape.length * shape.columns;
   }
-  [[nodiscard]] DAGPOOL_SHARED bool is_in(bool padded, bool job_info) const {
+  [[nodiscard]] DAGPOOL_SHARED bool is_in(bool padded, bool job_info, bool extended) const {
+    if (present == kIfExtended) return extended;
     return present == kIfJobInfo ? job_info : present != (padded ? kIfPacked : kIfPadded);
   }
 };
@@ -66,8 +84,8 @@ struct ObservationField {
 template <class Row>
 DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const Row& row) {
   using Field = ObservationField;
-  constexpr int64_t kLarge = int64_t{1} << 62;
-  row(to.x, {"x", Field::kAlways, {n.rows, kNodeFeatures}, {-1, kLarge}});
+  const int64_t features = n.extended ? kExtendedFeatures : kNodeFeatures;
+  row(to.x, {"x", Field::kAlways, {n.rows, features}, {n.extended ? -kLarge : -1, kLarge}});
   row(to.edge_index, {"edge_index", Field::kAlways, {2, n.edges}, {kNone, n.rows}, kNone});
   row(to.job_ptr, {"job_ptr", Field::kAlways, {n.jobs + 1}, {0, n.rows}});
   row(to.stage_mask, {"stage_mask", Field::kAlways, {n.rows}, {0, 1}});
@@ -82,6 +100,14 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   row(to.job_arrival, {"job_arrival", Field::kIfJobInfo, {n.jobs}, {kNone, kLarge}});
   row(to.job_work, {"job_work", Field::kIfJobInfo, {n.jobs}, {0, kLarge}});
   row(to.stage_estimate, {"stage_estimate", Field::kIfJobInfo, {n.rows}, {0, kLarge}});
+  row(to.time, {"time", Field::kIfExtended, {n.envs}, {0, kLarge}});
+  row(to.num_executors, {"num_executors", Field::kIfExtended, {n.envs}, {0, n.executors}});
+  row(to.job_age, {"job_age", Field::kIfExtended, {n.jobs}, {0, kLarge}});
+  row(to.job_importance, {"job_importance", Field::kIfExtended, {n.jobs}, {0, kLarge}});
+  row(to.job_deadline, {"job_deadline", Field::kIfExtended, {n.jobs}, {0, kLarge}});
+  row(to.stage_remaining, {"stage_remaining", Field::kIfExtended, {n.rows}, {0, kLarge}});
+  row(to.stage_latest, {"stage_latest", Field::kIfExtended, {n.rows}, {0, kLarge}});
+  row(to.stage_height, {"stage_height", Field::kIfExtended, {n.rows}, {0, kLarge}});
 }
 
 }  // namespace dagpool

@@ -79,14 +79,18 @@ void unpack(const Observation& packed, DagView dags, GraphObservation& graph) {
   }
 }
 
-RepackedObservation::RepackedObservation(const GraphObservation& graph) {
+RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t num_executors,
+                                         bool has_facts) {
   check_jobs(graph);
   const auto parents = parents_by_row(graph);
   const auto num_jobs = static_cast<int32_t>(graph.exec_supplies.size());
   const auto num_rows = static_cast<int32_t>(graph.num_rows());
 
-  bytes_.resize(Observation::bytes_for(num_jobs, num_rows));
+  const uint32_t facts_bytes = Observation::facts_bytes_for(num_jobs, has_facts);
+  bytes_.resize(Observation::bytes_for(num_jobs, num_rows) + facts_bytes);
   Observation& packed = observation();
+  packed.num_executors = num_executors;
+  packed.facts_bytes = facts_bytes;
   packed.num_jobs = num_jobs;
   packed.num_stages = num_rows;
   packed.committable = graph.num_committable_execs;

@@ -27,7 +27,8 @@ void unpack(const Observation& packed, DagView dags, GraphObservation& graph);
 // A graph from outside the engine, checked and packed. Each job is given a template of its own.
 class RepackedObservation {
  public:
-  explicit RepackedObservation(const GraphObservation& graph);
+  // With `has_facts`, the caller fills those in.
+  RepackedObservation(const GraphObservation& graph, int32_t num_executors, bool has_facts = false);
 
   Observation& observation() { return *reinterpret_cast<Observation*>(bytes_.data()); }
   [[nodiscard]] const DagTable& dags() const { return dags_; }

@@ -12,6 +12,8 @@
 // When one of the first three returns, the whole team sees what it wrote.
 #pragma once
 
+#include <cmath>
+
 #include "host/observation/arrays.hpp"
 #include "host/observation/features.hpp"
 
@@ -22,7 +24,6 @@ inline constexpr FeatureFactors kDecimaFactors = factors_of({});
 // A frame, and where its part of the arrays begins.
 struct PlacedFrame {
   const Observation* observation;
-  const JobFacts* jobs;  // only if the arrays have job_id
   GraphSize at;
 };
 
@@ -60,6 +61,7 @@ class GraphWriter {
     write_jobs(observation_.num_jobs, arrays, total_edges, at);
     Team::for_each(1, [&](int32_t /*index*/) {
       const bool has_source = observation_.source_job < observation_.num_jobs;
+      write_clock(arrays, at.envs);
       arrays.committable[at.envs] = observation_.committable;
       arrays.source_job[at.envs] = has_source ? at.jobs + observation_.source_job : kNone;
       arrays.env_ptr[at.envs + 1] = at.jobs + observation_.num_jobs;
@@ -70,7 +72,8 @@ class GraphWriter {
   DAGPOOL_KERNEL void padded(const GraphArrays& arrays, const Padding& padding,
                              bool allow_decline) const {
     const int32_t executors = cluster_.num_executors;
-    const GraphArrays own = blank_entries(arrays, padding.dimensions(executors, allow_decline));
+    const GraphArrays own =
+        blank_entries(arrays, padding.dimensions(executors, allow_decline, arrays.extended()));
     const int32_t num_jobs = jobs_that_fit(padding);
     const int32_t num_rows = write_jobs(num_jobs, own, padding.max_edges, {}).rows;
     Team::fill(own.job_ptr + num_jobs + 1, padding.max_jobs - num_jobs, int64_t{num_rows});
@@ -82,6 +85,7 @@ class GraphWriter {
     });
     Team::for_each(1, [&](int32_t /*index*/) {
       const int32_t source = observation_.source_job;
+      write_clock(own, 0);
       *own.committable = observation_.committable;
       *own.source_job = source < num_jobs ? source : kNone;
       if (allow_decline) own.action_mask[padding.decline_action(executors)] = true;
@@ -91,6 +95,7 @@ class GraphWriter {
  private:
   DAGPOOL_KERNEL JobsSize write_jobs(int32_t count, const GraphArrays& out, int64_t total_edges,
                                      const GraphSize& at) const {
+    const Backlog backlog = out.extended() ? weigh_backlog() : Backlog{};
     const auto write_job = [&](int32_t position, JobsSize before) {
       const DagShape dag = observation_.jobs()[position].dag(cluster_.dags);
       const PackedStage* stages = observation_.stages() + before.stages;
@@ -99,6 +104,7 @@ class GraphWriter {
       int64_t* parents = out.edge_index + at.edges + before.edges;
 
       const int32_t rows = write_rows(position, dag, stages, out, first_row, row_of);
+      if (out.extended()) write_extended(position, dag, stages, backlog, out, first_row);
       int32_t edges = 0;
       for_each_edge(stages, dag, cluster_.dags, [&](int32_t parent, int32_t child) {
         parents[edges] = first_row + row_of[parent];
@@ -117,11 +123,11 @@ class GraphWriter {
                                     const GraphArrays& out, int64_t first_row,
                                     int32_t* row_of) const {
     constexpr FeatureFactors kFactors = kDecimaFactors;  // a host constant has no address on a GPU
-    const JobFeatures features(observation_, position, cluster_.num_executors);
+    const JobFeatures features(observation_, position);
     int32_t end = dag.num_stages;
     while (end > 0 && stages[end - 1].finished()) --end;
 
-    float* x = out.x + first_row * kNodeFeatures;
+    float* x = out.x + first_row * (out.extended() ? kExtendedFeatures : kNodeFeatures);
     bool* mask = out.stage_mask + first_row;
     int32_t row = 0;
     for (int32_t index = 0; index < end; ++index) {
@@ -133,9 +139,60 @@ class GraphWriter {
     }
     for (int32_t index = 0; out.stage_estimate != nullptr && index < end; ++index) {
       out.stage_estimate[first_row + row_of[index]] =
-          cluster_.work.initial_estimates[dag.first_stage + index];
+          cluster_.work.initial_estimates[dag.first_stage + index] *
+          observation_.estimate_factor(position);
     }
     return row;
+  }
+
+  DAGPOOL_KERNEL void write_clock(const GraphArrays& out, int64_t env) const {
+    if (!out.extended()) return;
+    out.time[env] = observation_.moment().now;
+    out.num_executors[env] = observation_.num_executors;
+  }
+
+  [[nodiscard]] DAGPOOL_KERNEL float work_left(int32_t position, DagShape dag,
+                                               const PackedStage* stages) const {
+    return static_cast<float>(unlaunched_work(stages, dag, cluster_.work) *
+                              observation_.estimate_factor(position));
+  }
+
+  // Every member of the team works this out for itself.
+  [[nodiscard]] DAGPOOL_KERNEL Backlog weigh_backlog() const {
+    Backlog backlog{0, INFINITY};
+    const PackedStage* stage = observation_.stages();
+    for (int32_t position = 0; position < observation_.num_jobs; ++position) {
+      const DagShape dag = observation_.jobs()[position].dag(cluster_.dags);
+      const float work = work_left(position, dag, stage);
+      backlog.total += work;
+      for (const PackedStage* end = stage + dag.num_stages; stage < end; ++stage) {
+        if (stage->schedulable()) backlog.least = lesser(backlog.least, work);
+      }
+    }
+    // No stage is schedulable at an episode's end.
+    return {backlog.total, observation_.num_schedulable > 0 ? backlog.least : 0};
+  }
+
+  // It replaces what write_rows has left in the job's part of x.
+  DAGPOOL_KERNEL void write_extended(int32_t position, DagShape dag, const PackedStage* stages,
+                                     Backlog backlog, const GraphArrays& out, int64_t row) const {
+    const WorkView& work = cluster_.work;
+    const double factor = observation_.estimate_factor(position);
+    const ExtendedFeatures features(observation_, position, work_left(position, dag, stages),
+                                    static_cast<float>(work.total_work[dag.dag] * factor), backlog,
+                                    out.factors);
+    for (int32_t index = 0; index < dag.num_stages; ++index) {
+      const PackedStage stage = stages[index];
+      if (stage.finished()) continue;
+      const int32_t shape = dag.first_stage + index;
+      const double estimate = work.initial_estimates[shape] * factor;
+      const double path = stage.remaining() * estimate + work.work_below[shape] * factor;
+      features.write_row(stage, static_cast<float>(estimate), static_cast<float>(path),
+                         out.x + row * kExtendedFeatures);
+      out.stage_remaining[row] = stage.remaining();
+      out.stage_latest[row] = stage.latest;
+      out.stage_height[row++] = cluster_.dags.stages[shape].height;
+    }
   }
 
   DAGPOOL_KERNEL void write_facts(int32_t position, DagShape dag, const GraphArrays& out,
@@ -143,14 +200,18 @@ class GraphWriter {
     const int32_t executors = cluster_.num_executors;
     out.supply[job] = observation_.jobs()[position].supply;
     if (out.exec_mask != nullptr) {
-      Team::write_prefix(out.exec_mask + job * executors, executors,
-                         observation_.cap(position, executors));
+      Team::write_prefix(out.exec_mask + job * executors, executors, observation_.cap(position));
     }
     if (out.job_id == nullptr) return;
-    out.job_id[job] = frame_.jobs[position].id;
+    const JobFacts& facts = observation_.facts()[position];
+    out.job_id[job] = facts.id;
     out.job_template[job] = dag.dag;
-    out.job_arrival[job] = frame_.jobs[position].arrival;
-    out.job_work[job] = cluster_.work.total_work[dag.dag];
+    out.job_arrival[job] = facts.arrival;
+    out.job_work[job] = cluster_.work.total_work[dag.dag] * facts.estimate_factor;
+    if (!out.extended()) return;
+    out.job_age[job] = observation_.moment().now - facts.arrival;
+    out.job_importance[job] = facts.importance;
+    out.job_deadline[job] = lesser(facts.deadline, int64_t{kLarge});
   }
 
   [[nodiscard]] DAGPOOL_KERNEL int32_t jobs_that_fit(const Padding& padding) const {

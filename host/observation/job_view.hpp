@@ -23,7 +23,11 @@ struct JobView {
     for (int32_t at = 0; at < num_stages; ++at) {
       left += stages[at].remaining() * work.initial_estimates[first_shape + at];
     }
-    return left;
+    return left * facts->estimate_factor;
+  }
+  // The same for all its tasks.
+  [[nodiscard]] double total_work(const WorkView& work) const {
+    return work.total_work[dag] * facts->estimate_factor;
   }
 
   int32_t order;  // rises with the time of arrival
@@ -35,6 +39,17 @@ struct JobView {
   int32_t first_shape;  // the number of stages[0] in the workload
   int32_t num_schedulable;
   const PackedStage* first_schedulable;  // if there is one
+  const JobFacts* facts;                 // the defaults, in an observation without them
+};
+
+// Tells the orders apart in which heuristics rank jobs, so that a queue can be kept sorted by one.
+struct Ranking {
+  enum By : uint8_t { kNothing, kWorkLeft, kWeightedWork, kDeadline, kPath };
+
+  By by = kNothing;
+  double parameter = 0;
+
+  bool operator==(const Ranking&) const = default;
 };
 
 // An action that points to its stage, and so needs no list of the schedulable ones.

@@ -1,7 +1,7 @@
 // The packed observation: the one format that schedulers, kernels and the rollout store share.
 //
-//   Observation (32 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
-//   their stages
+//   Observation (40 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
+//   their stages | if it has facts: a Moment (16 B), and JobFacts (32 B) for each job
 //
 // It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
 // start at the first unfinished one. Later ones that are finished keep their place, marked, so that
@@ -22,10 +22,19 @@ struct PackedJob {
   [[nodiscard]] DAGPOOL_SHARED DagShape dag(DagView dags) const { return dags.tails[first_stage]; }
 };
 
-// What a packed observation leaves out about an active job.
+// What only some schedulers ask about an active job.
 struct JobFacts {
-  int32_t id;
-  Time arrival;
+  Time arrival = 0;
+  Time deadline = kNever;
+  double importance = 1;
+  float estimate_factor = 1;  // schedulers must multiply the WorkView's values by this
+  int32_t id = 0;
+};
+
+// What the facts of an observation begin with.
+struct Moment {
+  Time now = 0;
+  double value = 0;  // a critic's, written with the action
 };
 
 struct PackedStage {
@@ -54,15 +63,23 @@ struct alignas(8) Observation {
   int32_t num_schedulable;
   int32_t committable;
   int32_t source_job;  // num_jobs if there is none
+  int32_t num_executors;
+  uint32_t facts_bytes;  // 0 if it has none
 
   // The scheduler writes these, which makes a stored observation a whole training sample.
   Action action;
   float log_prob;
 
+  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, bool has_facts) {
+    return has_facts ? sizeof(Moment) + num_jobs * sizeof(JobFacts) : 0;
+  }
   DAGPOOL_SHARED static size_t bytes_for(int32_t num_jobs, int32_t num_stages) {
     return sizeof(Observation) + num_jobs * sizeof(PackedJob) + num_stages * sizeof(PackedStage);
   }
-  [[nodiscard]] DAGPOOL_SHARED size_t bytes() const { return bytes_for(num_jobs, num_stages); }
+  [[nodiscard]] DAGPOOL_SHARED size_t bytes() const {
+    return bytes_for(num_jobs, num_stages) + facts_bytes;
+  }
+  [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return facts_bytes > 0; }
 
   DAGPOOL_SHARED PackedJob* jobs() { return reinterpret_cast<PackedJob*>(this + 1); }
   [[nodiscard]] DAGPOOL_SHARED const PackedJob* jobs() const {
@@ -73,19 +90,34 @@ struct alignas(8) Observation {
     return reinterpret_cast<const PackedStage*>(jobs() + num_jobs);
   }
 
+  // These are there only if it has facts.
+  DAGPOOL_SHARED Moment& moment() { return *reinterpret_cast<Moment*>(stages() + num_stages); }
+  [[nodiscard]] DAGPOOL_SHARED const Moment& moment() const {
+    return *reinterpret_cast<const Moment*>(stages() + num_stages);
+  }
+  DAGPOOL_SHARED JobFacts* facts() { return reinterpret_cast<JobFacts*>(&moment() + 1); }
+  [[nodiscard]] DAGPOOL_SHARED const JobFacts* facts() const {
+    return reinterpret_cast<const JobFacts*>(&moment() + 1);
+  }
+
+  // Wherever estimates are noisy, observations have facts.
+  [[nodiscard]] DAGPOOL_SHARED double estimate_factor(int32_t job) const {
+    return has_facts() ? facts()[job].estimate_factor : 1;
+  }
+
   // Whether a policy that never declines has only one action: the first stage, and one executor.
   [[nodiscard]] DAGPOOL_SHARED bool forced() const {
     return num_schedulable == 1 && committable == 1;
   }
 
   // The most executors that the policy may give to `job`.
-  [[nodiscard]] DAGPOOL_SHARED int32_t cap(int32_t job, int32_t num_executors) const {
+  [[nodiscard]] DAGPOOL_SHARED int32_t cap(int32_t job) const {
     if (job == source_job) return committable;
     return lesser(greater(num_executors - jobs()[job].supply, 0), committable);
   }
 };
 
-static_assert(sizeof(Observation) == 32 && sizeof(PackedJob) == 8 && sizeof(PackedStage) == 8);
+static_assert(sizeof(Observation) == 40 && sizeof(PackedJob) == 8 && sizeof(PackedStage) == 8);
 static_assert(limits::kTasksInStage < PackedStage::kSchedulable);
 
 }  // namespace dagpool

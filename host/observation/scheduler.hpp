@@ -12,8 +12,8 @@ namespace dagpool {
 // What a packed observation does not say for itself.
 struct ClusterView {
   DagView dags;
-  int32_t num_executors;
-  WorkView work = {};  // not for every observation from outside
+  int32_t num_executors;  // the most; an observation has its episode's own
+  WorkView work = {};     // not for every observation from outside
 
   void require_work() const {
     if (work.total_work == nullptr) {
@@ -60,6 +60,11 @@ class Scheduler {
                       std::span<const uint64_t> draws, int worker) = 0;
 
   [[nodiscard]] virtual bool may_decline() const { return false; }
+
+  // Whether its observations must have facts.
+  [[nodiscard]] virtual bool needs_facts() const { return false; }
+  // Whether it must be given all the observations of a step at once, on the caller's thread.
+  [[nodiscard]] virtual bool decides_in_lockstep() const { return false; }
 
   // Itself, if it can also decide without observations.
   [[nodiscard]] virtual const Heuristic* as_heuristic() const { return nullptr; }

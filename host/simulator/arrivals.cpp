@@ -1,5 +1,6 @@
 #include "host/simulator/arrivals.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "host/support/errors.hpp"
@@ -12,7 +13,8 @@ constexpr Arrival kNoArrival{kNever, 0};
 
 }  // namespace
 
-Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode.seed) {
+Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode)
+    : seed_(episode.seed), rate_(arrival_rate_of_episode(config, seed_)) {
   if (episode.time_limit) {
     require_range(*episode.time_limit, 0, kNever, "time_limit");
     time_limit_ = *episode.time_limit;
@@ -27,12 +29,28 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode) : seed_(episode
     config.workload->check_arrivals(*episode.arrivals);
     given_ = std::move(*episode.arrivals);
     next_ = given_.front();
-  } else if (config.arrivals == ArrivalMode::kPoisson && !config.job_arrival_cap &&
-             arrival_rate(config) > 0 && time_limit_ == kNever) {
+  } else if (config.arrivals == ArrivalMode::kPoisson && !config.job_arrival_cap && rate_ > 0 &&
+             time_limit_ == kNever) {
     reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
   } else {
     next_ = draw_next(config);
   }
+
+  const auto has_deadline = [](const Arrival& given) { return given.terms.deadline.has_value(); };
+  if (config.objective == Objective::kTardiness && !config.deadline_factor &&
+      !config.workload->has_deadlines() && std::ranges::none_of(given_, has_deadline)) {
+    reject("the objective tardiness needs deadlines: set deadline_factor, or give them to jobs");
+  }
+}
+
+Terms Arrivals::terms_of(int32_t id, TemplateId dag, const EnvConfig& config) const {
+  const bool replays = given_.empty() && config.arrivals == ArrivalMode::kRecorded;
+  const std::vector<Arrival>& listed = replays ? config.workload->recorded_arrivals() : given_;
+  Terms terms = config.workload->terms(dag);
+  if (id >= std::ssize(listed)) return terms;
+  if (listed[id].terms.importance) terms.importance = listed[id].terms.importance;
+  if (listed[id].terms.deadline) terms.deadline = listed[id].terms.deadline;
+  return terms;
 }
 
 void Arrivals::advance(const EnvConfig& config) {
@@ -50,9 +68,16 @@ void Arrivals::advance(const EnvConfig& config) {
 void Arrivals::save(StateWriter& out) const {
   out.write(seed_, time_limit_, clock_, num_arrived_, next_.time, next_.dag, given_.size());
   for (const Arrival& arrival : given_) out.write(arrival.time, arrival.dag);
+  if (std::ranges::none_of(given_, &Terms::any, &Arrival::terms)) return;
+  out.section("terms", [&] {
+    for (const Arrival& arrival : given_) {
+      out.write(arrival.terms.importance.value_or(kNone), arrival.terms.deadline.value_or(kNone));
+    }
+  });
 }
 
-void Arrivals::load(StateReader& in, const Workload& workload) {
+void Arrivals::load(StateReader& in, const EnvConfig& config) {
+  const Workload& workload = *config.workload;
   const auto arrival = [&] {
     return Arrival{in.next<Time>(), in.between(0, workload.num_templates() - 1)};
   };
@@ -60,6 +85,15 @@ void Arrivals::load(StateReader& in, const Workload& workload) {
   next_ = arrival();
   given_.resize(in.count());
   for (Arrival& given : given_) given = arrival();
+  rate_ = arrival_rate_of_episode(config, seed_);
+  if (!in.has("terms")) return;
+  in.section("terms", [&] {
+    for (Arrival& given : given_) {
+      if (const auto value = in.next<double>(); value != kNone) given.terms.importance = value;
+      if (const auto value = in.next<Time>(); value != kNone) given.terms.deadline = value;
+    }
+  });
+  workload.check_arrivals(given_);
 }
 
 Arrival Arrivals::draw_next(const EnvConfig& config) {
@@ -67,14 +101,13 @@ Arrival Arrivals::draw_next(const EnvConfig& config) {
   if (config.arrivals == ArrivalMode::kRecorded) {
     const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
     if (static_cast<size_t>(num_arrived_) >= recorded.size()) return kNoArrival;
-    const Arrival arrival = recorded[num_arrived_];
+    const Arrival& arrival = recorded[num_arrived_];
     return {num_arrived_ < config.num_initial_jobs ? 0 : arrival.time, arrival.dag};
   }
   if (num_arrived_ >= config.num_initial_jobs) {
-    const double rate = arrival_rate(config);
-    if (rate == 0) return kNoArrival;
+    if (rate_ == 0) return kNoArrival;
     const double gap = exponential(draw(stream(seed_, Use::kArrivalGaps), num_arrived_));
-    clock_ += gap / rate;
+    clock_ += gap / rate_;
     if (clock_ > static_cast<double>(limits::kTime)) return kNoArrival;
   }
   const uint64_t bits = draw(stream(seed_, Use::kTemplates), num_arrived_);

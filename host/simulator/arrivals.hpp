@@ -19,11 +19,14 @@ class Arrivals {
   // Whether the episode would have more jobs but for its `latest_limit`.
   [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
   // Its time is kNever once all jobs have come.
-  [[nodiscard]] Arrival next() const { return next_; }
+  [[nodiscard]] const Arrival& next() const { return next_; }
   void advance(const EnvConfig& config);
 
+  // Of the job with that number, which may have come already.
+  [[nodiscard]] Terms terms_of(int32_t id, TemplateId dag, const EnvConfig& config) const;
+
   void save(StateWriter& out) const;
-  void load(StateReader& in, const Workload& workload);
+  void load(StateReader& in, const EnvConfig& config);
 
  private:
   Arrival draw_next(const EnvConfig& config);
@@ -31,6 +34,7 @@ class Arrivals {
   Arrival next_{kNever, 0};
   Time time_limit_ = kNever;
   uint64_t seed_ = 0;
+  double rate_ = 0;
   double clock_ = 0;  // unrounded, or short gaps would all be lost
   int32_t num_arrived_ = 0;
   bool limit_is_imposed_ = false;  // it is the episode's latest_limit

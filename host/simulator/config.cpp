@@ -1,8 +1,18 @@
 #include "host/simulator/config.hpp"
 
+#include <algorithm>
+
+#include "host/support/random.hpp"
 #include "host/support/settings.hpp"
 
 namespace dagpool {
+namespace {
+
+double rate_for(double load, int32_t num_executors, const Workload& workload) {
+  return load * num_executors / greater(workload.mean_work(), 1.0);
+}
+
+}  // namespace
 
 void validate(const EnvConfig& config) {
   if (!config.workload) reject("a workload is required");
@@ -14,13 +24,40 @@ void validate(const EnvConfig& config) {
   if (config.arrivals == ArrivalMode::kRecorded && config.workload->recorded_arrivals().empty()) {
     reject("the workload ", config.workload->name(), " has no recorded arrivals");
   }
+  if (config.min_executors > config.num_executors) {
+    reject("min_executors is more than num_executors (", config.num_executors, ")");
+  }
+  if (config.min_load > config.load) reject("min_load needs a load that is at least as high");
+  if (config.hide_estimates && config.estimate_noise > 0) {
+    reject("give hide_estimates or estimate_noise, not both");
+  }
+  if (config.cost_function && (config.beta != 0 || config.objective != Objective::kDuration)) {
+    reject(
+        "a cost_function is paid at the end of the episode, so it takes no objective and no "
+        "discount (beta, or trainer.beta_discount)");
+  }
 }
 
 double arrival_rate(const EnvConfig& config) {
-  if (config.load) {
-    return *config.load * config.num_executors / greater(config.workload->mean_work(), 1.0);
-  }
+  if (config.load) return rate_for(*config.load, config.num_executors, *config.workload);
   return config.job_arrival_rate.value_or(*EnvConfig().job_arrival_rate);
+}
+
+int32_t executors_of_episode(const EnvConfig& config, uint64_t seed) {
+  const int32_t fewest = config.min_executors.value_or(config.num_executors);
+  return RandomStream(stream(seed, Use::kClusterSize)).between(fewest, config.num_executors);
+}
+
+double arrival_rate_of_episode(const EnvConfig& config, uint64_t seed) {
+  if (!config.load) return arrival_rate(config);
+  const double load = RandomStream(stream(seed, Use::kLoad))
+                          .uniform(config.min_load.value_or(*config.load), *config.load);
+  return rate_for(load, executors_of_episode(config, seed), *config.workload);
+}
+
+double ideal_duration(const Workload& workload, TemplateId dag, int32_t num_executors) {
+  return std::max(
+      {workload.longest_path(dag), workload.work().total_work[dag] / num_executors, 1.0});
 }
 
 }  // namespace dagpool

@@ -13,8 +13,15 @@ namespace dagpool {
 // Throws std::invalid_argument, naming the setting, unless a simulator can run with these.
 void validate(const EnvConfig& config);
 
-// The rate of drawn arrivals, in jobs per ms.
+// The rate of drawn arrivals, in jobs per ms. Where episodes draw their own, it is the highest.
 double arrival_rate(const EnvConfig& config);
+
+// What an episode with this seed draws from the settings' ranges.
+int32_t executors_of_episode(const EnvConfig& config, uint64_t seed);
+double arrival_rate_of_episode(const EnvConfig& config, uint64_t seed);
+
+// The least ms that a job could take alone in the cluster, going by the true estimates.
+double ideal_duration(const Workload& workload, TemplateId dag, int32_t num_executors);
 
 // The most that can pass from an event's creation to its time.
 inline Time longest_delay(const EnvConfig& config) {
@@ -23,7 +30,8 @@ inline Time longest_delay(const EnvConfig& config) {
 }
 
 inline ClusterView cluster_of(const EnvConfig& config) {
-  return {config.workload->dags().view(), config.num_executors, config.workload->work()};
+  return {config.workload->dags().view(), config.num_executors,
+          config.workload->work(config.hide_estimates)};
 }
 
 struct EpisodeSpec {

@@ -1,5 +1,4 @@
-// The passing of time: the three kinds of event, and what the jobs that wait meanwhile cost.
-#include <cmath>
+// The passing of time: the three kinds of event.
 #include <utility>
 
 #include "host/simulator/simulator.hpp"
@@ -42,9 +41,10 @@ void Simulator::on_job_arrival(Env& env) {
   accrue(env);
   recycle_finished_jobs(env);
   Arrivals& arrivals = arrivals_[env.index];
-  add_job(env, arrivals.num_arrived(), arrivals.next().dag);
+  add_job(env, arrivals.num_arrived(), arrivals.next().dag, env.now);
   if (recording_ != Recording::kNothing) {
-    histories_[env.index].jobs.push_back({env.now, kNever, arrivals.next().dag});
+    histories_[env.index].jobs.push_back(
+        record_of(env, arrivals.num_arrived(), arrivals.next().dag, env.now));
   }
   arrivals.advance(config_);
   if (stages_[env.common_pool()].size > 0) env.source = env.common_pool();
@@ -89,31 +89,6 @@ void Simulator::on_task_end(Env& env, ExecutorId executor) {
 void Simulator::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
   histories_[env.index].marks.push_back(
       {env.now, executor, activity, jobs_[stages_[stage].job].id});
-}
-
-// No event lies between the present and the limit. The step's own charge is left as it is.
-void Simulator::note_times_at(const Env& env, Time limit) {
-  const auto uncharged = static_cast<double>(limit - charge_.until);
-  at_limit_[env.index] = {limit, env.job_time + env.num_active() * uncharged,
-                          env.busy_balance + env.num_busy * static_cast<double>(limit)};
-}
-
-// Charges the active jobs up to the present. Due before their number changes.
-void Simulator::accrue(Env& env) {
-  const auto elapsed = static_cast<double>(env.now - charge_.until);
-  charge_.until = env.now;
-  env.job_time += env.num_active() * elapsed;
-  charge(env, elapsed);
-}
-
-void Simulator::charge(const Env& env, double milliseconds) {
-  if (config_.beta == 0) {
-    charge_.cost += env.num_active() * milliseconds;
-    return;
-  }
-  const double decay = -std::expm1(-config_.beta * milliseconds / 1000);
-  charge_.cost += env.num_active() * charge_.discount * decay / config_.beta;
-  charge_.discount *= 1 - decay;
 }
 
 }  // namespace dagpool

@@ -10,12 +10,6 @@ namespace dagpool {
 // Each includes those before it.
 enum class Recording : uint8_t { kNothing, kJobs, kExecutors };
 
-struct JobRecord {
-  Time arrival;
-  Time completion;  // kNever while it is active
-  int64_t dag;
-};
-
 // From `time` until its next mark, the executor does this. Tasks of one stage that follow each
 // other make one mark, so the innermost loop records nothing.
 struct Mark {
@@ -25,6 +19,13 @@ struct Mark {
   int64_t executor;
   int64_t activity;
   int64_t job;
+};
+
+// A job that a step has completed.
+struct EndedJob {
+  int64_t env;
+  int64_t id;
+  JobRecord record;
 };
 
 struct History {

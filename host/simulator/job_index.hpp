@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "host/observation/job_view.hpp"
 #include "host/simulator/records.hpp"
 
 namespace dagpool {
@@ -15,7 +16,7 @@ struct JobIndex {
   // A job with no executor, and none on its way, is parked. It is schedulable, and stays as it is
   // until one sets off for it.
   struct Parked {
-    double work_left;
+    double rank;
     int32_t id;
     JobRow row;
 
@@ -52,6 +53,7 @@ struct JobIndex {
   bool parks = false;            // once the queue has been long
   std::vector<JobRow> attended;  // the active jobs that are not parked, in any order
   std::pmr::set<Parked> parked;
+  Ranking ranking;  // of the parked ones
 
   double exponent = 0;
   std::vector<double> weights;  // of the first active jobs, with that exponent

@@ -1,18 +1,34 @@
 // Jobs from arrival to completion, and which of their stages are schedulable. That is kept up to
 // date as demand changes, so that no event has to look through a whole DAG.
 #include <algorithm>
+#include <cmath>
 
 #include "host/simulator/simulator.hpp"
 #include "host/support/errors.hpp"
 
 namespace dagpool {
+namespace {
 
-void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
+float estimate_factor(const EnvConfig& config, uint64_t seed, int32_t job) {
+  if (config.estimate_noise == 0) return 1;
+  const double error = normal(draw(stream(seed, Use::kEstimates), job));
+  return static_cast<float>(std::exp(config.estimate_noise * error));
+}
+
+}  // namespace
+
+void Simulator::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
   const DagShape shape = config_.workload->dags().dags()[dag];
   require_range(env.num_stages + shape.num_stages, 0, limits::kStagesInObservation,
                 "the number of stages in an environment's active jobs");
   const JobRow job = jobs_.acquire();
   const StageRow first = stages_.acquire(shape.num_stages + 1, job);
+
+  const JobRecord record = record_of(env, id, dag, arrival);
+  const float factor = estimate_factor(config_, arrivals_[env.index].seed(), id);
+  jobs_.facts[job] = {arrival, record.deadline, record.importance, factor, id};
+  jobs_.ideal[job] = record.ideal;
+  const double* estimates = config_.workload->work(config_.hide_estimates).initial_estimates;
 
   const uint64_t job_key = draw(arrivals_[env.index].seed(), id);
   int32_t num_roots = 0;
@@ -28,8 +44,8 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
     stage.drawn_down_to = num_tasks;
     const uint32_t flags =
         num_parents == 0 ? PackedStage::kRunnable | PackedStage::kSchedulable : 0;
-    stages_.packed[first + index] = {
-        flags | num_tasks, static_cast<float>(config_.workload->initial_estimate(number))};
+    stages_.packed[first + index] = {flags | num_tasks,
+                                     static_cast<float>(estimates[number] * factor)};
     num_roots += num_parents == 0 ? 1 : 0;
   }
   jobs_[job] = {.attached = 0,
@@ -44,7 +60,6 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
                 .first_shown_shape = shape.first_stage,
                 .dag = dag,
                 .id = id,
-                .arrival = env.now,
                 .first_open = first,
                 .parked = false};
   env.active.push_back(job);
@@ -53,6 +68,24 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag) {
   env.num_stages += shape.num_stages;
   env.num_rows += shape.num_stages;
   env.num_edges += config_.workload->dags().num_edges(dag);
+}
+
+// All of this follows from the episode, so saved states leave it out.
+JobRecord Simulator::record_of(const Env& env, int32_t id, TemplateId dag, Time arrival) const {
+  const Terms terms = arrivals_[env.index].terms_of(id, dag, config_);
+  JobRecord job{.arrival = arrival,
+                .completion = kNever,
+                .dag = dag,
+                .importance = terms.importance.value_or(1),
+                .deadline = kNever,
+                .ideal = ideal_duration(*config_.workload, dag, env.num_executors)};
+  if (terms.deadline) {
+    job.deadline = arrival + *terms.deadline;
+  } else if (config_.deadline_factor) {
+    const double allowed = std::min<double>(*config_.deadline_factor * job.ideal, limits::kTime);
+    job.deadline = arrival + std::llround(allowed);
+  }
+  return job;
 }
 
 // A finished job keeps its rows while executors are still in its pools or bound for its stages.
@@ -99,6 +132,11 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
     ++env.num_completed;
     std::vector<JobRecord>& records = histories_[env.index].jobs;
     if (job.id < std::ssize(records)) records[job.id].completion = env.now;
+    if (lists_ended_jobs_) {
+      const Time arrival = jobs_.facts[stages_[stage].job].arrival;
+      ended_jobs_.push_back({env.index, job.id, record_of(env, job.id, job.dag, arrival)});
+      ended_jobs_.back().record.completion = env.now;
+    }
   }
   return unlocked;
 }
@@ -131,7 +169,7 @@ bool Simulator::any_schedulable(const Env& env) const {
   if (env.num_open == 0) return false;
   const JobRow exempt = source_job(env);
   for (const JobRow job : env.active) {
-    if (num_schedulable(job, exempt) > 0) return true;
+    if (num_schedulable(env, job, exempt) > 0) return true;
   }
   return false;
 }
@@ -140,7 +178,7 @@ bool Simulator::any_schedulable(const Env& env) const {
 StageRow Simulator::schedulable_stage(const Env& env, int32_t index) const {
   const JobRow exempt = source_job(env);
   for (const JobRow job : env.active) {
-    const int32_t count = num_schedulable(job, exempt);
+    const int32_t count = num_schedulable(env, job, exempt);
     if (index < count) return open_stage(job, index);
     index -= count;
   }
@@ -152,7 +190,7 @@ StageRow Simulator::other_work(const Env& env, JobRow attached) const {
   if (env.num_open == 0) return kNone;
   if (attached != kNone && jobs_[attached].open > 0) return open_stage(attached, 0);
   for (const JobRow job : env.active) {
-    if (num_schedulable(job, kNone) > 0) return open_stage(job, 0);
+    if (num_schedulable(env, job, kNone) > 0) return open_stage(job, 0);
   }
   return kNone;
 }

@@ -3,6 +3,7 @@
 // same interface for a packed observation.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -22,6 +23,7 @@ class LiveJobs {
         source_(simulator.source_job(env_)) {}
 
   [[nodiscard]] int32_t committable() const { return simulator_.committable(env_); }
+  [[nodiscard]] int32_t num_executors() const { return env_.num_executors; }
   [[nodiscard]] int32_t size() const { return env_.num_active(); }
   // In order of arrival.
   [[nodiscard]] JobView at(int32_t position) const { return view(env_.active[position]); }
@@ -31,20 +33,24 @@ class LiveJobs {
   }
 
   // Visits the jobs in any order. It may leave out some that are schedulable and have no supply,
-  // but not the one of those with the least work left.
-  template <class Visit>
-  void for_each_contender(const Visit& visit) {
-    for (const JobRow job : attended()) visit(view(job));
+  // but not the one of those with the least rank_of(job), which must not change while a job waits.
+  template <class RankOf, class Visit>
+  void for_each_contender(Ranking ranking, const RankOf& rank_of, const Visit& visit) {
+    if (!index_.parks && size() <= kShortQueue) {
+      for (const JobRow job : env_.active) visit(view(job));
+      return;
+    }
+    park_waiting_jobs(ranking, std::cref(rank_of));
+    for (const JobRow job : index_.attended) visit(view(job));
     if (!index_.parked.empty()) visit(view(index_.parked.begin()->row));
   }
 
-  // The sum of weight_of(template) over the jobs, in order. That must depend on nothing but the
-  // template and the exponent.
+  // The sum of weight_of(job) over the jobs, in order. That may change only with the exponent.
   template <class WeightOf>
   double total_weight(double exponent, const WeightOf& weight_of) {
     if (std::exchange(index_.exponent, exponent) != exponent) index_.forget_weights();
     for (const JobRow job : std::span(env_.active).subspan(index_.weights.size())) {
-      index_.weights.push_back(weight_of(simulator_.jobs_[job].dag));
+      index_.weights.push_back(weight_of(view(job)));
     }
     double total = index_.total_weight;
     for (const double weight : std::span(index_.weights).subspan(index_.weights_summed)) {
@@ -55,8 +61,11 @@ class LiveJobs {
   }
 
  private:
-  [[nodiscard]] JobView view(JobRow row) const { return simulator_.view_of(row, source_); }
-  std::span<const JobRow> attended();
+  // Up to this many jobs, looking at all of them is quicker than parking some.
+  static constexpr int32_t kShortQueue = 16;
+
+  [[nodiscard]] JobView view(JobRow row) const { return simulator_.view_of(env_, row, source_); }
+  void park_waiting_jobs(Ranking ranking, const std::function<double(const JobView&)>& rank_of);
 
   Simulator& simulator_;
   Env& env_;

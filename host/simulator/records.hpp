@@ -36,8 +36,7 @@ struct alignas(64) Job {
   StageRow first_shown;
   int32_t first_shown_shape;
   TemplateId dag;
-  int32_t id;  // its number in the episode
-  Time arrival;
+  int32_t id;           // its number in the episode
   StageRow first_open;  // no stage before it is open
   bool parked;          // see JobIndex
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <new>
 #include <utility>
 
@@ -22,6 +21,7 @@ EnvConfig validated(EnvConfig config, int num_envs) {
 Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const EventLoops& loops)
     : config_(validated(std::move(config), num_envs)),
       dags_(config_.workload->dags().view()),
+      shows_facts_(config_.estimate_noise > 0),
       rung_choices_(rung_choices(config_)),
       durations_(config_, rung_choices_.data()),
       envs_(num_envs),
@@ -50,7 +50,7 @@ void Simulator::reset(int index, EpisodeSpec episode) {
 
   Env& env = envs_[index];
   clear(env);
-  for (ExecutorId executor = 0; executor < config_.num_executors; ++executor) {
+  for (ExecutorId executor = 0; executor < env.num_executors; ++executor) {
     enter_pool(env.executors[executor], env.common_pool());
     rest(env, executor);
     env.executors[executor].cold = true;
@@ -60,7 +60,7 @@ void Simulator::reset(int index, EpisodeSpec episode) {
   env.status = Status::kRunning;
 }
 
-// Leaves no job, no event, and no executor in any pool.
+// Leaves no job, no event, and no executor in any pool. The new episode's arrivals must be there.
 void Simulator::clear(Env& env) {
   const auto discard_commitments = [&](PoolRow pool) {
     for (CommitmentRow next = stages_[pool].first_commitment; next != kNone;) {
@@ -86,6 +86,7 @@ void Simulator::clear(Env& env) {
   env = {.index = env.index,
          .executors = env.executors,
          .active = std::move(env.active),  // for their capacity
+         .num_executors = executors_of_episode(config_, arrivals_[env.index].seed()),
          .finished = std::move(env.finished)};
 }
 
@@ -115,26 +116,13 @@ Transition Simulator::give(Env& env, StageRow stage, int32_t num_exec) {
     events_.flush(env.index, env.now);
     accrue(env);
     // A stall must not pay: it costs what one executor would need for the work that is left.
-    if (status == Status::kStalled) charge(env, work_left(env));
+    if (status == Status::kStalled) charge(env, env.now, work_left(env));
   }
   if (status == Status::kRunning && env.now >= arrivals_[env.index].time_limit()) {
     status = Status::kTruncated;
   }
   env.status = status;
   return {0 - charge_.cost, env.now - start, status};
-}
-
-Times Simulator::counted_times(int index) const {
-  const Env& env = envs_[index];
-  const Time limit = arrivals_[index].time_limit();
-  if (env.now > limit) return at_limit_[index];
-  double wait = 0;
-  if (env.status == Status::kStalled) {
-    const Time longest = std::min(limit - env.now, limits::kTime);
-    wait = std::ceil(std::min(work_left(env), static_cast<double>(longest)));
-  }
-  return {env.now + static_cast<Time>(wait), env.job_time + env.num_active() * wait,
-          busy_time(index) + wait};
 }
 
 // The stage that a valid action picks, or kNone if it declines.
@@ -145,7 +133,7 @@ StageRow Simulator::chosen_stage(const Env& env, Action action) const {
   const StageRow stage = action.stage_idx < 0 ? kNone : schedulable_stage(env, action.stage_idx);
   if (stage == kNone) {
     int32_t count = 0;
-    for (const JobRow job : env.active) count += num_schedulable(job, source_job(env));
+    for (const JobRow job : env.active) count += num_schedulable(env, job, source_job(env));
     require_range(action.stage_idx, kDecline, count - 1, "stage_idx");
   }
   require_range(action.num_exec, 1, committable(env), "num_exec");
@@ -187,13 +175,16 @@ void Simulator::end_round(Env& env) {
 Observation* Simulator::observe(int index, std::byte* memory) const {
   const Env& env = envs_[index];
   const int32_t num_jobs = env.num_active();
-  auto* observation = new (memory) Observation{.num_jobs = num_jobs,
-                                               .num_stages = env.num_stages,
-                                               .num_schedulable = 0,
-                                               .committable = committable(env),
-                                               .source_job = num_jobs,
-                                               .action = {kDecline, 0},
-                                               .log_prob = 0};
+  auto* observation =
+      new (memory) Observation{.num_jobs = num_jobs,
+                               .num_stages = env.num_stages,
+                               .num_schedulable = 0,
+                               .committable = committable(env),
+                               .source_job = num_jobs,
+                               .num_executors = env.num_executors,
+                               .facts_bytes = Observation::facts_bytes_for(num_jobs, shows_facts_),
+                               .action = {kDecline, 0},
+                               .log_prob = 0};
   const JobRow exempt = source_job(env);
   PackedStage* out = observation->stages();
   for (int32_t position = 0; position < num_jobs; ++position) {
@@ -201,13 +192,18 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
     const Job& job = jobs_[row];
     observation->jobs()[position] = {job.first_shown_shape, job.supply};
     observation->source_job = row == exempt ? position : observation->source_job;
-    const int32_t schedulable = num_schedulable(row, exempt);
+    const int32_t schedulable = num_schedulable(env, row, exempt);
     observation->num_schedulable += schedulable;
 
     const std::span stages(out, job.pool - job.first_shown);
     out = std::copy_n(&stages_.packed[job.first_shown], stages.size(), out);
     if (schedulable == job.open) continue;
     for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
+  }
+  if (shows_facts_) {
+    observation->moment() = {env.now};
+    std::ranges::transform(env.active, observation->facts(),
+                           [&](JobRow row) { return jobs_.facts[row]; });
   }
   return observation;
 }

@@ -1,8 +1,8 @@
 // A batch of Spark cluster environments. docs/simulator.md defines the words used here.
 //
-// The methods are in simulator.cpp (episodes, steps and observations), events.cpp, moves.cpp (what
-// executors do), jobs.cpp (which stages are schedulable), live_jobs.cpp, prefetch.cpp and
-// snapshot.cpp.
+// The methods are in simulator.cpp (episodes, steps and observations), events.cpp, costs.cpp,
+// moves.cpp (what executors do), jobs.cpp (which stages are schedulable), live_jobs.cpp,
+// prefetch.cpp and snapshot.cpp.
 #pragma once
 
 #include <memory>
@@ -23,11 +23,12 @@ struct Transition {
   Status status;
 };
 
-// An episode's clock, and the ms that its jobs and its busy executors have added up to by then.
+// An episode's clock, and what its jobs, its busy executors and its cost have added up to by then.
 struct Times {
   Time elapsed = 0;
   double job_time = 0;
   double busy_time = 0;
+  double cost = 0;
 };
 
 // One thread at a time may use a Simulator. A large batch is spread over many of them.
@@ -45,8 +46,13 @@ class Simulator {
   Transition step(int index, Pick pick);
 
   [[nodiscard]] size_t observation_bytes(int index) const {
-    return Observation::bytes_for(envs_[index].num_active(), envs_[index].num_stages);
+    const Env& env = envs_[index];
+    return Observation::bytes_for(env.num_active(), env.num_stages) +
+           Observation::facts_bytes_for(env.num_active(), shows_facts_);
   }
+  // From now on, observations have facts.
+  void show_facts() { shows_facts_ = true; }
+  [[nodiscard]] bool shows_facts() const { return shows_facts_; }
   // `memory` holds observation_bytes(index), aligned for an Observation.
   Observation* observe(int index, std::byte* memory) const;
 
@@ -82,15 +88,21 @@ class Simulator {
     const Env& env = envs_[index];
     return env.busy_balance + env.num_busy * static_cast<double>(env.now);
   }
-  // Those times as a comparison counts them: see Totals.
+  // By the objective: minus the sum of the undiscounted rewards so far.
+  [[nodiscard]] double cost(int index) const;
+  // Those as a comparison counts them: see Totals.
   [[nodiscard]] Times counted_times(int index) const;
+  [[nodiscard]] int32_t num_executors(int index) const { return envs_[index].num_executors; }
   [[nodiscard]] int32_t num_rows(int index) const { return envs_[index].num_rows; }
   [[nodiscard]] int32_t num_edges(int index) const { return envs_[index].num_edges; }
-  [[nodiscard]] JobFacts job_facts(int index, int32_t position) const {
-    const Job& job = jobs_[envs_[index].active[position]];
-    return {job.id, job.arrival};
-  }
   [[nodiscard]] const History& history(int index) const { return histories_[index]; }
+
+  // From the first call on, it lists the jobs that end, until the next call.
+  void restart_ended_jobs() {
+    lists_ended_jobs_ = true;
+    ended_jobs_.clear();
+  }
+  [[nodiscard]] const std::vector<EndedJob>& ended_jobs() const { return ended_jobs_; }
 
   // An environment that is loaded goes on exactly as the saved one would have.
   void save(int index, StateWriter& out) const;
@@ -106,8 +118,7 @@ class Simulator {
   void clear(Env& env);
 
   // live_jobs.cpp
-  JobView view_of(JobRow row, JobRow exempt);
-  JobIndex::Parked parked_entry(JobRow job);
+  JobView view_of(const Env& env, JobRow row, JobRow exempt);
   void unpark(const Env& env, JobRow job);
 
   // prefetch.cpp
@@ -117,6 +128,7 @@ class Simulator {
   // snapshot.cpp
   void save_cluster(const Env& env, StateWriter& out) const;
   void load_cluster(Env& env, StateReader& in);
+  void load_history(const Env& env, StateReader& in);
   void load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools);
   void load_executors(Env& env, StateReader& in, const std::vector<PoolRow>& pools);
 
@@ -126,9 +138,16 @@ class Simulator {
   void on_executor_arrival(Env& env, ExecutorId executor);
   void on_task_end(Env& env, ExecutorId executor);
   void mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage);
-  void note_times_at(const Env& env, Time limit);
+
+  // costs.cpp
   void accrue(Env& env);
-  void charge(const Env& env, double milliseconds);
+  void charge(const Env& env, Time from, double milliseconds);
+  void note_times_at(const Env& env, Time limit);
+  [[nodiscard]] double cost_over(const Env& env, Time from, double milliseconds,
+                                 double beta = 0) const;
+  [[nodiscard]] double accrued_cost(const Env& env) const {
+    return config_.objective == Objective::kDuration ? env.job_time : env.cost;
+  }
 
   // moves.cpp
   void commit(Env& env, PoolRow from, StageRow to, int32_t count);
@@ -144,7 +163,8 @@ class Simulator {
   void rest(Env& env, ExecutorId executor);
 
   // jobs.cpp
-  void add_job(Env& env, int32_t id, TemplateId dag);
+  void add_job(Env& env, int32_t id, TemplateId dag, Time arrival);
+  [[nodiscard]] JobRecord record_of(const Env& env, int32_t id, TemplateId dag, Time arrival) const;
   void recycle_finished_jobs(Env& env);
   void recycle_job(JobRow job);
   bool finish_stage(Env& env, StageRow stage);
@@ -168,8 +188,8 @@ class Simulator {
   [[nodiscard]] int32_t demand(StageRow stage) const {
     return remaining(stage) - stages_[stage].inbound;
   }
-  [[nodiscard]] int32_t num_schedulable(JobRow job, JobRow exempt) const {
-    return job == exempt || jobs_[job].supply < config_.num_executors ? jobs_[job].open : 0;
+  [[nodiscard]] int32_t num_schedulable(const Env& env, JobRow job, JobRow exempt) const {
+    return job == exempt || jobs_[job].supply < env.num_executors ? jobs_[job].open : 0;
   }
   // For an executor that starts on a stage, is sent off, or ends its last task there.
   void note_activity(Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
@@ -190,6 +210,7 @@ class Simulator {
 
   EnvConfig config_;
   DagView dags_;
+  bool shows_facts_;
   std::vector<RungChoice> rung_choices_;
   DurationSampler durations_;
   std::vector<Env> envs_;
@@ -202,6 +223,8 @@ class Simulator {
   CommitmentTable commitments_;
   Recording recording_;
   std::vector<History> histories_;
+  bool lists_ended_jobs_ = false;
+  std::vector<EndedJob> ended_jobs_;
   std::unique_ptr<std::pmr::unsynchronized_pool_resource> index_nodes_;
   std::vector<JobIndex> indices_;  // [env]
 

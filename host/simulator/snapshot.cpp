@@ -16,30 +16,42 @@ void save_history(const History& history, StateWriter& out) {
   for (const Mark& at : history.marks) out.write(at.time, at.executor, at.activity, at.job);
 }
 
-void load_history(History& history, StateReader& in) {
-  history.jobs.resize(in.count());
-  for (JobRecord& job : history.jobs) in.read(job.arrival, job.completion, job.dag);
-  history.marks.resize(in.count());
-  for (Mark& at : history.marks) in.read(at.time, at.executor, at.activity, at.job);
-}
-
 }  // namespace
 
 void Simulator::save(int index, StateWriter& out) const {
   out.section("arrivals", [&] { arrivals_[index].save(out); });
   out.section("cluster", [&] { save_cluster(envs_[index], out); });
+  if (config_.objective != Objective::kDuration) {
+    out.section("cost", [&] { out.write(envs_[index].cost); });
+  }
   if (recording_ != Recording::kNothing) {
     out.section("history", [&] { save_history(histories_[index], out); });
   }
 }
 
 void Simulator::load(int index, StateReader& in) {
-  clear(envs_[index]);
-  in.section("arrivals", [&] { arrivals_[index].load(in, *config_.workload); });
-  in.section("cluster", [&] { load_cluster(envs_[index], in); });
+  Env& env = envs_[index];
+  in.section("arrivals", [&] { arrivals_[index].load(in, config_); });
+  clear(env);
+  in.section("cluster", [&] { load_cluster(env, in); });
+  if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
   if (in.has("history") || !in.is_tagged()) {
-    in.section("history", [&] { load_history(histories_[index], in); });
+    in.section("history", [&] { load_history(env, in); });
   }
+}
+
+void Simulator::load_history(const Env& env, StateReader& in) {
+  History& history = histories_[env.index];
+  history.jobs.resize(in.count());
+  int32_t id = 0;
+  for (JobRecord& job : history.jobs) {
+    const auto arrival = in.next<Time>();
+    const auto completion = in.next<Time>();
+    job = record_of(env, id++, in.between(0, config_.workload->num_templates() - 1), arrival);
+    job.completion = completion;
+  }
+  history.marks.resize(in.count());
+  for (Mark& at : history.marks) in.read(at.time, at.executor, at.activity, at.job);
 }
 
 void Simulator::save_cluster(const Env& env, StateWriter& out) const {
@@ -48,7 +60,7 @@ void Simulator::save_cluster(const Env& env, StateWriter& out) const {
   std::vector<PoolRow> pools{env.common_pool()};
   out.write(env.now, jobs.size());
   for (const JobRow job : jobs) {
-    out.write(jobs_[job].id, jobs_[job].dag, jobs_[job].arrival);
+    out.write(jobs_[job].id, jobs_[job].dag, jobs_.facts[job].arrival);
     for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
       out.write(remaining(stage), stages_.packed[stage].latest);
       pools.push_back(stage);
@@ -113,9 +125,9 @@ void Simulator::load_cluster(Env& env, StateReader& in) {
 void Simulator::load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools) {
   for (int32_t left = in.count(); left > 0; --left) {
     const int32_t id = in.between(0, limits::kJobsInEpisode);
-    add_job(env, id, in.between(0, config_.workload->num_templates() - 1));
+    const TemplateId dag = in.between(0, config_.workload->num_templates() - 1);
+    add_job(env, id, dag, in.next<Time>());
     const JobRow job = env.active.back();
-    in.read(jobs_[job].arrival);
     for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
       PackedStage& packed = stages_.packed[stage];
       packed.bits -= packed.remaining() - in.between(0, packed.remaining());
@@ -131,7 +143,7 @@ void Simulator::load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools
 }
 
 void Simulator::load_executors(Env& env, StateReader& in, const std::vector<PoolRow>& pools) {
-  const int32_t last_executor = config_.num_executors - 1;
+  const int32_t last_executor = env.num_executors - 1;
   const int64_t last_pool = std::ssize(pools) - 1;
   std::vector<bool> placed(config_.num_executors);
   const auto place = [&](ExecutorId id) -> Executor& {

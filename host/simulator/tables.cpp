@@ -27,6 +27,9 @@ JobRow JobTable::acquire() {
   if (free_.empty()) {
     const JobRow job = append(1);
     free_.reserve(rows().capacity());
+    facts.resize(rows().capacity());
+    ideal.resize(rows().capacity());
+    parked_rank.resize(rows().capacity());
     return job;
   }
   const JobRow job = free_.back();

@@ -38,8 +38,10 @@ struct alignas(64) Env {
   int32_t num_edges = 0;          // between those
   int32_t num_completed = 0;
   int32_t num_busy = 0;
+  int32_t num_executors = 0;     // in this episode
   double busy_balance = 0;       // the times at which executors fell idle, less those of starting
   double job_time = 0;           // ms that jobs have spent in the system, summed
+  double cost = 0;               // so far, if the objective is not the duration
   std::vector<JobRow> finished;  // until nothing refers to them any more
 };
 
@@ -63,6 +65,11 @@ class JobTable : public Table<Job> {
  public:
   JobRow acquire();
   void release(JobRow job) { free_.push_back(job); }
+
+  // Columns that the standard setting does not read.
+  std::vector<JobFacts> facts;
+  std::vector<double> ideal;        // see JobRecord
+  std::vector<double> parked_rank;  // see JobIndex
 
  private:
   std::vector<JobRow> free_;

@@ -22,4 +22,10 @@ double exponential(uint64_t bits) {
   return -(2 * s * series + exponent * std::numbers::ln2);
 }
 
+// By the method of Box and Muller.
+double normal(uint64_t bits) {
+  const double angle = 2 * std::numbers::pi * uniform_float(low_half(mix(bits)));
+  return std::sqrt(2 * exponential(bits)) * std::cos(angle);
+}
+
 }  // namespace dagpool

@@ -32,6 +32,10 @@ enum class Use : uint8_t {
   kTraining,
   kValidation,
   kTuning,
+  kClusterSize,
+  kLoad,
+  kEstimates,
+  kTeacher,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {
@@ -58,6 +62,9 @@ DAGPOOL_SHARED constexpr float uniform_float(uint32_t bits) {
 
 // Exponential with mean 1, the same to the last bit on every platform.
 double exponential(uint64_t bits);
+
+// Normal with mean 0 and variance 1. Its last bits may differ between C libraries.
+double normal(uint64_t bits);
 
 // The next draws of one stream, for code that runs in sequence.
 class RandomStream {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "host/support/errors.hpp"
@@ -40,6 +41,19 @@ void check_ladder(const std::vector<int32_t>& ladder) {
   }
 }
 
+template <class... Where>
+void check_terms(const Terms& terms, const Where&... where) {
+  require_range(terms.importance.value_or(1), 0, kMostImportance, where..., ": the importance");
+  require_range(terms.deadline.value_or(0), 0, limits::kTime, where..., ": the deadline");
+}
+
+// A workload without terms keeps the hash that saved files hold.
+uint64_t with_terms(uint64_t hash, const Terms& terms, size_t position) {
+  if (!terms.any()) return hash;
+  hash = draw(draw(hash, position), std::bit_cast<uint64_t>(terms.importance.value_or(-1)));
+  return draw(hash, terms.deadline.value_or(kNever));
+}
+
 }  // namespace
 
 Parents parents_of(const std::vector<StageSpec>& stages) {
@@ -63,12 +77,18 @@ TemplateId Workload::draw_template(uint32_t bits) const {
                                  draw_bounds_.begin());
 }
 
+bool Workload::has_terms() const {
+  return std::ranges::any_of(terms_, &Terms::any) ||
+         std::ranges::any_of(recorded_, &Terms::any, &Arrival::terms);
+}
+
 void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
   require_range(std::ssize(arrivals), 1, limits::kJobsInEpisode, "the number of arrivals");
   if (arrivals[0].time != 0) reject("arrivals[0] must be at time 0, not ", arrivals[0].time);
   Time previous = 0;
   for (size_t index = 0; index < arrivals.size(); ++index) {
-    const Arrival arrival = arrivals[index];
+    const Arrival& arrival = arrivals[index];
+    check_terms(arrival.terms, "arrivals[", index, "]");
     require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
     require_range(arrival.dag, 0, num_templates() - 1, "the template of arrivals[", index, "]");
     previous = arrival.time;
@@ -78,7 +98,7 @@ void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
 uint64_t Workload::fingerprint() const {
   uint64_t hash = 0;
   for (size_t stage = 0; stage < num_tasks_.size(); ++stage) {
-    hash = draw(draw(hash, num_tasks_[stage]), std::bit_cast<uint64_t>(initial_estimates_[stage]));
+    hash = draw(draw(hash, num_tasks_[stage]), std::bit_cast<uint64_t>(estimates_.tasks[stage]));
     const StageShape shape = dags_.stages()[stage];
     for (int32_t link = shape.parents; link < shape.end; ++link)
       hash = draw(hash, dags_.links()[link]);
@@ -94,7 +114,10 @@ uint64_t Workload::fingerprint() const {
     }
   }
   for (const uint64_t bound : draw_bounds_) hash = draw(hash, bound);
-  for (const Arrival arrival : recorded_) hash = draw(draw(hash, arrival.time), arrival.dag);
+  for (const Arrival& arrival : recorded_) {
+    hash = with_terms(draw(draw(hash, arrival.time), arrival.dag), arrival.terms, 0);
+  }
+  for (size_t dag = 0; dag < terms_.size(); ++dag) hash = with_terms(hash, terms_[dag], dag);
   return hash;
 }
 
@@ -112,10 +135,12 @@ WorkloadBuilder::WorkloadBuilder(std::string name, LevelRule level_rule,
 void WorkloadBuilder::add(const TemplateSpec& job) {
   const std::string where = workload_.name_ + ", job " + job.name;
   require_range(job.weight, 0, 1e18, where, ": the weight");
+  check_terms(job.terms, where);
   weights_.push_back(job.weight);
+  workload_.terms_.push_back(job.terms);
   workload_.dags_.add(parents_of(job.stages), where);
   workload_.template_names_.push_back(job.name);
-  workload_.total_work_.push_back(0);
+  workload_.estimates_.jobs.push_back(0);
   for (size_t index = 0; index < job.stages.size(); ++index) {
     add_stage(job.stages[index], where, index);
   }
@@ -126,8 +151,8 @@ void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, 
                 ": the number of tasks");
   const double estimate = stage.estimate.value_or(mean_duration(stage, job, index));
   workload_.num_tasks_.push_back(stage.num_tasks);
-  workload_.initial_estimates_.push_back(estimate);
-  workload_.total_work_.back() += stage.num_tasks * estimate;
+  workload_.estimates_.tasks.push_back(estimate);
+  workload_.estimates_.jobs.back() += stage.num_tasks * estimate;
 
   std::vector<int32_t>& ladder = workload_.ladder_;
   if (ladder_grows_ && stage.levels.size() > 1) {  // a single level serves at all rungs
@@ -178,15 +203,17 @@ Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
   check_ladder(workload_.ladder_);
   fill_rungs();
   weigh();
-  workload_.work_below_ = workload_.dags_.heaviest_paths_below([&](int32_t stage) {
-    return workload_.num_tasks_[stage] * workload_.initial_estimates_[stage];
-  });
+  estimate_blindly();
+  measure_paths();
   workload_.longest_duration_ = std::ranges::max(workload_.durations_);
   if (workload_.longest_duration_ <= UINT16_MAX) {
     const std::vector<Duration> wide = std::exchange(workload_.durations_, {});
     workload_.narrow_durations_.assign(wide.begin(), wide.end());
   }
   if (!recorded.empty()) workload_.check_arrivals(recorded);
+  const auto has_deadline = [](const Terms& terms) { return terms.deadline.has_value(); };
+  workload_.has_deadlines_ = std::ranges::any_of(workload_.terms_, has_deadline) ||
+                             std::ranges::any_of(recorded, has_deadline, &Arrival::terms);
   workload_.recorded_ = std::move(recorded);
   return std::move(workload_);
 }
@@ -211,7 +238,7 @@ void WorkloadBuilder::weigh() {
   double total = 0;
   for (size_t job = 0; job < weights_.size(); ++job) {
     total += weights_[job];
-    workload_.mean_work_ += weights_[job] * workload_.total_work_[job];
+    workload_.mean_work_ += weights_[job] * workload_.estimates_.jobs[job];
   }
   if (total == 0) reject(workload_.name_, ": all of its jobs have the weight 0");
   workload_.mean_work_ /= total;
@@ -222,6 +249,33 @@ void WorkloadBuilder::weigh() {
     workload_.shares_.push_back(weight / total);
     running += weight;
     if (!equal) workload_.draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
+  }
+}
+
+void WorkloadBuilder::estimate_blindly() {
+  Workload::Estimates& blind = workload_.blind_estimates_;
+  double mean_tasks = 0;
+  for (const DagShape dag : workload_.dags_.dags()) {
+    const auto first = workload_.num_tasks_.begin() + dag.first_stage;
+    blind.jobs.push_back(std::accumulate(first, first + dag.num_stages, 0.0));
+    mean_tasks += workload_.shares_[dag.dag] * blind.jobs.back();
+  }
+  blind.tasks.assign(num_stages(), workload_.mean_work_ / mean_tasks);
+  for (double& work : blind.jobs) work *= blind.tasks.front();
+}
+
+void WorkloadBuilder::measure_paths() {
+  for (Workload::Estimates* own : {&workload_.estimates_, &workload_.blind_estimates_}) {
+    own->below = workload_.dags_.heaviest_paths_below(
+        [&](int32_t stage) { return workload_.num_tasks_[stage] * own->tasks[stage]; });
+  }
+  const std::vector<double>& tasks = workload_.estimates_.tasks;
+  const auto below = workload_.dags_.heaviest_paths_below([&](int32_t at) { return tasks[at]; });
+  for (const DagShape dag : workload_.dags_.dags()) {
+    double& longest = workload_.longest_paths_.emplace_back(0);
+    for (int32_t stage = dag.first_stage; stage < dag.first_stage + dag.num_stages; ++stage) {
+      longest = std::max(longest, tasks[stage] + below[stage]);
+    }
   }
 }
 

@@ -26,15 +26,27 @@ struct StageSpec {
 
 Parents parents_of(const std::vector<StageSpec>& stages);
 
+inline constexpr double kMostImportance = 1e9;
+
+// What a job's owner asks for. An arrival's terms come before its template's.
+struct Terms {
+  std::optional<double> importance = std::nullopt;  // else 1
+  std::optional<Time> deadline = std::nullopt;      // ms after its arrival
+
+  [[nodiscard]] bool any() const { return importance || deadline; }
+};
+
 struct TemplateSpec {
   std::string name;
   std::vector<StageSpec> stages;
   double weight = 1;  // how often it is drawn, against the others
+  Terms terms = {};
 };
 
 struct Arrival {
   Time time;
   TemplateId dag;
+  Terms terms = {};
 };
 
 // Which of a stage's levels a task takes its duration from. docs/simulator.md has Decima's rule.
@@ -95,17 +107,25 @@ class Workload {
   // Throws unless they could be an episode's.
   void check_arrivals(const std::vector<Arrival>& arrivals) const;
 
+  [[nodiscard]] const Terms& terms(TemplateId dag) const { return terms_[dag]; }
+  // Whether any template or recorded arrival has some.
+  [[nodiscard]] bool has_terms() const;
+  [[nodiscard]] bool has_deadlines() const { return has_deadlines_; }
+  // The ms from a job's start to its end, with an executor for every task.
+  [[nodiscard]] double longest_path(TemplateId dag) const { return longest_paths_[dag]; }
+
   [[nodiscard]] int32_t num_tasks(int32_t stage) const { return num_tasks_[stage]; }
-  [[nodiscard]] double initial_estimate(int32_t stage) const { return initial_estimates_[stage]; }
+  [[nodiscard]] double initial_estimate(int32_t stage) const { return estimates_.tasks[stage]; }
   // [stage, rung of the ladder]
   [[nodiscard]] const RungLists* lists() const { return lists_.data(); }
   [[nodiscard]] Duration longest_duration() const { return longest_duration_; }
   [[nodiscard]] DurationView durations() const {
     return {narrow_durations_.empty() ? nullptr : narrow_durations_.data(), durations_.data()};
   }
-  [[nodiscard]] WorkView work() const {
-    return {initial_estimates_.data(), total_work_.data(), dags_.leaves_first().data(),
-            work_below_.data()};
+  // If `hidden`, it goes by the mean task of the whole workload instead of each stage's own.
+  [[nodiscard]] WorkView work(bool hidden = false) const {
+    const Estimates& own = hidden ? blind_estimates_ : estimates_;
+    return {own.tasks.data(), own.jobs.data(), dags_.leaves_first().data(), own.below.data()};
   }
   // A hash by which a saved environment knows its workload again.
   [[nodiscard]] uint64_t fingerprint() const;
@@ -114,14 +134,23 @@ class Workload {
   friend class WorkloadBuilder;
   Workload() = default;
 
+  // The arrays of a WorkView.
+  struct Estimates {
+    std::vector<double> tasks;  // [stage]
+    std::vector<double> below;  // [stage]
+    std::vector<double> jobs;   // [template]
+  };
+
   std::string name_;
   std::vector<int32_t> ladder_;
   std::vector<std::string> template_names_;
   DagTable dags_;
   std::vector<int32_t> num_tasks_;
-  std::vector<double> initial_estimates_;
-  std::vector<double> work_below_;
-  std::vector<double> total_work_;   // [template]
+  Estimates estimates_;
+  Estimates blind_estimates_;
+  std::vector<double> longest_paths_;  // [template]
+  std::vector<Terms> terms_;           // [template]
+  bool has_deadlines_ = false;
   std::vector<RungLists> lists_;     // [stage, rung]
   std::vector<Duration> durations_;  // one of these two is empty
   std::vector<uint16_t> narrow_durations_;
@@ -158,6 +187,8 @@ class WorkloadBuilder {
   void add_level(int32_t executors, const Measurement& measured);
   void fill_rungs();
   void weigh();
+  void estimate_blindly();
+  void measure_paths();
 
   Workload workload_;
   bool ladder_grows_;

@@ -15,7 +15,8 @@ using namespace std::string_view_literals;
 
 // The required keys come first.
 constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv};
-constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv};
+constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv, "importance"sv, "deadline_ms"sv};
+constexpr std::array kTermKeys{"importance"sv, "deadline_ms"sv};
 constexpr std::array kStageKeys{"tasks"sv, "duration_ms"sv, "name"sv, "parents"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
 constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv};
@@ -80,6 +81,13 @@ void check_for_cycle(const std::vector<StageSpec>& stages, const Names& names) {
   reject("stage ", names[cycle.front()], ": depends on itself, by the cycle ", path);
 }
 
+Terms read_terms(Field importance, Field deadline) {
+  Terms terms;
+  if (importance) terms.importance = as_number(*importance, "importance", 0, kMostImportance);
+  if (deadline) terms.deadline = as_milliseconds(*deadline, "deadline_ms", limits::kTime);
+  return terms;
+}
+
 // Turns the entries of `templates` into specs, one at a time.
 class JobReader {
  public:
@@ -91,7 +99,9 @@ class JobReader {
     TemplateSpec job{.name = name_of(given, names_.size(), "job"), .stages = {}};
     if (!names_.add(job.name)) reject("two jobs are called ", job.name);
     const std::string what = "job " + job.name;
-    const auto [stages, name, weight] = fields_of(given, what, kJobKeys, 1);
+    const auto fields = fields_of(given, what, kJobKeys, 1);
+    const auto& [stages, name, weight, importance, deadline] = fields;
+    job.terms = within([&] { return read_terms(fields[3], fields[4]); }, what, ": ");
     const JsonValue listed = as_list(*stages, what + ": stages", 1, limits::kStagesInJob);
     if (weight) job.weight = as_number(*weight, what + ": weight", 0, 1e18);
     job.stages = within([&] { return read_stages(listed); }, what, ", ");
@@ -196,9 +206,14 @@ std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
   if (!given) return arrivals;
   for (const JsonValue pair : as_list(*given, "arrivals", 0, limits::kJobsInEpisode)) {
     const auto read = [&] {
-      JsonValue item = as_list(pair, "a [time, template]", 2, 2).begin();
+      JsonValue item = as_list(pair, "a [time, template]", 2, 3).begin();
       const Time time = as_milliseconds(item, "its time", limits::kTime);
-      return Arrival{time, templates.find(++item)};
+      Arrival arrival{time, templates.find(++item)};
+      if (pair.size() == 3) {
+        const auto [importance, deadline] = fields_of(++item, "its third entry", kTermKeys, 0);
+        arrival.terms = read_terms(importance, deadline);
+      }
+      return arrival;
     };
     arrivals.push_back(within(read, "arrivals[", arrivals.size(), "]: "));
   }

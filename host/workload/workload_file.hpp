@@ -10,7 +10,8 @@
 
 namespace dagpool {
 
-inline constexpr int kWorkloadFormat = 1;
+// Format 2 adds importances and deadlines.
+inline constexpr int kWorkloadFormat = 2;
 // A workload from a file runs at this load and without delays, unless it or its user says
 // otherwise.
 inline constexpr double kLoadOfFiles = 0.8;

@@ -1,5 +1,6 @@
 """What training does about a GPU that fails, or has little memory. The driver is a mock."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from dagpool._settings.table import Settings
 from dagpool._training import devices
 from dagpool._training.ranks import Ranks
 from dagpool._training.session import Session
-from dagpool._training.sizing import MemoryBudget, RolloutSize, check_size, with_device_defaults
+from dagpool._training.sizing import MemoryBudget, RolloutSize, check_size, iteration_size
 
 ERROR = "unknown error (cudaErrorUnknown; driver for CUDA 12.4, runtime 13.0)"
 
@@ -53,7 +54,7 @@ def test_working_memory_counts_against_the_gpus():
 
     def sequences(working):
         room = MemoryBudget(host=1 << 40, gpu=2 << 30, gpu_working=working, store_on_gpu=True)
-        return with_device_defaults(trainer, sizes, room, 1)
+        return dataclasses.replace(trainer, **iteration_size(trainer, sizes, room, 1))
 
     assert sequences(1 << 30).num_sequences == sequences(0).num_sequences // 2
     crowded = MemoryBudget(1 << 40, 2 << 30, 3 << 29, True)

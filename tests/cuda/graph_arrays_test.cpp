@@ -25,7 +25,8 @@ class BothArrays {
     const int64_t jobs = padding ? size.envs * padding->max_jobs : size.jobs;
     const int64_t rows = padding ? size.envs * padding->max_rows : size.rows;
     const int64_t edges = padding ? size.envs * padding->max_edges : size.edges;
-    add("x", &GraphArrays::x, rows * kNodeFeatures);
+    add("x", &GraphArrays::x,
+        rows * (batch.options().extended ? kExtendedFeatures : kNodeFeatures));
     add("edge_index", &GraphArrays::edge_index, 2 * edges);
     add("job_ptr", &GraphArrays::job_ptr, jobs + (padding ? size.envs : 1));
     add("stage_mask", &GraphArrays::stage_mask, rows);
@@ -45,6 +46,15 @@ class BothArrays {
     add("job_arrival", &GraphArrays::job_arrival, jobs);
     add("job_work", &GraphArrays::job_work, jobs);
     add("stage_estimate", &GraphArrays::stage_estimate, rows);
+    if (!batch.options().extended) return;
+    add("time", &GraphArrays::time, size.envs);
+    add("num_executors", &GraphArrays::num_executors, size.envs);
+    add("job_age", &GraphArrays::job_age, jobs);
+    add("job_importance", &GraphArrays::job_importance, jobs);
+    add("job_deadline", &GraphArrays::job_deadline, jobs);
+    add("stage_remaining", &GraphArrays::stage_remaining, rows);
+    add("stage_latest", &GraphArrays::stage_latest, rows);
+    add("stage_height", &GraphArrays::stage_height, rows);
   }
 
   void expect_equal(cuda::Stream& stream) {
@@ -53,7 +63,17 @@ class BothArrays {
       stream.download(pair.got.data(), pair.device.data(), pair.got.size());
     }
     stream.synchronize();
-    for (const Pair& pair : pairs_) EXPECT_TRUE(pair.got == pair.host) << pair.name;
+    for (const Pair& pair : pairs_) {
+      if (!host.extended() || pair.host.data() != reinterpret_cast<std::byte*>(host.x)) {
+        EXPECT_TRUE(pair.got == pair.host) << pair.name;
+        continue;
+      }
+      // A GPU fuses the multiplications and additions of the extended features.
+      const auto* got = reinterpret_cast<const float*>(pair.got.data());
+      for (size_t at = 0; at < pair.got.size() / sizeof(float); ++at) {
+        ASSERT_NEAR(got[at], host.x[at], 1e-5) << "x, at " << at;
+      }
+    }
   }
 
   GraphArrays host;
@@ -146,12 +166,17 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
                            .job_arrival_rate = 2e-4,
                            .job_arrival_cap = is_crowded ? 80 : 4,
                            .num_initial_jobs = is_crowded ? 70 : 1,
-                           .mean_time_limit = 1e5};
+                           .mean_time_limit = 1e5,
+                           .min_executors = seed < 6 ? std::nullopt : std::optional(1),
+                           .deadline_factor = 2,
+                           .estimate_noise = seed % 4 == 0 ? 0.5 : 0,
+                           .hide_estimates = seed % 4 == 1};
     EnvBatchOptions options{.part_sizes = {2, 5},
                             .autoreset = Autoreset::kSameStep,
                             .allow_decline = seed % 4 == 1,
                             .clip = true,
-                            .job_info = seed % 3 != 1};
+                            .job_info = seed % 3 != 1,
+                            .extended = seed % 3 == 2};
     if (seed % 2 == 1) {
       options.padding = Padding::for_workload(*config.workload, is_crowded ? 80 : 3,
                                               (4 + 3 * seed) * (is_crowded ? 80 : 1));

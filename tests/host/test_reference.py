@@ -61,7 +61,7 @@ def test_episode_follows_the_rules(seed):
     env = engine.native
     env.reset([True], [seed + 1], None, None)  # leaves commitments and events for the next to clear
     env.step_one(0, 1)
-    env.reset([True], [seed], None, arrivals)
+    env.reset([True], [seed], None, [(*each, None, None) for each in arrivals])
 
     done = False
     while not done:

@@ -12,7 +12,7 @@ using namespace py::literals;
 
 // The seed, the arrivals, and each step's stage_idx, num_exec and old log-probability.
 using Episode =
-    std::tuple<uint64_t, ArrivalPairs, std::vector<std::tuple<int32_t, int32_t, float>>>;
+    std::tuple<uint64_t, GivenArrivals, std::vector<std::tuple<int32_t, int32_t, float>>>;
 
 void play(const Episode& episode, Simulator& simulator, Learner& learner, Experience& experience,
           py::list& scores) {

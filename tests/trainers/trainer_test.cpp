@@ -189,6 +189,10 @@ class ScriptedLearner final : public Learner {
   Network& network() override { return real_->network(); }
   std::unique_ptr<Learner> sibling(size_t budget) override { return real_->sibling(budget); }
   void collect(Rollouts& rollouts, int64_t steps) override { real_->collect(rollouts, steps); }
+  void collect_and_revise(Rollouts& rollouts, Experience& experience,
+                          const std::function<void()>& revise) override {
+    real_->collect_and_revise(rollouts, experience, revise);
+  }
   void play(Rollouts& rollouts, int64_t steps) override { real_->play(rollouts, steps); }
   const Observation* store(const Observation& observation) override {
     return real_->store(observation);

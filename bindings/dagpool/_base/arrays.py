@@ -30,9 +30,11 @@ def to_numpy(values: Any) -> Array:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
-def to_device(arrays: Mapping[str, Array], device: str) -> dict[str, Any]:
+def to_device(arrays: Mapping[str, Array], device: Any) -> dict[str, Any]:
     import torch  # Only those who ask for tensors need torch.
 
+    if str(device) == "cpu":
+        return {key: torch.from_numpy(array) for key, array in arrays.items()}
     return {key: torch.from_numpy(array).to(device) for key, array in arrays.items()}
 
 

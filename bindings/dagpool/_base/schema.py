@@ -132,6 +132,8 @@ def _update(group: T, values: object, prefix: str, root: object) -> T:
         if name not in rows:
             raise ValueError(f"there is no setting {prefix}{given}: {_hint(prefix, name, root)}")
         if row := rows[name]:
+            if isinstance(before := getattr(group, name), Mapping) and isinstance(value, Mapping):
+                value = {**before, **value}
             changes[name] = row.parser(value, prefix + name)
         else:
             changes[name] = _update(getattr(group, name), value, f"{prefix}{name}.", root)

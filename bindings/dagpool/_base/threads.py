@@ -9,15 +9,15 @@ from dagpool._base.parsers import integer
 
 
 @contextlib.contextmanager
-def single_threaded_torch(needed: bool = True) -> Iterator[None]:
-    """Keeps libtorch to one thread within the block, because our threads share the work out."""
-    if not needed:
+def torch_threads(count: int | None) -> Iterator[None]:
+    """Gives torch so many threads within the block. With None, torch is not even imported."""
+    if count is None:
         yield
         return
     import torch
 
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:

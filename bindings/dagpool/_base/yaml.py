@@ -68,11 +68,13 @@ class _TypedLoader(_TextLoader):
 
     def construct_scalar(self, node: Any) -> Any:
         text: str = node.value
-        if node.style:  # The value was in quotes.
-            return text
-        if _NUMBER.fullmatch(text):
-            return int(text) if _WHOLE.fullmatch(text) else float(text)
-        return _WORDS.get(text.lower(), text)
+        return text if node.style else _typed_text(text)  # One with a style was in quotes.
+
+
+def _typed_text(text: str) -> Any:
+    if _NUMBER.fullmatch(text):
+        return int(text) if _WHOLE.fullmatch(text) else float(text)
+    return _WORDS.get(text.lower(), text)
 
 
 def parse_yaml(source: str | bytes, *, typed: bool = False) -> Any:
@@ -101,3 +103,12 @@ def read_yaml(path: Path, *, typed: bool = False) -> Any:
     if parsers.is_nothing(values):
         raise ValueError("holds no settings")
     return values
+
+
+def with_types(value: Any) -> Any:
+    """Turns text that spells a number, a truth value or null into that, at any depth."""
+    if isinstance(value, list):
+        return [with_types(each) for each in value]
+    if isinstance(value, dict):
+        return {key: with_types(each) for key, each in value.items()}
+    return _typed_text(value) if isinstance(value, str) else value

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dagpool import _core
-from dagpool._base.threads import parse_threads, single_threaded_torch
+from dagpool._base.threads import parse_threads, torch_threads
 from dagpool._benchmark.doctor_report import Check, Report
 from dagpool._benchmark.machine import describe_machine
 from dagpool._benchmark.measure import DEFAULT_WEIGHTS, Method, measure
@@ -128,7 +128,7 @@ def _check_kernels(gpu: int | None) -> bool:
     model = load_model(DEFAULT_WEIGHTS, NetworkSettings())
     env = ClusterSettings().native(load_workload(None))
     pool = _core.ThreadPool(parse_threads(None))
-    with single_threaded_torch():
+    with torch_threads(1):
         differing = native.check_kernels(gpu, model.network.native(), model.weights, env, pool)
     if differing:
         raise RuntimeError(f"their {differing} differ from libtorch's")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from dagpool import _core
-from dagpool._base.threads import single_threaded_torch
+from dagpool._base.threads import torch_threads
 from dagpool._benchmark.results import Case, Result
 from dagpool._env.single import Env
 from dagpool._env.vector import VectorEnv
@@ -66,7 +66,7 @@ def measure(case: Case, method: Method) -> Result:
         "train": _train,
         "env": _env,
     }
-    with single_threaded_torch(needed=case.work in ("rollout", "train")):
+    with torch_threads(1 if case.work in ("rollout", "train") else None):
         result = works[case.work](case, method)
     peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return dataclasses.replace(

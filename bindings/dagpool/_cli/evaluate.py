@@ -28,7 +28,8 @@ def add_to(commands: Commands) -> None:
     add_workload_option(command)
     summary = (
         f"{', '.join(_core.HEURISTICS)} (with parameters: sjf-capped:c=6,p=0.75), "
-        "pretrained, a model file (FILE:greedy not to sample), or a Python class as module:Class"
+        "pretrained, a model file (FILE:greedy not to sample), a Python class or function as "
+        "module:Name, or a torch module as module:Class@FILE"
     )
     add_option(command, "--scheduler", "NAME_OR_FILE", summary, nargs="+", required=True)
     add_option(command, "--episodes", "N", "", parse_episodes, default=defaults.EPISODES)
@@ -38,6 +39,8 @@ def add_to(commands: Commands) -> None:
     add_option(command, "--csv", "FILE", "write a row for each job", type=Path)
     summary = "draw durations and Gantt charts: PNG, SVG or PDF"
     add_option(command, "--plot", "FILE", summary, type=Path)
+    summary = "save each episode's observations, actions and rewards in a new folder"
+    add_option(command, "--trajectories", "DIR", summary, type=Path)
     add_run_options(command)
     add_json_option(command)
 
@@ -49,6 +52,13 @@ def _run(given: argparse.Namespace) -> None:
         raise ValueError("--set: the trainer's settings mean nothing to eval")
     threads = parse_threads(given.threads)
     request = EvalRequest(
-        settings, given.episodes, given.seed, threads, given.tune, given.csv, given.plot
+        settings,
+        given.episodes,
+        given.seed,
+        threads,
+        given.tune,
+        given.csv,
+        given.plot,
+        given.trajectories,
     )
     show(compare_schedulers(given.scheduler, request), given.json)

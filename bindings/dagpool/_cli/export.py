@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dagpool._base.files import check_new, creating
 from dagpool._cli.arguments import Commands, add_command, add_option
+from dagpool._schedulers.model import Model
 from dagpool._schedulers.spec import find_scheduler
 from dagpool._settings.config import load_settings
 
@@ -31,7 +32,7 @@ def _run(given: argparse.Namespace) -> None:
     model = find_scheduler(given.model, load_settings(overrides=given.set).agent).model
     if model is None:
         raise ValueError(f"{given.model} is a heuristic, which C++ has by that name")
-    if reason := model.why_kernels_cannot_run:
-        raise ValueError(f"C++ could not run {given.model}: {reason}")
+    if model.why_kernels_cannot_run or not isinstance(model, Model):
+        raise ValueError(f"C++ could not run {given.model}: {model.why_kernels_cannot_run}")
     with creating(given.output) as partial:
         partial.write_bytes(model_to_safetensors(model))

@@ -28,21 +28,32 @@ from dagpool._workloads.find import load_workload
 MAX_PADDED_ACTIONS = 1 << 24
 
 _parse_time = parsers.milliseconds(0, _core.MAX_TIME)
+_parse_importance = parsers.number(0, _core.MAX_IMPORTANCE)
 
 
-def episode_stats(
-    totals: npt.NDArray[np.void], wall_time: Any, num_executors: int
-) -> dict[str, Any]:
+def _parse_terms(given: object, where: str) -> tuple[float | None, int | None]:
+    if not (isinstance(given, Mapping) and given.keys() <= {"importance", "deadline_ms"}):
+        raise ValueError(
+            f"the third entry of {where} must be a dict with importance or deadline_ms, not {given!r}"
+        )
+    return (
+        parsers.optional(_parse_importance)(given.get("importance"), f"the importance of {where}"),
+        parsers.optional(_parse_time)(given.get("deadline_ms"), f"the deadline_ms of {where}"),
+    )
+
+
+def episode_stats(totals: npt.NDArray[np.void], wall_time: Any) -> dict[str, Any]:
     """Returns an array for each statistic, from totals of episodes that ended at `wall_time`."""
     length = np.maximum(wall_time, 1)
     return {
         "mean_job_duration_s": totals["job_time"] / totals["jobs_arrived"] / 1000,
         "avg_num_jobs": totals["job_time"] / length,
-        "utilisation": totals["busy_time"] / length / num_executors,
+        "utilisation": totals["busy_time"] / length / totals["num_executors"],
         "jobs_arrived": totals["jobs_arrived"],
         "jobs_completed": totals["jobs_completed"],
         "decisions": totals["decisions"],
         "return": totals["reward"],
+        "cost": totals["cost"],
     }
 
 
@@ -86,10 +97,11 @@ class Engine:
             getattr(_core.Autoreset, autoreset),
             options.declines,
             options.on_invalid == "clip",
-            options.job_info,
+            options.has_job_info,
             self.padding,
             _core.Recording.EXECUTORS if options.render_mode else recording,
             max_episode_steps,
+            options.extended,
         )
         # The pool is not interruptible, because that would leave half of a batch stepped.
         self.pool = _core.ThreadPool(threads, interruptible=False)
@@ -116,7 +128,9 @@ class Engine:
         if self.padding:
             # This counts an observation, and the bounds that Gymnasium keeps for its space.
             each += 6 * (
-                self.num_flat_actions + 24 * self.padding.max_rows + 16 * self.padding.max_edges
+                self.num_flat_actions
+                + (100 if self.options.extended else 24) * self.padding.max_rows
+                + 16 * self.padding.max_edges
             )
         # A small batch is not checked, because asking the system takes longer than copying one.
         if num_envs * each > 1 << 26 and num_envs * each > (free := free_host_bytes()):
@@ -127,14 +141,19 @@ class Engine:
 
     def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
         """Returns the spaces of one environment's observations and actions."""
-        num_executors, job_info = self.options.num_executors, self.options.job_info
+        options = self.options
+        num_executors, job_info, extended = (
+            options.num_executors,
+            options.has_job_info,
+            options.extended,
+        )
         if self.padding is not None:
-            dimensions = self.padding.dimensions(num_executors, self.options.declines)
+            dimensions = self.padding.dimensions(num_executors, options.declines, extended)
             return padded_observations(dimensions, job_info), spaces.Discrete(self.num_flat_actions)
         actions = pair_actions(num_executors, self.options.declines)
         if self.options.observation == "graph":
-            return graph_observations(num_executors, job_info), actions
-        return packed_observations(num_executors, job_info, 1), actions
+            return graph_observations(num_executors, job_info, extended), actions
+        return packed_observations(num_executors, job_info, 1, extended), actions
 
     def reset(
         self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
@@ -165,7 +184,7 @@ class Engine:
                 f"is over: raise max_jobs and max_stages{other}"
             )
 
-    def _parse(self, arrivals: object) -> list[tuple[int, int]]:
+    def _parse(self, arrivals: object) -> list[tuple[int, int, float | None, int | None]]:
         if not isinstance(arrivals, Iterable):
             raise ValueError(f"arrivals must be a list of (time, template), not {arrivals!r}")
         templates = {name: index for index, name in enumerate(self.workload.template_names)}
@@ -174,7 +193,7 @@ class Engine:
         for index, arrival in enumerate(arrivals):
             where = f"arrivals[{index}]"
             try:
-                time, template = arrival
+                time, template, terms = arrival if len(arrival) == 3 else (*arrival, {})
             except (TypeError, ValueError):
                 raise ValueError(f"{where} must be (time, template), not {arrival!r}") from None
             if not isinstance(template, str):
@@ -184,7 +203,9 @@ class Engine:
             else:
                 hint = suggestion(template, templates)
                 raise ValueError(f"{where}: there is no template {template}: {hint}")
-            parsed.append((_parse_time(time, f"the time of {where}"), dag))
+            parsed.append(
+                (_parse_time(time, f"the time of {where}"), dag, *_parse_terms(terms, where))
+            )
         return parsed
 
     def render(self, last: bool = True) -> tuple[npt.NDArray[np.uint8], ...] | None:

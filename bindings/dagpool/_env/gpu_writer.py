@@ -37,6 +37,11 @@ class GpuWriter:
     def observe_final(self, batch: _core.EnvBatch, env: int) -> dict[str, Any]:
         return self._sender.observe_final(batch, env, self._allocate, self._stream())
 
+    def observe_batch(
+        self, batch: _core.ObservationBatch, scales: _core.FeatureScales
+    ) -> dict[str, Any]:
+        return self._sender.observe_batch(batch, scales, self._allocate, self._stream())
+
     def _allocate(self, _name: str, shape: Sequence[int], dtype: np.dtype[Any]) -> torch.Tensor:
         return torch.empty(shape, dtype=_DTYPES[dtype], device=self._device)
 
@@ -83,7 +88,12 @@ def _check(writer: GpuWriter, engine: Engine) -> None:
         if step % 16 == 0:
             got = writer.observe(batch, envs)
             for key, expected in batch.observe(envs, fresh_array).items():
-                if not np.array_equal(got[key].cpu().numpy(), expected):
+                # A GPU fuses the multiplications and additions of the extended features.
+                error = 1e-5 if key == "x" and options.extended else 0
+                own = got[key].cpu().numpy()
+                if not (
+                    np.allclose(own, expected, 0, error) if error else np.array_equal(own, expected)
+                ):
                     raise RuntimeError(f"the kernel's {key} differs from the host's")
         actions = batch.act(envs, scheduler, 0)
         batch.accept(0, actions[0], None if trial.padding else actions[1])

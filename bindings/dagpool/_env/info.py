@@ -27,7 +27,7 @@ def step_info(engine: Engine, first: int, reports: npt.NDArray[np.void]) -> Info
     ended = reports["terminated"] | reports["truncated"]
     if ended.any():
         totals = engine.native.totals(first + np.flatnonzero(ended))
-        stats = episode_stats(totals, reports["wall_time"][ended], engine.options.num_executors)
+        stats = episode_stats(totals, reports["wall_time"][ended])
         info["episode_stats"], info["_episode_stats"] = _masked(stats, ended), ended
     return info
 

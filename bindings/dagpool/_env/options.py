@@ -28,10 +28,19 @@ class EnvOptions(EnvSettings):
     allow_decline: bool | None = setting(None, optional(boolean))
     on_invalid: str = setting("raise", choice("raise", "clip"))
     job_info: bool = setting(False, boolean)
+    features: str = setting("decima", choice("decima", "extended"))
     max_jobs: int = setting(64, integer(1, 1 << 20))
     max_stages: int = setting(512, integer(1, 1 << 20))
     on_overflow: str = setting("raise", choice("raise", "truncate"))
     render_mode: str | None = setting(None, optional(choice("human", "rgb_array")))
+
+    @property
+    def extended(self) -> bool:
+        return self.features == "extended"
+
+    @property
+    def has_job_info(self) -> bool:
+        return self.job_info or self.extended
 
     @property
     def declines(self) -> bool:

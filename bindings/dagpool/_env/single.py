@@ -13,7 +13,7 @@ from gymnasium import spaces
 from dagpool._base.arrays import Observation, fresh_array, whole
 from dagpool._env.engine import Engine, episode_stats
 from dagpool._env.options import parse_options
-from dagpool._env.spaces import job_info_names
+from dagpool._env.spaces import graph_observation, job_info_names
 from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
 
@@ -26,9 +26,8 @@ class Env(gymnasium.Env[Observation, Any]):
     Args:
         workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         env_cfg: The same settings as spark-sched-sim's dictionary.
-        **settings: `num_executors`, `moving_delay`, `warmup_delay`, `beta`, `job_arrival_rate`,
-            `load`, `arrivals`, `job_arrival_cap`, `num_initial_jobs` and `mean_time_limit`; and the
-            options that `VectorEnv` shares, with `observation="graph"` as the default.
+        **settings: Those of a configuration's `env` section, such as `num_executors`, `load` and
+            `objective`; and the options that `VectorEnv` shares, with `observation="graph"` as the default.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
@@ -86,7 +85,7 @@ class Env(gymnasium.Env[Observation, Any]):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Takes an action. An illegal one raises ValueError, and changes nothing."""
-        pair = (whole(action, "the action"), None) if self._engine.padding else _parse_pair(action)
+        pair = (whole(action, "the action"), None) if self._engine.padding else parse_action(action)
         with self._in_use:
             return self._step(*pair)
 
@@ -102,7 +101,7 @@ class Env(gymnasium.Env[Observation, Any]):
             info["overflow"] = overflow
         if terminated or truncated:
             engine.check_padding(engine.native.reports(_ONLY), 0)
-            stats = episode_stats(engine.native.totals([0]), now, self.num_executors)
+            stats = episode_stats(engine.native.totals([0]), now)
             info["episode_stats"] = {key: values.item() for key, values in stats.items()}
         if self.render_mode == "human":
             self._engine.render(last=terminated or truncated)
@@ -130,20 +129,11 @@ class Env(gymnasium.Env[Observation, Any]):
         if options.observation == "packed":
             return native.observe(_ONLY, fresh_array)
 
-        nodes, edge_links, dag_ptr, supplies, committable, source_job = native.observe_graph()
-        obs = {
-            "dag_batch": spaces.GraphInstance(
-                nodes, np.zeros(len(edge_links), np.int64), edge_links
-            ),
-            "dag_ptr": dag_ptr,
-            "exec_supplies": supplies,
-            "num_committable_execs": committable,
-            "source_job_idx": source_job,
-        }
-        if options.job_info:
+        further = {}
+        if options.has_job_info:
             packed = native.observe(_ONLY, fresh_array)
-            obs.update((key, packed[key]) for key in job_info_names())
-        return obs
+            further = {key: packed[key] for key in job_info_names(options.extended)}
+        return graph_observation(native.observe_graph(), further)
 
     def __getstate__(self) -> dict[str, Any]:
         transients = ("observation_space", "action_space", "_in_use")
@@ -166,7 +156,7 @@ class Env(gymnasium.Env[Observation, Any]):
         return copy.deepcopy(self)
 
 
-def _parse_pair(action: Any) -> tuple[int, int]:
+def parse_action(action: Any) -> tuple[int, int]:
     try:
         stage_idx = whole(action["stage_idx"], "stage_idx")
         declines_without_count = stage_idx == -1 and action.get("num_exec") is None

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +110,7 @@ def pair_actions(
 def field_units() -> dict[str, str]:
     """Says what each packed array has an entry for: "envs", "jobs", "rows" or "edges"."""
     sizes = {"envs": 100, "jobs": 200, "rows": 300, "edges": 400}
-    dimensions = _core.Dimensions(**sizes, executors=1, actions=0)
+    dimensions = _core.Dimensions(**sizes, executors=1, actions=0, extended=True)
     fields = _core.observation_fields(dimensions, padded=False, job_info=True)
     return {
         name: unit
@@ -120,8 +120,10 @@ def field_units() -> dict[str, str]:
     }
 
 
-def packed_observations(num_executors: int, job_info: bool, num_envs: int) -> spaces.Dict:
-    dimensions = _core.Dimensions(num_envs, _VARIES, _VARIES, _VARIES, num_executors, 0)
+def packed_observations(
+    num_executors: int, job_info: bool, num_envs: int, extended: bool = False
+) -> spaces.Dict:
+    dimensions = _core.Dimensions(num_envs, _VARIES, _VARIES, _VARIES, num_executors, 0, extended)
     fields = _core.observation_fields(dimensions, padded=False, job_info=job_info)
     return spaces.Dict(
         {
@@ -147,14 +149,27 @@ def padded_observations(dimensions: _core.Dimensions, job_info: bool) -> spaces.
 
 
 @functools.cache
-def job_info_names() -> list[str]:
-    """Returns the names of the arrays that `job_info` adds."""
-    without = packed_observations(1, False, 1)
-    return [name for name in packed_observations(1, True, 1) if name not in without.spaces]
+def job_info_names(extended: bool = False) -> list[str]:
+    """Returns the names of the arrays that `job_info` adds to a graph, or the extended features."""
+    without = packed_observations(1, False, 1).keys() - ({"x"} if extended else set())
+    return [name for name in packed_observations(1, True, 1, extended) if name not in without]
 
 
-def graph_observations(num_executors: int, job_info: bool) -> spaces.Dict:
-    packed = packed_observations(num_executors, job_info, 1)
+def graph_observation(parts: tuple[Any, ...], further: Mapping[str, Any]) -> dict[str, Any]:
+    """Puts together what the engine's `observe_graph` returns."""
+    nodes, edge_links, dag_ptr, supplies, committable, source_job = parts
+    return {
+        "dag_batch": spaces.GraphInstance(nodes, np.zeros(len(edge_links), np.int64), edge_links),
+        "dag_ptr": dag_ptr,
+        "exec_supplies": supplies,
+        "num_committable_execs": committable,
+        "source_job_idx": source_job,
+        **further,
+    }
+
+
+def graph_observations(num_executors: int, job_info: bool, extended: bool) -> spaces.Dict:
+    packed = packed_observations(num_executors, job_info, 1, extended)
     return spaces.Dict(
         {
             "dag_batch": spaces.Graph(spaces.Box(0, np.inf, (3,)), spaces.Discrete(1)),
@@ -162,6 +177,6 @@ def graph_observations(num_executors: int, job_info: bool) -> spaces.Dict:
             "exec_supplies": spaces.Sequence(spaces.Discrete(_INT32_MAX), stack=True),
             "num_committable_execs": spaces.Discrete(num_executors + 1),
             "source_job_idx": spaces.Discrete(_core.MAX_ROWS + 1),
-            **{name: packed[name] for name in job_info_names() if job_info},
+            **{name: packed[name] for name in job_info_names(extended) if job_info},
         }
     )

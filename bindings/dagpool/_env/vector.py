@@ -20,7 +20,7 @@ from gymnasium.vector.utils import batch_space
 from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.arrays import Observation, ReusedArrays, fresh_array, integers, to_device
-from dagpool._base.threads import parse_threads, single_threaded_torch
+from dagpool._base.threads import parse_threads, torch_threads
 from dagpool._env.engine import Engine
 from dagpool._env.info import Info, move_to_final, step_info
 from dagpool._env.options import (
@@ -34,6 +34,7 @@ from dagpool._env.single import Env
 from dagpool._env.spaces import packed_observations, pair_actions
 from dagpool._schedulers.scheduler import Scheduler, load_scheduler
 from dagpool._schedulers.spec import SchedulerName
+from dagpool._settings.jobs import job_arrays
 from dagpool._workloads.find import WorkloadName
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         max_episode_steps: Truncates an episode after so many steps.
         env_cfg: The settings as spark-sched-sim's dictionary.
         **settings: Those of `Env`, and `observation` (`"packed"` or `"padded"`), `allow_decline`,
-            `on_invalid`, `job_info`, `max_jobs`, `max_stages`, `on_overflow` and `render_mode`.
+            `on_invalid`, `job_info`, `features`, `max_jobs`, `max_stages`, `on_overflow` and
+            `render_mode`.
     """
 
     metadata = {**Env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -97,6 +99,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         options = parse_options("packed", workload, env_cfg, settings)
         if options.observation == "graph":
             raise ValueError("a VectorEnv's observation is 'packed' or 'padded'")
+        if options.cost_function is not None:
+            raise ValueError("a VectorEnv takes no cost_function: make rewards from ended_jobs()")
         if not options.has_end and self.autoreset_mode != AutoresetMode.DISABLED:
             raise ValueError("episodes need an end: set job_arrival_cap or mean_time_limit")
         self._device = parse_torch_device(device)
@@ -126,7 +130,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._sent: deque[tuple[int, Future[Callable[[], StepResult]]]] = deque()
         self._buffers: dict[_Range, ReusedArrays] = {}
         self._writers: dict[torch.device | None, GpuWriter | None] = {}
-        self._named: dict[SchedulerName, Scheduler] = {}
+        self._named: dict[object, Scheduler] = {}
         self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
         self._on_pool = weakref.WeakKeyDictionary()
 
@@ -138,7 +142,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self.action_space = batch_space(self.single_action_space, self.num_envs)
         else:
             executors, count = options.num_executors, self.num_envs
-            self.observation_space = packed_observations(executors, options.job_info, count)
+            self.observation_space = packed_observations(
+                executors, options.has_job_info, count, options.extended
+            )
             self.action_space = pair_actions(executors, options.declines, count)
 
     # These are read-only, because the native batch was made for them.
@@ -221,11 +227,17 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self._await_threads()
             return self._observe(self._range(part), self._gpu_writer())
 
-    def act(self, scheduler: Scheduler | SchedulerName, part: int | None = None) -> Any:
-        """Returns what a heuristic or a model would do now in each environment, for `step`."""
+    def act(
+        self, scheduler: Scheduler | SchedulerName | Callable[..., Any], part: int | None = None
+    ) -> Any:
+        """Returns what a scheduler would do now in each environment, for `step`."""
         with self._exclusive(part):
             if not isinstance(scheduler, Scheduler):
                 if scheduler not in self._named or self._named[scheduler]._spec.is_outdated():
+                    # Of functions and modules only the latest is kept, as each may be a new one.
+                    self._named = {
+                        key: own for key, own in self._named.items() if not callable(key)
+                    }
                     self._named[scheduler] = load_scheduler(scheduler, self.num_executors)
                 scheduler = self._named[scheduler]
             if scheduler not in self._on_pool:
@@ -234,9 +246,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             if native.may_decline and not self._engine.options.declines:
                 raise ValueError(f"{scheduler.name} declines at times: pass allow_decline=True")
             self._await_threads()
-            with single_threaded_torch(scheduler._spec.uses_torch):
+            with torch_threads(scheduler._spec.torch_threads(self._engine.pool)):
                 rows = self._engine.native.act(self._range(part), native, scheduler._seed)
             return rows[0] if self._engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
+
+    def ended_jobs(self, part: int | None = None) -> dict[str, npt.NDArray[Any]]:
+        """Returns arrays with an entry for each job that the last step completed."""
+        with self._exclusive(part):
+            ended = self._engine.native.ended_jobs(self._range(part))
+        return {"env": ended["env"], "job": ended["id"], **job_arrays(ended["record"])}
 
     def render(self) -> Any:
         """Draws each environment's Gantt chart as an RGB array, or the first one's in a window."""

@@ -12,8 +12,15 @@ import numpy.typing as npt
 from dagpool import _core
 from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
-from dagpool._evaluation.outcomes import Estimate, Outcomes, Values, episode_durations
-from dagpool._settings.arrivals import Arrivals
+from dagpool._evaluation.outcomes import (
+    DURATION,
+    Estimate,
+    Measure,
+    Outcomes,
+    Values,
+    episode_durations,
+)
+from dagpool._settings.arrivals import Arrivals, describe_arrivals
 from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
@@ -66,7 +73,9 @@ class Comparison:
         first = next(iter(self.results.values()))
         difference = Estimate.of(durations - episode_durations(first.outcomes))
         jobs, makespans = result.job_durations(), result.makespans()
-        capacity = np.maximum(makespans, 1) * self.env.num_executors
+        capacity = np.maximum(makespans, 1) * outcomes["num_executors"]
+        cost = Estimate.of(outcomes["counted_cost"])
+        excess = Estimate.of(outcomes["counted_cost"] - first.outcomes["counted_cost"])
         return {
             "mean_job_duration_s": duration.mean,
             "stderr_s": duration.stderr,
@@ -74,6 +83,12 @@ class Comparison:
             "difference_s": difference.mean,
             "difference_stderr_s": difference.stderr,
             "difference_ci95_s": difference.interval,
+            "cost": cost.mean,
+            "cost_stderr": cost.stderr,
+            "cost_ci95": cost.interval,
+            "cost_difference": excess.mean,
+            "cost_difference_stderr": excess.stderr,
+            "cost_difference_ci95": excess.interval,
             "percentiles_s": {str(rank): float(np.percentile(jobs, rank)) for rank in PERCENTILES},
             "makespan_s": Estimate.of(makespans / 1000).mean,
             "utilisation": Estimate.of(outcomes["counted_busy_time"] / capacity).mean,
@@ -101,16 +116,20 @@ class Comparison:
 
     def to_text(self) -> str:
         first = next(iter(self.results))
-        header = ["scheduler", "mean job duration", f"against {first}"]
+        measure = Measure.of(self.env)
+        header = ["scheduler", f"mean {measure.name}", f"against {first}"]
+        header += ["job duration"] * (measure != DURATION)
+        firsts = measure.of_episodes(self.results[first].outcomes)
         rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]
         notes = []
         for name, own in self.to_json()["schedulers"].items():
-            difference = _with_interval(own["difference_s"], own["difference_ci95_s"], "+")
+            values = measure.of_episodes(self.results[name].outcomes)
             rows.append(
                 [
                     name,
-                    _with_interval(own["mean_job_duration_s"], own["ci95_s"]),
-                    "" if name == first else difference,
+                    _with_interval(Estimate.of(values)),
+                    "" if name == first else _with_interval(Estimate.of(values - firsts), "+"),
+                    *[format(own["mean_job_duration_s"], ".1f")] * (measure != DURATION),
                     *(format(value, ".1f") for value in own["percentiles_s"].values()),
                     format(own["makespan_s"], ".0f"),
                     format(own["utilisation"], ".0%"),
@@ -122,7 +141,7 @@ class Comparison:
             f"{self.env.num_executors} executors, seed {self.seed}. Seconds, +/- 95% confidence."
         )
         return "\n".join(
-            [title, Arrivals.of(self.env, self.workload).to_text(), *aligned(rows), *notes]
+            [title, describe_arrivals(self.env, self.workload), *aligned(rows), *notes]
         )
 
     def write_jobs(self, path: Path) -> None:
@@ -140,12 +159,13 @@ class Comparison:
                 end = "truncated" if outcome["truncations"] else "terminated"
                 end = "stalled" if outcome["stalls"] else end
                 last = int(outcome["counted_elapsed"])
-                for job, (arrival, finish, dag) in enumerate(jobs.tolist()):
+                for job, (arrival, finish, dag, *_) in enumerate(jobs.tolist()):
                     done = (finish, finish - arrival) if finish <= last else ("", "")
                     yield as_text(name), episode, job, templates[dag], arrival, *done, end
 
 
-def _with_interval(mean: float, interval: list[float] | None, sign: str = "") -> str:
+def _with_interval(estimate: Estimate, sign: str = "") -> str:
+    mean, interval = estimate.mean, estimate.interval
     spread = f" +/- {(interval[1] - interval[0]) / 2:.2f}" if interval else ""
     return format(mean, f"{sign}.2f") + spread
 

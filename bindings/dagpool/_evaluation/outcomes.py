@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
+from dagpool._settings.env import ClusterSettings
+
 Outcomes = npt.NDArray[np.void]
 Values = npt.NDArray[np.float64]
 
@@ -56,6 +58,46 @@ def pooled_duration(outcomes: Outcomes) -> float:
     """Returns the mean duration in seconds over all jobs, or NaN if none arrived."""
     jobs = int(outcomes["jobs_arrived"].sum())
     return float(outcomes["counted_job_time"].sum()) / jobs / 1000 if jobs else math.nan
+
+
+@dataclass(frozen=True)
+class Measure:
+    """An objective's cost as people read it: in seconds, and for one job where it adds up."""
+
+    name: str
+    unit: str = " s"
+    scale: float = 1e-3
+    per_job: bool = True
+
+    @staticmethod
+    def of(env: ClusterSettings) -> "Measure":
+        return _OWN_COST if getattr(env, "cost_function", None) else _MEASURES[env.objective]
+
+    def of_episodes(self, outcomes: Outcomes) -> Values:
+        count = outcomes["jobs_arrived"] if self.per_job else 1
+        values: Values = outcomes["counted_cost"] / count * self.scale
+        return values
+
+    def pooled(self, outcomes: Outcomes) -> float:
+        """Returns the mean over all jobs or episodes, or NaN if no job arrived."""
+        count = int(outcomes["jobs_arrived"].sum()) if self.per_job else len(outcomes)
+        return float(outcomes["counted_cost"].sum()) / count * self.scale if count else math.nan
+
+
+DURATION = Measure("job duration")
+_OWN_COST = Measure("cost", "", 1, per_job=False)
+_MEASURES = {
+    "duration": DURATION,
+    "weighted": Measure("weighted duration"),
+    "slowdown": Measure("slowdown", "", 1),
+    "makespan": Measure("makespan", per_job=False),
+    "tardiness": Measure("tardiness"),
+    "squared": Measure("squared duration", " s^2", 1e-6),
+}
+
+
+def mean_cost(outcomes: Outcomes) -> float:
+    return float(outcomes["counted_cost"].mean())
 
 
 def average_num_jobs(outcomes: Outcomes) -> float:

@@ -12,6 +12,7 @@ from dagpool._base.files import check_not_inputs, check_outputs
 from dagpool._env.memory import check_initial_jobs, expected_jobs
 from dagpool._evaluation.comparison import Comparison, SchedulerResult
 from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
+from dagpool._evaluation.trajectories import check_folder, folder_of, play_and_save
 from dagpool._evaluation.tuning import tuned
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import files_of_workload, load_workload
@@ -29,6 +30,7 @@ class EvalRequest:
     tune: bool = False
     csv: Path | None = None
     plot: Path | None = None
+    trajectories: Path | None = None
 
     def check_size(self, workload: _core.Workload, num_schedulers: int) -> None:
         check_initial_jobs(self.settings.env, workload)
@@ -44,6 +46,8 @@ def compare_schedulers(
 ) -> Comparison:
     env = request.settings.env
     check_outputs(request.csv, request.plot)
+    if request.trajectories:
+        check_folder(request.trajectories)
     runners = find_runners(schedulers, request.settings.agent, env.num_executors)
     workload = load_workload(env.workload_name)
     request.check_size(workload, len(schedulers))
@@ -52,7 +56,11 @@ def compare_schedulers(
     pool = _core.ThreadPool(request.threads)
     episodes = Episodes(env, workload, request.episodes, request.seed, pool)
 
-    results = {}
+    if request.trajectories:
+        for runner in runners.values():
+            runner.on(pool)  # One that cannot be recorded is refused before any work.
+
+    results: dict[str, SchedulerResult] = {}
     for name, runner in runners.items():
         parameters: Mapping[str, float] = {}
         if isinstance(runner, NativeRunner) and runner.spec.parameters:
@@ -60,7 +68,11 @@ def compare_schedulers(
                 runner = runners[name] = NativeRunner(tuned(runner.spec, episodes))
             parameters = runner.spec.parameters
         start = time.perf_counter()
-        played = runner.play(episodes)
+        if request.trajectories:
+            folder = folder_of(request.trajectories, len(results), name)
+            played = play_and_save(runner, episodes, folder)
+        else:
+            played = runner.play(episodes)
         seconds = time.perf_counter() - start
         results[name] = SchedulerResult(played.outcomes, played.jobs, seconds, parameters)
 

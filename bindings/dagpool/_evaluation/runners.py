@@ -1,12 +1,10 @@
 """Plays episodes with a native scheduler, or with one that is written in Python."""
 
 import dataclasses
-import importlib
 import inspect
 import os
-import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,25 +13,23 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
-from dagpool._base.threads import single_threaded_torch
+from dagpool._base.arrays import fresh_array
+from dagpool._base.code import UserCodeError, call, find_code
+from dagpool._base.text import errors_from
+from dagpool._base.threads import torch_threads
 from dagpool._env.memory import expected_jobs, simulator_bytes
-from dagpool._env.single import Env
+from dagpool._env.single import Env, parse_action
+from dagpool._env.spaces import field_units, graph_observation, job_info_names
 from dagpool._evaluation.outcomes import Outcomes
+from dagpool._schedulers.rules import DECIMA_SCALES
 from dagpool._schedulers.scheduler import Scheduler
-from dagpool._schedulers.spec import SchedulerSpec, find_scheduler
-from dagpool._settings.agent import NetworkSettings
+from dagpool._schedulers.spec import SchedulerSpec, find_scheduler, name_of_scheduler
+from dagpool._settings.agent import AgentSettings
 from dagpool._settings.env import EnvSettings
+from dagpool._settings.user_code import code_in_scheduler
 
 _EPISODES_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2 << 30
-_CLASS_NAME = re.compile(r"(\w[\w.]*):((?!\d)\w+)")
-
-
-class SchedulerError(Exception):
-    """A user's scheduler failed.
-
-    The command does not shorten this error, so its traceback shows.
-    """
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,16 @@ class Episodes:
     seed: int
     pool: _core.ThreadPool
 
+    def in_parts(self, at_once: int, scheduler: _core.Scheduler) -> Iterator[_core.Rollouts]:
+        """Yields rollouts that have begun, for so many of the episodes at a time."""
+        config = self.env.native(self.workload)
+        for first in range(0, self.count, at_once):
+            count = min(at_once, self.count - first)
+            plan = _core.RolloutPlan(count, 1, self.seed, None, first, _core.Recording.JOBS)
+            rollouts = _core.Rollouts(config, plan, self.pool, scheduler.preferred_batch)
+            rollouts.begin()
+            yield rollouts
+
 
 @dataclass(frozen=True)
 class NativeRunner:
@@ -61,22 +67,21 @@ class NativeRunner:
     spec: SchedulerSpec
 
     def files_read(self) -> list[Path]:
-        return [self.spec.source[0]] if self.spec.source else []
+        code = _loaded_files() if self.spec.runs_python else []
+        return [self.spec.source[0], *code] if self.spec.source else code
+
+    def on(self, pool: _core.ThreadPool) -> _core.Scheduler:
+        return self.spec.on(pool)
 
     def play(self, episodes: Episodes) -> Played:
         env, workload, pool = episodes.env, episodes.workload, episodes.pool
-        config = env.native(workload)
         # At worst, no job finishes before the last one arrives.
         at_worst = simulator_bytes(env, workload, expected_jobs(env, workload))
         at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
         scheduler = self.spec.on(pool)
         outcomes, jobs = [], []
-        for first in range(0, episodes.count, at_once):
-            count = min(at_once, episodes.count - first)
-            plan = _core.RolloutPlan(count, 1, episodes.seed, None, first, _core.Recording.JOBS)
-            rollouts = _core.Rollouts(config, plan, pool, scheduler.preferred_batch)
-            rollouts.begin()
-            with single_threaded_torch(self.spec.uses_torch):
+        for rollouts in episodes.in_parts(at_once, scheduler):
+            with torch_threads(self.spec.torch_threads(pool)):
                 rollouts.play(scheduler)
             outcomes.append(rollouts.outcomes())
             jobs.append(rollouts.jobs())
@@ -99,9 +104,16 @@ class PythonRunner:
     scheduler: Any
 
     def files_read(self) -> list[Path]:
-        """Lists the files of all loaded modules, because the scheduler may use any of them."""
-        modules = filter(inspect.ismodule, list(sys.modules.values()))
-        return [Path(file) for module in modules if (file := vars(module).get("__file__"))]
+        return _loaded_files()
+
+    def on(self, _pool: _core.ThreadPool) -> _core.Scheduler:
+        """Returns it as the engine's own kind of scheduler, to which observations come in turn."""
+        if getattr(self.scheduler, "env_wrapper_cls", None):
+            raise ValueError(
+                f"{type(self.scheduler).__name__} has an env_wrapper_cls, so it can only be "
+                "evaluated: it can neither teach nor have its trajectories saved"
+            )
+        return _core.python_network(_OneByOne(self.scheduler))
 
     def play(self, episodes: Episodes) -> Played:
         single = make_env(episodes.env)
@@ -122,7 +134,7 @@ class PythonRunner:
             try:
                 decision = self.scheduler.schedule(obs)
             except Exception as error:
-                raise SchedulerError(f"{name}.schedule failed at {env.wall_time} ms") from error
+                raise UserCodeError(f"{name}.schedule failed at {env.wall_time} ms") from error
             action = decision[0] if isinstance(decision, tuple) else decision
             try:
                 obs, _, terminated, truncated, _ = wrapped.step(action)
@@ -131,25 +143,43 @@ class PythonRunner:
             done = terminated or truncated
 
 
+class _OneByOne:
+    """Is a policy, as in `_schedulers/rules.py`, that calls `schedule` for each observation."""
+
+    rows_at_once = 1 << 16
+
+    def __init__(self, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        self.description = type(scheduler).__name__
+
+    def decide(self, pending: _core.ObservationBatch, _greedy: bool) -> None:
+        arrays = pending.observe(DECIMA_SCALES, fresh_array)
+        jobs = arrays["env_ptr"]
+        bounds = {"envs": np.arange(len(jobs)), "jobs": jobs, "rows": arrays["job_ptr"][jobs]}
+        actions = []
+        for env in range(len(jobs) - 1):
+            further = {
+                key: arrays[key][slice(*bounds[field_units()[key]][env : env + 2])]
+                for key in job_info_names(extended=True)
+            }
+            obs = graph_observation(pending.observe_graph(env), further)
+            decision = call(f"{self.description}.schedule", self._scheduler.schedule, obs)
+            actions.append(decision[0] if isinstance(decision, tuple) else decision)
+        with errors_from(self.description):
+            pending.set_actions(*np.array([parse_action(action) for action in actions]).T)
+
+
 Runner = NativeRunner | PythonRunner
 
 
+def _loaded_files() -> list[Path]:
+    """Lists the files of all loaded modules, because a user's scheduler may use any of them."""
+    modules = filter(inspect.ismodule, list(sys.modules.values()))
+    return [Path(file) for module in modules if (file := vars(module).get("__file__"))]
+
+
 def make_env(settings: EnvSettings, **options: Any) -> Env:
-    return Env(**dataclasses.asdict(settings), job_info=True, **options)
-
-
-def _import_class(module_name: str, class_name: str) -> Any:
-    if str(Path.cwd()) not in sys.path:  # The working folder is searched, as with `python -m`.
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == module_name:
-            raise ValueError(f"there is no module {module_name}") from None
-        raise SchedulerError(f"importing {module_name} failed") from error
-    if not hasattr(module, class_name):
-        raise ValueError(f"the module {module_name} has no {class_name}")
-    return getattr(module, class_name)
+    return Env(**dataclasses.asdict(settings), features="extended", **options)
 
 
 def _instance_of(cls: type[Any], num_executors: int) -> Any:
@@ -161,52 +191,29 @@ def _instance_of(cls: type[Any], num_executors: int) -> Any:
         raise ValueError(
             f"{cls.__name__} may need no argument but num_executors: {error}"
         ) from None
-    try:
-        return cls(**arguments)
-    except Exception as error:
-        raise SchedulerError(f"making a {cls.__name__} failed") from error
+    return call(f"making a {cls.__name__}", cls, **arguments)
 
 
-def class_named(name: str) -> tuple[str, str] | None:
-    """Splits `module:Class`. Returns None for a name that stands for a heuristic or a model."""
-    match = _CLASS_NAME.fullmatch(name)
-    if not match or match[2] == "greedy" or match[1] in _core.HEURISTICS:
-        return None
-    if Path(name).is_file() or Path(name, "model.pt").is_file():
-        return None
-    return match[1].removesuffix(".py"), match[2]
-
-
-def _runner(given: Any, activations: NetworkSettings, num_executors: int) -> Runner:
+def find_runner(given: Any, agent: AgentSettings, num_executors: int) -> Runner:
     if isinstance(given, Scheduler):
         return NativeRunner(given._spec)
-    if isinstance(given, str | os.PathLike):
-        if not (named := class_named(str(given))):
-            return NativeRunner(find_scheduler(given, activations))
-        given = _import_class(*named)
-    if inspect.isclass(given):
-        given = _instance_of(given, num_executors)
+    if isinstance(given, str) and code_in_scheduler(given) == given:
+        given = find_code(given)
     if not callable(getattr(given, "schedule", None)):
-        raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
-    return PythonRunner(given)
-
-
-def _name_of(given: Any) -> str:
-    if isinstance(given, str | os.PathLike):
-        return str(given)
-    if inspect.isclass(given):
-        return given.__name__
-    return str(getattr(given, "name", type(given).__name__))
+        if not (isinstance(given, str | os.PathLike) or callable(given)):
+            raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
+        return NativeRunner(find_scheduler(given, agent))
+    return PythonRunner(_instance_of(given, num_executors) if inspect.isclass(given) else given)
 
 
 def find_runners(
-    schedulers: Sequence[Any] | Mapping[str, Any], activations: NetworkSettings, num_executors: int
+    schedulers: Sequence[Any] | Mapping[str, Any], agent: AgentSettings, num_executors: int
 ) -> dict[str, Runner]:
     if not isinstance(schedulers, Mapping):
-        names = [_name_of(given) for given in schedulers]
+        names = [name_of_scheduler(given) for given in schedulers]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two schedulers are called {twice[0]}")
         schedulers = dict(zip(names, schedulers, strict=True))
     if not schedulers:
         raise ValueError("name at least one scheduler")
-    return {name: _runner(given, activations, num_executors) for name, given in schedulers.items()}
+    return {name: find_runner(given, agent, num_executors) for name, given in schedulers.items()}

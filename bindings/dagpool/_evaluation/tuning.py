@@ -4,7 +4,7 @@ import dataclasses
 import functools
 
 from dagpool import _core
-from dagpool._evaluation.outcomes import episode_durations
+from dagpool._evaluation.outcomes import Measure
 from dagpool._evaluation.runners import Episodes, NativeRunner
 from dagpool._schedulers.spec import SchedulerSpec
 
@@ -15,10 +15,12 @@ _ROUNDS = ((16, 16), (64, 5), (256, 1))  # A round has its episodes, and how man
 def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
     """Returns the heuristic with its best parameters, on other episodes than the evaluation's."""
 
+    measure = Measure.of(evaluation.env)
+
     def cost(candidate: SchedulerSpec, count: int) -> tuple[int, float]:
         own = dataclasses.replace(evaluation, count=count, seed=_core.tuning_seed(evaluation.seed))
         outcomes = NativeRunner(candidate).play(own).outcomes
-        return int(outcomes["stalls"].sum()), float(episode_durations(outcomes).mean())
+        return int(outcomes["stalls"].sum()), float(measure.of_episodes(outcomes).mean())
 
     grid = _core.tuning_grid(str(spec.heuristic), evaluation.env.native(evaluation.workload))
     candidates = [spec, *(dataclasses.replace(spec, parameters=each) for each in grid)]

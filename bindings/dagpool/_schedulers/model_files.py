@@ -21,11 +21,15 @@ import safetensors.torch
 import torch
 
 from dagpool._base import schema
+from dagpool._base.code import name_of
+from dagpool._base.text import errors_from
 from dagpool._schedulers.model import Model, Weights, network_of
-from dagpool._settings.agent import NetworkSettings
+from dagpool._schedulers.module import ModuleModel
+from dagpool._settings.agent import AgentSettings, NetworkSettings
 
 # Format 2 has no scales, and format 1 no `architecture` either. Both mean Decima's.
 FORMAT_VERSION = 3
+MODULE_FORMAT = 4  # It adds the name of a module's class and its keywords.
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
 
@@ -34,7 +38,12 @@ _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
 _HEAD_BLOCK = "stage_policy_network.mlp_score"
 
 
-def _state_dict(model: Model) -> OrderedDict[str, torch.Tensor]:
+def state_dict_of(model: Model | ModuleModel) -> Any:
+    if isinstance(model, ModuleModel):
+        own = model.module().state_dict()
+        for name, tensor in own.items():
+            own[name] = tensor.clone()  # A view would bring all of its storage into a file.
+        return own
     state = OrderedDict()
     start = 0
     for name, shape in model.network.native().tensor_shapes().items():
@@ -44,10 +53,13 @@ def _state_dict(model: Model) -> OrderedDict[str, torch.Tensor]:
     return state
 
 
-def model_to_bytes(model: Model) -> bytes:
-    state: Any = _state_dict(model)
-    network = dataclasses.asdict(network_of(model.network))
-    state._metadata = {"dagpool": {"format": FORMAT_VERSION, "network": network}}
+def model_to_bytes(model: Model | ModuleModel) -> bytes:
+    state = state_dict_of(model)
+    record = {"format": FORMAT_VERSION, "network": dataclasses.asdict(network_of(model.network))}
+    if isinstance(model, ModuleModel):
+        record |= {"format": MODULE_FORMAT, "module": name_of(model.template)}
+        record["keywords"] = dict(model.keywords)
+    state._metadata = {**getattr(state, "_metadata", {}), "dagpool": record}
     buffer = io.BytesIO()
     torch.save(state, buffer)
     return buffer.getvalue()
@@ -58,7 +70,7 @@ def model_to_safetensors(model: Model) -> bytes:
     network = json.dumps(dataclasses.asdict(network_of(model.network)))
     metadata = {"dagpool_format": EXPORT_FORMAT, "network": network}
     metadata["checksum"] = _checksum(network, model.weights)
-    return safetensors.torch.save(_state_dict(model), metadata)
+    return safetensors.torch.save(state_dict_of(model), metadata)
 
 
 def _checksum(network: str, weights: Weights) -> str:
@@ -68,15 +80,55 @@ def _checksum(network: str, weights: Weights) -> str:
     return str(words @ np.arange(1, len(words) + 1, dtype=np.uint64))
 
 
+def load_either(path: Path, agent: AgentSettings) -> Model | ModuleModel:
+    """Reads a built-in model, or a module's if the file holds one and `agent` names a class."""
+    if agent.is_module and path.suffix.lower() != EXPORT_SUFFIX:
+        with errors_from(path):
+            is_built_in = _is_built_in(_read_state_dict(path))
+        if not is_built_in:
+            return load_module(path, agent)
+    return load_model(path, agent)
+
+
+def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
+    """Makes the module that `agent` names, with a file's tensors.
+
+    From a built-in model, the module's further tensors stay as `seed` draws them.
+    """
+    state: Any = None
+    if path.suffix.lower() != EXPORT_SUFFIX:
+        with errors_from(path):
+            state = _read_state_dict(path)
+    if is_built_in := state is None or _is_built_in(state):
+        model = load_model(path, agent)
+        state, agent = state_dict_of(model), dataclasses.replace(agent, **vars(model.network))
+    with errors_from(path):
+        if not is_built_in and (network := _recorded_network(state)):
+            given = {"agent_kwargs": agent.agent_kwargs or {}}
+            agent = dataclasses.replace(agent, **vars(network))
+            agent = schema.update(agent, {"agent_kwargs": _record_of(state).get("keywords", {})})
+            agent = schema.update(agent, given)
+        return ModuleModel.fresh(agent, seed).with_tensors(state, may_lack=is_built_in)
+
+
+def _is_built_in(state: Mapping[str, torch.Tensor]) -> bool:
+    record = _record_of(state)
+    return "module" not in record if record else f"{_GRAPH_BLOCK}.0.bias" in state
+
+
 def load_model(path: Path, activations: NetworkSettings) -> Model:
     """Reads a model. `activations` hold if the file records none, as spark-sched-sim's do not."""
-    try:
+    with errors_from(path):
         if path.suffix.lower() == EXPORT_SUFFIX:
             return _load_exported(path)
         state = _read_state_dict(path)
-        model = _model_of(state, _recorded_network(state) or _assumed_network(state, activations))
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        network = _recorded_network(state) or _assumed_network(state, activations)
+        if (module := _record_of(state).get("module")) is not None:
+            raise ValueError(
+                f"it holds the weights of the module {module!r}, and a file may not choose code to "
+                f"run: name the class, as module:Class@{path} or in agent.agent_cls"
+            )
+        model = _model_of(state, network)
     # spark-sched-sim's files have torch's own record there. A copy into a new dict has neither.
     if not hasattr(state, "_metadata"):
         warnings.warn(
@@ -153,19 +205,24 @@ def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
             raise ValueError(f"damaged, or not a torch file ({reason})") from None
     if not isinstance(state, Mapping):
         raise ValueError(f"holds a {type(state).__name__}, not a state dict")
+    is_built_in = _is_built_in(state)
     for name, tensor in state.items():
         is_tensor = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
-        if not (is_tensor and tensor.is_floating_point() and tensor.is_cpu):
+        if not (is_tensor and tensor.is_cpu and (tensor.is_floating_point() or not is_built_in)):
             raise ValueError(f"not a state dict: {name} is not a tensor of floats")
     return state
 
 
-def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:
+def _record_of(state: Mapping[str, torch.Tensor]) -> Mapping[str, Any]:
     metadata = getattr(state, "_metadata", None)
     record = metadata.get("dagpool") if isinstance(metadata, Mapping) else None
-    if not isinstance(record, Mapping):
+    return record if isinstance(record, Mapping) else {}
+
+
+def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:
+    if not (record := _record_of(state)):
         return None
-    if record.get("format") not in (1, 2, FORMAT_VERSION):
+    if record.get("format") not in (1, 2, FORMAT_VERSION, MODULE_FORMAT):
         raise ValueError(f"has format {record.get('format')}, which needs a newer dagpool")
     return schema.update(NetworkSettings(), record.get("network"))
 

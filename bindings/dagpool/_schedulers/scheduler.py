@@ -1,6 +1,6 @@
 """The scheduler object that users call from Python, with one observation at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base.arrays import Observation, whole
-from dagpool._schedulers.spec import SchedulerName, SchedulerSpec, find_scheduler
+from dagpool._schedulers.spec import (
+    SchedulerName,
+    SchedulerSpec,
+    find_scheduler,
+    is_module,
+    name_of_scheduler,
+)
 from dagpool._settings.arguments import parse_num_executors, parse_seed
 from dagpool._settings.config import with_values
 from dagpool._settings.env import ClusterSettings
@@ -31,16 +37,20 @@ class Scheduler:
         bits = _core.draw(self._seed, self._num_decisions)
         stage_idx, num_exec, log_prob = self._query(obs).decide(self._native, bits)
         self._num_decisions += 1
-        info = {"lgprob": log_prob} if isinstance(self._native, _core.Network) else {}
+        info = {"lgprob": log_prob} if self._has_scores else {}
         return {"stage_idx": stage_idx, "num_exec": num_exec}, info
 
     def scores(
         self, obs: Observation, stage_idx: int
     ) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
         """Returns a model's scores of each schedulable stage, and of each count for `stage_idx`."""
-        if not isinstance(self._native, _core.Network):
+        if not (self._has_scores and isinstance(self._native, _core.Network)):
             raise TypeError(f"{self.name} is a heuristic; only models have scores")
         return self._query(obs).scores(self._native, whole(stage_idx, "stage_idx"))
+
+    @property
+    def _has_scores(self) -> bool:
+        return self._spec.model is not None or is_module(self._spec.code)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {"format": 1, **vars(self), "_native": None}
@@ -56,7 +66,7 @@ class Scheduler:
 
     def _query(self, obs: Observation) -> _core.Query:
         try:
-            graph = obs["dag_batch"]
+            graph, extended = obs["dag_batch"], "job_importance" in obs
             query = _core.Query(
                 np.asarray(graph.nodes, np.float32),
                 np.asarray(graph.edge_links, np.int64),
@@ -64,10 +74,16 @@ class Scheduler:
                 np.asarray(obs["exec_supplies"], np.int64),
                 whole(obs["num_committable_execs"], "num_committable_execs"),
                 whole(obs["source_job_idx"], "source_job_idx"),
-                self._num_executors,
+                whole(obs["num_executors"][0], "num_executors")
+                if extended
+                else self._num_executors,
+                extended,
             )
             if "job_work" in obs:
                 query.set_work(obs["stage_estimate"], obs["job_work"])
+            if extended:
+                facts = (obs[f"job_{name}"] for name in ("id", "arrival", "importance", "deadline"))
+                query.set_facts(int(obs["time"][0]), *facts)
         except KeyError as error:
             raise ValueError(f"the observation has no {error}") from None
         except (AttributeError, TypeError) as error:
@@ -76,7 +92,7 @@ class Scheduler:
 
 
 def load_scheduler(
-    name_or_file: SchedulerName,
+    name_or_file: SchedulerName | Callable[..., Any],
     num_executors: int = ClusterSettings.num_executors,
     *,
     seed: int = 0,
@@ -86,16 +102,16 @@ def load_scheduler(
     """Returns a heuristic, or the model in a file.
 
     Args:
-        name_or_file: `fair`, `fifo`, `random`, `weighted-fair`, `sjf`, `sjf-capped`,
-            `pretrained`, or the path of a `model.pt`.
+        name_or_file: A heuristic such as `fair` or `sjf-capped`, `pretrained`, the path of a
+            `model.pt`, `module:Class@model.pt`, a torch module, or a function of packed
+            observations.
         num_executors: That of the environment.
         seed: Fixes the choices of `random` and of models.
-        agent: The `agent` section of a configuration. Only a model that spark-sched-sim trained
-            with other activations than the default ones needs it.
-        **parameters: `alpha` for `weighted-fair`, `c` and `p` for `sjf-capped`, `greedy` for
-            a model.
+        agent: The `agent` section of a configuration. It may name a module's class, or the
+            activations of a model that spark-sched-sim trained with unusual ones.
+        **parameters: A heuristic's own, such as `c` and `p`, or `greedy` for a model.
     """
     num_executors = parse_num_executors(num_executors, "num_executors")
     activations = with_values(Settings(), {"agent": agent}).agent
     spec = find_scheduler(name_or_file, activations, parameters)
-    return Scheduler(str(name_or_file), spec, num_executors, parse_seed(seed, "seed"))
+    return Scheduler(name_of_scheduler(name_or_file), spec, num_executors, parse_seed(seed, "seed"))

@@ -1,10 +1,14 @@
 """The `agent` section of the settings: the shape of the policy network."""
 
 import dataclasses
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from dagpool import _core
-from dagpool._base.parsers import boolean, choice, integer, number, optional, sequence, text
+from dagpool._base.code import Code, code
+from dagpool._base.parsers import Kind, boolean, choice, integer, number, optional, sequence, text
 from dagpool._base.schema import setting
 
 _width = integer(1, _core.MAX_WIDTH)
@@ -86,8 +90,9 @@ class NetworkSettings:
     policy_mlp_kwargs: MlpSettings = MlpSettings()
     architecture: str = setting(
         "decima",
-        choice("decima", "extended"),
-        "`decima` is the network of Decima's paper, and `extended` gives it further features.",
+        choice("decima", "extended", "objectives"),
+        "`decima` is the network of Decima's paper, `extended` gives it further features, and "
+        "`objectives` also shows it each job's importance, deadline and age.",
     )
     num_tasks_scale: float = setting(
         200.0, number(1, 1e9), "The features measure a stage's tasks against this typical number."
@@ -104,16 +109,41 @@ class NetworkSettings:
             self.gnn_mlp_kwargs.native("agent.gnn_mlp_kwargs"),
             self.policy_mlp_kwargs.native("agent.policy_mlp_kwargs"),
             getattr(_core.Variant, self.architecture),
-            _core.FeatureScales(self.num_tasks_scale, self.work_scale),
+            self.scales(),
         )
+
+    def scales(self) -> _core.FeatureScales:
+        return _core.FeatureScales(self.num_tasks_scale, self.work_scale)
+
+
+_BUILT_IN = "DecimaScheduler"
+
+
+def _agent_class(value: object, key: str) -> Code | None:
+    if isinstance(value, str) and value.lower() == _BUILT_IN.lower():
+        return _BUILT_IN
+    return code.convert(value, key)
+
+
+def _keywords(value: object, _key: str) -> dict[str, Any] | None:
+    try:
+        return json.loads(json.dumps(dict(value))) if isinstance(value, Mapping) else None
+    except (TypeError, ValueError):
+        return None
 
 
 @dataclass(frozen=True)
 class AgentSettings(NetworkSettings):
-    agent_cls: str = setting(
-        "DecimaScheduler",
-        choice("DecimaScheduler"),
-        "spark-sched-sim's files name the scheduler's class here. There is only one.",
+    agent_cls: Code = setting(
+        _BUILT_IN,
+        Kind(f"{_BUILT_IN}, or {code.accepts}", _agent_class),
+        "The network is the built-in one, or [a torch module of your own](networks.md).",
+        may_change_on_resume=True,
+    )
+    agent_kwargs: dict[str, Any] | None = setting(
+        None,
+        optional(Kind("a group of numbers, texts and lists", _keywords)),
+        "The class of a module is called with these keywords.",
     )
     state_dict_path: str | None = setting(
         None,
@@ -123,3 +153,7 @@ class AgentSettings(NetworkSettings):
         "if it records them. It has no effect on a resumed run.",
         may_change_on_resume=True,
     )
+
+    @property
+    def is_module(self) -> bool:
+        return self.agent_cls != _BUILT_IN

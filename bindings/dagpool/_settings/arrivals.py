@@ -9,6 +9,19 @@ from dagpool import _core
 from dagpool._settings.env import ClusterSettings
 
 
+def describe_arrivals(env: ClusterSettings, workload: _core.Workload) -> str:
+    ranges = [
+        f"its {what} from {low:g} to {high:g}"
+        for what, low, high in (
+            ("executors", env.min_executors, env.num_executors),
+            ("load", env.min_load, env.load),
+        )
+        if low is not None
+    ]
+    text = Arrivals.of(env, workload).to_text()
+    return f"Each episode draws {' and '.join(ranges)}. At the most: {text}" if ranges else text
+
+
 @dataclass(frozen=True)
 class Arrivals:
     """The rate and the load. One of them is given, and the other follows from it."""

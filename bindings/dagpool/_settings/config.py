@@ -14,6 +14,7 @@ from dagpool._base.text import errors_from
 from dagpool._base.yaml import parse_yaml, read_yaml
 from dagpool._settings import defaults
 from dagpool._settings.table import Settings
+from dagpool._settings.user_code import with_code_beside
 
 Change = Callable[[Settings], Settings]
 
@@ -91,7 +92,8 @@ class Config:
                 if condition is None or _given(self.sections, *condition.split(".")):
                     settings = schema.update(settings, nested(key, value))
         with errors_from(self.path):
-            return with_values(settings, self.sections)
+            settings = with_values(settings, self.sections)
+        return with_code_beside(settings, self.path.parent) if self.path else settings
 
 
 def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Settings:

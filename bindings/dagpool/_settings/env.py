@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from dagpool import _core
+from dagpool._base.code import Code, code
 from dagpool._base.parsers import Kind, choice, optional, text
 from dagpool._base.schema import FROM_ENGINE, setting, with_engine_rows
+from dagpool._settings.jobs import engine_cost
 from dagpool._workloads.file import Workload
 
 _workload: Kind[str | Workload] = Kind(
@@ -27,6 +29,9 @@ class ClusterSettings:
     mean_time_limit: float | None = FROM_ENGINE
     load: float | None = FROM_ENGINE
     arrivals: str = FROM_ENGINE
+    min_executors: int | None = FROM_ENGINE
+    min_load: float | None = FROM_ENGINE
+    objective: str = FROM_ENGINE
 
     @property
     def has_end(self) -> bool:
@@ -39,7 +44,7 @@ class ClusterSettings:
         return self.native(workload).arrival_rate
 
     def native(self, workload: _core.Workload) -> _core.EnvConfig:
-        return _core.EnvConfig(workload, self)
+        return _core.EnvConfig(workload, self, None)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,13 @@ class EnvSettings(ClusterSettings):
         optional(_workload),
         "Jobs come from this workload: `synthetic`, `tpch`, a JSON file or a folder of traces. "
         "Without one, they are `synthetic`. A resumed run must find the same workload there.",
+        may_change_on_resume=True,
+    )
+    cost_function: Code | None = setting(
+        None,
+        optional(code),
+        "This [function of an episode's jobs](objectives.md#a-cost-of-your-own) takes the place of "
+        "the objective.",
         may_change_on_resume=True,
     )
     dataset: str | None = setting(
@@ -61,6 +73,10 @@ class EnvSettings(ClusterSettings):
         optional(choice("TPCHDataSampler")),
         "This is spark-sched-sim's other way to choose the workload `tpch`.",
     )
+
+    def native(self, workload: _core.Workload) -> _core.EnvConfig:
+        cost = self.cost_function and engine_cost(self.cost_function)
+        return _core.EnvConfig(workload, self, cost or None)
 
     @property
     def workload_name(self) -> str | Workload | None:

@@ -12,6 +12,7 @@ from dagpool._settings import defaults
 from dagpool._settings.config import Change, Config, with_values
 from dagpool._settings.table import Settings
 from dagpool._settings.trainer import PPO_ONLY
+from dagpool._settings.user_code import with_code_given_again
 from dagpool._workloads.find import find_workload_file
 from dagpool._workloads.summary import feature_scales
 
@@ -26,6 +27,8 @@ def resolve_settings(change: Change, workload: object, *, training: bool) -> Set
             beta = defaults.beta_discount(file._native, change(base).env)
             scales = feature_scales(file._native)
             base = with_values(base, {"trainer": {"beta_discount": beta}, "agent": scales})
+    if training and env.cost_function is not None:  # It is paid only at the episode's end.
+        base = with_values(base, {"trainer": {"beta_discount": 0}})
     return finish_settings(change(base), workload)
 
 
@@ -66,6 +69,7 @@ class TrainRequest:
 
     def resumed_settings(self, saved: Settings) -> Settings:
         """A resumed run keeps its settings against a file, but a dict or `change` applies."""
+        saved = with_code_given_again(saved, lambda: self.change(self._config.apply(Settings())))
         if not self.changes_resumed_run:
             return saved
         if isinstance(self.source, Mapping):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagpool import _core
+from dagpool._base.code import Code, code
 from dagpool._base.parsers import (
+    Kind,
     boolean,
     integer,
     milliseconds,
@@ -76,6 +78,11 @@ def _scenario(value: object, key: str) -> dict[str, Any]:
     except ValueError as error:
         raise ValueError(f"{key}: {error}") from None
     return {name: getattr(entry, name) for name in (str(given).lower() for given in value)}
+
+
+def _teacher(value: object, key: str) -> object:
+    is_object = callable(value) or hasattr(value, "schedule")
+    return value if is_object else text.convert(value, key)
 
 
 @dataclass(frozen=True)
@@ -154,6 +161,34 @@ class TrainerSettings:
     num_epochs: int = FROM_ENGINE
     clip_range: float = FROM_ENGINE
     target_kl: float | None = FROM_ENGINE
+    gae_lambda: float | None = FROM_ENGINE
+    value_coeff: float = setting(
+        0.5,
+        number(0, 1e6),
+        "With `gae_lambda`, the loss counts the critic's squared error with this coefficient.",
+        may_change_on_resume=True,
+    )
+    loss: Code | None = setting(
+        None,
+        optional(code),
+        "A module learns from [this function](networks.md#your-own-loss) instead of the built-in "
+        "loss.",
+        may_change_on_resume=True,
+    )
+    teacher: Any = setting(
+        None,
+        optional(Kind("a scheduler", _teacher)),
+        "The network [imitates](training.md#imitation) this scheduler instead of learning from "
+        "rewards.",
+        may_change_on_resume=True,
+    )
+    imitation_iterations: int | None = setting(
+        None,
+        optional(integer(0, 10**9)),
+        "Imitation ends after this many iterations, and rewards take over. With null, it never "
+        "does.",
+        may_change_on_resume=True,
+    )
     opt_cls: str = FROM_ENGINE
     opt_kwargs: OptimizerSettings = OptimizerSettings()
     final_lr_share: float = setting(
@@ -202,12 +237,19 @@ class TrainerSettings:
             return "max_minutes"
         return "num_iterations" if num_done >= self.num_iterations else None
 
+    def imitates(self, num_done: int) -> bool:
+        """Says whether the iteration after so many learns from the teacher."""
+        last = self.imitation_iterations
+        return self.teacher is not None and (last is None or num_done < last)
+
     def check(self) -> None:
         """Checks the rules that tie several settings together."""
         if (self.beta_discount is None) == (self.reward_buff_cap is None):
             raise ValueError(
                 "give exactly one of trainer.beta_discount and trainer.reward_buff_cap"
             )
+        if self.imitation_iterations and self.teacher is None:
+            raise ValueError("trainer.imitation_iterations needs a trainer.teacher")
         arguments = self.opt_kwargs
         for name, value in dataclasses.asdict(arguments).items():
             if value is not None and name not in OPTIMIZERS[self.opt_cls]:

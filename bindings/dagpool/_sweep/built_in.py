@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from dagpool._base import parsers
+from dagpool._base.code import find_code, module_of
 from dagpool._base.text import suggestion
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
-from dagpool._evaluation.runners import class_named, find_runners
+from dagpool._evaluation.runners import find_runners
 from dagpool._schedulers.spec import find_scheduler, model_path
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
@@ -21,6 +22,7 @@ from dagpool._settings.config import load_settings, nested, with_values
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
+from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler
 from dagpool._sweep.code_versions import files_of_module
 from dagpool._sweep.results import CONFIG, MODEL, WORKLOAD, start_afresh
 from dagpool._training.resume import checkpoints_of
@@ -36,6 +38,7 @@ Inputs = Mapping[str, Mapping[str, Any]]
 FILE_PARAMS = (
     *("file", "path", "scheduler", "agent.state_dict_path"),
     *("workload", "env.workload", "env.dataset", "env.data_sampler_cls"),
+    *CODE_KEYS,
 )
 
 
@@ -92,7 +95,10 @@ def _check_workload(env: EnvSettings) -> None:
 def _inherit(settings: Settings, inputs: Inputs) -> Settings:
     """Takes over the scenario in which an input trained, and the workload that an input made."""
     if config := _given(inputs, CONFIG):
-        settings = dataclasses.replace(settings, env=load_settings(config).env)
+        trained = load_settings(config)
+        settings = dataclasses.replace(settings, env=trained.env)
+        if trained.agent.is_module:  # The sweep's own train step has named it.
+            settings = with_values(settings, {"agent": {"agent_cls": trained.agent.agent_cls}})
     if workload := _given(inputs, WORKLOAD):
         settings = with_values(settings, {"env": {"workload": workload}})
     return settings
@@ -100,10 +106,29 @@ def _inherit(settings: Settings, inputs: Inputs) -> Settings:
 
 def _files_of(settings: Settings) -> list[Path]:
     workload, model = workload_path(settings.env.workload_name), settings.agent.state_dict_path
-    return [path for path in (workload, model_path(model) if model else None) if path]
+    files = [path for path in (workload, model_path(model) if model else None) if path]
+    for key, name in code_in(settings).items():
+        if key != "trainer.teacher":
+            files += files_of_module(module_of(name))
+    teacher = settings.trainer.teacher
+    return files + _files_of_scheduler(teacher, settings) if teacher else files
 
 
-_TRAIN_METRICS = ("mean_job_duration_s", "over_fair", "geometric_mean_s", "stalled", "iterations")
+def _files_of_scheduler(name: str, settings: Settings) -> list[Path]:
+    code = code_in_scheduler(name)
+    files = files_of_module(module_of(code)) if code else []
+    model = None if code == name else find_scheduler(name, settings.agent).source
+    return [*files, model[0]] if model else files
+
+
+_TRAIN_METRICS = (
+    "mean_job_duration_s",
+    "cost",
+    "over_fair",
+    "geometric_mean_s",
+    "stalled",
+    "iterations",
+)
 
 
 def _train_request(inputs: Inputs, params: Params) -> TrainRequest:
@@ -124,6 +149,9 @@ def _check_train(params: Params, sources: Sequence[str]) -> str | None:
     request = _train_request({}, params)
     request.new_settings.trainer.check()
     request.new_settings.agent.native()
+    for key, name in code_in(request.new_settings).items():
+        if key != "trainer.teacher":
+            find_code(name)
     if not sources:
         _check_workload(request.new_settings.env)
     return request.defaults_note()
@@ -147,7 +175,7 @@ def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params
 
 
 _EVAL_PARAMS = ("scheduler", "episodes", "seed", "tune", "workload")
-_EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "makespan_s", "utilisation", "stalled")
+_EVAL_METRICS = ("mean_job_duration_s", "stderr_s", "cost", "makespan_s", "utilisation", "stalled")
 
 
 def _eval_request(inputs: Inputs, params: Params, threads: int) -> EvalRequest:
@@ -184,10 +212,7 @@ def _eval_files(params: Params) -> list[Path]:
     files = _files_of(settings)
     if "scheduler" not in params:
         return files
-    if named := class_named(params["scheduler"]):
-        return files + files_of_module(named[0])
-    model = find_scheduler(params["scheduler"], settings.agent).source
-    return [*files, model[0]] if model else files
+    return files + _files_of_scheduler(params["scheduler"], settings)
 
 
 def _eval(inputs: Inputs, params: Params, _folder: Path, threads: int) -> Params:

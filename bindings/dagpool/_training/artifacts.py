@@ -16,8 +16,10 @@ from dagpool._base.files import naming, write_file
 from dagpool._base.runs import folder_of_run
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import model_to_bytes
+from dagpool._schedulers.module import ModuleModel
 from dagpool._settings.config import dump_settings, with_values
 from dagpool._settings.table import Settings
+from dagpool._settings.user_code import with_code_named
 from dagpool._training.resume import FOLDER, WORKLOAD, Resumption, checkpoints_of
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import is_built_in
@@ -105,7 +107,7 @@ class Artifacts:
                 )
             self._clear_what_came_after(saved.num_done if saved else 0)
         (self.folder / "checkpoints").mkdir(exist_ok=True)
-        self.settings = self._with_lasting_workload(settings)
+        self.settings = with_code_named(self._with_lasting_workload(settings))
         write_file(self.folder / "config.yaml", dump_settings(self.settings))
         self._tensorboard: Any = None
         if settings.trainer.use_tensorboard:
@@ -150,13 +152,15 @@ class Artifacts:
 
             plot_learning(dict(zip(names, rows.T, strict=True)), self.folder / "learning.png")
 
-    def write_checkpoint(self, num_done: int, model: Model, state: dict[str, float]) -> None:
+    def write_checkpoint(
+        self, num_done: int, model: Model | ModuleModel, state: dict[str, float]
+    ) -> None:
         folder = self.folder / "checkpoints" / str(num_done)
         folder.mkdir(exist_ok=True)
         write_file(folder / "model.pt", model_to_bytes(model))
         write_file(folder / "state.json", json.dumps({"format": STATE_FORMAT_VERSION, **state}))
 
-    def write_best(self, model: Model) -> None:
+    def write_best(self, model: Model | ModuleModel) -> None:
         write_file(self.model_path, model_to_bytes(model))
 
     def write_scalars(self, iteration: int, scalars: dict[str, float]) -> None:

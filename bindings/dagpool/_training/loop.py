@@ -6,11 +6,13 @@ from pathlib import Path
 from dagpool import _core
 from dagpool._base.libtorch import native
 from dagpool._base.signals import saving_at_the_end
-from dagpool._base.text import size_text
-from dagpool._base.threads import single_threaded_torch
-from dagpool._settings.arrivals import Arrivals
+from dagpool._base.text import errors_from, size_text
+from dagpool._base.threads import torch_threads
+from dagpool._evaluation.runners import find_runner
+from dagpool._settings.arrivals import describe_arrivals
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings, check_resumable
+from dagpool._settings.user_code import check_same_kinds
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.devices import find_device
 from dagpool._training.ranks import Ranks
@@ -35,13 +37,15 @@ def train(
 
     saved = resumption.checkpoint if resumption else None
     if saved:
+        check_same_kinds(saved.settings, settings)
         check_resumable(saved.settings, settings)
     if resumption:
         settings = with_values(settings, {"trainer": {"artifacts_dir": resumption.folder}})
 
-    with single_threaded_torch(), contextlib.ExitStack() as stack:
+    # A module has the threads to itself. Otherwise ours share the work out.
+    with torch_threads(threads if settings.agent.is_module else 1), contextlib.ExitStack() as stack:
         device = find_device(settings.trainer.device, shared=ranks.count > 1)
-        session = Session(settings, device, threads, ranks, saved.weights if saved else None)
+        session = Session(settings, device, threads, ranks, saved)
         rank_trainer = _RankTrainer(session, saved)
         states = ranks.gather(rank_trainer.state())
         recorder = None
@@ -69,7 +73,7 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
     text = (
         f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
-        f"{Arrivals.of(session.settings.env, session.workload).to_text()}\n"
+        f"{describe_arrivals(session.settings.env, session.workload)}\n"
         f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
         f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
     )
@@ -90,6 +94,14 @@ class _RankTrainer:
         self._fair_rollouts = _core.Rollouts(
             session.envs[0], session.plan(0, 1), session.pool, self._fair.preferred_batch
         )
+        settings = session.settings
+        self._teacher = None
+        if settings.trainer.imitates(saved.num_done if saved else 0):
+            with errors_from("trainer.teacher"):
+                runner = find_runner(
+                    settings.trainer.teacher, settings.agent, settings.env.num_executors
+                )
+                self._teacher = runner.on(session.pool)
         if saved is None:
             return
         if len(saved.ranks) != session.ranks.count:
@@ -109,6 +121,7 @@ class _RankTrainer:
         report = self._session.trainer.iterate(
             lr_share=1 + progress * (trainer.final_lr_share - 1),
             entropy_share=1 + progress * (trainer.final_entropy_share - 1),
+            teacher=self._teacher if trainer.imitates(num_done) else None,
         )
         self._fair_rollouts.begin()
         self._fair_rollouts.play(self._fair)

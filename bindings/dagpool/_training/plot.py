@@ -17,25 +17,26 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) -> None:
-    """Draws job durations over fair's on the same episodes, which cancels the luck of the draw."""
+    """Draws costs over fair's on the same episodes, which cancels the luck of the draw."""
+    ending, label = ("cost", "cost") if "cost" in metrics else ("_s", "mean job duration")
     with saved_figure(path, 8, 4.5) as figure:
         axes = figure.subplots()
         for name in metrics:
-            if f"fair_{name}" not in metrics:
+            if f"fair_{name}" not in metrics or not name.endswith(ending):
                 continue
             known = metrics[f"fair_{name}"] > 0
             places, ratios = (
                 metrics["iteration"][known],
                 metrics[name][known] / metrics[f"fair_{name}"][known],
             )
-            if name == "job_duration_s":
+            if not name.startswith("validation"):
                 axes.plot(places, ratios, color="0.75", linewidth=0.8, label="training")
             else:
                 axes.plot(
-                    places, ratios, marker=".", label=name.removesuffix("_s").replace("_", ", ")
+                    places, ratios, marker=".", label=name.rpartition("_")[0].replace("_", ", ")
                 )
         axes.axhline(1, color="black", linewidth=0.8, label="fair")
-        axes.set(xlabel="iteration", ylabel="mean job duration, over fair's", yscale="log")
+        axes.set(xlabel="iteration", ylabel=f"{label}, over fair's", yscale="log")
         axes.set_yticks(ticks := _ticks(*axes.get_ylim()), [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
         axes.grid(alpha=0.3)

@@ -1,15 +1,24 @@
 """Formats what a training run says about itself: lines of text, and rows of metrics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dagpool._base.libtorch import native
-from dagpool._evaluation.outcomes import Outcomes, average_num_jobs, pooled_duration
+from dagpool._evaluation.outcomes import (
+    DURATION,
+    Measure,
+    Outcomes,
+    average_num_jobs,
+    mean_cost,
+    pooled_duration,
+)
+
+_COLUMNS = (("job_duration_s", "s"), ("cost", "cost"))  # Each has a name and a unit.
 
 
-def duration_text(outcomes: Outcomes) -> str:
-    duration, stalls = pooled_duration(outcomes), int(outcomes["stalls"].sum())
-    text = "-" if math.isnan(duration) else f"{duration:.1f} s"
+def cost_text(measure: Measure, outcomes: Outcomes) -> str:
+    value, stalls = measure.pooled(outcomes), int(outcomes["stalls"].sum())
+    text = "-" if math.isnan(value) else f"{value:.{1 if measure.unit else 3}f}{measure.unit}"
     return f"{text} ({stalls} stalled)" if stalls else text
 
 
@@ -18,13 +27,15 @@ def clock_text(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
-def validation_text(ours: Sequence[Outcomes], fair: Sequence[Outcomes]) -> str:
-    """Compares the policy with fair. Both lists have the outcomes of each scenario."""
+def validation_text(
+    measures: Sequence[Measure], ours: Sequence[Outcomes], fair: Sequence[Outcomes]
+) -> str:
+    """Compares the policy with fair. The lists have an entry for each scenario."""
     texts = []
-    for own, fairs in zip(ours, fair, strict=True):
-        text = f"job duration {duration_text(own)}, fair {duration_text(fairs)}"
-        if pooled_duration(fairs) > 0 and not own["stalls"].any():
-            change = pooled_duration(own) / pooled_duration(fairs) - 1
+    for measure, own, fairs in zip(measures, ours, fair, strict=True):
+        text = f"{measure.name} {cost_text(measure, own)}, fair {cost_text(measure, fairs)}"
+        if measure.pooled(fairs) > 0 and not own["stalls"].any():
+            change = measure.pooled(own) / measure.pooled(fairs) - 1
             text += f", {abs(change):.1%} {'better' if change < 0 else 'worse'} than fair"
         texts.append(text)
     return "; ".join(texts)
@@ -38,16 +49,23 @@ def tensorboard_scalars(loss: native.LossTerms, outcomes: Outcomes) -> dict[str,
         "approx kl div": loss.kl,
         "avg num concurrent jobs": average_num_jobs(outcomes),
         "avg job duration": pooled_duration(outcomes),
+        "cost": mean_cost(outcomes),
         "completed jobs count": float(outcomes["jobs_completed"].mean()),
         "job arrival count": float(outcomes["jobs_arrived"].mean()),
         "episode length": float(outcomes["decisions"].mean()),
     }
 
 
-def metric_names(num_scenarios: int) -> list[str]:
+def metric_names(measures: Sequence[Measure]) -> list[str]:
     """Returns the columns of metrics.csv, in the order of `Recorder.record`."""
     names = ["iteration", "seconds", "decisions", "policy_loss", "entropy", "approx_kl"]
-    names += ["job_duration_s", "fair_job_duration_s"]
-    for suffix in ["", *(f"_mix{index}" for index in range(num_scenarios - 1))]:
-        names += [f"validation{suffix}_s", f"fair_validation{suffix}_s"]
+    scenarios = ["", *(f"_mix{index}" for index in range(len(measures) - 1))]
+    for training, ending in _COLUMNS[: len(statistics_of(measures))]:
+        for name in (training, *(f"validation{scenario}_{ending}" for scenario in scenarios)):
+            names += [name, f"fair_{name}"]
     return names
+
+
+def statistics_of(measures: Sequence[Measure]) -> list[Callable[[Outcomes], float]]:
+    """Returns what metrics.csv has: durations, and costs too if they are something else."""
+    return [pooled_duration] if set(measures) == {DURATION} else [pooled_duration, mean_cost]

@@ -1,6 +1,7 @@
 """The lead's part of a training run: after each iteration it reports, validates and saves."""
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -10,13 +11,14 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._base.libtorch import native
-from dagpool._evaluation.outcomes import Outcomes, average_num_jobs, pooled_duration
+from dagpool._evaluation.outcomes import Measure, Outcomes, average_num_jobs, pooled_duration
 from dagpool._schedulers.model import Model
-from dagpool._schedulers.model_files import load_model
+from dagpool._schedulers.model_files import load_either
+from dagpool._schedulers.module import ModuleModel
 from dagpool._training import progress
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.resume import Checkpoint, RankState, SelectedWeights
-from dagpool._training.session import Session
+from dagpool._training.session import Session, validator_of
 
 _UNKNOWN_ITERATION = -1
 
@@ -46,17 +48,14 @@ class Recorder:
         self._start = self._last_written - (saved.seconds if saved else 0)
         self._num_done = saved.num_done if saved else 0
 
-        validation = _core.RolloutPlan(
-            trainer.num_validation_episodes,
-            1,
-            _core.validation_seed(trainer.seed),
-            trainer.rollout_duration,
+        self._measures = [Measure.of(scenario) for scenario in session.scenarios]
+        self._validator = validator_of(
+            session.model, session.settings, session.workload, session.pool, session.learner.gpu
         )
-        self._validator = native.Validator(
-            session.envs, validation, session.architecture, session.pool
-        )
+        fixed = session.model.fixed_tensors() if isinstance(session.model, ModuleModel) else {}
+        self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
-        self._names = progress.metric_names(len(session.envs))
+        self._names = progress.metric_names(self._measures)
         self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
         artifacts.start_metrics(self._names, self._metrics)
         if saved:
@@ -92,7 +91,7 @@ class Recorder:
         validated = self._validate() if validate else None
         loss = report.loss
         row = [self._num_done, seconds, decisions, loss.policy, loss.entropy, loss.kl]
-        self._add_metrics([*row, pooled_duration(outcomes[0]), pooled_duration(fair)], validated)
+        self._add_metrics(row, (outcomes[0], fair), validated)
         if by_count:
             self._write_recent_best()
 
@@ -120,20 +119,29 @@ class Recorder:
     def _report(self, outcomes: Outcomes, fair: Outcomes, speed: float) -> None:
         total, done, elapsed = self._settings.num_iterations, self._num_done, self._elapsed()
         left = max(min(elapsed / done * (total - done), self._time_allowed - elapsed), 0)
+        measure = self._measures[0]
+        imitated = "  (imitating)" if self._settings.imitates(done - 1) else ""
         self._say(
             f"iteration {done:>{len(str(total))}}/{total}  "
-            f"job duration {progress.duration_text(outcomes)}  "
-            f"fair {progress.duration_text(fair)}  "
-            f"{speed:,.0f} decisions/s  {progress.clock_text(left)} left"
+            f"{measure.name} {progress.cost_text(measure, outcomes)}  "
+            f"fair {progress.cost_text(measure, fair)}  "
+            f"{speed:,.0f} decisions/s  {progress.clock_text(left)} left{imitated}"
         )
 
-    def _add_metrics(self, row: list[float], validated: native.Candidate | None) -> None:
-        for index, fair in enumerate(self._fair_validation):
-            row += (
-                map(pooled_duration, (validated.outcomes[index], fair))
-                if validated
-                else [math.nan] * 2
-            )
+    def _add_metrics(
+        self,
+        row: list[float],
+        trained: tuple[Outcomes, Outcomes],
+        validated: native.Candidate | None,
+    ) -> None:
+        for statistic in progress.statistics_of(self._measures):
+            row += map(statistic, trained)
+            for index, fair in enumerate(self._fair_validation):
+                row += (
+                    map(statistic, (validated.outcomes[index], fair))
+                    if validated
+                    else [math.nan] * 2
+                )
         if len(self._metrics) < self._num_done:
             # The array doubles, so that a long run takes linear time.
             self._metrics = np.resize(self._metrics, (2 * self._num_done, len(row)))
@@ -151,10 +159,10 @@ class Recorder:
         return candidate
 
     def _validation_text(self, candidate: native.Candidate) -> str:
-        return progress.validation_text(candidate.outcomes, self._fair_validation)
+        return progress.validation_text(self._measures, candidate.outcomes, self._fair_validation)
 
-    def _model(self, candidate: native.Candidate) -> Model:
-        return Model(self._session.model.network, candidate.weights)
+    def _model(self, candidate: native.Candidate) -> Model | ModuleModel:
+        return dataclasses.replace(self._session.model, weights=candidate.weights)
 
     def _write_recent_best(self) -> None:
         if (best := self._validator.take_checkpoint()) is not None:
@@ -183,6 +191,7 @@ class Recorder:
                 if own
             },
             self._metrics[: self._num_done],
+            self._fixed,
         )
 
     def _write_full_checkpoint(self) -> None:
@@ -195,7 +204,7 @@ class Recorder:
             self._validator.validate(best.iteration, best.weights)
         # The run may have found better weights between its last checkpoint and its end.
         with contextlib.suppress(OSError, ValueError):
-            later = load_model(self._artifacts.model_path, self._session.model.network)
+            later = load_either(self._artifacts.model_path, self._session.settings.agent)
             if not (best and np.array_equal(later.weights, best.weights)):
                 self._validator.validate(_UNKNOWN_ITERATION, later.weights)
         if candidate := self._validator.take_checkpoint():

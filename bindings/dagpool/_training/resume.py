@@ -23,6 +23,7 @@ FOLDER = "resume"
 # A run keeps here its copy of a workload that it was given in memory.
 WORKLOAD = "run-workload.json"
 _KEPT = 2
+_FIXED = "fixed."
 
 SavedState = npt.NDArray[np.int64]
 
@@ -53,6 +54,8 @@ class Checkpoint:
     # Validation may have picked the "best" of the run, and a "recent" since the last checkpoints/N.
     kept: dict[str, SelectedWeights]
     metrics: npt.NDArray[np.float64]  # Its shape is [num_done, columns].
+    # These are a module's buffers and frozen parameters.
+    fixed: dict[str, npt.NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     def write(self, run: Path) -> None:
         about = {
@@ -64,6 +67,7 @@ class Checkpoint:
             "kept": {name: kept.iteration for name, kept in self.kept.items()},
         }
         arrays: dict[str, Any] = {name: kept.weights for name, kept in self.kept.items()}
+        arrays |= {_FIXED + name: array for name, array in self.fixed.items()}
         for rank, state in enumerate(self.ranks):
             arrays |= {f"{name}_{rank}": saved for name, saved in vars(state).items()}
         (run / FOLDER).mkdir(exist_ok=True)
@@ -113,6 +117,7 @@ def _parse(path: Path) -> Checkpoint:
                 for name, iteration in about["kept"].items()
             },
             arrays["metrics"],
+            {name.removeprefix(_FIXED): arrays[name] for name in arrays if name.startswith(_FIXED)},
         )
 
 

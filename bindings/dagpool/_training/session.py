@@ -2,34 +2,82 @@
 
 import dataclasses
 
+import torch
+
 from dagpool import _core
 from dagpool._base import schema
 from dagpool._base.libtorch import native
 from dagpool._env.memory import check_initial_jobs
-from dagpool._schedulers.model import Model, Weights, network_of
-from dagpool._schedulers.model_files import load_model
+from dagpool._schedulers.model import Model, network_of
+from dagpool._schedulers.model_files import load_model, load_module
+from dagpool._schedulers.module import ModuleModel
 from dagpool._schedulers.spec import model_path
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.env import ClusterSettings
 from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
+from dagpool._training.modules import learning_policy, module_learner
 from dagpool._training.ranks import Ranks
+from dagpool._training.resume import Checkpoint
 from dagpool._training.sizing import (
     MemoryBudget,
     check_size,
     estimate_rollout,
+    iteration_size,
     sequences_by_scenario,
-    with_device_defaults,
 )
 from dagpool._workloads.find import load_workload
 
 
-def initial_model(agent: AgentSettings, seed: int) -> Model:
+def initial_model(agent: AgentSettings, seed: int) -> Model | ModuleModel:
+    if agent.is_module:
+        if agent.state_dict_path is None:
+            return ModuleModel.fresh(agent, seed)
+        return load_module(model_path(agent.state_dict_path), agent, seed)
     network = network_of(agent)
     architecture = network.native()
     if agent.state_dict_path is None:
         return Model(network, architecture.initial_weights(seed))
     return load_model(model_path(agent.state_dict_path), network)
+
+
+def _resumed_model(settings: Settings, saved: Checkpoint) -> Model | ModuleModel:
+    if not settings.agent.is_module:
+        return Model(network_of(settings.agent), saved.weights)
+    fixed = {name: torch.from_numpy(array) for name, array in saved.fixed.items()}
+    fresh = ModuleModel.fresh(settings.agent, settings.trainer.seed)
+    return dataclasses.replace(fresh.with_tensors(fixed, may_lack=True), weights=saved.weights)
+
+
+def _check_needs_no_module(settings: Settings) -> None:
+    trainer = settings.trainer
+    for key, value in (
+        ("trainer.gae_lambda", trainer.gae_lambda),
+        ("trainer.loss", trainer.loss),
+        ("agent.agent_kwargs", settings.agent.agent_kwargs or None),
+    ):
+        if value is not None:
+            raise ValueError(
+                f"{key} is for a torch module: name one in agent.agent_cls, such as a subclass "
+                "of dagpool.nn:DecimaNetwork"
+            )
+
+
+def validator_of(
+    model: Model | ModuleModel,
+    settings: Settings,
+    workload: _core.Workload,
+    pool: _core.ThreadPool,
+    gpu: int | None = None,
+) -> native.Validator:
+    """A built-in network is always validated on the CPU, and a module on the `gpu` if given."""
+    trainer = settings.trainer
+    envs = [scenario.native(workload) for scenario in scenarios_of(settings)]
+    seed = _core.validation_seed(trainer.seed)
+    plan = _core.RolloutPlan(trainer.num_validation_episodes, 1, seed, trainer.rollout_duration)
+    if isinstance(model, Model):
+        return native.Validator(envs, plan, model.network.native(), pool)
+    return native.Validator(envs, plan, learning_policy(model, settings, workload, gpu), pool)
 
 
 def scenarios_of(settings: Settings) -> list[ClusterSettings]:
@@ -59,24 +107,25 @@ class Session:
         device: Device,
         threads: int,
         ranks: Ranks | None = None,
-        weights: Weights | None = None,
+        saved: Checkpoint | None = None,
     ) -> None:
-        """Builds the trainer. With `weights`, the settings' network is taken as it is."""
+        """Builds the trainer. With a checkpoint, the settings' network is taken as it is."""
         trainer = settings.trainer
         trainer.check()
-        scenarios = scenarios_of(settings)
+        if not settings.agent.is_module:
+            _check_needs_no_module(settings)
+        self.scenarios = scenarios = scenarios_of(settings)
         self.ranks = ranks or Ranks()
         self.model = (
             initial_model(settings.agent, trainer.seed)
-            if weights is None
-            else Model(network_of(settings.agent), weights)
+            if saved is None
+            else _resumed_model(settings, saved)
         )
         self.workload = load_workload(settings.env.workload_name)
         for scenario in scenarios:
             check_initial_jobs(scenario, self.workload)
         self.envs = [scenario.native(self.workload) for scenario in scenarios]
         self.pool = _core.ThreadPool(threads)
-        self.architecture = self.model.network.native()
 
         policy = self.model.on_cpu(self.pool)
         sizes = [
@@ -88,21 +137,21 @@ class Session:
             device,
             trainer.use_kernels,
             self.ranks,
-            lambda request: native.Learner(
-                request, self.architecture, self.model.weights, self.envs[0], self.pool
-            ),
+            lambda request: self._learner(settings, request),
         )
         budget = MemoryBudget(
             device.host_bytes, device.gpu_bytes, chosen.gpu_working_bytes, chosen.store_on_gpu
         )
-        trainer = self.ranks.from_lead(
-            lambda: with_device_defaults(trainer, sizes, budget, self.ranks.count)
+        iteration = self.ranks.from_lead(
+            lambda: iteration_size(trainer, sizes, budget, self.ranks.count)
         )
-        self.settings = Settings(
-            trainer, dataclasses.replace(settings.agent, **vars(self.model.network)), settings.env
-        )
+        trainer = dataclasses.replace(trainer, **iteration)
+        agent = dataclasses.replace(settings.agent, **vars(self.model.network))
+        if isinstance(self.model, ModuleModel):
+            agent = dataclasses.replace(agent, agent_kwargs=dict(self.model.keywords) or None)
+        self.settings = Settings(trainer, agent, settings.env)
         self.num_sequences = sequences_by_scenario(trainer)
-        needs = check_size(trainer, sizes, budget, self.ranks, is_resumed=weights is not None)
+        needs = check_size(trainer, sizes, budget, self.ranks, is_resumed=saved is not None)
         self.memory_bytes = sum(needs)
 
         # Each scenario has a store of its own, with its share of the memory, on the one network.
@@ -117,6 +166,13 @@ class Session:
             )
         if self.ranks.count > 1:
             self.trainer.join_ranks(self.ranks.sum)
+
+    def _learner(self, settings: Settings, request: native.DeviceRequest) -> native.Learner:
+        model = self.model
+        if isinstance(model, ModuleModel):
+            return module_learner(model, settings, self.workload, request, self.pool)
+        architecture = model.network.native()
+        return native.Learner(request, architecture, model.weights, self.envs[0], self.pool)
 
     def plan(self, scenario: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
         """Plans this rank's training episodes in one of the scenarios."""

@@ -95,10 +95,10 @@ def sequences_by_scenario(trainer: TrainerSettings) -> list[int]:
     return [first, *(entry.get("num_sequences", first) for entry in trainer.mix)]
 
 
-def with_device_defaults(
+def iteration_size(
     trainer: TrainerSettings, sizes: list[RolloutSize], budget: MemoryBudget, num_ranks: int
-) -> TrainerSettings:
-    """Fills in the device's defaults, with fewer sequences if that is needed and left to us."""
+) -> dict[str, Any]:
+    """Returns its settings or the device's defaults, with fewer sequences if those do not fit."""
     usual = defaults.ITERATION["GPU" if budget.store_on_gpu else "CPU"]
     iteration: dict[str, Any] = {
         key: getattr(trainer, key) or default for key, default in usual.items()
@@ -113,7 +113,7 @@ def with_device_defaults(
             sequences = int(affordable / 2 / iteration["num_rollouts"])
             iteration["num_sequences"] = max(1, min(iteration["num_sequences"], sequences))
         iteration["num_sequences"] *= num_ranks
-    return dataclasses.replace(trainer, **iteration)
+    return iteration
 
 
 def check_size(

@@ -14,6 +14,7 @@ from dagpool._base.files import write_file
 from dagpool._workloads import tpch, traces
 
 _IN_MEMORY = "(in memory)"
+PLAIN_FORMAT = 1  # It suffices without importances and deadlines, and older releases read it.
 
 
 def _plain(value: object) -> object:
@@ -43,13 +44,16 @@ class Workload:
     def __init__(self, content: Mapping[str, Any]) -> None:
         if not isinstance(content, Mapping):
             raise ValueError("a Workload takes a dict with `templates`; Workload.load takes a path")
-        if "format" not in (str(key).lower() for key in content):
-            content = {"format": _core.WORKLOAD_FORMAT, **content}
+        states_format = "format" in (str(key).lower() for key in content)
+        if not states_format:
+            content = {"format": PLAIN_FORMAT, **content}
         try:
             source = json.dumps(content, default=_plain)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"not a workload: {error}") from None
         self._build(source.encode(), _IN_MEMORY)
+        if self._native.has_terms and not states_format:
+            self._source = source.replace(str(PLAIN_FORMAT), str(_core.WORKLOAD_FORMAT), 1).encode()
 
     def _build(self, source: bytes, name: str) -> None:
         self._source = source

@@ -36,6 +36,9 @@ struct JobState {
   TemplateId dag;
   int32_t supply;  // executors that are with it or bound for it
   std::vector<StageState> stages;
+  Time arrival = 0;
+  double importance = 1;
+  Time deadline = kNever;
 };
 
 // What a scheduler sees when it is asked for a decision.
@@ -44,6 +47,7 @@ struct ClusterState {
   int32_t committable;         // the free executors, which an Action can give to a stage
   int32_t source_job;          // the position of the job that they are with, or kNone
   std::vector<JobState> jobs;  // in order of arrival
+  Time now = 0;
 };
 
 // A way to choose actions. It is cheap to copy.

@@ -1,8 +1,10 @@
 // The settings of an environment.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,6 +15,11 @@ namespace dagpool {
 class Workload;
 
 enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
+enum class Objective : uint8_t { kDuration, kWeighted, kSlowdown, kMakespan, kTardiness, kSquared };
+
+// The cost of an episode that has ended. Jobs that are unfinished at `end` count up to then.
+// Several threads may call it at once.
+using CostFunction = std::function<double(std::span<const JobRecord> jobs, Time end)>;
 
 // The table below says what each setting means. The defaults are the standard setting.
 struct EnvConfig {
@@ -27,6 +34,14 @@ struct EnvConfig {
   std::optional<double> mean_time_limit = std::nullopt;
   std::optional<double> load = std::nullopt;
   ArrivalMode arrivals = ArrivalMode::kPoisson;
+  std::optional<int32_t> min_executors = std::nullopt;
+  std::optional<double> min_load = std::nullopt;
+  Objective objective = Objective::kDuration;
+  std::optional<double> deadline_factor = std::nullopt;
+  double estimate_noise = 0;
+  bool hide_estimates = false;
+  // If given, it takes the objective's place, and the episode's last step pays all of it.
+  CostFunction cost_function = {};
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -99,6 +114,33 @@ void for_each_setting(EnvConfig& env, const Row& row) {
        .choices = {"poisson", "recorded"},
        .help = "Jobs arrive at random with `poisson`. With `recorded`, every episode replays the "
                "workload's own arrivals, and the rate and the load have no effect."});
+  row(env.min_executors,
+      {.name = "min_executors",
+       .low = 1,
+       .high = limits::kExecutors,
+       .help = "Each episode draws its number of executors evenly between this and "
+               "`num_executors`. With `load`, its arrivals follow that number."});
+  row(env.min_load, {.name = "min_load",
+                     .low = 1e-6,
+                     .high = 1000,
+                     .help = "Each episode draws its load evenly between this and `load`."});
+  row(env.objective,
+      {.name = "objective",
+       .choices = {"duration", "weighted", "slowdown", "makespan", "tardiness", "squared"},
+       .help = "Rewards, validation and comparisons go by this [cost](objectives.md)."});
+  row(env.deadline_factor,
+      {.name = "deadline_factor",
+       .high = 1e6,
+       .help = "A job without a deadline of its own is due this many times its ideal duration "
+               "after it arrives."});
+  row(env.estimate_noise,
+      {.name = "estimate_noise",
+       .high = 5,
+       .help = "Schedulers see each job's estimates multiplied by a drawn factor, whose natural "
+               "logarithm is normal with this standard deviation."});
+  row(env.hide_estimates,
+      {.name = "hide_estimates",
+       .help = "If true, schedulers see one estimate for all tasks: the workload's mean."});
 }
 
 }  // namespace detail

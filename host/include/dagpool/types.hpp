@@ -35,6 +35,16 @@ struct Action {
   int32_t num_exec;   // from 1
 };
 
+// A job of an episode.
+struct JobRecord {
+  Time arrival;
+  Time completion;  // kNever while it is active
+  int64_t dag;      // its template
+  double importance;
+  Time deadline;  // kNever if it has none
+  double ideal;   // the least ms that it could take, alone in the cluster
+};
+
 // What an episode adds up to, or a stretch of several.
 struct Totals {
   int64_t decisions = 0;
@@ -47,13 +57,16 @@ struct Totals {
   int64_t jobs_completed = 0;
   int64_t stalls = 0;       // episodes that ended because the scheduler left all executors idle
   int64_t truncations = 0;  // episodes that the time limit ended
+  double cost = 0;          // by the objective: minus the sum of the undiscounted rewards
+  int64_t num_executors = 0;
 
-  // The three times again, as comparisons of schedulers must count them. They stop at the time
-  // limit itself, which the last step may have passed. After a stall they go on for as long as one
-  // executor would need for the work that is left, so that stalling never pays.
+  // The three times and the cost again, as comparisons of schedulers must count them. They stop at
+  // the time limit itself, which the last step may have passed. After a stall they go on for as
+  // long as one executor would need for the work that is left, so that stalling never pays.
   Time counted_elapsed = 0;
   double counted_job_time = 0;
   double counted_busy_time = 0;
+  double counted_cost = 0;
 
   // In seconds, as `dagpool eval` reports it.
   [[nodiscard]] double mean_job_duration() const {
@@ -71,6 +84,9 @@ struct Totals {
     jobs_completed += times * other.jobs_completed;
     stalls += times * other.stalls;
     truncations += times * other.truncations;
+    cost += times * other.cost;
+    num_executors += times * other.num_executors;
+    counted_cost += times * other.counted_cost;
     counted_elapsed += times * other.counted_elapsed;
     counted_job_time += times * other.counted_job_time;
     counted_busy_time += times * other.counted_busy_time;

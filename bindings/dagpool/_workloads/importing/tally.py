@@ -11,7 +11,7 @@ from typing import Any
 
 from dagpool import _core
 from dagpool._base.files import creating
-from dagpool._workloads.file import Workload
+from dagpool._workloads.file import PLAIN_FORMAT, Workload
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
 _MOST_NOTES = 50
@@ -148,7 +148,7 @@ class Tally:
         if slots := _most_slots(jobs):
             env["num_executors"] = min(slots, _core.MAX_EXECUTORS)
         arrivals = [[job.arrival - jobs[0].arrival, index] for index, job in enumerate(jobs)]
-        yield f'{{"format": {_core.WORKLOAD_FORMAT},\n"env": {json.dumps(env)},\n"templates": ['
+        yield f'{{"format": {PLAIN_FORMAT},\n"env": {json.dumps(env)},\n"templates": ['
         for job, name in zip(jobs, _distinct(job.name for job in jobs), strict=True):
             comma = "" if job is jobs[0] else ","
             yield f'{comma}\n{{"name":{json.dumps(name)},"stages":{job.text}}}'

@@ -1,0 +1,224 @@
+"""Lets the engine play a user's torch module, and take the gradient of its loss.
+
+bindings/extensions/python_network.hpp calls the methods of these policies.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch import Tensor
+
+from dagpool import _core
+from dagpool._base.arrays import fresh_array, to_device
+from dagpool._base.code import Code, call, find_code, name_of
+from dagpool._base.segments import Segments
+from dagpool._base.text import errors_from
+from dagpool._schedulers.batch import Batch, Output
+from dagpool._schedulers.model import Weights
+
+Floats = npt.NDArray[np.float32]
+# It builds the tensors of some packed observations on a GPU.
+Expand = Callable[[_core.ObservationBatch, _core.FeatureScales], Mapping[str, Tensor]]
+
+
+def _numpy(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().numpy()
+
+
+class ModulePolicy:
+    """Plays a module where its parameters are, and as they are at the time."""
+
+    def __init__(
+        self, module: torch.nn.Module, scales: _core.FeatureScales, expand: Expand | None = None
+    ) -> None:
+        self._module, self._scales, self._expand = module, scales, expand
+        self._device = next(module.parameters(), torch.empty(0)).device
+        self._name = type(module).__name__
+        self.description = f"the module {self._name} ({self._device})"
+        self.rows_at_once = 1 << (15 if self._device.type == "cpu" else 19)
+
+    def decide(self, pending: _core.ObservationBatch, greedy: bool) -> None:
+        with self._playing():
+            output = self._forward(pending)
+            with errors_from(self._name):
+                rows = pending.choose_stages(_numpy(output.stage_scores), greedy)
+            counts = output.count_scores(torch.from_numpy(rows).to(self._device))
+            with errors_from(self._name):
+                pending.choose_counts(_numpy(counts), greedy)
+                self._keep_values(pending, output)
+
+    def scores(self, seen: _core.ObservationBatch) -> tuple[Floats, Floats]:
+        with self._playing():
+            output = self._forward(seen)
+            batch, rows = output.batch, torch.from_numpy(seen.decisions()["row"]).to(self._device)
+            cap = int(batch.exec_mask[batch.job[rows]].sum())
+            stages, counts = output.stage_scores[batch.stage_mask], output.count_scores(rows)
+            return _numpy(stages), _numpy(counts[0, :cap])
+
+    def _keep_values(self, pending: _core.ObservationBatch, output: Output) -> None:
+        """Only a policy that learns has a use for them."""
+
+    def _forward(self, seen: _core.ObservationBatch) -> Output:
+        if self._expand is not None:
+            return Output.of(self._module, Batch(self._expand(seen, self._scales)))
+        arrays = seen.observe(self._scales, fresh_array)
+        return Output.of(self._module, Batch(to_device(arrays, self._device)))
+
+    @contextlib.contextmanager
+    def _playing(self) -> Iterator[None]:
+        in_training = (
+            [part for part in self._module.modules() if part.training]
+            if self._module.training
+            else []
+        )
+        for part in in_training:
+            part.training = False
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for part in in_training:
+                part.training = True
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Some stored decisions, for a loss function. Each tensor has an entry for each decision."""
+
+    batch: Batch
+    row: Tensor  # The action gave `num_exec` executors to the stage in this row.
+    num_exec: Tensor
+    log_prob: Tensor  # This is the action's under the present weights.
+    old_log_prob: Tensor  # This is the action's when it was played.
+    entropy: Tensor  # It is scaled to at most 1.
+    advantage: Tensor  # It is normalised over the minibatch.
+    value: Tensor | None
+    value_target: Tensor | None  # It is there with `gae_lambda`.
+    loss: Tensor  # This is the built-in loss.
+
+
+@dataclass(frozen=True)
+class LossOptions:
+    function: Code | None = None
+    value_coeff: float | None = None  # It is None without a critic.
+
+
+class LearningPolicy(ModulePolicy):
+    """Has a module to itself, whose trainable parameters are the trainer's flat weights."""
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        scales: _core.FeatureScales,
+        options: LossOptions,
+        expand: Expand | None = None,
+    ) -> None:
+        super().__init__(module.eval(), scales, expand)
+        self._options = options
+        self._loss_function = options.function and find_code(options.function)
+        # The parameters and their gradients become views, so each is copied in one piece.
+        parameters = [each for each in module.parameters() if each.requires_grad]
+        self._weights = torch.cat([each.detach().flatten() for each in parameters])
+        self._gradient = torch.zeros_like(self._weights)
+        sizes = [each.numel() for each in parameters]
+        parts = zip(
+            parameters, self._weights.split(sizes), self._gradient.split(sizes), strict=True
+        )
+        for parameter, weights, gradient in parts:
+            parameter.data = weights.view_as(parameter)
+            parameter.grad = gradient.view_as(parameter)
+
+    def set_weights(self, weights: Weights) -> None:
+        if weights.shape != self._weights.shape:
+            raise ValueError(f"{self._name} has {len(self._weights)} weights, not {len(weights)}")
+        self._weights.copy_(torch.from_numpy(weights))
+
+    def add_gradient(
+        self,
+        seen: _core.ObservationBatch,
+        advantages: Floats,
+        value_targets: Floats | None,
+        spec: _core.LossSpec,
+        share: float,
+    ) -> tuple[float, float, float]:
+        """Adds `share` times the gradient of the mean loss. Returns the means of its terms."""
+        given: dict[str, Any] = {**seen.decisions(), "advantage": advantages}
+        if value_targets is not None:
+            given["value_target"] = value_targets
+        taken = to_device(given, self._device)
+        with torch.enable_grad():
+            output = self._forward(seen)
+            log_prob, entropy = _evaluate(output, taken)
+            policy, kl = _policy_loss(spec, log_prob, taken)
+            loss = policy - spec.entropy_coeff * entropy
+            if value_targets is not None and output.values is not None:
+                error = output.values - taken["value_target"]
+                loss = loss + (self._options.value_coeff or 0) * error.square()
+            if self._loss_function:
+                samples = Samples(
+                    *(output.batch, taken["row"], taken["num_exec"], log_prob, taken["log_prob"]),
+                    *(entropy, taken["advantage"], output.values, taken.get("value_target"), loss),
+                )
+                policy = loss = self._own_loss(samples)
+            if not loss.requires_grad:
+                raise ValueError(f"the loss does not depend on any of {self._name}'s parameters")
+            call(f"{self._name}'s backward pass", (loss.mean() * share).backward)
+        means = torch.stack([term.detach().mean() for term in (policy, entropy, kl)]).tolist()
+        return means[0], means[1], means[2]
+
+    def take_gradient(self) -> Floats:
+        gradient = _numpy(self._gradient).copy()
+        self._gradient.zero_()
+        return gradient
+
+    def _own_loss(self, samples: Samples) -> Tensor:
+        name = f"the loss {name_of(self._options.function)}"
+        loss = call(name, self._loss_function, samples)
+        if not (isinstance(loss, Tensor) and loss.shape in ((), samples.log_prob.shape)):
+            raise ValueError(f"{name} must return a tensor: each decision's loss, or their mean")
+        return loss.float()
+
+    def _keep_values(self, pending: _core.ObservationBatch, output: Output) -> None:
+        if self._options.value_coeff is None:
+            return
+        if output.values is None:
+            raise ValueError("trainer.gae_lambda needs values, as the third result of forward")
+        pending.set_values(_numpy(output.values))
+
+
+def _evaluate(output: Output, taken: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Returns the log-probabilities of the actions, and the entropies as the kernels scale them."""
+    batch = output.batch
+    first_row = batch.job_ptr[batch.env_ptr]
+    first_legal = torch.nn.functional.pad(batch.stage_mask.cumsum(0), (1, 0))[first_row]
+    stages = Segments(output.stage_scores[batch.stage_mask], first_legal)
+
+    scores = output.count_scores(taken["row"])
+    legal = batch.exec_mask[batch.job[taken["row"]], : scores.shape[1]]
+    counts = scores.clamp(min=-1e30).masked_fill(~legal, -1e30).log_softmax(1)
+
+    log_prob = stages.log_probs[first_legal[:-1] + taken["stage_idx"]]
+    log_prob = log_prob + counts.gather(1, taken["num_exec"][:, None] - 1)[:, 0]
+    entropy = stages.entropy() - (counts.exp() * counts.clamp(min=-1e4)).sum(1)
+    most = (first_row.diff() * batch.num_executors).float().log()
+    return log_prob, entropy * torch.where(most > 0, 1 / most, 0)
+
+
+def _policy_loss(
+    spec: _core.LossSpec, log_prob: Tensor, taken: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """Returns each decision's loss and its estimate of the KL, as host/learning/loss.hpp does."""
+    if spec.algorithm == _core.Algorithm.imitation:
+        return -log_prob, torch.zeros_like(log_prob)
+    log_ratio, advantage = log_prob - taken["log_prob"], taken["advantage"]
+    kl = log_ratio.detach().expm1() - log_ratio.detach()
+    if spec.algorithm == _core.Algorithm.VPG:
+        return -advantage * log_prob, kl
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - spec.clip_range, 1 + spec.clip_range)
+    return -torch.minimum(advantage * ratio, advantage * clipped), kl

@@ -1,0 +1,16 @@
+// Turns the steps that a network has played into a teacher's lessons.
+#pragma once
+
+#include "host/learning/experience.hpp"
+#include "host/observation/scheduler.hpp"
+#include "host/support/thread_pool.hpp"
+
+namespace dagpool {
+
+// Replaces each step's action by what the teacher would have done, with no more executors than a
+// network may give. Steps in which it declines are dropped, because a network never does. The
+// observations must be in a store on the host, and `key` fixes the teacher's draws.
+void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
+                 uint64_t key, ThreadPool& pool);
+
+}  // namespace dagpool

@@ -1,0 +1,134 @@
+#include "host/observation/observation_batch.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "host/support/random.hpp"
+
+namespace dagpool {
+namespace {
+
+struct Choice {
+  int32_t index;
+  float log_prob;
+};
+
+// From the softmax of the scores, in which minus infinity rules an option out.
+Choice choose(std::span<const float> scores, uint32_t bits, bool greedy, const char* options) {
+  for (const float score : scores) {
+    if (!(score < INFINITY)) reject("a score of the ", options, " is ", score);
+  }
+  const auto best = std::ranges::max_element(scores);
+  if (*best == -INFINITY) reject("the scores of all the legal ", options, " are -inf");
+
+  thread_local std::vector<double> running;
+  running.clear();
+  double total = 0;
+  for (const float score : scores) running.push_back(total += std::exp(score - *best));
+  const auto index =
+      greedy ? best - scores.begin()
+             : std::ranges::upper_bound(running, uniform_float(bits) * total) - running.begin();
+  return {static_cast<int32_t>(index), static_cast<float>(scores[index] - *best - std::log(total))};
+}
+
+void require_size(size_t size, int64_t expected, const char* what) {
+  if (std::cmp_not_equal(size, expected)) reject(what, " has ", size, " entries, not ", expected);
+}
+
+}  // namespace
+
+ObservationBatch::ObservationBatch(const ClusterView& cluster,
+                                   std::span<const Observation* const> observations,
+                                   std::span<const uint64_t> draws)
+    : cluster_(cluster), draws_(draws) {
+  cluster.require_work();
+  frames_.reserve(observations.size());
+  for (const Observation* observation : observations) {
+    size_.add(GraphSize::of(frames_.emplace_back(Frame::of(*observation, cluster.dags))));
+  }
+}
+
+void ObservationBatch::write(const GraphArrays& arrays) const {
+  arrays.job_ptr[0] = arrays.env_ptr[0] = 0;
+  GraphSize at;
+  for (const Frame& frame : frames_) {
+    write_packed(frame, cluster_, arrays, size_, at);
+    at.add(GraphSize::of(frame));
+  }
+}
+
+// Whoever gave the draws has asked for decisions, and so gave observations that can be written.
+Observation& ObservationBatch::awaiting(size_t index) {
+  if (index >= draws_.size()) throw std::logic_error("these observations await no decision");
+  return *const_cast<Observation*>(frames_[index].observation);  // NOLINT(*-const-cast)
+}
+
+std::vector<int64_t> ObservationBatch::choose_stages(std::span<const float> scores, bool greedy) {
+  require_size(scores.size(), size_.rows, "the array of the stages' scores");
+  std::vector<float> legal;
+  const float* score = scores.data();
+  for (size_t index = 0; index < frames_.size(); ++index) {
+    Observation& observation = awaiting(index);
+    legal.clear();
+    for (const PackedStage stage : std::span(observation.stages(), observation.num_stages)) {
+      if (stage.schedulable()) legal.push_back(*score);
+      score += stage.finished() ? 0 : 1;
+    }
+    const Choice choice = choose(legal, high_half(draws_[index]), greedy, "stages");
+    observation.action.stage_idx = choice.index;
+    observation.log_prob = choice.log_prob;
+  }
+  return chosen_rows();
+}
+
+void ObservationBatch::choose_counts(std::span<const float> scores, int64_t width, bool greedy) {
+  require_size(scores.size(), size_.envs * width, "the array of the counts' scores");
+  for (size_t index = 0; index < frames_.size(); ++index) {
+    Observation& observation = awaiting(index);
+    const int32_t cap = observation.cap(job_of_action(observation, cluster_.dags));
+    if (cap > width) reject("there are scores for ", width, " counts, but ", cap, " are legal");
+    const Choice choice =
+        choose(scores.subspan(index * width, cap), low_half(draws_[index]), greedy, "counts");
+    observation.action.num_exec = choice.index + 1;
+    observation.log_prob += choice.log_prob;
+  }
+}
+
+void ObservationBatch::set_values(std::span<const float> values) {
+  require_size(values.size(), size_.envs, "the array of values");
+  for (size_t index = 0; index < frames_.size(); ++index) {
+    if (!std::isfinite(values[index])) reject("a value is ", values[index]);
+    awaiting(index).moment().value = values[index];
+  }
+}
+
+void ObservationBatch::set_actions(std::span<const int64_t> stage_idx,
+                                   std::span<const int64_t> num_exec) {
+  require_size(stage_idx.size(), size_.envs, "stage_idx");
+  require_size(num_exec.size(), size_.envs, "num_exec");
+  for (size_t index = 0; index < frames_.size(); ++index) {
+    Observation& observation = awaiting(index);
+    require_range(stage_idx[index], kDecline, observation.num_schedulable - 1, "stage_idx[", index,
+                  "]");
+    observation.action = {static_cast<int32_t>(stage_idx[index]), 1};
+    if (stage_idx[index] == kDecline) continue;
+    require_range(num_exec[index], 1, observation.committable, "num_exec[", index, "]");
+    observation.action.num_exec = static_cast<int32_t>(num_exec[index]);
+  }
+}
+
+std::vector<int64_t> ObservationBatch::chosen_rows() const {
+  std::vector<int64_t> rows;
+  rows.reserve(frames_.size());
+  int64_t first = 0;
+  for (const Frame& frame : frames_) {
+    const int32_t stage_idx = frame.observation->action.stage_idx;
+    rows.push_back(stage_idx == kDecline ? kNone
+                                         : first + row_of_stage(*frame.observation, stage_idx));
+    first += frame.num_rows;
+  }
+  return rows;
+}
+
+}  // namespace dagpool

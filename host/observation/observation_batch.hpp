@@ -1,0 +1,44 @@
+// Some packed observations, for a scheduler outside the engine. It reads them as the arrays of
+// fields.hpp, and answers with scores or with actions, which are checked here.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/observation/arrays.hpp"
+
+namespace dagpool {
+
+// Rows and jobs are numbered through the whole batch. It does not own the observations.
+class ObservationBatch {
+ public:
+  // Without `draws`, it may only be read.
+  ObservationBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
+                   std::span<const uint64_t> draws = {});
+
+  [[nodiscard]] const ClusterView& cluster() const { return cluster_; }
+  [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
+  [[nodiscard]] const GraphSize& size() const { return size_; }
+  void write(const GraphArrays& arrays) const;
+
+  // These two sample as Network::decide says, one after the other. The first takes a score for each
+  // row and returns the chosen rows; the second takes `width` scores for each observation.
+  std::vector<int64_t> choose_stages(std::span<const float> scores, bool greedy);
+  void choose_counts(std::span<const float> scores, int64_t width, bool greedy);
+  void set_values(std::span<const float> values);
+  // Or the scheduler chooses by itself.
+  void set_actions(std::span<const int64_t> stage_idx, std::span<const int64_t> num_exec);
+
+  // The row of each observation's action, or kNone where that declines.
+  [[nodiscard]] std::vector<int64_t> chosen_rows() const;
+
+ private:
+  Observation& awaiting(size_t index);
+
+  ClusterView cluster_;
+  std::vector<Frame> frames_;
+  std::span<const uint64_t> draws_;
+  GraphSize size_;
+};
+
+}  // namespace dagpool
