@@ -100,9 +100,14 @@ bool RolloutShard::goes_on_after(int env, const Transition& transition) {
 
   Totals& others = rollouts_[env].others;
   if (others.elapsed + shard_.simulator().now(env) >= *plan_.duration) return false;
+  if (episode_over && shard_.simulator().is_cut_short(env)) {
+    // The next job would come after the rollout, so the cluster is idle for the rest of that.
+    const Totals last = shard_.totals(env);
+    others.elapsed = *plan_.duration - last.elapsed;
+    others.counted_elapsed = *plan_.duration - last.counted_elapsed;
+    return false;
+  }
   if (episode_over) {
-    // Its next job would come after the rollout, so a scheduler that is quick gets no further ones.
-    if (shard_.simulator().is_cut_short(env)) return false;
     others.add(shard_.totals(env));
     start_episode(env);
   }

@@ -108,7 +108,8 @@ def test_in_a_fixed_duration_all_schedulers_meet_the_same_jobs():
     fair, random = (
         _core.play_once(env, plan, _core.make_heuristic(name), pool) for name in ("fair", "random")
     )
-    assert (fair["counted_elapsed"] < 200_000).any(), "no cluster was idle at the end"
+    assert (fair["jobs_completed"] == fair["jobs_arrived"]).any(), "no cluster is idle at the end"
+    assert (fair["counted_elapsed"] == 200_000).all()
     assert fair["jobs_arrived"].tolist() == random["jobs_arrived"].tolist()
 
 
