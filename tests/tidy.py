@@ -12,7 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-GCC_FLAGS_ARE_FINE = "--extra-arg=-Wno-unknown-warning-option"
+GCC_FLAGS_ARE_FINE = [
+    f"--extra-arg=-Wno-{name}"
+    for name in ("unknown-warning-option", "ignored-optimization-argument")
+]
 
 
 def main():
@@ -28,7 +31,7 @@ def main():
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
         def passes(path):
-            command = ["clang-tidy", "--quiet", GCC_FLAGS_ARE_FINE, "-p", folder, path]
+            command = ["clang-tidy", "--quiet", *GCC_FLAGS_ARE_FINE, "-p", folder, path]
             result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode != 0:
                 print(result.stdout + result.stderr, flush=True)

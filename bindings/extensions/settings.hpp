@@ -7,9 +7,9 @@
 namespace dagpool {
 
 template <class Value>
-constexpr bool kIsOptional = false;
+inline constexpr bool kIsOptional = false;
 template <class Value>
-constexpr bool kIsOptional<std::optional<Value>> = true;
+inline constexpr bool kIsOptional<std::optional<Value>> = true;
 
 // The name by which dagpool._base.schema knows how to parse such a value.
 template <class Value>

@@ -13,7 +13,7 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
 std::filesystem::path file_with(const std::string& name, const std::string& content) {
-  const auto path = std::filesystem::path(::testing::TempDir()) / (name + std::to_string(getpid()));
+  auto path = std::filesystem::path(::testing::TempDir()) / (name + std::to_string(getpid()));
   std::ofstream(path, std::ios::binary) << content;
   return path;
 }

@@ -32,7 +32,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
   const auto read_from = [&](const auto* durations) {
 #pragma GCC unroll 16
     for (int32_t at = 0; at < DrawnAhead::kCount; ++at) {
-      stage.drawn.durations[at] = durations[places[at]];
+      stage.drawn.durations[at] = durations[places[at]];  // NOLINT(*-avoid-c-arrays)
     }
   };
   if (sampler.durations.narrow != nullptr) return read_from(sampler.durations.narrow);
