@@ -1,4 +1,4 @@
-"""What a torch module of your own is given, and the built-in network as one. See docs/networks.md."""
+"""What your torch module is given, and the built-in network as one. See docs/networks.md."""
 
 from dagpool._schedulers.batch import Batch
 from dagpool._schedulers.decima import DecimaNetwork

@@ -59,6 +59,7 @@ void Rollouts::begin() {
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   const Heuristic* heuristic = scheduler.as_heuristic();
   if (heuristic == nullptr || store != nullptr) return play_observed(scheduler, store, max_steps);
+  prepare_for(scheduler);  // so that the totals count the same bytes either way
   constexpr int64_t kStepsInTurn = 256;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     RolloutShard& shard = shards_[index];

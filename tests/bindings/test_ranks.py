@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from dagpool._settings.agent import NetworkSettings
+from dagpool._training.resume import find_resumption
 from support.training import DEMANDING, TINY, results
 
 
@@ -83,3 +84,17 @@ def test_when_a_rank_is_killed_the_job_restarts_from_its_checkpoint(undisturbed,
     assert "Resuming after iteration" in output_of(run)
     assert results("run") == results(undisturbed / "run")
     assert not Path("run/run-2").exists()
+
+
+@pytest.mark.slow
+def test_a_module_with_a_critic_learns_as_in_one_process(dagpool_command):
+    module = f"{Path(__file__).parents[1]}/support/own_code.py:Linear"
+    run = (*TINY, f"agent.agent_cls={module}", "trainer.gae_lambda=0.9", "trainer.num_batches=1")
+    run += ("trainer.opt_cls=SGD",)
+    output_of(torchrun(*run, "trainer.opt_kwargs.lr=0.5", "trainer.artifacts_dir=two"))
+    for name, lr in (("one", 0.5), ("start", 0)):
+        dagpool_command.ok(*run, f"trainer.opt_kwargs.lr={lr}", f"trainer.artifacts_dir={name}")
+    start, one, two = (
+        find_resumption(Path(name), False).checkpoint.weights for name in ("start", "one", "two")
+    )
+    assert np.linalg.norm(two - one) < 1e-4 * np.linalg.norm(one - start)

@@ -16,7 +16,11 @@ EnvConfig crowded_env(uint64_t seed) {
           .moving_delay = 500 * random.between(0, 4),
           .job_arrival_rate = random.uniform(1e-4, 3e-3),
           .job_arrival_cap = 60,
-          .num_initial_jobs = random.between(1, 40)};
+          .num_initial_jobs = random.between(1, 40),
+          .min_executors = seed % 2 == 0 ? std::nullopt : std::optional(1),
+          .deadline_factor = 3,
+          .estimate_noise = seed % 3 == 1 ? 0.7 : 0,
+          .hide_estimates = seed % 3 == 2};
 }
 
 TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
@@ -40,6 +44,7 @@ TEST(Heuristics, CanTakeTurnsWithEachOtherAndWithAnyScheduler) {
   for (const auto& kind : heuristic_kinds()) players.push_back(make_heuristic(kind.name));
   players.push_back(make_heuristic("weighted-fair", {{"alpha", -2}}));
   players.push_back(make_heuristic("sjf-capped", {{"c", 1}, {"p", 1}}));
+  players.push_back(make_heuristic("wsjf", {{"q", 1}}));
   players.push_back(std::make_unique<AnyAction>());
   ThreadPool pool(1);
   for (uint64_t seed = 0; seed < 12; ++seed) {

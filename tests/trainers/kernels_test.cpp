@@ -49,6 +49,21 @@ std::vector<Case> cases() {
         .job_arrival_rate = 3e-4,
         .num_initial_jobs = 2},
        30},
+      {"objectives",
+       Architecture(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{16, 16}, Kind::kTanh}, Variant::kObjectives),
+       {.workload = random_workload(4, 10),
+        .num_executors = 30,
+        .job_arrival_rate = 3e-4,
+        .num_initial_jobs = 3,
+        .min_executors = 2,
+        .objective = Objective::kTardiness,
+        .deadline_factor = 0.5,
+        .estimate_noise = 0.5},
+       20},
+      {"hidden_estimates",
+       Architecture(4, {{8}, Kind::kLeakyRelu, 0.2F}, {{8}, Kind::kTanh}, Variant::kExtended),
+       {.workload = random_workload(5, 10), .num_executors = 9, .num_initial_jobs = 3, .hide_estimates = true},
+       6},
       {"odd_widths",
        Architecture(20, {{17, 40, 9}, Kind::kTanh}, {{48, 33, 3, 130}, Kind::kLeakyRelu, 0.1F}),
        {.workload = random_workload(1, 10), .num_executors = 9, .job_arrival_rate = 1e-3},
@@ -170,7 +185,7 @@ TEST_P(Kernels, ActGreedily) {
   }
 }
 
-TEST_P(Kernels, DifferentiateBothLosses) {
+TEST_P(Kernels, DifferentiateEachLoss) {
   // Ratios on both sides of the clipping range, and advantages of both signs.
   RandomStream random(5);
   Experience copied = played;
@@ -184,7 +199,7 @@ TEST_P(Kernels, DifferentiateBothLosses) {
   tested->estimate_advantages(copied, {0.01, 0});
 
   const int64_t size = std::ssize(played.steps);
-  for (const Algorithm algorithm : {Algorithm::kPpo, Algorithm::kVpg}) {
+  for (const Algorithm algorithm : {Algorithm::kPpo, Algorithm::kVpg, Algorithm::kImitation}) {
     const LossSpec spec{algorithm, 0.2F, 0.3F};
     const Batch batch{Shuffle(size, 6), 1, size};
     std::vector<float> got(weights.size());

@@ -49,7 +49,10 @@ def replay(request, shared, model):
         episodes = [
             (
                 episode["seed"],
-                [(time, workload.template_names.index(name)) for time, name in episode["arrivals"]],
+                [
+                    (time, workload.template_names.index(name), None, None)
+                    for time, name in episode["arrivals"]
+                ],
                 [(*step["action"], next(old_log_probs, 0)) for step in episode["steps"]],
             )
             for episode in batch["episodes"]

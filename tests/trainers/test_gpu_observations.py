@@ -15,7 +15,10 @@ import pytest
 import torch
 
 import dagpool
+from dagpool import _core
 from dagpool._env import gpu_writer, vector
+from dagpool._schedulers.module_policy import ModulePolicy
+from dagpool.nn import DecimaNetwork
 
 BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "build/dev/tests"
 ON_GPU = bool(os.environ.get("DAGPOOL_TEST_GPU")) or torch.cuda.is_available()
@@ -40,6 +43,9 @@ def device(monkeypatch):
 
         def observe_final(self, *arguments):
             return (super().observe_final(*arguments), stream.synchronize())[0]
+
+        def observe_batch(self, *arguments):
+            return (super().observe_batch(*arguments), stream.synchronize())[0]
 
     monkeypatch.setitem(sys.modules, "dagpool._cuda", SimpleNamespace(FrameSender=Sender))
     monkeypatch.setattr(gpu_writer, "gpu_named", lambda _name: torch.device("cpu", 0))
@@ -144,3 +150,16 @@ if ON_GPU:
                 expected.append(host.step(actions)[0])
             for tensors, arrays in zip(got, expected, strict=True):
                 assert_same(tensors, arrays, "cuda")
+
+
+def test_a_module_is_given_the_hosts_tensors(device):
+    engine = dagpool.VectorEnv(5, **SMALL, features="extended", estimate_noise=1)._engine
+    place = torch.device(device, 0)
+    writer = gpu_writer.checked_writer(engine, place)
+    module, seen = DecimaNetwork().to(place), []
+    module.register_forward_pre_hook(lambda _module, inputs: seen.append(inputs[0]))
+    engine.reset(np.ones(5, bool), range(5), {})
+    for expand in (writer.observe_batch, None):
+        policy = ModulePolicy(module, _core.FeatureScales(30, 7000), expand)
+        engine.native.act((0, 5), _core.python_network(policy), 0)
+    torch.testing.assert_close(dict(seen[0]), dict(seen[1]))

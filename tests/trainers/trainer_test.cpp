@@ -21,12 +21,12 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-std::vector<float> train(const std::string& name, const TrainerConfig& config) {
+std::vector<float> train(const std::string& name, const TrainerConfig& config, Scheduler* teacher = nullptr) {
   ThreadPool pool(2);
   const std::vector<float> weights = small_network().initial_weights(0);
   const auto learner = make_learner(name, small_network(), weights, config.env, pool);
   Trainer trainer(config, weights, *learner, pool);
-  trainer.iterate();
+  trainer.iterate(1, 1, teacher);
   trainer.iterate();
   EXPECT_THAT(trainer.weights(), ::testing::Not(Pointwise(FloatNear(1e-3), weights)));
   return {trainer.weights().begin(), trainer.weights().end()};
@@ -46,6 +46,14 @@ TEST_P(Training, VpgOnDifferentialReturnsEndsAtTheOraclesWeights) {
   config.algorithm.reward_buff_cap = 30;
   config.plan.duration = 60'000;
   EXPECT_THAT(train(GetParam(), config), Pointwise(FloatNear(2e-6), train("torch", config)));
+}
+
+TEST_P(Training, ImitationAndThenPpoEndAtTheOraclesWeights) {
+  for (const char* rule : {"fair", "edf"}) {  // one that declines, and one that needs facts
+    const auto teacher = make_heuristic(rule);
+    EXPECT_THAT(train(GetParam(), small_config(), teacher.get()),
+                Pointwise(FloatNear(2e-6), train("torch", small_config(), teacher.get())));
+  }
 }
 
 TEST_P(Training, StopsAtTheMemoryBudget) {

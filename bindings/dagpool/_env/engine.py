@@ -34,7 +34,8 @@ _parse_importance = parsers.number(0, _core.MAX_IMPORTANCE)
 def _parse_terms(given: object, where: str) -> tuple[float | None, int | None]:
     if not (isinstance(given, Mapping) and given.keys() <= {"importance", "deadline_ms"}):
         raise ValueError(
-            f"the third entry of {where} must be a dict with importance or deadline_ms, not {given!r}"
+            f"the third entry of {where} must be a dict with importance or deadline_ms, "
+            f"not {given!r}"
         )
     return (
         parsers.optional(_parse_importance)(given.get("importance"), f"the importance of {where}"),

@@ -27,7 +27,8 @@ class Env(gymnasium.Env[Observation, Any]):
         workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         env_cfg: The same settings as spark-sched-sim's dictionary.
         **settings: Those of a configuration's `env` section, such as `num_executors`, `load` and
-            `objective`; and the options that `VectorEnv` shares, with `observation="graph"` as the default.
+            `objective`; and the options that `VectorEnv` shares, with `observation="graph"` as the
+            default.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012

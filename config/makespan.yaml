@@ -1,0 +1,27 @@
+# Ends a batch of 20 jobs as early as it can. It first imitates the rule for that.
+defaults: dagpool
+
+trainer:
+  device: cpu
+  teacher: critical-path
+  imitation_iterations: 15
+  num_iterations: 400
+  num_sequences: 8
+  num_rollouts: 8
+  beta_discount: 0  # The makespan is the same for every step, however early.
+  num_batches: 16
+  entropy_coeff: 0.003
+  final_entropy_share: 0
+  opt_kwargs: {lr: 1.5e-3}
+  final_lr_share: 0.05
+  validation_freq: 20
+  num_validation_episodes: 100
+
+agent:
+  state_dict_path: pretrained
+
+env:
+  workload: tpch
+  objective: makespan
+  num_initial_jobs: 20
+  job_arrival_cap: 20

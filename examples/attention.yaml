@@ -1,0 +1,20 @@
+# Trains the module in attention.py at the standard setting, from fresh weights.
+defaults: dagpool
+
+agent:
+  agent_cls: attention:Attention
+
+trainer:
+  num_iterations: 30
+  max_minutes: 9
+  num_sequences: 8
+  num_rollouts: 8
+  rollout_duration: 1500000
+  beta_discount: 8e-3
+  num_batches: 48
+  opt_kwargs: {lr: 3e-3}
+  final_lr_share: 0.2
+  final_entropy_share: 0
+
+env:
+  workload: tpch
