@@ -1,9 +1,9 @@
-# Ends a batch of 20 jobs as early as it can. It first imitates the rule for that.
+# Ends a batch of 20 jobs as early as it can. It first imitates the best tuned rule.
 defaults: dagpool
 
 trainer:
   device: cpu
-  teacher: critical-path
+  teacher: sjf-capped:c=2.81,p=1
   imitation_iterations: 15
   num_iterations: 400
   num_sequences: 8

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PAGES_WITH_CODE = ("python", "vector-env", "comparing", "networks", "objectives")
 pytestmark = pytest.mark.slow
 
 
@@ -30,7 +31,7 @@ def test_a_learner_beats_random_without_a_stall(name):
     assert stalls == "0"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/vector-env.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES_WITH_CODE)])
 def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -7,6 +7,7 @@
 #include "host/observation/graph_observation.hpp"
 #include "host/support/errors.hpp"
 #include "host/support/thread_pool.hpp"
+#include "host/workload/workload.hpp"
 
 namespace dagpool {
 namespace {

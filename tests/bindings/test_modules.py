@@ -1,4 +1,4 @@
-"""Torch modules and rules in Python, through the same trainer and evaluation as the built-in ones."""
+"""Torch modules and rules in Python, in the trainer and the evaluation of the built-in ones."""
 
 import pickle
 import shutil
@@ -14,6 +14,7 @@ from dagpool._base.code import UserCodeError
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import model_to_bytes
 from dagpool._settings.agent import NetworkSettings
+from dagpool._training.recorder import Recorder
 from dagpool._training.resume import find_resumption
 from dagpool.nn import Batch, DecimaNetwork
 from support import own_code
@@ -251,19 +252,18 @@ class Faulty(Linear):
     ],
 )
 def test_a_fault_is_named_and_the_last_checkpoint_stays_whole(monkeypatch, fault, kind, message):
-    def loss(samples):
-        if len(find_resumption(Path("run"), False).checkpoint.metrics) == 1:
-            monkeypatch.setattr(Faulty, "fault", fault)
-        return samples.loss
+    def record_and_break(*arguments):
+        record(*arguments)
+        Faulty.fault = fault
 
-    trainer = {"gae_lambda": 0.9, "checkpoint_minutes": 0, "num_iterations": 3, "target_kl": None}
-    with pytest.raises((kind, RuntimeError), match=f"{message}|loss is not finite"):
-        train({"agent_cls": Faulty}, resume="run", loss=loss, **trainer)
-    with pytest.raises(kind, match=message):
-        train({"agent_cls": Faulty}, resume="other", **trainer)
-    monkeypatch.setattr(Faulty, "fault", None)
-    resumed = train({"agent_cls": Faulty}, resume="run", loss=lambda own: own.loss, **trainer)
-    whole = train({"agent_cls": Faulty}, **trainer)
+    record, agent, trainer = Recorder.record, {"agent_cls": Faulty}, {"gae_lambda": 0.9}
+    with monkeypatch.context() as patch:
+        patch.setattr(Faulty, "fault", None)
+        patch.setattr(Recorder, "record", record_and_break)
+        with pytest.raises(kind, match=message):
+            train(agent, resume="run", **trainer)
+    assert find_resumption(Path("run"), False).checkpoint.num_done == 1
+    resumed, whole = train(agent, resume="run", **trainer), train(agent, **trainer)
     assert last_weights(resumed).tobytes() == last_weights(whole).tobytes()
 
 

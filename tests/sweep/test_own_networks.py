@@ -2,8 +2,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from support import own_code
 from support.sweeps import TRAIN, sweep
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def test_a_module_is_trained_and_judged_by_its_cost_until_its_code_changes(monkeypatch):

@@ -193,12 +193,11 @@ class LearningPolicy(ModulePolicy):
 
 def _evaluate(output: Output, taken: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Returns the log-probabilities of the actions, and the entropies as the kernels scale them."""
-    batch = output.batch
+    batch, scores = output.batch, output.count_scores(taken["row"])
     first_row = batch.job_ptr[batch.env_ptr]
     first_legal = torch.nn.functional.pad(batch.stage_mask.cumsum(0), (1, 0))[first_row]
     stages = Segments(output.stage_scores[batch.stage_mask], first_legal)
 
-    scores = output.count_scores(taken["row"])
     legal = batch.exec_mask[batch.job[taken["row"]], : scores.shape[1]]
     counts = scores.clamp(min=-1e30).masked_fill(~legal, -1e30).log_softmax(1)
 
