@@ -19,7 +19,7 @@ class Attention(nn.Module):
         stages = self.embed(batch.x)
         jobs, real = batch.pad(batch.mean_by_job(stages))
         heard, _ = self.attention(jobs, jobs, jobs, key_padding_mask=~real, need_weights=False)
-        scores = self.score(torch.cat([stages, (jobs + heard)[real][batch.job]], 1))
+        scores: Tensor = self.score(torch.cat([stages, (jobs + heard)[real][batch.job]], 1))
 
         def counts(rows: Tensor) -> Tensor:
             """Each chosen stage has a bell over the logarithm of the number of executors."""

@@ -13,14 +13,14 @@ pytestmark = pytest.mark.usefixtures("in_process")
 def test_a_module_is_trained_and_judged_by_its_cost_until_its_code_changes(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     shutil.copy(own_code.__file__, "swept.py")
-    agent = {"agent_cls": "swept:Linear", "agent_kwargs": {"width": [2, 3]}}
+    agent = {"agent_cls": "swept:Linear", "agent_kwargs": {"width": {"min": 2, "max": 3}}}
     train = {**TRAIN, "agent": agent, "env.objective": "makespan"}
     content = {
         "steps": {
             "train": {"run": "train", "params": train},
             "eval": {"run": "eval", "inputs": "train", "params": {"episodes": 3}},
         },
-        "objective": {"step": "eval", "metric": "cost"},
+        "objective": {"step": "eval"},
     }
     result, _ = sweep(content)
     scores = [trial["runs"][0]["steps"]["eval"]["result"] for trial in result["trials"]]

@@ -91,7 +91,7 @@ class Output:
                 f"{name}.forward must return (stage scores, count scores) or (stage scores, count "
                 f"scores, values), not {_described(answer)}"
             )
-        stages, counts, values = (*answer, None)[:3]
+        stages, counts, values = answer[0], answer[1], answer[2] if len(answer) == 3 else None
         stages = _vector(stages, len(batch.x), f"{name}'s stage scores", "row")
         if values is not None:
             values = _vector(values, batch.num_envs, f"{name}'s values", "environment")

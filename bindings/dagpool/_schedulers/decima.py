@@ -126,7 +126,9 @@ class DecimaNetwork(nn.Module):
         leaves = (heights == 0).nonzero()[:, 0]
         h = prepared.index_copy(0, leaves, self._block(update, prepared[leaves]))
         parent_heights = heights[parent]
-        by_height = parent_heights.argsort(stable=True).split(parent_heights.bincount().tolist())
+        by_height = torch.split(
+            parent_heights.argsort(stable=True), parent_heights.bincount().tolist()
+        )
         for edges in by_height[1:]:
             rows, hearer = parent[edges].unique_consecutive(return_inverse=True)
             messages = self._block(message, h[child[edges]])

@@ -120,14 +120,17 @@ class LearningPolicy(ModulePolicy):
     ) -> None:
         super().__init__(module.eval(), scales, expand)
         self._options = options
-        self._loss_function = options.function and find_code(options.function)
+        self._loss_function: Any = find_code(options.function) if options.function else None
         # The parameters and their gradients become views, so each is copied in one piece.
         parameters = [each for each in module.parameters() if each.requires_grad]
         self._weights = torch.cat([each.detach().flatten() for each in parameters])
         self._gradient = torch.zeros_like(self._weights)
         sizes = [each.numel() for each in parameters]
         parts = zip(
-            parameters, self._weights.split(sizes), self._gradient.split(sizes), strict=True
+            parameters,
+            torch.split(self._weights, sizes),
+            torch.split(self._gradient, sizes),
+            strict=True,
         )
         for parameter, weights, gradient in parts:
             parameter.data = weights.view_as(parameter)

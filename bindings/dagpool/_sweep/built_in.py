@@ -13,6 +13,7 @@ from typing import Any
 from dagpool._base import parsers
 from dagpool._base.code import find_code, module_of
 from dagpool._base.text import suggestion
+from dagpool._evaluation.outcomes import DURATION, Measure
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
 from dagpool._evaluation.runners import find_runners
 from dagpool._schedulers.spec import find_scheduler, model_path
@@ -81,6 +82,10 @@ def _with_settings(settings: Settings, params: Params, others: Sequence[str]) ->
 
 
 def takes_fractions(key: str) -> bool:
+    if key.startswith(
+        "agent.agent_kwargs."
+    ):  # These take anything, so the range's own ends decide.
+        return False
     for fraction in (0.5, 1.5):
         with contextlib.suppress(ValueError):
             return bool(with_values(Settings(), nested(key, fraction)))
@@ -223,6 +228,13 @@ def _eval(inputs: Inputs, params: Params, _folder: Path, threads: int) -> Params
     own = comparison.to_json()["schedulers"]["own"]
     percentiles = {f"p{rank}_s": value for rank, value in own["percentiles_s"].items()}
     return {**{key: own[key] for key in _EVAL_METRICS}, **percentiles}
+
+
+def has_own_objective(run: str, params: Params) -> bool:
+    """Says whether a step sets another cost than the jobs' durations."""
+    if run == "train":
+        return Measure.of(_train_request({}, params).new_settings.env) != DURATION
+    return run == "eval" and Measure.of(_eval_request({}, params, 1).settings.env) != DURATION
 
 
 _IMPORT_METRICS = ("templates", "stages", "edges", "tasks", "total_work_s")

@@ -15,7 +15,7 @@ from dagpool._base.parsers import choice, integer, number, optional, sequence, t
 from dagpool._base.schema import setting
 from dagpool._base.text import errors_from, suggestion
 from dagpool._sweep.actions import Action, find_action
-from dagpool._sweep.built_in import takes_fractions
+from dagpool._sweep.built_in import has_own_objective, takes_fractions
 from dagpool._sweep.dispatch import RULES
 from dagpool._sweep.space import Values, is_range, parse_values
 
@@ -253,7 +253,13 @@ def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:
         raise ValueError(f"objective.step: {problem}: {suggestion(objective.step, steps)}")
     known = steps[objective.step].action.metrics
     if not objective.metric:
-        objective = dataclasses.replace(objective, metric=known[0] if known else "value")
+        by_cost = "cost" in (known or ()) and any(
+            has_own_objective(step.action.run, params)
+            for step in steps.values()
+            for params in step.sample_params()
+        )
+        default = "cost" if by_cost else known[0] if known else "value"
+        objective = dataclasses.replace(objective, metric=default)
     if known is not None and objective.metric not in known:
         hint = suggestion(objective.metric, known)
         raise ValueError(f"objective.metric: {objective.step} has no {objective.metric}: {hint}")

@@ -26,7 +26,8 @@ def learning_policy(
         engine = Engine(EnvOptions(**vars(env), features="extended"), workload=workload)
         writer = checked_writer(engine, device) if trainer.use_kernels else None
     options = LossOptions(trainer.loss, None if trainer.gae_lambda is None else trainer.value_coeff)
-    return LearningPolicy(module, model.network.scales(), options, writer and writer.observe_batch)
+    expand = writer.observe_batch if writer else None
+    return LearningPolicy(module, model.network.scales(), options, expand)
 
 
 def module_learner(

@@ -60,6 +60,7 @@ class Workload:
         utf8 = _as_utf8(source)
         self._is_traces = traces.is_marked(utf8)
         self._env: dict[str, float] = {}
+        self._native: _core.Workload
         if self._is_traces:
             self._native = traces.read(utf8, name)
         else:
