@@ -40,7 +40,7 @@ class CudaLearner final : public Learner {
   void collect_and_revise(Rollouts& rollouts, Experience& experience,
                           const std::function<void()>& revise) override {
     HostStore on_host(pool_.size(), budget_.limit());
-    rollouts.play(*network_, &on_host);
+    rollouts.play_in_lockstep(*network_, &on_host, Rollouts::kToTheEnd);
     rollouts.gather(experience);
     revise();
     store_.clear();

@@ -76,8 +76,8 @@ void Rollouts::prepare_for(const Scheduler& scheduler) {
 }
 
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
-  prepare_for(scheduler);
   if (scheduler.decides_in_lockstep()) return play_in_lockstep(scheduler, store, max_steps);
+  prepare_for(scheduler);
   const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     RolloutShard& shard = shards_[index];
@@ -90,8 +90,8 @@ void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max
   });
 }
 
-// The threads observe and simulate. In between, this one has the scheduler decide for all.
 void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
+  prepare_for(scheduler);
   struct Place {
     size_t byte = 0;
     int env = 0;

@@ -60,6 +60,8 @@ class Rollouts {
   void play(Scheduler& scheduler, HostStore* store = nullptr, int64_t max_steps = kToTheEnd);
   // The same, but with observations for any scheduler.
   void play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps);
+  // The same, but the scheduler decides for all at once, on the caller's thread.
+  void play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps);
 
   // Gives observations their facts from now on, if the scheduler needs them. Playing does it too.
   void prepare_for(const Scheduler& scheduler);
@@ -91,7 +93,6 @@ class Rollouts {
     PhaseTimes times;
   };
 
-  void play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps);
   std::byte* memory_for(size_t bytes, int count, HostStore* store, int worker);
   void play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
                  RolloutShard::Cache cache, int worker);

@@ -40,10 +40,7 @@ _HEAD_BLOCK = "stage_policy_network.mlp_score"
 
 def state_dict_of(model: Model | ModuleModel) -> Any:
     if isinstance(model, ModuleModel):
-        own = model.module().state_dict()
-        for name, tensor in own.items():
-            own[name] = tensor.clone()  # A view would bring all of its storage into a file.
-        return own
+        return model.module().state_dict()
     state = OrderedDict()
     start = 0
     for name, shape in model.network.native().tensor_shapes().items():

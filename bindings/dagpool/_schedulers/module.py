@@ -15,7 +15,7 @@ from dagpool import _core
 from dagpool._base.code import call, find_code, name_of
 from dagpool._base.yaml import with_types
 from dagpool._schedulers.model import Weights, network_of
-from dagpool._schedulers.module_policy import ModulePolicy
+from dagpool._schedulers.module_policy import ModulePolicy, copy_weights
 from dagpool._settings.agent import AgentSettings, NetworkSettings
 
 MAX_WEIGHTS = 100_000_000
@@ -48,7 +48,7 @@ class ModuleModel:
             raise ValueError(
                 f"{type(module).__name__} has {count} weights, not {len(self.weights)}"
             )
-        torch.nn.utils.vector_to_parameters(torch.tensor(self.weights), _trainable(module))
+        copy_weights(torch.tensor(self.weights), _trainable(module))
         return module
 
     def with_tensors(self, state: Mapping[str, Tensor], may_lack: bool) -> "ModuleModel":
@@ -107,7 +107,7 @@ def _weights_of(module: torch.nn.Module) -> Weights:
             raise ValueError(f"{name}'s {key} must be float32, not {parameter.dtype}")
     if not 0 < (count := sum(each.numel() for each in _trainable(module))) <= MAX_WEIGHTS:
         raise ValueError(f"{name} has {count:,} trainable weights; it needs 1 to {MAX_WEIGHTS:,}")
-    weights = torch.nn.utils.parameters_to_vector(_trainable(module)).detach().numpy()
+    weights = torch.cat([each.detach().flatten() for each in _trainable(module)]).numpy()
     if not np.isfinite(weights).all():
         raise ValueError(f"{name} has weights that are not finite")
     return weights

@@ -30,6 +30,13 @@ def _numpy(tensor: Tensor) -> Floats:
     return tensor.detach().cpu().numpy()
 
 
+def copy_weights(flat: Tensor, parameters: list[torch.nn.Parameter]) -> None:
+    parts = torch.split(flat, [each.numel() for each in parameters])
+    with torch.no_grad():
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.copy_(part.view(parameter.shape))
+
+
 class ModulePolicy:
     """Plays a module where its parameters are, and as they are at the time."""
 
@@ -121,25 +128,17 @@ class LearningPolicy(ModulePolicy):
         super().__init__(module.eval(), scales, expand)
         self._options = options
         self._loss_function: Any = find_code(options.function) if options.function else None
-        # The parameters and their gradients become views, so each is copied in one piece.
-        parameters = [each for each in module.parameters() if each.requires_grad]
-        self._weights = torch.cat([each.detach().flatten() for each in parameters])
-        self._gradient = torch.zeros_like(self._weights)
-        sizes = [each.numel() for each in parameters]
-        parts = zip(
-            parameters,
-            torch.split(self._weights, sizes),
-            torch.split(self._gradient, sizes),
-            strict=True,
-        )
-        for parameter, weights, gradient in parts:
-            parameter.data = weights.view_as(parameter)
-            parameter.grad = gradient.view_as(parameter)
+        for part in module.modules():
+            if isinstance(part, torch.nn.RNNBase):  # cuDNN has no backward pass in eval mode.
+                part.training, part.dropout = True, 0.0
+        # The parameters keep their own memory, because torch's kernels count on its alignment.
+        self._parameters = [each for each in module.parameters() if each.requires_grad]
+        self._sizes = [each.numel() for each in self._parameters]
 
     def set_weights(self, weights: Weights) -> None:
-        if weights.shape != self._weights.shape:
-            raise ValueError(f"{self._name} has {len(self._weights)} weights, not {len(weights)}")
-        self._weights.copy_(torch.from_numpy(weights))
+        if len(weights) != sum(self._sizes):
+            raise ValueError(f"{self._name} has {sum(self._sizes)} weights, not {len(weights)}")
+        copy_weights(torch.from_numpy(weights).to(self._device), self._parameters)
 
     def add_gradient(
         self,
@@ -175,9 +174,11 @@ class LearningPolicy(ModulePolicy):
         return means[0], means[1], means[2]
 
     def take_gradient(self) -> Floats:
-        gradient = _numpy(self._gradient).copy()
-        self._gradient.zero_()
-        return gradient
+        parts = [
+            torch.zeros_like(each) if each.grad is None else each.grad for each in self._parameters
+        ]
+        self._module.zero_grad()
+        return _numpy(torch.cat([part.flatten() for part in parts]))
 
     def _own_loss(self, samples: Samples) -> Tensor:
         name = f"the loss {name_of(self._options.function)}"

@@ -107,7 +107,7 @@ def iteration_size(
         if budget.store_on_gpu:
             affordable = min(
                 budget.for_stores / sum(size.on_gpu(True) for size in sizes),
-                budget.host / sum(size.on_host(True) for size in sizes),
+                budget.host / sum(size.on_host(trainer.teacher is None) for size in sizes),
             )
             # Only half is used, because observations grow when the policy gets worse.
             sequences = int(affordable / 2 / iteration["num_rollouts"])
@@ -132,7 +132,9 @@ def check_size(
         )
     counts = [len(ranks.share(each)) * (trainer.num_rollouts or 1) for each in sequences]
     parts = list(zip(counts, sizes, strict=True))
-    on_host = sum(count * size.on_host(budget.store_on_gpu) for count, size in parts)
+    # A teacher reads the observations on the host.
+    gpu_alone = budget.store_on_gpu and trainer.teacher is None
+    on_host = sum(count * size.on_host(gpu_alone) for count, size in parts)
     on_gpu = sum(count * size.on_gpu(budget.store_on_gpu) for count, size in parts)
     for where, needed, free in (
         ("memory", on_host, budget.host),
