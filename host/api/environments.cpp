@@ -12,14 +12,16 @@
 
 namespace dagpool {
 
-EnvConfig load_env(const std::filesystem::path& workload_file) {
+EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arrivals) {
   WorkloadFile file =
       read_workload(read_file(workload_file, limits::kWorkloadBytes), workload_file.string());
   EnvConfig config{.workload = std::make_shared<Workload>(std::move(file.workload)),
                    .moving_delay = 0,
                    .warmup_delay = 0,
                    .job_arrival_rate = std::nullopt,
-                   .load = kLoadOfFiles};
+                   .load = kLoadOfFiles,
+                   .arrivals = arrivals};
+  if (arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
   for_each_setting(config, [&]<class Value>(Value& value, const Setting& setting) {
     if constexpr (std::is_integral_v<Value>) {
       for (const auto& [key, given] : file.env) {

@@ -24,6 +24,10 @@ void validate(const EnvConfig& config) {
   if (config.arrivals == ArrivalMode::kRecorded && config.workload->recorded_arrivals().empty()) {
     reject("the workload ", config.workload->name(), " has no recorded arrivals");
   }
+  if (config.load && config.job_arrival_rate &&
+      config.job_arrival_rate != EnvConfig().job_arrival_rate) {
+    reject("load would override job_arrival_rate: clear one of them");
+  }
   if (config.min_executors > config.num_executors) {
     reject("min_executors is more than num_executors (", config.num_executors, ")");
   }

@@ -105,3 +105,12 @@ def test_one_of_two_writers_creates_a_file(monkeypatch, has_hard_links):
     with pytest.raises(ValueError, match="out exists by now"):
         race()
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "quick"}
+
+
+def test_a_table_replaces_only_a_table(dagpool_command):
+    command = ("eval", "--scheduler", "fair", "--episodes", 1, "--set", "env.job_arrival_cap=1")
+    Path("other.pt").write_bytes(b"PK")
+    assert "is not a CSV file" in dagpool_command.error(*command, "--csv", "other.pt")
+    assert Path("other.pt").read_bytes() == b"PK"
+    for _ in range(2):
+        dagpool_command.ok(*command, "--csv", "jobs.txt")

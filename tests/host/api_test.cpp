@@ -124,5 +124,19 @@ TEST(Api, BadInputIsNamed) {
   }
 }
 
+TEST(Api, NeitherCutsRecordedArrivalsNorIgnoresARate) {
+  std::string arrivals = "[0, 0]";
+  for (int job = 1; job < 300; ++job) arrivals += ", [0, 0]";
+  const auto file =
+      file_with("many.json",
+                R"({"templates": [{"stages": [{"tasks": 1, "duration_ms": 5}]}], "arrivals": [)" +
+                    arrivals + "]}");
+  EnvConfig config = load_env(file, ArrivalMode::kRecorded);
+  const Policy fair = Policy::heuristic("fair");
+  EXPECT_EQ(evaluate(config, fair, 1).at(0).jobs_completed, 300);
+  config.job_arrival_rate = 1e-3;
+  EXPECT_THROW(evaluate(config, fair, 1), std::invalid_argument);
+}
+
 }  // namespace
 }  // namespace dagpool

@@ -21,7 +21,8 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-std::vector<float> train(const std::string& name, const TrainerConfig& config, Scheduler* teacher = nullptr) {
+std::vector<float> train(const std::string& name, const TrainerConfig& config,
+                         Scheduler* teacher = nullptr) {
   ThreadPool pool(2);
   const std::vector<float> weights = small_network().initial_weights(0);
   const auto learner = make_learner(name, small_network(), weights, config.env, pool);
@@ -309,7 +310,9 @@ TEST(CudaLearner, TakesOneCopyOneLaunchAndOneWaitForAGroupsStep) {
   EXPECT_EQ(calls.launches_and_copies, 2 * kSteps);
   EXPECT_EQ(calls.recordings + calls.allocations, 0);
 
-  --env.num_executors;  // which the graphs hold as an argument
+  --env.num_executors;  // which each observation says for itself
+  EXPECT_EQ(calls_to_collect().recordings, 0);
+  env.hide_estimates = true;  // which the graphs hold as an argument
   EXPECT_GE(calls_to_collect().recordings, 2);
 }
 #endif

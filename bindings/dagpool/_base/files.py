@@ -96,6 +96,14 @@ def check_not_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> 
                 )
 
 
+def check_replaceable_csv(path: Path, header: str) -> None:
+    """Refuses to put a table in the place of a file that is neither empty nor a table."""
+    if path.is_file() and path.suffix.lower() != ".csv":
+        with path.open("rb") as file:
+            if not header.encode().startswith(file.read(len(header))):
+                raise ValueError(f"{path} exists, and is not a CSV file: choose another name")
+
+
 def check_outputs(results: Path | None, plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"{plot}: a plot's name must end in {', '.join(PLOT_FORMATS)}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dagpool import _core
-from dagpool._base.files import check_not_inputs, check_outputs
+from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv
 from dagpool._env.memory import check_initial_jobs, expected_jobs
 from dagpool._evaluation.comparison import Comparison, SchedulerResult
 from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
@@ -53,6 +53,8 @@ def compare_schedulers(
     request.check_size(workload, len(schedulers))
     inputs = [files_of_workload(env.workload_name), *(r.files_read() for r in runners.values())]
     check_not_inputs([request.csv, request.plot], itertools.chain(*inputs))
+    if request.csv:
+        check_replaceable_csv(request.csv, "scheduler,episode,")
     pool = _core.ThreadPool(request.threads)
     episodes = Episodes(env, workload, request.episodes, request.seed, pool)
 

@@ -138,8 +138,9 @@ def _model_spec(
         path, greedy = model_path(text), False
     greedy = _parse_greedy(given, greedy)
     if path.is_dir():  # The folder of a run or a checkpoint stands for its model.
-        warn_of_later_runs(path)
         path /= "model.pt"
+    if path.name == "model.pt":
+        warn_of_later_runs(path.parent)
     if not path.exists():
         hint = suggestion(text, [*_core.HEURISTICS, "pretrained", "a model file"])
         raise ValueError(f"there is no scheduler or file {path}: {hint}")

@@ -15,8 +15,10 @@
 
 namespace dagpool {
 
-// Returns settings that hold the workload in a JSON file, with the defaults that go with it.
-EnvConfig load_env(const std::filesystem::path& workload_file);
+// Returns settings that hold the workload in a JSON file, with the defaults that go with it. Those
+// depend on the arrivals: recorded ones have no cap.
+EnvConfig load_env(const std::filesystem::path& workload_file,
+                   ArrivalMode arrivals = ArrivalMode::kPoisson);
 // Returns the standard settings, with the built-in workload.
 EnvConfig synthetic_env();
 
