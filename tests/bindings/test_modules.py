@@ -89,7 +89,12 @@ def test_it_also_plays_and_learns_as_they_do(architecture, trainer):
 def test_a_subclass_starts_from_pretrained():
     agent = {"agent_cls": WithCritic, "state_dict_path": "pretrained"}
     model = train(agent, gae_lambda=0.9, opt_kwargs={"lr": 0})
-    schedulers = ["pretrained", model, WithCritic.load(), "support.own_code:WithCritic@pretrained"]
+    schedulers = [
+        "pretrained",
+        model,
+        WithCritic.load(model.parent),
+        "support.own_code:WithCritic@pretrained",
+    ]
     assert len(set(costs(schedulers, agent={"agent_cls": WithCritic}, **ENV))) == 1
 
 
@@ -170,16 +175,11 @@ def test_a_loss_of_ones_own_takes_the_place_of_the_built_in_one():
 
 
 def test_the_critic_learns_the_returns():
-    errors = []
-
-    def loss(samples):
-        errors.append(float((samples.value.detach() - samples.value_target).square().mean()))
-        return samples.loss
-
     trainer = {"gae_lambda": 1, "num_iterations": 12, "num_rollouts": 1, "num_sequences": 16}
     env = ENV | {"num_initial_jobs": 3}
-    train({"agent_cls": Linear}, env, loss=loss, opt_kwargs={"lr": 0.05}, target_kl=None, **trainer)
-    assert np.mean(errors[-4:]) < 0.6 * np.mean(errors[:2])
+    model = train({"agent_cls": Linear}, env, opt_kwargs={"lr": 0.05}, target_kl=None, **trainer)
+    errors = np.genfromtxt(model.parent / "metrics.csv", delimiter=",", names=True)["value_loss"]
+    assert errors[-2:].mean() < 0.6 * errors[0]
 
 
 @pytest.mark.slow
@@ -285,23 +285,30 @@ def test_a_mistake_is_named_before_any_file_is_written(dagpool_command, settings
 
 
 @pytest.mark.parametrize(
-    ("rule", "message"),
+    ("factors", "message"),
     [
-        (
-            lambda obs: (obs["committable"] * 99, obs["committable"]),
-            r"stage_idx\[0\] must be from -1",
-        ),
-        (
-            lambda obs: (obs["committable"] * 0, obs["committable"] * 0),
-            r"num_exec\[0\] must be from 1",
-        ),
-        (lambda obs: (obs["committable"] * 0.0, obs["committable"]), "must hold integers"),
-        (lambda obs: None, "must return two arrays"),
+        ([99, 1], r"stage_idx\[0\] must be from -1"),
+        ([0, 0], r"num_exec\[0\] must be from 1"),
+        ([0.0, 1], "must hold integers"),
+        ([0, 1, 1], r"must have shape \(2, 2\)"),
     ],
 )
-def test_a_rules_wrong_action_is_named(rule, message):
+def test_a_rules_wrong_action_is_named(factors, message):
     with pytest.raises(ValueError, match=message):
-        dagpool.evaluate(rule, episodes=2)
+        dagpool.evaluate(lambda obs: np.outer(obs["committable"], factors), episodes=2)
+
+
+class Mixing(Linear):
+    def forward(self, batch):
+        stages, counts, _ = super().forward(batch)
+        return stages * len(stages) / 50, counts
+
+
+def test_what_would_mislead_in_silence_is_warned_of():
+    with pytest.warns(UserWarning, match="Mixing scores the same observations differently"):
+        train({"agent_cls": Mixing})
+    with pytest.warns(UserWarning, match="extended, which replaces objectives"):
+        train({"architecture": "objectives", "state_dict_path": "pretrained"})
 
 
 def test_trajectories_replay_to_the_same_steps():
@@ -315,6 +322,7 @@ def test_trajectories_replay_to_the_same_steps():
     for folder in folders:
         saved = dict(np.load(folder / "3.npz"))
         obs, _ = env.reset(seed=dagpool.episode_seeds()[3])
+        assert len(Linear()(Batch(saved))[2]) == len(saved["reward"])
         rows = saved["job_ptr"][saved["env_ptr"]]
         for step, reward in enumerate(saved["reward"]):
             np.testing.assert_equal(obs["x"], saved["x"][rows[step] : rows[step + 1]])

@@ -266,6 +266,9 @@ def test_wrong_or_hidden_estimates_leave_the_true_durations():
     np.testing.assert_allclose(hidden["x"][:, 4], hidden["x"][:, 3] * 200 * estimate / 1e5, 1e-5)
 
 
+last_end = lambda jobs: jobs["completion"].max()  # noqa: E731 - A lambda has an odd name.
+
+
 def worst_wait(jobs):
     return (jobs["completion"] - jobs["arrival"]).max()
 
@@ -289,7 +292,7 @@ def test_a_function_trains_as_the_objective_that_it_spells():
         with (model.parent / "metrics.csv").open() as file:
             return [[row[key] for key in row if "cost" in key] for row in csv.DictReader(file)]
 
-    by_function = metrics(cost_function=lambda jobs: jobs["completion"].max())
+    by_function = metrics(cost_function=last_end)
     assert by_function == metrics(objective="makespan")
     assert len(by_function[1]) == 4
 

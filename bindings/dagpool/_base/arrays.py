@@ -52,6 +52,13 @@ def integers(values: Any, name: str, shape: tuple[int, ...]) -> npt.NDArray[np.i
     return array.astype(np.int64, copy=False)
 
 
+def action_columns(actions: Any, count: int) -> list[npt.NDArray[np.int64]]:
+    """Returns `stage_idx` and `num_exec`, from a dict of those or an array of [count, 2]."""
+    if isinstance(actions, Mapping):
+        return [integers(actions.get(key), key, (count,)) for key in ("stage_idx", "num_exec")]
+    return list(integers(actions, "actions", (count, 2)).T)
+
+
 def whole(value: Any, name: str) -> int:
     """Checks an index or a count from a user, who may hold it as a NumPy or torch scalar."""
     try:

@@ -12,7 +12,7 @@ from dagpool._base.parsers import Kind
 # A setting holds the object itself, or its name: `module:Name` or `path/to/file.py:Name`.
 Code = str | Callable[..., Any]
 
-_NAME = re.compile(r"(?:(?P<file>[^@]+\.py)|(?P<module>\w[\w.]*)):(?P<name>(?!\d)\w[\w.<>]*)")
+_NAME = re.compile(r"(?:(?P<file>[^@]+\.py)|(?P<module>\w[\w.]*)):(?P<name>(?!\d)[\w<][\w.<>]*)")
 
 
 class UserCodeError(Exception):

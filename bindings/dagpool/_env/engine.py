@@ -55,6 +55,7 @@ def episode_stats(totals: npt.NDArray[np.void], wall_time: Any) -> dict[str, Any
         "decisions": totals["decisions"],
         "return": totals["reward"],
         "cost": totals["cost"],
+        "counted_cost": totals["counted_cost"],
     }
 
 

@@ -19,7 +19,14 @@ from gymnasium.vector.utils import batch_space
 
 from dagpool import _core
 from dagpool._base import parsers
-from dagpool._base.arrays import Observation, ReusedArrays, fresh_array, integers, to_device
+from dagpool._base.arrays import (
+    Observation,
+    ReusedArrays,
+    action_columns,
+    fresh_array,
+    integers,
+    to_device,
+)
 from dagpool._base.threads import parse_threads, torch_threads
 from dagpool._env.engine import Engine
 from dagpool._env.info import Info, move_to_final, step_info
@@ -309,13 +316,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         native = self._engine.native
         if self._engine.padding:
             native.accept(first, integers(actions, "actions", (count,)), None)
-        elif isinstance(actions, Mapping):
-            columns = (
-                integers(actions.get(key), key, (count,)) for key in ("stage_idx", "num_exec")
-            )
-            native.accept(first, *columns)
         else:
-            native.accept(first, *integers(actions, "actions", (count, 2)).T)
+            native.accept(first, *action_columns(actions, count))
 
     def _advance(self, envs: _Range, writer: "GpuWriter | None") -> Callable[[], StepResult]:
         """Takes the step, on any thread. The caller's thread then asks for the result, so that a

@@ -138,7 +138,8 @@ class Comparison:
             notes += _notes(name, own)
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
-            f"{self.env.num_executors} executors, seed {self.seed}. Seconds, +/- 95% confidence."
+            f"{self.env.num_executors} executors, seed {self.seed}. "
+            f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
         return "\n".join(
             [title, describe_arrivals(self.env, self.workload), *aligned(rows), *notes]

@@ -1,7 +1,7 @@
 """What a user's torch module is given, and how its answer is checked."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,9 @@ class Batch(dict[str, Tensor]):
     It holds the arrays of `VectorEnv(features="extended")` as tensors, which are its attributes
     too: `Batch(obs).x` is `obs["x"]`.
     """
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        super().__init__({key: torch.as_tensor(array) for key, array in arrays.items()})
 
     def __getattr__(self, name: str) -> Tensor:
         if name not in self:
@@ -47,12 +50,12 @@ class Batch(dict[str, Tensor]):
         return torch.arange(1.0, self.exec_mask.shape[1] + 1, device=self.x.device)
 
     def mean_by_job(self, values: Tensor) -> Tensor:
-        """Averages a matrix with an entry for each row over each job's rows."""
-        return _mean(values, self.job, self.job_ptr)
+        """Averages values with an entry for each row over each job's rows."""
+        return _mean(values, self.job, self.job_ptr, "row")
 
     def mean_by_env(self, values: Tensor) -> Tensor:
-        """Averages a matrix with an entry for each job over each environment's jobs."""
-        return _mean(values, self.job_env, self.env_ptr)
+        """Averages values with an entry for each job over each environment's jobs."""
+        return _mean(values, self.job_env, self.env_ptr, "job")
 
     def pad(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Lays values of the rows or of the jobs out as [environments, most in one, ...].
@@ -67,9 +70,13 @@ class Batch(dict[str, Tensor]):
         return padded, mask
 
 
-def _mean(values: Tensor, segment: Tensor, ptr: Tensor) -> Tensor:
-    sums = values.new_zeros(len(ptr) - 1, values.shape[1]).index_add(0, segment, values)
-    return sums / ptr.diff().clamp(min=1)[:, None]
+def _mean(values: Tensor, segment: Tensor, ptr: Tensor, unit: str) -> Tensor:
+    if len(values) != len(segment):
+        raise ValueError(
+            f"this takes {len(segment)} entries, one for each {unit}, not {len(values)}"
+        )
+    sums = values.new_zeros(len(ptr) - 1, *values.shape[1:]).index_add(0, segment, values)
+    return sums / ptr.diff().clamp(min=1).view(-1, *[1] * (values.ndim - 1))
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,7 @@ class Output:
         if not (isinstance(answer, tuple | list) and len(answer) in (2, 3)):
             raise ValueError(
                 f"{name}.forward must return (stage scores, count scores) or (stage scores, count "
-                f"scores, values), not {_described(answer)}"
+                f"scores, values), not {described(answer)}"
             )
         stages, counts, values = answer[0], answer[1], answer[2] if len(answer) == 3 else None
         stages = _vector(stages, len(batch.x), f"{name}'s stage scores", "row")
@@ -109,7 +116,7 @@ class Output:
             wanted = " or ".join(f"[{size}, counts] (by {unit})" for size, unit in sizes.items())
             raise ValueError(
                 f"{self.name}'s count scores must be floats of shape {wanted}, "
-                f"not {_described(scores)}"
+                f"not {described(scores)}"
             )
         if len(scores) != batch.num_envs:
             scores = scores[rows if len(scores) == len(batch.x) else batch.job[rows]]
@@ -121,7 +128,7 @@ def _is_floats(value: object) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point()
 
 
-def _described(value: object) -> str:
+def described(value: object) -> str:
     if isinstance(value, Tensor):
         return f"a tensor of {value.dtype} with shape {list(value.shape)}"
     length = f" of {len(value)}" if isinstance(value, tuple | list) else ""
@@ -131,7 +138,7 @@ def _described(value: object) -> str:
 def _vector(value: Any, size: int, what: str, unit: str) -> Tensor:
     if not (_is_floats(value) and value.shape in ((size,), (size, 1))):
         raise ValueError(
-            f"{what} must be floats of shape [{size}], one for each {unit}, not {_described(value)}"
+            f"{what} must be floats of shape [{size}], one for each {unit}, not {described(value)}"
         )
     vector: Tensor = value.reshape(size).float()
     return vector

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from dagpool._schedulers.batch import Batch
-from dagpool._schedulers.model_files import load_model, state_dict_of
-from dagpool._schedulers.spec import SchedulerName, model_path
-from dagpool._settings.agent import MlpSettings, NetworkSettings
+from dagpool._schedulers.model_files import load_module
+from dagpool._schedulers.spec import SchedulerName, model_file
+from dagpool._settings.agent import AgentSettings, MlpSettings, NetworkSettings
 
 Self = TypeVar("Self", bound="DecimaNetwork")
 
@@ -59,12 +59,10 @@ class DecimaNetwork(nn.Module):
 
     @classmethod
     def load(cls: type[Self], model: SchedulerName = "pretrained") -> Self:
-        """Returns the network in a built-in model's file. A subclass's own layers start afresh."""
-        path = model_path(str(model))
-        loaded = load_model(path / "model.pt" if path.is_dir() else path, NetworkSettings())
-        module = cls(loaded.network)
-        module.load_state_dict(state_dict_of(loaded), strict=False)
-        return module
+        """Returns the network in a model file. From a built-in one, further layers start afresh."""
+        module = load_module(model_file(str(model)), AgentSettings(agent_cls=cls)).module()
+        assert isinstance(module, cls)
+        return module.train()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         x = self.features(batch)

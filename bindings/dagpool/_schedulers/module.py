@@ -33,6 +33,8 @@ class ModuleModel:
     @staticmethod
     def fresh(agent: AgentSettings, seed: int) -> "ModuleModel":
         cls = find_code(agent.agent_cls)
+        if isinstance(cls, torch.nn.Module):
+            raise ValueError("agent.agent_cls is the class itself, not an instance of it")
         if not (inspect.isclass(cls) and issubclass(cls, torch.nn.Module)):
             raise ValueError(f"{name_of(agent.agent_cls)} is not a subclass of torch.nn.Module")
         network, keywords = network_of(agent), agent.agent_kwargs or {}
@@ -56,7 +58,8 @@ class ModuleModel:
         own, name = module.state_dict(), type(module).__name__
         for key, tensor in state.items():
             if key not in own:
-                raise ValueError(f"{key} is not part of {name}")
+                hint = "; only a subclass of DecimaNetwork takes a built-in model" * may_lack
+                raise ValueError(f"{key} is not part of {name}{hint}")
             if tensor.shape != own[key].shape:
                 raise ValueError(
                     f"{key} has shape {list(tensor.shape)}, and in {name} {list(own[key].shape)}"

@@ -4,6 +4,9 @@ bindings/extensions/python_network.hpp calls the methods of these policies.
 """
 
 import contextlib
+import math
+import statistics
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +21,10 @@ from dagpool._base.arrays import fresh_array, to_device
 from dagpool._base.code import Code, call, find_code, name_of
 from dagpool._base.segments import Segments
 from dagpool._base.text import errors_from
-from dagpool._schedulers.batch import Batch, Output
+from dagpool._schedulers.batch import Batch, Output, described
 from dagpool._schedulers.model import Weights
 
+_ROUNDING_KL = 1e-4  # Rounding errors stay below this, in half precision too.
 Floats = npt.NDArray[np.float32]
 # It builds the tensors of some packed observations on a GPU.
 Expand = Callable[[_core.ObservationBatch, _core.FeatureScales], Mapping[str, Tensor]]
@@ -74,7 +78,10 @@ class ModulePolicy:
         if self._expand is not None:
             return Output.of(self._module, Batch(self._expand(seen, self._scales)))
         arrays = seen.observe(self._scales, fresh_array)
-        return Output.of(self._module, Batch(to_device(arrays, self._device)))
+        return Output.of(
+            self._module,
+            Batch(arrays if self._device.type == "cpu" else to_device(arrays, self._device)),
+        )
 
     @contextlib.contextmanager
     def _playing(self) -> Iterator[None]:
@@ -133,11 +140,14 @@ class LearningPolicy(ModulePolicy):
                 part.training, part.dropout = True, 0.0
         # The parameters keep their own memory, because torch's kernels count on its alignment.
         self._parameters = [each for each in module.parameters() if each.requires_grad]
+        self._value_losses: list[float] = []
+        self._has_played = False  # It has, with its present weights.
         self._sizes = [each.numel() for each in self._parameters]
 
     def set_weights(self, weights: Weights) -> None:
         if len(weights) != sum(self._sizes):
             raise ValueError(f"{self._name} has {sum(self._sizes)} weights, not {len(weights)}")
+        self._has_played = False
         copy_weights(torch.from_numpy(weights).to(self._device), self._parameters)
 
     def add_gradient(
@@ -161,6 +171,7 @@ class LearningPolicy(ModulePolicy):
             if value_targets is not None and output.values is not None:
                 error = output.values - taken["value_target"]
                 loss = loss + (self._options.value_coeff or 0) * error.square()
+                self._value_losses.append(float(error.detach().square().mean()))
             if self._loss_function:
                 samples = Samples(
                     *(output.batch, taken["row"], taken["num_exec"], log_prob, taken["log_prob"]),
@@ -171,7 +182,18 @@ class LearningPolicy(ModulePolicy):
                 raise ValueError(f"the loss does not depend on any of {self._name}'s parameters")
             call(f"{self._name}'s backward pass", (loss.mean() * share).backward)
         means = torch.stack([term.detach().mean() for term in (policy, entropy, kl)]).tolist()
+        if self._has_played and means[2] > _ROUNDING_KL:
+            warnings.warn(
+                f"{self._name} scores the same observations differently from call to call, which "
+                "misleads the update: it may be random, or mix the observations of a batch",
+                stacklevel=1,
+            )
         return means[0], means[1], means[2]
+
+    def take_value_loss(self) -> float:
+        """Returns the critic's mean squared error since the last call, or NaN if it has none."""
+        losses, self._value_losses = self._value_losses, []
+        return statistics.fmean(losses) if losses else math.nan
 
     def take_gradient(self) -> Floats:
         parts = [
@@ -184,10 +206,14 @@ class LearningPolicy(ModulePolicy):
         name = f"the loss {name_of(self._options.function)}"
         loss = call(name, self._loss_function, samples)
         if not (isinstance(loss, Tensor) and loss.shape in ((), samples.log_prob.shape)):
-            raise ValueError(f"{name} must return a tensor: each decision's loss, or their mean")
+            raise ValueError(
+                f"{name} must return each of the {len(samples.log_prob)} decisions' loss or their "
+                f"mean, not {described(loss)}"
+            )
         return loss.float()
 
     def _keep_values(self, pending: _core.ObservationBatch, output: Output) -> None:
+        self._has_played = True
         if self._options.value_coeff is None:
             return
         if output.values is None:

@@ -6,8 +6,10 @@ bindings/extensions/python_network.hpp calls the methods of these policies.
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from dagpool import _core
-from dagpool._base.arrays import Observation, fresh_array, integers
+from dagpool._base.arrays import Observation, action_columns, fresh_array
 from dagpool._base.code import call
 from dagpool._base.text import errors_from
 from dagpool._settings.agent import NetworkSettings
@@ -26,16 +28,11 @@ class RulePolicy:
 
     def decide(self, pending: _core.ObservationBatch, _greedy: bool) -> None:
         obs = pending.observe(DECIMA_SCALES, fresh_array)
-        shape = obs["committable"].shape
         answer = call(self.description, self._rule, obs)
-        if isinstance(answer, Mapping):
-            answer = answer.get("stage_idx"), answer.get("num_exec")
         with errors_from(self.description):
-            if not (isinstance(answer, tuple) and len(answer) == 2):
-                raise ValueError("it must return two arrays: stage_idx and num_exec")
+            if not isinstance(answer, Mapping | np.ndarray):
+                raise ValueError("it must return a dict of the arrays stage_idx and num_exec")
             try:
-                stage_idx = integers(answer[0], "stage_idx", shape)
-                num_exec = integers(answer[1], "num_exec", shape)
+                pending.set_actions(*action_columns(answer, len(obs["committable"])))
             except TypeError as error:
                 raise ValueError(str(error)) from None
-            pending.set_actions(stage_idx, num_exec)

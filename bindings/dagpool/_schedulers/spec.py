@@ -92,6 +92,12 @@ def model_path(name: str) -> Path:
     return PRETRAINED if name.lower() == "pretrained" and not path.exists() else path
 
 
+def model_file(name: str) -> Path:
+    """Does the same, but the folder of a run or a checkpoint stands for its model."""
+    path = model_path(name)
+    return path / "model.pt" if path.is_dir() else path
+
+
 def find_scheduler(
     name: Any, agent: AgentSettings, keywords: Mapping[str, Any] | None = None
 ) -> SchedulerSpec:

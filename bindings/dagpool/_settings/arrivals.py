@@ -19,7 +19,9 @@ def describe_arrivals(env: ClusterSettings, workload: _core.Workload) -> str:
         if low is not None
     ]
     text = Arrivals.of(env, workload).to_text()
-    return f"Each episode draws {' and '.join(ranges)}. At the most: {text}" if ranges else text
+    return (
+        f"Each episode draws {' and '.join(ranges)}. At the top of that: {text}" if ranges else text
+    )
 
 
 @dataclass(frozen=True)

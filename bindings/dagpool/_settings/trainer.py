@@ -130,7 +130,7 @@ class TrainerSettings:
         None,
         _rollouts,
         "Each episode is played this many times, and the plays are compared with each other. With "
-        "1, every advantage is 0, so nothing is learnt from rewards.",
+        "1, every advantage is 0, so nothing is learnt from rewards unless there is a critic.",
     )
     num_batches: int | None = FROM_ENGINE
     rollout_duration: int | None = setting(

@@ -157,6 +157,10 @@ def _check_train(params: Params, sources: Sequence[str]) -> str | None:
     for key, name in code_in(request.new_settings).items():
         if key != "trainer.teacher":
             find_code(name)
+    if request.new_settings.agent.is_module:
+        from dagpool._schedulers.module import ModuleModel  # Only a module needs its torch.
+
+        ModuleModel.fresh(request.new_settings.agent, 0)
     if not sources:
         _check_workload(request.new_settings.env)
     return request.defaults_note()

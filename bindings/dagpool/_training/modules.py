@@ -30,16 +30,9 @@ def learning_policy(
     return LearningPolicy(module, model.network.scales(), options, expand)
 
 
-def module_learner(
-    model: ModuleModel,
-    settings: Settings,
-    workload: _core.Workload,
-    request: native.DeviceRequest,
-    pool: _core.ThreadPool,
-) -> native.Learner:
-    gpu = request.gpu if request.torch_has_gpu else None
-    if request.gpu is not None and gpu is None:
+def gpu_for_module(request: native.DeviceRequest) -> int | None:
+    if request.gpu is not None and not request.torch_has_gpu:
         warnings.warn(
             "this torch cannot use the GPU, so the module trains on the CPU", stacklevel=1
         )
-    return native.Learner.of_module(learning_policy(model, settings, workload, gpu), gpu, pool)
+    return request.gpu if request.torch_has_gpu else None

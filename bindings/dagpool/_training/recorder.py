@@ -56,6 +56,7 @@ class Recorder:
         self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
         self._names = progress.metric_names(self._measures)
+        self._names += ["value_loss"] * (trainer.gae_lambda is not None)
         self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
         artifacts.start_metrics(self._names, self._metrics)
         if saved:
@@ -142,6 +143,8 @@ class Recorder:
                     if validated
                     else [math.nan] * 2
                 )
+        if (policy := self._session.policy) and "value_loss" in self._names:
+            row.append(policy.take_value_loss())
         if len(self._metrics) < self._num_done:
             # The array doubles, so that a long run takes linear time.
             self._metrics = np.resize(self._metrics, (2 * self._num_done, len(row)))

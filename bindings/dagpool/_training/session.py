@@ -1,6 +1,7 @@
 """Turns settings into a native trainer, refusing before any work what cannot run."""
 
 import dataclasses
+import warnings
 
 import torch
 
@@ -11,12 +12,13 @@ from dagpool._env.memory import check_initial_jobs
 from dagpool._schedulers.model import Model, network_of
 from dagpool._schedulers.model_files import load_model, load_module
 from dagpool._schedulers.module import ModuleModel
-from dagpool._schedulers.spec import model_path
+from dagpool._schedulers.module_policy import LearningPolicy
+from dagpool._schedulers.spec import model_file
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.env import ClusterSettings
 from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
-from dagpool._training.modules import learning_policy, module_learner
+from dagpool._training.modules import gpu_for_module, learning_policy
 from dagpool._training.ranks import Ranks
 from dagpool._training.resume import Checkpoint
 from dagpool._training.sizing import (
@@ -30,15 +32,21 @@ from dagpool._workloads.find import load_workload
 
 
 def initial_model(agent: AgentSettings, seed: int) -> Model | ModuleModel:
-    if agent.is_module:
-        if agent.state_dict_path is None:
-            return ModuleModel.fresh(agent, seed)
-        return load_module(model_path(agent.state_dict_path), agent, seed)
     network = network_of(agent)
     architecture = network.native()
     if agent.state_dict_path is None:
+        if agent.is_module:
+            return ModuleModel.fresh(agent, seed)
         return Model(network, architecture.initial_weights(seed))
-    return load_model(model_path(agent.state_dict_path), network)
+    path = model_file(agent.state_dict_path)
+    model = load_module(path, agent, seed) if agent.is_module else load_model(path, network)
+    if agent.architecture not in (AgentSettings.architecture, model.network.architecture):
+        warnings.warn(
+            f"{path} has the architecture {model.network.architecture}, which replaces "
+            f"{agent.architecture}. To learn from it in another, make it the trainer.teacher",
+            stacklevel=1,
+        )
+    return model
 
 
 def _resumed_model(settings: Settings, saved: Checkpoint) -> Model | ModuleModel:
@@ -116,6 +124,7 @@ class Session:
             _check_needs_no_module(settings)
         self.scenarios = scenarios = scenarios_of(settings)
         self.ranks = ranks or Ranks()
+        self.policy: LearningPolicy | None = None  # A module has one.
         self.model = (
             initial_model(settings.agent, trainer.seed)
             if saved is None
@@ -170,7 +179,9 @@ class Session:
     def _learner(self, settings: Settings, request: native.DeviceRequest) -> native.Learner:
         model = self.model
         if isinstance(model, ModuleModel):
-            return module_learner(model, settings, self.workload, request, self.pool)
+            gpu = gpu_for_module(request)
+            self.policy = learning_policy(model, settings, self.workload, gpu)
+            return native.Learner.of_module(self.policy, gpu, self.pool)
         architecture = model.network.native()
         return native.Learner(request, architecture, model.weights, self.envs[0], self.pool)
 
