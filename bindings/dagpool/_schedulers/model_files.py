@@ -194,8 +194,8 @@ def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
         except pickle.UnpicklingError:
             # The message is ours, because torch's own advises loading the file unsafely.
             raise ValueError(
-                "damaged, not a model, or not a plain state dict, and loading more than tensors could run code; "
-                "write it with torch.save(model.state_dict(), path)"
+                "damaged, not a model, or not a plain state dict, and loading more than tensors "
+                "could run code; write it with torch.save(model.state_dict(), path)"
             ) from None
         except Exception as error:  # A damaged file can raise anything.
             reason = str(error).partition("\n")[0] or type(error).__name__
