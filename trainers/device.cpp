@@ -29,7 +29,7 @@ struct Learners {
 
   [[nodiscard]] std::unique_ptr<Learner> cuda([[maybe_unused]] int gpu) const {
     if constexpr (kWithCuda) {
-      auto learner = make_cuda_learner(architecture, env.workload, gpu, pool, SIZE_MAX);
+      auto learner = make_cuda_learner(architecture, shown_workload(env), gpu, pool, SIZE_MAX);
       learner->network().set_weights(weights);
       return learner;
     }

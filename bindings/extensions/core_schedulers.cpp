@@ -19,12 +19,12 @@ class Query {
  public:
   Query(const Array<float>& nodes, const Array<int64_t>& edge_links, const Array<int64_t>& dag_ptr,
         const Array<int64_t>& exec_supplies, int32_t committable, int32_t source_job,
-        int32_t num_executors, bool has_facts)
+        int32_t num_executors, bool has_facts, bool follows_spark)
       : packed_({rows_of(nodes, GraphObservation::kNodeColumns, "nodes"),
                  rows_of(edge_links, 2, "edge_links"), vector_of(dag_ptr), vector_of(exec_supplies),
                  committable, source_job},
                 num_executors, has_facts),
-        cluster_{packed_.dags().view(), num_executors} {
+        cluster_{packed_.dags().view(), num_executors, {}, follows_spark} {
     const Observation& observation = packed_.observation();
     if (observation.num_schedulable == 0) {
       reject("no stage is schedulable in this observation: its episode has ended");
@@ -154,7 +154,7 @@ void bind_schedulers(py::module_& module) {
 
   py::class_<Query>(module, "Query")
       .def(py::init<Array<float>, Array<int64_t>, Array<int64_t>, Array<int64_t>, int32_t, int32_t,
-                    int32_t, bool>())
+                    int32_t, bool, bool>())
       .def("set_work", &Query::set_work)
       .def("set_facts", &Query::set_facts)
       .def("decide", &Query::decide)

@@ -31,6 +31,7 @@ void bind_settings(py::module_& module) {
   module.attr("MAX_TIME") = limits::kTime;
   module.attr("NEVER") = kNever;
   module.attr("NO_DEADLINE") = kLarge;
+  module.attr("LAST_ORDER") = static_cast<int>(Order::kLeastLeft);
   module.attr("MAX_ROWS") = limits::kStagesInObservation;
   module.attr("MAX_ENVIRONMENTS") = limits::kEnvironments;
   module.attr("MAX_THREADS") = limits::kThreads;
@@ -48,6 +49,7 @@ void bind_settings(py::module_& module) {
         validate(config);
         return config;
       }))
+      .def_property_readonly("shown_workload", [](const EnvConfig& self) { return std::const_pointer_cast<Workload>(shown_workload(self)); })
       .def_property_readonly("arrival_rate", &arrival_rate);
 }
 

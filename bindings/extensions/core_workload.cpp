@@ -38,14 +38,17 @@ std::vector<StageRow> stage_rows(const Workload& workload) {
   return rows;
 }
 
-// [edges, 2]: parent and child, numbered as the rows above.
+// [edges, 2]: parent and child, numbered as the rows above, of the edges that pass data.
 py::array edges(const Workload& workload) {
   const DagTable& table = workload.dags();
   std::vector<int32_t> ends;
   for (int32_t stage = 0; stage < std::ssize(table.stages()); ++stage) {
     const StageShape shape = table.stages()[stage];
     for (int32_t link = shape.children; link < shape.parents; ++link) {
-      ends.insert(ends.end(), {stage, stage + table.links()[link]});
+      const std::pair edge(stage, stage + table.links()[link]);
+      if (!std::ranges::binary_search(workload.waits(), edge)) {
+        ends.insert(ends.end(), {edge.first, edge.second});
+      }
     }
   }
   return array_of(ends, 2);

@@ -23,7 +23,7 @@ EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arriv
                    .arrivals = arrivals};
   if (arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
   for_each_setting(config, [&]<class Value>(Value& value, const Setting& setting) {
-    if constexpr (std::is_integral_v<Value>) {
+    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
       for (const auto& [key, given] : file.env) {
         if (key == setting.name) value = static_cast<Value>(given);
       }

@@ -93,10 +93,9 @@ void EnvBatch::start_episode(ObservedShard& shard, int32_t env, std::optional<ui
 }
 
 bool EnvBatch::overflows(const ObservedShard& shard, int32_t env) const {
-  const Simulator& simulator = shard.simulator();
-  const int32_t own = env - shard.first_env;
-  const int32_t num_jobs = simulator.num_arrived(own) - simulator.num_completed(own);
-  return options_.padding && !options_.padding->holds(num_jobs, simulator.num_rows(own));
+  if (!options_.padding) return false;
+  const Simulator::Shown size = shard.simulator().shown(env - shard.first_env);
+  return !options_.padding->holds(size.jobs, size.rows);
 }
 
 // A shard's environments come here in order.
@@ -120,7 +119,7 @@ const Observation* EnvBatch::awaiting_action(int32_t env) const {
 void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
   const Observation* observation = awaiting_action(env);
   if (observation == nullptr) return;
-  const int64_t lowest = options_.allow_decline ? kDecline : 0;
+  const int64_t lowest = options_.allow_decline ? cluster_.lowest_action() : 0;
   if (options_.clip) {
     stage_idx = std::clamp<int64_t>(stage_idx, lowest, observation->num_schedulable - 1);
     num_exec = std::clamp<int64_t>(num_exec, 1, observation->committable);
@@ -128,7 +127,7 @@ void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
   if (stage_idx == kDecline && lowest == 0)
     reject("stage_idx -1 declines, which needs allow_decline=True");
   require_range(stage_idx, lowest, observation->num_schedulable - 1, "stage_idx");
-  if (stage_idx != kDecline) require_range(num_exec, 1, observation->committable, "num_exec");
+  if (stage_idx >= 0) require_range(num_exec, 1, observation->committable, "num_exec");
   slots_[env].action = {static_cast<int32_t>(stage_idx), static_cast<int32_t>(num_exec)};
 }
 
@@ -153,6 +152,9 @@ void EnvBatch::accept_flat(int32_t env, int64_t action) {
 
 int64_t EnvBatch::flat_action(int32_t env, Action action) const {
   if (slots_[env].ended) return 0;
+  if (action.stage_idx < kDecline) {
+    reject("this scheduler names one of Spark's orders, for which a padded observation has no action");
+  }
   if (action.stage_idx == kDecline) {
     return options_.padding.value().decline_action(cluster_.num_executors);
   }

@@ -29,7 +29,7 @@ std::byte* HostStore::allocate(size_t bytes, int num_observations, int worker) {
 
 Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool,
                    int shard_size)
-    : pool_(pool), num_rollouts_(plan.num_rollouts), scratch_(pool.size()) {
+    : pool_(pool), num_rollouts_(plan.num_rollouts), knows_jobs_(config.knowledge != Knowledge::kDriver), scratch_(pool.size()) {
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
   if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");
@@ -58,7 +58,9 @@ void Rollouts::begin() {
 
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   const Heuristic* heuristic = scheduler.as_heuristic();
-  if (heuristic == nullptr || store != nullptr) return play_observed(scheduler, store, max_steps);
+  // The simulator's own tables hold what a driver without history does not know.
+  const bool may_look = heuristic != nullptr && (knows_jobs_ || heuristic->is_order(cluster_));
+  if (!may_look || store != nullptr) return play_observed(scheduler, store, max_steps);
   prepare_for(scheduler);  // so that the totals count the same bytes either way
   constexpr int64_t kStepsInTurn = 256;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {

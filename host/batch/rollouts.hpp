@@ -99,6 +99,7 @@ class Rollouts {
 
   ThreadPool& pool_;
   int32_t num_rollouts_;
+  bool knows_jobs_;
   std::vector<RolloutShard> shards_;
   ClusterView cluster_{};
   std::vector<Scratch> scratch_;  // [worker]

@@ -190,6 +190,7 @@ Pick critical_path(Jobs& jobs, const Context& at) {
 struct Traits {
   bool declines = false;
   bool needs_facts = false;
+  std::optional<Order> order = std::nullopt;  // under Spark's rules, in the rule's place
 };
 
 // rule(jobs, context) gives a Pick.
@@ -204,6 +205,10 @@ class HeuristicOf final : public Heuristic {
     thread_local ObservedJobs own;
     ObservedJobs& jobs = own;
     for (size_t index = 0; index < observations.size(); ++index) {
+      if (is_order(cluster)) {
+        observations[index]->action = {order_action(), 1};
+        continue;
+      }
       jobs.read(*observations[index], cluster.dags);
       observations[index]->action =
           jobs.action_of(rule_(jobs, {cluster, draws[index], parameters_.data()}));
@@ -211,13 +216,22 @@ class HeuristicOf final : public Heuristic {
   }
 
   Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const override {
+    if (is_order(cluster)) return {nullptr, 1, order_action()};
     return rule_(jobs, {cluster, draw, parameters_.data()});
+  }
+
+  [[nodiscard]] bool is_order(const ClusterView& cluster) const override {
+    return cluster.follows_spark && traits_.order;
   }
 
   [[nodiscard]] bool may_decline() const override { return traits_.declines; }
   [[nodiscard]] bool needs_facts() const override { return traits_.needs_facts; }
 
  private:
+  [[nodiscard]] int32_t order_action() const {
+    return static_cast<int32_t>(traits_.order.value_or(Order::kFair));
+  }
+
   Traits traits_;
   Rule rule_;
   std::vector<double> parameters_;
@@ -228,6 +242,13 @@ HeuristicKind::Make made_of(Traits traits, Rule rule) {
   return [=](std::vector<double> parameters) {
     return std::make_unique<HeuristicOf<Rule>>(traits, rule, std::move(parameters));
   };
+}
+
+HeuristicKind only_in_spark(const char* name, Order order) {
+  const auto refuse = [name](auto& /*jobs*/, const Context& /*at*/) -> Pick {
+    reject(name, " is one of the orders of Spark's rules: set rules to spark");
+  };
+  return {.name = name, .make = made_of({.declines = true, .order = order}, refuse), .needs_spark = true};
 }
 
 using Grid = std::vector<Parameters>;
@@ -272,8 +293,8 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
   const auto c = [](double value) { return Parameter{"c", value, 1e-9, 1e9}; };
   const auto p = [](double value) { return Parameter{"p", value, -10, 10}; };
   static const std::vector<HeuristicKind> kinds{
-      {"fair", made_of(kDeclines, [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
-      {"fifo", made_of(kDeclines, [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
+      {"fair", made_of({.declines = true, .order = Order::kFair}, [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
+      {"fifo", made_of({.declines = true, .order = Order::kFifo}, [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
       {"random", made_of({}, [](auto& jobs, const Context& at) { return random(jobs, at.draw); })},
       {"weighted-fair",
        made_of(kDeclines,
@@ -295,6 +316,9 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
        made_of(kReadsTerms, [](auto& jobs, const Context& at) { return edf(jobs, at); }),
        {c(15), p(0.25)},
        caps},
+      only_in_spark("fair-pools", Order::kFairPools),
+      only_in_spark("least-served", Order::kLeastServed),
+      only_in_spark("least-left", Order::kLeastLeft),
       {"critical-path",
        made_of({}, [](auto& jobs, const Context& at) { return critical_path(jobs, at); }),
        {c(4), p(0.75)},

@@ -20,6 +20,9 @@ class Heuristic : public Scheduler {
   // What decide() would choose in an observation of these jobs.
   virtual Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const = 0;
 
+  // Whether it only names one of Spark's orders, without a look at the jobs.
+  [[nodiscard]] virtual bool is_order(const ClusterView& cluster) const = 0;
+
   // Larger shards spread the cache misses on their own fields over more steps.
   [[nodiscard]] int preferred_batch() const final { return 64; }
   [[nodiscard]] const Heuristic* as_heuristic() const final { return this; }
@@ -43,6 +46,7 @@ struct HeuristicKind {
   std::vector<Parameter> parameters = {};
   // The values that tuning tries, if it has parameters.
   std::vector<Parameters> (*grid)(const EnvConfig&) = nullptr;
+  bool needs_spark = false;
 };
 
 const std::vector<HeuristicKind>& heuristic_kinds();

@@ -46,7 +46,7 @@ class ObservedJobs {
   }
 
   [[nodiscard]] Action action_of(Pick pick) const {
-    return {pick.stage == nullptr ? kDecline : before_[pick.stage - observation_->stages()],
+    return {pick.stage == nullptr ? pick.instead : before_[pick.stage - observation_->stages()],
             pick.num_exec};
   }
 

@@ -18,7 +18,7 @@ void label_run(std::span<const Step> steps, const ClusterView& cluster, Schedule
   teacher.decide(cluster, observations, draws, worker);
   for (Observation* observation : observations) {
     Action& action = observation->action;
-    if (action.stage_idx == kDecline) continue;
+    if (action.stage_idx < 0) continue;
     action.num_exec =
         std::min(action.num_exec, observation->cap(job_of_action(*observation, cluster.dags)));
   }
@@ -31,11 +31,11 @@ void drop_declined(Experience& experience) {
   for (int rollout = 0; rollout < experience.total_rollouts(); ++rollout) {
     for (int64_t k = experience.first_step[rollout]; k < experience.first_step[rollout + 1]; ++k) {
       const Step step = experience.steps[k];
-      if (step.observation->action.stage_idx != kDecline) experience.steps[kept++] = step;
+      if (step.observation->action.stage_idx >= 0) experience.steps[kept++] = step;
     }
     if (kept > first_step.back()) first_step.push_back(kept);
   }
-  if (kept == 0) reject("the teacher declined every decision, so there is nothing to imitate");
+  if (kept == 0) reject("the teacher declined or named an order at every decision, so there is nothing to imitate");
   experience.steps.resize(kept);
   experience.first_step = std::move(first_step);
   experience.num_rollouts = 1;

@@ -56,6 +56,7 @@ struct Ranking {
 struct Pick {
   const PackedStage* stage;  // null declines
   int32_t num_exec;
+  int32_t instead = kDecline;  // the action's stage_idx if there is no stage: it may be an Order
 };
 
 }  // namespace dagpool

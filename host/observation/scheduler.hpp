@@ -14,6 +14,12 @@ struct ClusterView {
   DagView dags;
   int32_t num_executors;  // the most; an observation has its episode's own
   WorkView work = {};     // not for every observation from outside
+  bool follows_spark = false;
+
+  // The least stage_idx that an action may have.
+  [[nodiscard]] int32_t lowest_action() const {
+    return follows_spark ? static_cast<int32_t>(Order::kLeastLeft) : kDecline;
+  }
 
   void require_work() const {
     if (work.total_work == nullptr) {

@@ -1,6 +1,7 @@
 #include "host/simulator/arrivals.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "host/support/errors.hpp"
@@ -33,6 +34,7 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode)
              time_limit_ == kNever) {
     reject("an episode needs an end: set job_arrival_cap, mean_time_limit or time_limit");
   } else {
+    find_callers(config);
     next_ = draw_next(config);
   }
 
@@ -44,12 +46,13 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode)
 }
 
 Terms Arrivals::terms_of(int32_t id, TemplateId dag, const EnvConfig& config) const {
-  const bool replays = given_.empty() && config.arrivals == ArrivalMode::kRecorded;
-  const std::vector<Arrival>& listed = replays ? config.workload->recorded_arrivals() : given_;
+  const bool recorded = given_.empty() && config.arrivals == ArrivalMode::kRecorded;
+  const std::vector<Arrival>& listed = recorded ? config.workload->recorded_arrivals() : given_;
   Terms terms = config.workload->terms(dag);
   if (id >= std::ssize(listed)) return terms;
-  if (listed[id].terms.importance) terms.importance = listed[id].terms.importance;
-  if (listed[id].terms.deadline) terms.deadline = listed[id].terms.deadline;
+  const Terms& own = listed[place_of(id)].terms;
+  if (own.importance) terms.importance = own.importance;
+  if (own.deadline) terms.deadline = own.deadline;
   return terms;
 }
 
@@ -60,6 +63,47 @@ void Arrivals::advance(const EnvConfig& config) {
   } else {
     next_ = num_arrived_ < std::ssize(given_) ? given_[num_arrived_] : kNoArrival;
   }
+  apply_limit();
+}
+
+void Arrivals::find_callers(const EnvConfig& config) {
+  const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
+  const auto follows = [](const Arrival& arrival) { return arrival.follows != kNone; };
+  if (!replays(config) || std::ranges::none_of(recorded, follows)) return;
+  callers_ = std::make_unique<Callers>();
+  const int64_t cap = config.job_arrival_cap.value_or(limits::kJobsInEpisode);
+  for (int32_t place = 0; place < std::min(std::ssize(recorded), cap); ++place) {
+    if (place < config.num_initial_jobs) {
+      callers_->due.emplace(0, place);
+    } else if (follows(recorded[place])) {
+      callers_->followers.emplace(recorded[place].follows, place);
+    } else {
+      callers_->due.emplace(recorded[place].time, place);
+    }
+  }
+}
+
+Arrival Arrivals::take_earliest(const EnvConfig& config) {
+  if (callers_->due.empty()) return kNoArrival;
+  const auto [time, place] = callers_->due.extract(callers_->due.begin()).value();
+  callers_->came.resize(num_arrived_);
+  callers_->came.push_back(place);
+  return {time, config.workload->recorded_arrivals()[place].dag};
+}
+
+void Arrivals::release_followers(int32_t id, Time now, const EnvConfig& config) {
+  const auto [begin, end] = callers_->followers.equal_range(place_of(id));
+  if (begin == end) return;
+  for (auto at = begin; at != end; ++at) {
+    callers_->due.emplace(now + config.workload->recorded_arrivals()[at->second].gap, at->second);
+  }
+  callers_->followers.erase(begin, end);
+  if (next_.time != kNever) callers_->due.emplace(next_.time, callers_->came.back());
+  next_ = take_earliest(config);
+  apply_limit();
+}
+
+void Arrivals::apply_limit() {
   if (next_.time < time_limit_) return;
   is_cut_short_ = limit_is_imposed_ && next_.time != kNever;
   next_ = kNoArrival;
@@ -68,6 +112,14 @@ void Arrivals::advance(const EnvConfig& config) {
 void Arrivals::save(StateWriter& out) const {
   out.write(seed_, time_limit_, clock_, num_arrived_, next_.time, next_.dag, given_.size());
   for (const Arrival& arrival : given_) out.write(arrival.time, arrival.dag);
+  if (callers_) {
+    out.section("callers", [&] {
+      out.write(callers_->came.size(), callers_->due.size(), callers_->followers.size());
+      for (const int32_t place : callers_->came) out.write(place);
+      for (const auto& [time, place] : callers_->due) out.write(time, place);
+      for (const auto& [leader, place] : callers_->followers) out.write(leader, place);
+    });
+  }
   if (std::ranges::none_of(given_, &Terms::any, &Arrival::terms)) return;
   out.section("terms", [&] {
     for (const Arrival& arrival : given_) {
@@ -86,6 +138,16 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
   given_.resize(in.count());
   for (Arrival& given : given_) given = arrival();
   rate_ = arrival_rate_of_episode(config, seed_);
+  callers_ = in.has("callers") ? std::make_unique<Callers>() : nullptr;
+  if (callers_) {
+    in.section("callers", [&] {
+      const auto place = [&] { return in.between(0, std::ssize(workload.recorded_arrivals()) - 1); };
+      const std::array sizes{in.count(), in.count(), in.count()};
+      for (int32_t at = 0; at < sizes[0]; ++at) callers_->came.push_back(place());
+      for (int32_t at = 0; at < sizes[1]; ++at) callers_->due.insert({in.next<Time>(), place()});
+      for (int32_t at = 0; at < sizes[2]; ++at) callers_->followers.insert({place(), place()});
+    });
+  }
   if (!in.has("terms")) return;
   in.section("terms", [&] {
     for (Arrival& given : given_) {
@@ -97,6 +159,7 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
 }
 
 Arrival Arrivals::draw_next(const EnvConfig& config) {
+  if (callers_) return take_earliest(config);
   if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
   if (config.arrivals == ArrivalMode::kRecorded) {
     const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();

@@ -2,6 +2,10 @@
 // episode reaches them, so a long episode takes no more memory than a short one.
 #pragma once
 
+#include <map>
+#include <memory>
+#include <set>
+
 #include "host/simulator/config.hpp"
 #include "host/support/saved_state.hpp"
 
@@ -22,6 +26,13 @@ class Arrivals {
   [[nodiscard]] const Arrival& next() const { return next_; }
   void advance(const EnvConfig& config);
 
+  // Lets the arrivals that follow that job come.
+  void on_completion(int32_t id, Time now, const EnvConfig& config) {
+    if (callers_) release_followers(id, now, config);
+  }
+
+  // Where the job with that number stands among the recorded or given arrivals.
+  [[nodiscard]] int32_t place_of(int32_t id) const { return callers_ ? callers_->came.at(id) : id; }
   // Of the job with that number, which may have come already.
   [[nodiscard]] Terms terms_of(int32_t id, TemplateId dag, const EnvConfig& config) const;
 
@@ -29,7 +40,18 @@ class Arrivals {
   void load(StateReader& in, const EnvConfig& config);
 
  private:
+  // In a replay, arrivals that follow others may change places.
+  struct Callers {
+    std::vector<int32_t> came;  // the places of the jobs so far, and of the next if there is one
+    std::set<std::pair<Time, int32_t>> due;            // the others whose times are known
+    std::multimap<int32_t, int32_t> followers;  // from a place to those that follow it
+  };
+
   Arrival draw_next(const EnvConfig& config);
+  void find_callers(const EnvConfig& config);
+  Arrival take_earliest(const EnvConfig& config);
+  void release_followers(int32_t id, Time now, const EnvConfig& config);
+  void apply_limit();
 
   Arrival next_{kNever, 0};
   Time time_limit_ = kNever;
@@ -40,6 +62,7 @@ class Arrivals {
   bool limit_is_imposed_ = false;  // it is the episode's latest_limit
   bool is_cut_short_ = false;
   std::vector<Arrival> given_;
+  std::unique_ptr<Callers> callers_;
 };
 
 }  // namespace dagpool

@@ -32,6 +32,9 @@ void validate(const EnvConfig& config) {
     reject("min_executors is more than num_executors (", config.num_executors, ")");
   }
   if (config.min_load > config.load) reject("min_load needs a load that is at least as high");
+  if (config.knowledge != Knowledge::kAll && config.rules != Rules::kSpark) {
+    reject("knowledge can be limited only under rules=spark");
+  }
   if (config.hide_estimates && config.estimate_noise > 0) {
     reject("give hide_estimates or estimate_noise, not both");
   }

@@ -29,9 +29,20 @@ inline Time longest_delay(const EnvConfig& config) {
                        Time{config.workload->longest_duration()} + config.warmup_delay);
 }
 
+// Whether episodes have the recorded durations, slots and callers, besides the recorded arrivals.
+inline bool replays(const EnvConfig& config) {
+  return config.rules == Rules::kSpark && config.arrivals == ArrivalMode::kRecorded;
+}
+
+// The workload whose templates the observations name.
+inline const std::shared_ptr<const Workload>& shown_workload(const EnvConfig& config) {
+  return config.knowledge == Knowledge::kDriver ? config.workload->unknown() : config.workload;
+}
+
 inline ClusterView cluster_of(const EnvConfig& config) {
-  return {config.workload->dags().view(), config.num_executors,
-          config.workload->work(config.hide_estimates)};
+  const Workload& shown = *shown_workload(config);
+  return {shown.dags().view(), config.num_executors, shown.work(config.hide_estimates),
+          config.rules == Rules::kSpark};
 }
 
 struct EpisodeSpec {

@@ -29,6 +29,7 @@ DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung
       lists(config.workload->lists()),
       choices(rung_choices),
       num_rungs(static_cast<int32_t>(config.workload->ladder().size())),
-      warmup_delay(config.warmup_delay) {}
+      warmup_delay(config.warmup_delay),
+      replayed(replays(config) ? config.workload->timings() : nullptr) {}
 
 }  // namespace dagpool

@@ -44,6 +44,11 @@ struct DurationSampler {
     return lists + ptrdiff_t{stage} * num_rungs;
   }
 
+  // In a replay, its attempts in the order of their launches. If that is empty, they are drawn.
+  [[nodiscard]] DAGPOOL_SHARED DurationList recorded(int32_t stage) const {
+    return replayed == nullptr ? DurationList{} : replayed[stage].recorded;
+  }
+
   // `attached` counts the executors attached to the stage's job.
   [[nodiscard]] Duration sample(int32_t stage, int32_t attached, Warmth warmth,
                                 uint64_t bits) const {
@@ -61,6 +66,7 @@ struct DurationSampler {
   const RungChoice* choices;  // [executors attached]
   int32_t num_rungs;
   Duration warmup_delay;
+  const StageTiming* replayed;  // [stage] in a replay, and else null
 };
 
 }  // namespace dagpool

@@ -36,7 +36,8 @@ class LiveJobs {
   // but not the one of those with the least rank_of(job), which must not change while a job waits.
   template <class RankOf, class Visit>
   void for_each_contender(Ranking ranking, const RankOf& rank_of, const Visit& visit) {
-    if (!index_.parks && size() <= kShortQueue) {
+    // Under Spark's rules, a job without executors need not be schedulable.
+    if ((!index_.parks && size() <= kShortQueue) || simulator_.config_.rules == Rules::kSpark) {
       for (const JobRow job : env_.active) visit(view(job));
       return;
     }

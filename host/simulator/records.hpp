@@ -68,7 +68,7 @@ struct alignas(64) Stage {
   // As a stage.
   int32_t shape;  // its number in the workload
   int32_t running;
-  int32_t inbound;  // executors in transit to it, plus commitments to it
+  int32_t inbound;  // executors in transit to it, plus commitments to it; see also mark_keepers
   int32_t unfinished_parents;
   // Reasons not to be schedulable, its job's supply aside: one for having no demand, one for each
   // parent with demand, and one for having been picked in this round.

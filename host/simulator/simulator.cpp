@@ -22,6 +22,8 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
     : config_(validated(std::move(config), num_envs)),
       dags_(config_.workload->dags().view()),
       shows_facts_(config_.estimate_noise > 0),
+      follows_slots_(replays(config_) && !config_.fixed_slots && !config_.min_executors &&
+                     config_.workload->application().most_slots() == config_.num_executors),
       rung_choices_(rung_choices(config_)),
       durations_(config_, rung_choices_.data()),
       envs_(num_envs),
@@ -34,6 +36,7 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
       histories_(num_envs),
       index_nodes_(std::make_unique<std::pmr::unsynchronized_pool_resource>()),
       idle_((config_.num_executors + 63) / 64) {
+  if (config_.rules == Rules::kSpark) drivers_.envs.resize(num_envs);
   indices_.reserve(num_envs);
   for (int index = 0; index < num_envs; ++index) {
     Env& env = envs_[index];
@@ -56,7 +59,11 @@ void Simulator::reset(int index, EpisodeSpec episode) {
     env.executors[executor].cold = true;
   }
 
-  while (arrivals_[index].next().time == 0) on_job_arrival(env);
+  if (config_.rules == Rules::kSpark) {
+    Driver(*this, env).start();
+  } else {
+    while (arrivals_[index].next().time == 0) on_job_arrival(env);
+  }
   env.status = Status::kRunning;
 }
 
@@ -95,15 +102,25 @@ Transition Simulator::step(int index, Action action) {
 }
 
 Transition Simulator::step(int index, Pick pick) {
-  const ptrdiff_t stage = pick.stage == nullptr ? kNone : pick.stage - stages_.packed.data();
+  const ptrdiff_t stage = pick.stage == nullptr ? pick.instead : pick.stage - stages_.packed.data();
   return give(envs_[index], static_cast<StageRow>(stage), pick.num_exec);
 }
 
-// A step that gives executors to the stage, or declines if that is kNone.
+// A step that gives executors to the stage, or declines if that is negative.
 Transition Simulator::give(Env& env, StageRow stage, int32_t num_exec) {
   const Time start = env.now;
   charge_ = {.until = start};
 
+  Status status = config_.rules == Rules::kSpark ? Driver(*this, env).take(stage, num_exec)
+                                                 : follow_decima(env, stage, num_exec);
+  if (status == Status::kRunning && env.now >= arrivals_[env.index].time_limit()) {
+    status = Status::kTruncated;
+  }
+  env.status = status;
+  return {0 - charge_.cost, env.now - start, status};
+}
+
+inline Status Simulator::follow_decima(Env& env, StageRow stage, int32_t num_exec) {
   if (stage != kNone) {
     commit(env, env.source, stage, std::min(num_exec, demand(stage)));
     change_blockers(env, stage, +1);
@@ -118,23 +135,21 @@ Transition Simulator::give(Env& env, StageRow stage, int32_t num_exec) {
     // A stall must not pay: it costs what one executor would need for the work that is left.
     if (status == Status::kStalled) charge(env, env.now, work_left(env));
   }
-  if (status == Status::kRunning && env.now >= arrivals_[env.index].time_limit()) {
-    status = Status::kTruncated;
-  }
-  env.status = status;
-  return {0 - charge_.cost, env.now - start, status};
+  return status;
 }
 
-// The stage that a valid action picks, or kNone if it declines.
+// The stage that a valid action picks, or its own negative stage_idx.
 StageRow Simulator::chosen_stage(const Env& env, Action action) const {
   if (env.status != Status::kRunning) reject("no episode is under way: call reset first");
-  if (action.stage_idx == kDecline) return kNone;
+  if (action.stage_idx < 0 && action.stage_idx >= cluster_of(config_).lowest_action()) {
+    return action.stage_idx;
+  }
 
   const StageRow stage = action.stage_idx < 0 ? kNone : schedulable_stage(env, action.stage_idx);
   if (stage == kNone) {
     int32_t count = 0;
     for (const JobRow job : env.active) count += num_schedulable(env, job, source_job(env));
-    require_range(action.stage_idx, kDecline, count - 1, "stage_idx");
+    require_range(action.stage_idx, cluster_of(config_).lowest_action(), count - 1, "stage_idx");
   }
   require_range(action.num_exec, 1, committable(env), "num_exec");
   return stage;
@@ -174,10 +189,11 @@ void Simulator::end_round(Env& env) {
 
 Observation* Simulator::observe(int index, std::byte* memory) const {
   const Env& env = envs_[index];
-  const int32_t num_jobs = env.num_active();
+  const Shown size = shown(index);
+  const int32_t num_jobs = size.jobs;
   auto* observation =
       new (memory) Observation{.num_jobs = num_jobs,
-                               .num_stages = env.num_stages,
+                               .num_stages = size.stages,
                                .num_schedulable = 0,
                                .committable = committable(env),
                                .source_job = num_jobs,
@@ -185,6 +201,11 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
                                .facts_bytes = Observation::facts_bytes_for(num_jobs, shows_facts_),
                                .action = {kDecline, 0},
                                .log_prob = 0};
+  if (shows_facts_) observation->moment() = {env.now};
+  if (config_.knowledge == Knowledge::kDriver) {
+    Driver::show_submitted(*this, env, *observation);
+    return observation;
+  }
   const JobRow exempt = source_job(env);
   PackedStage* out = observation->stages();
   for (int32_t position = 0; position < num_jobs; ++position) {
@@ -201,10 +222,10 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
     for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
   }
   if (shows_facts_) {
-    observation->moment() = {env.now};
     std::ranges::transform(env.active, observation->facts(),
                            [&](JobRow row) { return jobs_.facts[row]; });
   }
+  if (config_.knowledge == Knowledge::kHistory) Driver::measure_tasks(*this, env, *observation);
   return observation;
 }
 

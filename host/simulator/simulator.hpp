@@ -2,7 +2,7 @@
 //
 // The methods are in simulator.cpp (episodes, steps and observations), events.cpp, costs.cpp,
 // moves.cpp (what executors do), jobs.cpp (which stages are schedulable), live_jobs.cpp,
-// prefetch.cpp and snapshot.cpp.
+// prefetch.cpp and snapshot.cpp. Under Spark's rules, a Driver takes the place of events.cpp and moves.cpp.
 #pragma once
 
 #include <memory>
@@ -10,6 +10,7 @@
 
 #include "host/observation/job_view.hpp"
 #include "host/simulator/arrivals.hpp"
+#include "host/simulator/driver.hpp"
 #include "host/simulator/event_queues.hpp"
 #include "host/simulator/history.hpp"
 #include "host/simulator/job_index.hpp"
@@ -46,9 +47,24 @@ class Simulator {
   Transition step(int index, Pick pick);
 
   [[nodiscard]] size_t observation_bytes(int index) const {
+    const Shown size = shown(index);
+    return Observation::bytes_for(size.jobs, size.stages) +
+           Observation::facts_bytes_for(size.jobs, shows_facts_);
+  }
+  // The size of its observation.
+  struct Shown {
+    int32_t jobs;
+    int32_t stages;
+    int32_t rows;
+    int32_t edges;
+  };
+  [[nodiscard]] Shown shown(int index) const {
+    if (config_.knowledge == Knowledge::kDriver) [[unlikely]] {
+      const DriverState& driver = drivers_.envs[index];
+      return {driver.num_submitting_jobs, driver.num_submitted, driver.num_submitted, 0};
+    }
     const Env& env = envs_[index];
-    return Observation::bytes_for(env.num_active(), env.num_stages) +
-           Observation::facts_bytes_for(env.num_active(), shows_facts_);
+    return {env.num_active(), env.num_stages, env.num_rows, env.num_edges};
   }
   // From now on, observations have facts.
   void show_facts() { shows_facts_ = true; }
@@ -93,8 +109,6 @@ class Simulator {
   // Those as a comparison counts them: see Totals.
   [[nodiscard]] Times counted_times(int index) const;
   [[nodiscard]] int32_t num_executors(int index) const { return envs_[index].num_executors; }
-  [[nodiscard]] int32_t num_rows(int index) const { return envs_[index].num_rows; }
-  [[nodiscard]] int32_t num_edges(int index) const { return envs_[index].num_edges; }
   [[nodiscard]] const History& history(int index) const { return histories_[index]; }
 
   // From the first call on, it lists the jobs that end, until the next call.
@@ -109,11 +123,13 @@ class Simulator {
   void load(int index, StateReader& in);
 
  private:
+  friend class Driver;
   friend class LiveJobs;
 
   // simulator.cpp
   Transition give(Env& env, StageRow stage, int32_t num_exec);
   [[nodiscard]] StageRow chosen_stage(const Env& env, Action action) const;
+  Status follow_decima(Env& env, StageRow stage, int32_t num_exec);
   void end_round(Env& env);
   void clear(Env& env);
 
@@ -211,6 +227,7 @@ class Simulator {
   EnvConfig config_;
   DagView dags_;
   bool shows_facts_;
+  bool follows_slots_;  // those that the workload has recorded
   std::vector<RungChoice> rung_choices_;
   DurationSampler durations_;
   std::vector<Env> envs_;
@@ -221,6 +238,7 @@ class Simulator {
   JobTable jobs_;
   StageTable stages_;
   CommitmentTable commitments_;
+  DriverTables drivers_;
   Recording recording_;
   std::vector<History> histories_;
   bool lists_ended_jobs_ = false;

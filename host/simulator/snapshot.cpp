@@ -20,7 +20,11 @@ void save_history(const History& history, StateWriter& out) {
 
 void Simulator::save(int index, StateWriter& out) const {
   out.section("arrivals", [&] { arrivals_[index].save(out); });
-  out.section("cluster", [&] { save_cluster(envs_[index], out); });
+  if (config_.rules == Rules::kSpark) {
+    out.section("driver", [&] { Driver::save(*this, envs_[index], out); });
+  } else {
+    out.section("cluster", [&] { save_cluster(envs_[index], out); });
+  }
   if (config_.objective != Objective::kDuration) {
     out.section("cost", [&] { out.write(envs_[index].cost); });
   }
@@ -33,7 +37,11 @@ void Simulator::load(int index, StateReader& in) {
   Env& env = envs_[index];
   in.section("arrivals", [&] { arrivals_[index].load(in, config_); });
   clear(env);
-  in.section("cluster", [&] { load_cluster(env, in); });
+  if (config_.rules == Rules::kSpark) {
+    in.section("driver", [&] { Driver(*this, env).load(in); });
+  } else {
+    in.section("cluster", [&] { load_cluster(env, in); });
+  }
   if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
   if (in.has("history") || !in.is_tagged()) {
     in.section("history", [&] { load_history(env, in); });

@@ -113,4 +113,13 @@ int32_t Names::find(JsonValue given) const {
   reject("unknown ", kind_, " ", given.describe(), ": ", hint);
 }
 
+int32_t as_choice(JsonValue given, std::string_view what, const std::vector<std::string>& choices) {
+  const std::string word = given.is(JsonKind::kString) ? lower_case(given.text()) : "";
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end()) {
+    reject(what, " cannot be ", given.describe(), ": ", suggestion(word, choices));
+  }
+  return static_cast<int32_t>(found - choices.begin());
+}
+
 }  // namespace dagpool

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "host/support/errors.hpp"
@@ -91,6 +92,7 @@ void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
     check_terms(arrival.terms, "arrivals[", index, "]");
     require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
     require_range(arrival.dag, 0, num_templates() - 1, "the template of arrivals[", index, "]");
+    require_range(arrival.follows, kNone, static_cast<int64_t>(index) - 1, "what arrivals[", index, "] follows");
     previous = arrival.time;
   }
 }
@@ -118,6 +120,19 @@ uint64_t Workload::fingerprint() const {
     hash = with_terms(draw(draw(hash, arrival.time), arrival.dag), arrival.terms, 0);
   }
   for (size_t dag = 0; dag < terms_.size(); ++dag) hash = with_terms(hash, terms_[dag], dag);
+  const auto add_if_any = [&](size_t place, int64_t value) {
+    if (value != 0) hash = draw(draw(hash, place), value);
+  };
+  for (size_t at = 0; at < timings_.size(); ++at) {
+    add_if_any(at, int64_t{timings_[at].first_of_job} << 32 | timings_[at].delay);
+  }
+  for (size_t at = 0; at < tails_.size(); ++at) add_if_any(at, tails_[at]);
+  for (size_t at = 0; at < pools_.size(); ++at) add_if_any(at, pools_[at]);
+  for (const Arrival& arrival : recorded_) add_if_any(arrival.gap, arrival.follows + 1);
+  for (const SlotChange change : application_.slots) add_if_any(change.time, change.slots + 1);
+  for (const Pool& pool : application_.pools) {
+    add_if_any(std::bit_cast<uint64_t>(pool.weight), 2 * pool.min_share + (pool.is_fair ? 1 : 2));
+  }
   return hash;
 }
 
@@ -144,6 +159,7 @@ void WorkloadBuilder::add(const TemplateSpec& job) {
   for (size_t index = 0; index < job.stages.size(); ++index) {
     add_stage(job.stages[index], where, index);
   }
+  add_timings(job);
 }
 
 void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, size_t index) {
@@ -177,14 +193,38 @@ void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, 
   num_levels_.push_back(static_cast<int32_t>(levels_.size() - levels_before));
 }
 
-void WorkloadBuilder::add_level(int32_t executors, const Measurement& measured) {
+DurationList WorkloadBuilder::append(const std::vector<Duration>& list) {
   std::vector<Duration>& durations = workload_.durations_;
-  const auto append = [&](const std::vector<Duration>& list) {
-    const size_t offset = durations.size();
-    require_range(offset + list.size(), size_t{0}, size_t{INT32_MAX}, "the number of durations");
-    durations.insert(durations.end(), list.begin(), list.end());
-    return DurationList{static_cast<uint32_t>(offset), static_cast<int32_t>(list.size())};
-  };
+  const size_t offset = durations.size();
+  require_range(offset + list.size(), size_t{0}, size_t{INT32_MAX}, "the number of durations");
+  durations.insert(durations.end(), list.begin(), list.end());
+  return {static_cast<uint32_t>(offset), static_cast<int32_t>(list.size())};
+}
+
+void WorkloadBuilder::add_timings(const TemplateSpec& job) {
+  const auto first = static_cast<int32_t>(workload_.timings_.size());
+  std::map<int32_t, int32_t> first_of_job;
+  for (int32_t index = 0; index < std::ssize(job.stages); ++index) {
+    const StageSpec& stage = job.stages[index];
+    const int32_t opener = first_of_job.try_emplace(stage.spark_job, index).first->second;
+    workload_.timings_.push_back({stage.delay, opener, 0, 0, append(stage.recorded)});
+    workload_.timings_.back().rank_in_job = workload_.timings_[first + opener].size_of_job++;
+    for (const int32_t parent : std::span(stage.parents).last(stage.num_waits)) {
+      workload_.waits_.emplace_back(first + parent, first + index);
+    }
+  }
+  for (StageTiming& timing : std::span(workload_.timings_).subspan(first)) {
+    timing.size_of_job = workload_.timings_[first + timing.first_of_job].size_of_job;
+  }
+  workload_.tails_.push_back(job.tail);
+}
+
+void WorkloadBuilder::set_application(Application application, std::vector<int32_t> pools) {
+  workload_.application_ = std::move(application);
+  workload_.pools_ = std::move(pools);
+}
+
+void WorkloadBuilder::add_level(int32_t executors, const Measurement& measured) {
   const auto or_else = [](DurationList list, DurationList fallback) {
     return list.length > 0 ? list : fallback;
   };
@@ -197,7 +237,7 @@ void WorkloadBuilder::add_level(int32_t executors, const Measurement& measured) 
                       .cold_needs_warmup = fresh.length == 0}});
 }
 
-Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
+void WorkloadBuilder::derive() {
   if (weights_.empty()) reject(workload_.name_, ": has no job templates");
   if (workload_.ladder_.empty()) workload_.ladder_ = {1};
   check_ladder(workload_.ladder_);
@@ -210,6 +250,25 @@ Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
     const std::vector<Duration> wide = std::exchange(workload_.durations_, {});
     workload_.narrow_durations_.assign(wide.begin(), wide.end());
   }
+  std::ranges::sort(workload_.waits_);
+}
+
+void WorkloadBuilder::add_unknown() {
+  const int32_t most = std::ranges::max(workload_.dags_.dags(), {}, &DagShape::num_stages).num_stages;
+  const StageSpec stage{.parents = {},
+                        .num_tasks = 1,
+                        .levels = {{1, {{}, {0}, {}}}},
+                        .estimate = workload_.blind_estimates_.tasks.front()};
+  WorkloadBuilder builder(workload_.name_, workload_.level_rule_);
+  builder.add({"unknown", std::vector(most, stage)});
+  builder.derive();
+  builder.workload_.estimates_.jobs = builder.workload_.blind_estimates_.jobs = {workload_.mean_work_};
+  workload_.unknown_ = std::make_shared<const Workload>(std::move(builder.workload_));
+}
+
+Workload WorkloadBuilder::finish(std::vector<Arrival> recorded) && {
+  derive();
+  add_unknown();
   if (!recorded.empty()) workload_.check_arrivals(recorded);
   const auto has_deadline = [](const Terms& terms) { return terms.deadline.has_value(); };
   workload_.has_deadlines_ = std::ranges::any_of(workload_.terms_, has_deadline) ||

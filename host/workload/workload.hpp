@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "host/workload/application.hpp"
 #include "host/workload/dag_table.hpp"
 
 namespace dagpool {
@@ -22,6 +24,11 @@ struct StageSpec {
   int32_t num_tasks = 0;
   std::map<int32_t, Measurement> levels;
   std::optional<double> estimate = std::nullopt;  // else the mean of all its durations
+  // For Spark's rules: see StageTiming.
+  Duration delay = 0;
+  int32_t spark_job = 0;
+  std::vector<Duration> recorded = {};
+  int32_t num_waits = 0;  // of its parents, the last so many pass it no data
 };
 
 Parents parents_of(const std::vector<StageSpec>& stages);
@@ -41,24 +48,22 @@ struct TemplateSpec {
   std::vector<StageSpec> stages;
   double weight = 1;  // how often it is drawn, against the others
   Terms terms = {};
+  Duration tail = 0;  // under Spark's rules, from the end of its last stage to its own
 };
 
 struct Arrival {
   Time time;
   TemplateId dag;
   Terms terms = {};
+  // In a replay under Spark's rules, it comes `gap` after that earlier arrival's job has ended.
+  int32_t follows = kNone;
+  Time gap = 0;
 };
 
 // Which of a stage's levels a task takes its duration from. docs/simulator.md has Decima's rule.
 enum class LevelRule : uint8_t {
   kDecima,
   kNextUp,  // the lowest that is at least the job's executors, or else the highest
-};
-
-// A run of Workload::durations(), never empty.
-struct DurationList {
-  uint32_t offset;
-  int32_t length;
 };
 
 // All of a workload's durations. If they fit in 16 bits they are kept so, which halves the cache
@@ -75,7 +80,8 @@ struct DurationView {
   const Duration* wide;
 };
 
-// The lists that a stage uses at one rung of the ladder, with every fallback already applied.
+// The lists that a stage uses at one rung of the ladder, with every fallback already applied, so
+// that none is empty.
 struct RungLists {
   DurationList cold;
   DurationList first;
@@ -114,6 +120,17 @@ class Workload {
   // The ms from a job's start to its end, with an executor for every task.
   [[nodiscard]] double longest_path(TemplateId dag) const { return longest_paths_[dag]; }
 
+  [[nodiscard]] const Application& application() const { return application_; }
+  [[nodiscard]] const StageTiming* timings() const { return timings_.data(); }
+  [[nodiscard]] Duration tail(TemplateId dag) const { return tails_[dag]; }
+  // An index into the application's pools, if it has any.
+  [[nodiscard]] int32_t pool(TemplateId dag) const { return pools_[dag]; }
+  // The edges that pass no data, as sorted pairs of parent and child.
+  [[nodiscard]] const std::vector<std::pair<int32_t, int32_t>>& waits() const { return waits_; }
+  // What a scheduler without history is shown jobs as: the end of one template, whose stages have
+  // no edges and the mean task's duration.
+  [[nodiscard]] const std::shared_ptr<const Workload>& unknown() const { return unknown_; }
+
   [[nodiscard]] int32_t num_tasks(int32_t stage) const { return num_tasks_[stage]; }
   [[nodiscard]] double initial_estimate(int32_t stage) const { return estimates_.tasks[stage]; }
   // [stage, rung of the ladder]
@@ -151,6 +168,12 @@ class Workload {
   std::vector<double> longest_paths_;  // [template]
   std::vector<Terms> terms_;           // [template]
   bool has_deadlines_ = false;
+  Application application_;
+  std::vector<StageTiming> timings_;  // [stage]
+  std::vector<Duration> tails_;       // [template]
+  std::vector<int32_t> pools_;        // [template]
+  std::vector<std::pair<int32_t, int32_t>> waits_;
+  std::shared_ptr<const Workload> unknown_;
   std::vector<RungLists> lists_;     // [stage, rung]
   std::vector<Duration> durations_;  // one of these two is empty
   std::vector<uint16_t> narrow_durations_;
@@ -172,6 +195,8 @@ class WorkloadBuilder {
 
   // After an error, the builder is of no further use.
   void add(const TemplateSpec& job);
+  // `pools` has each template's, or is empty.
+  void set_application(Application application, std::vector<int32_t> pools);
   [[nodiscard]] Workload finish(std::vector<Arrival> recorded) &&;
 
   [[nodiscard]] size_t num_levels() const { return workload_.ladder_.size(); }
@@ -185,6 +210,10 @@ class WorkloadBuilder {
 
   void add_stage(const StageSpec& stage, const std::string& job, size_t index);
   void add_level(int32_t executors, const Measurement& measured);
+  void add_timings(const TemplateSpec& job);
+  DurationList append(const std::vector<Duration>& list);
+  void derive();
+  void add_unknown();
   void fill_rungs();
   void weigh();
   void estimate_blindly();

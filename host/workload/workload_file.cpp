@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "host/support/errors.hpp"
-#include "host/workload/fields.hpp"
+#include "host/workload/application_file.hpp"
 #include "host/workload/text.hpp"
 
 namespace dagpool {
@@ -14,12 +14,13 @@ namespace {
 using namespace std::string_view_literals;
 
 // The required keys come first.
-constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv};
-constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv, "importance"sv, "deadline_ms"sv};
-constexpr std::array kTermKeys{"importance"sv, "deadline_ms"sv};
-constexpr std::array kStageKeys{"tasks"sv, "duration_ms"sv, "name"sv, "parents"sv};
+// Only `dagpool replay` reads the recording.
+constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv, "pools"sv, "slots"sv, "recording"sv};
+constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv, "importance"sv, "deadline_ms"sv, "tail_ms"sv, "pool"sv};
+constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, "gap_ms"sv};
+constexpr std::array kStageKeys{"tasks"sv, "duration_ms"sv, "name"sv, "parents"sv, "waits_for"sv, "delay_ms"sv, "spark_job"sv, "recorded_ms"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
-constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv};
+constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv, "rules"sv};
 
 constexpr std::string_view kImportHint =
     "; if it is a log or a trace, convert it with `dagpool workload import`";
@@ -94,13 +95,17 @@ class JobReader {
   explicit JobReader(Summation summation) : summation_(summation) {}
 
   [[nodiscard]] const Names& names() const { return names_; }
+  [[nodiscard]] const std::vector<std::string>& pools() const { return pools_; }
 
   TemplateSpec read(JsonValue given) {
     TemplateSpec job{.name = name_of(given, names_.size(), "job"), .stages = {}};
     if (!names_.add(job.name)) reject("two jobs are called ", job.name);
     const std::string what = "job " + job.name;
     const auto fields = fields_of(given, what, kJobKeys, 1);
-    const auto& [stages, name, weight, importance, deadline] = fields;
+    const auto& [stages, name, weight, importance, deadline, tail, pool] = fields;
+    if (tail) job.tail = static_cast<Duration>(as_milliseconds(*tail, what + ": tail_ms", limits::kDuration));
+    if (pool && !pool->is(JsonKind::kString)) reject(what, ": its pool must be a name in quotes");
+    pools_.emplace_back(pool ? pool->text() : "");
     job.terms = within([&] { return read_terms(fields[3], fields[4]); }, what, ": ");
     const JsonValue listed = as_list(*stages, what + ": stages", 1, limits::kStagesInJob);
     if (weight) job.weight = as_number(*weight, what + ": weight", 0, 1e18);
@@ -128,13 +133,23 @@ class JobReader {
   }
 
   StageSpec read_stage(const std::array<Field, kStageKeys.size()>& fields, const Names& names) {
-    const auto& [tasks, duration_ms, name, parents] = fields;
+    const auto& [tasks, duration_ms, name, parents, waits_for, delay, spark_job, recorded] = fields;
     StageSpec stage;
     if (parents) {
       for (const JsonValue parent : as_list(*parents, "parents", 0, limits::kStagesInJob)) {
         stage.parents.push_back(names.find(parent));
       }
     }
+    if (waits_for) {
+      for (const JsonValue other : as_list(*waits_for, "waits_for", 0, limits::kStagesInJob)) {
+        if (std::ranges::count(stage.parents, names.find(other)) > 0) continue;
+        stage.parents.push_back(names.find(other));
+        ++stage.num_waits;
+      }
+    }
+    if (delay) stage.delay = static_cast<Duration>(as_milliseconds(*delay, "delay_ms", limits::kDuration));
+    if (spark_job) stage.spark_job = as_integer(*spark_job, "spark_job", 0, 1'000'000'000);
+    stage.recorded = read_durations(recorded, "recorded_ms");
     stage.num_tasks = as_integer(*tasks, "tasks", 1, limits::kTasksInStage);
     read_levels(*duration_ms, stage);
     return stage;
@@ -194,13 +209,14 @@ class JobReader {
 
   Summation summation_;
   Names names_{"template"};
+  std::vector<std::string> pools_;
   size_t num_durations_ = 0;
   // These two are kept from stage to stage only for their capacity.
   std::vector<double> estimates_;
   std::string level_name_;
 };
 
-// The arrivals in order of time, from 0.
+// The arrivals in order of time.
 std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
   std::vector<Arrival> arrivals;
   if (!given) return arrivals;
@@ -210,16 +226,20 @@ std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
       const Time time = as_milliseconds(item, "its time", limits::kTime);
       Arrival arrival{time, templates.find(++item)};
       if (pair.size() == 3) {
-        const auto [importance, deadline] = fields_of(++item, "its third entry", kTermKeys, 0);
+        const auto [importance, deadline, follows, gap] = fields_of(++item, "its third entry", kArrivalKeys, 0);
+        if (follows) arrival.follows = as_integer(*follows, "follows", 0, limits::kJobsInEpisode);
+        if (gap) arrival.gap = as_milliseconds(*gap, "gap_ms", limits::kTime);
         arrival.terms = read_terms(importance, deadline);
       }
       return arrival;
     };
     arrivals.push_back(within(read, "arrivals[", arrivals.size(), "]: "));
   }
+  const auto follows = [](const Arrival& arrival) { return arrival.follows != kNone; };
+  if (std::ranges::any_of(arrivals, follows) && !std::ranges::is_sorted(arrivals, {}, &Arrival::time)) {
+    reject("arrivals that follow others must all be listed in the order of time");
+  }
   std::ranges::stable_sort(arrivals, {}, &Arrival::time);
-  const Time first = arrivals.empty() ? 0 : arrivals.front().time;
-  for (Arrival& arrival : arrivals) arrival.time -= first;
   return arrivals;
 }
 
@@ -231,6 +251,10 @@ decltype(WorkloadFile::env) read_env(Field given) {
     if (member.is(JsonKind::kNull)) continue;
     const std::string key = lower_case(member.key());
     const std::string what = "env." + key;
+    if (key == "rules") {
+      env.emplace_back(key, as_choice(member, what, {"decima", "spark"}));
+      continue;
+    }
     env.emplace_back(key, key == "num_executors"
                               ? as_integer(member, what, 1, limits::kExecutors)
                               : as_milliseconds(member, what, limits::kDuration));
@@ -297,11 +321,15 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
 
     const JsonValue top(tape);
     check_format(top);
-    const auto [templates, format, arrivals, env] = fields_of(top, "the top level", kTopKeys, 1);
+    const auto [templates, format, arrivals, env, pools, slots, recording] = fields_of(top, "the top level", kTopKeys, 1);
     as_list(*templates, "templates", 1, limits::kTemplatesInFile);
     if (mistake) reject(*mistake);
     check_size(builder);
     recorded = read_arrivals(arrivals, jobs.names());
+    const Time start = recorded.empty() ? 0 : recorded.front().time;
+    for (Arrival& arrival : recorded) arrival.time -= start;
+    auto [described, of_templates] = read_pools(pools, jobs.pools());
+    builder.set_application({std::move(described), read_slots(slots, start)}, std::move(of_templates));
     settings = read_env(env);
   };
   within(read, name, ": ");

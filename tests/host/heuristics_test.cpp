@@ -20,13 +20,15 @@ EnvConfig crowded_env(uint64_t seed) {
           .min_executors = seed % 2 == 0 ? std::nullopt : std::optional(1),
           .deadline_factor = 3,
           .estimate_noise = seed % 3 == 1 ? 0.7 : 0,
-          .hide_estimates = seed % 3 == 2};
+          .hide_estimates = seed % 3 == 2,
+.rules = seed % 16 < 12 ? Rules::kDecima : Rules::kSpark};
 }
 
 TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
   ThreadPool pool(1);
-  for (uint64_t seed = 0; seed < 12; ++seed) {
+  for (uint64_t seed = 0; seed < 16; ++seed) {
     for (const HeuristicKind& kind : heuristic_kinds()) {
+      if (kind.needs_spark && crowded_env(seed).rules != Rules::kSpark) continue;
       const auto heuristic = make_heuristic(kind.name);
       const RolloutPlan plan{.num_sequences = 2, .seed = seed};
       Rollouts observed(crowded_env(seed), plan, pool, 2);
@@ -41,13 +43,15 @@ TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
 // What one has indexed must hold for the next, after others have moved and through resets.
 TEST(Heuristics, CanTakeTurnsWithEachOtherAndWithAnyScheduler) {
   std::vector<std::unique_ptr<Scheduler>> players;
-  for (const auto& kind : heuristic_kinds()) players.push_back(make_heuristic(kind.name));
+  for (const auto& kind : heuristic_kinds()) {
+if (!kind.needs_spark) players.push_back(make_heuristic(kind.name));
+}
   players.push_back(make_heuristic("weighted-fair", {{"alpha", -2}}));
   players.push_back(make_heuristic("sjf-capped", {{"c", 1}, {"p", 1}}));
   players.push_back(make_heuristic("wsjf", {{"q", 1}}));
   players.push_back(std::make_unique<AnyAction>());
   ThreadPool pool(1);
-  for (uint64_t seed = 0; seed < 12; ++seed) {
+  for (uint64_t seed = 0; seed < 16; ++seed) {
     const RolloutPlan plan{.num_sequences = 2, .seed = seed, .duration = kNever};
     Rollouts direct(crowded_env(seed), plan, pool, 2);
     Rollouts observed(crowded_env(seed), plan, pool, 2);

@@ -15,6 +15,8 @@ namespace dagpool {
 class Workload;
 
 enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
+enum class Rules : uint8_t { kDecima, kSpark };
+enum class Knowledge : uint8_t { kAll, kHistory, kDriver };
 enum class Objective : uint8_t { kDuration, kWeighted, kSlowdown, kMakespan, kTardiness, kSquared };
 
 // The cost of an episode that has ended. Jobs that are unfinished at `end` count up to then.
@@ -40,6 +42,9 @@ struct EnvConfig {
   std::optional<double> deadline_factor = std::nullopt;
   double estimate_noise = 0;
   bool hide_estimates = false;
+  Rules rules = Rules::kDecima;
+  Knowledge knowledge = Knowledge::kAll;
+  bool fixed_slots = false;
   // If given, it takes the objective's place, and the episode's last step pays all of it.
   CostFunction cost_function = {};
 };
@@ -141,6 +146,19 @@ void for_each_setting(EnvConfig& env, const Row& row) {
   row(env.hide_estimates,
       {.name = "hide_estimates",
        .help = "If true, schedulers see one estimate for all tasks: the workload's mean."});
+  row(env.rules, {.name = "rules",
+                  .choices = {"decima", "spark"},
+                  .help = "Executors move between applications as in Decima's simulator, or are the "
+                          "slots of one application, [as in Spark](spark.md)."});
+  row(env.knowledge,
+      {.name = "knowledge",
+       .choices = {"all", "history", "driver"},
+       .help = "Under Spark's rules, this limits schedulers to [what a real driver "
+               "knows](spark.md#what-a-policy-knows), with a history of its queries or without."});
+  row(env.fixed_slots,
+      {.name = "fixed_slots",
+       .help = "If true, a replay under Spark's rules has all its slots throughout, instead of "
+               "those that the workload has recorded over time."});
 }
 
 }  // namespace detail

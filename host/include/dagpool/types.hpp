@@ -29,9 +29,13 @@ inline constexpr int kThreads = 1024;
 
 inline constexpr int32_t kDecline = -1;
 
+// Under Spark's rules, an action's stage_idx may instead name the order in which the stages that
+// were not picked get slots. Declining means kFair.
+enum class Order : int8_t { kFifo = -2, kFair = -3, kFairPools = -4, kLeastServed = -5, kLeastLeft = -6 };
+
 // A scheduler's decision: so many of the free executors go to that stage.
 struct Action {
-  int32_t stage_idx;  // into the schedulable stages, or kDecline
+  int32_t stage_idx;  // into the schedulable stages, or kDecline, or an Order
   int32_t num_exec;   // from 1
 };
 
@@ -43,6 +47,11 @@ struct JobRecord {
   double importance;
   Time deadline;  // kNever if it has none
   double ideal;   // the least ms that it could take, alone in the cluster
+  int64_t place = 0;  // among the recorded or given arrivals, or else its own number
+  // Under Spark's rules, once it has ended: the ms in which it had no submitted stage, and those in
+  // which its tasks waited for the slots of other jobs.
+  double driver_time = 0;
+  double waiting_time = 0;
 };
 
 // What an episode adds up to, or a stretch of several.

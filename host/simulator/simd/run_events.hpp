@@ -29,6 +29,11 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
     places[at] = (is_lower ? lower.offset : upper.offset) +
                  uniform_index(low_half(bits), is_lower ? lower.length : upper.length);
   }
+  if (const DurationList recorded = sampler.recorded(stage.shape); recorded.length > 0) {
+    for (int32_t at = 0; at < DrawnAhead::kCount; ++at) {
+      places[at] = recorded.offset + greater(recorded.length - 1 - lowest - at, 0);
+    }
+  }
   const auto read_from = [&](const auto* durations) {
 #pragma GCC unroll 16
     for (int32_t at = 0; at < DrawnAhead::kCount; ++at) {

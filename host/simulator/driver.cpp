@@ -1,0 +1,270 @@
+#include "host/simulator/driver.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "host/simulator/simulator.hpp"
+
+namespace dagpool {
+
+Driver::Driver(Simulator& simulator, Env& env)
+    : simulator_(simulator),
+      workload_(*simulator.config_.workload),
+      env_(env),
+      jobs_(simulator.jobs_),
+      stages_(simulator.stages_),
+      tables_(simulator.drivers_),
+      state_(tables_.envs[env.index]) {}
+
+void Driver::clear() {
+  for (auto* list : {&state_.waiting, &state_.picks}) list->clear();
+  state_.timers.clear();
+  state_.pool_running.assign(workload_.application().pools.size(), 0);
+  tables_.first_inside.resize(state_.pool_running.size());
+  state_ = {.timers = std::move(state_.timers),  // for their capacity
+            .waiting = std::move(state_.waiting),
+            .picks = std::move(state_.picks),
+            .pool_running = std::move(state_.pool_running),
+            .slots = slot_changes() == nullptr ? env_.num_executors : 0};
+}
+
+void Driver::start() {
+  clear();
+  run_until_round();
+  simulator_.events_.flush(env_.index, env_.now);
+  simulator_.accrue(env_);
+  state_.unpaid = simulator_.charge_.cost;
+}
+
+Status Driver::take(int32_t choice, int32_t count) {
+  simulator_.charge_.cost = std::exchange(state_.unpaid, 0);
+  if (choice >= 0) {
+    Stage& stage = stages_[choice];
+    TaskSetState& picked = task_set(choice);
+    picked.count = std::min(count, stage.running + simulator_.remaining(choice));
+    picked.turn = static_cast<int32_t>(state_.picks.size());
+    state_.picks.push_back(choice);
+    jobs_[stage.job].supply += picked.count;
+    stages_[env_.common_pool()].committed += picked.count;
+    simulator_.change_blockers(env_, choice, +1);
+    if (state_.picks.size() < kPicksInRound && simulator_.committable(env_) > 0 && env_.num_open > 0) {
+      return Status::kRunning;
+    }
+  } else if (choice != kDecline) {
+    state_.order = static_cast<Order>(choice);
+  }
+
+  env_.status = Status::kNotStarted;  // in case too many jobs arrive below
+  for (const StageRow stage : state_.picks) {
+    simulator_.change_blockers(env_, stage, -1);
+    jobs_[stages_[stage].job].supply = 0;
+  }
+  stages_[env_.common_pool()].committed = 0;
+  env_.source = kNone;
+  Status status = Status::kRunning;
+  if (offer()) {
+    open_round();
+  } else {
+    status = run_until_round();
+  }
+  simulator_.events_.flush(env_.index, env_.now);
+  simulator_.accrue(env_);
+  return status;
+}
+
+// All slots are handed out again, so to a policy they look like a full common pool.
+void Driver::open_round() {
+  for (const StageRow stage : state_.picks) task_set(stage).count = 0;
+  state_.picks.clear();
+  state_.order = Order::kFair;
+  env_.source = env_.common_pool();
+}
+
+Status Driver::run_until_round() {
+  Time limit = simulator_.arrivals_[env_.index].time_limit();
+  if (env_.now > limit) limit = kNever;  // the episode's first round came after it
+  for (;;) {
+    // Of the events of one time, the tasks end first.
+    const Time due = next_driver_event();
+    const TaskView tasks{env_.executors, stages_.data(), stages_.packed.data(), jobs_.data(),
+                         &simulator_.durations_};
+    const Event event =
+        simulator_.events_.next(env_.index, tasks, env_.now, due < limit ? due + 1 : limit);
+    if (event.executor != kNone) {
+      env_.now = event.time;
+      end_task(event.executor);
+      if (offer()) break;
+    } else if (due < limit) {
+      env_.now = due;
+      if (handle_driver_events() || offer()) break;
+    } else if (limit != kNever && !env_.active.empty()) {
+      simulator_.note_times_at(env_, std::exchange(limit, kNever));
+    } else {
+      return Status::kTerminated;
+    }
+  }
+  open_round();
+  return Status::kRunning;
+}
+
+const std::vector<SlotChange>* Driver::slot_changes() const {
+  return simulator_.follows_slots_ ? &workload_.application().slots : nullptr;
+}
+
+Time Driver::next_driver_event() const {
+  Time due = simulator_.arrivals_[env_.index].next().time;
+  if (due == kNever && env_.active.empty()) return kNever;
+  if (!state_.timers.empty()) due = std::min(due, state_.timers.front().time);
+  const auto* changes = slot_changes();
+  if (changes != nullptr && state_.next_slot_change < std::ssize(*changes)) {
+    due = std::min(due, (*changes)[state_.next_slot_change].time);
+  }
+  return due;
+}
+
+// Handles all that is due now, and returns whether a stage was submitted.
+bool Driver::handle_driver_events() {
+  const auto* changes = slot_changes();
+  while (changes != nullptr && state_.next_slot_change < std::ssize(*changes) &&
+         (*changes)[state_.next_slot_change].time == env_.now) {
+    for (const StageRow stage : state_.waiting) account(stages_[stage].job);
+    state_.slots = (*changes)[state_.next_slot_change++].slots;
+  }
+  bool has_submitted = false;
+  for (;;) {
+    if (simulator_.arrivals_[env_.index].next().time == env_.now) {
+      simulator_.on_job_arrival(env_);
+      const Job& job = jobs_[env_.active.back()];
+      adopt(env_.active.back());
+      for (StageRow stage = job.first_stage; stage < job.pool; ++stage) {
+        if (stages_[stage].unfinished_parents > 0) continue;
+        set_timer(stage, workload_.timings()[stages_[stage].shape].delay);
+      }
+    } else if (!state_.timers.empty() && state_.timers.front().time == env_.now) {
+      std::ranges::pop_heap(state_.timers, std::greater());
+      const StageRow stage = state_.timers.back().stage;
+      state_.timers.pop_back();
+      if (task_set(stage).phase == TaskSetState::kDone) {
+        end_query(stage);
+      } else {
+        submit(stage);
+        has_submitted = true;
+      }
+    } else {
+      return has_submitted;
+    }
+  }
+}
+
+// Takes over a job as Decima's rules have added it. Here, only being submitted unblocks a stage.
+void Driver::adopt(JobRow job) {
+  tables_.queries.resize(jobs_.rows().capacity());
+  tables_.task_sets.resize(stages_.rows().capacity());
+  env_.source = kNone;
+  query(job) = {.since = env_.now};
+  for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
+    simulator_.change_blockers(env_, stage, 1 - stages_[stage].blockers);
+    if (const int32_t attempts = simulator_.durations_.recorded(stages_[stage].shape).length) {
+      stages_.packed[stage].bits += attempts - simulator_.remaining(stage);
+      stages_[stage].drawn_down_to = attempts;
+    }
+    task_set(stage) = {.num_tasks = simulator_.remaining(stage)};
+    query(job).later_work += task_set(stage).num_tasks * task_estimate(stage);
+  }
+}
+
+void Driver::set_timer(StageRow stage, Duration delay) {
+  state_.timers.push_back({env_.now + delay, state_.num_timers++, stage});
+  std::ranges::push_heap(state_.timers, std::greater());
+}
+
+// The first stage of a Spark job to be submitted takes ids for them all.
+void Driver::submit(StageRow stage) {
+  const JobRow job = stages_[stage].job;
+  const StageTiming& timing = workload_.timings()[stages_[stage].shape];
+  TaskSetState& opener = task_set(jobs_[job].first_stage + timing.first_of_job);
+  if (opener.id == kNone) {
+    opener.id = std::exchange(state_.next_stage_id, state_.next_stage_id + timing.size_of_job);
+  }
+  task_set(stage).id = opener.id + timing.rank_in_job;
+  account(job);
+  query(job).later_work -= task_set(stage).num_tasks * task_estimate(stage);
+  list_as_submitted(stage);
+}
+
+void Driver::list_as_submitted(StageRow stage) {
+  QueryState& own = query(stages_[stage].job);
+  task_set(stage).phase = TaskSetState::kSubmitted;
+  task_set(stage).name = name_of(task_set(stage).id);
+  ++state_.num_submitted;
+  state_.num_submitting_jobs += own.num_submitted++ == 0 ? 1 : 0;
+  if (simulator_.remaining(stage) == 0) return;
+  ++own.num_waiting;
+  state_.waiting.push_back(stage);
+  simulator_.change_blockers(env_, stage, -1);
+}
+
+void Driver::end_task(ExecutorId slot) {
+  const StageRow stage = std::exchange(env_.executors[slot].pool, env_.common_pool());
+  simulator_.note_activity(env_, slot, Mark::kIdle, stage);
+  simulator_.rest(env_, slot);
+  change_running(stage, -1);
+  if (stages_[stage].running == 0 && simulator_.remaining(stage) == 0) end_stage(stage);
+}
+
+// A query's last stage stays in the observations during its tail, for every job needs a row.
+void Driver::end_stage(StageRow stage) {
+  const Job& job = jobs_[stages_[stage].job];
+  task_set(stage).phase = TaskSetState::kDone;
+  --state_.num_submitted;
+  state_.num_submitting_jobs -= --query(stages_[stage].job).num_submitted == 0 ? 1 : 0;
+  if (job.unfinished == 1) {
+    const Duration tail = workload_.tail(job.dag);
+    return tail == 0 ? end_query(stage) : set_timer(stage, tail);
+  }
+  simulator_.finish_stage(env_, stage);
+  const StageShape shape = simulator_.dags_.stages[stages_[stage].shape];
+  for (int32_t link = shape.children; link < shape.parents; ++link) {
+    const StageRow child = stage + simulator_.dags_.links[link];
+    if (stages_[child].unfinished_parents > 0) continue;
+    set_timer(child, workload_.timings()[stages_[child].shape].delay);
+  }
+}
+
+void Driver::end_query(StageRow last) {
+  const JobRow job = stages_[last].job;
+  const int32_t id = jobs_[job].id;
+  account(job);
+  simulator_.finish_stage(env_, last);
+  simulator_.arrivals_[env_.index].on_completion(id, env_.now, simulator_.config_);
+  std::vector<JobRecord>& records = simulator_.histories_[env_.index].jobs;
+  if (id >= std::ssize(records)) return;
+  records[id].driver_time = query(job).driver_time;
+  records[id].waiting_time = query(job).waiting_time;
+}
+
+// Adds up the query's times to the present. Due before anything that they depend on changes.
+void Driver::account(JobRow job) {
+  QueryState& own = query(job);
+  const auto elapsed = static_cast<double>(env_.now - std::exchange(own.since, env_.now));
+  if (elapsed == 0) return;
+  const int32_t running = jobs_[job].attached;
+  own.served += running * elapsed;
+  if (own.num_submitted == 0) own.driver_time += elapsed;
+  if (own.num_waiting > 0) {
+    own.waiting_time += elapsed * (1 - static_cast<double>(running) / std::max({state_.slots, running, 1}));
+  }
+}
+
+void Driver::change_running(StageRow stage, int32_t change) {
+  Stage& own = stages_[stage];
+  TaskSetState& times = task_set(stage);
+  account(own.job);
+  times.served += own.running * static_cast<double>(env_.now - std::exchange(times.since, env_.now));
+  own.running += change;
+  jobs_[own.job].attached += change;
+  if (!state_.pool_running.empty()) state_.pool_running[workload_.pool(jobs_[own.job].dag)] += change;
+}
+
+}  // namespace dagpool

@@ -1,0 +1,156 @@
+// Spark's own rules, which docs/spark.md states: the state that they add to a Simulator's tables,
+// and the steps that replace those of Decima's rules. A job is a query here, and an executor a slot.
+//
+// The methods are in driver.cpp (rounds and events), driver_offers.cpp (who gets a slot),
+// driver_view.cpp (what a policy knows) and driver_snapshot.cpp.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "host/simulator/tables.hpp"
+#include "host/support/saved_state.hpp"
+#include "host/workload/workload.hpp"
+
+namespace dagpool {
+
+class Simulator;
+
+// One environment's part.
+struct DriverState {
+  // A stage is to be submitted or, if it is its query's last and done, the query is to end.
+  struct Timer {
+    Time time;
+    int64_t serial;
+    StageRow stage;
+
+    auto operator<=>(const Timer&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
+
+  std::vector<Timer> timers;          // a heap, the earliest first
+  std::vector<StageRow> waiting;      // submitted, with tasks to launch
+  std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
+  std::vector<int32_t> pool_running;  // [pool]
+  Order order = Order::kFair;
+  int32_t slots = 0;
+  int32_t next_slot_change = 0;
+  int32_t num_submitted = 0;  // and not finished
+  int32_t num_submitting_jobs = 0;
+  int64_t num_timers = 0;  // ever
+  int64_t next_stage_id = 0;
+  double unpaid = 0;  // the cost before the first decision
+};
+
+struct QueryState {
+  int32_t num_submitted = 0;  // of its stages, and not finished
+  int32_t num_waiting = 0;
+  int64_t later_work = 0;  // ms in its stages that are not submitted
+  // These three have been added up to `since`.
+  Time since = 0;
+  double served = 0;  // slots times ms
+  double driver_time = 0;
+  double waiting_time = 0;
+  // Only while stages are being ranked.
+  int64_t work_left = 0;
+  int64_t first_inside = 0;
+};
+
+struct TaskSetState {
+  enum Phase : uint8_t { kEarly, kSubmitted, kDone };
+
+  Phase phase = kEarly;
+  int32_t count = 0;  // what the latest round has promised it
+  int32_t turn = 0;   // its place among that round's picks
+  int64_t id = kNone;  // Spark's for it; those of a Spark job are given together
+  int64_t name = 0;    // orders ids as their texts
+  int64_t num_tasks = 0;
+  Time since = 0;
+  double served = 0;  // slots times ms, up to `since`
+};
+
+struct DriverTables {
+  std::vector<DriverState> envs;
+  std::vector<QueryState> queries;      // [job row]
+  std::vector<TaskSetState> task_sets;  // [stage row]
+  std::vector<int64_t> first_inside;    // [pool], as a query's
+
+  // An order's sorting key.
+  struct Rank {
+    double first;
+    int64_t second;
+    int64_t third;
+    StageRow stage;
+
+    auto operator<=>(const Rank&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
+  std::vector<Rank> ranks;
+};
+
+// It works on one environment of a simulator, and holds nothing itself.
+class Driver {
+ public:
+  // A round has no more picks, which bounds how often a policy is asked.
+  static constexpr int kPicksInRound = 3;
+
+  Driver(Simulator& simulator, Env& env);
+
+  // Both run until the next round, or the episode's end. `choice` is a stage's row, kDecline or an
+  // Order.
+  void start();
+  Status take(int32_t choice, int32_t count);
+
+  // Changes an observation of everything into what the settings let a policy know.
+  static void measure_tasks(const Simulator& simulator, const Env& env, Observation& observation);
+  // Without history, an observation is made of the submitted stages alone.
+  static void show_submitted(const Simulator& simulator, const Env& env, Observation& observation);
+
+  static void save(const Simulator& simulator, const Env& env, StateWriter& out);
+  void load(StateReader& in);
+
+ private:
+  using Rank = DriverTables::Rank;
+
+  // driver.cpp
+  void clear();
+  void open_round();
+  Status run_until_round();
+  [[nodiscard]] Time next_driver_event() const;
+  [[nodiscard]] const std::vector<SlotChange>* slot_changes() const;
+  bool handle_driver_events();
+  void adopt(JobRow job);
+  void set_timer(StageRow stage, Duration delay);
+  void submit(StageRow stage);
+  void list_as_submitted(StageRow stage);
+  void end_task(ExecutorId slot);
+  void end_stage(StageRow stage);
+  void end_query(StageRow last);
+  void account(JobRow job);
+  void change_running(StageRow stage, int32_t change);
+
+  // driver_offers.cpp
+  bool offer();
+  void launch(StageRow stage);
+  void stop_waiting(StageRow stage);
+  void rank_waiting();
+  [[nodiscard]] Rank rank_of(StageRow stage, int32_t freed) const;
+  void mark_keepers();
+  int64_t& first_inside(JobRow job);
+  [[nodiscard]] int64_t task_estimate(StageRow stage) const;
+  static int64_t name_of(int64_t number);
+
+  // driver_snapshot.cpp
+  void load_query(StateReader& in, std::vector<StageRow>& rows);
+
+  [[nodiscard]] QueryState& query(JobRow job) const { return tables_.queries[job]; }
+  [[nodiscard]] TaskSetState& task_set(StageRow stage) const { return tables_.task_sets[stage]; }
+
+  Simulator& simulator_;
+  const Workload& workload_;
+  Env& env_;
+  JobTable& jobs_;
+  StageTable& stages_;
+  DriverTables& tables_;
+  DriverState& state_;
+};
+
+}  // namespace dagpool

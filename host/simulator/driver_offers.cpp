@@ -1,0 +1,178 @@
+// Which stage gets a free slot, under Spark's rules.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "host/simulator/simulator.hpp"
+
+namespace dagpool {
+namespace {
+
+// As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
+constexpr int32_t kNeedsOffer = 1 << 29;
+constexpr double kPicked = -INFINITY;
+
+}  // namespace
+
+// Returns whether a round is due, because a stage has run out of tasks and several others wait.
+bool Driver::offer() {
+  if (state_.waiting.empty()) return false;
+  bool has_drained = false;
+  if (env_.num_busy < state_.slots) {
+    rank_waiting();
+    std::vector<Rank>& ranks = tables_.ranks;
+    for (auto next = ranks.begin(); next != ranks.end() && env_.num_busy < state_.slots; ++next) {
+      // Most offers are of one slot, so the order is worked out only as far as it is needed.
+      std::iter_swap(next, std::min_element(next, ranks.end()));
+      const StageRow stage = next->stage;
+      while (env_.num_busy < state_.slots && simulator_.remaining(stage) > 0) launch(stage);
+      if (simulator_.remaining(stage) > 0) break;
+      stop_waiting(stage);
+      has_drained = true;
+    }
+  }
+  if (has_drained && state_.waiting.size() > 1) return true;
+  mark_keepers();
+  return false;
+}
+
+void Driver::launch(StageRow stage) {
+  const Stage& own = stages_[stage];
+  const ExecutorId slot = stages_[env_.common_pool()].first_idle;
+  stages_[env_.common_pool()].first_idle = env_.executors[slot].next_idle;
+  env_.executors[slot].pool = stage;
+  simulator_.note_activity(env_, slot, Mark::kBusy, stage);
+
+  const int32_t left = simulator_.remaining(stage) - 1;
+  const bool is_first_wave = task_set(stage).num_tasks == left + 1 + own.running;
+  change_running(stage, +1);
+  const DurationSampler& sampler = simulator_.durations_;
+  const DurationList recorded = sampler.recorded(own.shape);
+  const Duration duration =
+      recorded.length > 0
+          ? sampler.durations[recorded.offset + recorded.length - 1 - left]
+          : sampler.sample(own.shape, jobs_[own.job].attached,
+                           is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
+                           task_draw(own.last_draw_counter, left));
+  stages_.packed[stage].launch(duration);
+  simulator_.events_.schedule(slot, duration);
+}
+
+void Driver::stop_waiting(StageRow stage) {
+  std::erase(state_.waiting, stage);
+  std::erase(state_.picks, stage);
+  task_set(stage).count = 0;
+  --query(stages_[stage].job).num_waiting;
+  simulator_.change_blockers(env_, stage, +1);
+}
+
+void Driver::rank_waiting() {
+  const auto for_each_waiting = [&](const auto& visit) {
+    for (const StageRow stage : state_.waiting) visit(stage, stages_[stage].job);
+  };
+  if (state_.order == Order::kLeastServed) {
+    for_each_waiting([&](StageRow /*stage*/, JobRow job) { account(job); });
+  } else if (state_.order == Order::kLeastLeft) {
+    const bool knows_later = simulator_.config_.knowledge != Knowledge::kDriver;
+    for_each_waiting([&](StageRow /*stage*/, JobRow job) {
+      query(job).work_left = knows_later ? query(job).later_work : 0;
+    });
+    for_each_waiting([&](StageRow stage, JobRow job) {
+      query(job).work_left += simulator_.remaining(stage) * task_estimate(stage);
+    });
+  }
+  tables_.ranks.clear();
+  for (const StageRow stage : state_.waiting) tables_.ranks.push_back(rank_of(stage, 0));
+}
+
+// The stage's rank once `freed` of its tasks have ended.
+Driver::Rank Driver::rank_of(StageRow stage, int32_t freed) const {
+  const TaskSetState& own = task_set(stage);
+  const int32_t running = stages_[stage].running - freed;
+  if (running < own.count) return {kPicked, own.turn, 0, stage};
+
+  const JobRow row = stages_[stage].job;
+  const Job& job = jobs_[row];
+  switch (state_.order) {
+    case Order::kFifo:
+      return {0, 0, own.id, stage};
+    case Order::kFair:
+      return {static_cast<double>(running), 0, own.name, stage};
+    case Order::kLeastServed:
+      return {query(row).served, job.id, own.id, stage};
+    case Order::kLeastLeft:
+      return {static_cast<double>(query(row).work_left), job.id, own.id, stage};
+    case Order::kFairPools:
+      break;
+  }
+  if (state_.pool_running.empty()) {
+    return {static_cast<double>(job.attached - freed), name_of(job.id), own.id, stage};
+  }
+  const int32_t index = workload_.pool(job.dag);
+  const Pool& pool = workload_.application().pools[index];
+  const double share = state_.pool_running[index] - freed;
+  return {share < pool.min_share ? share / pool.min_share - 1 : share / pool.weight, index,
+          pool.is_fair ? int64_t{running} << 44 | own.name : own.id, stage};
+}
+
+// Nearly always, the slot of a task that ends goes back to the same stage, and then no number of
+// running tasks changes. So this finds the stages for which that is sure until the next offer, and
+// leaves them to the innermost loop.
+void Driver::mark_keepers() {
+  const bool has_room = env_.num_busy <= state_.slots;
+  if (state_.waiting.size() <= 1 || !has_room) {
+    for (const StageRow stage : state_.waiting) stages_[stage].inbound = has_room ? 0 : kNeedsOffer;
+    return;
+  }
+  rank_waiting();
+  std::vector<Rank>& ranks = tables_.ranks;
+  std::iter_swap(ranks.begin(), std::ranges::min_element(ranks));
+  const Rank& runner_up = *std::min_element(ranks.begin() + 1, ranks.end());
+
+  // The end of a task moves its whole pool up, and the pool's first stage then gets the slot.
+  const bool by_pools = state_.order == Order::kFairPools;
+  if (by_pools) {
+    for (const Rank& rank : ranks) first_inside(stages_[rank.stage].job) = INT64_MAX;
+    for (const Rank& rank : ranks) {
+      int64_t& first = first_inside(stages_[rank.stage].job);
+      if (rank.first != kPicked) first = std::min(first, rank.third);
+    }
+  }
+  // These orders drift while slots go back to their stages.
+  const bool drifts = state_.order == Order::kLeastServed ||
+                      (state_.order == Order::kLeastLeft && !state_.picks.empty());
+  for (const StageRow stage : state_.waiting) {
+    const Rank own = rank_of(stage, 1);
+    const bool leads = own < (stage == ranks.front().stage ? runner_up : ranks.front());
+    const bool is_sure = own.first == kPicked ||
+                         (!drifts && (!by_pools || own.third <= first_inside(stages_[stage].job)));
+    stages_[stage].inbound = leads && is_sure ? 0 : kNeedsOffer;
+  }
+}
+
+int64_t& Driver::first_inside(JobRow job) {
+  return state_.pool_running.empty() ? query(job).first_inside
+                                     : tables_.first_inside[workload_.pool(jobs_[job].dag)];
+}
+
+// In whole ms, so that sums of these are exact in any order. It is at least 1, so that tasks count.
+int64_t Driver::task_estimate(StageRow stage) const {
+  const EnvConfig& config = simulator_.config_;
+  if (config.knowledge == Knowledge::kDriver) return 1;
+  const double estimate = workload_.work(config.hide_estimates).initial_estimates[stages_[stage].shape];
+  const double seen = estimate * jobs_.facts[stages_[stage].job].estimate_factor;
+  return static_cast<int64_t>(std::clamp<double>(seen, 1, limits::kDuration));
+}
+
+// Spark breaks ties by names, which hold numbers as text: 10 comes before 9.
+int64_t Driver::name_of(int64_t number) {
+  int64_t digits = 1;
+  int64_t scale = 100'000'000'000;
+  for (int64_t rest = number; rest >= 10 && scale > 1; rest /= 10) {
+    ++digits;
+    scale /= 10;
+  }
+  return number * scale * 16 + digits;
+}
+
+}  // namespace dagpool

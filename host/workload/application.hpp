@@ -1,0 +1,51 @@
+// What only Spark's rules read of a workload: the driver's delays, pools, and slots over time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/support/types.hpp"
+
+namespace dagpool {
+
+// A run of Workload::durations().
+struct DurationList {
+  uint32_t offset;
+  int32_t length;
+};
+
+struct StageTiming {
+  Duration delay;  // from the end of its parents to its submission
+  // Of the stages that make up its Spark job: the first one's index in the template, how many they
+  // are, and which of them it is.
+  int32_t first_of_job;
+  int32_t size_of_job;
+  int32_t rank_in_job;
+  DurationList recorded;  // its attempts in the order of their launches; may be empty
+};
+
+// A pool of Spark's fair scheduler.
+struct Pool {
+  std::string name;
+  double weight = 1;
+  int32_t min_share = 0;
+  bool is_fair = false;  // inside; else FIFO
+};
+
+struct SlotChange {
+  Time time;
+  int32_t slots;
+};
+
+struct Application {
+  std::vector<Pool> pools = {};        // in the order of their names
+  std::vector<SlotChange> slots = {};  // in the order of time, from 0; the last leaves some
+
+  [[nodiscard]] int32_t most_slots() const {
+    int32_t most = 0;
+    for (const SlotChange change : slots) most = greater(most, change.slots);
+    return most;
+  }
+};
+
+}  // namespace dagpool
