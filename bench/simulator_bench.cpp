@@ -93,8 +93,10 @@ BENCHMARK(stages_in_a_job)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1 << 17);
 
 // The time is that of a decision in a whole episode, as `dagpool eval` plays it: with no
 // observation.
-void evaluate(benchmark::State& state, const EnvConfig& env) {
-  const std::string name = heuristic_kinds().at(state.range(0)).name;
+void evaluate(benchmark::State& state, EnvConfig env) {
+  const HeuristicKind& kind = heuristic_kinds().at(state.range(0));
+  if (kind.needs_spark) env.rules = Rules::kSpark;
+  const std::string name = kind.name;
   state.SetLabel(name);
   ThreadPool pool(1);
   const auto episode = [&] { return play_once(env, {}, *make_heuristic(name), pool).front(); };

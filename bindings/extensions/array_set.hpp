@@ -18,13 +18,13 @@ inline Shape shape_of(const ObservationField& field) {
 }
 
 // The parts of spark-sched-sim's observation.
-inline py::tuple graph_of(const Observation& observation, DagView dags) {
+inline py::tuple graph_of(const Observation& observation, const ClusterView& cluster) {
   thread_local GraphObservation graph;
-  unpack(observation, dags, graph);
+  unpack(observation, cluster.dags, graph);
   return py::make_tuple(array_of(graph.nodes, GraphObservation::kNodeColumns),
                         array_of(graph.edge_links, 2), array_of(graph.dag_ptr),
                         array_of(graph.exec_supplies), graph.num_committable_execs,
-                        graph.source_job_idx);
+                        graph.source_job_idx, cluster.follows_spark);
 }
 
 // The arrays of one observation by name. Python's `allocate(name, shape, dtype)` provides them, as

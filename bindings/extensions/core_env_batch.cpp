@@ -131,10 +131,9 @@ void bind_env_batch(py::module_& module) {
       .def("act", &act)
       .def("observe", &observe)
       .def("observe_final", &observe_final)
-      .def("observe_graph",
-           [](const EnvBatch& self) {
-             return graph_of(*self.frame(0).observation, self.cluster().dags);
-           })
+      .def(
+          "observe_graph",
+          [](const EnvBatch& self) { return graph_of(*self.frame(0).observation, self.cluster()); })
       .def("reports",
            [](const EnvBatch& self, Part part) {
              return array_of(self.reports({part.first, part.second}));

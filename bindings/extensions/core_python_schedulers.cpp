@@ -65,7 +65,7 @@ void bind_python_schedulers(py::module_& module) {
       .def("observe_graph",
            [](const ObservationBatch& self, size_t index) {
              require_range(index, size_t{0}, self.frames().size() - 1, "the observation");
-             return graph_of(*self.frames()[index].observation, self.cluster().dags);
+             return graph_of(*self.frames()[index].observation, self.cluster());
            })
       .def("choose_stages",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {

@@ -49,7 +49,10 @@ void bind_settings(py::module_& module) {
         validate(config);
         return config;
       }))
-      .def_property_readonly("shown_workload", [](const EnvConfig& self) { return std::const_pointer_cast<Workload>(shown_workload(self)); })
+      .def_property_readonly("shown_workload",
+                             [](const EnvConfig& self) {
+                               return std::const_pointer_cast<Workload>(shown_workload(self));
+                             })
       .def_property_readonly("arrival_rate", &arrival_rate);
 }
 

@@ -86,7 +86,6 @@ void bind_workload(py::module_& module) {
       .def_property_readonly("num_templates", &Workload::num_templates)
       .def_property_readonly("fingerprint", &Workload::fingerprint)
       .def_property_readonly("template_names", &Workload::template_names)
-      .def_property_readonly("has_terms", &Workload::has_terms)
       .def_property_readonly("num_stages",
                              [](const Workload& self) { return self.dags().stages().size(); })
       .def("shares", [](const Workload& self) { return array_of(self.shares()); })

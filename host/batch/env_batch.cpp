@@ -124,8 +124,9 @@ void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
     stage_idx = std::clamp<int64_t>(stage_idx, lowest, observation->num_schedulable - 1);
     num_exec = std::clamp<int64_t>(num_exec, 1, observation->committable);
   }
-  if (stage_idx == kDecline && lowest == 0)
-    reject("stage_idx -1 declines, which needs allow_decline=True");
+  if (stage_idx < lowest && stage_idx >= cluster_.lowest_action()) {
+    reject("stage_idx ", stage_idx, " declines, which needs allow_decline=True");
+  }
   require_range(stage_idx, lowest, observation->num_schedulable - 1, "stage_idx");
   if (stage_idx >= 0) require_range(num_exec, 1, observation->committable, "num_exec");
   slots_[env].action = {static_cast<int32_t>(stage_idx), static_cast<int32_t>(num_exec)};
@@ -135,10 +136,10 @@ void EnvBatch::accept_flat(int32_t env, int64_t action) {
   const Observation* observation = awaiting_action(env);
   if (observation == nullptr) return;
   const int64_t decline = options_.padding.value().decline_action(cluster_.num_executors);
-  const int64_t last = options_.allow_decline ? decline : decline - 1;
+  const int64_t last = decline - 1 - (options_.allow_decline ? cluster_.lowest_action() : 0);
   if (options_.clip) action = std::clamp<int64_t>(action, 0, last);
   require_range(action, 0, last, "the action");
-  if (action == decline) return accept(env, kDecline, 0);
+  if (action >= decline) return accept(env, kDecline - (action - decline), 0);
 
   const int64_t row = action / cluster_.num_executors;
   const int64_t num_exec = action % cluster_.num_executors + 1;
@@ -152,11 +153,9 @@ void EnvBatch::accept_flat(int32_t env, int64_t action) {
 
 int64_t EnvBatch::flat_action(int32_t env, Action action) const {
   if (slots_[env].ended) return 0;
-  if (action.stage_idx < kDecline) {
-    reject("this scheduler names one of Spark's orders, for which a padded observation has no action");
-  }
-  if (action.stage_idx == kDecline) {
-    return options_.padding.value().decline_action(cluster_.num_executors);
+  if (action.stage_idx < 0) {
+    return options_.padding.value().decline_action(cluster_.num_executors) + kDecline -
+           action.stage_idx;
   }
   const int64_t row = row_of_stage(*frame(env).observation, action.stage_idx);
   return row * cluster_.num_executors + action.num_exec - 1;

@@ -29,7 +29,10 @@ std::byte* HostStore::allocate(size_t bytes, int num_observations, int worker) {
 
 Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool,
                    int shard_size)
-    : pool_(pool), num_rollouts_(plan.num_rollouts), knows_jobs_(config.knowledge != Knowledge::kDriver), scratch_(pool.size()) {
+    : pool_(pool),
+      num_rollouts_(plan.num_rollouts),
+      knows_jobs_(config.knowledge != Knowledge::kDriver),
+      scratch_(pool.size()) {
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
   if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");

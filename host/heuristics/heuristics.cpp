@@ -248,7 +248,9 @@ HeuristicKind only_in_spark(const char* name, Order order) {
   const auto refuse = [name](auto& /*jobs*/, const Context& /*at*/) -> Pick {
     reject(name, " is one of the orders of Spark's rules: set rules to spark");
   };
-  return {.name = name, .make = made_of({.declines = true, .order = order}, refuse), .needs_spark = true};
+  return {.name = name,
+          .make = made_of({.declines = true, .order = order}, refuse),
+          .needs_spark = true};
 }
 
 using Grid = std::vector<Parameters>;
@@ -293,8 +295,10 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
   const auto c = [](double value) { return Parameter{"c", value, 1e-9, 1e9}; };
   const auto p = [](double value) { return Parameter{"p", value, -10, 10}; };
   static const std::vector<HeuristicKind> kinds{
-      {"fair", made_of({.declines = true, .order = Order::kFair}, [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
-      {"fifo", made_of({.declines = true, .order = Order::kFifo}, [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
+      {"fair", made_of({.declines = true, .order = Order::kFair},
+                       [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
+      {"fifo", made_of({.declines = true, .order = Order::kFifo},
+                       [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
       {"random", made_of({}, [](auto& jobs, const Context& at) { return random(jobs, at.draw); })},
       {"weighted-fair",
        made_of(kDeclines,

@@ -35,7 +35,9 @@ void drop_declined(Experience& experience) {
     }
     if (kept > first_step.back()) first_step.push_back(kept);
   }
-  if (kept == 0) reject("the teacher declined or named an order at every decision, so there is nothing to imitate");
+  if (kept == 0)
+    reject(
+        "the teacher declined or named an order at every decision, so there is nothing to imitate");
   experience.steps.resize(kept);
   experience.first_step = std::move(first_step);
   experience.num_rollouts = 1;

@@ -66,7 +66,8 @@ void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArr
   GraphWriter<OneThread>(placed, cluster, scratch_for(frame)).packed(arrays, total.edges);
 }
 
-Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows) {
+Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows,
+                              int32_t lowest_action) {
   int64_t in_job = 0;
   int64_t from_stage = 0;
   for (TemplateId dag = 0; dag < workload.num_templates(); ++dag) {
@@ -76,7 +77,8 @@ Padding Padding::for_workload(const Workload& workload, int32_t max_jobs, int32_
     from_stage = std::max<int64_t>(from_stage, stage.parents - stage.children);
   }
   const int64_t edges = std::min(in_job * max_jobs, from_stage * max_rows);
-  return {max_jobs, max_rows, static_cast<int32_t>(std::clamp<int64_t>(edges, 1, INT32_MAX))};
+  return {max_jobs, max_rows, static_cast<int32_t>(std::clamp<int64_t>(edges, 1, INT32_MAX)),
+          -lowest_action};
 }
 
 void write_padded(const Frame& frame, const ClusterView& cluster, const Padding& padding,

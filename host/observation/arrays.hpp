@@ -43,13 +43,16 @@ struct GraphSize {
 void write_packed(const Frame& frame, const ClusterView& cluster, const GraphArrays& arrays,
                   const GraphSize& total, GraphSize at);
 
-// A flat action is  row * executors + num_exec - 1,  or the one after those to decline.
+// A flat action is  row * executors + num_exec - 1,  or the one after those to decline. Under
+// Spark's rules, its orders come after that.
 struct Padding {
   int32_t max_jobs;
   int32_t max_rows;
-  int32_t max_edges;  // enough for any jobs that fit the other two
+  int32_t max_edges;      // enough for any jobs that fit the other two
+  int32_t num_stageless;  // the actions that pick no stage, where declining is allowed
 
-  static Padding for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows);
+  static Padding for_workload(const Workload& workload, int32_t max_jobs, int32_t max_rows,
+                              int32_t lowest_action = kDecline);
   [[nodiscard]] DAGPOOL_SHARED bool holds(int32_t num_jobs, int32_t num_rows) const {
     return num_jobs <= max_jobs && num_rows <= max_rows;
   }
@@ -58,7 +61,7 @@ struct Padding {
   }
   [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors, bool allow_decline,
                                                      bool extended) const {
-    const int64_t actions = decline_action(num_executors) + (allow_decline ? 1 : 0);
+    const int64_t actions = decline_action(num_executors) + (allow_decline ? num_stageless : 0);
     return {1, max_jobs, max_rows, max_edges, num_executors, actions, extended};
   }
 };

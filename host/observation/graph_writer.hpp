@@ -88,7 +88,9 @@ class GraphWriter {
       write_clock(own, 0);
       *own.committable = observation_.committable;
       *own.source_job = source < num_jobs ? source : kNone;
-      if (allow_decline) own.action_mask[padding.decline_action(executors)] = true;
+      for (int32_t past = 0; allow_decline && past < padding.num_stageless; ++past) {
+        own.action_mask[padding.decline_action(executors) + past] = true;
+      }
     });
   }
 

@@ -109,8 +109,8 @@ void ObservationBatch::set_actions(std::span<const int64_t> stage_idx,
   require_size(num_exec.size(), size_.envs, "num_exec");
   for (size_t index = 0; index < frames_.size(); ++index) {
     Observation& observation = awaiting(index);
-    require_range(stage_idx[index], cluster_.lowest_action(), observation.num_schedulable - 1, "stage_idx[", index,
-                  "]");
+    require_range(stage_idx[index], cluster_.lowest_action(), observation.num_schedulable - 1,
+                  "stage_idx[", index, "]");
     observation.action = {static_cast<int32_t>(stage_idx[index]), 1};
     if (stage_idx[index] < 0) continue;
     require_range(num_exec[index], 1, observation.committable, "num_exec[", index, "]");
@@ -124,8 +124,7 @@ std::vector<int64_t> ObservationBatch::chosen_rows() const {
   int64_t first = 0;
   for (const Frame& frame : frames_) {
     const int32_t stage_idx = frame.observation->action.stage_idx;
-    rows.push_back(stage_idx < 0 ? kNone
-                                         : first + row_of_stage(*frame.observation, stage_idx));
+    rows.push_back(stage_idx < 0 ? kNone : first + row_of_stage(*frame.observation, stage_idx));
     first += frame.num_rows;
   }
   return rows;

@@ -141,7 +141,9 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
   callers_ = in.has("callers") ? std::make_unique<Callers>() : nullptr;
   if (callers_) {
     in.section("callers", [&] {
-      const auto place = [&] { return in.between(0, std::ssize(workload.recorded_arrivals()) - 1); };
+      const auto place = [&] {
+        return in.between(0, std::ssize(workload.recorded_arrivals()) - 1);
+      };
       const std::array sizes{in.count(), in.count(), in.count()};
       for (int32_t at = 0; at < sizes[0]; ++at) callers_->came.push_back(place());
       for (int32_t at = 0; at < sizes[1]; ++at) callers_->due.insert({in.next<Time>(), place()});

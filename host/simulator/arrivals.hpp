@@ -43,7 +43,7 @@ class Arrivals {
   // In a replay, arrivals that follow others may change places.
   struct Callers {
     std::vector<int32_t> came;  // the places of the jobs so far, and of the next if there is one
-    std::set<std::pair<Time, int32_t>> due;            // the others whose times are known
+    std::set<std::pair<Time, int32_t>> due;     // the others whose times are known
     std::multimap<int32_t, int32_t> followers;  // from a place to those that follow it
   };
 

@@ -48,7 +48,8 @@ Status Driver::take(int32_t choice, int32_t count) {
     jobs_[stage.job].supply += picked.count;
     stages_[env_.common_pool()].committed += picked.count;
     simulator_.change_blockers(env_, choice, +1);
-    if (state_.picks.size() < kPicksInRound && simulator_.committable(env_) > 0 && env_.num_open > 0) {
+    if (state_.picks.size() < kPicksInRound && simulator_.committable(env_) > 0 &&
+        env_.num_open > 0) {
       return Status::kRunning;
     }
   } else if (choice != kDecline) {
@@ -253,7 +254,8 @@ void Driver::account(JobRow job) {
   own.served += running * elapsed;
   if (own.num_submitted == 0) own.driver_time += elapsed;
   if (own.num_waiting > 0) {
-    own.waiting_time += elapsed * (1 - static_cast<double>(running) / std::max({state_.slots, running, 1}));
+    own.waiting_time +=
+        elapsed * (1 - static_cast<double>(running) / std::max({state_.slots, running, 1}));
   }
 }
 
@@ -261,10 +263,12 @@ void Driver::change_running(StageRow stage, int32_t change) {
   Stage& own = stages_[stage];
   TaskSetState& times = task_set(stage);
   account(own.job);
-  times.served += own.running * static_cast<double>(env_.now - std::exchange(times.since, env_.now));
+  times.served +=
+      own.running * static_cast<double>(env_.now - std::exchange(times.since, env_.now));
   own.running += change;
   jobs_[own.job].attached += change;
-  if (!state_.pool_running.empty()) state_.pool_running[workload_.pool(jobs_[own.job].dag)] += change;
+  if (!state_.pool_running.empty())
+    state_.pool_running[workload_.pool(jobs_[own.job].dag)] += change;
 }
 
 }  // namespace dagpool

@@ -1,5 +1,6 @@
 // Spark's own rules, which docs/spark.md states: the state that they add to a Simulator's tables,
-// and the steps that replace those of Decima's rules. A job is a query here, and an executor a slot.
+// and the steps that replace those of Decima's rules. A job is a query here, and an executor a
+// slot.
 //
 // The methods are in driver.cpp (rounds and events), driver_offers.cpp (who gets a slot),
 // driver_view.cpp (what a policy knows) and driver_snapshot.cpp.
@@ -59,8 +60,8 @@ struct TaskSetState {
   enum Phase : uint8_t { kEarly, kSubmitted, kDone };
 
   Phase phase = kEarly;
-  int32_t count = 0;  // what the latest round has promised it
-  int32_t turn = 0;   // its place among that round's picks
+  int32_t count = 0;   // what the latest round has promised it
+  int32_t turn = 0;    // its place among that round's picks
   int64_t id = kNone;  // Spark's for it; those of a Spark job are given together
   int64_t name = 0;    // orders ids as their texts
   int64_t num_tasks = 0;

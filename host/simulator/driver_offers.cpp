@@ -49,11 +49,10 @@ void Driver::launch(StageRow stage) {
   const DurationSampler& sampler = simulator_.durations_;
   const DurationList recorded = sampler.recorded(own.shape);
   const Duration duration =
-      recorded.length > 0
-          ? sampler.durations[recorded.offset + recorded.length - 1 - left]
-          : sampler.sample(own.shape, jobs_[own.job].attached,
-                           is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
-                           task_draw(own.last_draw_counter, left));
+      recorded.length > 0 ? sampler.durations[recorded.offset + recorded.length - 1 - left]
+                          : sampler.sample(own.shape, jobs_[own.job].attached,
+                                           is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
+                                           task_draw(own.last_draw_counter, left));
   stages_.packed[stage].launch(duration);
   simulator_.events_.schedule(slot, duration);
 }
@@ -159,7 +158,8 @@ int64_t& Driver::first_inside(JobRow job) {
 int64_t Driver::task_estimate(StageRow stage) const {
   const EnvConfig& config = simulator_.config_;
   if (config.knowledge == Knowledge::kDriver) return 1;
-  const double estimate = workload_.work(config.hide_estimates).initial_estimates[stages_[stage].shape];
+  const double estimate =
+      workload_.work(config.hide_estimates).initial_estimates[stages_[stage].shape];
   const double seen = estimate * jobs_.facts[stages_[stage].job].estimate_factor;
   return static_cast<int64_t>(std::clamp<double>(seen, 1, limits::kDuration));
 }

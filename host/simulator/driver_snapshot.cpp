@@ -1,5 +1,5 @@
-// Saves an environment under Spark's rules, as snapshot.cpp does under Decima's. Stages are numbered
-// through the active jobs.
+// Saves an environment under Spark's rules, as snapshot.cpp does under Decima's. Stages are
+// numbered through the active jobs.
 #include <algorithm>
 #include <array>
 #include <unordered_map>
@@ -21,8 +21,8 @@ void Driver::save(const Simulator& simulator, const Env& env, StateWriter& out) 
     for (StageRow stage = job.first_stage; stage < job.pool; ++stage) {
       const TaskSetState& own = tables.task_sets[stage];
       const PackedStage packed = simulator.stages_.packed[stage];
-      out.write(packed.remaining(), packed.finished(), own.phase, packed.latest, own.count, own.turn,
-                own.id, own.since, own.served);
+      out.write(packed.remaining(), packed.finished(), own.phase, packed.latest, own.count,
+                own.turn, own.id, own.since, own.served);
       number.emplace(stage, number.size());
     }
   }
@@ -40,9 +40,9 @@ void Driver::save(const Simulator& simulator, const Env& env, StateWriter& out) 
   for (auto idle = common.first_idle; idle != kNone; idle = env.executors[idle].next_idle) {
     out.write(idle);
   }
-  out.write(state.slots, state.next_slot_change, state.num_timers, state.next_stage_id, state.unpaid,
-            env.source != kNone, common.committed, env.status, env.num_completed, env.job_time,
-            simulator.busy_time(env.index));
+  out.write(state.slots, state.next_slot_change, state.num_timers, state.next_stage_id,
+            state.unpaid, env.source != kNone, common.committed, env.status, env.num_completed,
+            env.job_time, simulator.busy_time(env.index));
 }
 
 // It is saved in a round or at its episode's end, so the order is yet to be chosen.

@@ -24,8 +24,9 @@ void Driver::measure_tasks(const Simulator& simulator, const Env& env, Observati
     for (StageRow stage = job.first_shown; stage < job.pool; ++stage, ++out) {
       if (out->finished()) continue;
       const Stage& own = simulator.stages_[stage];
-      out->latest = measured_task(simulator.drivers_.task_sets[stage], own, *out, env.now,
-                                  estimates[own.shape] * simulator.jobs_.facts[row].estimate_factor);
+      out->latest =
+          measured_task(simulator.drivers_.task_sets[stage], own, *out, env.now,
+                        estimates[own.shape] * simulator.jobs_.facts[row].estimate_factor);
     }
   }
 }
@@ -49,8 +50,8 @@ void Driver::show_submitted(const Simulator& simulator, const Env& env, Observat
     for (StageRow stage = job.first_shown; out < end; ++stage) {
       if (tables.task_sets[stage].phase != TaskSetState::kSubmitted) continue;
       const PackedStage packed = simulator.stages_.packed[stage];
-      *out++ = {packed.bits, measured_task(tables.task_sets[stage], simulator.stages_[stage], packed,
-                                           env.now, unknown.initial_estimate(0))};
+      *out++ = {packed.bits, measured_task(tables.task_sets[stage], simulator.stages_[stage],
+                                           packed, env.now, unknown.initial_estimate(0))};
     }
   }
 }

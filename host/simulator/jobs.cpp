@@ -79,7 +79,7 @@ JobRecord Simulator::record_of(const Env& env, int32_t id, TemplateId dag, Time 
                 .importance = terms.importance.value_or(1),
                 .deadline = kNever,
                 .ideal = ideal_duration(*config_.workload, dag, env.num_executors),
-.place = arrivals_[env.index].place_of(id)};
+                .place = arrivals_[env.index].place_of(id)};
   if (terms.deadline) {
     job.deadline = arrival + *terms.deadline;
   } else if (config_.deadline_factor) {

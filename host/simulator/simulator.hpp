@@ -2,7 +2,8 @@
 //
 // The methods are in simulator.cpp (episodes, steps and observations), events.cpp, costs.cpp,
 // moves.cpp (what executors do), jobs.cpp (which stages are schedulable), live_jobs.cpp,
-// prefetch.cpp and snapshot.cpp. Under Spark's rules, a Driver takes the place of events.cpp and moves.cpp.
+// prefetch.cpp and snapshot.cpp. Under Spark's rules, a Driver takes the place of events.cpp and
+// moves.cpp.
 #pragma once
 
 #include <memory>

@@ -27,8 +27,8 @@ Pool read_pool(JsonValue given) {
 
 }  // namespace
 
-std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(Field given,
-                                                              const std::vector<std::string>& used) {
+std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
+    Field given, const std::vector<std::string>& used) {
   std::map<std::string, Pool> by_name;
   if (given) {
     for (const JsonValue entry : as_list(*given, "pools", 0, kMostPools)) {

@@ -78,11 +78,6 @@ TemplateId Workload::draw_template(uint32_t bits) const {
                                  draw_bounds_.begin());
 }
 
-bool Workload::has_terms() const {
-  return std::ranges::any_of(terms_, &Terms::any) ||
-         std::ranges::any_of(recorded_, &Terms::any, &Arrival::terms);
-}
-
 void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
   require_range(std::ssize(arrivals), 1, limits::kJobsInEpisode, "the number of arrivals");
   if (arrivals[0].time != 0) reject("arrivals[0] must be at time 0, not ", arrivals[0].time);
@@ -92,7 +87,8 @@ void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
     check_terms(arrival.terms, "arrivals[", index, "]");
     require_range(arrival.time, previous, limits::kTime, "the time of arrivals[", index, "]");
     require_range(arrival.dag, 0, num_templates() - 1, "the template of arrivals[", index, "]");
-    require_range(arrival.follows, kNone, static_cast<int64_t>(index) - 1, "what arrivals[", index, "] follows");
+    require_range(arrival.follows, kNone, static_cast<int64_t>(index) - 1, "what arrivals[", index,
+                  "] follows");
     previous = arrival.time;
   }
 }
@@ -254,7 +250,8 @@ void WorkloadBuilder::derive() {
 }
 
 void WorkloadBuilder::add_unknown() {
-  const int32_t most = std::ranges::max(workload_.dags_.dags(), {}, &DagShape::num_stages).num_stages;
+  const int32_t most =
+      std::ranges::max(workload_.dags_.dags(), {}, &DagShape::num_stages).num_stages;
   const StageSpec stage{.parents = {},
                         .num_tasks = 1,
                         .levels = {{1, {{}, {0}, {}}}},
@@ -262,7 +259,8 @@ void WorkloadBuilder::add_unknown() {
   WorkloadBuilder builder(workload_.name_, workload_.level_rule_);
   builder.add({"unknown", std::vector(most, stage)});
   builder.derive();
-  builder.workload_.estimates_.jobs = builder.workload_.blind_estimates_.jobs = {workload_.mean_work_};
+  builder.workload_.estimates_.jobs =
+      builder.workload_.blind_estimates_.jobs = {workload_.mean_work_};
   workload_.unknown_ = std::make_shared<const Workload>(std::move(builder.workload_));
 }
 

@@ -114,8 +114,6 @@ class Workload {
   void check_arrivals(const std::vector<Arrival>& arrivals) const;
 
   [[nodiscard]] const Terms& terms(TemplateId dag) const { return terms_[dag]; }
-  // Whether any template or recorded arrival has some.
-  [[nodiscard]] bool has_terms() const;
   [[nodiscard]] bool has_deadlines() const { return has_deadlines_; }
   // The ms from a job's start to its end, with an executor for every task.
   [[nodiscard]] double longest_path(TemplateId dag) const { return longest_paths_[dag]; }

@@ -15,10 +15,13 @@ using namespace std::string_view_literals;
 
 // The required keys come first.
 // Only `dagpool replay` reads the recording.
-constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv, "pools"sv, "slots"sv, "recording"sv};
-constexpr std::array kJobKeys{"stages"sv, "name"sv, "weight"sv, "importance"sv, "deadline_ms"sv, "tail_ms"sv, "pool"sv};
+constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv,
+                              "pools"sv,     "slots"sv,  "recording"sv};
+constexpr std::array kJobKeys{"stages"sv,      "name"sv,    "weight"sv, "importance"sv,
+                              "deadline_ms"sv, "tail_ms"sv, "pool"sv};
 constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, "gap_ms"sv};
-constexpr std::array kStageKeys{"tasks"sv, "duration_ms"sv, "name"sv, "parents"sv, "waits_for"sv, "delay_ms"sv, "spark_job"sv, "recorded_ms"sv};
+constexpr std::array kStageKeys{"tasks"sv,     "duration_ms"sv, "name"sv,      "parents"sv,
+                                "waits_for"sv, "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
 constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv, "rules"sv};
 
@@ -103,7 +106,9 @@ class JobReader {
     const std::string what = "job " + job.name;
     const auto fields = fields_of(given, what, kJobKeys, 1);
     const auto& [stages, name, weight, importance, deadline, tail, pool] = fields;
-    if (tail) job.tail = static_cast<Duration>(as_milliseconds(*tail, what + ": tail_ms", limits::kDuration));
+    if (tail)
+      job.tail =
+          static_cast<Duration>(as_milliseconds(*tail, what + ": tail_ms", limits::kDuration));
     if (pool && !pool->is(JsonKind::kString)) reject(what, ": its pool must be a name in quotes");
     pools_.emplace_back(pool ? pool->text() : "");
     job.terms = within([&] { return read_terms(fields[3], fields[4]); }, what, ": ");
@@ -147,7 +152,8 @@ class JobReader {
         ++stage.num_waits;
       }
     }
-    if (delay) stage.delay = static_cast<Duration>(as_milliseconds(*delay, "delay_ms", limits::kDuration));
+    if (delay)
+      stage.delay = static_cast<Duration>(as_milliseconds(*delay, "delay_ms", limits::kDuration));
     if (spark_job) stage.spark_job = as_integer(*spark_job, "spark_job", 0, 1'000'000'000);
     stage.recorded = read_durations(recorded, "recorded_ms");
     stage.num_tasks = as_integer(*tasks, "tasks", 1, limits::kTasksInStage);
@@ -226,7 +232,8 @@ std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
       const Time time = as_milliseconds(item, "its time", limits::kTime);
       Arrival arrival{time, templates.find(++item)};
       if (pair.size() == 3) {
-        const auto [importance, deadline, follows, gap] = fields_of(++item, "its third entry", kArrivalKeys, 0);
+        const auto [importance, deadline, follows, gap] =
+            fields_of(++item, "its third entry", kArrivalKeys, 0);
         if (follows) arrival.follows = as_integer(*follows, "follows", 0, limits::kJobsInEpisode);
         if (gap) arrival.gap = as_milliseconds(*gap, "gap_ms", limits::kTime);
         arrival.terms = read_terms(importance, deadline);
@@ -236,7 +243,8 @@ std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
     arrivals.push_back(within(read, "arrivals[", arrivals.size(), "]: "));
   }
   const auto follows = [](const Arrival& arrival) { return arrival.follows != kNone; };
-  if (std::ranges::any_of(arrivals, follows) && !std::ranges::is_sorted(arrivals, {}, &Arrival::time)) {
+  if (std::ranges::any_of(arrivals, follows) &&
+      !std::ranges::is_sorted(arrivals, {}, &Arrival::time)) {
     reject("arrivals that follow others must all be listed in the order of time");
   }
   std::ranges::stable_sort(arrivals, {}, &Arrival::time);
@@ -321,7 +329,8 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
 
     const JsonValue top(tape);
     check_format(top);
-    const auto [templates, format, arrivals, env, pools, slots, recording] = fields_of(top, "the top level", kTopKeys, 1);
+    const auto [templates, format, arrivals, env, pools, slots, recording] =
+        fields_of(top, "the top level", kTopKeys, 1);
     as_list(*templates, "templates", 1, limits::kTemplatesInFile);
     if (mistake) reject(*mistake);
     check_size(builder);
@@ -329,7 +338,8 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
     const Time start = recorded.empty() ? 0 : recorded.front().time;
     for (Arrival& arrival : recorded) arrival.time -= start;
     auto [described, of_templates] = read_pools(pools, jobs.pools());
-    builder.set_application({std::move(described), read_slots(slots, start)}, std::move(of_templates));
+    builder.set_application({std::move(described), read_slots(slots, start)},
+                            std::move(of_templates));
     settings = read_env(env);
   };
   within(read, name, ": ");

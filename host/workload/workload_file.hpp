@@ -10,8 +10,8 @@
 
 namespace dagpool {
 
-// Format 2 adds importances and deadlines, and format 3 what Spark's rules read.
-inline constexpr int kWorkloadFormat = 3;
+// Format 2 adds importances and deadlines, and what Spark's rules read.
+inline constexpr int kWorkloadFormat = 2;
 // A workload from a file runs at this load and without delays, unless it or its user says
 // otherwise.
 inline constexpr double kLoadOfFiles = 0.8;
@@ -26,7 +26,8 @@ inline constexpr size_t kStagesTimesLevels = size_t{1} << 25;
 
 struct WorkloadFile {
   Workload workload;
-  std::vector<std::pair<std::string, int64_t>> env;  // the defaults that it brings, by their keys; a choice by its position
+  std::vector<std::pair<std::string, int64_t>>
+      env;  // the defaults that it brings, by their keys; a choice by its position
 };
 
 // How a stage's estimates at its levels are added up. From three levels on, the last bit may

@@ -35,7 +35,8 @@ class BothArrays {
     add("source_job", &GraphArrays::source_job, size.envs);
     if (padding) {
       add("action_mask", &GraphArrays::action_mask,
-          rows * executors + (batch.options().allow_decline ? size.envs : 0));
+          rows * executors +
+              (batch.options().allow_decline ? size.envs * padding->num_stageless : 0));
     } else {
       add("env_ptr", &GraphArrays::env_ptr, size.envs + 1);
       add("exec_mask", &GraphArrays::exec_mask, jobs * executors);
@@ -107,7 +108,7 @@ class Trial {
   static constexpr EnvBatch::Range kAll{0, 7};
 
   Trial(const EnvConfig& config, const EnvBatchOptions& options)
-      : batch(config, options, pool, 0), sender_(config.workload, 0) {
+      : batch(config, options, pool, 0), sender_(shown_workload(config), 0) {
     const std::valarray<bool> all(true, kAll.size());
     batch.reset({&all[0], all.size()}, std::vector<std::optional<uint64_t>>(all.size()), {});
   }
@@ -159,7 +160,7 @@ class Trial {
 TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
   int num_final = 0;
   int num_overflows = 0;
-  for (int seed = 0; seed < 12; ++seed) {
+  for (int seed = 0; seed < 18; ++seed) {
     const bool is_crowded = seed % 6 < 2;  // with more jobs than a warp has lanes
     const EnvConfig config{.workload = random_workload(seed, 4 + 3 * seed),
                            .num_executors = 1 + seed * 7 % 40,
@@ -170,7 +171,9 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
                            .min_executors = seed < 6 ? std::nullopt : std::optional(1),
                            .deadline_factor = 2,
                            .estimate_noise = seed % 4 == 0 ? 0.5 : 0,
-                           .hide_estimates = seed % 4 == 1};
+                           .hide_estimates = seed % 4 == 1,
+                           .rules = seed < 12 ? Rules::kDecima : Rules::kSpark,
+                           .knowledge = static_cast<Knowledge>(seed < 12 ? 0 : seed / 2 % 3)};
     EnvBatchOptions options{.part_sizes = {2, 5},
                             .autoreset = Autoreset::kSameStep,
                             .allow_decline = seed % 4 == 1,
@@ -179,7 +182,8 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
                             .extended = seed % 3 == 2};
     if (seed % 2 == 1) {
       options.padding = Padding::for_workload(*config.workload, is_crowded ? 80 : 3,
-                                              (4 + 3 * seed) * (is_crowded ? 80 : 1));
+                                              (4 + 3 * seed) * (is_crowded ? 80 : 1),
+                                              cluster_of(config).lowest_action());
     }
     Trial trial(config, options);
     for (int step = 0; step < 60; ++step) {

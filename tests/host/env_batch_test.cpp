@@ -81,11 +81,14 @@ TEST(EnvBatch, WritesWithinItsArraysUnderEveryHeuristic) {
   ThreadPool pool(3);
   int seed = 0;
   for (const HeuristicKind& kind : heuristic_kinds()) {
-    const EnvConfig config = busy_env(++seed);
+    EnvConfig config = busy_env(++seed);
+    if (kind.needs_spark) config.rules = Rules::kSpark;
     const size_t executors = config.num_executors;
     EnvBatchOptions options{.part_sizes = {kEnvs}, .autoreset = Autoreset::kSameStep};
+    // One job always fits.
     if (seed % 2 == 0)
-      options.padding = Padding::for_workload(*config.workload, 3, 12);  // one job always fits
+      options.padding =
+          Padding::for_workload(*config.workload, 3, 12, cluster_of(config).lowest_action());
     EnvBatch batch(config, options, pool, seed);
     reset(batch);
     for (int count = 0; count < 150; ++count) {
@@ -98,7 +101,8 @@ TEST(EnvBatch, WritesWithinItsArraysUnderEveryHeuristic) {
       std::vector<int64_t> edges(2 * size.edges), job_ptr(size.jobs + 1), supply(size.jobs);
       std::vector<int64_t> env_ptr(kEnvs + 1), committable(kEnvs), source_job(kEnvs);
       std::valarray<bool> stage_mask(size.rows + 1), exec_mask(size.jobs * executors + 1);
-      std::valarray<bool> action_mask(size.rows * executors + kEnvs);
+      std::valarray<bool> action_mask(size.rows * executors -
+                                      kEnvs * cluster_of(config).lowest_action());
       batch.write(kAll, {x.data(), edges.data(), job_ptr.data(), env_ptr.data(), &stage_mask[0],
                          &exec_mask[0], supply.data(), committable.data(), source_job.data(),
                          &action_mask[0]});

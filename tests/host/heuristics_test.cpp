@@ -21,7 +21,7 @@ EnvConfig crowded_env(uint64_t seed) {
           .deadline_factor = 3,
           .estimate_noise = seed % 3 == 1 ? 0.7 : 0,
           .hide_estimates = seed % 3 == 2,
-.rules = seed % 16 < 12 ? Rules::kDecima : Rules::kSpark};
+          .rules = seed % 16 < 12 ? Rules::kDecima : Rules::kSpark};
 }
 
 TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
@@ -44,8 +44,8 @@ TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {
 TEST(Heuristics, CanTakeTurnsWithEachOtherAndWithAnyScheduler) {
   std::vector<std::unique_ptr<Scheduler>> players;
   for (const auto& kind : heuristic_kinds()) {
-if (!kind.needs_spark) players.push_back(make_heuristic(kind.name));
-}
+    if (!kind.needs_spark) players.push_back(make_heuristic(kind.name));
+  }
   players.push_back(make_heuristic("weighted-fair", {{"alpha", -2}}));
   players.push_back(make_heuristic("sjf-capped", {{"c", 1}, {"p", 1}}));
   players.push_back(make_heuristic("wsjf", {{"q", 1}}));

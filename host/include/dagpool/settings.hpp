@@ -146,10 +146,11 @@ void for_each_setting(EnvConfig& env, const Row& row) {
   row(env.hide_estimates,
       {.name = "hide_estimates",
        .help = "If true, schedulers see one estimate for all tasks: the workload's mean."});
-  row(env.rules, {.name = "rules",
-                  .choices = {"decima", "spark"},
-                  .help = "Executors move between applications as in Decima's simulator, or are the "
-                          "slots of one application, [as in Spark](spark.md)."});
+  row(env.rules,
+      {.name = "rules",
+       .choices = {"decima", "spark"},
+       .help = "Executors move between applications as in Decima's simulator, or are the "
+               "slots of one application, [as in Spark](spark.md)."});
   row(env.knowledge,
       {.name = "knowledge",
        .choices = {"all", "history", "driver"},

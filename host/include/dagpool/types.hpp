@@ -31,7 +31,13 @@ inline constexpr int32_t kDecline = -1;
 
 // Under Spark's rules, an action's stage_idx may instead name the order in which the stages that
 // were not picked get slots. Declining means kFair.
-enum class Order : int8_t { kFifo = -2, kFair = -3, kFairPools = -4, kLeastServed = -5, kLeastLeft = -6 };
+enum class Order : int8_t {
+  kFifo = -2,
+  kFair = -3,
+  kFairPools = -4,
+  kLeastServed = -5,
+  kLeastLeft = -6
+};
 
 // A scheduler's decision: so many of the free executors go to that stage.
 struct Action {
@@ -45,8 +51,8 @@ struct JobRecord {
   Time completion;  // kNever while it is active
   int64_t dag;      // its template
   double importance;
-  Time deadline;  // kNever if it has none
-  double ideal;   // the least ms that it could take, alone in the cluster
+  Time deadline;      // kNever if it has none
+  double ideal;       // the least ms that it could take, alone in the cluster
   int64_t place = 0;  // among the recorded or given arrivals, or else its own number
   // Under Spark's rules, once it has ended: the ms in which it had no submitted stage, and those in
   // which its tasks waited for the slots of other jobs.
