@@ -21,6 +21,22 @@ from dagpool._workloads.find import WorkloadName
 PathName = str | os.PathLike[str]
 
 
+def _path(name: PathName | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+def _input_paths(names: Sequence[PathName]) -> list[Path]:
+    if not names:
+        raise ValueError("name at least one path")
+    return [Path(parsers.text(name, "a path")).expanduser() for name in names]
+
+
+def _several(given: Any) -> Any:
+    return (
+        given if isinstance(given, Mapping | Sequence) and not isinstance(given, str) else [given]
+    )
+
+
 def train(
     config: PathName | Mapping[str, Any] | None = None,
     *,
@@ -42,9 +58,8 @@ def train(
             that is a dict. If no run is there yet, `config` starts one.
     """
     source = config if config is None or isinstance(config, Mapping) else Path(config)
-    folder = None if resume is None else Path(resume)
     request = TrainRequest(source, workload)
-    return start_or_resume(request, folder, parse_threads(threads), quiet=quiet)
+    return start_or_resume(request, _path(resume), parse_threads(threads), quiet=quiet)
 
 
 def evaluate(
@@ -78,8 +93,6 @@ def evaluate(
         trajectories: A new folder, for each episode's observations, actions and rewards.
         **settings: Those of `Env`, such as `num_executors`.
     """
-    if not isinstance(schedulers, Mapping | Sequence) or isinstance(schedulers, str):
-        schedulers = [schedulers]
     given = {"env": settings, "agent": agent}
     request = EvalRequest(
         resolve_settings(lambda base: with_values(base, given), workload, training=False),
@@ -87,11 +100,11 @@ def evaluate(
         parse_seed(seed, "seed"),
         parse_threads(threads),
         parsers.boolean(tune, "tune"),
-        None if csv is None else Path(csv),
-        None if plot is None else Path(plot),
-        None if trajectories is None else Path(trajectories),
+        _path(csv),
+        _path(plot),
+        _path(trajectories),
     )
-    return compare_schedulers(schedulers, request).to_json()
+    return compare_schedulers(_several(schedulers), request).to_json()
 
 
 def episode_seeds(
@@ -103,7 +116,10 @@ def episode_seeds(
 
 
 def import_workload(
-    *paths: PathName, max_jobs: int = defaults.IMPORTED_JOBS, quiet: bool = False
+    *paths: PathName,
+    max_jobs: int = defaults.IMPORTED_JOBS,
+    quiet: bool = False,
+    pools: PathName | None = None,
 ) -> Workload:
     """Does what `dagpool workload import` does, and returns the workload instead of saving it.
 
@@ -111,18 +127,63 @@ def import_workload(
         paths: Spark event logs and folders of them, or Alibaba's `batch_task.csv`.
         max_jobs: It keeps the earliest.
         quiet: Prints nothing. What was dropped then comes as a warning.
+        pools: Spark's `fairscheduler.xml`, for the weights of the pools that the logs name.
     """
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
-    if not paths:
-        raise ValueError("name at least one path")
-    places = [Path(parsers.text(path, "a path")).expanduser() for path in paths]
-    tally = import_jobs(places, parse_max_jobs(max_jobs, "max_jobs"), quiet=quiet)
+    count = parse_max_jobs(max_jobs, "max_jobs")
+    tally = import_jobs(_input_paths(paths), count, quiet=quiet, pools=_path(pools))
     if not quiet:
         print(tally.to_text())
     elif tally.losses():
         warnings.warn(tally.to_text(), stacklevel=2)
     return tally.workload()
+
+
+def replay(
+    source: PathName | Sequence[PathName] | Workload,
+    schedulers: Any = (),
+    *,
+    share: bool = False,
+    keep_arrivals: bool = False,
+    max_jobs: int = defaults.IMPORTED_JOBS,
+    pools: PathName | None = None,
+    seed: int = defaults.EPISODE_SEED,
+    csv: PathName | None = None,
+    plot: PathName | None = None,
+    agent: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Does what `dagpool replay` does, and returns what that prints with `--json`.
+
+    Args:
+        source: Spark event logs and folders of them, a workload file, or a `Workload`.
+        schedulers: As for `evaluate`. By default, each application has the one that it ran under.
+        share: Runs all applications on one pool of slots, instead of each on its own.
+        keep_arrivals: Lets every query arrive when it did, even if it followed another.
+        max_jobs: As for `import_workload`.
+        pools: As for `import_workload`.
+        seed: Fixes the choices of schedulers that draw.
+        csv: Where to write a row for each query and scheduler.
+        plot: Where to draw the result: a .png, .svg or .pdf.
+        agent: As for `load_scheduler`.
+        **settings: `num_executors`, `fixed_slots`, `knowledge` and the others of docs/replay.md.
+    """
+    from dagpool._replay.run import ReplayRequest, run_replay  # Only a replay needs msgspec.
+
+    request = ReplayRequest(
+        source if isinstance(source, Workload) else _input_paths(_several(source)),
+        () if schedulers is None else _several(schedulers),
+        lambda base: with_values(base, {"env": settings, "agent": agent}),
+        parsers.boolean(share, "share"),
+        parsers.boolean(keep_arrivals, "keep_arrivals"),
+        parse_max_jobs(max_jobs, "max_jobs"),
+        _path(pools),
+        parse_seed(seed, "seed"),
+        _path(csv),
+        _path(plot),
+    )
+    return run_replay(request).to_json()
 
 
 def sweep(
@@ -157,8 +218,8 @@ def sweep(
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function, not {callback!r}")
     request = SweepRequest(
-        None if output is None else Path(output),
-        None if store is None else Path(store),
+        _path(output),
+        _path(store),
         None if address is None else parsers.text(address, "address"),
         parsers.optional(parsers.integer(1, 4096))(workers, "workers"),
         parsers.number(0, 1e9)(wait, "wait"),

@@ -1,4 +1,5 @@
 #include "bindings/extensions/core.hpp"
+#include "host/workload/application_file.hpp"
 #include "host/workload/synthetic.hpp"
 #include "host/workload/workload_file.hpp"
 
@@ -103,6 +104,7 @@ void bind_workload(py::module_& module) {
   module.attr("MAX_IMPORTANCE") = kMostImportance;
   module.attr("LOAD_OF_FILES") = kLoadOfFiles;
   module.attr("MAX_WORKLOAD_BYTES") = limits::kWorkloadBytes;
+  module.attr("MAX_POOLS") = limits::kPools;
   module.attr("MAX_TEMPLATES") = limits::kTemplatesInFile;
   module.attr("MAX_DURATIONS") = limits::kDurationsInFile;
   module.def("read_workload", &read_file_content, "json"_a, "name"_a,

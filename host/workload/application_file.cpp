@@ -12,7 +12,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::array kPoolKeys{"name"sv, "weight"sv, "min_share"sv, "mode"sv};
-constexpr size_t kMostPools = 10'000;
 constexpr size_t kMostSlotChanges = 10'000'000;
 
 Pool read_pool(JsonValue given) {
@@ -31,7 +30,7 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
     Field given, const std::vector<std::string>& used) {
   std::map<std::string, Pool> by_name;
   if (given) {
-    for (const JsonValue entry : as_list(*given, "pools", 0, kMostPools)) {
+    for (const JsonValue entry : as_list(*given, "pools", 0, limits::kPools)) {
       const Pool pool = within([&] { return read_pool(entry); }, "pools[", by_name.size(), "]: ");
       if (!by_name.emplace(pool.name, pool).second) reject("two pools are called ", pool.name);
     }
@@ -41,7 +40,7 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
   // As in Spark, a pool that is not described has the defaults.
   const auto name_of = [](const std::string& name) { return name.empty() ? "default" : name; };
   for (const std::string& name : used) by_name.try_emplace(name_of(name), Pool{name_of(name)});
-  require_range(by_name.size(), size_t{1}, kMostPools, "the number of pools");
+  require_range(by_name.size(), size_t{1}, limits::kPools, "the number of pools");
   std::vector<Pool> pools;
   pools.reserve(by_name.size());
   for (const auto& [name, pool] : by_name) pools.push_back(pool);

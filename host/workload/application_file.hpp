@@ -6,6 +6,10 @@
 
 namespace dagpool {
 
+namespace limits {
+inline constexpr size_t kPools = 10'000;
+}
+
 // `used` holds each template's pool by name, or "". Returns the pools in Spark's order of ties, and
 // each template's among them. Without any name, there are none.
 std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(Field given,

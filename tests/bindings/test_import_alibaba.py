@@ -35,10 +35,10 @@ def stage(parents, tasks, duration):
 
 
 EXPECTED = {
-    "format": 1,
-    "env": {"moving_delay": 0, "warmup_delay": 0},
+    "format": 2,
+    "env": {"rules": "spark", "moving_delay": 0, "warmup_delay": 0},
     "templates": [
-        {"name": "j_flat", "stages": [stage([], 1, 3000), stage([], 7, 500)]},
+        {"name": "j_flat", "stages": [{**stage([], 1, 3000), "delay_ms": 1000}, stage([], 7, 500)]},
         {
             "name": "j_dag",
             "stages": [
@@ -50,6 +50,14 @@ EXPECTED = {
         },
     ],
     "arrivals": [[0, 0], [10_000_000, 1]],
+    "recording": [
+        {
+            "name": "trace",
+            "scheduler": "fifo",
+            "doubts": {"cluster_size": 1},
+            "duration_ms": {"j_flat": 4000, "j_dag": 50_000},
+        }
+    ],
 }
 
 

@@ -69,8 +69,8 @@ EVENTS = [
     job_end(3, 4070),
 ]
 EXPECTED = {
-    "format": 1,
-    "env": {"moving_delay": 0, "warmup_delay": 0, "num_executors": 2},
+    "format": 2,
+    "env": {"rules": "spark", "moving_delay": 0, "warmup_delay": 0, "num_executors": 2},
     "templates": [
         {
             "name": "app1/sql7",
@@ -79,16 +79,41 @@ EXPECTED = {
                     "parents": [],
                     "tasks": 4,
                     "duration_ms": {"2": {"fresh": [200, 100], "rest": [20, 30]}},
+                    # The second left its slot at the next launch. The killed one began last.
+                    "recorded_ms": [160, 98, 20, 6, 30, 40],
                 },
-                {"parents": [0], "tasks": 2, "duration_ms": {"1": {"first": [40], "rest": [50]}}},
+                {
+                    "parents": [0],
+                    "tasks": 2,
+                    "duration_ms": {"1": {"first": [40], "rest": [50]}},
+                    "recorded_ms": [40, 50],
+                    "delay_ms": 100,
+                    "spark_job": 1,
+                },
             ],
+            "tail_ms": 610,
         },
         {
             "name": "app1/job3",
-            "stages": [{"parents": [], "tasks": 1, "duration_ms": {"1": {"fresh": [70]}}}],
+            "stages": [
+                {
+                    "parents": [],
+                    "tasks": 1,
+                    "duration_ms": {"1": {"fresh": [70]}},
+                    "recorded_ms": [70],
+                }
+            ],
         },
     ],
-    "arrivals": [[0, 0], [3000, 1]],
+    "arrivals": [[0, 0], [3000, 1, {"follows": 0, "gap_ms": 2000}]],
+    "recording": [
+        {
+            "name": "app1",
+            "scheduler": "fifo",
+            "doubts": {"retries": 0.57},
+            "duration_ms": {"app1/sql7": 1000, "app1/job3": 70},
+        }
+    ],
 }
 
 

@@ -4,10 +4,13 @@ import argparse
 import itertools
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from dagpool._base.parsers import Parser
 from dagpool._base.threads import parse_threads
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_max_jobs
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -58,8 +61,19 @@ def add_workload_option(command: argparse.ArgumentParser) -> None:
 
 def add_run_options(command: argparse.ArgumentParser) -> None:
     add_option(command, "--threads", "N", "default: one for each core", parse_threads)
+    add_set_option(command)
+
+
+def add_set_option(command: argparse.ArgumentParser) -> None:
     summary = "change a setting, such as env.num_executors=10; may be repeated"
     add_option(command, "--set", "SECTION.KEY=VALUE", summary, nargs="+")
+
+
+def add_import_options(command: argparse.ArgumentParser) -> None:
+    summary = "keep the earliest N"
+    add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
+    summary = "Spark's fairscheduler.xml, for the weights of the pools that the logs name"
+    add_option(command, "--pools", "FILE", summary, type=Path)
 
 
 def add_json_option(command: argparse.ArgumentParser) -> None:

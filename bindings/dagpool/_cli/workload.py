@@ -9,12 +9,11 @@ from dagpool._cli.arguments import (
     WORKLOAD_HELP,
     Commands,
     add_command,
+    add_import_options,
     add_json_option,
     add_option,
     show,
 )
-from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_max_jobs
 from dagpool._workloads.find import files_of_workload, find_workload_file, load_workload
 from dagpool._workloads.summary import Summary
 
@@ -29,8 +28,7 @@ def add_to(commands: Commands) -> None:
     summary = "Spark event logs and folders of them, or Alibaba's batch_task.csv or its .tar.gz"
     command.add_argument("paths", metavar="PATH", type=Path, nargs="+", help=summary)
     add_option(command, "-o --output", "FILE", "a new JSON file", type=Path, required=True)
-    summary = "keep the earliest N"
-    add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
+    add_import_options(command)
     add_json_option(command)
 
     command = add_command(actions, "show", _show, "count what a workload holds, and draw its DAGs")
@@ -46,7 +44,7 @@ def _import(given: argparse.Namespace) -> None:
 
     check_not_inputs([given.output], given.paths)
     check_new(given.output)
-    tally = import_jobs(given.paths, given.max_jobs, quiet=False)
+    tally = import_jobs(given.paths, given.max_jobs, quiet=False, pools=given.pools)
     tally.save(given.output)
     show(tally, given.json)
 

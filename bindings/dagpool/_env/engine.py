@@ -112,7 +112,7 @@ class Engine:
 
     @property
     def num_flat_actions(self) -> int:
-        return self.options.max_stages * self.options.num_executors + self.options.declines
+        return self.options.max_stages * self.options.num_executors - self.options.lowest_action
 
     def _padding(self) -> _core.Padding | None:
         if self.options.observation != "padded":
@@ -122,7 +122,10 @@ class Engine:
                 f"max_stages x num_executors gives {self.num_flat_actions:,} actions; the limit is "
                 f"{MAX_PADDED_ACTIONS:,}. Packed observations have none"
             )
-        return _core.Padding(self.workload, self.options.max_jobs, self.options.max_stages)
+        options = self.options
+        return _core.Padding(
+            self.workload, options.max_jobs, options.max_stages, options.lowest_action
+        )
 
     def _check_memory(self, num_envs: int) -> None:
         check_initial_jobs(self.options, self.workload)
@@ -152,9 +155,11 @@ class Engine:
         if self.padding is not None:
             dimensions = self.padding.dimensions(num_executors, options.declines, extended)
             return padded_observations(dimensions, job_info), spaces.Discrete(self.num_flat_actions)
-        actions = pair_actions(num_executors, self.options.declines)
+        actions = pair_actions(num_executors, options.lowest_action)
         if self.options.observation == "graph":
-            return graph_observations(num_executors, job_info, extended), actions
+            return graph_observations(
+                num_executors, job_info, extended, options.follows_spark
+            ), actions
         return packed_observations(num_executors, job_info, 1, extended), actions
 
     def reset(

@@ -60,7 +60,7 @@ def gpu_named(name: str) -> torch.device | None:
 def checked_writer(engine: Engine, device: torch.device) -> GpuWriter | None:
     """Returns a writer, or warns and returns None if its kernel cannot run or is wrong."""
     try:
-        writer = GpuWriter(engine.workload, device)
+        writer = GpuWriter(engine.options.native(engine.workload).shown_workload, device)
         _check(writer, engine)
     except RuntimeError as error:
         warnings.warn(

@@ -160,7 +160,7 @@ class Env(gymnasium.Env[Observation, Any]):
 def parse_action(action: Any) -> tuple[int, int]:
     try:
         stage_idx = whole(action["stage_idx"], "stage_idx")
-        declines_without_count = stage_idx == -1 and action.get("num_exec") is None
+        declines_without_count = stage_idx < 0 and action.get("num_exec") is None
         return stage_idx, 1 if declines_without_count else whole(action["num_exec"], "num_exec")
     except (KeyError, TypeError, IndexError, AttributeError):
         raise ValueError(

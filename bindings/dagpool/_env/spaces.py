@@ -90,10 +90,7 @@ def _concatenate_ragged(_space: Ragged, items: Iterable[Any], _out: Any) -> Any:
     return whole.array
 
 
-def pair_actions(
-    num_executors: int, allow_decline: bool, num_envs: int | None = None
-) -> spaces.Dict:
-    start = -1 if allow_decline else 0
+def pair_actions(num_executors: int, start: int, num_envs: int | None = None) -> spaces.Dict:
     stages = _core.MAX_ROWS - start
     if num_envs is None:
         return spaces.Dict(
@@ -157,18 +154,21 @@ def job_info_names(extended: bool = False) -> list[str]:
 
 def graph_observation(parts: tuple[Any, ...], further: Mapping[str, Any]) -> dict[str, Any]:
     """Puts together what the engine's `observe_graph` returns."""
-    nodes, edge_links, dag_ptr, supplies, committable, source_job = parts
+    nodes, edge_links, dag_ptr, supplies, committable, source_job, follows_spark = parts
     return {
         "dag_batch": spaces.GraphInstance(nodes, np.zeros(len(edge_links), np.int64), edge_links),
         "dag_ptr": dag_ptr,
         "exec_supplies": supplies,
         "num_committable_execs": committable,
         "source_job_idx": source_job,
+        **({"follows_spark": 1} if follows_spark else {}),
         **further,
     }
 
 
-def graph_observations(num_executors: int, job_info: bool, extended: bool) -> spaces.Dict:
+def graph_observations(
+    num_executors: int, job_info: bool, extended: bool, follows_spark: bool
+) -> spaces.Dict:
     packed = packed_observations(num_executors, job_info, 1, extended)
     return spaces.Dict(
         {
@@ -177,6 +177,7 @@ def graph_observations(num_executors: int, job_info: bool, extended: bool) -> sp
             "exec_supplies": spaces.Sequence(spaces.Discrete(_INT32_MAX), stack=True),
             "num_committable_execs": spaces.Discrete(num_executors + 1),
             "source_job_idx": spaces.Discrete(_core.MAX_ROWS + 1),
+            **({"follows_spark": spaces.Discrete(2)} if follows_spark else {}),
             **{name: packed[name] for name in job_info_names(extended) if job_info},
         }
     )

@@ -152,7 +152,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self.observation_space = packed_observations(
                 executors, options.has_job_info, count, options.extended
             )
-            self.action_space = pair_actions(executors, options.declines, count)
+            self.action_space = pair_actions(executors, options.lowest_action, count)
 
     # These are read-only, because the native batch was made for them.
     @property

@@ -136,9 +136,10 @@ class Comparison:
                 ]
             )
             notes += _notes(name, own)
+        rules = " under Spark's rules" * self.env.follows_spark
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
-            f"{self.env.num_executors} executors, seed {self.seed}. "
+            f"{self.env.num_executors} executors{rules}, seed {self.seed}. "
             f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
         return "\n".join(

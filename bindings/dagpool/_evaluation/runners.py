@@ -206,14 +206,19 @@ def find_runner(given: Any, agent: AgentSettings, num_executors: int) -> Runner:
     return PythonRunner(_instance_of(given, num_executors) if inspect.isclass(given) else given)
 
 
+def by_name(schedulers: Sequence[Any] | Mapping[str, Any]) -> Mapping[str, Any]:
+    if not schedulers:
+        raise ValueError("name at least one scheduler")
+    if isinstance(schedulers, Mapping):
+        return schedulers
+    names = [name_of_scheduler(given) for given in schedulers]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"two schedulers are called {twice[0]}")
+    return dict(zip(names, schedulers, strict=True))
+
+
 def find_runners(
     schedulers: Sequence[Any] | Mapping[str, Any], agent: AgentSettings, num_executors: int
 ) -> dict[str, Runner]:
-    if not isinstance(schedulers, Mapping):
-        names = [name_of_scheduler(given) for given in schedulers]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two schedulers are called {twice[0]}")
-        schedulers = dict(zip(names, schedulers, strict=True))
-    if not schedulers:
-        raise ValueError("name at least one scheduler")
-    return {name: find_runner(given, agent, num_executors) for name, given in schedulers.items()}
+    named = by_name(schedulers)
+    return {name: find_runner(given, agent, num_executors) for name, given in named.items()}

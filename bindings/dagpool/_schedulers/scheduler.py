@@ -78,6 +78,7 @@ class Scheduler:
                 if extended
                 else self._num_executors,
                 extended,
+                bool(obs.get("follows_spark")),
             )
             if "job_work" in obs:
                 query.set_work(obs["stage_estimate"], obs["job_work"])

@@ -32,12 +32,19 @@ class ClusterSettings:
     min_executors: int | None = FROM_ENGINE
     min_load: float | None = FROM_ENGINE
     objective: str = FROM_ENGINE
+    rules: str = FROM_ENGINE
+    knowledge: str = FROM_ENGINE
+    fixed_slots: bool = FROM_ENGINE
 
     @property
     def has_end(self) -> bool:
         """Says whether arrivals ever stop."""
         by_themselves = self.job_arrival_rate == 0 or self.arrivals == "recorded"
         return bool(self.job_arrival_cap or self.mean_time_limit or by_themselves)
+
+    @property
+    def follows_spark(self) -> bool:
+        return self.rules == "spark"
 
     def arrival_rate(self, workload: _core.Workload) -> float:
         """Returns the rate of drawn arrivals, in jobs per ms."""

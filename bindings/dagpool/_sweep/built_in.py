@@ -280,6 +280,6 @@ BUILT_IN = {
         _eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s"), revision=1
     ),
     "import": BuiltIn(
-        _import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped"), revision=1
+        _import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped"), revision=2
     ),
 }

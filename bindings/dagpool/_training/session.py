@@ -102,6 +102,10 @@ def scenarios_of(settings: Settings) -> list[ClusterSettings]:
             raise ValueError(
                 f"trainer.mix[{index}] needs a job_arrival_cap of at least its num_initial_jobs"
             )
+        if (own.knowledge == "driver") != (settings.env.knowledge == "driver"):
+            raise ValueError(
+                f"trainer.mix[{index}]: either all scenarios have knowledge: driver, or none"
+            )
         scenarios.append(own)
     return scenarios
 

@@ -1,8 +1,10 @@
 """`Workload`: the content of a workload file, on disk or in memory."""
 
+import codecs
 import contextlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,13 @@ from dagpool._base.files import write_file
 from dagpool._workloads import tpch, traces
 
 _IN_MEMORY = "(in memory)"
-PLAIN_FORMAT = 1  # It suffices without importances and deadlines, and older releases read it.
+# Content without these keys is marked as format 1, which older releases read.
+_KEYS_OF_FORMAT_2 = re.compile(
+    r'"(importance|deadline_ms|rules|pools?|slots|recording|tail_ms|waits_for|delay_ms|spark_job'
+    r'|recorded_ms|follows|gap_ms)":',
+    re.IGNORECASE,
+)
+_CHOICES = {row["name"]: row["choices"] for row in _core.ENV_SETTINGS if row["kind"] == "choice"}
 
 
 def _plain(value: object) -> object:
@@ -46,26 +54,26 @@ class Workload:
             raise ValueError("a Workload takes a dict with `templates`; Workload.load takes a path")
         states_format = "format" in (str(key).lower() for key in content)
         if not states_format:
-            content = {"format": PLAIN_FORMAT, **content}
+            content = {"format": 1, **content}
         try:
             source = json.dumps(content, default=_plain)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"not a workload: {error}") from None
+        if not states_format and _KEYS_OF_FORMAT_2.search(source):
+            source = source.replace("1", "2", 1)
         self._build(source.encode(), _IN_MEMORY)
-        if self._native.has_terms and not states_format:
-            self._source = source.replace(str(PLAIN_FORMAT), str(_core.WORKLOAD_FORMAT), 1).encode()
 
     def _build(self, source: bytes, name: str) -> None:
         self._source = source
         utf8 = _as_utf8(source)
         self._is_traces = traces.is_marked(utf8)
-        self._env: dict[str, float] = {}
+        self._env: dict[str, int | str] = {}
         self._native: _core.Workload
         if self._is_traces:
             self._native = traces.read(utf8, name)
         else:
             self._native, env = _core.read_workload(utf8, name)
-            self._env.update(env)
+            self._env = {key: _CHOICES[key][at] if key in _CHOICES else at for key, at in env}
 
     @classmethod
     def _from_json(cls, source: bytes, name: str = _IN_MEMORY) -> "Workload":
@@ -96,6 +104,9 @@ class Workload:
         """Returns a copy of its content, to change and make another workload from."""
         content: dict[str, Any] = json.loads(self._source)
         return content
+
+    def _utf8(self) -> bytes:
+        return _as_utf8(self._source).removeprefix(codecs.BOM_UTF8)
 
     def __repr__(self) -> str:
         return f"<Workload {self._native.name}: {self._native.num_templates:,} templates>"

@@ -17,7 +17,7 @@ _ROWS = 12
 @dataclass(frozen=True)
 class Summary:
     workload: _core.Workload
-    env: dict[str, float]  # The workload's file brings these settings.
+    env: dict[str, int | str]  # The workload's file brings these settings.
 
     @functools.cached_property
     def _columns(self) -> dict[str, npt.NDArray[Any]]:
@@ -73,7 +73,7 @@ class Summary:
         if own["arrivals"]:
             totals.append(["recorded arrivals", f"{own['arrivals']:,}"])
             totals.append(["the last of them at", f"{own['last_arrival_s']:,.1f} s"])
-        totals += [[f"env.{key}", f"{value:,}"] for key, value in self.env.items()]
+        totals += [[f"env.{key}", f"{value}"] for key, value in self.env.items()]
 
         examples = self.examples()
         some = len(examples) < own["templates"]

@@ -7,15 +7,18 @@ from tqdm import tqdm
 
 from dagpool._workloads.importing.alibaba import read_alibaba_trace
 from dagpool._workloads.importing.input_files import InputFiles
+from dagpool._workloads.importing.pools import read_pools
 from dagpool._workloads.importing.sources import find_sources
 from dagpool._workloads.importing.spark import read_spark_log
 from dagpool._workloads.importing.spark_logs import assemble_logs
 from dagpool._workloads.importing.tally import Tally
 
 
-def import_jobs(paths: Sequence[Path], max_jobs: int, *, quiet: bool) -> Tally:
+def import_jobs(
+    paths: Sequence[Path], max_jobs: int, *, quiet: bool, pools: Path | None = None
+) -> Tally:
     """Reads the jobs under the paths. It raises ValueError if none is usable."""
-    tally = Tally(max_jobs)
+    tally = Tally(max_jobs, read_pools(pools) if pools else {})
     with InputFiles(tally.note) as files:
         parts, tables = find_sources(files, paths)
         logs = assemble_logs(parts, tally.note)

@@ -13,6 +13,7 @@ from typing import Any
 from dagpool import _core
 from dagpool._workloads.importing import alibaba_rows
 from dagpool._workloads.importing.alibaba_rows import AmbiguousError, whole_number
+from dagpool._workloads.importing.application import Application
 from dagpool._workloads.importing.input_files import InputFile
 from dagpool._workloads.importing.sources import why_unusable
 from dagpool._workloads.importing.streams import (
@@ -148,6 +149,7 @@ class _Trace:
         self._database.executescript(_SORT)
         [(left,)] = self._database.execute("SELECT count(*) FROM jobs")
         num_cut = num_other_cpu = 0
+        trace = Application("trace", doubts={"cluster_size": 1})
         for (job,) in self._database.execute("SELECT job FROM jobs ORDER BY arrival, job"):
             if self._tally.num_kept == self._tally.max_jobs:
                 self._tally.drop(BEYOND_MAX_JOBS, count=left)
@@ -159,7 +161,9 @@ class _Trace:
             try:
                 stages = list(map(_stage, rows))
                 span = min(each.start for each in stages), max(each.end for each in stages)
-                if self._tally.offer(name, _template_stages(stages), span):
+                if self._tally.offer(
+                    name, {"stages": _template_stages(stages, span[0])}, span, trace
+                ):
                     num_cut += any(len(row[0].strip()) == _LONGEST_NAME for row in rows)
                     num_other_cpu += sum(rows.values())
             except _DroppedError as reason:
@@ -205,7 +209,7 @@ def _stage(row: _Row) -> _Stage:
     return _Stage(name, parents, tasks, start * 1000, end * 1000)
 
 
-def _template_stages(stages: list[_Stage]) -> list[dict[str, Any]]:
+def _template_stages(stages: list[_Stage], arrival: int) -> list[dict[str, Any]]:
     stages = sorted(stages, key=lambda stage: (len(stage.name), stage.name))
     position = {stage.name: index for index, stage in enumerate(stages)}
     if len(position) < len(stages):
@@ -217,7 +221,9 @@ def _template_stages(stages: list[_Stage]) -> list[dict[str, Any]]:
     for stage in stages:
         parents = sorted({position[name] for name in stage.parents})
         # start_time is when a stage was registered. It could not run before its parents had ended.
-        began = max([stage.start, *(stages[parent].end for parent in parents)])
-        duration = max(stage.end - began, _SHORTEST_SPAN)
+        ready = max([arrival, *(stages[parent].end for parent in parents)])
+        duration = max(stage.end - max(stage.start, ready), _SHORTEST_SPAN)
         result.append({"parents": parents, "tasks": stage.tasks, "duration_ms": duration})
+        if stage.start > ready:
+            result[-1]["delay_ms"] = min(stage.start - ready, _core.MAX_DURATION)
     return result

@@ -1,18 +1,22 @@
 """Follows the events of a Spark log, and hands each query to the tally when it is over."""
 
+import re
 from collections import Counter
 
 from dagpool._workloads.importing import spark_events as events
+from dagpool._workloads.importing.application import Application
 from dagpool._workloads.importing.spark_logs import Log
-from dagpool._workloads.importing.spark_query import Query, Stage
+from dagpool._workloads.importing.spark_query import Query
 from dagpool._workloads.importing.spark_slots import Attempt, Slots, TaskSize
+from dagpool._workloads.importing.spark_stage import SparkJob, Stage
 from dagpool._workloads.importing.streams import Progress
-from dagpool._workloads.importing.tally import Application, Tally
+from dagpool._workloads.importing.tally import Tally
 
 # A log has attempts in the order of their ends, and slots are given in that of their launches. So
 # they wait until no job runs, or there are this many.
 _MOST_WAITING = 100_000
 _MOST_OVER = 500  # They also stop waiting when this many queries wait for them.
+_LONGEST_NAME = 200
 
 # These are reasons to drop a query.
 _DAMAGED = "a part of its log is damaged or missing"
@@ -54,6 +58,7 @@ def read_spark_log(parts: Log, name: str, tally: Tally, progress: Progress) -> N
         for event in events.read_events(part.file, progress):
             log.handle(event)
     log.finish()
+    log.describe_application()
     for text, count in log.doubts.items():
         if count:
             tally.note(f"{parts[0].file.path}: {count:,} {text}")
@@ -62,16 +67,19 @@ def read_spark_log(parts: Log, name: str, tally: Tally, progress: Progress) -> N
 class _Log:
     def __init__(self, name: str, tally: Tally) -> None:
         self.doubts: Counter[str] = Counter()  # The keys are the notes above.
-        self._name = name
         self._tally = tally
         self._after_gap = False
         # This is None while the log has had no gap.
         self._started_since_gap: set[int] | None = None
-        self._application = Application()
+        self._application = Application(name)
+        self._version = ""
+        self._settings = events.SparkProperties()
+        self._clock = 0  # It dates the events that lack a time.
+        self._slot_time: Counter[str] = Counter()  # The keys are the doubts of an Application.
         self._slots = Slots()
         self._profiles: dict[int, events.ProfileAdded] = {}
-        # Each SQL execution that has started and not ended has its root here.
-        self._roots: dict[int, int] = {}
+        # Each SQL execution that has started and not ended is here.
+        self._executions: dict[int, events.ExecutionStart] = {}
         self._by_execution: dict[int, Query] = {}
         # Each running job has its query and its stages here.
         self._jobs: dict[int, tuple[Query, list[Stage]]] = {}
@@ -100,22 +108,25 @@ class _Log:
             case events.StageCompleted():
                 self._end_stage(event.stage)
             case events.ExecutionStart():
-                self._roots[event.id] = event.root
+                self._executions[event.id] = event
                 if self._started_since_gap is not None:
                     self._started_since_gap.add(event.id)
             case events.ExecutionEnd():
                 self._end_execution(event)
             case events.ExecutorAdded():
-                self._slots.add_executor(event.id, event.info)
+                self._slots.add_executor(event.id, event.info, event.time or self._clock)
             case events.ExecutorRemoved():
-                self._slots.remove_executor(event.id)
+                self._slots.remove_executor(event.id, event.time or self._clock)
             case events.EnvironmentUpdate():
-                given = event.properties
-                self._slots.set_task_size(TaskSize(given.task_cpus, given.task_gpus))
+                given = self._settings = event.properties
+                self._slots.task_size = TaskSize(given.task_cpus, given.task_gpus)
+            case events.LogStart():
+                self._version = event.version
             case events.ProfileAdded():
                 self._profiles[event.id] = event
             case events.ApplicationStart():  # In logs that were joined, ids begin again.
                 self.finish()
+                self._application.id = event.id and event.id[:_LONGEST_NAME]
             case events.Unreadable():
                 self._tally.note(event.where)
                 self._after_gap = True
@@ -123,12 +134,21 @@ class _Log:
     def finish(self) -> None:
         for query in list(self._open):
             # A job may run under an execution that ended before, or whose start is not logged.
-            if query.active_jobs or query.execution in self._roots:
+            if query.active_jobs or query.execution in self._executions:
                 query.spoil("unfinished when its log ends")
             self._close(query)
         self._jobs.clear()
-        self._roots.clear()
+        self._executions.clear()
         self._hand_on()
+
+    def describe_application(self) -> None:
+        own, slots = self._application, self._slots
+        own.slots = slots.over_time()
+        own.is_fair = self._settings.mode.strip().upper() == "FAIR"
+        own.has_pools_file = self._settings.pools_file is not None
+        own.default_pool_is_fair = not own.has_pools_file and _has_fair_default(self._version)
+        times = {**self._slot_time, "retries": slots.wasted_time, "idle": slots.idle_time}
+        own.doubts = {key: time / max(slots.busy_time, 1) for key, time in times.items()}
 
     def _start_job(self, job: events.JobStart) -> None:
         if job.id in self._jobs:
@@ -136,18 +156,25 @@ class _Log:
         given = job.properties or events.Properties()
         root = given.root_execution
         if root is None and given.execution is not None:
-            root = self._roots.get(given.execution, given.execution)
+            own = self._executions.get(given.execution)
+            root = own.root if own else given.execution
+        submission = self._clock = job.time or 0
 
         query = None if root is None else self._by_execution.get(root)
         if query is None:
             name = f"job{job.id}" if root is None else f"sql{root}"
-            query = Query(f"{self._name}/{name}", root, job.time or 0)
+            start = None if root is None else self._executions.get(root)
+            pool = given.pool[:_LONGEST_NAME] if given.pool else None
+            arrival = (start and start.time) or submission
+            query = Query(f"{self._application.name}/{name}", root, arrival, pool)
             self._open[query] = None
             if root is not None:
                 self._by_execution[root] = query
                 if self._started_since_gap is not None and root not in self._started_since_gap:
                     query.spoil(_DAMAGED)
-        query.arrival = min(query.arrival, job.time or 0)
+        query.arrival = min(query.arrival, submission)
+        spark_job = SparkJob(query.num_jobs, submission)
+        query.num_jobs += 1
         query.active_jobs += 1
 
         listed = job.stages or [events.StageInfo(id, num_tasks=0) for id in job.stage_ids]
@@ -155,10 +182,10 @@ class _Log:
             query.spoil(_TOO_OLD)
         elif len(listed) > 1 and any(info.parents is None for info in listed):
             query.spoil(_NO_PARENTS)
-        self._jobs[job.id] = query, [self._list_stage(query, info) for info in listed]
+        self._jobs[job.id] = query, [self._list_stage(query, info, spark_job) for info in listed]
 
-    def _list_stage(self, query: Query, info: events.StageInfo) -> Stage:
-        stage, earlier = query.list_stage(info), self._stages.get(info.id)
+    def _list_stage(self, query: Query, info: events.StageInfo, job: SparkJob) -> Stage:
+        stage, earlier = query.list_stage(info, job), self._stages.get(info.id)
         if earlier is None or not earlier.query.active_jobs:
             self._stages[info.id] = stage
         elif earlier is not stage:  # A stage that two running queries share is the earlier one's.
@@ -179,6 +206,8 @@ class _Log:
 
     def _end_stage(self, outcome: events.StageOutcome) -> None:
         stage = self._stages.get(outcome.id)
+        if stage and stage.submission is None:
+            stage.submission = outcome.submission
         if stage and outcome.failure is None and outcome.num_tasks > 0 and not stage.done:
             stage.query.spoil(_NO_TASKS)
 
@@ -187,7 +216,8 @@ class _Log:
             return
         query, stages = self._jobs.pop(job.id)
         query.active_jobs -= 1
-        query.end = max(query.end, job.time or 0)
+        self._clock = job.time or 0
+        query.end = max(query.end, self._clock)
         if job.time is None:
             query.spoil(_TOO_OLD)
         if job.result.result != "JobSucceeded":
@@ -197,10 +227,11 @@ class _Log:
         self._close_if_over(query)
 
     def _end_execution(self, end: events.ExecutionEnd) -> None:
-        self._roots.pop(end.id, None)
+        self._executions.pop(end.id, None)
         if query := self._by_execution.get(end.id):
             if end.error:
                 query.spoil(_FAILED)
+            query.end = max(query.end, end.time or 0)
             query.execution_ended = True
             query.execution_succeeded = end.error == ""
             self._close_if_over(query)
@@ -223,15 +254,14 @@ class _Log:
     def _hand_on(self) -> None:
         self._slots.place(self._waiting)
         self._waiting.clear()
-        self._application.slots = self._slots.most
         for query in self._over:
-            stages = query.template_stages()
-            if query.problem or not stages:
+            if query.problem or not query.stages_that_ran():
+                self._slot_time["dropped"] += sum(map(Stage.slot_time, query.stages.values()))
                 self._tally.drop(query.problem or "it ran no task", query.name)
             else:
                 self._count_doubts(query)
                 span = query.arrival, max(query.end, query.arrival)
-                self._tally.offer(query.name, stages, span, self._application)
+                self._tally.offer(query.name, query.template(), span, self._application, query.pool)
             self._slots.forget(query)
             for id, stage in query.stages.items():
                 if self._stages.get(id) is stage:
@@ -243,7 +273,9 @@ class _Log:
         self.doubts[_LOST_PARENT] += query.count_lost_parents()
         for stage in query.stages_that_ran():
             self.doubts[_SHORT] += len(stage.done) < stage.size and not stage.abandoned
-            self.doubts[_OTHER_SIZE] += not self._fills_a_slot(stage.profile)
+            if not self._fills_a_slot(stage.profile):
+                self.doubts[_OTHER_SIZE] += 1
+                self._slot_time["task_size"] += stage.slot_time()
 
     def _fills_a_slot(self, profile: int) -> bool:
         """Says whether a resource profile's tasks have the size of the default profile's."""
@@ -258,3 +290,12 @@ def _was_replanned(result: events.JobResult) -> bool:
     """Says whether a job's end names adaptive execution as the one that cancelled it."""
     message = (result.failure and result.failure.message) or ""
     return "cancelled" in message and "adaptive query execution" in message.lower()
+
+
+def _has_fair_default(version: str) -> bool:
+    """Says whether this Spark, in FAIR mode and without a file of pools, is fair in its one pool.
+
+    Earlier ones are FIFO there (SPARK-42157). An unknown version counts as a recent one.
+    """
+    numbers = tuple(int(each) for each in re.findall("[0-9]{1,4}", version[:20])[:3])
+    return not numbers or numbers >= (3, 3, 2) or (3, 2, 4) <= numbers < (3, 3)

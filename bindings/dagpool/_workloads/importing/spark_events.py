@@ -1,7 +1,6 @@
 """The events of a Spark log that we use, with only the fields that we use.
 
-No user, host, path or SQL text is among those. Ids and messages are only compared, so none of
-them reaches a workload either.
+Of their text, only the application's id and the names of pools reach a workload.
 """
 
 import re
@@ -38,6 +37,7 @@ class StageOutcome(Struct):
     id: _Id = field(name="Stage ID")
     num_tasks: _Id = field(name="Number of Tasks")
     failure: str | None = field(name="Failure Reason", default=None)
+    submission: _Time | None = field(name="Submission Time", default=None)
 
 
 class StageCompleted(Struct):
@@ -47,6 +47,7 @@ class StageCompleted(Struct):
 class Properties(Struct):
     execution: _Id | None = field(name="spark.sql.execution.id", default=None)
     root_execution: _Id | None = field(name="spark.sql.execution.root.id", default=None)
+    pool: str | None = field(name="spark.scheduler.pool", default=None)
 
 
 class JobStart(Struct):
@@ -104,15 +105,19 @@ class ExecutorInfo(Struct):
 class ExecutorAdded(Struct):
     id: str = field(name="Executor ID")
     info: ExecutorInfo = field(name="Executor Info")
+    time: _Time | None = field(name="Timestamp", default=None)
 
 
 class ExecutorRemoved(Struct):
     id: str = field(name="Executor ID")
+    time: _Time | None = field(name="Timestamp", default=None)
 
 
 class SparkProperties(Struct):
     task_cpus: Annotated[float, msgspec.Meta(ge=0.001)] = field(name="spark.task.cpus", default=1)
     task_gpus: _Amount = field(name="spark.task.resource.gpu.amount", default=0)
+    mode: str = field(name="spark.scheduler.mode", default="FIFO")
+    pools_file: str | None = field(name="spark.scheduler.allocation.file", default=None)
 
 
 class Request(Struct):
@@ -132,11 +137,17 @@ class ExecutionEnd(Struct):
     id: _Id = field(name="executionId")
     # This is empty after a success. Before Spark 3.4 it is absent, whatever the outcome.
     error: str | None = field(name="errorMessage", default=None)
+    time: _Time | None = None
 
 
 class ExecutionStart(Struct):
     id: int
     root: int
+    time: int | None
+
+
+class LogStart(Struct):
+    version: str = field(name="Spark Version", default="")
 
 
 class ApplicationStart(Struct, frozen=True):
@@ -156,14 +167,16 @@ Event = Struct
 _NAME = re.compile(r'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
 _EXECUTION_ID = re.compile(r'"executionId"\s*:\s*([0-9]{1,18})')
 _ROOT_ID = re.compile(r'"rootExecutionId"\s*:\s*([0-9]{1,18})')
+_TIME = re.compile(r'"time"\s*:\s*([0-9]{1,18})')
 
 
 def _execution_start(line: str) -> ExecutionStart:
-    """Finds the ids without parsing the line, whose query plan can be of any size and depth."""
+    """Finds the numbers without parsing the line, whose query plan can be of any size and depth."""
     own = _EXECUTION_ID.search(line)
     if own is None:
         raise ValueError("it has no executionId")
-    return ExecutionStart(int(own[1]), int((_ROOT_ID.search(line) or own)[1]))
+    root, time = _ROOT_ID.search(line) or own, _TIME.search(line)
+    return ExecutionStart(int(own[1]), int(root[1]), int(time[1]) if time else None)
 
 
 _DECODERS: dict[str, Callable[[str], Event]] = {
@@ -172,6 +185,7 @@ _DECODERS: dict[str, Callable[[str], Event]] = {
         # The decoders are not strict, because Spark writes the numbers in properties as text.
         name: msgspec.json.Decoder(kind, strict=False).decode
         for name, kind in {
+            "LogStart": LogStart,
             "ApplicationStart": ApplicationStart,
             "EnvironmentUpdate": EnvironmentUpdate,
             "ResourceProfileAdded": ProfileAdded,

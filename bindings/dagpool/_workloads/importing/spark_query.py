@@ -1,59 +1,17 @@
 """A query becomes one template. It is the jobs of a SQL execution, or one job outside SQL."""
 
-from array import array
+import heapq
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
 from dagpool import _core
-from dagpool._workloads.importing.spark_events import StageInfo, TaskEnd
+from dagpool._workloads.importing.spark_events import StageInfo
+from dagpool._workloads.importing.spark_stage import SparkJob, Stage
 
-_WAVES = ("fresh", "first", "rest")
-
-
-@dataclass(eq=False)
-class Stage:
-    query: "Query"
-    id: int
-    size: int  # It would have this many tasks if all had run.
-    parents: list[int]
-    last_rdd: int | None
-    profile: int  # This is the id of its resource profile.
-    abandoned: bool = False  # A job that lists it did not succeed.
-    # If another running query has its tasks, this is that one's stage and how many were done then.
-    shared: tuple["Stage", int] | None = None
-    done: set[tuple[int, int]] = field(default_factory=set)
-    level: int = 1
-    durations: dict[str, "array[int]"] = field(default_factory=dict)  # The keys are the waves.
-
-    @property
-    def ran_elsewhere(self) -> bool:
-        """Says whether its query waited for tasks of it that count for another query."""
-        return self.shared is not None and len(self.shared[0].done) > self.shared[1]
-
-    def counts(self, end: TaskEnd) -> bool:
-        """Says whether this success is its task's first.
-
-        A task runs again if its output is lost.
-        """
-        task = end.task
-        key = (-1, task.partition) if task.partition >= 0 else (end.stage_attempt, task.index)
-        # Before Spark 3.3, only the stage's size shows that a later attempt repeats tasks.
-        if key in self.done or len(self.done) >= self.size:
-            return False
-        self.done.add(key)
-        return True
-
-    def add(self, wave: str, duration: int) -> None:
-        if 0 <= duration <= _core.MAX_DURATION:
-            self.durations.setdefault(wave, array("i")).append(duration)
-        else:
-            self.query.spoil("a task's duration is negative or over the limit")
-
-    def by_level(self) -> dict[int, dict[str, list[int]]]:
-        waves = {wave: self.durations[wave].tolist() for wave in _WAVES if wave in self.durations}
-        if list(waves) == ["rest"]:  # The first attempt on each slot failed.
-            waves = {"first": waves["rest"]}
-        return {min(self.level, _core.MAX_EXECUTORS): waves}
+# Of the stages that had ended when a job was submitted, it waits for no more than the latest so
+# many. Otherwise a query of very many parallel jobs would have edges between all of them.
+_MOST_WAITS = 32
 
 
 @dataclass(eq=False)
@@ -61,7 +19,9 @@ class Query:
     name: str
     execution: int | None
     arrival: int
+    pool: str | None
     end: int = 0
+    num_jobs: int = 0
     active_jobs: int = 0
     execution_ended: bool = False
     execution_succeeded: bool = False
@@ -73,27 +33,42 @@ class Query:
     def spoil(self, problem: str) -> None:
         self.problem = self.problem or problem
 
-    def list_stage(self, info: StageInfo) -> Stage:
+    def list_stage(self, info: StageInfo, job: SparkJob) -> Stage:
         last_rdd = max((rdd.id for rdd in info.rdds), default=None)
         return self.stages.setdefault(
             info.id,
-            Stage(self, info.id, info.num_tasks, info.parents or [], last_rdd, info.profile),
+            Stage(self, job, info.id, info.num_tasks, info.parents or [], last_rdd, info.profile),
         )
 
     def stages_that_ran(self) -> list[Stage]:
         return [self.stages[id] for id in sorted(self.stages) if self.stages[id].durations]
 
-    def template_stages(self) -> list[dict[str, Any]]:
-        """Returns the stages that ran, in the workload format."""
-        position = self._positions()
-        return [
-            {
-                "parents": sorted({position[id] for id in stage.parents if id in position}),
-                "tasks": len(stage.done),
-                "duration_ms": stage.by_level(),
+    def template(self) -> dict[str, Any]:
+        """Returns the stages that ran and the tail, in the workload format."""
+        ran, position = self.stages_that_ran(), self._positions()
+        parents = [sorted({position[id] for id in own.parents if id in position}) for own in ran]
+        ends = [stage.end() for stage in ran]
+        stages = []
+        for stage, end, above, waits in zip(
+            ran, ends, parents, _waits(ran, parents, ends), strict=True
+        ):
+            start = max([self.arrival, *(ends[other] for other in above + waits)])
+            optional = {
+                "waits_for": waits,
+                "delay_ms": min(stage.ready_time(start) - start, _core.MAX_DURATION),
+                "spark_job": stage.job.number,
             }
-            for stage in self.stages_that_ran()
-        ]
+            stages.append(
+                {
+                    "parents": above,
+                    "tasks": len(stage.done),
+                    "duration_ms": stage.by_level(),
+                    "recorded_ms": stage.attempts(end),
+                    **{key: value for key, value in optional.items() if value},
+                }
+            )
+        tail = min(self.end - max(ends), _core.MAX_DURATION)
+        return {"stages": stages, **({"tail_ms": tail} if tail > 0 else {})}
 
     def count_lost_parents(self) -> int:
         """Counts the stages that may have waited for a parent that the template lacks.
@@ -127,3 +102,25 @@ class Query:
             elif stage.last_rdd is not None and stage.last_rdd in by_last_rdd:
                 position[id] = by_last_rdd[stage.last_rdd]
         return position
+
+
+def _waits(stages: list[Stage], parents: list[list[int]], ends: list[int]) -> list[list[int]]:
+    """Lists, for each stage, the others that had ended when its Spark job was submitted.
+
+    That joins up broadcasts, subqueries and adaptive execution. It leaves out those that the stage
+    waits for anyway, through another.
+    """
+    waits: list[list[int]] = []
+    running: list[tuple[int, int]] = []  # This is a heap of ends and positions.
+    ended: dict[int, None] = {}
+    for index, stage in enumerate(stages):
+        while running and running[0][0] <= stage.job.submission:
+            _, done = heapq.heappop(running)
+            for implied in parents[done] + waits[done]:
+                ended.pop(implied, None)
+            ended[done] = None
+        starts_job = all(stages[parent].job != stage.job for parent in parents[index])
+        latest = itertools.islice(reversed(ended), _MOST_WAITS if starts_job else 0)
+        waits.append(sorted(set(latest).difference(parents[index])))
+        heapq.heappush(running, (ends[index], index))
+    return waits

@@ -2,12 +2,13 @@
 
 import heapq
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dagpool._workloads.importing.spark_events import ExecutorInfo
-from dagpool._workloads.importing.spark_query import Query, Stage
+from dagpool._workloads.importing.spark_query import Query
+from dagpool._workloads.importing.spark_stage import Stage
 
 
 class Attempt(NamedTuple):
@@ -37,7 +38,9 @@ class TaskSize(NamedTuple):
 
 @dataclass(eq=False)
 class _Slot:
+    free_since: int
     last: Stage | None = None
+    attempt: int = 0  # This is its last one's number in that stage.
 
 
 _ByFinish = list[tuple[int, int, _Slot]]  # This is a heap, whose second number only breaks ties.
@@ -45,6 +48,9 @@ _ByFinish = list[tuple[int, int, _Slot]]  # This is a heap, whose second number 
 
 @dataclass
 class _Executor:
+    info: ExecutorInfo | None  # The log may not describe it.
+    added: int
+    removed: int | None = None
     busy: _ByFinish = field(default_factory=list)
     free: list[_Slot] = field(default_factory=list)
 
@@ -55,7 +61,7 @@ class _Executor:
         if self.free:
             return self.free.pop()
         # The driver launches a slot's next task before it stamps the last one's end.
-        return heapq.heappop(self.busy)[2] if len(self.busy) >= capacity else _Slot()
+        return heapq.heappop(self.busy)[2] if len(self.busy) >= capacity else _Slot(self.added)
 
 
 @dataclass
@@ -78,55 +84,69 @@ class _InUse:
 
 class Slots:
     def __init__(self) -> None:
+        # A log may list executors before its settings, so slots are counted as late as can be.
         self.task_size = TaskSize()
-        self.most = 0  # This is the most slots that there were at one time.
-        self._known: dict[str, ExecutorInfo] = {}
-        self._live: dict[str, int] = {}  # Each executor that is still there has its slots here.
-        self._num_live = 0
-        self._most_live = 0
-        self._executors: defaultdict[str, _Executor] = defaultdict(_Executor)
+        self.busy_time = 0  # These three are slots times ms.
+        self.wasted_time = 0  # Attempts that do not count held them.
+        self.idle_time = 0  # They stood free while their next task's stage had begun.
+        self._executors: list[_Executor] = []
+        self._by_id: dict[str, _Executor] = {}
         self._in_use: defaultdict[Query, _InUse] = defaultdict(_InUse)
+        self._most_in_query = 1
+        self._has_strangers = False  # Tasks ran on executors that the log does not describe.
         self._serial = itertools.count()
 
-    def set_task_size(self, size: TaskSize) -> None:
-        """Counts the slots again, because a log may list executors before its settings."""
-        if size != self.task_size:
-            self.task_size = size
-            self._live = {id: size.slots_in(self._known[id]) for id in self._live}
-            self._most_live = self._num_live = sum(self._live.values())
+    def add_executor(self, id: str, info: ExecutorInfo | None, time: int) -> None:
+        self.remove_executor(id, time)
+        self._by_id[id] = _Executor(info, time)
+        self._executors.append(self._by_id[id])
 
-    def add_executor(self, id: str, info: ExecutorInfo) -> None:
-        self.remove_executor(id)
-        self._known[id] = info
-        self._live[id] = self.task_size.slots_in(info)
-        self._num_live += self._live[id]
-        self._most_live = max(self._most_live, self._num_live)
-
-    def remove_executor(self, id: str) -> None:
-        self._num_live -= self._live.pop(id, 0)
+    def remove_executor(self, id: str, time: int) -> None:
+        if (executor := self._by_id.get(id)) and executor.removed is None:
+            executor.removed = time
 
     def forget(self, query: Query) -> None:
         self._in_use.pop(query, None)
 
     def place(self, attempts: list[Attempt]) -> None:
-        """Adds each duration to its stage, in the wave that its slot's last task gives."""
-        self.most = max(self.most, self._most_live)
+        """Adds each attempt to its stage, in the wave that its slot's last task gives."""
         for launch, finish, executor_id, stage, counts in sorted(attempts, key=lambda a: a.launch):
-            executor = self._executors[executor_id]
-            slot = executor.take(launch, self._capacity(executor_id))
-            if counts:
-                stage.add(_wave(slot.last, stage), finish - launch)
-            slot.last = stage
+            if executor_id not in self._by_id:
+                self.add_executor(executor_id, None, 0)
+            executor = self._by_id[executor_id]
+            executor.added = min(executor.added, launch)
+            capacity = self._slots_in(executor)
+            self._has_strangers |= not capacity
+            slot = executor.take(launch, capacity or float("inf"))
+            if slot.last:
+                slot.last.release(slot.attempt, launch)
+            if stage.launches:
+                self.idle_time += max(launch - max(slot.free_since, stage.launches[0]), 0)
+            self.busy_time += max(finish - launch, 0)
+            self.wasted_time += 0 if counts else max(finish - launch, 0)
+            wave = _wave(slot.last, stage) if counts else None
+            slot.attempt = stage.add_attempt(launch, finish, wave, slot.free_since)
+            slot.last, slot.free_since = stage, finish
 
             entry = finish, next(self._serial), slot
             heapq.heappush(executor.busy, entry)
             stage.level = max(stage.level, self._in_use[stage.query].add(launch, entry))
-            self.most = max(self.most, stage.level)
+            self._most_in_query = max(self._most_in_query, stage.level)
 
-    def _capacity(self, id: str) -> float:
-        """Returns an executor's slots. They have no bound if the log does not describe it."""
-        info = self._known.get(id)
-        return self._live.get(id) or (info and self.task_size.slots_in(info)) or float("inf")
+    def over_time(self) -> list[tuple[int, int]]:
+        """Returns pairs of a time and the number of slots from then on."""
+        changes = Counter({0: 0})
+        for executor in self._executors:
+            changes[executor.added] += self._slots_in(executor)
+            if executor.removed is not None:
+                changes[max(executor.removed, executor.added)] -= self._slots_in(executor)
+        times = sorted(changes)
+        counts = list(itertools.accumulate(changes[time] for time in times))
+        fewest = self._most_in_query if self._has_strangers or not any(counts) else 0
+        return [(time, max(count, fewest)) for time, count in zip(times, counts, strict=True)]
+
+    def _slots_in(self, executor: _Executor) -> int:
+        return self.task_size.slots_in(executor.info) if executor.info else 0
 
 
 def _wave(before: Stage | None, stage: Stage) -> str:

@@ -1,0 +1,60 @@
+"""`dagpool replay` plays a log's queries again, as they ran or with something changed."""
+
+import argparse
+import functools
+from pathlib import Path
+
+from dagpool._cli.arguments import (
+    Commands,
+    add_command,
+    add_import_options,
+    add_json_option,
+    add_option,
+    add_set_option,
+    show,
+)
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_seed
+from dagpool._settings.config import with_overrides
+
+
+def add_to(commands: Commands) -> None:
+    summary = "predict what another scheduler or cluster would have done to a log's queries"
+    command = add_command(commands, "replay", _run, summary)
+    summary = "Spark event logs and folders of them, or one workload file"
+    command.add_argument("paths", metavar="LOG_OR_WORKLOAD", type=Path, nargs="+", help=summary)
+    summary = (
+        "fifo, fair, fair-pools, least-served, least-left, or any other that eval takes; "
+        "default: the log's own"
+    )
+    add_option(command, "--scheduler", "NAME_OR_FILE", summary, nargs="+")
+    add_set_option(command)
+    summary = "run all applications on one pool of slots, instead of each on its own"
+    command.add_argument("--share", action="store_true", help=summary)
+    summary = "let every query arrive when it did, even if it followed another back to back"
+    command.add_argument("--keep-arrivals", action="store_true", help=summary)
+    add_import_options(command)
+    summary = "for schedulers that draw"
+    add_option(command, "--seed", "S", summary, parse_seed, default=defaults.EPISODE_SEED)
+    add_option(command, "--csv", "FILE", "write a row for each query and scheduler", type=Path)
+    summary = "draw durations, and the effect of the cluster's size: PNG, SVG or PDF"
+    add_option(command, "--plot", "FILE", summary, type=Path)
+    add_json_option(command)
+
+
+def _run(given: argparse.Namespace) -> None:
+    from dagpool._replay.run import ReplayRequest, run_replay  # Only a replay needs msgspec.
+
+    request = ReplayRequest(
+        given.paths,
+        given.scheduler,
+        functools.partial(with_overrides, overrides=given.set),
+        given.share,
+        given.keep_arrivals,
+        given.max_jobs,
+        given.pools,
+        given.seed,
+        given.csv,
+        given.plot,
+    )
+    show(run_replay(request), given.json)

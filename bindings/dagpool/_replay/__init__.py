@@ -1,0 +1,1 @@
+"""Replays recorded queries under Spark's rules, and predicts what a change would do."""

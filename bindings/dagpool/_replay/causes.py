@@ -1,0 +1,31 @@
+"""Names the likely cause of a replay's error, from the doubts that the import has recorded."""
+
+from collections.abc import Mapping
+
+TOLERATED_ERROR = 0.1
+
+# Each has the share of the slots' busy time to fill in.
+_CAUSES = {
+    "cluster_size": "the trace gives neither the cluster's size nor the tasks' own durations",
+    "pools": "Spark read its pools from a file; name that with --pools",
+    "dropped": "dropped queries took {:.0%} of the slots' time, and are left out",
+    "retries": "failed or speculative attempts took {:.0%} of the slots' time, and a replay "
+    "does not wait for a failure before it tries again",
+    "task_size": "tasks of another size than a slot took {:.0%} of the slots' time",
+    "idle": "slots stood free for {:.0%} of their busy time while tasks waited, as they do for "
+    "locality or for a busy driver",
+}
+_UNKNOWN = (
+    "none stands out in the log. Tasks may have waited for locality or for another query's "
+    "stage, or some events may be missing"
+)
+
+
+def likely_cause(error: float | None, doubts: Mapping[str, float]) -> str | None:
+    if error is None or abs(error) <= TOLERATED_ERROR:
+        return None
+    known = [(share, key) for key, share in doubts.items() if key in _CAUSES]
+    if not known:
+        return _UNKNOWN
+    share, key = max(known)
+    return _CAUSES[key].format(share)

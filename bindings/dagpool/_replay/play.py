@@ -1,0 +1,117 @@
+"""Plays the parts of a recording once, with one scheduler."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from dagpool import _core
+from dagpool._base import schema
+from dagpool._evaluation.runners import Episodes, Runner, find_runner
+from dagpool._replay.recording import Part, Recording
+from dagpool._settings.agent import AgentSettings
+from dagpool._settings.config import Change, with_values
+from dagpool._settings.env import EnvSettings
+from dagpool._settings.resolve import resolve_settings
+from dagpool._settings.table import Settings
+
+Values = npt.NDArray[np.float64]
+
+_CHANGEABLE = (
+    *("env.num_executors", "env.fixed_slots", "env.knowledge"),
+    *("env.estimate_noise", "env.hide_estimates", "env.deadline_factor"),
+)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Its arrays have an entry for each query, in ms."""
+
+    arrival: Values
+    duration: Values
+    driver: Values  # The query had no submitted stage.
+    waiting: Values  # Its tasks waited for slots that it did not have.
+    slot_hours: float
+
+    @property
+    def running(self) -> Values:
+        return self.duration - self.driver - self.waiting
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A part with the settings that it is played under."""
+
+    part: Part
+    env: EnvSettings
+    agent: AgentSettings
+
+    @staticmethod
+    def of(part: Part, change: Change = lambda settings: settings) -> "Cluster":
+        replaying = {"env": {"rules": "spark", "arrivals": "recorded"}}
+        own = resolve_settings(
+            lambda base: with_values(base, replaying), part.workload, training=False
+        )
+        changed = change(own)
+        _check_changes(own, changed)
+        changed.env.native(part.workload._native)
+        return Cluster(part, changed.env, changed.agent)
+
+    def resized(self, factor: float) -> "Cluster":
+        slots = min(max(round(self.env.num_executors * factor), 1), _core.MAX_EXECUTORS)
+        env = dataclasses.replace(self.env, num_executors=slots, fixed_slots=True)
+        return dataclasses.replace(self, env=env)
+
+    @property
+    def has_changing_slots(self) -> bool:
+        counts = [count for _, count in self.part.slots]
+        return (
+            len(counts) > 1 and max(counts) == self.env.num_executors and not self.env.fixed_slots
+        )
+
+    def slot_hours(self, until: float) -> float:
+        """Adds up the slots, busy or not, for so many ms from the first arrival."""
+        fixed = self.env.num_executors * until
+        return (self.part.slot_time(until) if self.has_changing_slots else fixed) / 3.6e6
+
+
+def _check_changes(own: Settings, changed: Settings) -> None:
+    before = schema.values_of(own)
+    for key, value in schema.values_of(changed).items():
+        if value != before[key] and key not in _CHANGEABLE and not key.startswith("agent."):
+            raise ValueError(
+                f"a replay cannot change {key}, only {', '.join(_CHANGEABLE)}. For other "
+                "settings, use `dagpool eval` with env.arrivals=recorded"
+            )
+
+
+class Player:
+    """Stands for a scheduler that `eval` takes, or with None for each part's own."""
+
+    def __init__(self, given: Any, seed: int) -> None:
+        self._given, self._seed = given, seed
+        self._runners: dict[tuple[str, int], Runner] = {}
+
+    def runner(self, cluster: Cluster) -> Runner:
+        key = own, slots = cluster.part.scheduler, cluster.env.num_executors
+        if key not in self._runners:
+            given = own if self._given is None else self._given
+            self._runners[key] = find_runner(given, cluster.agent, slots)
+        return self._runners[key]
+
+    def play(self, recording: Recording, clusters: Sequence[Cluster]) -> Prediction:
+        arrival, duration, driver, waiting = np.zeros((4, len(recording.names)))
+        slot_hours, pool = 0.0, _core.ThreadPool(1)
+        for cluster in clusters:
+            part = cluster.part
+            episodes = Episodes(cluster.env, part.workload._native, 1, self._seed, pool)
+            jobs = self.runner(cluster).play(episodes).jobs
+            places = part.places[jobs["place"]]
+            arrival[places] = jobs["arrival"] + recording.arrivals[part.places[0]]
+            duration[places] = jobs["completion"] - jobs["arrival"]
+            driver[places], waiting[places] = jobs["driver_time"], jobs["waiting_time"]
+            slot_hours += cluster.slot_hours(float(jobs["completion"].max()))
+        return Prediction(arrival, duration, driver, waiting, slot_hours)

@@ -1,0 +1,72 @@
+"""Draws a replay: recorded beside predicted durations, and the effect of the cluster's size."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from dagpool._base.figures import saved_figure
+from dagpool._replay.play import Prediction
+from dagpool._replay.report import Report
+
+Curves = Mapping[str, Mapping[int, Prediction]]  # The keys are schedulers, and numbers of slots.
+
+
+def _draw_fidelity(axes: Axes, report: Report) -> None:
+    axes.set_title(f"Each query, replayed under {report.own_scheduler}", loc="left")
+    if report.recording.durations is None:
+        axes.text(0.5, 0.5, "The workload has no recorded durations.", ha="center")
+        axes.set_axis_off()
+        return
+    pairs = np.maximum([report.recording.durations, report.replayed.duration], 1) / 1000
+    ends = pairs.min() / 1.3, pairs.max() * 1.3
+    axes.plot(ends, ends, color="0.7", linewidth=1)
+    axes.plot(*pairs, ".", color="black", alpha=0.6, rasterized=pairs.size > 10_000)
+    axes.set(xscale="log", yscale="log", xlabel="recorded (s)", ylabel="replayed (s)")
+
+
+def _draw_distributions(axes: Axes, report: Report) -> None:
+    shares = np.linspace(0, 1, 501)
+    series = [(name, own.duration, {}) for name, own in report.predictions.items()]
+    if report.recording.durations is not None:
+        style = {"color": "black", "linestyle": "--"}
+        series.append(("recorded", report.recording.durations.astype(float), style))
+    lines, labels = [], []
+    for name, durations, style in series:
+        lines += axes.plot(np.maximum(np.quantile(durations, shares), 1) / 1000, shares, **style)
+        labels.append(f"{name}: mean {durations.mean() / 1000:,.2f} s")
+    axes.set(xscale="log", xlabel="duration (s)", ylabel="share of queries", ylim=(0, 1))
+    axes.legend(lines, labels, loc="upper left", frameon=False)
+    axes.set_title("Recorded and predicted durations", loc="left")
+
+
+def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, curves: Curves) -> None:
+    for curve in curves.values():
+        of_duration.plot(list(curve), [own.duration.mean() / 1000 for own in curve.values()], ".-")
+        of_cost.plot(list(curve), [own.slot_hours for own in curve.values()], ".-")
+    sizes = list(next(iter(curves.values())))
+    recorded, size = report.recorded_record(), max(c.env.num_executors for c in report.as_recorded)
+    for axes, key, title in (
+        (of_duration, "mean_job_duration_s", "Mean duration (s)"),
+        (of_cost, "slot_hours", "Slot-hours"),
+    ):
+        if recorded[key] is not None:
+            axes.plot(size, recorded[key], "*", color="black", markersize=11, label="recorded")
+            axes.legend(frameon=False)
+        whose = " of the largest application" * (len(report.asked) > 1)
+        axes.set(xscale="log", xlabel=f"slots{whose}")
+        axes.set_ylim(bottom=0)
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.set_xticks([], minor=True)
+        axes.set_title(f"{title} against the cluster's size", loc="left")
+
+
+def plot_replay(report: Report, curves: Curves, path: Path) -> None:
+    with saved_figure(path, 11, 8) as figure:
+        fidelity, distributions, of_duration, of_cost = figure.subplots(2, 2).flat
+        _draw_fidelity(fidelity, report)
+        _draw_distributions(distributions, report)
+        _draw_sizes(of_duration, of_cost, report, curves)
+        for axes in figure.axes:
+            axes.grid(alpha=0.3)

@@ -1,0 +1,81 @@
+"""What an import keeps of an application, and of each of its jobs."""
+
+import bisect
+import functools
+import itertools
+from dataclasses import dataclass, field
+
+from dagpool import _core
+
+
+@dataclass(eq=False)
+class Application:
+    """A Spark application, or Alibaba's trace."""
+
+    name: str
+    id: str | None = None
+    # These are pairs of a time and the number of slots from then on. A trace has none.
+    slots: list[tuple[int, int]] = field(default_factory=list)
+    is_fair: bool = False  # Its scheduler is in FAIR mode.
+    has_pools_file: bool = False
+    default_pool_is_fair: bool = False
+    # Each thing that a replay leaves out has its share of the slots' busy time here.
+    doubts: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Job:
+    rank: tuple[int, int]  # The latest job has the lowest rank.
+    name: str = field(compare=False)
+    arrival: int = field(compare=False)
+    end: int = field(compare=False)
+    application: Application = field(compare=False)
+    pool: str | None = field(compare=False)
+    # The template's members are kept as JSON, which takes a tenth of the memory.
+    text: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An application with those of its jobs that are kept, in the order of their arrivals."""
+
+    application: Application
+    jobs: list[Job]
+
+    @functools.cached_property
+    def span(self) -> tuple[int, int]:
+        start = self.jobs[0].arrival
+        return start, max(start + 1, *(job.end for job in self.jobs))
+
+    @functools.cached_property
+    def slots(self) -> list[tuple[int, int]]:
+        """The application's slots while those jobs ran. The last entry always leaves some."""
+        (start, end), changes = self.span, self.application.slots
+        first = max(bisect.bisect_right(changes, start, key=lambda change: change[0]) - 1, 0)
+        during = [
+            (max(time, start), min(count, _core.MAX_EXECUTORS))
+            for time, count in changes[first:]
+            if time < end
+        ]
+        slots = [next(same) for _, same in itertools.groupby(during, lambda change: change[1])]
+        if slots and slots[-1][1] == 0:
+            slots.pop()
+        return slots or [(start, 1)] * bool(changes)
+
+    @property
+    def most_slots(self) -> int:
+        return max((count for _, count in self.slots), default=0)
+
+
+def by_application(jobs: list[Job]) -> list[Kept]:
+    groups: dict[Application, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(job.application, []).append(job)
+    return [Kept(*group) for group in groups.items()]
+
+
+def most_slots_together(applications: list[Kept]) -> int:
+    """Returns the most slots that applications running at the same time had together."""
+    changes = [(own.span[0], own.most_slots) for own in applications]
+    changes += [(own.span[1], -own.most_slots) for own in applications]
+    return max(itertools.accumulate(change for _, change in sorted(changes)))

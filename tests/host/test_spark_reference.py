@@ -1,0 +1,98 @@
+"""Random actions on random workloads full of ties, against the literal rules of Spark."""
+
+import copy
+import random
+
+import pytest
+
+import dagpool
+from host.spark_reference import ORDERS, SparkReference
+
+
+def random_content(rng):
+    unit, slots = rng.choice([1, 1, 100, 1_000_000]), rng.choice([1, 2, 3, 7, 13, 70])
+
+    def times(count):
+        return [unit * rng.randint(0, 5) for _ in range(count)]
+
+    def stage(earlier):
+        tasks = rng.choice([1, 2, 3, 8, 45])
+        levels = rng.sample([2, 5, 10], rng.randint(1, 2))
+        return {
+            "parents": [other for other in earlier if rng.random() < 0.3],
+            "waits_for": [other for other in earlier if rng.random() < 0.1],
+            "tasks": tasks,
+            "duration_ms": {level: {"first": times(2), "rest": times(2)} for level in levels},
+            "recorded_ms": times(rng.choice([0, tasks, tasks + 2])),
+            "delay_ms": rng.choice([0, *times(1)]),
+            "spark_job": rng.randrange(2),
+        }
+
+    def template():
+        order = rng.sample(range(size := rng.randint(1, 6)), size)
+        stages = [stage(order[: order.index(index)]) for index in range(size)]
+        return {"stages": stages, "tail_ms": rng.choice([0, *times(1)])}
+
+    starts = sorted([0, *(unit * rng.randint(0, 60) for _ in range(rng.randint(0, 13)))])
+    content = {
+        "env": {"rules": "spark", "num_executors": slots},
+        "templates": [template() for _ in range(4)],
+        "arrivals": [[time, rng.randrange(4)] for time in starts],
+    }
+    for place, arrival in enumerate(content["arrivals"]):
+        if place and rng.random() < 0.2:
+            arrival.append({"follows": rng.randrange(place), "gap_ms": times(1)[0]})
+    if rng.random() < 0.4:
+        counts = [*(rng.randint(0, slots) for _ in range(4)), slots]
+        moments = sorted(rng.sample(range(60), 5))
+        content["slots"] = [[unit * at, n] for at, n in zip(moments, counts, strict=True)]
+    if rng.random() < 0.5:
+        for own in content["templates"][1:]:
+            own["pool"] = rng.choice(["a", "b", "z"])
+        content["pools"] = [
+            {
+                "name": name,
+                "weight": rng.randint(1, 3),
+                "min_share": rng.choice([0, 1, 4]),
+                "mode": rng.choice(["fifo", "fair"]),
+            }
+            for name in rng.sample(["a", "b", "default"], 2)
+        ]
+    return content
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_episode_follows_the_rules(seed):
+    rng = random.Random(seed)
+    content, replays = random_content(rng), rng.random() < 0.5
+    env = dagpool.Env(dagpool.Workload(content), arrivals="recorded" if replays else "poisson")
+    env.reset(seed=seed + 1)  # This leaves a state for the next reset to clear.
+    env.step({"stage_idx": 0, "num_exec": 1})
+    given = {} if replays else {"arrivals": [each[:2] for each in content["arrivals"]]}
+    obs, _ = env.reset(seed=seed, options=given)
+    reference = SparkReference(content, seed, replays)
+    picking, orders = rng.choice([0, 0.5, 1]), rng.sample([-1, *ORDERS], rng.choice([1, 6]))
+
+    done, total = False, 0
+    while not done:
+        nodes = obs["dag_batch"].nodes
+        choices = [stage.remaining for stage in reference.choices()]
+        assert nodes[nodes[:, 2] > 0, 0].tolist() == choices
+        assert (env.wall_time, obs["num_committable_execs"], len(obs["exec_supplies"])) == (
+            reference.now,
+            reference.committable(),
+            len(reference.active()),
+        )
+        if rng.random() < 0.1:
+            env = copy.deepcopy(env)  # A copy goes through the saved state.
+        stage_idx = rng.randrange(len(choices)) if rng.random() < picking else rng.choice(orders)
+        count = rng.randint(1, reference.committable())
+        obs, reward, done, truncated, _ = env.step({"stage_idx": stage_idx, "num_exec": count})
+        assert (done, truncated) == (reference.step(stage_idx, count), False)
+        total += reward
+
+    jobs, queries = env._engine.native.jobs(0), reference.queries
+    expected = [(own.place, own.arrival, own.completion, own.driver) for own in queries]
+    assert jobs[["place", "arrival", "completion", "driver_time"]].tolist() == expected
+    assert jobs["waiting_time"] == pytest.approx([own.waiting for own in queries])
+    assert -total == pytest.approx(sum(own.completion - own.arrival for own in queries))
