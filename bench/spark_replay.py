@@ -1,94 +1,129 @@
-"""Runs join queries on a local Spark, imports its log, and replays it under fifo.
+"""Runs the same concurrent SQL queries on a local Spark in several ways, and predicts each run's
+mean duration from each run's log.
 
 Needs `pip install pyspark` and Java. Spark listens on loopback only.
 """
 
 import argparse
-import json
-import shutil
+import random
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
 import dagpool
 
+# Under adaptive execution, each is a chain of Spark jobs, and some joins turn into broadcasts.
 QUERIES = (
-    """SELECT region, sum(price) FROM orders JOIN customers USING (customer) GROUP BY region""",
-    """SELECT brand, avg(price * weight) FROM orders JOIN parts USING (part) GROUP BY brand""",
-    """SELECT region, brand, count(*) FROM orders JOIN customers USING (customer)
-       JOIN parts USING (part) GROUP BY region, brand""",
-    """SELECT region, max(spent) FROM customers
-       JOIN (SELECT customer, sum(price) AS spent FROM orders GROUP BY customer) USING (customer)
-       GROUP BY region""",
-    """SELECT count(*) FROM orders a JOIN orders b ON a.id = b.id + 1 WHERE a.price > b.price""",
+    "SELECT key % 7, sum(value) FROM a GROUP BY 1",
+    "SELECT key % 5, sum(a.value * b.value) FROM a JOIN b USING (key) GROUP BY 1 ORDER BY 1",
+    "SELECT count(*) FROM a WHERE value > (SELECT avg(value) FROM b)",
+    """SELECT max(total * c.value) FROM c
+       JOIN (SELECT key, sum(a.value + b.value) AS total FROM a JOIN b USING (key) GROUP BY key)
+       USING (key)""",
 )
 
 
-def _tables(rows: int) -> dict[str, str]:
-    """Makes tables that are generated as they are read, so the log holds only the queries."""
-    few = max(rows // 5, 1)
-    return {
-        "orders": f"""SELECT id, pmod(hash(id), {few}) AS customer,
-            pmod(hash(id, 1), {few}) AS part, pmod(hash(id, 2), 1000) AS price
-            FROM range(0, {rows}, 1, 12)""",
-        "customers": f"SELECT id AS customer, id % 25 AS region FROM range(0, {few}, 1, 4)",
-        "parts": f"""SELECT id AS part, id % 40 AS brand, id % 7 AS weight
-            FROM range(0, {few}, 1, 4)""",
-    }
+class Run(NamedTuple):
+    scheduler: str
+    slots: int
+
+    def __str__(self) -> str:
+        return f"{self.scheduler}, {self.slots}"
 
 
-def run_spark(folder: Path, slots: int, rows: int, adaptive: bool) -> list[float]:
-    """Returns the seconds that each query took for its caller, planning included."""
+def _table(rng: random.Random, computes: bool) -> str:
+    """Returns a table with one row for each task, which sleeps or hashes to make that row."""
+    tasks, ms = rng.choice([2, 4, 8, 16, 48]), rng.choice([150, 300, 600])
+    work = f"length(coalesce(reflect('java.lang.Thread', 'sleep', {ms} + id % 5 * 40), ''))"
+    if computes:
+        tasks = max(tasks // 4, 1)
+        hashed = "(sum, each) -> sum + crc32(sha2(string(each), 512))"
+        work = f"aggregate(sequence(id, id + {ms * 300}), 0L, {hashed})"
+    return f"SELECT id AS key, id + {work} AS value FROM range(0, {tasks}, 1, {tasks})"
+
+
+def make_queries(count: int, gap: float, computes: bool, seed: int) -> list[tuple[float, str]]:
+    """Returns pairs of an arrival in seconds and a query."""
+    rng, clock, queries = random.Random(seed), 0.0, []
+    for _ in range(count):
+        tables = ", ".join(f"{name} AS ({_table(rng, computes)})" for name in "abc")
+        queries.append((clock, f"WITH {tables} {rng.choice(QUERIES)}"))
+        clock += rng.expovariate(1 / gap)
+    return queries
+
+
+def run_spark(run: Run, queries: list[tuple[float, str]], logs: Path) -> None:
+    logs.mkdir(parents=True)
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
         "spark.eventLog.enabled": "true",
-        "spark.eventLog.dir": folder.as_uri(),
-        "spark.sql.warehouse.dir": (folder / ".warehouse").as_uri(),
-        "spark.sql.shuffle.partitions": "16",
+        "spark.eventLog.dir": logs.absolute().as_uri(),
+        "spark.sql.warehouse.dir": (logs.absolute() / ".warehouse").as_uri(),
+        "spark.sql.shuffle.partitions": "8",
         "spark.sql.autoBroadcastJoinThreshold": "-1",
-        "spark.sql.adaptive.enabled": str(adaptive).lower(),
+        "spark.sql.adaptive.autoBroadcastJoinThreshold": "1m",
+        "spark.sql.codegen.cache.maxEntries": "10000",
+        "spark.scheduler.mode": "FIFO" if run.scheduler == "fifo" else "FAIR",
     }
-    spark = SparkSession.builder.master(f"local[{slots}]").config(map=settings).getOrCreate()
-    tables = ", ".join(f"{name} AS ({query})" for name, query in _tables(rows).items())
-    seconds = []
-    for query in QUERIES:
-        start = time.perf_counter()
-        spark.sql(f"WITH {tables} {query}").collect()
-        seconds.append(time.perf_counter() - start)
+    spark = SparkSession.builder.master(f"local[{run.slots}]").config(map=settings).getOrCreate()
+    start = time.monotonic()
+
+    def call(number: int) -> None:
+        arrival, text = queries[number]
+        if run.scheduler == "fair-pools":
+            spark.sparkContext.setLocalProperty("spark.scheduler.pool", str(number))
+        query = spark.sql(text)
+        time.sleep(max(start + 3 + arrival - time.monotonic(), 0))
+        query.collect()
+
+    with ThreadPoolExecutor(len(queries)) as callers:
+        list(callers.map(call, range(len(queries))))
     spark.stop()
-    return seconds
+
+
+def print_predictions(logs: dict[Run, Path]) -> None:
+    means = {
+        run: dagpool.replay(log)["recorded"]["mean_job_duration_s"] for run, log in logs.items()
+    }
+    print(f"{'scheduler, slots':24}", *(f"{run!s:>16}" for run in logs))
+    print(f"{'mean seconds on Spark':24}", *(f"{mean:16.2f}" for mean in means.values()))
+    for source, log in logs.items():
+        errors = []
+        for run, mean in means.items():
+            result = dagpool.replay(log, run.scheduler, num_executors=run.slots)
+            errors.append(result["schedulers"][run.scheduler]["mean_job_duration_s"] / mean - 1)
+        print(f"{f'from {source}':24}", *(f"{error:+16.1%}" for error in errors))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slots", type=int, default=2)
-    parser.add_argument("--rows", type=int, default=10_000_000, help="of the largest table")
-    parser.add_argument("--no-adaptive", action="store_true", help="without adaptive execution")
-    parser.add_argument("--keep-log", type=Path, metavar="DIR", help="a new folder")
-    arguments = parser.parse_args()
+    parser.add_argument("--slots", type=int, default=8, help="one run has twice as many")
+    parser.add_argument("--queries", type=int, default=40)
+    parser.add_argument("--gap", type=float, default=1.7, help="mean seconds between arrivals")
+    parser.add_argument("--compute", action="store_true", help="tasks hash instead of sleeping")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="a new folder")
+    given = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder:
-        seconds = run_spark(
-            Path(folder), arguments.slots, arguments.rows, not arguments.no_adaptive
-        )
-        workload = dagpool.import_workload(folder)  # This prints the durations in the log.
-        if arguments.keep_log:
-            shutil.copytree(folder, arguments.keep_log)
-    result = dagpool.evaluate("fifo", workload, arrivals="recorded", episodes=1000)
-    replayed = result["schedulers"]["fifo"]["mean_job_duration_s"]
-    for_caller = sum(seconds) / len(seconds)
-    figures = {
-        "slots": result["env"]["num_executors"],
-        "for_the_caller_s": for_caller,
-        "replayed_s": replayed,
-        "error_against_the_caller": replayed / for_caller - 1,
-    }
-    print(json.dumps(figures, indent=2))
+    queries = make_queries(given.queries, given.gap, given.compute, given.seed)
+    runs = [Run(name, given.slots) for name in ("fifo", "fair", "fair-pools")]
+    runs.append(Run("fifo", 2 * given.slots))
+    with tempfile.TemporaryDirectory() as scratch:
+        # A cold JVM is several times slower to plan a query, so a first run is thrown away.
+        at_once = [(0.0, text) for _, text in queries]
+        run_spark(Run("fair", 8 * given.slots), at_once, Path(scratch, "warm-up"))
+        logs = {run: (given.keep_logs or Path(scratch)) / f"{run[0]}-{run[1]}" for run in runs}
+        for run, folder in logs.items():
+            run_spark(run, queries, folder)
+        print_predictions(logs)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,12 @@ void Simulator::save(int index, StateWriter& out) const {
   if (recording_ != Recording::kNothing) {
     out.section("history", [&] { save_history(histories_[index], out); });
   }
+  if (recording_ != Recording::kNothing && config_.rules == Rules::kSpark) {
+    out.section("waits", [&] {
+      for (const JobRecord& job : histories_[index].jobs)
+        out.write(job.driver_time, job.waiting_time);
+    });
+  }
 }
 
 void Simulator::load(int index, StateReader& in) {
@@ -46,6 +52,10 @@ void Simulator::load(int index, StateReader& in) {
   if (in.has("history") || !in.is_tagged()) {
     in.section("history", [&] { load_history(env, in); });
   }
+  if (!in.has("waits")) return;
+  in.section("waits", [&] {
+    for (JobRecord& job : histories_[index].jobs) in.read(job.driver_time, job.waiting_time);
+  });
 }
 
 void Simulator::load_history(const Env& env, StateReader& in) {

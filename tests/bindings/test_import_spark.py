@@ -24,7 +24,7 @@ from support.spark_logs import (
     task,
 )
 
-# Written by bench/spark_replay.py. Its paths, environment and updates of plans are taken out.
+# Five joins on Spark 4.3, one after another. Its paths, environment and updates of plans are taken out.
 OWN_LOG = Path(__file__).parent / "data/spark_joins.zstd"
 
 
@@ -79,7 +79,7 @@ def test_our_own_log_replays_in_the_time_that_spark_took():
     assert [len(each["stages"]) for each in content["templates"]] == [4, 4, 6, 5, 4]
     result = dagpool.evaluate("fifo", dagpool.Workload(content), arrivals="recorded")
     replayed = result["schedulers"]["fifo"]["mean_job_duration_s"]
-    assert replayed == pytest.approx(report["recorded_mean_job_duration_s"], rel=0.15)
+    assert replayed == pytest.approx(report["recorded_mean_job_duration_s"], rel=0.01)
 
 
 @pytest.mark.slow

@@ -80,7 +80,7 @@ EXPECTED = {
                     "tasks": 4,
                     "duration_ms": {"2": {"fresh": [200, 100], "rest": [20, 30]}},
                     # The second left its slot at the next launch. The killed one began last.
-                    "recorded_ms": [160, 98, 20, 6, 30, 40],
+                    "recorded_ms": [200, 98, 20, 6, 30, 40],
                 },
                 {
                     "parents": [0],
@@ -110,7 +110,7 @@ EXPECTED = {
         {
             "name": "app1",
             "scheduler": "fifo",
-            "doubts": {"retries": 0.57},
+            "doubts": {"retries": 0.566},
             "duration_ms": {"app1/sql7": 1000, "app1/job3": 70},
         }
     ],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-TOLERATED_ERROR = 0.1
+_TOLERATED_ERROR = 0.1
 
 # Each has the share of the slots' busy time to fill in.
 _CAUSES = {
@@ -15,17 +15,21 @@ _CAUSES = {
     "idle": "slots stood free for {:.0%} of their busy time while tasks waited, as they do for "
     "locality or for a busy driver",
 }
+_DAMAGE = "a part of the log is damaged or missing"
 _UNKNOWN = (
     "none stands out in the log. Tasks may have waited for locality or for another query's "
     "stage, or some events may be missing"
 )
 
 
+def is_too_large(error: float | None) -> bool:
+    return error is not None and abs(error) > _TOLERATED_ERROR
+
+
 def likely_cause(error: float | None, doubts: Mapping[str, float]) -> str | None:
-    if error is None or abs(error) <= TOLERATED_ERROR:
+    if not (error and is_too_large(error)):
         return None
-    known = [(share, key) for key, share in doubts.items() if key in _CAUSES]
-    if not known:
-        return _UNKNOWN
-    share, key = max(known)
-    return _CAUSES[key].format(share)
+    share, key = max((doubts.get(key, 0), key) for key in _CAUSES)
+    if share >= min(abs(error), 1) / 10:  # Anything smaller can hardly explain the error.
+        return _CAUSES[key].format(share)
+    return _DAMAGE if "damage" in doubts else _UNKNOWN

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.comparison import PERCENTILES
-from dagpool._replay.causes import likely_cause
+from dagpool._replay.causes import is_too_large, likely_cause
 from dagpool._replay.play import Cluster, Prediction
 from dagpool._replay.recording import Recording
 
@@ -99,7 +99,7 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         worst = self._worst_applications()
-        has_cause = worst and likely_cause(self._error(), {})
+        has_cause = worst and is_too_large(self._error())
         return {
             "queries": len(self.recording.names),
             "recorded": self.recorded_record(),
@@ -125,7 +125,7 @@ class Report:
     def _fidelity(self, own: dict[str, Any]) -> list[str]:
         count, replay = len(self._applications), own["replay"]
         whose = f" of {count:,} applications" if count > 1 else ""
-        lines = [f"{own['queries']:,} queries{whose} ran {_describe(self.as_recorded)}."]
+        lines = [f"{_queries(own['queries'])}{whose} ran {_describe(self.as_recorded)}."]
         if replay["error"] is None:
             return [
                 *lines,
@@ -133,7 +133,7 @@ class Report:
                 "A new import of its logs has them.",
             ]
         lines.append(
-            f"They took {own['recorded'][_MEAN]:,.2f} s on average. A replay under "
+            f"The mean duration was {own['recorded'][_MEAN]:,.2f} s. A replay under "
             f"{replay['scheduler']} gives {replay[_MEAN]:,.2f} s, "
             f"an error of {replay['error']:+.1%}."
         )
@@ -167,8 +167,8 @@ class Report:
         lines = [f"Predicted seconds {_describe(self.asked)}:", *aligned(rows)]
         if not self.keeps_arrivals and (count := self.recording.num_followers):
             lines.append(
-                f"{count:,} queries seem to have followed another back to back, so they move when "
-                "that one does, unless you give --keep-arrivals."
+                f"A caller seems to have sent {_queries(count)} right after another had ended. "
+                "Such a query moves with that end, unless you give --keep-arrivals."
             )
         return lines
 
@@ -212,6 +212,10 @@ def _change(new: npt.NDArray[Any], old: npt.NDArray[Any]) -> float:
 def _distribution(durations: npt.NDArray[Any]) -> dict[str, Any]:
     percentiles = {str(rank): float(np.percentile(durations, rank)) / 1000 for rank in PERCENTILES}
     return {_MEAN: _mean_s(durations), "percentiles_s": percentiles}
+
+
+def _queries(count: int) -> str:
+    return "1 query" if count == 1 else f"{count:,} queries"
 
 
 def _seconds(value: float | None) -> str:

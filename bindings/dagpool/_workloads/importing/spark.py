@@ -149,6 +149,7 @@ class _Log:
         own.default_pool_is_fair = not own.has_pools_file and _has_fair_default(self._version)
         times = {**self._slot_time, "retries": slots.wasted_time, "idle": slots.idle_time}
         own.doubts = {key: time / max(slots.busy_time, 1) for key, time in times.items()}
+        own.doubts["damage"] = float(self._started_since_gap is not None)
 
     def _start_job(self, job: events.JobStart) -> None:
         if job.id in self._jobs:
