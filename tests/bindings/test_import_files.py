@@ -174,6 +174,7 @@ def application(events=EVENTS, **fields):
 def test_an_application_counts_once(files, note):
     write(files)
     content, report = imported(".")
+    content["recording"][0].pop("id", None)
     assert (content, report["notes"]) == (EXPECTED, [f"Skipped {note}"])
 
 

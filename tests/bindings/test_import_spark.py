@@ -24,7 +24,7 @@ from support.spark_logs import (
     task,
 )
 
-# Five joins on Spark 4.3, one after another. Its paths, environment and updates of plans are taken out.
+# Five joins in turn on Spark 4.3. Its paths, environment and updates of plans are taken out.
 OWN_LOG = Path(__file__).parent / "data/spark_joins.zstd"
 
 
