@@ -79,6 +79,7 @@ void Driver::open_round() {
   for (const StageRow stage : state_.picks) task_set(stage).count = 0;
   state_.picks.clear();
   state_.order = Order::kFair;
+  state_.leader = kNone;
   env_.source = env_.common_pool();
 }
 

@@ -33,6 +33,7 @@ struct DriverState {
   std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
   std::vector<int32_t> pool_running;  // [pool]
   Order order = Order::kFair;
+  StageRow leader = kNone;  // if known, it comes first in every offer until it has no tasks left
   int32_t slots = 0;
   int32_t next_slot_change = 0;
   int32_t num_submitted = 0;  // and not finished
@@ -134,7 +135,7 @@ class Driver {
   void stop_waiting(StageRow stage);
   void rank_waiting();
   [[nodiscard]] Rank rank_of(StageRow stage, int32_t freed) const;
-  void mark_keepers();
+  void mark_keepers(bool has_launched);
   int64_t& first_inside(JobRow job);
   [[nodiscard]] int64_t task_estimate(StageRow stage) const;
   static int64_t name_of(int64_t number);

@@ -17,22 +17,27 @@ constexpr double kPicked = -INFINITY;
 // Returns whether a round is due, because a stage has run out of tasks and several others wait.
 bool Driver::offer() {
   if (state_.waiting.empty()) return false;
+  if (state_.leader != kNone && env_.num_busy + 1 == state_.slots &&
+      simulator_.remaining(state_.leader) > 1) {
+    launch(state_.leader);
+    return false;
+  }
+
+  rank_waiting();
+  std::vector<Rank>& ranks = tables_.ranks;
+  const int32_t busy_before = env_.num_busy;
   bool has_drained = false;
-  if (env_.num_busy < state_.slots) {
-    rank_waiting();
-    std::vector<Rank>& ranks = tables_.ranks;
-    for (auto next = ranks.begin(); next != ranks.end() && env_.num_busy < state_.slots; ++next) {
-      // Most offers are of one slot, so the order is worked out only as far as it is needed.
-      std::iter_swap(next, std::min_element(next, ranks.end()));
-      const StageRow stage = next->stage;
-      while (env_.num_busy < state_.slots && simulator_.remaining(stage) > 0) launch(stage);
-      if (simulator_.remaining(stage) > 0) break;
-      stop_waiting(stage);
-      has_drained = true;
-    }
+  for (auto next = ranks.begin(); next != ranks.end() && env_.num_busy < state_.slots; ++next) {
+    // Most offers are of one slot, so the order is worked out only as far as it is needed.
+    std::iter_swap(next, std::min_element(next, ranks.end()));
+    const StageRow stage = next->stage;
+    while (env_.num_busy < state_.slots && simulator_.remaining(stage) > 0) launch(stage);
+    if (simulator_.remaining(stage) > 0) break;
+    stop_waiting(stage);
+    has_drained = true;
   }
   if (has_drained && state_.waiting.size() > 1) return true;
-  mark_keepers();
+  mark_keepers(env_.num_busy > busy_before);
   return false;
 }
 
@@ -116,20 +121,37 @@ Driver::Rank Driver::rank_of(StageRow stage, int32_t freed) const {
 
 // Nearly always, the slot of a task that ends goes back to the same stage, and then no number of
 // running tasks changes. So this finds the stages for which that is sure until the next offer, and
-// leaves them to the innermost loop.
-void Driver::mark_keepers() {
+// leaves them to the innermost loop. It follows an offer in which only the first of the ranks may
+// have launched tasks, or that left no more than one stage waiting.
+void Driver::mark_keepers(bool has_launched) {
+  const Order order = state_.order;
   const bool has_room = env_.num_busy <= state_.slots;
-  if (state_.waiting.size() <= 1 || !has_room) {
-    for (const StageRow stage : state_.waiting) stages_[stage].inbound = has_room ? 0 : kNeedsOffer;
+  const bool is_alone = state_.waiting.size() == 1;
+  // These orders drift while slots go back to their stages.
+  const bool drifts =
+      order == Order::kLeastServed || (order == Order::kLeastLeft && !state_.picks.empty());
+  state_.leader = has_room && is_alone ? state_.waiting.front() : kNone;
+  if (state_.waiting.size() <= 1 || !has_room || (drifts && state_.picks.empty())) {
+    for (const StageRow stage : state_.waiting) {
+      stages_[stage].inbound = stage == state_.leader ? 0 : kNeedsOffer;
+    }
     return;
   }
-  rank_waiting();
+
   std::vector<Rank>& ranks = tables_.ranks;
+  if (order == Order::kFifo || order == Order::kFair) {
+    ranks.front() = rank_of(ranks.front().stage, 0);
+  } else if (has_launched) {
+    rank_waiting();
+  }
   std::iter_swap(ranks.begin(), std::ranges::min_element(ranks));
   const Rank& runner_up = *std::min_element(ranks.begin() + 1, ranks.end());
+  if (state_.picks.empty() && (order == Order::kFifo || order == Order::kLeastLeft)) {
+    state_.leader = ranks.front().stage;
+  }
 
   // The end of a task moves its whole pool up, and the pool's first stage then gets the slot.
-  const bool by_pools = state_.order == Order::kFairPools;
+  const bool by_pools = order == Order::kFairPools;
   if (by_pools) {
     for (const Rank& rank : ranks) first_inside(stages_[rank.stage].job) = INT64_MAX;
     for (const Rank& rank : ranks) {
@@ -137,10 +159,8 @@ void Driver::mark_keepers() {
       if (rank.first != kPicked) first = std::min(first, rank.third);
     }
   }
-  // These orders drift while slots go back to their stages.
-  const bool drifts = state_.order == Order::kLeastServed ||
-                      (state_.order == Order::kLeastLeft && !state_.picks.empty());
   for (const StageRow stage : state_.waiting) {
+    if (stages_[stage].running == 0) continue;  // its first launch brings it here again
     const Rank own = rank_of(stage, 1);
     const bool leads = own < (stage == ranks.front().stage ? runner_up : ranks.front());
     const bool is_sure = own.first == kPicked ||

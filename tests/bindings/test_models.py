@@ -174,7 +174,7 @@ LAST = "exec_policy_network.mlp_score.4.weight"
         (lambda state: state[LAST].fill_(torch.nan), "not finite"),
         (lambda state: state.update(epoch=3), "epoch is not a tensor"),
         (lambda state: state.clear(), "not a Decima network"),
-        (lambda state: state._metadata["dagpool"].update(format=4), "needs a newer dagpool"),
+        (lambda state: state._metadata["dagpool"].update(format=99), "needs a newer dagpool"),
     ],
 )
 def test_a_wrong_model_is_explained(damage, message):

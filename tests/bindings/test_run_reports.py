@@ -15,11 +15,15 @@ def test_a_folder_with_later_runs_says_which_run_it_stands_for(dagpool_command):
     assert "which makes a load of" in dagpool_command.ok(*train)
     assert dagpool_command.run(*evaluate, "used")[2] == ""
     dagpool_command.ok(*train)
-    for command in ((*evaluate, "used"), ("train", "--resume", "used")):
+    for command in (
+        (*evaluate, "used"),
+        (*evaluate, "used/model.pt"),
+        ("train", "--resume", "used"),
+    ):
         status, _, errors = dagpool_command.run(*command)
         assert status == 0
         assert "taking the first run in used; the latest is used/run-2" in errors
-    assert dagpool_command.run(*evaluate, "used/run-2", "used/model.pt")[2] == ""
+    assert dagpool_command.run(*evaluate, "used/run-2")[2] == ""
 
 
 def test_a_resumed_run_that_lacks_memory_gets_advice_that_it_can_follow(

@@ -153,7 +153,7 @@ STAGE = ("templates", 0, "stages", 1)
         (changed(*STAGE, "name", to="merge"), "stage merge: another stage has that name"),
         (changed("templates", 1, "name", to="join"), "two jobs are called join"),
         (changed("arrivals", 1, to=[0, "jion"]), r"arrivals\[1\]: unknown template 'jion'"),
-        (changed("format", to=2) | {"new": 1}, "format 2, which needs a newer dagpool"),
+        (changed("format", to=99) | {"new": 1}, "format 99, which needs a newer dagpool"),
     ],
 )
 def test_a_mistake_is_named(dagpool_command, content, message):
@@ -166,7 +166,7 @@ def test_a_mistake_is_named(dagpool_command, content, message):
     [
         (b'{"templates": [],\n "templates": []}', "the key 'templates' is given twice"),
         (b'{"templates": [1], "Templates": [1]}', "a key twice, in different letter case"),
-        (b'{"templates": [{"new": 1}], "format": 2}', "format 2, which needs a newer dagpool"),
+        (b'{"templates": [{"new": 1}], "format": 99}', "format 99, which needs a newer dagpool"),
         (b'{"templates": [{"new": 1},\n {} {}', "line 2, column 5: .* or ','$"),
         (b'{"templates": [{"stages": [{"tasks": NaN, "duration_ms": 1}]}]}', "0: tasks .* not nan"),
         (b'{"templates": [{"name": "a\\u0007"}]}', r"job 0: its name .* not 'a\\x07'"),

@@ -12,6 +12,15 @@ ORDERS = {-2: "fifo", -3: "fair", -4: "fair-pools", -5: "least-served", -6: "lea
 TASK_END, SLOTS, ARRIVAL, TIMER = range(4)  # Of the events of one time, these come in this order.
 
 
+def level_estimate(tasks, level, waves):
+    """As docs/workloads.md states it."""
+    first, rest = waves["first"], waves["rest"]
+    if len(first + rest) == tasks:
+        return sum(first + rest) / tasks
+    early = min(level, tasks)
+    return (early * sum(first) / len(first) + (tasks - early) * sum(rest) / len(rest)) / tasks
+
+
 class Stage:
     def __init__(self, query, index, spec, replays):
         self.query, self.index, self.spec = query, index, spec
@@ -19,9 +28,7 @@ class Stage:
         self.recorded = spec.get("recorded_ms") if replays else None
         self.num_tasks = self.remaining = len(self.recorded) if self.recorded else spec["tasks"]
         self.running, self.id, self.submitted = 0, None, False
-        means = [
-            sum(w := own["first"] + own["rest"]) / len(w) for own in spec["duration_ms"].values()
-        ]
+        means = [level_estimate(spec["tasks"], *each) for each in spec["duration_ms"].items()]
         self.estimate = max(int(sum(means) / len(means)), 1)
 
     @property

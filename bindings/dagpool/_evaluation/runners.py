@@ -23,7 +23,12 @@ from dagpool._env.spaces import field_units, graph_observation, job_info_names
 from dagpool._evaluation.outcomes import Outcomes
 from dagpool._schedulers.rules import DECIMA_SCALES
 from dagpool._schedulers.scheduler import Scheduler
-from dagpool._schedulers.spec import SchedulerSpec, find_scheduler, name_of_scheduler
+from dagpool._schedulers.spec import (
+    SchedulerSpec,
+    find_scheduler,
+    is_module_class,
+    name_of_scheduler,
+)
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.user_code import code_in_scheduler
@@ -199,11 +204,14 @@ def find_runner(given: Any, agent: AgentSettings, num_executors: int) -> Runner:
         return NativeRunner(given._spec)
     if isinstance(given, str) and code_in_scheduler(given) == given:
         given = find_code(given)
-    if not callable(getattr(given, "schedule", None)):
-        if not (isinstance(given, str | os.PathLike) or callable(given)):
-            raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
-        return NativeRunner(find_scheduler(given, agent))
-    return PythonRunner(_instance_of(given, num_executors) if inspect.isclass(given) else given)
+    # An object may get its `schedule` only in its constructor.
+    if inspect.isclass(given) and (hasattr(given, "schedule") or not is_module_class(given)):
+        given = _instance_of(given, num_executors)
+    if callable(getattr(given, "schedule", None)):
+        return PythonRunner(given)
+    if not (isinstance(given, str | os.PathLike) or callable(given)):
+        raise ValueError(f"{given!r} is no scheduler: it has no method schedule(obs)")
+    return NativeRunner(find_scheduler(given, agent))
 
 
 def by_name(schedulers: Sequence[Any] | Mapping[str, Any]) -> Mapping[str, Any]:

@@ -65,6 +65,11 @@ class SchedulerSpec:
         return network
 
 
+def is_module_class(given: object) -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and inspect.isclass(given) and issubclass(given, torch.nn.Module))
+
+
 def is_module(given: object) -> bool:
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].nn.Module)
 
@@ -116,7 +121,7 @@ def find_scheduler(
         pairs = (pair.partition("=") for pair in written.split(",") if pair)
         given = {key.strip(): value for key, _, value in pairs} | given
         return _heuristic_spec(heuristic, given)
-    return _model_spec(text, agent, given, into_module=False)
+    return _model_spec(text, agent, given, into_module=False, is_typed=isinstance(name, str))
 
 
 def _parse_greedy(given: dict[str, Any], default: bool) -> bool:
@@ -136,7 +141,7 @@ def _code_spec(code: Any, given: dict[str, Any]) -> SchedulerSpec:
 
 
 def _model_spec(
-    text: str, agent: AgentSettings, given: dict[str, Any], into_module: bool
+    text: str, agent: AgentSettings, given: dict[str, Any], into_module: bool, is_typed: bool = True
 ) -> SchedulerSpec:
     greedy = text.lower().endswith(_GREEDY)
     path = model_path(text[: -len(_GREEDY)] if greedy else text)
@@ -144,8 +149,11 @@ def _model_spec(
         path, greedy = model_path(text), False
     greedy = _parse_greedy(given, greedy)
     if path.is_dir():  # The folder of a run or a checkpoint stands for its model.
+        warn_of_later_runs(path)
         path /= "model.pt"
-    if path.name == "model.pt":
+    elif (
+        is_typed and path.name == "model.pt"
+    ):  # A path that `train` has returned is meant as it is.
         warn_of_later_runs(path.parent)
     if not path.exists():
         hint = suggestion(text, [*_core.HEURISTICS, "pretrained", "a model file"])
