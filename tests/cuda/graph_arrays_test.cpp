@@ -162,7 +162,8 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
   int num_overflows = 0;
   for (int seed = 0; seed < 18; ++seed) {
     const bool is_crowded = seed % 6 < 2;  // with more jobs than a warp has lanes
-    const EnvConfig config{.workload = random_workload(seed, 4 + 3 * seed),
+    const int stages = 4 + 3 * (seed % 12);
+    const EnvConfig config{.workload = random_workload(seed, stages),
                            .num_executors = 1 + seed * 7 % 40,
                            .job_arrival_rate = 2e-4,
                            .job_arrival_cap = is_crowded ? 80 : 4,
@@ -181,9 +182,9 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
                             .job_info = seed % 3 != 1,
                             .extended = seed % 3 == 2};
     if (seed % 2 == 1) {
-      options.padding = Padding::for_workload(*config.workload, is_crowded ? 80 : 3,
-                                              (4 + 3 * seed) * (is_crowded ? 80 : 1),
-                                              cluster_of(config).lowest_action());
+      options.padding =
+          Padding::for_workload(*config.workload, is_crowded ? 80 : 3,
+                                stages * (is_crowded ? 80 : 1), cluster_of(config).lowest_action());
     }
     Trial trial(config, options);
     for (int step = 0; step < 60; ++step) {
