@@ -11,6 +11,9 @@ from dagpool import _cli
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("DAGPOOL_SHARED") or ROOT.parent / "shared").resolve()
 
+# Tests run side by side, where torch's idle threads would spin on the cores of the others.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from dagpool._base.figures import saved_figure
-from dagpool._replay.play import Prediction
+from dagpool._replay.play import Prediction, Values
 from dagpool._replay.report import Report
 
 Curves = Mapping[str, Mapping[int, Prediction]]  # The keys are schedulers, and numbers of slots.
@@ -28,10 +29,12 @@ def _draw_fidelity(axes: Axes, report: Report) -> None:
 
 def _draw_distributions(axes: Axes, report: Report) -> None:
     shares = np.linspace(0, 1, 501)
-    series = [(name, own.duration, {}) for name, own in report.predictions.items()]
+    series: list[tuple[str, Values, dict[str, Any]]] = [
+        (name, own.duration, {}) for name, own in report.predictions.items()
+    ]
     if report.recording.durations is not None:
-        style = {"color": "black", "linestyle": "--"}
-        series.append(("recorded", report.recording.durations.astype(float), style))
+        dashed = {"color": "black", "linestyle": "--"}
+        series.append(("recorded", report.recording.durations.astype(float), dashed))
     lines, labels = [], []
     for name, durations, style in series:
         lines += axes.plot(np.maximum(np.quantile(durations, shares), 1) / 1000, shares, **style)

@@ -63,9 +63,10 @@ class Recording:
             with errors_from("recording"):
                 listed = self._member("recording", list[Application])
             self.applications = self._find_places(listed)
-        self.durations: Integers | None = np.zeros(len(arrivals), np.int64) if listed else None
-        for own, places in self.applications if self.durations is not None else ():
-            self.durations[places] = [own.duration_ms[self.names[at]] for at in places]
+        recorded = {name: ms for own in listed for name, ms in own.duration_ms.items()}
+        self.durations: Integers | None = None
+        if listed:
+            self.durations = np.array([recorded[name] for name in self.names], np.int64)
 
     def _member(self, key: str, kind: Any = list) -> Any:
         return msgspec.json.decode(self._members.get(key, b"null"), type=kind | None) or []
@@ -126,7 +127,7 @@ class Recording:
             if not keep_arrivals and given.get("follows") in new_place:
                 more = {**given, "follows": new_place[given["follows"]]}
             arrivals.append([time, new_dag[self._dags[place]], more])
-        content = {
+        content: dict[str, Any] = {
             **{
                 key: self._members[key] for key in ("env", "pools", "slots") if key in self._members
             },
