@@ -266,6 +266,19 @@ def test_what_is_refused(dagpool_command, arguments, message):
     assert Path("log").read_bytes() == before
 
 
+def test_a_file_cannot_name_code_as_its_scheduler():
+    content = with_value(EXPECTED, "recording", 0, "scheduler", to="this:Rule")
+    with pytest.raises(ValueError, match="recording: its scheduler cannot be 'this:Rule'"):
+        dagpool.replay(dagpool.Workload(content))
+
+
+def test_a_hopeless_overload_is_refused_at_once():
+    templates = [{"stages": [{"tasks": 100, "duration_ms": 1000}]}]
+    arrivals = [[time, 0] for time in range(30_000)]
+    with pytest.raises(ValueError, match=r"on 50 slot\(s\), about 29,985 queries would wait"):
+        dagpool.replay(dagpool.Workload({"templates": templates, "arrivals": arrivals}))
+
+
 def test_a_damaged_workload_gives_a_replay_or_a_message():
     rng, outcomes = random.Random(0), set()
     saved(LONG_THEN_SHORT, "logs/a"), saved(BACK_TO_BACK, "logs/b")

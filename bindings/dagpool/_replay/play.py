@@ -24,6 +24,7 @@ _CHANGEABLE = (
     *("env.num_executors", "env.fixed_slots", "env.knowledge"),
     *("env.estimate_noise", "env.hide_estimates", "env.deadline_factor"),
 )
+_MOST_QUEUED = 20_000  # Each offer looks at all that wait, so this many take minutes.
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,26 @@ class Cluster:
         changed.env.native(part.workload._native)
         return Cluster(part, changed.env, changed.agent)
 
-    def resized(self, factor: float) -> "Cluster":
-        slots = min(max(round(self.env.num_executors * factor), 1), _core.MAX_EXECUTORS)
-        env = dataclasses.replace(self.env, num_executors=slots, fixed_slots=True)
+    def resized(self, slots: float) -> "Cluster":
+        count = min(max(round(slots), 1), _core.MAX_EXECUTORS)
+        env = dataclasses.replace(self.env, num_executors=count, fixed_slots=True)
         return dataclasses.replace(self, env=env)
+
+    def check_queue(self, num_followers: int) -> None:
+        """Refuses a hopeless overload, going by all slots serving one query after another."""
+        workload, slots = self.part.workload._native, self.env.num_executors
+        if len(self.part.places) - num_followers <= _MOST_QUEUED:
+            return
+        stages, arrivals = workload.stages(), workload.recorded_arrivals()
+        work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
+        spans = work[arrivals["dag"]] / slots
+        ends = spans.cumsum() + np.maximum.accumulate(arrivals["time"] - spans.cumsum() + spans)
+        queued = (np.arange(len(ends)) - ends.searchsorted(arrivals["time"])).max() - num_followers
+        if queued > _MOST_QUEUED:
+            raise ValueError(
+                f"on {slots:,} slot(s), about {queued:,} queries would wait at once, and the limit "
+                f"is {_MOST_QUEUED:,}: raise env.num_executors, or lower --max-jobs"
+            )
 
     @property
     def has_changing_slots(self) -> bool:
@@ -107,6 +124,7 @@ class Player:
         slot_hours, pool = 0.0, _core.ThreadPool(1)
         for cluster in clusters:
             part = cluster.part
+            cluster.check_queue(recording.num_followers)
             episodes = Episodes(cluster.env, part.workload._native, 1, self._seed, pool)
             jobs = self.runner(cluster).play(episodes).jobs
             places = part.places[jobs["place"]]

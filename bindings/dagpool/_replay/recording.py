@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import numpy.typing as npt
 
+from dagpool._base.parsers import choice
 from dagpool._base.text import errors_from
 from dagpool._workloads.file import Workload
 
@@ -27,6 +28,10 @@ class Application(msgspec.Struct, forbid_unknown_fields=True):
     slots: list[tuple[_Time, int]] = []
     doubts: dict[str, float] = {}
     duration_ms: dict[str, _Time] = {}
+
+    def __post_init__(self) -> None:
+        # Any other name could stand for a Python module, and a file must not choose code to run.
+        self.scheduler = choice("fifo", "fair", "fair-pools")(self.scheduler, "its scheduler")
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,10 @@ class Recording:
             self.durations = np.array([recorded[name] for name in self.names], np.int64)
 
     def _member(self, key: str, kind: Any = list) -> Any:
-        return msgspec.json.decode(self._members.get(key, b"null"), type=kind | None) or []
+        return (
+            msgspec.json.decode(self._members.get(key, b"null"), type=kind | None, strict=False)
+            or []
+        )
 
     def _find_places(self, listed: list[Application]) -> list[tuple[Application, Integers]]:
         if not listed:
@@ -97,6 +105,10 @@ class Recording:
         return list(self._member("templates", list[msgspec.Raw]))
 
     @property
+    def knows_cluster(self) -> bool:
+        return not any("cluster_size" in own.doubts for own, _ in self.applications)
+
+    @functools.cached_property
     def num_followers(self) -> int:
         return sum(more.get("follows") is not None for _, more in self._entries)
 

@@ -50,8 +50,10 @@ def run_replay(request: ReplayRequest) -> Report:
     own = parts = recording.parts()
     if request.share or request.keep_arrivals:
         parts = recording.parts(share=request.share, keep_arrivals=request.keep_arrivals)
-    as_recorded = [Cluster.of(part) for part in own]
     asked = [Cluster.of(part, request.change) for part in parts]
+    as_recorded = [Cluster.of(part) for part in own]
+    if not recording.knows_cluster:
+        as_recorded = [each.resized(asked[0].env.num_executors) for each in as_recorded]
     players = {
         name: Player(given, request.seed)
         for name, given in (named or {_name_of_own(asked): None}).items()
@@ -115,7 +117,9 @@ def _is_workload_file(path: Path) -> bool:
 def _plot(report: Report, players: Mapping[str, Player], path: Path) -> None:
     from dagpool._replay.plot import plot_replay  # matplotlib is slow to import.
 
-    resized = ([cluster.resized(factor) for cluster in report.asked] for factor in _SIZES)
+    resized = (
+        [own.resized(factor * own.env.num_executors) for own in report.asked] for factor in _SIZES
+    )
     by_size = {max(own.env.num_executors for own in clusters): clusters for clusters in resized}
     curves = {
         name: {size: player.play(report.recording, own) for size, own in by_size.items()}
