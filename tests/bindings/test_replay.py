@@ -92,6 +92,7 @@ def test_another_order_worked_by_hand():
     assert result["schedulers"]["fifo"]["waited_most"] == [
         {
             "query": "app1/job1",
+            "application": "app1",
             "arrival_s": 0.5,
             "recorded_s": 3.5,
             "duration_s": 3.5,
@@ -208,6 +209,18 @@ def test_pools_get_their_weights_from_sparks_file(dagpool_command):
         assert message in dagpool_command.error("replay", "log", "--pools", "pools.xml")
 
 
+def test_a_pool_for_each_query_stays_so_beside_an_application_without_pools():
+    saved(overlapping(job(0, 0, (0, 9), pool="a"), job(1, 0, (0, 9), pool="b")), "logs/a")
+    saved(LONG_THEN_SHORT, "logs/b")
+    templates = dagpool.import_workload("logs").to_dict()["templates"]
+    assert [own.get("pool") for own in templates] == [None] * 4
+
+
+def test_max_jobs_is_named_as_a_cause():
+    saved([added(1), *overlapping(job(0, 0, (0, 1000), (9000, 10_000)), job(1, 5, (1000, 9000)))])
+    assert "--max-jobs" in dagpool.replay("log", max_jobs=1)["replay"]["likely_cause"]
+
+
 def test_a_large_error_gets_its_cause(dagpool_command):
     failed = with_value(job(0, 0, (0, 9000)), 2, to=job_end(0, 9000, "JobFailed"))
     saved([added(1), *overlapping(failed, job(1, 0, (9000, 10_000)))])
@@ -247,6 +260,7 @@ def test_the_table_and_the_plot(dagpool_command):
     ]
     assert len(rows) == 5
     assert "Slot-hours" in Path("p.svg").read_text()
+    assert "mathdefault" not in Path("p.svg").read_text()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from dagpool._base.files import replacing
 
@@ -17,3 +19,11 @@ def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
         figure = Figure((width, height), layout="constrained")
         yield figure
         figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Labels a logarithmic axis with plain numbers, because its own labels are TeX."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 3000 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator
 
-from dagpool._base.figures import saved_figure
+from dagpool._base.figures import plain_log_ticks, saved_figure
 from dagpool._env.gantt import Timeline, draw_gantt, legend_entries
 from dagpool._evaluation.comparison import Comparison
 from dagpool._evaluation.outcomes import episode_durations
@@ -21,9 +20,7 @@ def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
         lines += axes.plot(np.maximum(np.quantile(durations, shares), 1e-3), shares)
         labels.append(f"{name}: mean {episode_durations(result.outcomes).mean():.1f} s")
     axes.set(xscale="log", xlabel="job duration (s)", ylabel="share of jobs", ylim=(0, 1))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
+    plain_log_ticks(axes.xaxis)
     axes.grid(alpha=0.3)
     axes.legend(lines, labels, loc="upper left", frameon=False)
     axes.set_title(f"Job durations over {comparison.episodes} episodes", loc="left")

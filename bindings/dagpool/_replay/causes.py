@@ -15,10 +15,15 @@ _CAUSES = {
     "idle": "slots stood free for {:.0%} of their busy time while tasks waited, as they do for "
     "locality or for a busy driver",
 }
-_DAMAGE = "a part of the log is damaged or missing"
+# Where no share is large enough, the first of these that is among the doubts is named.
+_LESSER_CAUSES = {
+    "task_size": "some stages have a resource profile of their own, and may have waited for it",
+    "max_jobs": "later queries are left out by --max-jobs, though they took slots too",
+    "damage": "a part of the log is damaged or missing",
+}
 _UNKNOWN = (
-    "none stands out in the log. Tasks may have waited for locality or for another query's "
-    "stage, or some events may be missing"
+    "none stands out in the log. The workload may have been edited since its import, or tasks may "
+    "have waited for locality or for another query's stage"
 )
 
 
@@ -32,4 +37,4 @@ def likely_cause(error: float | None, doubts: Mapping[str, float]) -> str | None
     share, key = max((doubts.get(key, 0), key) for key in _CAUSES)
     if share >= min(abs(error), 1) / 10:  # Anything smaller can hardly explain the error.
         return _CAUSES[key].format(share)
-    return _DAMAGE if "damage" in doubts else _UNKNOWN
+    return next((text for key, text in _LESSER_CAUSES.items() if key in doubts), _UNKNOWN)

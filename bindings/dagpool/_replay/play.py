@@ -20,10 +20,9 @@ from dagpool._settings.table import Settings
 
 Values = npt.NDArray[np.float64]
 
-_CHANGEABLE = (
-    *("env.num_executors", "env.fixed_slots", "env.knowledge"),
-    *("env.estimate_noise", "env.hide_estimates", "env.deadline_factor"),
-)
+WHAT_IS_KNOWN = ("knowledge", "estimate_noise", "hide_estimates", "deadline_factor")
+_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", *WHAT_IS_KNOWN)]
+AS_LOGGED = "as-logged"  # This name stands for each part's own scheduler.
 _MOST_QUEUED = 20_000  # Each offer looks at all that wait, so this many take minutes.
 
 
@@ -106,7 +105,7 @@ def _check_changes(own: Settings, changed: Settings) -> None:
 
 
 class Player:
-    """Stands for a scheduler that `eval` takes, or with None for each part's own."""
+    """Stands for a scheduler that `eval` takes, or for `AS_LOGGED`."""
 
     def __init__(self, given: Any, seed: int) -> None:
         self._given, self._seed = given, seed
@@ -115,7 +114,7 @@ class Player:
     def runner(self, cluster: Cluster) -> Runner:
         key = own, slots = cluster.part.scheduler, cluster.env.num_executors
         if key not in self._runners:
-            given = own if self._given is None else self._given
+            given = own if self._given == AS_LOGGED else self._given
             self._runners[key] = find_runner(given, cluster.agent, slots)
         return self._runners[key]
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from dagpool._base.figures import saved_figure
+from dagpool._base.figures import plain_log_ticks, saved_figure
 from dagpool._replay.play import Prediction, Values
-from dagpool._replay.report import Report
+from dagpool._replay.report import Report, describe
 
 Curves = Mapping[str, Mapping[int, Prediction]]  # The keys are schedulers, and numbers of slots.
 
@@ -25,6 +25,8 @@ def _draw_fidelity(axes: Axes, report: Report) -> None:
     axes.plot(ends, ends, color="0.7", linewidth=1)
     axes.plot(*pairs, ".", color="black", alpha=0.6, rasterized=pairs.size > 10_000)
     axes.set(xscale="log", yscale="log", xlabel="recorded (s)", ylabel="replayed (s)")
+    plain_log_ticks(axes.xaxis)
+    plain_log_ticks(axes.yaxis)
 
 
 def _draw_distributions(axes: Axes, report: Report) -> None:
@@ -40,8 +42,9 @@ def _draw_distributions(axes: Axes, report: Report) -> None:
         lines += axes.plot(np.maximum(np.quantile(durations, shares), 1) / 1000, shares, **style)
         labels.append(f"{name}: mean {durations.mean() / 1000:,.2f} s")
     axes.set(xscale="log", xlabel="duration (s)", ylabel="share of queries", ylim=(0, 1))
-    axes.legend(lines, labels, loc="upper left", frameon=False)
-    axes.set_title("Recorded and predicted durations", loc="left")
+    plain_log_ticks(axes.xaxis)
+    axes.legend(lines, labels, loc="lower right")
+    axes.set_title(f"Predicted {describe(report.asked)}", loc="left")
 
 
 def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, curves: Curves) -> None:
@@ -56,7 +59,7 @@ def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, curves: Curves
     ):
         if recorded[key] is not None:
             axes.plot(size, recorded[key], "*", color="black", markersize=11, label="recorded")
-            axes.legend(frameon=False)
+            axes.legend()
         whose = " of the largest application" * (len(report.asked) > 1)
         axes.set(xscale="log", xlabel=f"slots{whose}")
         axes.set_ylim(bottom=0)

@@ -87,7 +87,7 @@ class Recording:
         for place, name in enumerate(self.names):
             if name not in owners:
                 raise ValueError(
-                    f"recording has no duration_ms of {name}: add that, or remove it all"
+                    f"recording has no duration_ms of {name}: add that, or remove the key recording"
                 )
             places[owners[name]].append(place)
         return [(own, np.array(at)) for own, at in zip(listed, places, strict=True) if at]
@@ -103,6 +103,9 @@ class Recording:
     @functools.cached_property
     def _templates(self) -> list[msgspec.Raw]:
         return list(self._member("templates", list[msgspec.Raw]))
+
+    def application_of(self, place: int) -> str:
+        return next(own.id or own.name for own, places in self.applications if place in places)
 
     @property
     def knows_cluster(self) -> bool:

@@ -13,7 +13,7 @@ from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.comparison import PERCENTILES
 from dagpool._replay.causes import is_too_large, likely_cause
-from dagpool._replay.play import Cluster, Prediction
+from dagpool._replay.play import WHAT_IS_KNOWN, Cluster, Prediction
 from dagpool._replay.recording import Recording
 
 if TYPE_CHECKING:
@@ -81,6 +81,7 @@ class Report:
         waited_most = [
             {
                 "query": self.recording.names[at],
+                "application": self.recording.application_of(at),
                 "arrival_s": own.arrival[at] / 1000,
                 "recorded_s": None if recorded is None else recorded[at] / 1000,
                 "duration_s": own.duration[at] / 1000,
@@ -125,7 +126,7 @@ class Report:
     def _fidelity(self, own: dict[str, Any]) -> list[str]:
         count, replay = len(self._applications), own["replay"]
         whose = f" of {count:,} applications" if count > 1 else ""
-        lines = [f"{_queries(own['queries'])}{whose} ran {_describe(self.as_recorded)}."]
+        lines = [f"{_queries(own['queries'])}{whose} ran {describe(self.as_recorded)}."]
         if replay["error"] is None:
             return [
                 *lines,
@@ -149,6 +150,12 @@ class Report:
         more = len(worst) - _SHOWN
         return lines + [f"{more:,} more applications have errors over 10%."] * (more > 0)
 
+    def _conditions(self) -> str:
+        asked, usual = self.asked[0].env, self.as_recorded[0].env
+        changed = [key for key in WHAT_IS_KNOWN if getattr(asked, key) != getattr(usual, key)]
+        shared = ", shared by all applications" * (len(self.asked) < len(self.as_recorded))
+        return shared + "".join(f", {key}={getattr(asked, key)}" for key in changed)
+
     def _table(self, own: dict[str, Any]) -> list[str]:
         ranks = [f"p{rank}" for rank in PERCENTILES]
         rows = [["", "mean", "against the replay", *ranks, *_SPLIT, "slot-hours"]]
@@ -164,7 +171,16 @@ class Report:
                     np.format_float_positional(record["slot_hours"], 3, fractional=False, trim="-"),
                 ]
             )
-        lines = [f"Predicted seconds {_describe(self.asked)}:", *aligned(rows)]
+        lines = [f"Predicted seconds {describe(self.asked)}{self._conditions()}:", *aligned(rows)]
+        varied, varies = (
+            any(each.has_changing_slots for each in clusters)
+            for clusters in (self.as_recorded, self.asked)
+        )
+        if varied and not varies and not self.asked[0].env.fixed_slots:
+            lines.append(
+                "These slots are there throughout, whereas the log's executors came and went. "
+                "To see what that alone changes, replay with only env.fixed_slots=true."
+            )
         if not self.keeps_arrivals and (count := self.recording.num_followers):
             lines.append(
                 f"A caller seems to have sent {_queries(count)} right after another had ended. "
@@ -176,9 +192,9 @@ class Report:
         name, record = next(iter(own["schedulers"].items()))
         if not record["waited_most"]:
             return [f"Under {name}, no query waits for slots that it lacks."]
-        rows = [["query", "arrival", "recorded", "predicted", *_SPLIT]]
-        for query, *times in map(dict.values, record["waited_most"]):
-            rows.append([query, *map(_seconds, times)])
+        rows = [["query", "application", "recorded", "predicted", *_SPLIT]]
+        for query, application, _arrival, *times in map(dict.values, record["waited_most"]):
+            rows.append([query, application, *map(_seconds, times)])
         return [f"These queries wait most under {name}:", *aligned(rows)]
 
     def write_queries(self, path: Path) -> None:
@@ -222,7 +238,7 @@ def _seconds(value: float | None) -> str:
     return "" if value is None else f"{value:,.2f}"
 
 
-def _describe(clusters: Sequence[Cluster]) -> str:
+def describe(clusters: Sequence[Cluster]) -> str:
     sizes = [cluster.env.num_executors for cluster in clusters]
     low, high = min(sizes), max(sizes)
     up_to = "up to " * any(cluster.has_changing_slots for cluster in clusters)

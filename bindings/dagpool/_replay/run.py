@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv
 from dagpool._evaluation.runners import by_name
-from dagpool._replay.play import Cluster, Player
+from dagpool._replay.play import AS_LOGGED, Cluster, Player
 from dagpool._replay.recording import Recording
 from dagpool._replay.report import Report
+from dagpool._settings import defaults
 from dagpool._settings.config import Change
 from dagpool._workloads.file import Workload
 
@@ -56,12 +57,12 @@ def run_replay(request: ReplayRequest) -> Report:
         as_recorded = [each.resized(asked[0].env.num_executors) for each in as_recorded]
     players = {
         name: Player(given, request.seed)
-        for name, given in (named or {_name_of_own(asked): None}).items()
+        for name, given in (named or {_name_of_own(asked): AS_LOGGED}).items()
     }
     for player in players.values():  # A wrong name is refused before any work.
         check_not_inputs(outputs, player.runner(asked[0]).files_read())
 
-    replayed = Player(None, request.seed).play(recording, as_recorded)
+    replayed = Player(AS_LOGGED, request.seed).play(recording, as_recorded)
     is_same = (
         not named
         and parts is own
@@ -89,14 +90,16 @@ def run_replay(request: ReplayRequest) -> Report:
 
 def _name_of_own(clusters: Sequence[Cluster]) -> str:
     first, *others = {cluster.part.scheduler for cluster in clusters}
-    return "as-logged" if others else first
+    return AS_LOGGED if others else first
 
 
 def _load(request: ReplayRequest) -> "tuple[Workload, Tally | None]":
     source = request.source
-    if isinstance(source, Workload) or (len(source) == 1 and _is_workload_file(source[0])):
-        if request.pools:
-            raise ValueError("--pools goes with logs. A workload file has its own `pools`")
+    if isinstance(source, Workload) or any(map(_is_workload_file, source)):
+        if not isinstance(source, Workload) and len(source) > 1:
+            raise ValueError("replay a workload file by itself, without other files")
+        if request.pools or request.max_jobs != defaults.IMPORTED_JOBS:
+            raise ValueError("--pools and --max-jobs go with logs, and not with a workload")
         return source if isinstance(source, Workload) else Workload.load(source[0]), None
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 from dagpool import _core
 
+DEFAULT_POOL = "default"
+LEAST_DOUBT = 0.01  # Smaller ones are not written.
+
 
 @dataclass(eq=False)
 class Application:
@@ -19,6 +22,7 @@ class Application:
     is_fair: bool = False  # Its scheduler is in FAIR mode.
     has_pools_file: bool = False
     default_pool_is_fair: bool = False
+    is_cut: bool = False  # Its later jobs are left out.
     # Each thing that a replay leaves out has its share of the slots' busy time here.
     doubts: dict[str, float] = field(default_factory=dict)
 
@@ -61,6 +65,10 @@ class Kept:
         if slots and slots[-1][1] == 0:
             slots.pop()
         return slots or [(start, 1)] * bool(changes)
+
+    @functools.cached_property
+    def pools(self) -> set[str]:
+        return {job.pool or DEFAULT_POOL for job in self.jobs}
 
     @property
     def most_slots(self) -> int:

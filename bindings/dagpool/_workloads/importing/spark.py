@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from dagpool._workloads.importing import spark_events as events
-from dagpool._workloads.importing.application import Application
+from dagpool._workloads.importing.application import LEAST_DOUBT, Application
 from dagpool._workloads.importing.spark_logs import Log
 from dagpool._workloads.importing.spark_query import Query
 from dagpool._workloads.importing.spark_slots import Attempt, Slots, TaskSize
@@ -149,6 +149,8 @@ class _Log:
         own.default_pool_is_fair = not own.has_pools_file and _has_fair_default(self._version)
         times = {**self._slot_time, "retries": slots.wasted_time, "idle": slots.idle_time}
         own.doubts = {key: time / max(slots.busy_time, 1) for key, time in times.items()}
+        if self.doubts[_OTHER_SIZE]:
+            own.doubts["task_size"] = max(own.doubts["task_size"], LEAST_DOUBT)
         own.doubts["damage"] = float(self._started_since_gap is not None)
 
     def _start_job(self, job: events.JobStart) -> None:

@@ -60,7 +60,9 @@ class Tally:
         )
         self._bytes += len(text)
         if len(self._kept) > self.max_jobs:
-            self._bytes -= len(heapq.heappop(self._kept).text)
+            latest = heapq.heappop(self._kept)
+            latest.application.is_cut = True
+            self._bytes -= len(latest.text)
             self.drop(BEYOND_MAX_JOBS)
         if self._bytes > _MOST_BYTES:
             raise ValueError(
