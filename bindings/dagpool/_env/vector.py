@@ -251,10 +251,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
                 self._on_pool[scheduler] = scheduler._spec.on(self._engine.pool)
             native = self._on_pool[scheduler]
             if native.may_decline and not self._engine.options.declines:
-                what = (
-                    "declines at times" + ", or names an order" * self._engine.options.follows_spark
-                )
-                raise ValueError(f"{scheduler.name} {what}: pass allow_decline=True")
+                what = "picks no stage" if self._engine.options.follows_spark else "declines"
+                raise ValueError(f"{scheduler.name} {what} at times: pass allow_decline=True")
             self._await_threads()
             with torch_threads(scheduler._spec.torch_threads(self._engine.pool)):
                 rows = self._engine.native.act(self._range(part), native, scheduler._seed)
