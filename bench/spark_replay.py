@@ -41,8 +41,8 @@ def _table(rng: random.Random, computes: bool) -> str:
     work = f"length(coalesce(reflect('java.lang.Thread', 'sleep', {ms} + id % 5 * 40), ''))"
     if computes:
         tasks = max(tasks // 4, 1)
-        hashed = "(sum, each) -> sum + crc32(sha2(string(each), 512))"
-        work = f"aggregate(sequence(id, id + {ms * 300}), 0L, {hashed})"
+        hashed = "(sum, each) -> sum + crc32(sha2(repeat(string(each), 10000), 512))"
+        work = f"aggregate(sequence(id, id + {ms * 4}), 0L, {hashed})"
     return f"SELECT id AS key, id + {work} AS value FROM range(0, {tasks}, 1, {tasks})"
 
 
@@ -117,9 +117,9 @@ def main() -> None:
     runs = [Run(name, given.slots) for name in ("fifo", "fair", "fair-pools")]
     runs.append(Run("fifo", 2 * given.slots))
     with tempfile.TemporaryDirectory() as scratch:
-        # A cold JVM is several times slower to plan a query, so a first run is thrown away.
-        at_once = [(0.0, text) for _, text in queries]
-        run_spark(Run("fair", 8 * given.slots), at_once, Path(scratch, "warm-up"))
+        # Spark's driver is twice as slow until it has compiled these very plans, so the first run
+        # is thrown away.
+        run_spark(runs[0], queries, Path(scratch, "warm-up"))
         logs = {run: (given.keep_logs or Path(scratch)) / f"{run[0]}-{run[1]}" for run in runs}
         for run, folder in logs.items():
             run_spark(run, queries, folder)

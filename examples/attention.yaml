@@ -1,11 +1,15 @@
-# Trains the module in attention.py at the standard setting, from fresh weights.
+# Trains the module in attention.py at the standard setting, from fresh weights. It first imitates
+# a rule, which is several times faster than PPO alone.
 defaults: dagpool
 
 agent:
   agent_cls: attention:Attention
 
 trainer:
-  num_iterations: 30
+  teacher: sjf-capped
+  imitation_iterations: 5
+  num_iterations: 20
+  validation_freq: 5
   max_minutes: 9
   num_sequences: 8
   num_rollouts: 8
