@@ -60,7 +60,8 @@ struct LayerCase {
     });
   }
 
-  using Array = std::array<float, 4096>;
+  static constexpr size_t kWidest = 64;
+  using Array = std::array<float, kWidest*(kWidest + kRows + 1)>;  // for weights, or for rows
   alignas(64) Array weights, gradient, inputs, outputs;
   Layer layer;
 };

@@ -41,7 +41,7 @@ def _table(rng: random.Random, computes: bool) -> str:
     work = f"length(coalesce(reflect('java.lang.Thread', 'sleep', {ms} + id % 5 * 40), ''))"
     if computes:
         tasks = max(tasks // 4, 1)
-        hashed = "(sum, each) -> sum + crc32(sha2(repeat(string(each), 10000), 512))"
+        hashed = "(sum, each) -> sum + crc32(sha2(repeat(string(each), 10000), 512)) % 10"
         work = f"aggregate(sequence(id, id + {ms * 4}), 0L, {hashed})"
     return f"SELECT id AS key, id + {work} AS value FROM range(0, {tasks}, 1, {tasks})"
 
