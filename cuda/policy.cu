@@ -22,15 +22,26 @@ struct BlockState {
 };
 // NOLINTEND(*-avoid-c-arrays)
 
+// Either of these gives the block's tile its memory. One thread alone holds all of that in
+// registers at once. Each kernel uses the one with which it spills on no architecture.
+__device__ void take_memory_alone(const TileMemory* memory) {
+  if (thread_index() == 0) shared_memory<BlockState>().tile.memory = memory[block_index()];
+}
+
+__device__ void take_memory_together(const TileMemory* memory) {
+  BlockTeam::for_each(sizeof(TileMemory), [&](int32_t at) {
+    reinterpret_cast<unsigned char*>(&shared_memory<BlockState>().tile.memory)[at] =
+        reinterpret_cast<const unsigned char*>(memory + block_index())[at];
+  });
+}
+
 // Cuts the block's share of the batch into tiles, and calls work(team, tile) on each.
 // find(i) is the observation of the batch's sample i.
 template <class Find, class Work>
-__device__ void for_each_tile(const TileMemory* memory, const Batch& batch, const Find& find,
-                              const Work& work) {
+__device__ void for_each_tile(const Batch& batch, const Find& find, const Work& work) {
   auto& state = shared_memory<BlockState>();
   BlockTeam team(state.partial);
   Tile& tile = state.tile;
-  if (thread_index() == 0) tile.memory = memory[block_index()];
 
   Batch& share = state.share;
   BlockTeam::for_each(1,
@@ -62,9 +73,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
   BlockTeam::for_each(1, [&](int32_t /*index*/) {
     task = {request.observations, request.draws, actions, request.header->greedy};
   });
+  take_memory_together(memory);
   for_each_tile(
-      memory, {{}, 0, request.header->count},
-      [&](int64_t index) { return task.observations[index]; },
+      {{}, 0, request.header->count}, [&](int64_t index) { return task.observations[index]; },
       [&](BlockTeam& team, Tile& tile) { act(team, model, tile, task); });
 }
 
@@ -79,8 +90,9 @@ __global__ void keep_kernel(Request request) {
 __global__ void __launch_bounds__(kThreads, 1)
     score_kernel(const __grid_constant__ Model model, const TileMemory* memory,
                  const Observation* observation, Batch batch) {
+  take_memory_alone(memory);
   for_each_tile(
-      memory, batch, [&](int64_t /*index*/) { return observation; },
+      batch, [&](int64_t /*index*/) { return observation; },
       [&](BlockTeam& team, Tile& tile) { score(team, model, tile); });
 }
 
@@ -99,8 +111,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     if (loss.normaliser_given) return;
     task.normaliser = Normaliser::from(*buffers.moments, *buffers.origin, batch.size());
   });
+  take_memory_alone(memory);
   for_each_tile(
-      memory, batch, [&](int64_t step) { return samples.steps[step].observation; },
+      batch, [&](int64_t step) { return samples.steps[step].observation; },
       [&](BlockTeam& team, Tile& tile) { learn(team, model, tile, task, gradient, sums); });
   if (thread_index() == 0) buffers.sums[block_index()] = sums;
 }
