@@ -65,9 +65,9 @@ struct Setting {
   std::string_view help;
 };
 
-// Calls row(field, Setting) for each setting.
+// The cluster and its arrivals.
 template <class Row>
-void for_each_setting(EnvConfig& env, const Row& row) {
+void for_each_scenario_setting(EnvConfig& env, const Row& row) {
   row(env.num_executors,
       {.name = "num_executors",
        .low = 1,
@@ -129,6 +129,11 @@ void for_each_setting(EnvConfig& env, const Row& row) {
                      .low = 1e-6,
                      .high = 1000,
                      .help = "Each episode draws its load evenly between this and `load`."});
+}
+
+// The objective, the rules, and what schedulers may know.
+template <class Row>
+void for_each_problem_setting(EnvConfig& env, const Row& row) {
   row(env.objective,
       {.name = "objective",
        .choices = {"duration", "weighted", "slowdown", "makespan", "tardiness", "squared"},
@@ -160,6 +165,13 @@ void for_each_setting(EnvConfig& env, const Row& row) {
       {.name = "fixed_slots",
        .help = "If true, a replay under Spark's rules has all its slots throughout, instead of "
                "those that the workload has recorded over time."});
+}
+
+// Calls row(field, Setting) for each setting.
+template <class Row>
+void for_each_setting(EnvConfig& env, const Row& row) {
+  for_each_scenario_setting(env, row);
+  for_each_problem_setting(env, row);
 }
 
 }  // namespace detail
