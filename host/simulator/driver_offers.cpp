@@ -1,6 +1,6 @@
 // Which stage gets a free slot, under Spark's rules.
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "host/simulator/simulator.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 // As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
 constexpr int32_t kNeedsOffer = 1 << 29;
-constexpr double kPicked = -INFINITY;
+constexpr double kPicked = -std::numeric_limits<double>::infinity();
 
 }  // namespace
 
