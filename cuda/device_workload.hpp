@@ -30,16 +30,19 @@ class DeviceWorkload {
     stream.synchronize();
   }
 
+  [[nodiscard]] bool holds(DagView dags) const {
+    return dags.tails == workload_->dags().view().tails;
+  }
+
   // The same cluster, with the device's pointers.
   [[nodiscard]] ClusterView view_of(const ClusterView& cluster) const {
-    if (cluster.dags.tails != workload_->dags().view().tails) {
-      reject("the GPU holds the DAGs of another workload");
-    }
+    if (!holds(cluster.dags)) reject("the GPU holds the DAGs of another workload");
     const bool hidden = cluster.work.total_work == workload_->work(/*hidden=*/true).total_work;
     const Work& work = hidden ? hidden_work_ : work_;
     return {{tails_.data(), stages_.data(), links_.data()},
             cluster.num_executors,
-            {work.tasks.data(), work.jobs.data(), leaves_first_.data(), work.below.data()}};
+            {work.tasks.data(), work.jobs.data(), leaves_first_.data(), work.below.data(),
+             cluster.work.first_unknown}};
   }
 
   [[nodiscard]] size_t bytes() const {

@@ -25,6 +25,10 @@ class CudaLearner final : public Learner {
     return std::make_unique<CudaLearner>(network_, advantages_.sibling(), pool_, memory_budget);
   }
 
+  void add_workload(const std::shared_ptr<const Workload>& workload) override {
+    network_->add_workload(workload);
+  }
+
   [[nodiscard]] size_t gpu_working_bytes() const override {
     return network_->working_bytes() + advantages_.working_bytes();
   }

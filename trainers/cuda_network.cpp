@@ -12,12 +12,12 @@ CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const
                          int device)
     : device_(device),
       info_(cuda::device_info(device)),
-      workload_(std::move(workload)),
       packer_(architecture),
       packed_weights_(packer_.layout().size),
       weights_(packer_.layout().size),
       packed_gradient_(packer_.layout().gradient_size) {
   std::fill_n(packed_weights_.data(), packed_weights_.size(), 0.0F);
+  workloads_.emplace_back(std::move(workload));
   cuda::load_policy_kernels();
   for (auto& lane : lanes_) {
     lane = std::make_unique<Lane>(packer_.layout(), max_tiles(), info_.free_bytes / 16);
@@ -28,15 +28,30 @@ std::string CudaNetwork::description() const {
   return concat("CUDA kernels (", info_.name, ")");
 }
 
+void CudaNetwork::add_workload(std::shared_ptr<const Workload> workload) {
+  const DagView dags = workload->dags().view();
+  if (workload_of(dags).holds(dags)) return;
+  const cuda::DeviceGuard guard(device_);
+  workloads_.emplace_back(std::move(workload));
+}
+
+const cuda::DeviceWorkload& CudaNetwork::workload_of(DagView dags) const {
+  const auto found =
+      std::ranges::find_if(workloads_, [&](const auto& workload) { return workload.holds(dags); });
+  return found == workloads_.end() ? workloads_.front() : *found;
+}
+
 Model CudaNetwork::model(const ClusterView& cluster) const {
-  return {packer_.layout(), weights_.data(), workload_.view_of(cluster)};
+  return {packer_.layout(), weights_.data(), workload_of(cluster.dags).view_of(cluster)};
 }
 
 size_t CudaNetwork::working_bytes() const {
   const size_t tiles = kLanes * lanes_.front()->usual_tile_bytes();
   const size_t gradients = max_tiles() * packed_gradient_.bytes();
+  size_t workloads = 0;
+  for (const cuda::DeviceWorkload& workload : workloads_) workloads += workload.bytes();
   // An array that grows takes a sixteenth more than it needs.
-  return (tiles + gradients) / 16 * 17 + weights_.bytes() + workload_.bytes();
+  return (tiles + gradients) / 16 * 17 + weights_.bytes() + workloads;
 }
 
 void CudaNetwork::set_weights(std::span<const float> weights) {

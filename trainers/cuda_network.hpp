@@ -1,6 +1,7 @@
 // The network as CUDA kernels: its weights and DAGs on the device, and the lanes that feed it.
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "cuda/device_workload.hpp"
@@ -10,7 +11,7 @@
 
 namespace dagpool {
 
-// It knows the DAGs of one workload, and every ClusterView must be of that workload. Its Samples
+// Every ClusterView must be of one of the workloads that it has been given. Its Samples
 // are in device memory, while decide() and scores() take observations from the host.
 class CudaNetwork final : public Network {
  public:
@@ -21,13 +22,15 @@ class CudaNetwork final : public Network {
               int device);
 
   [[nodiscard]] std::string description() const override;
-  [[nodiscard]] bool needs_facts() const override { return packer_.layout().sees_terms; }
+  [[nodiscard]] bool needs_facts() const override { return packer_.layout().needs_facts(); }
   void set_weights(std::span<const float> weights) override;
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
               std::span<const uint64_t> draws, int worker) override;
   Scores scores(const ClusterView& cluster, const Observation& observation) override;
   LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, std::span<float> gradient) override;
+
+  void add_workload(std::shared_ptr<const Workload> workload);
 
   // As Learner::moments, for advantages in device memory.
   std::vector<Moments> moments(const float* advantages, const Batch& steps, int64_t count);
@@ -46,9 +49,12 @@ class CudaNetwork final : public Network {
     return info_.num_multiprocessors * cuda::kBlocksOnMultiprocessor;
   }
 
+  // Or the first, if none holds these.
+  [[nodiscard]] const cuda::DeviceWorkload& workload_of(DagView dags) const;
+
   int device_;
   cuda::DeviceInfo info_;
-  cuda::DeviceWorkload workload_;
+  std::deque<cuda::DeviceWorkload> workloads_;
   WeightPacker packer_;
   Extent largest_;
   std::mutex deciding_;

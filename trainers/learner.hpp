@@ -24,6 +24,8 @@ class Learner {
   // A learner with an empty store of its own, of up to `memory_budget` bytes. It shares this one's
   // network and working memory, so the two must take turns.
   virtual std::unique_ptr<Learner> sibling(size_t memory_budget) = 0;
+  // Lets it and its siblings play on a further workload.
+  virtual void add_workload(const std::shared_ptr<const Workload>& /*workload*/) {}
   // The GPU memory that it and its siblings take besides their stores, at ordinary loads.
   [[nodiscard]] virtual size_t gpu_working_bytes() const { return 0; }
   // The host memory from which it reads an Experience's steps fastest.

@@ -10,6 +10,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "trainers/soap.hpp"
+
 namespace dagpool {
 namespace {
 
@@ -54,9 +56,21 @@ std::unique_ptr<optim::Optimizer> make_rmsprop(const OptimizerSettings& settings
   return std::make_unique<optim::RMSprop>(std::vector{weights}, options);
 }
 
+std::unique_ptr<optim::Optimizer> make_soap(const OptimizerSettings& settings,
+                                            const at::Tensor& weights, const TensorShapes& shapes) {
+  const auto betas = settings.betas.value_or(std::array{0.9, 0.99});
+  const auto options = optim::AdamOptions(settings.lr.value_or(1e-3))
+                           .betas({betas[0], betas[1]})
+                           .eps(settings.eps.value_or(1e-8))
+                           .weight_decay(settings.weight_decay.value_or(0));
+  return std::make_unique<Soap>(weights, shapes, options);
+}
+
 std::unique_ptr<optim::Optimizer> make(OptimizerKind kind, const OptimizerSettings& settings,
-                                       const at::Tensor& weights) {
+                                       const at::Tensor& weights, const TensorShapes& shapes) {
   switch (kind) {
+    case OptimizerKind::kSoap:
+      return make_soap(settings, weights, shapes);
     case OptimizerKind::kAdam:
       return make_adam<optim::Adam, optim::AdamOptions>(settings, weights);
     case OptimizerKind::kAdamW:
@@ -75,7 +89,8 @@ struct Memory {
   std::vector<at::Tensor> averages;
 };
 
-Memory memory_of(optim::Optimizer& optimizer) {
+Memory all_memory_of(optim::Optimizer& optimizer) {
+  if (auto* soap = dynamic_cast<Soap*>(&optimizer)) return {&soap->steps(), soap->averages()};
   if (optimizer.state().empty()) return {};
   optim::OptimizerParamState* state = optimizer.state().begin()->second.get();
   const auto of_adam = [](auto* adam) {
@@ -91,6 +106,11 @@ Memory memory_of(optim::Optimizer& optimizer) {
   } else {
     memory.averages = {dynamic_cast<optim::SGDParamState&>(*state).momentum_buffer()};
   }
+  return memory;
+}
+
+Memory memory_of(optim::Optimizer& optimizer) {
+  Memory memory = all_memory_of(optimizer);
   std::erase_if(memory.averages, [](const at::Tensor& tensor) { return !tensor.defined(); });
   return memory;
 }
@@ -109,10 +129,10 @@ struct Optimizer::State {
 };
 
 Optimizer::Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
-                     const std::vector<float>& weights) {
+                     const std::vector<float>& weights, const TensorShapes& shapes) {
   const at::Tensor parameter = at::tensor(at::ArrayRef<float>(weights)).set_requires_grad(true);
   state_ = std::make_unique<State>(
-      State{parameter, make(algorithm.opt_cls, settings, parameter), algorithm.max_grad_norm});
+      State{parameter, make(algorithm.opt_cls, settings, parameter, shapes), algorithm.max_grad_norm});
 }
 
 Optimizer::~Optimizer() = default;

@@ -1,4 +1,4 @@
-// libtorch's optimisers on the flat weights. They run on the CPU whatever the device: the gradient
+// libtorch's optimisers and SOAP, on the flat weights. They run on the CPU whatever the device: the gradient
 // is some 80 KB, and PPO has to wait for each batch's KL anyway.
 #pragma once
 
@@ -11,10 +11,13 @@
 
 namespace dagpool {
 
+// The tensors that the flat weights hold, in order.
+using TensorShapes = std::vector<std::vector<int64_t>>;
+
 class Optimizer {
  public:
   Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
-            const std::vector<float>& weights);
+            const std::vector<float>& weights, const TensorShapes& shapes = {});
   ~Optimizer();
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;

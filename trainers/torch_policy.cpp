@@ -120,6 +120,83 @@ void put_terms(const Observation& packed, int64_t job, FeatureScales scales, std
   x[15] = static_cast<float>(of_time(packed.moment().now - facts.arrival) - 1);
 }
 
+// For each row, the most weight on a path from it to a leaf.
+std::vector<double> heaviest_paths(const GraphObservation& graph, const std::vector<double>& weights) {
+  Indices parents, children;
+  for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
+    parents.push_back(graph.edge_links[at]);
+    children.push_back(graph.edge_links[at + 1]);
+  }
+  const Indices height = row_heights(graph.num_rows(), parents, children);
+  Indices edges(parents.size());
+  std::iota(edges.begin(), edges.end(), 0);
+  std::sort(edges.begin(), edges.end(),
+            [&](int64_t a, int64_t b) { return height[parents[a]] < height[parents[b]]; });
+  std::vector<double> path = weights;
+  for (const int64_t edge : edges) {
+    path[parents[edge]] = std::max(path[parents[edge]], weights[parents[edge]] + path[children[edge]]);
+  }
+  return path;
+}
+
+// What RelativeFeatures gives for each of the graph's rows, but for the first feature.
+std::vector<std::vector<double>> relative_features(const GraphObservation& graph,
+                                                   const Observation& packed,
+                                                   const ClusterView& cluster) {
+  cluster.require_work();
+  const auto log = piecewise_log;
+  const auto ratio = [&](double a, double b) { return log(std::clamp(a / b, 0x1p-20, 0x1p20) - 1) / 4; };
+  const double executors = packed.num_executors;
+  std::vector<int32_t> stage_of;  // [rows], like the next three
+  std::vector<double> task, work, span;
+  for (int32_t at = 0; at < packed.num_stages; ++at) {
+    const PackedStage stage = packed.stages()[at];
+    if (stage.finished()) continue;
+    stage_of.push_back(at);
+    const double each = task.emplace_back(std::max<double>(stage.latest, 0.01));
+    work.push_back(each * (stage.remaining() > 0 ? stage.remaining() : 0.5));
+    span.push_back(each * (stage.remaining() > 0 ? 1 + (stage.remaining() - 1) / executors : 0.5));
+  }
+  const std::vector<double> path = heaviest_paths(graph, span);
+
+  std::vector<double> job_work(packed.num_jobs), job_path(packed.num_jobs), running(packed.num_jobs);
+  double least = INFINITY;
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    bool schedulable = false;
+    for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
+      job_work[job] += work[row];
+      job_path[job] = std::max(job_path[job], path[row]);
+      running[job] += packed.stage_facts()[stage_of[row]].running;
+      schedulable |= packed.stages()[stage_of[row]].schedulable();
+    }
+    if (schedulable) least = std::min(least, job_work[job]);
+  }
+
+  const double unit = least / executors;
+  const double backlog = std::accumulate(work.begin(), work.end(), 0.0);
+  std::vector<std::vector<double>> rows;
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const TemplateId dag = packed.jobs()[job].dag(cluster.dags).dag;
+    const double kind = job == packed.source_job ? 1 : dag >= cluster.work.first_unknown ? -1 : 0;
+    const auto age = static_cast<double>(packed.moment().now - packed.facts()[job].arrival);
+    for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
+      const PackedStage stage = packed.stages()[stage_of[row]];
+      const StageFacts facts = packed.stage_facts()[stage_of[row]];
+      const double progress = facts.ended / (facts.ended + stage.remaining() + 1.0);
+      rows.push_back({kind, 2 * running[job] / executors, ratio(job_work[job], least),
+                      ratio(job_work[job] / executors, job_path[job]) + 0.5,
+                      log(std::min(age / unit, 0x1p20)) / 4 - 1,
+                      ratio(cluster.work.total_work[dag] * packed.estimate_factor(job), job_work[job]),
+                      log(packed.num_jobs) / 2 - 1, ratio(backlog, least) - 1, log(executors) / 2 - 2.5,
+                      ratio(work[row] / task[row], executors), ratio(work[row], job_work[job]) + 0.5,
+                      ratio(task[row], unit), 2 * path[row] / job_path[job] - 1,
+                      facts.ended > 0 ? 1 + progress : facts.running > 0 ? 0 : -1,
+                      stage.schedulable() ? 0.5 + log(facts.running) / 3 : -0.5});
+    }
+  }
+  return rows;
+}
+
 // The values that ExtendedFeatures adds to the first three, for each of the graph's rows.
 std::vector<std::vector<double>> more_features(const GraphObservation& graph,
                                                const Observation& packed,
@@ -149,21 +226,9 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
     if (schedulable) least = std::min(least, job_work[job]);
   }
 
-  Indices parents, children;
   std::vector<bool> has_parent(work.size());
-  for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
-    parents.push_back(graph.edge_links[at]);
-    has_parent[children.emplace_back(graph.edge_links[at + 1])] = true;
-  }
-  const Indices height = row_heights(graph.num_rows(), parents, children);
-  Indices edges(parents.size());
-  std::iota(edges.begin(), edges.end(), 0);
-  std::sort(edges.begin(), edges.end(),
-            [&](int64_t a, int64_t b) { return height[parents[a]] < height[parents[b]]; });
-  std::vector<double> path = work;
-  for (const int64_t edge : edges) {
-    path[parents[edge]] = std::max(path[parents[edge]], work[parents[edge]] + path[children[edge]]);
-  }
+  for (size_t at = 1; at < graph.edge_links.size(); at += 2) has_parent[graph.edge_links[at]] = true;
+  const std::vector<double> path = heaviest_paths(graph, work);
 
   const double backlog =
       std::accumulate(job_work.begin(), job_work.end(), 0.0) / packed.num_executors;
@@ -204,7 +269,11 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
     };
     const int64_t first_row = std::ssize(jobs);
     std::vector<std::vector<double>> more;
-    if (extended) more = more_features(graph, *observations[sample], cluster, scales);
+    if (architecture.variant() == Variant::kRelative) {
+      more = relative_features(graph, *observations[sample], cluster);
+    } else if (extended) {
+      more = more_features(graph, *observations[sample], cluster, scales);
+    }
     for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
       edge_parent.push_back(first_row + graph.edge_links[at]);
       edge_child.push_back(first_row + graph.edge_links[at + 1]);
@@ -219,8 +288,9 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
         const float* node = &graph.nodes[row * GraphObservation::kNodeColumns];
         features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply)});
         if (extended) {
+          features.resize(jobs.size() * kExtendedFeatures + kExtendedFeatures - more[row].size());
           features.insert(features.end(), more[row].begin(), more[row].end());
-          if (architecture.sees_terms()) {
+          if (architecture.variant() == Variant::kObjectives) {
             put_terms(*observations[sample], job, scales,
                       std::span(features).last(kExtendedFeatures));
           }
@@ -341,9 +411,12 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
       at::cat({rows_of(graph.x, row).narrow(1, 0, architecture_.count_features()),
                rows_of(embeddings.y, job), embeddings.z},
               1);
-  const Tensor fraction =
-      (count.to(at::kFloat) / rows_of(graph.sample_executors, sample)).unsqueeze(1);
-  return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction}, 1)).squeeze(1), sample,
+  Tensor fraction = count.to(at::kFloat) / rows_of(graph.sample_executors, sample);
+  if (architecture_.variant() == Variant::kRelative) {
+    const auto [mantissa, exponent] = at::frexp((count + 1).to(at::kFloat) / (rows_of(cap, sample) - count));
+    fraction = (exponent - 2 + 2 * mantissa) / 4;
+  }
+  return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction.unsqueeze(1)}, 1)).squeeze(1), sample,
           first};
 }
 

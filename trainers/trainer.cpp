@@ -17,13 +17,19 @@ LossTerms mean_of(const LossTerms& sum, int64_t count) {
   return mean;
 }
 
+void check_workload(StateReader& in, const Workload& workload) {
+  if (in.next<uint64_t>() != workload.fingerprint()) {
+    reject("the run was on another workload than ", workload.name(), " is now");
+  }
+}
+
 }  // namespace
 
 Trainer::Trainer(TrainerConfig config, const std::vector<float>& weights, Learner& learner,
                  ThreadPool& pool)
     : config_(std::move(config)),
       pool_(pool),
-      optimizer_(config_.algorithm, config_.optimizer, weights),
+      optimizer_(config_.algorithm, config_.optimizer, weights, config_.shapes),
       gradient_(weights.size()),
       sums_(weights.size() + kLossTerms.size() + 1) {
   check_ranges(config_.algorithm);
@@ -31,16 +37,21 @@ Trainer::Trainer(TrainerConfig config, const std::vector<float>& weights, Learne
 }
 
 void Trainer::add_scenario(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
-                           double weight) {
+                           double weight, std::optional<double> gae_lambda) {
   if (config_.algorithm.reward_buff_cap && env.beta != 0) {
     reject("differential returns (reward_buff_cap) need beta = 0");
   }
   Scenario& scenario = scenarios_.emplace_back(env, plan, learner, pool_,
                                                config_.algorithm.reward_buff_cap.value_or(0));
   scenario.weight = weight;
-  if (const auto lambda = config_.algorithm.gae_lambda) {
-    scenario.critic.emplace(*lambda, plan.duration.has_value());
+  if (!gae_lambda) gae_lambda = config_.algorithm.gae_lambda;
+  if (gae_lambda && learner.network().gives_values()) {
+    scenario.critic.emplace(*gae_lambda, plan.duration.has_value());
+  } else if (gae_lambda) {
+    scenario.linear_critic.emplace(*gae_lambda);
+    scenario.rollouts.read_gauges(env);
   }
+  learner.add_workload(shown_workload(env));
   learner.network().set_weights(weights());
 }
 
@@ -93,7 +104,10 @@ void Trainer::collect(Scenario& scenario, Scheduler* teacher) {
 }
 
 void Trainer::estimate_advantages(Scenario& scenario) {
-  const ReturnRule rule = return_rule(scenario);
+  ReturnRule rule = return_rule(scenario);
+  if (scenario.linear_critic) {
+    rule = scenario.linear_critic->reshape(scenario.experience, rule, pool_, sum_over_ranks_);
+  }
   if (!scenario.critic) return scenario.learner.estimate_advantages(scenario.experience, rule);
   scenario.learner.estimate_with_critic(scenario.experience, rule, *scenario.critic,
                                         sum_over_ranks_);
@@ -210,8 +224,16 @@ LossTerms Trainer::finish_gradient(bool mean) {
 
 void Trainer::apply(IterationReport& report) {
   optimizer_.step(gradient_);
-  for (Scenario& scenario : scenarios_) scenario.learner.network().set_weights(weights());
+  share_weights();
   ++report.num_updates;
+}
+
+void Trainer::share_weights() {
+  const Network* previous = nullptr;  // siblings have the same
+  for (Scenario& scenario : scenarios_) {
+    Network& network = scenario.learner.network();
+    if (std::exchange(previous, &network) != &network) network.set_weights(weights());
+  }
 }
 
 std::vector<int64_t> Trainer::save() const {
@@ -220,8 +242,14 @@ std::vector<int64_t> Trainer::save() const {
     out.write(config_.env.workload->fingerprint(), iteration_);
     out.section("optimizer", [&] { optimizer_.save(out); });
     for (const Scenario& scenario : scenarios_) {
+      if (const auto& own = scenario.workload; own != config_.env.workload) {
+        out.section("workload", [&] { out.write(own->fingerprint()); });
+      }
       out.section("job counts", [&] { scenario.job_counts.save(out); });
       if (scenario.critic) out.section("critic", [&] { scenario.critic->save(out); });
+      if (const auto& critic = scenario.linear_critic) {
+        out.section("linear critic", [&] { critic->save(out); });
+      }
       scenario.rollouts.save(out);
     }
   });
@@ -231,18 +259,20 @@ std::vector<int64_t> Trainer::save() const {
 void Trainer::load(std::span<const int64_t> words) {
   StateReader in(words);
   in.section("trainer", [&] {
-    if (in.next<uint64_t>() != config_.env.workload->fingerprint()) {
-      reject("the run was on another workload than ", config_.env.workload->name(), " is now");
-    }
+    check_workload(in, *config_.env.workload);
     in.read(iteration_);
     in.section("optimizer", [&] { optimizer_.load(in); });
     for (Scenario& scenario : scenarios_) {
+      if (in.has("workload")) in.section("workload", [&] { check_workload(in, *scenario.workload); });
       in.section("job counts", [&] { scenario.job_counts.load(in); });
       if (scenario.critic) in.section("critic", [&] { scenario.critic->load(in); });
+      if (auto& critic = scenario.linear_critic) {
+        in.section("linear critic", [&] { critic->load(in); });
+      }
       scenario.rollouts.load(in);
-      scenario.learner.network().set_weights(weights());
     }
   });
+  share_weights();
 }
 
 }  // namespace dagpool

@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 
+#include "host/learning/linear_critic.hpp"
 #include "trainers/learner.hpp"
 #include "trainers/optimizer.hpp"
 
@@ -14,6 +15,7 @@ struct TrainerConfig {
   RolloutPlan plan;
   AlgorithmSettings algorithm = {};
   OptimizerSettings optimizer = {};
+  TensorShapes shapes = {};  // of the weights, if the optimiser needs them
 };
 
 struct IterationReport {
@@ -33,9 +35,10 @@ class Trainer {
 
   // These two must be called before the first iteration or load. Each batch then has its share of
   // every scenario's steps, whose advantages are normalised apart; and of every rank's, which are
-  // normalised together. Each of a scenario's steps counts `weight` times.
+  // normalised together. Each of a scenario's steps counts `weight` times. It may have a
+  // `gae_lambda` of its own.
   void add_scenario(const EnvConfig& env, const RolloutPlan& plan, Learner& learner,
-                    double weight = 1);
+                    double weight = 1, std::optional<double> gae_lambda = std::nullopt);
   void join_ranks(SumOverRanks sum) { sum_over_ranks_ = std::move(sum); }
 
   // Collects and learns, with these shares of the configuration's learning rate and entropy
@@ -56,16 +59,20 @@ class Trainer {
     Scenario(const EnvConfig& env, const RolloutPlan& plan, Learner& own, ThreadPool& pool,
              size_t window)
         : learner(own),
+          workload(env.workload),
           rollouts(env, plan, pool, own.network().preferred_batch()),
           job_counts(window),
           experience{1, {}, std::pmr::vector<Step>(own.step_memory())},
           beta(env.beta) {}
 
     Learner& learner;
+    std::shared_ptr<const Workload> workload;
     Rollouts rollouts;
     JobCountWindow job_counts;
     Experience experience;
+    // With gae_lambda it has one of these, the first if the network gives values.
     std::optional<Critic> critic;
+    std::optional<LinearCritic> linear_critic;
     double beta;
     double weight = 1;
   };
@@ -91,6 +98,7 @@ class Trainer {
   // Leaves the sum or the mean in gradient_, and returns the mean terms.
   LossTerms finish_gradient(bool mean);
   void apply(IterationReport& report);
+  void share_weights();
   void sum_over_ranks(std::span<double> values) const {
     if (sum_over_ranks_) sum_over_ranks_(values);
   }

@@ -15,10 +15,10 @@ void bind_networks(py::module_& module) {
       .value("GELUTanh", ActivationKind::kGeluTanh)
       .value("SiLU", ActivationKind::kSilu)
       .value("Sigmoid", ActivationKind::kSigmoid);
-  py::enum_<Variant>(module, "Variant")
-      .value("decima", Variant::kDecima)
-      .value("extended", Variant::kExtended)
-      .value("objectives", Variant::kObjectives);
+  py::enum_<Variant> variants(module, "Variant");
+  for (size_t index = 0; index < kVariantNames.size(); ++index) {
+    variants.value(kVariantNames.at(index), static_cast<Variant>(index));
+  }
   py::class_<MlpSpec>(module, "MlpSpec")
       .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
            "parameter"_a);

@@ -44,21 +44,8 @@ class Query {
 
   // What an environment with job_info adds.
   void set_work(const Array<double>& stage_estimate, const Array<double>& job_work) {
-    const Observation& observation = packed_.observation();
-    if (stage_estimate.size() != observation.num_stages ||
-        job_work.size() != observation.num_jobs) {
-      reject("stage_estimate must have an entry for each row, and job_work for each job");
-    }
-    stage_estimate_ = vector_of(stage_estimate);
-    job_work_ = vector_of(job_work);
-    for (const auto* values : {&stage_estimate_, &job_work_}) {
-      for (const double value : *values) require_range(value, 0, 1e30, "an estimate of work");
-    }
-    work_below_ = packed_.dags().heaviest_paths_below([&](int32_t stage) {
-      return observation.stages()[stage].remaining() * stage_estimate_[stage];
-    });
-    cluster_.work = {stage_estimate_.data(), job_work_.data(), packed_.dags().leaves_first().data(),
-                     work_below_.data()};
+    packed_.set_work(vector_of(stage_estimate), vector_of(job_work));
+    cluster_.work = packed_.work();
   }
 
   // What the extended features add. The estimates above already have their noise.
@@ -79,6 +66,20 @@ class Query {
                                   deadline.at(job) >= kLarge ? kNever : deadline.at(job),
                                   importance.at(job), 1, static_cast<int32_t>(id.at(job))};
     }
+  }
+
+  // What they add to a graph alone.
+  void set_progress(const Array<int64_t>& running, const Array<int64_t>& ended, bool hides_later_stages) {
+    Observation& observation = packed_.observation();
+    if (running.size() != observation.num_stages || ended.size() != observation.num_stages) {
+      reject("stage_running and stage_ended must have an entry for each row");
+    }
+    for (int32_t row = 0; row < observation.num_stages; ++row) {
+      require_range(running.at(row), 0, limits::kExecutors, "stage_running[", row, "]");
+      require_range(ended.at(row), 0, limits::kTasksInStage, "stage_ended[", row, "]");
+      observation.stage_facts()[row] = {static_cast<int32_t>(running.at(row)), static_cast<int32_t>(ended.at(row))};
+    }
+    if (hides_later_stages) cluster_.work.first_unknown = 0;
   }
 
   std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
@@ -115,9 +116,6 @@ class Query {
 
   RepackedObservation packed_;
   ClusterView cluster_;
-  std::vector<double> stage_estimate_;
-  std::vector<double> job_work_;
-  std::vector<double> work_below_;
 };
 
 // Lets Ctrl-C through while the engine works without the GIL.
@@ -157,6 +155,7 @@ void bind_schedulers(py::module_& module) {
                     int32_t, bool, bool>())
       .def("set_work", &Query::set_work)
       .def("set_facts", &Query::set_facts)
+      .def("set_progress", &Query::set_progress)
       .def("decide", &Query::decide)
       .def("scores", &Query::scores);
 }

@@ -18,6 +18,7 @@ class PythonNetwork final : public Network {
 
   [[nodiscard]] std::string description() const override { return description_; }
   [[nodiscard]] bool needs_facts() const override { return true; }
+  [[nodiscard]] bool gives_values() const override { return true; }
   [[nodiscard]] bool decides_in_lockstep() const override { return true; }
   [[nodiscard]] int preferred_batch() const override { return 64; }
 

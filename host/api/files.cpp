@@ -43,12 +43,10 @@ Architecture architecture_of(const json& header) {
   if (metadata.at("dagpool_format") != kExportFormat) reject("its format needs a newer dagpool");
   const json network = json::parse(metadata.at("network").get<std::string>());
   const std::string variant = network.at("architecture");
-  const std::map<std::string, Variant> variants{{"decima", Variant::kDecima},
-                                                {"extended", Variant::kExtended},
-                                                {"objectives", Variant::kObjectives}};
-  if (!variants.contains(variant)) reject("there is no architecture ", variant);
+  const auto* known = std::ranges::find(kVariantNames, variant);
+  if (known == kVariantNames.end()) reject("there is no architecture ", variant);
   Architecture architecture(network.at("embed_dim"), mlp_of(network.at("gnn_mlp_kwargs")),
-                            mlp_of(network.at("policy_mlp_kwargs")), variants.at(variant),
+                            mlp_of(network.at("policy_mlp_kwargs")), static_cast<Variant>(known - kVariantNames.begin()),
                             {network.at("num_tasks_scale"), network.at("work_scale")});
   if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   return architecture;

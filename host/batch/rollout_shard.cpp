@@ -19,6 +19,7 @@ void RolloutShard::begin() {
   for (const int env : playing_) {
     Rollout& rollout = rollouts_[env];
     rollout.steps.clear();
+    rollout.gauges.clear();
     rollout.others = {};
     if (keeps_episode(env)) {
       rollout.others.add(shard_.totals(env), -1);  // that much belongs to earlier rollouts
@@ -70,6 +71,7 @@ void RolloutShard::advance(const Action* actions, const Observation* const* stor
       });
     }
     const int env = playing_[index];
+    if (stage_times_ != nullptr && stored != nullptr) record_gauges(env);
     const Transition transition = shard_.step(env, actions[index]);
     if (stored != nullptr) {
       // Doubling would leave a third of the memory unused.
@@ -80,6 +82,19 @@ void RolloutShard::advance(const Action* actions, const Observation* const* stor
     if (goes_on_after(env, transition)) playing_[still_playing++] = env;
   }
   playing_.resize(still_playing);
+}
+
+void RolloutShard::record_gauges(int env) {
+  Rollout& rollout = rollouts_[env];
+  if (!rollout.steps.empty() && rollout.steps.back().elapsed == 0) {
+    return rollout.gauges.push_back(rollout.gauges.back());
+  }
+  const Simulator& simulator = shard_.simulator();
+  Gauges gauges = read_gauges(job_loads_.of(simulator, env, *stage_times_),
+                              simulator.num_executors(env), simulator.config().beta);
+  gauges.num_arrived =
+      static_cast<int32_t>(rollout.others.jobs_arrived + simulator.num_arrived(env));
+  rollout.gauges.push_back(gauges);
 }
 
 void RolloutShard::play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps) {

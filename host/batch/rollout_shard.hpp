@@ -8,6 +8,7 @@
 #include "host/batch/shard.hpp"
 #include "host/heuristics/heuristics.hpp"
 #include "host/learning/experience.hpp"
+#include "host/simulator/job_loads.hpp"
 
 namespace dagpool {
 
@@ -34,6 +35,8 @@ class alignas(64) RolloutShard {
   void begin();
 
   void show_facts() { shard_.simulator().show_facts(); }
+  // From now on, a recorded step has gauges. `times` must outlive the shard.
+  void read_gauges_by(const StageTimes& times) { stage_times_ = &times; }
 
   // Cold if many other shards have had their turn since this one's last step.
   enum class Cache : uint8_t { kWarm, kCold };
@@ -56,6 +59,7 @@ class alignas(64) RolloutShard {
   // The recorded steps of its rollout.
   [[nodiscard]] int64_t num_steps(int env) const { return std::ssize(rollouts_[env].steps); }
   void write_steps(int env, Step* out) const;
+  [[nodiscard]] const std::vector<Gauges>& gauges(int env) const { return rollouts_[env].gauges; }
   [[nodiscard]] const History& history(int env) const { return shard_.simulator().history(env); }
 
   // Between rollouts: all that the coming ones depend on.
@@ -74,6 +78,7 @@ class alignas(64) RolloutShard {
     // Adding the present episode's totals to these gives the rollout's.
     Totals others;
     std::vector<RecordedStep> steps;
+    std::vector<Gauges> gauges;
   };
 
   // Whether its next rollout takes up the present episode.
@@ -82,12 +87,15 @@ class alignas(64) RolloutShard {
   }
   bool goes_on_after(int env, const Transition& transition);
   void start_episode(int env);
+  void record_gauges(int env);
 
   RolloutPlan plan_;
   int first_rollout_;
   Shard shard_;
   std::vector<Rollout> rollouts_;
   std::vector<int> playing_;
+  const StageTimes* stage_times_ = nullptr;
+  JobLoads job_loads_;
 };
 
 }  // namespace dagpool

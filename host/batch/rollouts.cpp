@@ -80,6 +80,11 @@ void Rollouts::prepare_for(const Scheduler& scheduler) {
   for (RolloutShard& shard : shards_) shard.show_facts();
 }
 
+void Rollouts::read_gauges(const EnvConfig& config) {
+  const StageTimes& times = stage_times_.emplace(config);
+  for (RolloutShard& shard : shards_) shard.read_gauges_by(times);
+}
+
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   if (scheduler.decides_in_lockstep()) return play_in_lockstep(scheduler, store, max_steps);
   prepare_for(scheduler);
@@ -218,11 +223,14 @@ void Rollouts::gather(Experience& experience) const {
     }
   }
   resize_tightly(experience.steps, experience.first_step.back());
+  if (stage_times_) resize_tightly(experience.gauges, experience.steps.size());
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int /*worker*/) {
     const int first_rollout = index * shards_.front().size();
     for (int env = 0; env < shards_[index].size(); ++env) {
-      shards_[index].write_steps(
-          env, experience.steps.data() + experience.first_step[first_rollout + env]);
+      const int64_t first = experience.first_step[first_rollout + env];
+      shards_[index].write_steps(env, experience.steps.data() + first);
+      if (!stage_times_) continue;
+      std::ranges::copy(shards_[index].gauges(env), experience.gauges.data() + first);
     }
   });
 }

@@ -65,6 +65,8 @@ class Rollouts {
 
   // Gives observations their facts from now on, if the scheduler needs them. Playing does it too.
   void prepare_for(const Scheduler& scheduler);
+  // From now on, recorded steps have gauges.
+  void read_gauges(const EnvConfig& config);
 
   [[nodiscard]] std::vector<Totals> outcomes() const;
   // If the plan records them: the jobs of each environment's present episode, one after another.
@@ -100,6 +102,7 @@ class Rollouts {
   ThreadPool& pool_;
   int32_t num_rollouts_;
   bool knows_jobs_;
+  std::optional<StageTimes> stage_times_;
   std::vector<RolloutShard> shards_;
   ClusterView cluster_{};
   std::vector<Scratch> scratch_;  // [worker]

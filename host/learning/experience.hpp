@@ -5,6 +5,7 @@
 #include <memory_resource>
 #include <vector>
 
+#include "host/learning/gauges.hpp"
 #include "host/observation/packed.hpp"
 
 namespace dagpool {
@@ -35,6 +36,7 @@ struct Experience {
   int32_t num_rollouts = 1;         // in each sequence
   std::vector<int64_t> first_step;  // of each rollout, sequence by sequence; then the total
   std::pmr::vector<Step> steps;     // best kept in a learner's step_memory()
+  std::vector<Gauges> gauges = {};  // [step], before its action, if the plan reads them
 
   [[nodiscard]] int total_rollouts() const { return static_cast<int>(first_step.size()) - 1; }
   [[nodiscard]] int num_sequences() const { return total_rollouts() / num_rollouts; }

@@ -9,7 +9,7 @@
 
 namespace dagpool {
 
-enum class OptimizerKind : uint8_t { kAdam, kAdamW, kSgd, kRmsProp };
+enum class OptimizerKind : uint8_t { kAdam, kAdamW, kSgd, kRmsProp, kSoap };
 
 // The part of a configuration's `trainer` section that the engine acts on.
 struct AlgorithmSettings {
@@ -70,12 +70,12 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
        .may_change_on_resume = true,
        .help = "A gradient with a larger norm is scaled down to this. With null, none is."});
   row(own.opt_cls, {.name = "opt_cls",
-                    .choices = {"Adam", "AdamW", "SGD", "RMSprop"},
-                    .help = "The optimiser is the class of this name in `torch.optim`."});
+                    .choices = {"Adam", "AdamW", "SGD", "RMSprop", "SOAP"},
+                    .help = "The optimiser is [SOAP](training.md#the-optimiser), or the class of this name in `torch.optim`."});
   row(own.gae_lambda,
       {.name = "gae_lambda",
        .high = 1,
-       .help = "A module's values are a [critic](networks.md#a-critic), and advantages are "
+       .help = "Training has a [critic](training.md#the-critic), and advantages are "
                "generalised estimates that decay by this factor in each simulated second."});
 }
 
@@ -101,12 +101,12 @@ void for_each_setting(OptimizerSettings& own, const Row& row) {
                .help = "The optimiser starts with this learning rate."});
   row(own.betas, {.name = "betas",
                   .high = 1 - 1e-9,
-                  .help = "Adam and AdamW average the gradient and its square with these two decay "
+                  .help = "Adam, AdamW and SOAP average the gradient and its square with these two decay "
                           "rates, each at least 0 and below 1."});
   row(own.eps, {.name = "eps",
                 .low = 1e-30,
                 .high = 1,
-                .help = "Adam, AdamW and RMSprop add this to the denominator."});
+                .help = "Adam, AdamW, SOAP and RMSprop add this to the denominator."});
   row(own.weight_decay,
       {.name = "weight_decay", .high = 1e6, .help = "The weights decay at this rate."});
   row(own.amsgrad,

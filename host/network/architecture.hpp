@@ -12,7 +12,13 @@ namespace dagpool {
 // All have the same seven MLPs. The extended one has more features (features.hpp), gives all of
 // the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
 // sums. kObjectives is the extended one with each job's importance, deadline and age.
-enum class Variant : uint8_t { kDecima, kExtended, kObjectives };
+// kRelative has the extended one's layers, and features that do not depend on the unit of time.
+enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative };
+inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative"};
+
+DAGPOOL_SHARED bool needs_facts(Variant variant) {
+  return variant == Variant::kObjectives || variant == Variant::kRelative;
+}
 
 // In the order of a state dict.
 enum Block : uint8_t { kPrep, kMsg, kUpdate, kJob, kCluster, kStageHead, kCountHead, kNumBlocks };
@@ -78,7 +84,7 @@ class Architecture {
                         Variant variant = Variant::kDecima, FeatureScales scales = {});
 
   [[nodiscard]] bool extended() const { return variant_ != Variant::kDecima; }
-  [[nodiscard]] bool sees_terms() const { return variant_ == Variant::kObjectives; }
+  [[nodiscard]] Variant variant() const { return variant_; }
   [[nodiscard]] int32_t node_features() const {
     return extended() ? kExtendedFeatures : kNodeFeatures;
   }

@@ -27,6 +27,16 @@ struct JobInTile {
     dag = model.cluster.dags.tails[tile.memory.job_first_shape[job]];
     stages = observation->stages() + (first_slot - tile.first_slot[sample]);
   }
+
+  // These two need an observation with facts.
+  [[nodiscard]] DAGPOOL_SHARED StageFacts facts_of(int32_t stage) const {
+    return observation->stage_facts()[stages - observation->stages() + stage];
+  }
+  [[nodiscard]] DAGPOOL_SHARED int32_t num_running() const {
+    int32_t count = 0;
+    for (int32_t at = 0; at < dag.num_stages; ++at) count += facts_of(at).running;
+    return count;
+  }
 };
 
 template <class Team>
@@ -111,9 +121,10 @@ DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
   });
 }
 
-// For each stage of one job, the most unlaunched work on a path from it to the end, in ms.
+// For each stage of one job, the most weight_of(index of a stage) on a path from it to the end.
+template <class WeightOf>
 DAGPOOL_SHARED void weigh_paths(const PackedStage* stages, DagShape dag, const ClusterView& cluster,
-                                float* path) {
+                                float* path, const WeightOf& weight_of) {
   const int32_t* leaves_first = cluster.work.leaves_first + dag.first_stage;
   for (int32_t turn = -dag.skipped; turn < dag.num_stages; ++turn) {
     const int32_t at = leaves_first[turn] - dag.skipped;
@@ -125,21 +136,14 @@ DAGPOOL_SHARED void weigh_paths(const PackedStage* stages, DagShape dag, const C
     for (int32_t link = shape.children; link < shape.parents; ++link) {
       below = greater(below, path[at + cluster.dags.links[link]]);
     }
-    path[at] = below + static_cast<float>(stages[at].remaining() *
-                                          cluster.work.initial_estimates[dag.first_stage + at]);
+    path[at] = below + weight_of(at);
   }
 }
 
+// From each job's work.
 template <class Team>
-DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile& tile) {
+DAGPOOL_KERNEL void sum_backlogs(Team& team, Tile& tile) {
   const TileMemory& memory = tile.memory;
-  const WorkView& work = model.cluster.work;
-  team.for_each(tile.extent.jobs, [&](int32_t index) {
-    const JobInTile job(model, tile, index);
-    weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot);
-    memory.job_work[index] = static_cast<float>(unlaunched_work(job.stages, job.dag, work) *
-                                                job.observation->estimate_factor(job.position));
-  });
   team.for_each(tile.num_samples, [&](int32_t sample) {
     Backlog backlog{0, INFINITY};
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
@@ -150,6 +154,21 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
     }
     tile.backlog[sample] = backlog;
   });
+}
+
+template <class Team>
+DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  const WorkView& work = model.cluster.work;
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot, [&](int32_t at) {
+      return static_cast<float>(job.stages[at].remaining() * work.initial_estimates[job.dag.first_stage + at]);
+    });
+    memory.job_work[index] = static_cast<float>(unlaunched_work(job.stages, job.dag, work) *
+                                                job.observation->estimate_factor(job.position));
+  });
+  sum_backlogs(team, tile);
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     const Observation& observation = *job.observation;
@@ -162,9 +181,41 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
           job.stages[at],
           static_cast<float>(work.initial_estimates[job.dag.first_stage + at]) * factor,
           memory.slot_path[job.first_slot + at] * factor, x);
-      if (model.layout.sees_terms) {
+      if (model.layout.variant == Variant::kObjectives) {
         shared.write_terms(observation.facts()[job.position], observation.moment().now, x);
       }
+    });
+  });
+}
+
+template <class Team>
+DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model, Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  const WorkView& work = model.cluster.work;
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    float* path = memory.slot_path + job.first_slot;
+    float work_left = 0;
+    weigh_paths(job.stages, job.dag, model.cluster, path, [&](int32_t at) {
+      work_left += RelativeFeatures::work_of(job.stages[at]);
+      return RelativeFeatures::span_of(job.stages[at], job.observation->num_executors);
+    });
+    float longest = 0;
+    for (int32_t at = 0; at < job.dag.num_stages; ++at) longest = greater(longest, path[at]);
+    memory.job_work[index] = work_left;
+    memory.job_path[index] = longest;
+  });
+  sum_backlogs(team, tile);
+  team.for_each(tile.extent.jobs, [&](int32_t index) {
+    const JobInTile job(model, tile, index);
+    const float factor = job.observation->facts()[job.position].estimate_factor;
+    const RelativeFeatures shared(*job.observation, job.position, job.dag.dag >= work.first_unknown,
+                                  {memory.job_work[index], memory.job_path[index],
+                                   static_cast<float>(work.total_work[job.dag.dag]) * factor, job.num_running()},
+                                  tile.backlog[memory.job_sample[index]]);
+    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
+      shared.write_row(
+          job.stages[at], job.facts_of(at), memory.slot_path[job.first_slot + at], x);
     });
   });
 }
@@ -173,7 +224,9 @@ template <class Team>
 DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile, Pass pass) {
   locate_jobs(team, model, tile, pass);
   order_rows(team, model, tile);
-  if (model.layout.extended) {
+  if (model.layout.variant == Variant::kRelative) {
+    write_relative_features(team, model, tile);
+  } else if (model.layout.extended()) {
     write_extended_features(team, model, tile);
   } else {
     write_features(team, model, tile);

@@ -61,8 +61,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   layout_.embed = round_up(architecture.embed_dim(), kPanelWidth);
   layout_.count_features = architecture.count_features();
-  layout_.extended = architecture.extended();
-  layout_.sees_terms = architecture.sees_terms();
+  layout_.variant = architecture.variant();
   layout_.factors = factors_of(architecture.scales());
 
   const auto reserve = [&](int32_t count) {

@@ -64,10 +64,12 @@ struct Mlp {
 //  - A head's first layer is cut by who shares each input. The stage head's z is the same for a
 //    whole observation, and its y for a job; all of the count head's but i / E for all counts.
 struct Layout {
+  [[nodiscard]] DAGPOOL_SHARED bool extended() const { return variant != Variant::kDecima; }
+  [[nodiscard]] bool needs_facts() const { return dagpool::needs_facts(variant); }
+
   int32_t embed;  // padded
   int32_t count_features;
-  bool extended;
-  bool sees_terms;
+  Variant variant;
   FeatureFactors factors;
   Mlp blocks[kNumBlocks];
   Layer stage_head_z;

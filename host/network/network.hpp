@@ -22,6 +22,9 @@ class Network : public Scheduler {
  public:
   [[nodiscard]] virtual std::string description() const = 0;
 
+  // Whether decide() writes a critic's value into each observation.
+  [[nodiscard]] virtual bool gives_values() const { return false; }
+
   // Weights and gradients are flat, as Architecture lays them out, and in host memory.
   virtual void set_weights(std::span<const float> weights) = 0;
 

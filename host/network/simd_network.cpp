@@ -67,7 +67,7 @@ void SimdNetwork::set_weights(std::span<const float> weights) {
 }
 
 Model SimdNetwork::model(const ClusterView& cluster) const {
-  if (packer_.layout().extended) cluster.require_work();
+  if (packer_.layout().extended()) cluster.require_work();
   return {packer_.layout(), reinterpret_cast<const float*>(weights_.data()), cluster};
 }
 

@@ -14,7 +14,7 @@ class SimdNetwork final : public Network {
               const SimdKernels& kernels = simd_kernels());
 
   [[nodiscard]] std::string description() const override;
-  [[nodiscard]] bool needs_facts() const override { return packer_.layout().sees_terms; }
+  [[nodiscard]] bool needs_facts() const override { return packer_.layout().needs_facts(); }
   void set_weights(std::span<const float> weights) override;
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
               std::span<const uint64_t> draws, int worker) override;

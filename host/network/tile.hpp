@@ -12,7 +12,7 @@
 #include <cstddef>
 
 #include "host/network/layout.hpp"
-#include "host/observation/features.hpp"
+#include "host/observation/relative_features.hpp"
 #include "host/observation/scheduler.hpp"
 
 namespace dagpool {
@@ -85,7 +85,8 @@ struct TileMemory {
   int32_t* job_first_slot;       // [jobs + 1]
   int32_t* job_first_candidate;  // [jobs + 1]
   int32_t* job_rows;
-  float* job_work;  // ms of unlaunched tasks; only for the extended features, like the next
+  float* job_work;  // ms of unlaunched tasks; not for Decima's features, nor is slot_path
+  float* job_path;  // only for the relative ones
   float* slot_path;
   int32_t* slot_bucket;  // 2 * height, + 1 if runnable; kNone if finished
   int32_t* slot_row;     // kNone if finished
@@ -192,14 +193,15 @@ struct Model {
   ClusterView cluster;
 };
 
-// Interpolation needs a smooth activation, and a second hidden layer to save.
+// Interpolation needs a smooth activation, evenly spaced inputs, and a second hidden layer to save.
 DAGPOOL_SHARED bool interpolates_counts(const Layout& layout) {
-  return layout.blocks[kCountHead].activation.is_tanh && layout.blocks[kCountHead].num_layers > 2;
+  const Mlp& head = layout.blocks[kCountHead];
+  return head.activation.is_tanh && layout.variant != Variant::kRelative && head.num_layers > 2;
 }
 
 // The factor on a sum over `count` rows or jobs.
 DAGPOOL_SHARED float pooling_scale(const Model& model, int32_t count) {
-  return model.layout.extended ? 1 / static_cast<float>(count) : 1;
+  return model.layout.extended() ? 1 / static_cast<float>(count) : 1;
 }
 
 inline constexpr size_t kTileAlignment = 128;

@@ -66,12 +66,15 @@ class JobFeatures {
   float supply_;
 };
 
-// log2(1 + x) at the powers of two and straight in between, which a float's bits give for nothing.
-DAGPOOL_SHARED float rough_log(float x) {
-  const float shifted = 1 + x;
+// log2(x) at the powers of two and straight in between, which a float's bits give for nothing.
+DAGPOOL_SHARED float rough_log2(float x) {
   int32_t bits = 0;
-  memcpy(&bits, &shifted, sizeof bits);
+  memcpy(&bits, &x, sizeof bits);
   return static_cast<float>(bits - 0x3F800000) * 0x1p-23F;
+}
+
+DAGPOOL_SHARED float rough_log(float x) {
+  return rough_log2(1 + x);
 }
 
 // The ms of one job's unlaunched tasks, before its estimate_factor.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "host/observation/scheduler.hpp"
 #include "host/support/errors.hpp"
 
 namespace dagpool {
@@ -86,7 +85,7 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t 
   const auto num_jobs = static_cast<int32_t>(graph.exec_supplies.size());
   const auto num_rows = static_cast<int32_t>(graph.num_rows());
 
-  const uint32_t facts_bytes = Observation::facts_bytes_for(num_jobs, has_facts);
+  const uint32_t facts_bytes = Observation::facts_bytes_for(num_jobs, num_rows, has_facts);
   bytes_.resize(Observation::bytes_for(num_jobs, num_rows) + facts_bytes);
   Observation& packed = observation();
   packed.num_executors = num_executors;
@@ -115,6 +114,24 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t 
     }
     packed.stages()[row] = {bits, node[1]};
   }
+}
+
+void RepackedObservation::set_work(std::vector<double> stage_estimate, std::vector<double> job_work) {
+  const Observation& packed = observation();
+  if (std::ssize(stage_estimate) != packed.num_stages || std::ssize(job_work) != packed.num_jobs) {
+    reject("stage_estimate must have an entry for each row, and job_work for each job");
+  }
+  for (const auto* values : {&stage_estimate, &job_work}) {
+    for (const double value : *values) require_range(value, 0, 1e30, "an estimate of work");
+  }
+  stage_estimate_ = std::move(stage_estimate);
+  job_work_ = std::move(job_work);
+  work_below_ = dags_.heaviest_paths_below(
+      [&](int32_t stage) { return packed.stages()[stage].remaining() * stage_estimate_[stage]; });
+}
+
+WorkView RepackedObservation::work() const {
+  return {stage_estimate_.data(), job_work_.data(), dags_.leaves_first().data(), work_below_.data()};
 }
 
 }  // namespace dagpool

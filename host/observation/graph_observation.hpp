@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "host/observation/packed.hpp"
-#include "host/workload/dag_table.hpp"
+#include "host/observation/scheduler.hpp"
 
 namespace dagpool {
 
@@ -33,9 +32,17 @@ class RepackedObservation {
   Observation& observation() { return *reinterpret_cast<Observation*>(bytes_.data()); }
   [[nodiscard]] const DagTable& dags() const { return dags_; }
 
+  // The ms of a task of each row, and of all of each job's.
+  void set_work(std::vector<double> stage_estimate, std::vector<double> job_work);
+  // It is empty until then.
+  [[nodiscard]] WorkView work() const;
+
  private:
   DagTable dags_;
   std::vector<std::byte> bytes_;
+  std::vector<double> stage_estimate_;
+  std::vector<double> job_work_;
+  std::vector<double> work_below_;
 };
 
 }  // namespace dagpool

@@ -1,7 +1,8 @@
 // The packed observation: the one format that schedulers, kernels and the rollout store share.
 //
 //   Observation (40 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
-//   their stages | if it has facts: a Moment (16 B), and JobFacts (32 B) for each job
+//   their stages | if it has facts: a Moment (16 B), JobFacts (32 B) for each job,
+//   and StageFacts (8 B) for each stage
 //
 // It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
 // start at the first unfinished one. Later ones that are finished keep their place, marked, so that
@@ -29,6 +30,12 @@ struct JobFacts {
   double importance = 1;
   float estimate_factor = 1;  // schedulers must multiply the WorkView's values by this
   int32_t id = 0;
+};
+
+// What only some schedulers ask about a stage. A finished one has zeros.
+struct StageFacts {
+  int32_t running = 0;  // tasks
+  int32_t ended = 0;
 };
 
 // What the facts of an observation begin with.
@@ -70,8 +77,9 @@ struct alignas(8) Observation {
   Action action;
   float log_prob;
 
-  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, bool has_facts) {
-    return has_facts ? sizeof(Moment) + num_jobs * sizeof(JobFacts) : 0;
+  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, int32_t num_stages, bool has_facts) {
+    if (!has_facts) return 0;
+    return sizeof(Moment) + num_jobs * sizeof(JobFacts) + num_stages * sizeof(StageFacts);
   }
   DAGPOOL_SHARED static size_t bytes_for(int32_t num_jobs, int32_t num_stages) {
     return sizeof(Observation) + num_jobs * sizeof(PackedJob) + num_stages * sizeof(PackedStage);
@@ -98,6 +106,10 @@ struct alignas(8) Observation {
   DAGPOOL_SHARED JobFacts* facts() { return reinterpret_cast<JobFacts*>(&moment() + 1); }
   [[nodiscard]] DAGPOOL_SHARED const JobFacts* facts() const {
     return reinterpret_cast<const JobFacts*>(&moment() + 1);
+  }
+  DAGPOOL_SHARED StageFacts* stage_facts() { return reinterpret_cast<StageFacts*>(facts() + num_jobs); }
+  [[nodiscard]] DAGPOOL_SHARED const StageFacts* stage_facts() const {
+    return reinterpret_cast<const StageFacts*>(facts() + num_jobs);
   }
 
   // Wherever estimates are noisy, observations have facts.

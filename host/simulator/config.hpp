@@ -41,8 +41,9 @@ inline const std::shared_ptr<const Workload>& shown_workload(const EnvConfig& co
 
 inline ClusterView cluster_of(const EnvConfig& config) {
   const Workload& shown = *shown_workload(config);
-  return {shown.dags().view(), config.num_executors, shown.work(config.hide_estimates),
-          config.rules == Rules::kSpark};
+  WorkView work = shown.work(config.hide_estimates);
+  if (config.knowledge == Knowledge::kDriver) work.first_unknown = 0;
+  return {shown.dags().view(), config.num_executors, work, config.rules == Rules::kSpark};
 }
 
 struct EpisodeSpec {

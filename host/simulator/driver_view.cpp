@@ -50,6 +50,9 @@ void Driver::show_submitted(const Simulator& simulator, const Env& env, Observat
     for (StageRow stage = job.first_shown; out < end; ++stage) {
       if (tables.task_sets[stage].phase != TaskSetState::kSubmitted) continue;
       const PackedStage packed = simulator.stages_.packed[stage];
+      if (observation.has_facts()) {
+        observation.stage_facts()[out - observation.stages()] = simulator.facts_of(stage);
+      }
       *out++ = {packed.bits, measured_task(tables.task_sets[stage], simulator.stages_[stage],
                                            packed, env.now, unknown.initial_estimate(0))};
     }

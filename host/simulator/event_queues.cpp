@@ -76,17 +76,14 @@ void EventQueues::for_each_pending(int env, std::vector<TreeKeys::Key>& scratch,
     scratch.assign(leaves, leaves + capacity_);
     std::erase(scratch, TreeKeys::kNoEvent);
     std::sort(scratch.begin(), scratch.end());
-    for (const TreeKeys::Key key : scratch) {
-      visit(Event{base + static_cast<Time>(key >> TreeKeys::kTimeShift),
-                  static_cast<ExecutorId>(key % capacity_)});
-    }
+    for (const TreeKeys::Key key : scratch) visit(event_of(key, base));
     return;
   }
   const auto* list = reinterpret_cast<const SortedKeys::Key*>(memory(env).data());
   for (int32_t place = 0; place < capacity_; ++place) {
     const SortedKeys::Key key = list[place % loop_.rows * loop_.lanes + place / loop_.rows];
     if (key == SortedKeys::kNoEvent) break;
-    visit(Event{base + (key >> SortedKeys::kTimeShift), key % (1 << SortedKeys::kTimeShift)});
+    visit(event_of(key, base));
   }
 }
 

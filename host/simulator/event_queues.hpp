@@ -38,6 +38,22 @@ class EventQueues {
 
   // Its events in order. Scheduling them so in an empty queue gives the same queue.
   [[nodiscard]] std::vector<Event> pending(int env) const;
+  // Calls visit(event) for the same, in any order.
+  template <class Visit>
+  void for_each_unordered(int env, const Visit& visit) const {
+    const Time base = states_[env].base;
+    if (are_trees()) {
+      const auto* nodes = reinterpret_cast<const TreeKeys::Key*>(memory(env).data());
+      for (const TreeKeys::Key key : std::span(nodes + capacity_, capacity_)) {
+        if (key != TreeKeys::kNoEvent) visit(event_of(key, base));
+      }
+      return;
+    }
+    const auto* list = reinterpret_cast<const SortedKeys::Key*>(memory(env).data());
+    for (const SortedKeys::Key key : std::span(list, capacity_)) {
+      if (key != SortedKeys::kNoEvent) visit(event_of(key, base));
+    }
+  }
 
   [[nodiscard]] bool are_trees() const { return loop_.rows == 0; }
   [[nodiscard]] const QueueState& state(int env) const { return states_[env]; }
@@ -50,6 +66,13 @@ class EventQueues {
     std::array<std::byte, 64> bytes;
   };
 
+  [[nodiscard]] Event event_of(TreeKeys::Key key, Time base) const {
+    return {base + static_cast<Time>(key >> TreeKeys::kTimeShift),
+            static_cast<ExecutorId>(key & (capacity_ - 1))};
+  }
+  static Event event_of(SortedKeys::Key key, Time base) {
+    return {base + (key >> SortedKeys::kTimeShift), key & ((1 << SortedKeys::kTimeShift) - 1)};
+  }
   void* keys(int env) { return &lines_[env * lines_in_queue_]; }
   template <class Visit>
   void for_each_pending(int env, std::vector<TreeKeys::Key>& scratch, const Visit& visit) const;

@@ -198,7 +198,7 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
                                .committable = committable(env),
                                .source_job = num_jobs,
                                .num_executors = env.num_executors,
-                               .facts_bytes = Observation::facts_bytes_for(num_jobs, shows_facts_),
+                               .facts_bytes = Observation::facts_bytes_for(num_jobs, size.stages, shows_facts_),
                                .action = {kDecline, 0},
                                .log_prob = 0};
   if (shows_facts_) observation->moment() = {env.now};
@@ -221,12 +221,28 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
     if (schedulable == job.open) continue;
     for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
   }
-  if (shows_facts_) {
-    std::ranges::transform(env.active, observation->facts(),
-                           [&](JobRow row) { return jobs_.facts[row]; });
-  }
+  if (shows_facts_) write_facts(env, *observation);
   if (config_.knowledge == Knowledge::kHistory) Driver::measure_tasks(*this, env, *observation);
   return observation;
+}
+
+void Simulator::write_facts(const Env& env, Observation& observation) const {
+  JobFacts* job_out = observation.facts();
+  StageFacts* stage_out = observation.stage_facts();
+  for (const JobRow job : env.active) {
+    *job_out++ = jobs_.facts[job];
+    for (StageRow stage = jobs_[job].first_shown; stage < jobs_[job].pool; ++stage) {
+      *stage_out++ = facts_of(stage);
+    }
+  }
+}
+
+StageFacts Simulator::facts_of(StageRow stage) const {
+  if (stages_.packed[stage].finished()) return {};
+  const Stage& own = stages_[stage];
+  const int64_t num_tasks = config_.rules == Rules::kSpark ? drivers_.task_sets[stage].num_tasks
+                                          : config_.workload->num_tasks(own.shape);
+  return {own.running, static_cast<int32_t>(num_tasks - remaining(stage) - own.running)};
 }
 
 }  // namespace dagpool

@@ -50,7 +50,7 @@ class Simulator {
   [[nodiscard]] size_t observation_bytes(int index) const {
     const Shown size = shown(index);
     return Observation::bytes_for(size.jobs, size.stages) +
-           Observation::facts_bytes_for(size.jobs, shows_facts_);
+           Observation::facts_bytes_for(size.jobs, size.stages, shows_facts_);
   }
   // The size of its observation.
   struct Shown {
@@ -125,6 +125,7 @@ class Simulator {
 
  private:
   friend class Driver;
+  friend class JobLoads;
   friend class LiveJobs;
 
   // simulator.cpp
@@ -133,6 +134,8 @@ class Simulator {
   Status follow_decima(Env& env, StageRow stage, int32_t num_exec);
   void end_round(Env& env);
   void clear(Env& env);
+  void write_facts(const Env& env, Observation& observation) const;
+  [[nodiscard]] StageFacts facts_of(StageRow stage) const;
 
   // live_jobs.cpp
   JobView view_of(const Env& env, JobRow row, JobRow exempt);

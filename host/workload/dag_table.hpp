@@ -42,6 +42,8 @@ struct WorkView {
   // [stages], ms on the heaviest path from a child on. While a stage is unfinished, nothing below
   // it has been launched.
   const double* work_below = nullptr;
+  // The DAGs from this one on stand for jobs of which only the submitted stages are known.
+  TemplateId first_unknown = INT32_MAX;
 };
 
 using Parents = std::vector<std::vector<int32_t>>;  // [stage]: the indices of its parents

@@ -14,7 +14,7 @@ from dagpool._settings.arguments import parse_max_jobs
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-WORKLOAD_HELP = "synthetic (the default), tpch, a JSON file, or a folder of traces"
+WORKLOAD_HELP = "synthetic (the default), tpch, generated-N, a JSON file, or a folder of traces"
 
 
 class _Result(Protocol):

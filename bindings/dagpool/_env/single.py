@@ -130,10 +130,13 @@ class Env(gymnasium.Env[Observation, Any]):
         if options.observation == "packed":
             return native.observe(_ONLY, fresh_array)
 
-        further = {}
+        further: dict[str, Any] = {}
         if options.has_job_info:
             packed = native.observe(_ONLY, fresh_array)
             further = {key: packed[key] for key in job_info_names(options.extended)}
+        if options.extended:
+            further["stage_running"], further["stage_ended"] = native.progress()
+            further["hides_later_stages"] = int(options.knowledge == "driver")
         return graph_observation(native.observe_graph(), further)
 
     def __getstate__(self) -> dict[str, Any]:

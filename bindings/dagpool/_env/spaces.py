@@ -170,6 +170,10 @@ def graph_observations(
     num_executors: int, job_info: bool, extended: bool, follows_spark: bool
 ) -> spaces.Dict:
     packed = packed_observations(num_executors, job_info, 1, extended)
+    progress: dict[str, spaces.Space[Any]] = {}
+    if extended:
+        progress = {f"stage_{name}": packed["stage_remaining"] for name in ("running", "ended")}
+        progress["hides_later_stages"] = spaces.Discrete(2)
     return spaces.Dict(
         {
             "dag_batch": spaces.Graph(spaces.Box(0, np.inf, (3,)), spaces.Discrete(1)),
@@ -179,5 +183,6 @@ def graph_observations(
             "source_job_idx": spaces.Discrete(_core.MAX_ROWS + 1),
             **({"follows_spark": spaces.Discrete(2)} if follows_spark else {}),
             **{name: packed[name] for name in job_info_names(extended) if job_info},
+            **progress,
         }
     )

@@ -42,6 +42,11 @@ class DecimaNetwork(nn.Module):
     def __init__(self, network: NetworkSettings | None = None) -> None:
         super().__init__()
         self.network = network = network or NetworkSettings()
+        if network.architecture == "relative":
+            raise ValueError(
+                "a Batch lacks what the architecture relative needs, so DecimaNetwork cannot have "
+                "it. To learn from such a model, make it the trainer.teacher"
+            )
         weights = [
             (name.rsplit(".", 2)[0], shape)
             for name, shape in network.native().tensor_shapes().items()

@@ -22,6 +22,10 @@ class Model:
     def why_kernels_cannot_run(self) -> str | None:
         return self.network.native().why_kernels_cannot_run
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Returns the shapes of the tensors that the weights hold."""
+        return list(self.network.native().tensor_shapes().values())
+
     def on_cpu(self, pool: _core.ThreadPool) -> _core.Network:
         architecture = self.network.native()
         if self.why_kernels_cannot_run is None:

@@ -74,6 +74,9 @@ class ModuleModel:
         state = self.template.state_dict(keep_vars=True)
         return {key: tensor for key, tensor in state.items() if not tensor.requires_grad}
 
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(each.shape) for each in _trainable(self.template)]
+
     def on_cpu(self, _pool: _core.ThreadPool) -> _core.Network:
         return _core.python_network(ModulePolicy(self.module(), self.network.scales()))
 

@@ -52,6 +52,11 @@ class Scheduler:
     def _has_scores(self) -> bool:
         return self._spec.model is not None or is_module(self._spec.code)
 
+    @property
+    def _needs_progress(self) -> bool:
+        model = self._spec.model
+        return model is not None and model.network.architecture == "relative"
+
     def __getstate__(self) -> dict[str, Any]:
         state = {"format": 1, **vars(self), "_native": None}
         state["_recipe"] = state.pop("_spec")  # This is its name in the stored format.
@@ -85,6 +90,9 @@ class Scheduler:
             if extended:
                 facts = (obs[f"job_{name}"] for name in ("id", "arrival", "importance", "deadline"))
                 query.set_facts(int(obs["time"][0]), *facts)
+            if extended and self._needs_progress:
+                hides = bool(obs["hides_later_stages"])
+                query.set_progress(obs["stage_running"], obs["stage_ended"], hides)
         except KeyError as error:
             raise ValueError(f"the observation has no {error}") from None
         except (AttributeError, TypeError) as error:

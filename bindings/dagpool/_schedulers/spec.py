@@ -25,7 +25,10 @@ if TYPE_CHECKING:
     from dagpool._schedulers.module import ModuleModel
 
 SchedulerName = str | os.PathLike[str]
-PRETRAINED = Path(__file__).parents[1] / "data/pretrained.pt"
+PRETRAINED = {
+    name: Path(__file__).parents[1] / f"data/{name}.pt"
+    for name in ("pretrained", "pretrained-2", "pretrained-spark")
+}
 _GREEDY = ":greedy"
 
 
@@ -92,9 +95,10 @@ def name_of_scheduler(given: Any) -> str:
 
 
 def model_path(name: str) -> Path:
-    """Finds a model. A file or folder of the user's called `pretrained` comes before ours."""
+    """Finds a model. A file or folder of the user's with the name of one of ours comes first."""
     path = Path(name).expanduser()
-    return PRETRAINED if name.lower() == "pretrained" and not path.exists() else path
+    ours = PRETRAINED.get(name.lower().replace("_", "-"))
+    return ours if ours and not path.exists() else path
 
 
 def model_file(name: str) -> Path:
@@ -156,7 +160,7 @@ def _model_spec(
     ):  # A path that `train` has returned is meant as it is.
         warn_of_later_runs(path.parent)
     if not path.exists():
-        hint = suggestion(text, [*_core.HEURISTICS, "pretrained", "a model file"])
+        hint = suggestion(text, [*_core.HEURISTICS, *PRETRAINED, "a model file"])
         raise ValueError(f"there is no scheduler or file {path}: {hint}")
 
     from dagpool._schedulers.model_files import load_either, load_module  # These need torch.

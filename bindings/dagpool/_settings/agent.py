@@ -90,9 +90,10 @@ class NetworkSettings:
     policy_mlp_kwargs: MlpSettings = MlpSettings()
     architecture: str = setting(
         "decima",
-        choice("decima", "extended", "objectives"),
-        "`decima` is the network of Decima's paper, `extended` gives it further features, and "
-        "`objectives` also shows it each job's importance, deadline and age.",
+        choice(*_core.Variant.__members__),
+        "`decima` is the network of Decima's paper, `extended` gives it further features, "
+        "`objectives` also shows it each job's importance, deadline and age, and `relative` has "
+        "features that do not depend on the unit of time.",
     )
     num_tasks_scale: float = setting(
         200.0, number(1, 1e9), "The features measure a stage's tasks against this typical number."

@@ -32,6 +32,7 @@ OPTIMIZERS = {
     "AdamW": _ADAM,
     "SGD": ("lr", "momentum", "dampening", "weight_decay", "nesterov"),
     "RMSprop": ("lr", "alpha", "eps", "weight_decay", "momentum", "centered"),
+    "SOAP": ("lr", "betas", "eps", "weight_decay"),
 }
 
 
@@ -66,6 +67,18 @@ class ScenarioSettings(ClusterSettings):
         parse_size,
         "The scenario's returns are discounted at this rate per second. Without it, "
         "`trainer.beta_discount` holds.",
+    )
+    gae_lambda: float = setting(
+        1.0,
+        number(0, 1),
+        "The scenario's advantages decay by this factor in each second. Without it, "
+        "`trainer.gae_lambda` holds.",
+    )
+    workload: str = setting(
+        "synthetic",
+        text,
+        "The scenario's jobs come from this workload. What its file says of the cluster holds "
+        "where the entry is silent. Without it, they come from `env.workload`.",
     )
 
 
@@ -130,7 +143,7 @@ class TrainerSettings:
         None,
         _rollouts,
         "Each episode is played this many times, and the plays are compared with each other. With "
-        "1, every advantage is 0, so nothing is learnt from rewards unless there is a critic.",
+        "1, every advantage is 0, so nothing is learnt from rewards unless a module is the critic.",
     )
     num_batches: int | None = FROM_ENGINE
     rollout_duration: int | None = setting(
@@ -140,7 +153,7 @@ class TrainerSettings:
     )
     mix: tuple[dict[str, Any], ...] = setting(
         (),
-        sequence(_scenario, 0, 32),
+        sequence(_scenario, 0, 256),
         "Training also plays these scenarios, each written as its differences from `env`.",
     )
 
@@ -250,6 +263,8 @@ class TrainerSettings:
             )
         if self.imitation_iterations and self.teacher is None:
             raise ValueError("trainer.imitation_iterations needs a trainer.teacher")
+        if self.gae_lambda is None and any("gae_lambda" in entry for entry in self.mix):
+            raise ValueError("a gae_lambda in trainer.mix needs a trainer.gae_lambda")
         arguments = self.opt_kwargs
         for name, value in dataclasses.asdict(arguments).items():
             if value is not None and name not in OPTIMIZERS[self.opt_cls]:

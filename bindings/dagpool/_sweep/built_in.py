@@ -112,6 +112,7 @@ def _inherit(settings: Settings, inputs: Inputs) -> Settings:
 def _files_of(settings: Settings) -> list[Path]:
     workload, model = workload_path(settings.env.workload_name), settings.agent.state_dict_path
     files = [path for path in (workload, model_path(model) if model else None) if path]
+    files += filter(None, (workload_path(entry.get("workload")) for entry in settings.trainer.mix))
     for key, name in code_in(settings).items():
         if key != "trainer.teacher":
             files += files_of_module(module_of(name))

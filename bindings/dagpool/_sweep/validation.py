@@ -13,13 +13,12 @@ from dagpool._evaluation.outcomes import Measure, mean_cost, pooled_duration
 from dagpool._schedulers.model_files import load_either
 from dagpool._settings.table import Settings
 from dagpool._training.session import validator_of
-from dagpool._workloads.find import load_workload
 
 
 def validate(path: Path, settings: Settings, threads: int) -> dict[str, float]:
     """Plays the run's validation episodes with the model's file, which repeats their outcomes."""
-    model, workload = load_either(path, settings.agent), load_workload(settings.env.workload_name)
-    validator = validator_of(model, settings, workload, _core.ThreadPool(threads))
+    model = load_either(path, settings.agent)
+    validator = validator_of(model, settings, _core.ThreadPool(threads))
     with torch_threads(threads if settings.agent.is_module else 1):
         outcomes = validator.validate(0, model.weights).outcomes
     measure = Measure.of(settings.env)

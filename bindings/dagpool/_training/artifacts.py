@@ -81,6 +81,10 @@ def _lock(folder: Path) -> BinaryIO:
     return file
 
 
+def _lasting(workload: str) -> str:
+    return workload if is_built_in(workload) else str(Path(workload).expanduser().absolute())
+
+
 def _csv_line(values: Iterable[float]) -> bytes:
     return (
         ",".join("" if math.isnan(value) else f"{value:.9g}" for value in values).encode() + b"\n"
@@ -122,11 +126,13 @@ class Artifacts:
         workload = settings.env.workload
         if isinstance(workload, Workload):
             workload.save(path := self.folder / WORKLOAD)
-        elif workload and not is_built_in(workload):
-            path = Path(workload).expanduser()
-        else:
-            return settings
-        return with_values(settings, {"env": {"workload": path.absolute()}})
+            workload = str(path)
+        mix = [
+            entry | {"workload": _lasting(entry["workload"])} if "workload" in entry else entry
+            for entry in settings.trainer.mix
+        ]
+        lasting = {"env": {"workload": workload and _lasting(workload)}, "trainer": {"mix": mix}}
+        return with_values(settings, lasting)
 
     def _clear_what_came_after(self, num_done: int) -> None:
         for pattern in ("", f"{FOLDER}/", "checkpoints/*/"):

@@ -1,6 +1,7 @@
 """Formats what a training run says about itself: lines of text, and rows of metrics."""
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 
 from dagpool._base.libtorch import native
@@ -14,6 +15,7 @@ from dagpool._evaluation.outcomes import (
 )
 
 _COLUMNS = (("job_duration_s", "s"), ("cost", "cost"))  # Each has a name and a unit.
+_MOST_LISTED = 6  # A line lists no more scenarios one by one.
 
 
 def cost_text(measure: Measure, outcomes: Outcomes) -> str:
@@ -32,12 +34,18 @@ def validation_text(
 ) -> str:
     """Compares the policy with fair. The lists have an entry for each scenario."""
     texts = []
-    for measure, own, fairs in zip(measures, ours, fair, strict=True):
+    scenarios = list(zip(measures, ours, fair, strict=True))
+    for measure, own, fairs in scenarios[: 1 if len(scenarios) > _MOST_LISTED else None]:
         text = f"{measure.name} {cost_text(measure, own)}, fair {cost_text(measure, fairs)}"
         if measure.pooled(fairs) > 0 and not own["stalls"].any():
             change = measure.pooled(own) / measure.pooled(fairs) - 1
             text += f", {abs(change):.1%} {'better' if change < 0 else 'worse'} than fair"
         texts.append(text)
+    if len(scenarios) > _MOST_LISTED:
+        ratio = statistics.fmean(
+            each.pooled(own) / (each.pooled(fairs) or 1) for each, own, fairs in scenarios
+        )
+        texts.append(f"over all {len(scenarios)} scenarios, {ratio:.3f} times fair's on average")
     return "; ".join(texts)
 
 

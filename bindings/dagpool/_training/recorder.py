@@ -50,13 +50,13 @@ class Recorder:
 
         self._measures = [Measure.of(scenario) for scenario in session.scenarios]
         self._validator = validator_of(
-            session.model, session.settings, session.workload, session.pool, session.learner.gpu
+            session.model, session.settings, session.pool, session.learner.gpu
         )
         fixed = session.model.fixed_tensors() if isinstance(session.model, ModuleModel) else {}
         self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
         self._names = progress.metric_names(self._measures)
-        self._names += ["value_loss"] * (trainer.gae_lambda is not None)
+        self._names += ["value_loss"] * (trainer.gae_lambda is not None and session.policy is not None)
         self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
         artifacts.start_metrics(self._names, self._metrics)
         if saved:

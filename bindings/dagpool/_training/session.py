@@ -15,7 +15,7 @@ from dagpool._schedulers.module import ModuleModel
 from dagpool._schedulers.module_policy import LearningPolicy
 from dagpool._schedulers.spec import model_file
 from dagpool._settings.agent import AgentSettings
-from dagpool._settings.env import ClusterSettings
+from dagpool._settings.env import EnvSettings
 from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
 from dagpool._training.modules import gpu_for_module, learning_policy
@@ -28,7 +28,7 @@ from dagpool._training.sizing import (
     iteration_size,
     sequences_by_scenario,
 )
-from dagpool._workloads.find import load_workload
+from dagpool._workloads.find import find_workload_file, load_workload
 
 
 def initial_model(agent: AgentSettings, seed: int) -> Model | ModuleModel:
@@ -60,7 +60,6 @@ def _resumed_model(settings: Settings, saved: Checkpoint) -> Model | ModuleModel
 def _check_needs_no_module(settings: Settings) -> None:
     trainer = settings.trainer
     for key, value in (
-        ("trainer.gae_lambda", trainer.gae_lambda),
         ("trainer.loss", trainer.loss),
         ("agent.agent_kwargs", settings.agent.agent_kwargs or None),
     ):
@@ -71,43 +70,63 @@ def _check_needs_no_module(settings: Settings) -> None:
             )
 
 
+def _check_linear_critic(settings: Settings, scenarios: list[EnvSettings]) -> None:
+    if settings.trainer.gae_lambda is None:
+        return
+    if settings.env.cost_function or any(each.objective != "duration" for each in scenarios):
+        raise ValueError(
+            "trainer.gae_lambda: the built-in critic knows only the objective duration. Set it "
+            "to null, or train a torch module that gives values"
+        )
+    if settings.trainer.num_rollouts == 1:
+        raise ValueError(
+            "trainer.gae_lambda: the built-in critic compares the rollouts of an episode, so "
+            "trainer.num_rollouts must be at least 2"
+        )
+
+
 def validator_of(
     model: Model | ModuleModel,
     settings: Settings,
-    workload: _core.Workload,
     pool: _core.ThreadPool,
     gpu: int | None = None,
 ) -> native.Validator:
     """A built-in network is always validated on the CPU, and a module on the `gpu` if given."""
     trainer = settings.trainer
-    envs = [scenario.native(workload) for scenario in scenarios_of(settings)]
+    workloads = workloads_of(settings)
+    envs = list(map(EnvSettings.native, scenarios_of(settings), workloads))
     seed = _core.validation_seed(trainer.seed)
     plan = _core.RolloutPlan(trainer.num_validation_episodes, 1, seed, trainer.rollout_duration)
     if isinstance(model, Model):
         return native.Validator(envs, plan, model.network.native(), pool)
-    return native.Validator(envs, plan, learning_policy(model, settings, workload, gpu), pool)
+    return native.Validator(envs, plan, learning_policy(model, settings, workloads[0], gpu), pool)
 
 
-def scenarios_of(settings: Settings) -> list[ClusterSettings]:
+def scenarios_of(settings: Settings) -> list[EnvSettings]:
     """Returns the scenarios to train on: the `env` section's, and then those of the mix."""
     trainer = settings.trainer
     beta = trainer.beta_discount or 0.0
     if settings.env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
         raise ValueError("in training, trainer.beta_discount sets env.beta: leave that out")
-    scenarios: list[ClusterSettings] = [dataclasses.replace(settings.env, beta=beta)]
+    scenarios = [dataclasses.replace(settings.env, beta=beta)]
     for index, entry in enumerate(trainer.mix):
-        changes = {key: value for key, value in entry.items() if hasattr(ClusterSettings, key)}
+        changes = {key: value for key, value in entry.items() if hasattr(EnvSettings, key)}
+        if file := find_workload_file(entry.get("workload")):
+            changes = file._env | changes
         own = schema.update(settings.env, {**changes, "beta": entry.get("beta_discount", beta)})
         if not own.has_end or own.num_initial_jobs > (own.job_arrival_cap or _core.MAX_JOBS):
             raise ValueError(
                 f"trainer.mix[{index}] needs a job_arrival_cap of at least its num_initial_jobs"
             )
-        if (own.knowledge == "driver") != (settings.env.knowledge == "driver"):
-            raise ValueError(
-                f"trainer.mix[{index}]: either all scenarios have knowledge: driver, or none"
-            )
         scenarios.append(own)
     return scenarios
+
+
+def workloads_of(settings: Settings) -> list[_core.Workload]:
+    """Returns each scenario's workload. Those with the same name are the same object."""
+    names = [scenario.workload_name for scenario in scenarios_of(settings)]
+    loaded = {name: load_workload(name) for name in dict.fromkeys(names)}
+    return [loaded[name] for name in names]
 
 
 class Session:
@@ -124,9 +143,10 @@ class Session:
         """Builds the trainer. With a checkpoint, the settings' network is taken as it is."""
         trainer = settings.trainer
         trainer.check()
+        self.scenarios = scenarios = scenarios_of(settings)
         if not settings.agent.is_module:
             _check_needs_no_module(settings)
-        self.scenarios = scenarios = scenarios_of(settings)
+            _check_linear_critic(settings, scenarios)
         self.ranks = ranks or Ranks()
         self.policy: LearningPolicy | None = None  # A module has one.
         self.model = (
@@ -134,16 +154,18 @@ class Session:
             if saved is None
             else _resumed_model(settings, saved)
         )
-        self.workload = load_workload(settings.env.workload_name)
-        for scenario in scenarios:
-            check_initial_jobs(scenario, self.workload)
-        self.envs = [scenario.native(self.workload) for scenario in scenarios]
+        self.workload = (workloads := workloads_of(settings))[0]
+        pairs = list(zip(scenarios, workloads, strict=True))
+        for scenario, workload in pairs:
+            check_initial_jobs(scenario, workload)
+        self.envs = [scenario.native(workload) for scenario, workload in pairs]
         self.pool = _core.ThreadPool(threads)
 
         policy = self.model.on_cpu(self.pool)
+        has_critic = trainer.gae_lambda is not None
         sizes = [
-            estimate_rollout(each, self.workload, trainer.rollout_duration, policy, self.pool)
-            for each in scenarios
+            estimate_rollout(*pair, trainer.rollout_duration, policy, self.pool, has_critic)
+            for pair in pairs
         ]
 
         chosen = agree_on_learner(
@@ -171,11 +193,11 @@ class Session:
         learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
         self.learner = learners[0]
         self.trainer = native.Trainer(
-            self.envs[0], self.plan(0), trainer, self.model.weights, self.learner, self.pool
+            self.envs[0], self.plan(0), trainer, self.model.weights, self.learner, self.pool, self.model.shapes()
         )
         for index, entry in enumerate(trainer.mix, 1):
             self.trainer.add_scenario(
-                self.envs[index], self.plan(index), learners[index], entry.get("weight", 1)
+                self.envs[index], self.plan(index), learners[index], entry.get("weight", 1), entry.get("gae_lambda")
             )
         if self.ranks.count > 1:
             self.trainer.join_ranks(self.ranks.sum)

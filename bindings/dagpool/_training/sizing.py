@@ -19,6 +19,7 @@ from dagpool._training.ranks import Ranks
 _TRIAL_ROLLOUTS = 4
 _TRIAL_STEPS = 2048
 _TRIAL_BYTES = 32 << 20
+_GAUGE_BYTES = 176  # The built-in critic keeps this much more of each step, on the host.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def estimate_rollout(
     duration: int | None,
     scheduler: _core.Scheduler,
     pool: _core.ThreadPool,
+    has_critic: bool = False,
 ) -> RolloutSize:
     # The trial has no time limit, and few enough initial jobs that it cannot itself run out.
     initial = min(env.num_initial_jobs, 10_000)
@@ -87,6 +89,7 @@ def estimate_rollout(
 
     observation = observed / played * env.num_initial_jobs / initial
     simulator = simulator_bytes(env, workload, env.num_initial_jobs + 8)
+    simulator += decisions * _GAUGE_BYTES * has_critic
     return RolloutSize(simulator, decisions * _core.BYTES_PER_STEP, decisions * observation)
 
 

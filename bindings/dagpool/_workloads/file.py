@@ -13,7 +13,7 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._base.files import write_file
-from dagpool._workloads import tpch, traces
+from dagpool._workloads import family, tpch, traces
 
 _IN_MEMORY = "(in memory)"
 # Content without these keys is marked as format 1, which older releases read.
@@ -83,13 +83,15 @@ class Workload:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Workload":
-        """Reads a workload file, a folder of traces, `"synthetic"` or `"tpch"`.
+        """Reads a workload file, a folder of traces, or a built-in workload by its name.
 
         The result gives the same episodes and defaults as that path or name does in `workload=`.
         """
         word = path.lower() if isinstance(path, str) and not Path(path).is_file() else None
         if word == "synthetic":
             return cls._from_json(traces.encode("synthetic"))
+        if (member := family.member_of(word)) is not None:
+            return cls._from_json(json.dumps(family.generate(member)).encode(), str(word))
         path = tpch.default_folder() if word == "tpch" else Path(path).expanduser()
         if path.is_dir():
             return cls._from_json(traces.encode(tpch.read_templates(path)), str(path.resolve()))

@@ -9,14 +9,20 @@ from dagpool import _core
 from dagpool._base.files import version_of
 from dagpool._base.parsers import text
 from dagpool._base.text import suggestion
-from dagpool._workloads import tpch, traces
+from dagpool._workloads import family, tpch, traces
 from dagpool._workloads.file import Workload
 
 WorkloadName = str | os.PathLike[str] | Workload | None
 
 
 def is_built_in(name: WorkloadName) -> bool:
-    return name is None or (isinstance(name, str) and name.lower() in ("synthetic", "tpch"))
+    is_word = isinstance(name, str) and name.lower() in ("synthetic", "tpch")
+    return name is None or is_word or _is_generated(name)
+
+
+def _is_generated(name: WorkloadName) -> bool:
+    """A file or folder of the user's with such a name comes before ours."""
+    return family.member_of(name) is not None and not Path(str(name)).exists()
 
 
 def find_workload_file(name: WorkloadName) -> Workload | None:
@@ -39,9 +45,11 @@ def files_of_workload(name: WorkloadName) -> Iterator[Path]:
 
 
 def _with_content(name: WorkloadName) -> Workload | None:
-    """Returns the workload in memory or in a file, or None for a built-in one or a folder."""
+    """Returns a workload in our own format, or None for traces, built in or not."""
     if isinstance(name, Workload):
         return name
+    if _is_generated(name):
+        return _generate(name)
     if is_built_in(name):
         return None
     path = Path(text(name, "workload")).expanduser()
@@ -64,6 +72,11 @@ def load_workload(name: WorkloadName) -> _core.Workload:
 
     paths = [path for query in tpch.find_queries(folder) for path in tpch.files_of(*query)]
     return _read(folder.resolve(), tuple(map(version_of, paths)))
+
+
+@functools.lru_cache(maxsize=256)
+def _generate(name: str) -> Workload:
+    return Workload.load(name)
 
 
 @functools.lru_cache(maxsize=4)
