@@ -8,9 +8,9 @@ BUILD := build/dev
 IN_VENV := PATH="$(BIN):$$PATH"
 
 SOURCES := CMakeLists.txt $(shell find cmake host cuda trainers bindings -name '*.[ch]pp' \
-	-o -name '*.cu' -o -name '*.cuh' -o -name CMakeLists.txt -o -name '*.cmake')
+	-o -name '*.cu' -o -name '*.cuh' -o -name '*.java' -o -name CMakeLists.txt -o -name '*.cmake')
 CXX_FILES = $(shell find host cuda trainers bindings tests bench examples -name '*.[ch]pp' \
-	-o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+	-o -name '*.h' -o -name '*.cu' -o -name '*.cuh' -o -name '*.java')
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 .PHONY: run build check test test-build test-library test-gpu gpu-kit bench instructions lint \

@@ -12,6 +12,7 @@ function(dagpool_add_benchmark name)
 endfunction()
 
 dagpool_add_benchmark(simulator_bench LIBRARIES dagpool_host)
+dagpool_add_benchmark(plugin_bench LIBRARIES dagpool_host)
 dagpool_add_benchmark(simd_bench LIBRARIES dagpool_host)
 
 # Without those instructions, some of which valgrind does not know.

@@ -25,6 +25,18 @@ QUERIES = (
        JOIN (SELECT key, sum(a.value + b.value) AS total FROM a JOIN b USING (key) GROUP BY key)
        USING (key)""",
 )
+LOCAL_SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.log.level": "ERROR",
+    "spark.eventLog.enabled": "true",
+    "spark.sql.shuffle.partitions": "8",
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.adaptive.autoBroadcastJoinThreshold": "1m",
+    "spark.sql.codegen.cache.maxEntries": "10000",
+}
 
 
 class Run(NamedTuple):
@@ -58,19 +70,9 @@ def make_queries(count: int, gap: float, computes: bool, seed: int) -> list[tupl
 
 def run_spark(run: Run, queries: list[tuple[float, str]], logs: Path) -> None:
     logs.mkdir(parents=True)
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "ERROR",
-        "spark.eventLog.enabled": "true",
+    settings = LOCAL_SETTINGS | {
         "spark.eventLog.dir": logs.absolute().as_uri(),
         "spark.sql.warehouse.dir": (logs.absolute() / ".warehouse").as_uri(),
-        "spark.sql.shuffle.partitions": "8",
-        "spark.sql.autoBroadcastJoinThreshold": "-1",
-        "spark.sql.adaptive.autoBroadcastJoinThreshold": "1m",
-        "spark.sql.codegen.cache.maxEntries": "10000",
         "spark.scheduler.mode": "FIFO" if run.scheduler == "fifo" else "FAIR",
     }
     spark = SparkSession.builder.master(f"local[{run.slots}]").config(map=settings).getOrCreate()

@@ -26,7 +26,14 @@ if(TARGET dagpool_cuda)
   target_link_options(_cuda PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
+# The plug-in's library goes to other machines inside a jar, so it needs no more than their libc.
+add_library(dagpool_spark MODULE spark/jni.cpp)
+target_link_libraries(dagpool_spark PRIVATE dagpool_host)
+target_link_options(dagpool_spark PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+
 if(SKBUILD)
+  install(TARGETS dagpool_spark DESTINATION dagpool/spark)
+  install(DIRECTORY spark/ DESTINATION dagpool/spark FILES_MATCHING PATTERN *.java)
   install(TARGETS _core _trainer DESTINATION dagpool)
   if(TARGET _cuda)
     install(TARGETS _cuda DESTINATION dagpool)

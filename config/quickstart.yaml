@@ -1,13 +1,23 @@
-# A small cluster on the built-in workload: passes fair in about a minute. `make run` uses it.
+# fast.yaml on a small cluster and the built-in workload: passes fair in seconds. `make run` uses it.
 defaults: dagpool
 
 trainer:
   num_iterations: 100
   max_minutes: 4
-  num_sequences: 8
+  num_sequences: 3
   num_rollouts: 8
-  num_batches: 32
+  gae_lambda: 0.96
+  num_batches: 16
+  entropy_coeff: 0.002
+  opt_cls: SOAP
+  opt_kwargs: {lr: 8e-3}
+  final_lr_share: 0.1
   num_validation_episodes: 100
+
+agent:
+  architecture: extended
+  gnn_mlp_kwargs: {hid_dims: [16]}
+  policy_mlp_kwargs: {hid_dims: [32, 16]}
 
 env:
   num_executors: 20

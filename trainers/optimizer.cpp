@@ -131,8 +131,8 @@ struct Optimizer::State {
 Optimizer::Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
                      const std::vector<float>& weights, const TensorShapes& shapes) {
   const at::Tensor parameter = at::tensor(at::ArrayRef<float>(weights)).set_requires_grad(true);
-  state_ = std::make_unique<State>(
-      State{parameter, make(algorithm.opt_cls, settings, parameter, shapes), algorithm.max_grad_norm});
+  state_ = std::make_unique<State>(State{
+      parameter, make(algorithm.opt_cls, settings, parameter, shapes), algorithm.max_grad_norm});
 }
 
 Optimizer::~Optimizer() = default;

@@ -1,5 +1,5 @@
-// libtorch's optimisers and SOAP, on the flat weights. They run on the CPU whatever the device: the gradient
-// is some 80 KB, and PPO has to wait for each batch's KL anyway.
+// libtorch's optimisers and SOAP, on the flat weights. They run on the CPU whatever the device: the
+// gradient is some 80 KB, and PPO has to wait for each batch's KL anyway.
 #pragma once
 
 #include <memory>

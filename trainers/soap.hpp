@@ -1,6 +1,6 @@
 // SOAP (Vyas et al., 2024): Adam in the eigenbasis of Shampoo's preconditioner. Each layer's
-// gradient is rotated so that its rows, and its columns, are uncorrelated. Our features are strongly
-// correlated, and Adam alone crawls along the directions in which they differ.
+// gradient is rotated so that its rows, and its columns, are uncorrelated. Our features are
+// strongly correlated, and Adam alone crawls along the directions in which they differ.
 //
 // Only optimizer.cpp includes this, because libtorch's headers are slow to compile.
 #pragma once
@@ -41,7 +41,8 @@ class Soap final : public torch::optim::Optimizer {
   at::Tensor step(LossClosure /*closure*/) override {
     const at::NoGradGuard no_gradient;
     const at::Tensor& weights = param_groups().front().params().front();
-    const auto& options = dynamic_cast<torch::optim::AdamOptions&>(param_groups().front().options());
+    const auto& options =
+        dynamic_cast<torch::optim::AdamOptions&>(param_groups().front().options());
     const auto [beta1, beta2] = options.betas();
     const auto count = static_cast<double>(++steps_);
     const double rate =
@@ -53,7 +54,8 @@ class Soap final : public torch::optim::Optimizer {
       layer.mean.lerp_(gradient, 1 - beta1);
       const at::Tensor rotated = layer.rotate(gradient);
       layer.squares.lerp_(rotated * rotated, 1 - beta2);
-      const at::Tensor direction = layer.rotate(layer.mean) / layer.squares.sqrt().add_(options.eps());
+      const at::Tensor direction =
+          layer.rotate(layer.mean) / layer.squares.sqrt().add_(options.eps());
       weights.put_(layer.places, layer.rotate_back(direction).mul_(-rate), /*accumulate=*/true);
 
       layer.rows.follow(gradient, beta2);
@@ -80,7 +82,8 @@ class Soap final : public torch::optim::Optimizer {
   static constexpr int64_t kStepsToRefresh = 10;
   static constexpr int64_t kWidest = 512;  // a wider side is not rotated
 
-  // The rows of a layer, or those of its transpose. If it is not rotated, its tensors are undefined.
+  // The rows of a layer, or those of its transpose. If it is not rotated, its tensors are
+  // undefined.
   struct Side {
     explicit Side(int64_t size) {
       if (size == 1 || size > kWidest) return;

@@ -32,7 +32,9 @@ class TorchNetwork final : public Network {
     return concat("plain libtorch (", device_.str(), ")");
   }
 
-  [[nodiscard]] bool needs_facts() const override { return dagpool::needs_facts(policy_.architecture().variant()); }
+  [[nodiscard]] bool needs_facts() const override {
+    return dagpool::needs_facts(policy_.architecture().variant());
+  }
 
   // Each operation has a fixed cost, so the more the better.
   [[nodiscard]] int preferred_batch() const override { return 1024; }

@@ -121,7 +121,8 @@ void put_terms(const Observation& packed, int64_t job, FeatureScales scales, std
 }
 
 // For each row, the most weight on a path from it to a leaf.
-std::vector<double> heaviest_paths(const GraphObservation& graph, const std::vector<double>& weights) {
+std::vector<double> heaviest_paths(const GraphObservation& graph,
+                                   const std::vector<double>& weights) {
   Indices parents, children;
   for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
     parents.push_back(graph.edge_links[at]);
@@ -134,7 +135,8 @@ std::vector<double> heaviest_paths(const GraphObservation& graph, const std::vec
             [&](int64_t a, int64_t b) { return height[parents[a]] < height[parents[b]]; });
   std::vector<double> path = weights;
   for (const int64_t edge : edges) {
-    path[parents[edge]] = std::max(path[parents[edge]], weights[parents[edge]] + path[children[edge]]);
+    path[parents[edge]] =
+        std::max(path[parents[edge]], weights[parents[edge]] + path[children[edge]]);
   }
   return path;
 }
@@ -145,7 +147,9 @@ std::vector<std::vector<double>> relative_features(const GraphObservation& graph
                                                    const ClusterView& cluster) {
   cluster.require_work();
   const auto log = piecewise_log;
-  const auto ratio = [&](double a, double b) { return log(std::clamp(a / b, 0x1p-20, 0x1p20) - 1) / 4; };
+  const auto ratio = [&](double a, double b) {
+    return log(std::clamp(a / b, 0x1p-20, 0x1p20) - 1) / 4;
+  };
   const double executors = packed.num_executors;
   std::vector<int32_t> stage_of;  // [rows], like the next three
   std::vector<double> task, work, span;
@@ -159,7 +163,8 @@ std::vector<std::vector<double>> relative_features(const GraphObservation& graph
   }
   const std::vector<double> path = heaviest_paths(graph, span);
 
-  std::vector<double> job_work(packed.num_jobs), job_path(packed.num_jobs), running(packed.num_jobs);
+  std::vector<double> job_work(packed.num_jobs), job_path(packed.num_jobs),
+      running(packed.num_jobs);
   double least = INFINITY;
   for (int32_t job = 0; job < packed.num_jobs; ++job) {
     bool schedulable = false;
@@ -183,15 +188,18 @@ std::vector<std::vector<double>> relative_features(const GraphObservation& graph
       const PackedStage stage = packed.stages()[stage_of[row]];
       const StageFacts facts = packed.stage_facts()[stage_of[row]];
       const double progress = facts.ended / (facts.ended + stage.remaining() + 1.0);
-      rows.push_back({kind, 2 * running[job] / executors, ratio(job_work[job], least),
-                      ratio(job_work[job] / executors, job_path[job]) + 0.5,
-                      log(std::min(age / unit, 0x1p20)) / 4 - 1,
-                      ratio(cluster.work.total_work[dag] * packed.estimate_factor(job), job_work[job]),
-                      log(packed.num_jobs) / 2 - 1, ratio(backlog, least) - 1, log(executors) / 2 - 2.5,
-                      ratio(work[row] / task[row], executors), ratio(work[row], job_work[job]) + 0.5,
-                      ratio(task[row], unit), 2 * path[row] / job_path[job] - 1,
-                      facts.ended > 0 ? 1 + progress : facts.running > 0 ? 0 : -1,
-                      stage.schedulable() ? 0.5 + log(facts.running) / 3 : -0.5});
+      rows.push_back(
+          {kind, 2 * running[job] / executors, ratio(job_work[job], least),
+           ratio(job_work[job] / executors, job_path[job]) + 0.5,
+           log(std::min(age / unit, 0x1p20)) / 4 - 1,
+           ratio(cluster.work.total_work[dag] * packed.estimate_factor(job), job_work[job]),
+           log(packed.num_jobs) / 2 - 1, ratio(backlog, least) - 1, log(executors) / 2 - 2.5,
+           ratio(work[row] / task[row], executors), ratio(work[row], job_work[job]) + 0.5,
+           ratio(task[row], unit), 2 * path[row] / job_path[job] - 1,
+           facts.ended > 0     ? 1 + progress
+           : facts.running > 0 ? 0
+                               : -1,
+           stage.schedulable() ? 0.5 + log(facts.running) / 3 : -0.5});
     }
   }
   return rows;
@@ -227,7 +235,8 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
   }
 
   std::vector<bool> has_parent(work.size());
-  for (size_t at = 1; at < graph.edge_links.size(); at += 2) has_parent[graph.edge_links[at]] = true;
+  for (size_t at = 1; at < graph.edge_links.size(); at += 2)
+    has_parent[graph.edge_links[at]] = true;
   const std::vector<double> path = heaviest_paths(graph, work);
 
   const double backlog =
@@ -413,11 +422,12 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
               1);
   Tensor fraction = count.to(at::kFloat) / rows_of(graph.sample_executors, sample);
   if (architecture_.variant() == Variant::kRelative) {
-    const auto [mantissa, exponent] = at::frexp((count + 1).to(at::kFloat) / (rows_of(cap, sample) - count));
+    const auto [mantissa, exponent] =
+        at::frexp((count + 1).to(at::kFloat) / (rows_of(cap, sample) - count));
     fraction = (exponent - 2 + 2 * mantissa) / 4;
   }
-  return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction.unsqueeze(1)}, 1)).squeeze(1), sample,
-          first};
+  return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction.unsqueeze(1)}, 1)).squeeze(1),
+          sample, first};
 }
 
 }  // namespace dagpool

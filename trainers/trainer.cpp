@@ -263,7 +263,8 @@ void Trainer::load(std::span<const int64_t> words) {
     in.read(iteration_);
     in.section("optimizer", [&] { optimizer_.load(in); });
     for (Scenario& scenario : scenarios_) {
-      if (in.has("workload")) in.section("workload", [&] { check_workload(in, *scenario.workload); });
+      if (in.has("workload"))
+        in.section("workload", [&] { check_workload(in, *scenario.workload); });
       in.section("job counts", [&] { scenario.job_counts.load(in); });
       if (scenario.critic) in.section("critic", [&] { scenario.critic->load(in); });
       if (auto& critic = scenario.linear_critic) {

@@ -104,7 +104,13 @@ class Trainer:
     def save(self) -> npt.NDArray[np.int64]: ...
     def load(self, words: npt.NDArray[np.int64], /) -> None: ...
     def add_scenario(
-        self, env: EnvConfig, plan: RolloutPlan, learner: Learner, weight: float, gae_lambda: float | None, /
+        self,
+        env: EnvConfig,
+        plan: RolloutPlan,
+        learner: Learner,
+        weight: float,
+        gae_lambda: float | None,
+        /,
     ) -> None: ...
     def join_ranks(self, sum: Callable[[npt.NDArray[np.float64]], None], /) -> None: ...
     def iterate(

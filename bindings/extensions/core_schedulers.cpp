@@ -69,7 +69,8 @@ class Query {
   }
 
   // What they add to a graph alone.
-  void set_progress(const Array<int64_t>& running, const Array<int64_t>& ended, bool hides_later_stages) {
+  void set_progress(const Array<int64_t>& running, const Array<int64_t>& ended,
+                    bool hides_later_stages) {
     Observation& observation = packed_.observation();
     if (running.size() != observation.num_stages || ended.size() != observation.num_stages) {
       reject("stage_running and stage_ended must have an entry for each row");
@@ -77,7 +78,8 @@ class Query {
     for (int32_t row = 0; row < observation.num_stages; ++row) {
       require_range(running.at(row), 0, limits::kExecutors, "stage_running[", row, "]");
       require_range(ended.at(row), 0, limits::kTasksInStage, "stage_ended[", row, "]");
-      observation.stage_facts()[row] = {static_cast<int32_t>(running.at(row)), static_cast<int32_t>(ended.at(row))};
+      observation.stage_facts()[row] = {static_cast<int32_t>(running.at(row)),
+                                        static_cast<int32_t>(ended.at(row))};
     }
     if (hides_later_stages) cluster_.work.first_unknown = 0;
   }

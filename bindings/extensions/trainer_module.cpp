@@ -96,7 +96,8 @@ void bind_training(py::module_& module) {
       .def_readonly("update_seconds", &IterationReport::update_seconds);
   py::class_<Trainer>(module, "Trainer")
       .def(py::init([](const EnvConfig& env, const RolloutPlan& plan, const py::object& settings,
-                       const Array<float>& weights, ChosenLearner& chosen, ThreadPool& pool, TensorShapes shapes) {
+                       const Array<float>& weights, ChosenLearner& chosen, ThreadPool& pool,
+                       TensorShapes shapes) {
              const TrainerConfig config{
                  env, plan, settings_from<AlgorithmSettings>(settings),
                  settings_from<OptimizerSettings>(settings.attr("opt_kwargs")), std::move(shapes)};
@@ -107,7 +108,9 @@ void bind_training(py::module_& module) {
       .def(
           "add_scenario",
           [](Trainer& self, const EnvConfig& env, const RolloutPlan& plan, ChosenLearner& chosen,
-             double weight, std::optional<double> gae_lambda) { self.add_scenario(env, plan, *chosen.learner, weight, gae_lambda); },
+             double weight, std::optional<double> gae_lambda) {
+            self.add_scenario(env, plan, *chosen.learner, weight, gae_lambda);
+          },
           py::keep_alive<1, 4>())
       .def("join_ranks",
            [](Trainer& self, py::function sum) {

@@ -46,7 +46,8 @@ Architecture architecture_of(const json& header) {
   const auto* known = std::ranges::find(kVariantNames, variant);
   if (known == kVariantNames.end()) reject("there is no architecture ", variant);
   Architecture architecture(network.at("embed_dim"), mlp_of(network.at("gnn_mlp_kwargs")),
-                            mlp_of(network.at("policy_mlp_kwargs")), static_cast<Variant>(known - kVariantNames.begin()),
+                            mlp_of(network.at("policy_mlp_kwargs")),
+                            static_cast<Variant>(known - kVariantNames.begin()),
                             {network.at("num_tasks_scale"), network.at("work_scale")});
   if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   return architecture;

@@ -220,9 +220,7 @@ class HeuristicOf final : public Heuristic {
     return rule_(jobs, {cluster, draw, parameters_.data()});
   }
 
-  [[nodiscard]] bool is_order(const ClusterView& cluster) const override {
-    return cluster.follows_spark && traits_.order;
-  }
+  [[nodiscard]] std::optional<Order> order() const override { return traits_.order; }
 
   [[nodiscard]] bool may_decline() const override { return traits_.declines; }
   [[nodiscard]] bool needs_facts() const override { return traits_.needs_facts; }

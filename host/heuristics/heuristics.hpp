@@ -20,8 +20,11 @@ class Heuristic : public Scheduler {
   // What decide() would choose in an observation of these jobs.
   virtual Pick pick(const ClusterView& cluster, LiveJobs& jobs, uint64_t draw) const = 0;
 
-  // Whether it only names one of Spark's orders, without a look at the jobs.
-  [[nodiscard]] virtual bool is_order(const ClusterView& cluster) const = 0;
+  // Under Spark's rules it may only name one of the orders, without a look at the jobs.
+  [[nodiscard]] virtual std::optional<Order> order() const = 0;
+  [[nodiscard]] bool is_order(const ClusterView& cluster) const {
+    return cluster.follows_spark && order();
+  }
 
   // Larger shards spread the cache misses on their own fields over more steps.
   [[nodiscard]] int preferred_batch() const final { return 64; }

@@ -7,9 +7,9 @@ namespace dagpool {
 namespace {
 
 constexpr int kColumns = kNumGauges + 1;
-constexpr double kMemory = 0.9;     // of the earlier iterations' equations, at each new one
-constexpr int kStepsInSample = 4;   // neighbouring states are nearly alike
-constexpr double kRidge = 1e-5;     // against the diagonal; some gauges nearly imply others
+constexpr double kMemory = 0.9;    // of the earlier iterations' equations, at each new one
+constexpr int kStepsInSample = 4;  // neighbouring states are nearly alike
+constexpr double kRidge = 1e-5;    // against the diagonal; some gauges nearly imply others
 constexpr double kLeastLambda = 1e-30;
 
 using Row = std::array<double, kColumns>;
@@ -131,7 +131,8 @@ ReturnRule LinearCritic::reshape(Experience& experience, const ReturnRule& rule,
     by_sequence[sequence] = compare_rollouts(experience, scratch_.returns.data(), sequence);
   });
   Products sum{};
-  for (const Products& own : by_sequence) std::ranges::transform(sum, own, sum.begin(), std::plus());
+  for (const Products& own : by_sequence)
+    std::ranges::transform(sum, own, sum.begin(), std::plus());
   if (sum_over_ranks) sum_over_ranks(sum);
   for (size_t at = 0; at < sum.size(); ++at) products_[at] = kMemory * products_[at] + sum[at];
 
@@ -145,7 +146,9 @@ ReturnRule LinearCritic::reshape(Experience& experience, const ReturnRule& rule,
 // By Gauss and Jordan. The ridge keeps the matrix positive definite, so it needs no pivoting.
 LinearCritic::Weights LinearCritic::weights() const {
   Products system = products_;
-  const auto entry = [&](int row, int column) -> double& { return system[row * kColumns + column]; };
+  const auto entry = [&](int row, int column) -> double& {
+    return system[row * kColumns + column];
+  };
   for (int row = 0; row < kNumGauges; ++row) entry(row, row) += kRidge * entry(row, row) + 1e-12;
   for (int pivot = 0; pivot < kNumGauges; ++pivot) {
     for (int row = 0; row < kNumGauges; ++row) {
@@ -155,7 +158,8 @@ LinearCritic::Weights LinearCritic::weights() const {
     }
   }
   Weights solution{};
-  for (int row = 0; row < kNumGauges; ++row) solution[row] = entry(row, kNumGauges) / entry(row, row);
+  for (int row = 0; row < kNumGauges; ++row)
+    solution[row] = entry(row, kNumGauges) / entry(row, row);
   return solution;
 }
 

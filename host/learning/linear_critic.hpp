@@ -1,8 +1,9 @@
 // The critic of the built-in networks. docs/training.md has its equations.
 //
 // The time baseline knows what the coming arrivals will cost, but not that one rollout has fallen
-// behind the others. This adds that: a state's value is the time baseline plus a weighted sum of its
-// gauges. The weights come from least squares, so there is nothing to tune and no second network.
+// behind the others. This adds that: a state's value is the time baseline plus a weighted sum of
+// its gauges. The weights come from least squares, so there is nothing to tune and no second
+// network.
 #pragma once
 
 #include "host/learning/advantages.hpp"

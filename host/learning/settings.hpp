@@ -71,7 +71,8 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
        .help = "A gradient with a larger norm is scaled down to this. With null, none is."});
   row(own.opt_cls, {.name = "opt_cls",
                     .choices = {"Adam", "AdamW", "SGD", "RMSprop", "SOAP"},
-                    .help = "The optimiser is [SOAP](training.md#the-optimiser), or the class of this name in `torch.optim`."});
+                    .help = "The optimiser is [SOAP](training.md#the-optimiser), or the class of "
+                            "this name in `torch.optim`."});
   row(own.gae_lambda,
       {.name = "gae_lambda",
        .high = 1,
@@ -99,10 +100,11 @@ void for_each_setting(OptimizerSettings& own, const Row& row) {
                .high = 1e6,
                .may_change_on_resume = true,
                .help = "The optimiser starts with this learning rate."});
-  row(own.betas, {.name = "betas",
-                  .high = 1 - 1e-9,
-                  .help = "Adam, AdamW and SOAP average the gradient and its square with these two decay "
-                          "rates, each at least 0 and below 1."});
+  row(own.betas,
+      {.name = "betas",
+       .high = 1 - 1e-9,
+       .help = "Adam, AdamW and SOAP average the gradient and its square with these two decay "
+               "rates, each at least 0 and below 1."});
   row(own.eps, {.name = "eps",
                 .low = 1e-30,
                 .high = 1,

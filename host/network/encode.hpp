@@ -162,9 +162,11 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   const WorkView& work = model.cluster.work;
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot, [&](int32_t at) {
-      return static_cast<float>(job.stages[at].remaining() * work.initial_estimates[job.dag.first_stage + at]);
-    });
+    weigh_paths(job.stages, job.dag, model.cluster, memory.slot_path + job.first_slot,
+                [&](int32_t at) {
+                  return static_cast<float>(job.stages[at].remaining() *
+                                            work.initial_estimates[job.dag.first_stage + at]);
+                });
     memory.job_work[index] = static_cast<float>(unlaunched_work(job.stages, job.dag, work) *
                                                 job.observation->estimate_factor(job.position));
   });
@@ -209,13 +211,13 @@ DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model, Tile
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     const float factor = job.observation->facts()[job.position].estimate_factor;
-    const RelativeFeatures shared(*job.observation, job.position, job.dag.dag >= work.first_unknown,
-                                  {memory.job_work[index], memory.job_path[index],
-                                   static_cast<float>(work.total_work[job.dag.dag]) * factor, job.num_running()},
-                                  tile.backlog[memory.job_sample[index]]);
+    const RelativeFeatures shared(
+        *job.observation, job.position, job.dag.dag >= work.first_unknown,
+        {memory.job_work[index], memory.job_path[index],
+         static_cast<float>(work.total_work[job.dag.dag]) * factor, job.num_running()},
+        tile.backlog[memory.job_sample[index]]);
     fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
-      shared.write_row(
-          job.stages[at], job.facts_of(at), memory.slot_path[job.first_slot + at], x);
+      shared.write_row(job.stages[at], job.facts_of(at), memory.slot_path[job.first_slot + at], x);
     });
   });
 }

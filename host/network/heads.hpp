@@ -129,8 +129,11 @@ DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
       const float i =
           own.interpolated() ? middle * (1 + table.place_of(at)) : static_cast<float>(at);
       memory.knot_sample[own.knots.begin + at] = sample;
-      input_of(tile, kCountHead).set_lone_input(own.knots.begin + at,
-          model.layout.variant == Variant::kRelative ? RelativeFeatures::of_count(at, own.counts.count()) : i * step);
+      input_of(tile, kCountHead)
+          .set_lone_input(own.knots.begin + at,
+                          model.layout.variant == Variant::kRelative
+                              ? RelativeFeatures::of_count(at, own.counts.count())
+                              : i * step);
     }
   });
 }

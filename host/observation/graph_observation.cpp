@@ -116,7 +116,8 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t 
   }
 }
 
-void RepackedObservation::set_work(std::vector<double> stage_estimate, std::vector<double> job_work) {
+void RepackedObservation::set_work(std::vector<double> stage_estimate,
+                                   std::vector<double> job_work) {
   const Observation& packed = observation();
   if (std::ssize(stage_estimate) != packed.num_stages || std::ssize(job_work) != packed.num_jobs) {
     reject("stage_estimate must have an entry for each row, and job_work for each job");
@@ -131,7 +132,8 @@ void RepackedObservation::set_work(std::vector<double> stage_estimate, std::vect
 }
 
 WorkView RepackedObservation::work() const {
-  return {stage_estimate_.data(), job_work_.data(), dags_.leaves_first().data(), work_below_.data()};
+  return {stage_estimate_.data(), job_work_.data(), dags_.leaves_first().data(),
+          work_below_.data()};
 }
 
 }  // namespace dagpool

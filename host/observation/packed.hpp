@@ -77,7 +77,8 @@ struct alignas(8) Observation {
   Action action;
   float log_prob;
 
-  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, int32_t num_stages, bool has_facts) {
+  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, int32_t num_stages,
+                                                 bool has_facts) {
     if (!has_facts) return 0;
     return sizeof(Moment) + num_jobs * sizeof(JobFacts) + num_stages * sizeof(StageFacts);
   }
@@ -107,7 +108,9 @@ struct alignas(8) Observation {
   [[nodiscard]] DAGPOOL_SHARED const JobFacts* facts() const {
     return reinterpret_cast<const JobFacts*>(&moment() + 1);
   }
-  DAGPOOL_SHARED StageFacts* stage_facts() { return reinterpret_cast<StageFacts*>(facts() + num_jobs); }
+  DAGPOOL_SHARED StageFacts* stage_facts() {
+    return reinterpret_cast<StageFacts*>(facts() + num_jobs);
+  }
   [[nodiscard]] DAGPOOL_SHARED const StageFacts* stage_facts() const {
     return reinterpret_cast<const StageFacts*>(facts() + num_jobs);
   }

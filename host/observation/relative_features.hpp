@@ -38,7 +38,8 @@ class RelativeFeatures {
       : left_(left),
         executors_(static_cast<float>(observation.num_executors)),
         unit_(backlog.least / executors_) {
-    const auto age = static_cast<float>(observation.moment().now - observation.facts()[job].arrival);
+    const auto age =
+        static_cast<float>(observation.moment().now - observation.facts()[job].arrival);
     job_[0] = static_cast<float>(observation.cap(job)) / executors_;
     job_[1] = job == observation.source_job ? 1.0F : is_unknown ? -1.0F : 0.0F;
     job_[2] = 2 * static_cast<float>(left.running) / executors_;
@@ -58,7 +59,8 @@ class RelativeFeatures {
     x[11] = ratio(work_of(stage), left_.work) + 0.5F;
     x[12] = ratio(task_of(stage), unit_);
     x[13] = 2 * path / left_.path - 1;
-    const float progress = static_cast<float>(facts.ended) / static_cast<float>(facts.ended + stage.remaining() + 1);
+    const float progress =
+        static_cast<float>(facts.ended) / static_cast<float>(facts.ended + stage.remaining() + 1);
     x[14] = facts.ended > 0 ? 1 + progress : facts.running > 0 ? 0.0F : -1.0F;
     x[15] = stage.schedulable() ? 0.5F + rough_log(static_cast<float>(facts.running)) / 3 : -0.5F;
   }
@@ -75,7 +77,7 @@ class RelativeFeatures {
 
   Left left_;
   float executors_;
-  float unit_;          // of time: what the least job's work takes on all executors
+  float unit_;         // of time: what the least job's work takes on all executors
   float job_[kOfJob];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
 };
 

@@ -35,6 +35,10 @@ void validate(const EnvConfig& config) {
   if (config.knowledge != Knowledge::kAll && config.rules != Rules::kSpark) {
     reject("knowledge can be limited only under rules=spark");
   }
+  if (config.max_wait && config.rules != Rules::kSpark) reject("max_wait needs rules=spark");
+  if (config.revise_estimates && config.knowledge != Knowledge::kDriver) {
+    reject("revise_estimates needs knowledge=driver");
+  }
   if (config.hide_estimates && config.estimate_noise > 0) {
     reject("give hide_estimates or estimate_noise, not both");
   }

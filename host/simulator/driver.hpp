@@ -9,6 +9,7 @@
 #include <compare>
 #include <vector>
 
+#include "host/simulator/orders.hpp"
 #include "host/simulator/tables.hpp"
 #include "host/support/saved_state.hpp"
 #include "host/workload/workload.hpp"
@@ -75,25 +76,12 @@ struct DriverTables {
   std::vector<QueryState> queries;      // [job row]
   std::vector<TaskSetState> task_sets;  // [stage row]
   std::vector<int64_t> first_inside;    // [pool], as a query's
-
-  // An order's sorting key.
-  struct Rank {
-    double first;
-    int64_t second;
-    int64_t third;
-    StageRow stage;
-
-    auto operator<=>(const Rank&) const = default;  // NOLINT(modernize-use-nullptr)
-  };
   std::vector<Rank> ranks;
 };
 
 // It works on one environment of a simulator, and holds nothing itself.
 class Driver {
  public:
-  // A round has no more picks, which bounds how often a policy is asked.
-  static constexpr int kPicksInRound = 3;
-
   Driver(Simulator& simulator, Env& env);
 
   // Both run until the next round, or the episode's end. `choice` is a stage's row, kDecline or an
@@ -110,8 +98,6 @@ class Driver {
   void load(StateReader& in);
 
  private:
-  using Rank = DriverTables::Rank;
-
   // driver.cpp
   void clear();
   void open_round();
@@ -134,11 +120,15 @@ class Driver {
   void launch(StageRow stage);
   void stop_waiting(StageRow stage);
   void rank_waiting();
+  void put_owed_first(Time max_wait);
+  [[nodiscard]] Standing standing_of(StageRow stage, int32_t freed) const;
   [[nodiscard]] Rank rank_of(StageRow stage, int32_t freed) const;
   void mark_keepers(bool has_launched);
   int64_t& first_inside(JobRow job);
   [[nodiscard]] int64_t task_estimate(StageRow stage) const;
-  static int64_t name_of(int64_t number);
+
+  // driver_view.cpp
+  static double latest_of(const Simulator& simulator, StageRow stage, Time now, double estimate);
 
   // driver_snapshot.cpp
   void load_query(StateReader& in, std::vector<StageRow>& rows);

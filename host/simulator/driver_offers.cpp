@@ -1,6 +1,5 @@
 // Which stage gets a free slot, under Spark's rules.
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "host/simulator/simulator.hpp"
@@ -10,7 +9,6 @@ namespace {
 
 // As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
 constexpr int32_t kNeedsOffer = 1 << 29;
-constexpr double kPicked = -std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -87,36 +85,45 @@ void Driver::rank_waiting() {
   }
   tables_.ranks.clear();
   for (const StageRow stage : state_.waiting) tables_.ranks.push_back(rank_of(stage, 0));
+  if (const auto max_wait = simulator_.config_.max_wait) put_owed_first(*max_wait);
 }
 
-// The stage's rank once `freed` of its tasks have ended.
-Driver::Rank Driver::rank_of(StageRow stage, int32_t freed) const {
-  const TaskSetState& own = task_set(stage);
-  const int32_t running = stages_[stage].running - freed;
-  if (running < own.count) return {kPicked, own.turn, 0, stage};
+void Driver::put_owed_first(Time max_wait) {
+  const auto waits = [&](JobRow job) { return query(job).num_waiting > 0; };
+  const StarvationGuard guard{max_wait, state_.slots, std::ranges::count_if(env_.active, waits)};
+  for (Rank& rank : tables_.ranks) {
+    const JobRow job = stages_[rank.stage].job;
+    if (!guard.owes(env_.now - jobs_.facts[job].arrival, jobs_[job].attached)) continue;
+    rank = StarvationGuard::rank_of(standing_of(rank.stage, 0), rank.stage);
+  }
+}
 
-  const JobRow row = stages_[stage].job;
-  const Job& job = jobs_[row];
-  switch (state_.order) {
-    case Order::kFifo:
-      return {0, 0, own.id, stage};
-    case Order::kFair:
-      return {static_cast<double>(running), 0, own.name, stage};
-    case Order::kLeastServed:
-      return {query(row).served, job.id, own.id, stage};
-    case Order::kLeastLeft:
-      return {static_cast<double>(query(row).work_left), job.id, own.id, stage};
-    case Order::kFairPools:
-      break;
+// Once `freed` of the stage's tasks have ended.
+inline Standing Driver::standing_of(StageRow stage, int32_t freed) const {
+  const TaskSetState& own = task_set(stage);
+  const JobRow job = stages_[stage].job;
+  return {stages_[stage].running - freed,
+          own.count,
+          own.turn,
+          own.id,
+          own.name,
+          jobs_[job].id,
+          jobs_[job].attached - freed,
+          query(job).served,
+          query(job).work_left};
+}
+
+Rank Driver::rank_of(StageRow stage, int32_t freed) const {
+  const Standing own = standing_of(stage, freed);
+  if (state_.order != Order::kFairPools || state_.pool_running.empty() ||
+      own.running < own.promised) {
+    return rank_in(state_.order, own, stage);
   }
-  if (state_.pool_running.empty()) {
-    return {static_cast<double>(job.attached - freed), name_of(job.id), own.id, stage};
-  }
-  const int32_t index = workload_.pool(job.dag);
+  const int32_t index = workload_.pool(jobs_[stages_[stage].job].dag);
   const Pool& pool = workload_.application().pools[index];
   const double share = state_.pool_running[index] - freed;
   return {share < pool.min_share ? share / pool.min_share - 1 : share / pool.weight, index,
-          pool.is_fair ? int64_t{running} << 44 | own.name : own.id, stage};
+          pool.is_fair ? int64_t{own.running} << 44 | own.name : own.id, stage};
 }
 
 // Nearly always, the slot of a task that ends goes back to the same stage, and then no number of
@@ -128,10 +135,13 @@ void Driver::mark_keepers(bool has_launched) {
   const bool has_room = env_.num_busy <= state_.slots;
   const bool is_alone = state_.waiting.size() == 1;
   // These orders drift while slots go back to their stages.
+  const EnvConfig& config = simulator_.config_;
   const bool drifts =
-      order == Order::kLeastServed || (order == Order::kLeastLeft && !state_.picks.empty());
+      order == Order::kLeastServed ||
+      (order == Order::kLeastLeft && (!state_.picks.empty() || config.revise_estimates));
   state_.leader = has_room && is_alone ? state_.waiting.front() : kNone;
-  if (state_.waiting.size() <= 1 || !has_room || (drifts && state_.picks.empty())) {
+  if (state_.waiting.size() <= 1 || !has_room || (drifts && state_.picks.empty()) ||
+      config.max_wait) {
     for (const StageRow stage : state_.waiting) {
       stages_[stage].inbound = stage == state_.leader ? 0 : kNeedsOffer;
     }
@@ -156,14 +166,14 @@ void Driver::mark_keepers(bool has_launched) {
     for (const Rank& rank : ranks) first_inside(stages_[rank.stage].job) = INT64_MAX;
     for (const Rank& rank : ranks) {
       int64_t& first = first_inside(stages_[rank.stage].job);
-      if (rank.first != kPicked) first = std::min(first, rank.third);
+      if (rank.first != Rank::kAhead) first = std::min(first, rank.third);
     }
   }
   for (const StageRow stage : state_.waiting) {
     if (stages_[stage].running == 0) continue;  // its first launch brings it here again
     const Rank own = rank_of(stage, 1);
     const bool leads = own < (stage == ranks.front().stage ? runner_up : ranks.front());
-    const bool is_sure = own.first == kPicked ||
+    const bool is_sure = own.first == Rank::kAhead ||
                          (!drifts && (!by_pools || own.third <= first_inside(stages_[stage].job)));
     stages_[stage].inbound = leads && is_sure ? 0 : kNeedsOffer;
   }
@@ -174,25 +184,16 @@ int64_t& Driver::first_inside(JobRow job) {
                                      : tables_.first_inside[workload_.pool(jobs_[job].dag)];
 }
 
-// In whole ms, so that sums of these are exact in any order. It is at least 1, so that tasks count.
 int64_t Driver::task_estimate(StageRow stage) const {
   const EnvConfig& config = simulator_.config_;
+  if (config.revise_estimates) {
+    return whole_task(
+        latest_of(simulator_, stage, env_.now, workload_.unknown()->initial_estimate(0)));
+  }
   if (config.knowledge == Knowledge::kDriver) return 1;
   const double estimate =
       workload_.work(config.hide_estimates).initial_estimates[stages_[stage].shape];
-  const double seen = estimate * jobs_.facts[stages_[stage].job].estimate_factor;
-  return static_cast<int64_t>(std::clamp<double>(seen, 1, limits::kDuration));
-}
-
-// Spark breaks ties by names, which hold numbers as text: 10 comes before 9.
-int64_t Driver::name_of(int64_t number) {
-  int64_t digits = 1;
-  int64_t scale = 100'000'000'000;
-  for (int64_t rest = number; rest >= 10 && scale > 1; rest /= 10) {
-    ++digits;
-    scale /= 10;
-  }
-  return number * scale * 16 + digits;
+  return whole_task(estimate * jobs_.facts[stages_[stage].job].estimate_factor);
 }
 
 }  // namespace dagpool

@@ -2,19 +2,13 @@
 #include "host/simulator/simulator.hpp"
 
 namespace dagpool {
-namespace {
 
-// A driver cannot know how long a running task will take. It can divide the time that the stage's
-// tasks have had by how many there were, with those that still run counting half.
-float measured_task(const TaskSetState& times, const Stage& stage, PackedStage packed, Time now,
-                    double estimate) {
-  const int64_t ended = times.num_tasks - packed.remaining() - stage.running;
-  if (ended == 0) return static_cast<float>(estimate);
-  const double served = times.served + stage.running * static_cast<double>(now - times.since);
-  return static_cast<float>(served / (static_cast<double>(ended) + stage.running / 2.0));
+double Driver::latest_of(const Simulator& simulator, StageRow stage, Time now, double estimate) {
+  const TaskSetState& times = simulator.drivers_.task_sets[stage];
+  const int32_t running = simulator.stages_[stage].running;
+  return measured_task(times.served + running * static_cast<double>(now - times.since),
+                       times.num_tasks - simulator.remaining(stage) - running, running, estimate);
 }
-
-}  // namespace
 
 void Driver::measure_tasks(const Simulator& simulator, const Env& env, Observation& observation) {
   const double* estimates = cluster_of(simulator.config_).work.initial_estimates;
@@ -23,10 +17,9 @@ void Driver::measure_tasks(const Simulator& simulator, const Env& env, Observati
     const Job& job = simulator.jobs_[row];
     for (StageRow stage = job.first_shown; stage < job.pool; ++stage, ++out) {
       if (out->finished()) continue;
-      const Stage& own = simulator.stages_[stage];
-      out->latest =
-          measured_task(simulator.drivers_.task_sets[stage], own, *out, env.now,
-                        estimates[own.shape] * simulator.jobs_.facts[row].estimate_factor);
+      const double estimate =
+          estimates[simulator.stages_[stage].shape] * simulator.jobs_.facts[row].estimate_factor;
+      out->latest = static_cast<float>(latest_of(simulator, stage, env.now, estimate));
     }
   }
 }
@@ -53,8 +46,8 @@ void Driver::show_submitted(const Simulator& simulator, const Env& env, Observat
       if (observation.has_facts()) {
         observation.stage_facts()[out - observation.stages()] = simulator.facts_of(stage);
       }
-      *out++ = {packed.bits, measured_task(tables.task_sets[stage], simulator.stages_[stage],
-                                           packed, env.now, unknown.initial_estimate(0))};
+      *out++ = {packed.bits, static_cast<float>(latest_of(simulator, stage, env.now,
+                                                          unknown.initial_estimate(0)))};
     }
   }
 }

@@ -191,16 +191,16 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
   const Env& env = envs_[index];
   const Shown size = shown(index);
   const int32_t num_jobs = size.jobs;
-  auto* observation =
-      new (memory) Observation{.num_jobs = num_jobs,
-                               .num_stages = size.stages,
-                               .num_schedulable = 0,
-                               .committable = committable(env),
-                               .source_job = num_jobs,
-                               .num_executors = env.num_executors,
-                               .facts_bytes = Observation::facts_bytes_for(num_jobs, size.stages, shows_facts_),
-                               .action = {kDecline, 0},
-                               .log_prob = 0};
+  auto* observation = new (memory)
+      Observation{.num_jobs = num_jobs,
+                  .num_stages = size.stages,
+                  .num_schedulable = 0,
+                  .committable = committable(env),
+                  .source_job = num_jobs,
+                  .num_executors = env.num_executors,
+                  .facts_bytes = Observation::facts_bytes_for(num_jobs, size.stages, shows_facts_),
+                  .action = {kDecline, 0},
+                  .log_prob = 0};
   if (shows_facts_) observation->moment() = {env.now};
   if (config_.knowledge == Knowledge::kDriver) {
     Driver::show_submitted(*this, env, *observation);
@@ -241,7 +241,7 @@ StageFacts Simulator::facts_of(StageRow stage) const {
   if (stages_.packed[stage].finished()) return {};
   const Stage& own = stages_[stage];
   const int64_t num_tasks = config_.rules == Rules::kSpark ? drivers_.task_sets[stage].num_tasks
-                                          : config_.workload->num_tasks(own.shape);
+                                                           : config_.workload->num_tasks(own.shape);
   return {own.running, static_cast<int32_t>(num_tasks - remaining(stage) - own.running)};
 }
 

@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include "host/learning/linear_critic.hpp"
+#include "host/simulator/job_loads.hpp"
+#include "tests/support/workloads.hpp"
+
 namespace dagpool::testing {
 namespace {
 
@@ -54,6 +58,63 @@ TEST_F(ThreeSteps, DecayGoesByElapsedTime) {
 
 TEST_F(ThreeSteps, ARolloutThatIsCutGoesOnWithItsLastValue) {
   EXPECT_THAT(estimate({1, true}, {-8, -5, -2}).advantages, near(3, 3, 0));
+}
+
+// Rollouts in which all costs are foreseen: gauge 3 is a seventh of the cost to come.
+Experience foreseen(uint64_t seed) {
+  RandomStream random(seed);
+  Experience experience{4, {0}, {}};
+  for (int rollout = 0; rollout < 8; ++rollout) {
+    double level = random.uniform(100, 200);
+    for (Time step = 0; step < 40; ++step) {
+      const double next = step == 39 ? 0 : level * random.uniform(0.9, 1);
+      Gauges& gauges = experience.gauges.emplace_back();
+      for (float& value : gauges.values) value = static_cast<float>(random.uniform(0, 1));
+      gauges.values[3] = static_cast<float>(level);
+      experience.steps.push_back({nullptr, 1000 * step, 1000, -7 * (level - next)});
+      level = next;
+    }
+    experience.first_step.push_back(std::ssize(experience.steps));
+  }
+  return experience;
+}
+
+TEST(LinearCritic, FindsTheGaugeThatForeseesTheCostAndLeavesNoSurprise) {
+  ThreadPool pool(2);
+  Experience experience = foreseen(1);
+  LinearCritic critic(0.5);
+  const ReturnRule rule = critic.reshape(experience, {}, pool, {});
+  EXPECT_NEAR(rule.beta, std::log(2), 1e-12);
+  EXPECT_NEAR(critic.weights()[3], -7, 1e-3);
+  for (const Step& step : experience.steps) EXPECT_NEAR(step.reward, 0, 0.05);
+}
+
+TEST(LinearCritic, AnArrivalThatAllRolloutsMeetIsNoSurprise) {
+  ThreadPool pool(1);
+  Experience experience = foreseen(2);
+  for (size_t k = 0; k < experience.steps.size(); ++k) {
+    const int step = static_cast<int>(k % 40);
+    experience.gauges[k].num_arrived = step < 21 ? 1 : 2;
+    experience.gauges[k].values[3] += step < 21 ? 0 : 50;
+    experience.steps[k].reward -= step == 39 ? 7 * 50 : 0;
+  }
+  LinearCritic(0.9).reshape(experience, {}, pool, {});
+  for (const Step& step : experience.steps) EXPECT_NEAR(step.reward, 0, 0.05);
+}
+
+TEST(JobLoads, CountRunningTasksAndThePathToTheEnd) {
+  const EnvConfig config{.workload = one_job({plain_stage({}, 3, 100), plain_stage({0}, 1, 40)}),
+                         .num_executors = 2,
+                         .rules = Rules::kSpark};
+  Simulator simulator(config, 1);
+  simulator.reset(0, {.arrivals = {{{0, 0}, {30, 0}}}});
+  simulator.step(0, Action{kDecline, 1});
+  ASSERT_EQ(simulator.now(0), 30);
+  JobLoads reader;
+  const auto loads = reader.of(simulator, 0, StageTimes(config));
+  ASSERT_EQ(loads.size(), 2);
+  EXPECT_THAT(loads[0], ::testing::FieldsAre(2 * 70 + 100 + 40, 100 + 40, 2, 2));
+  EXPECT_THAT(loads[1], ::testing::FieldsAre(340, 200 + 40, 2, 0));
 }
 
 }  // namespace

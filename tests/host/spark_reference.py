@@ -49,7 +49,8 @@ class Query:
 
 
 class SparkReference:
-    def __init__(self, content, seed, replays):
+    def __init__(self, content, seed, replays, max_wait=None):
+        self.max_wait = max_wait
         self.content, self.seed, self.replays = content, seed, replays
         self.now, self.events, self.serial, self.next_id = 0, [], itertools.count(), 0
         self.queries, self.picks, self.promised, self.order = [], {}, 0, "fair"
@@ -183,6 +184,10 @@ class SparkReference:
 
     def rank(self, stage):
         query = stage.query
+        if self.max_wait is not None and self.now - query.arrival >= self.max_wait:
+            share = self.slots / len({other.query for other in self.waiting()})
+            if query.running < share:
+                return -1, query.running, query.number, stage.id
         if stage.running < self.picks.get(stage, 0):
             return 0, list(self.picks).index(stage)
         if self.order == "fifo":

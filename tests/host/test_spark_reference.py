@@ -61,16 +61,18 @@ def random_content(rng):
     return content
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(360))
 def test_episode_follows_the_rules(seed):
     rng = random.Random(seed)
     content, replays = random_content(rng), rng.random() < 0.5
-    env = dagpool.Env(dagpool.Workload(content), arrivals="recorded" if replays else "poisson")
+    max_wait = rng.choice([0, 7, 30, 3000]) if seed >= 300 else None
+    arrivals = "recorded" if replays else "poisson"
+    env = dagpool.Env(dagpool.Workload(content), arrivals=arrivals, max_wait=max_wait)
     env.reset(seed=seed + 1)  # This leaves a state for the next reset to clear.
     env.step({"stage_idx": 0, "num_exec": 1})
     given = {} if replays else {"arrivals": [each[:2] for each in content["arrivals"]]}
     obs, _ = env.reset(seed=seed, options=given)
-    reference = SparkReference(content, seed, replays)
+    reference = SparkReference(content, seed, replays, max_wait)
     picking, orders = rng.choice([0, 0.5, 1]), rng.sample([-1, *ORDERS], rng.choice([1, 6]))
 
     done, total = False, 0

@@ -24,6 +24,8 @@ std::ostream& operator<<(std::ostream& out, const Case& given) {
 std::vector<Case> cases() {
   using Kind = ActivationKind;
   const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
+  const Architecture relative(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{16, 16}, Kind::kTanh},
+                              Variant::kRelative);
   std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
   for (int stage = 1; stage < 70; ++stage) chain.push_back(plain_stage({stage - 1}, 1, 10));
   // Its stages differ, or the true gradient would be 0 and only rounding errors left to compare.
@@ -61,6 +63,25 @@ std::vector<Case> cases() {
         .deadline_factor = 0.5,
         .estimate_noise = 0.5},
        20},
+      {"relative_with_history",
+       relative,
+       {.workload = random_workload(4, 10),
+        .num_executors = 30,
+        .job_arrival_rate = 3e-4,
+        .num_initial_jobs = 3,
+        .estimate_noise = 0.5,
+        .rules = Rules::kSpark,
+        .knowledge = Knowledge::kHistory},
+       15},
+      {"relative_without",
+       relative,
+       {.workload = random_workload(5, 10),
+        .num_executors = 9,
+        .job_arrival_rate = 3e-4,
+        .num_initial_jobs = 3,
+        .rules = Rules::kSpark,
+        .knowledge = Knowledge::kDriver},
+       15},
       {"hidden_estimates",
        Architecture(4, {{8}, Kind::kLeakyRelu, 0.2F}, {{8}, Kind::kTanh}, Variant::kExtended),
        {.workload = random_workload(5, 10),

@@ -49,6 +49,14 @@ TEST_P(Training, VpgOnDifferentialReturnsEndsAtTheOraclesWeights) {
   EXPECT_THAT(train(GetParam(), config), Pointwise(FloatNear(2e-6), train("torch", config)));
 }
 
+TEST_P(Training, TheLinearCriticEndsAtTheOraclesWeights) {
+  TrainerConfig config = small_config();
+  config.algorithm.gae_lambda = 0.8;
+  EXPECT_THAT(train(GetParam(), config), Pointwise(FloatNear(2e-6), train("torch", config)));
+  EXPECT_THAT(train("torch", config),
+              ::testing::Not(Pointwise(FloatNear(1e-3), train("torch", small_config()))));
+}
+
 TEST_P(Training, ImitationAndThenPpoEndAtTheOraclesWeights) {
   for (const char* rule : {"fair", "edf"}) {  // one that declines, and one that needs facts
     const auto teacher = make_heuristic(rule);
@@ -107,6 +115,35 @@ TEST_P(Training, SumsTheAdvantagesOfEachPartOfAShuffle) {
   }
 }
 
+// Least squares on inputs that are nearly alike, which is where Adam is slow.
+double loss_after(OptimizerKind kind, int num_steps) {
+  constexpr int kInputs = 6;
+  Optimizer optimizer({.max_grad_norm = std::nullopt, .opt_cls = kind}, {.lr = 0.03},
+                      std::vector<float>(kInputs + 1), {{1, kInputs}, {1}});
+  RandomStream random(1);
+  double loss = 0;
+  for (int step = 0; step < num_steps; ++step) {
+    optimizer.set_lr_share(1 - static_cast<double>(step) / num_steps);
+    std::vector<float> gradient(kInputs + 1);
+    loss = 0;
+    for (int sample = 0; sample < 16; ++sample) {
+      std::vector<double> x(kInputs + 1, 1);
+      const double shared = random.uniform(2, 4);
+      for (int at = 0; at < kInputs; ++at) x[at] = shared + random.uniform(-0.05, 0.05);
+      const double error =
+          std::inner_product(x.begin(), x.end(), optimizer.weights().begin(), x[1] - x[0]);
+      for (int at = 0; at <= kInputs; ++at) gradient[at] += static_cast<float>(error * x[at]);
+      loss += error * error;
+    }
+    optimizer.step(gradient);
+  }
+  return loss;
+}
+
+TEST(Soap, SolvesWhatAdamCrawlsThrough) {
+  EXPECT_LT(loss_after(OptimizerKind::kSoap, 400), loss_after(OptimizerKind::kAdam, 400) / 100);
+}
+
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
                          [](const auto& test) { return test.param; });
 
@@ -120,6 +157,7 @@ std::vector<float> train_mix(const std::string& name, TrainerConfig config, int3
   config.plan.num_sequences = count;
   EnvConfig other = config.env;
   other.num_executors = 7;
+  other.workload = random_workload(6, 4);
   std::vector<float> weights = small_network().initial_weights(0);
   const auto learner = make_learner(name, small_network(), weights, config.env, pool);
   const auto other_learner = learner->sibling(SIZE_MAX);

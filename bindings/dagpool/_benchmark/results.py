@@ -131,6 +131,8 @@ def load_benchmark(path: Path) -> Benchmark:
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
         data = json.loads(content)
+        if "quality_format" in data:
+            raise ValueError("it holds times to quality, which --compare does not take")
         if "format" not in data:
             data = _from_summary(data)
         if data["format"] != FORMAT:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dagpool._base.signals import Terminated
-from dagpool._cli import bench, doctor, evaluate, export, replay, sweep, train, workload
+from dagpool._cli import bench, deploy, doctor, evaluate, export, replay, sweep, train, workload
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -20,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
         "--version", action="version", version=importlib.metadata.version("dagpool")
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, evaluate, replay, bench, doctor, workload, sweep, export):
+    for module in (train, evaluate, replay, deploy, bench, doctor, workload, sweep, export):
         module.add_to(commands)
     return parser
 

@@ -1,4 +1,4 @@
-"""`dagpool bench` measures decisions a second, or compares two such measurements."""
+"""`dagpool bench` measures decisions a second or time to quality, or compares two measurements."""
 
 import argparse
 import functools
@@ -11,7 +11,8 @@ from dagpool._base.parsers import choice, integer, number
 from dagpool._base.threads import parse_threads
 from dagpool._benchmark.cases import CaseGrid, run_benchmark
 from dagpool._benchmark.measure import DEFAULT_WEIGHTS, Method
-from dagpool._benchmark.results import WORKS, compare_benchmarks
+from dagpool._benchmark.quality import Quality, measure_quality
+from dagpool._benchmark.results import WORKS, Benchmark, compare_benchmarks
 from dagpool._cli.arguments import (
     Commands,
     add_command,
@@ -22,13 +23,18 @@ from dagpool._cli.arguments import (
 )
 from dagpool._schedulers.spec import model_path
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_device, parse_num_executors
+from dagpool._settings.arguments import (
+    parse_device,
+    parse_episodes,
+    parse_num_executors,
+    parse_seed,
+)
 from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import files_of_workload
 
 
 def add_to(commands: Commands) -> None:
-    command = add_command(commands, "bench", _run, "measure decisions a second")
+    command = add_command(commands, "bench", _run, "measure decisions a second, or time to quality")
     add_workload_option(command)
     group = command.add_argument_group("sweep", "Every combination of these values is measured.")
     add_axis = functools.partial(add_option, group, nargs="+")
@@ -56,11 +62,21 @@ def add_to(commands: Commands) -> None:
     )
     add_json_option(command)
 
+    group = command.add_argument_group("time to quality", "These train instead, from no weights.")
+    summary = "the CPU time until the mean cost is so many percent below fair's"
+    add_option(group, "--quality", "PERCENT", summary, number(-1000, 100), nargs="+")
+    add_option(group, "-f --file", "YAML", "the configuration to train with", type=Path)
+    add_option(group, "--seeds", "S", "a run for each; default: 1 2 3", parse_seed, nargs="+")
+    summary = f"the unseen episodes that judge it; default: {defaults.EPISODES}"
+    add_option(group, "--episodes", "N", summary, parse_episodes)
+
 
 def _run(given: argparse.Namespace) -> None:
     grid = CaseGrid(given.work, given.envs, given.threads, given.executors, given.device)
+    if not given.quality and any((given.file, given.seeds, given.episodes)):
+        raise ValueError("--file, --seeds and --episodes go only with --quality")
     if given.compare:
-        if any((*vars(grid).values(), given.workload, given.output, given.plot)):
+        if any((*vars(grid).values(), given.quality, given.workload, given.output, given.plot)):
             raise ValueError("--compare measures nothing, and goes only with --json")
         show(compare_benchmarks(*given.compare), given.json)
         return
@@ -69,13 +85,28 @@ def _run(given: argparse.Namespace) -> None:
     check_not_inputs([given.plot], [*files_of_workload(given.workload), given.weights])
     if given.output:
         check_new(given.output)
+    if given.quality:
+        _report(_quality(given, grid), given)
+        return
     method = Method(given.workload, given.weights, given.libtorch, given.repeats, given.seconds)
-    result = run_benchmark(grid, method)
-    show(result, given.json)
-    if given.output:
-        with creating(given.output) as partial:
-            partial.write_text(json.dumps(result.to_json(), indent=2) + "\n")
+    _report(result := run_benchmark(grid, method), given)
     if given.plot:
         from dagpool._benchmark.plot import plot_benchmark  # matplotlib is slow to import.
 
         plot_benchmark(result, given.plot)
+
+
+def _quality(given: argparse.Namespace, grid: CaseGrid) -> Quality:
+    if any((*vars(grid).values(), given.plot, given.libtorch, given.weights != DEFAULT_WEIGHTS)):
+        raise ValueError("--quality trains on one CPU thread as --file says, and sweeps nothing")
+    seeds, episodes = given.seeds or (1, 2, 3), given.episodes or defaults.EPISODES
+    return measure_quality(
+        given.file, given.workload, given.quality, seeds, episodes, parse_threads(None)
+    )
+
+
+def _report(result: Benchmark | Quality, given: argparse.Namespace) -> None:
+    show(result, given.json)
+    if given.output:
+        with creating(given.output) as partial:
+            partial.write_text(json.dumps(result.to_json(), indent=2) + "\n")

@@ -20,8 +20,14 @@ from dagpool._settings.table import Settings
 
 Values = npt.NDArray[np.float64]
 
-WHAT_IS_KNOWN = ("knowledge", "estimate_noise", "hide_estimates", "deadline_factor")
-_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", *WHAT_IS_KNOWN)]
+WHAT_IS_KNOWN = (
+    "knowledge",
+    "estimate_noise",
+    "hide_estimates",
+    "deadline_factor",
+    "revise_estimates",
+)
+_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
 AS_LOGGED = "as-logged"  # This name stands for each part's own scheduler.
 _MOST_QUEUED = 20_000  # Each offer looks at all that wait, so this many take minutes.
 

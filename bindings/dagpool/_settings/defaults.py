@@ -5,6 +5,7 @@ kind of configuration file, or on the workload. All of them give way to what the
 """
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,31 @@ SPARK_SCHED_SIM: dict[str, tuple[float | None, str | None]] = {
     "agent.gnn_mlp_kwargs.act_kwargs.negative_slope": (None, "agent.gnn_mlp_kwargs.act_cls"),
     "env.job_arrival_cap": (None, "env.mean_time_limit"),
 }
+
+# A run that has no file, and that sets only these of the trainer's and the agent's keys, has said
+# nothing of how to learn. It takes `quick_learning`.
+NOT_ABOUT_LEARNING = {
+    f"trainer.{name}"
+    for name in (
+        *("device", "use_kernels", "seed", "num_iterations", "max_minutes", "artifacts_dir"),
+        *("checkpointing_freq", "checkpoint_minutes", "validation_freq"),
+        *("num_validation_episodes", "use_tensorboard"),
+    )
+}
+_CRITIC_HORIZONS = 8  # Advantages decay this many times faster than returns are discounted.
+
+
+def quick_learning(beta: float) -> dict[str, Any]:
+    """Returns the trainer's settings for SOAP and the built-in critic."""
+    return {
+        "opt_cls": "SOAP",
+        "opt_kwargs": {"lr": 5e-3},
+        "final_lr_share": 0.05,
+        "gae_lambda": round(math.exp(-_CRITIC_HORIZONS * beta), 9),
+        "entropy_coeff": 0.003,
+        "final_entropy_share": 0,
+    }
+
 
 # The rest follow a workload file, so that a new one needs no tuning. The built-in workload and
 # folders of traces keep Decima's values.

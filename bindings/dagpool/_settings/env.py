@@ -35,6 +35,8 @@ class ClusterSettings:
     rules: str = FROM_ENGINE
     knowledge: str = FROM_ENGINE
     fixed_slots: bool = FROM_ENGINE
+    max_wait: int | None = FROM_ENGINE
+    revise_estimates: bool = FROM_ENGINE
 
     @property
     def has_end(self) -> bool:

@@ -51,7 +51,8 @@ class TrainRequest:
     source: Path | Mapping[str, Any] | None  # A run can start in a `--resume` folder only with one.
     workload: object = None
     change: Change = lambda settings: settings  # This comes after the source, as `--set` does.
-    changes_resumed_run: bool = True
+    # A sweep's step leaves a resumed run alone, and keeps the defaults that its file was written for.
+    is_of_sweep: bool = False
 
     @functools.cached_property
     def _config(self) -> Config:
@@ -65,12 +66,28 @@ class TrainRequest:
 
     @functools.cached_property
     def new_settings(self) -> Settings:
-        return self._resolve(self._config)
+        plain = self._resolve(self._config)
+        if self.is_of_sweep or self._config.path or self._config.defaults:
+            return plain
+        return self._with_quick_learning(plain)
+
+    def _with_quick_learning(self, plain: Settings) -> Settings:
+        """Returns `plain` itself if the user has said how to learn, or the critic does not suit."""
+        if plain.env.objective != "duration" or plain.env.cost_function:
+            return plain
+        quick = {"trainer": defaults.quick_learning(plain.trainer.beta_discount or 0)}
+        # A value that the user has set differs from one of these two, whatever it is.
+        for base in (Settings(), with_values(Settings(), quick)):
+            before, after = map(schema.values_of, (base, self.change(self._config.apply(base))))
+            changed = {key for key, value in after.items() if value != before[key]}
+            if any(not key.startswith("env.") for key in changed - defaults.NOT_ABOUT_LEARNING):
+                return plain
+        return with_values(plain, quick)
 
     def resumed_settings(self, saved: Settings) -> Settings:
         """A resumed run keeps its settings against a file, but a dict or `change` applies."""
         saved = with_code_given_again(saved, lambda: self.change(self._config.apply(Settings())))
-        if not self.changes_resumed_run:
+        if self.is_of_sweep:
             return saved
         if isinstance(self.source, Mapping):
             saved = with_values(saved, self._config.sections)

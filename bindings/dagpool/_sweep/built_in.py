@@ -147,7 +147,7 @@ def _train_request(inputs: Inputs, params: Params) -> TrainRequest:
             settings = with_values(settings, {"agent": {"state_dict_path": model}})
         return _with_settings(settings, params, ["file", "workload"])
 
-    return TrainRequest(file or {}, params.get("workload"), change, changes_resumed_run=False)
+    return TrainRequest(file or {}, params.get("workload"), change, is_of_sweep=True)
 
 
 def _check_train(params: Params, sources: Sequence[str]) -> str | None:

@@ -1,6 +1,8 @@
 """The loop of native iterations that every rank of a training run goes through."""
 
 import contextlib
+import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 from dagpool import _core
@@ -9,6 +11,8 @@ from dagpool._base.signals import saving_at_the_end
 from dagpool._base.text import errors_from, size_text
 from dagpool._base.threads import torch_threads
 from dagpool._evaluation.runners import find_runner
+from dagpool._schedulers.model import Model
+from dagpool._schedulers.module import ModuleModel
 from dagpool._settings.arrivals import describe_arrivals
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings, check_resumable
@@ -27,8 +31,12 @@ def train(
     quiet: bool = False,
     resumption: Resumption | None = None,
     ranks: Ranks | None = None,
+    watch: Callable[[Model | ModuleModel], None] | None = None,
 ) -> Path:
-    """Trains with finished settings, and returns the path of the best model."""
+    """Trains with finished settings, and returns the path of the best model.
+
+    `watch` is given the model after each iteration.
+    """
     ranks = ranks or Ranks()
 
     def say(text: str) -> None:
@@ -64,6 +72,8 @@ def train(
             num_done += 1
             if recorder:
                 recorder.record(report, reports)
+            if watch:
+                watch(dataclasses.replace(session.model, weights=session.trainer.weights))
         return ranks.from_lead(lambda: artifacts.model_path)
 
 

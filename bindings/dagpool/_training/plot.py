@@ -9,6 +9,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from dagpool._base.figures import saved_figure
 
+_MOST_NAMED = 8  # The legend names no more scenarios.
+
 
 def _ticks(low: float, high: float) -> list[float]:
     """Returns round values on both sides of 1. A log axis alone has none between 1 and 2."""
@@ -32,9 +34,9 @@ def plot_learning(metrics: Mapping[str, npt.NDArray[np.float64]], path: Path) ->
             if not name.startswith("validation"):
                 axes.plot(places, ratios, color="0.75", linewidth=0.8, label="training")
             else:
-                axes.plot(
-                    places, ratios, marker=".", label=name.rpartition("_")[0].replace("_", ", ")
-                )
+                title = name.rpartition("_")[0].replace("_", ", ")
+                is_named = len(axes.lines) <= _MOST_NAMED
+                axes.plot(places, ratios, marker=".", label=title if is_named else None)
         axes.axhline(1, color="black", linewidth=0.8, label="fair")
         axes.set(xlabel="iteration", ylabel=f"{label}, over fair's", yscale="log")
         axes.set_yticks(ticks := _ticks(*axes.get_ylim()), [f"{tick:g}" for tick in ticks])

@@ -56,7 +56,9 @@ class Recorder:
         self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
         self._names = progress.metric_names(self._measures)
-        self._names += ["value_loss"] * (trainer.gae_lambda is not None and session.policy is not None)
+        self._names += ["value_loss"] * (
+            trainer.gae_lambda is not None and session.policy is not None
+        )
         self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
         artifacts.start_metrics(self._names, self._metrics)
         if saved:

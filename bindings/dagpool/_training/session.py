@@ -193,11 +193,21 @@ class Session:
         learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
         self.learner = learners[0]
         self.trainer = native.Trainer(
-            self.envs[0], self.plan(0), trainer, self.model.weights, self.learner, self.pool, self.model.shapes()
+            self.envs[0],
+            self.plan(0),
+            trainer,
+            self.model.weights,
+            self.learner,
+            self.pool,
+            self.model.shapes(),
         )
         for index, entry in enumerate(trainer.mix, 1):
             self.trainer.add_scenario(
-                self.envs[index], self.plan(index), learners[index], entry.get("weight", 1), entry.get("gae_lambda")
+                self.envs[index],
+                self.plan(index),
+                learners[index],
+                entry.get("weight", 1),
+                entry.get("gae_lambda"),
             )
         if self.ranks.count > 1:
             self.trainer.join_ranks(self.ranks.sum)

@@ -167,5 +167,7 @@ def generate(member: int) -> dict[str, Any]:
     return {
         "format": 2,
         "env": {"num_executors": traits.slots, "rules": "spark"},
-        "templates": [{"stages": [_written(each, traits, unit_ms) for each in job]} for job in jobs],
+        "templates": [
+            {"stages": [_written(each, traits, unit_ms) for each in job]} for job in jobs
+        ],
     }

@@ -63,12 +63,12 @@ class Policy {
   // A rule of your own. With more than one thread, several may call it at once.
   static Policy rule(std::function<Action(const ClusterState&)> decide);
 
-  struct Factory;  // the engine's own
+  // These three are the engine's own.
+  struct Factory;
+  explicit Policy(std::shared_ptr<const Factory> factory) : factory_(std::move(factory)) {}
   [[nodiscard]] const std::shared_ptr<const Factory>& factory() const { return factory_; }
 
  private:
-  explicit Policy(std::shared_ptr<const Factory> factory) : factory_(std::move(factory)) {}
-
   std::shared_ptr<const Factory> factory_;
 };
 

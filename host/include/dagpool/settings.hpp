@@ -47,6 +47,8 @@ struct EnvConfig {
   bool fixed_slots = false;
   // If given, it takes the objective's place, and the episode's last step pays all of it.
   CostFunction cost_function = {};
+  std::optional<Time> max_wait = std::nullopt;
+  bool revise_estimates = false;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -165,6 +167,16 @@ void for_each_problem_setting(EnvConfig& env, const Row& row) {
       {.name = "fixed_slots",
        .help = "If true, a replay under Spark's rules has all its slots throughout, instead of "
                "those that the workload has recorded over time."});
+  row(env.max_wait,
+      {.name = "max_wait",
+       .high = limits::kTime,
+       .is_time = true,
+       .help = "Under Spark's rules, a query that has been there for this many ms is [owed an even "
+               "share](spark.md#against-starvation) of the slots, whatever the scheduler."});
+  row(env.revise_estimates,
+      {.name = "revise_estimates",
+       .help = "If true, `least-left` under `knowledge: driver` weighs a stage's tasks by what its "
+               "ended ones took, as the plug-in does, instead of counting them."});
 }
 
 // Calls row(field, Setting) for each setting.

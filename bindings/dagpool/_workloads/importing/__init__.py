@@ -15,10 +15,15 @@ from dagpool._workloads.importing.tally import Tally
 
 
 def import_jobs(
-    paths: Sequence[Path], max_jobs: int, *, quiet: bool, pools: Path | None = None
+    paths: Sequence[Path],
+    max_jobs: int,
+    *,
+    quiet: bool,
+    pools: Path | None = None,
+    fingerprints: bool = False,
 ) -> Tally:
     """Reads the jobs under the paths. It raises ValueError if none is usable."""
-    tally = Tally(max_jobs, read_pools(pools) if pools else {})
+    tally = Tally(max_jobs, read_pools(pools) if pools else {}, fingerprints)
     with InputFiles(tally.note) as files:
         parts, tables = find_sources(files, paths)
         logs = assemble_logs(parts, tally.note)

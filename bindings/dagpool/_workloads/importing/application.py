@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from dagpool import _core
+from dagpool._workloads.importing.fingerprints import Fingerprints
 
 DEFAULT_POOL = "default"
 LEAST_DOUBT = 0.01  # Smaller ones are not written.
@@ -37,6 +38,7 @@ class Job:
     pool: str | None = field(compare=False)
     # The template's members are kept as JSON, which takes a tenth of the memory.
     text: str = field(compare=False)
+    fingerprints: Fingerprints | None = field(compare=False, default=None)
 
 
 @dataclass(frozen=True)

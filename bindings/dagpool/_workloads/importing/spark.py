@@ -5,6 +5,7 @@ from collections import Counter
 
 from dagpool._workloads.importing import spark_events as events
 from dagpool._workloads.importing.application import LEAST_DOUBT, Application
+from dagpool._workloads.importing.fingerprints import Fingerprints, describe_dag, fingerprints_of
 from dagpool._workloads.importing.spark_logs import Log
 from dagpool._workloads.importing.spark_query import Query
 from dagpool._workloads.importing.spark_slots import Attempt, Slots, TaskSize
@@ -55,7 +56,7 @@ def read_spark_log(parts: Log, name: str, tally: Tally, progress: Progress) -> N
                 events.Unreadable(f"{path} is not the next part: some are missing before it")
             )
         expected = part.number + 1
-        for event in events.read_events(part.file, progress):
+        for event in events.read_events(part.file, progress, tally.wants_fingerprints):
             log.handle(event)
     log.finish()
     log.describe_application()
@@ -170,6 +171,9 @@ class _Log:
             pool = given.pool[:_LONGEST_NAME] if given.pool else None
             arrival = (start and start.time) or submission
             query = Query(f"{self._application.name}/{name}", root, arrival, pool)
+            if self._tally.wants_fingerprints:
+                of_plan = start.fingerprints if start else None
+                query.fingerprints = _fingerprints_of(job) if root is None else of_plan
             self._open[query] = None
             if root is not None:
                 self._by_execution[root] = query
@@ -264,7 +268,14 @@ class _Log:
             else:
                 self._count_doubts(query)
                 span = query.arrival, max(query.end, query.arrival)
-                self._tally.offer(query.name, query.template(), span, self._application, query.pool)
+                self._tally.offer(
+                    query.name,
+                    query.template(),
+                    span,
+                    self._application,
+                    query.pool,
+                    query.fingerprints,
+                )
             self._slots.forget(query)
             for id, stage in query.stages.items():
                 if self._stages.get(id) is stage:
@@ -287,6 +298,13 @@ class _Log:
         amounts = {name: own.amount for name, own in self._profiles[profile].for_task.items()}
         usual = self._slots.task_size
         return TaskSize(amounts.get("cpus", usual.cpus), amounts.get("gpu", 0)) == usual
+
+
+def _fingerprints_of(job: events.JobStart) -> Fingerprints:
+    stages = {
+        own.id: (own.name or "", own.num_tasks, own.parents or []) for own in job.stages or []
+    }
+    return fingerprints_of(describe_dag(stages))
 
 
 def _was_replanned(result: events.JobResult) -> bool:

@@ -3,6 +3,7 @@
 Of their text, only the application's id and the names of pools reach a workload.
 """
 
+import json
 import re
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, Annotated
@@ -11,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from dagpool import _core
+from dagpool._workloads.importing.fingerprints import Fingerprints, fingerprints_of
 from dagpool._workloads.importing.input_files import InputFile
 from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, as_text
 
@@ -31,6 +33,7 @@ class StageInfo(Struct):
     parents: list[_Id] | None = field(name="Parent IDs", default=None)
     rdds: list[Rdd] = field(name="RDD Info", default_factory=list)
     profile: _Id = field(name="Resource Profile Id", default=0)
+    name: str | None = field(name="Stage Name", default=None)  # It goes only into a fingerprint.
 
 
 class StageOutcome(Struct):
@@ -144,6 +147,7 @@ class ExecutionStart(Struct):
     id: int
     root: int
     time: int | None
+    fingerprints: Fingerprints | None = None
 
 
 class LogStart(Struct):
@@ -168,6 +172,7 @@ _NAME = re.compile(r'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
 _EXECUTION_ID = re.compile(r'"executionId"\s*:\s*([0-9]{1,18})')
 _ROOT_ID = re.compile(r'"rootExecutionId"\s*:\s*([0-9]{1,18})')
 _TIME = re.compile(r'"time"\s*:\s*([0-9]{1,18})')
+_PLAN = re.compile(r'"physicalPlanDescription"\s*:\s*(?=")')
 
 
 def _execution_start(line: str) -> ExecutionStart:
@@ -209,11 +214,14 @@ def _lines(text: IO[str]) -> Iterator[str]:
             line = text.readline(1 << 20)
 
 
-def _decode(line: str) -> Event | None:
+def _decode(line: str, reads_plans: bool) -> Event | None:
     line = line.removeprefix("\ufeff")  # Logs that were joined may each have had this mark.
     if name := _NAME.search(line):
         decode = _DECODERS.get(name[1])
-        return decode(line) if decode else None
+        event = decode(line) if decode else None
+        if reads_plans and isinstance(event, ExecutionStart) and (plan := _PLAN.search(line)):
+            event.fingerprints = fingerprints_of(json.JSONDecoder().raw_decode(line, plan.end())[0])
+        return event
     if line.strip() and '"Event"' not in line:  # Other listeners name their events freely.
         raise ValueError("it is no event")
     return None
@@ -228,14 +236,14 @@ def _problem(line: str, error: Exception) -> str:
 
 
 def read_events(
-    file: InputFile, progress: Progress = lambda _: None
+    file: InputFile, progress: Progress = lambda _: None, reads_plans: bool = False
 ) -> Generator[Event, None, None]:
     number = 0
     try:
         with file.open(progress) as stream:
             for number, line in enumerate(_lines(as_text(stream)), 1):
                 try:
-                    event = _decode(line)
+                    event = _decode(line, reads_plans)
                 except (ValueError, RecursionError) as error:
                     event = Unreadable(f"{file.path}: line {number:,} {_problem(line, error)}")
                 if event is not None:

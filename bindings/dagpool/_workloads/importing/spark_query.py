@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dagpool import _core
+from dagpool._workloads.importing.fingerprints import Fingerprints
 from dagpool._workloads.importing.spark_events import StageInfo
 from dagpool._workloads.importing.spark_stage import SparkJob, Stage
 
@@ -27,6 +28,7 @@ class Query:
     execution_succeeded: bool = False
     has_failed_job: bool = False
     problem: str | None = None
+    fingerprints: Fingerprints | None = None
     # These are all that its jobs list, skipped ones too.
     stages: dict[int, Stage] = field(default_factory=dict)
 

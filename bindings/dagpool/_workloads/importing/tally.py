@@ -11,6 +11,7 @@ from dagpool import _core
 from dagpool._base.files import creating
 from dagpool._workloads.file import Workload
 from dagpool._workloads.importing.application import Application, Job
+from dagpool._workloads.importing.fingerprints import Fingerprints
 from dagpool._workloads.importing.output import Output
 from dagpool._workloads.importing.pools import Pools
 
@@ -20,7 +21,8 @@ _MOST_BYTES = 2 * _core.MAX_DURATIONS  # This keeps the result within a workload
 
 
 class Tally:
-    def __init__(self, max_jobs: int, pools: Pools) -> None:
+    def __init__(self, max_jobs: int, pools: Pools, wants_fingerprints: bool = False) -> None:
+        self.wants_fingerprints = wants_fingerprints
         self._pools = pools
         self.max_jobs = max_jobs
         self.dropped: Counter[str] = Counter()
@@ -35,6 +37,10 @@ class Tally:
     def num_kept(self) -> int:
         return len(self._kept)
 
+    def jobs(self) -> list[Job]:
+        """Returns the kept ones, in the order of their arrivals."""
+        return sorted(self._kept, reverse=True)
+
     def offer(
         self,
         name: str,
@@ -42,6 +48,7 @@ class Tally:
         span: tuple[int, int],
         application: Application,
         pool: str | None = None,
+        fingerprints: Fingerprints | None = None,
     ) -> bool:
         """Offers a job, and returns False if it is unfit.
 
@@ -56,7 +63,10 @@ class Tally:
             return False
         text = json.dumps(template, separators=(",", ":"))[1:-1]
         heapq.heappush(
-            self._kept, Job((-span[0], -next(self._serial)), name, *span, application, pool, text)
+            self._kept,
+            Job(
+                (-span[0], -next(self._serial)), name, *span, application, pool, text, fingerprints
+            ),
         )
         self._bytes += len(text)
         if len(self._kept) > self.max_jobs:

@@ -1,0 +1,200 @@
+"""Plays the same arrivals on a real Spark under its own orders and under the plug-in, and predicts
+each run from the log of the FAIR one.
+
+Needs PySpark and a JDK. Spark listens on loopback only. Runs that FOLDER already holds are kept.
+"""
+
+import argparse
+import json
+import math
+import multiprocessing
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.figure
+import numpy as np
+import pyspark
+from pyspark.sql import SparkSession
+from spark_replay import LOCAL_SETTINGS, make_queries
+
+import dagpool
+from dagpool._evaluation.outcomes import Estimate
+from dagpool._workloads.find import load_workload
+
+SLOTS = 16
+LOAD = 0.8
+MEAN_WORK_MS = 15_000  # TPC-H's jobs are shrunk to this, and to a twelfth of their tasks.
+
+
+class Run(NamedTuple):
+    scheduler: str
+    knowledge: str | None = None  # A run of the plug-in has this.
+
+
+RUNS = {
+    "FIFO": Run("fifo"),
+    "FAIR": Run("fair"),
+    "a pool each": Run("fair-pools"),
+    "least-left, history": Run("least-left", "history"),
+    "least-left, none": Run("least-left", "driver"),
+    "pretrained-spark, history": Run("pretrained-spark", "history"),
+}
+
+
+def sleeping_dags() -> list[str]:
+    """Returns TPC-H's templates, as SleepingDag.java takes them."""
+    workload = load_workload("tpch")
+    stages, edges = workload.stages(), workload.edges()
+    dags = []
+    for dag in range(workload.num_templates):
+        lines, rows = [], np.flatnonzero(stages["dag"] == dag)
+        for row in rows:
+            tasks = math.ceil(stages["num_tasks"][row] / 12)
+            work = stages["num_tasks"][row] * stages["estimate"][row] / workload.mean_work
+            parents = edges[edges[:, 1] == row, 0] - rows[0]
+            lines.append(" ".join(map(str, [tasks, round(work * MEAN_WORK_MS / tasks), *parents])))
+        dags.append("\n".join(lines))
+    return dags
+
+
+def prepare(spark: SparkSession, query: str) -> Callable[[], object]:
+    if query.startswith("WITH"):
+        return spark.sql(query).collect  # type: ignore[no-any-return]
+    context: Any = spark.sparkContext
+    return lambda: context._jvm.SleepingDag.run(context._jsc, query)
+
+
+def play(folder: Path, run: Run, arrivals: list[tuple[float, str]], name: str) -> None:
+    if (logs := folder / name).exists():
+        return
+    (partial := folder / f"{name}.partial").mkdir(exist_ok=True)
+    settings = LOCAL_SETTINGS | {
+        "spark.eventLog.dir": partial.as_uri(),
+        "spark.sql.warehouse.dir": (folder / "warehouse").as_uri(),
+        "spark.scheduler.mode": "FIFO" if run.scheduler == "fifo" else "FAIR",
+        "spark.driver.extraClassPath": f"{folder}:{folder}/least-left-driver/dagpool-spark.jar",
+        "spark.plugins": "org.dagpool.spark.DagpoolPlugin" if run.knowledge else "",
+        "spark.dagpool.folder": f"{folder}/{run.scheduler}-{run.knowledge}",
+        "spark.dagpool.maxWait": "600s",
+        "spark.log.level": "WARN",
+    }
+    spark = SparkSession.builder.master(f"local[{SLOTS}]").config(map=settings).getOrCreate()
+    start = time.monotonic() + 3
+
+    def call(number: int) -> None:
+        arrival, query = arrivals[number]
+        if run.scheduler == "fair-pools":
+            spark.sparkContext.setLocalProperty("spark.scheduler.pool", str(number))
+        time.sleep(max(start + arrival - 2 - time.monotonic(), 0))
+        execute = prepare(spark, query)
+        time.sleep(max(start + arrival - time.monotonic(), 0))
+        execute()
+
+    with ThreadPoolExecutor(len(arrivals)) as callers:
+        list(callers.map(call, range(len(arrivals))))
+    spark.stop()
+    partial.rename(logs)
+
+
+def deploy(folder: Path, run: Run) -> None:
+    if not (output := folder / f"{run.scheduler}-{run.knowledge}").exists():
+        history = ["--history", str(folder / "history")] * (run.knowledge == "history")
+        command = [sys.executable, "-m", "dagpool", "deploy", run.scheduler, "-o", str(output)]
+        subprocess.run(command + history, check=True)
+
+
+def play_seed(folder: Path, queries: list[str], count: int, gap: float, seed: int) -> None:
+    """The runs take turns at coming first, because a JVM gets faster for minutes."""
+    rng = random.Random(seed)
+    times = np.cumsum([0, *(rng.expovariate(1 / gap) for _ in range(count - 1))]).tolist()
+    arrivals = [(at, rng.choice(queries)) for at in times]
+    play(folder, Run("fair"), [(at / 4, query) for at, query in arrivals[:30]], f"{seed}-warm-up")
+    for turn in range(len(RUNS)):
+        index = (seed + turn) % len(RUNS)
+        play(folder, list(RUNS.values())[index], arrivals, f"{seed}-{index}")
+
+
+def measure(folder: Path, seed: int, index: int) -> dict[str, Any]:
+    run = list(RUNS.values())[index]
+    content = dagpool.import_workload(folder / f"{seed}-{index}", quiet=True).to_dict()
+    took = content["recording"][0]["duration_ms"]
+    by_work = sorted(
+        content["templates"],
+        key=lambda own: sum(sum(each["recorded_ms"]) for each in own["stages"]),
+    )
+    known = {"knowledge": run.knowledge, "revise_estimates": run.knowledge == "driver"}
+    replay = dagpool.replay(
+        folder / f"{seed}-1", run.scheduler, keep_arrivals=True, **(known if run.knowledge else {})
+    )
+    return {
+        "seconds": [took[own["name"]] / 1000 for own in by_work],
+        "predicted": replay["schedulers"][run.scheduler]["mean_job_duration_s"],
+    }
+
+
+def report(folder: Path, seeds: range) -> None:
+    results = {name: [measure(folder, seed, at) for seed in seeds] for at, name in enumerate(RUNS)}
+    (folder / "results.json").write_text(json.dumps(results))
+    seconds = {name: np.array([each["seconds"] for each in own]) for name, own in results.items()}
+    fair = seconds["FAIR"].mean(1)
+    figure = matplotlib.figure.Figure((10, 4), layout="constrained")
+    means, tails = figure.subplots(1, 2)
+    print(f"{'':26}   mean  against FAIR    p99  largest tenth  replay's error, and by seed")
+    for name, own in seconds.items():
+        change = Estimate.of((own.mean(1) - fair) / fair.mean())
+        margin = change.interval[1] - change.mean if change.interval else math.nan
+        predicted = np.array([each["predicted"] for each in results[name]])
+        print(
+            f"{name:26}{own.mean():7.2f} {change.mean:+7.1%} ±{margin:5.1%}"
+            f"{np.percentile(own, 99):7.1f}{own[:, -(own.shape[1] // 10) :].mean():15.1f}"
+            f"{predicted.mean() / own.mean() - 1:+9.1%} ",
+            *(f"{error:+.0%}" for error in predicted / own.mean(1) - 1),
+        )
+        means.barh(name, own.mean(), alpha=0.6)
+        means.plot(own.mean(1), [name] * len(own), "k.")
+        tails.plot(np.sort(own, None)[::-1], np.arange(1, own.size + 1) / own.size, label=name)
+    means.set(xlabel="mean seconds of a query, and each seed's", ylim=means.get_ylim()[::-1])
+    tails.set(xlabel="seconds", ylabel="share of the queries that took longer", yscale="log")
+    figure.savefig(folder / "results.png", dpi=90)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="for logs and results")
+    parser.add_argument("--sql", action="store_true", help="SQL joins instead of TPC-H's DAGs")
+    parser.add_argument("--queries", type=int, default=80, help="in a run")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--at-once", type=int, default=1, help="seeds that run side by side")
+    given = parser.parse_args()
+
+    (folder := given.folder.absolute()).mkdir(exist_ok=True)
+    jars = Path(pyspark.__file__).parent / "jars"
+    source = Path(__file__).with_name("SleepingDag.java")
+    subprocess.run(["javac", "-cp", f"{jars}/*", "-d", folder, source], check=True)
+    queries = [text for _, text in make_queries(24, 1, False, 0)] if given.sql else sleeping_dags()
+
+    # Each process has a JVM of its own. The history is a run of every query once.
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(given.at_once, spawn, max_tasks_per_child=1) as processes:
+        once = [(index * 1.0, query) for index, query in enumerate(queries)]
+        processes.submit(play, folder, Run("fifo"), once, "history").result()
+        for run in RUNS.values():
+            if run.knowledge:
+                deploy(folder, run)
+        history = json.loads((folder / "least-left-history/history.json").read_text())
+        gap = history["mean_work_ms"] / 1000 / SLOTS / LOAD
+        seeds = range(1, given.seeds + 1)
+        plays = [processes.submit(play_seed, folder, queries, given.queries, gap, s) for s in seeds]
+        for each in plays:
+            each.result()
+    report(folder, seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""`dagpool deploy` writes a plug-in that runs a scheduler in an unmodified Spark."""
+
+import argparse
+from pathlib import Path
+
+from dagpool import _core
+from dagpool._base.parsers import number
+from dagpool._cli.arguments import Commands, add_command, add_option
+from dagpool._settings import defaults
+from dagpool._settings.arguments import parse_max_jobs
+from dagpool._settings.config import load_settings
+
+
+def _parse_max_wait(value: object, key: str) -> int | None:
+    if str(value).strip().lower() == "never":
+        return None
+    return round(1000 * number(0, _core.MAX_TIME / 1000)(value, f"{key} (seconds, or never)"))
+
+
+def add_to(commands: Commands) -> None:
+    command = add_command(
+        commands, "deploy", _run, "write a plug-in that runs a scheduler in Spark"
+    )
+    summary = "a rule such as least-left, pretrained-spark, or a model of a built-in network"
+    command.add_argument("scheduler", metavar="SCHEDULER", help=summary)
+    add_option(command, "-o --output", "DIR", "a new folder", type=Path, required=True)
+    summary = "Spark event logs and folders of them, from which recurring queries are known"
+    add_option(command, "--history", "LOG", summary, type=Path, nargs="+")
+    summary = "read the earliest N queries of those"
+    add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
+    summary = "a query this old is owed an even share of the slots; or never"
+    add_option(command, "--max-wait", "SECONDS", summary, _parse_max_wait, default="600")
+    summary = "decide and count, but leave Spark's order alone"
+    command.add_argument("--shadow", action="store_true", help=summary)
+    summary = "the Spark to compile against; default: SPARK_HOME, or the installed PySpark"
+    add_option(command, "--spark-home", "DIR", summary, type=Path)
+    summary = "name the activations of a model that does not record them"
+    add_option(command, "--set", "agent.KEY=VALUE", summary, nargs="+")
+
+
+def _run(given: argparse.Namespace) -> None:
+    from dagpool._deploy.folder import DeployRequest, deploy  # This imports the readers of logs.
+
+    for override in given.set:
+        if not override.strip().lower().startswith("agent."):
+            raise ValueError(f"--set {override}: only the agent's settings apply to a plug-in")
+    request = DeployRequest(
+        given.scheduler,
+        load_settings(overrides=given.set).agent,
+        given.output,
+        given.history,
+        given.max_jobs,
+        given.max_wait,
+        given.shadow,
+        given.spark_home,
+    )
+    print(deploy(request))

@@ -1,0 +1,78 @@
+"""Compiles the plug-in against one Spark, and packs it with the engine's library."""
+
+import importlib.util
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagpool import _core
+
+_PARTS = Path(_core.__file__).parent / "spark"  # The build installs the library and the Java here.
+_LIBRARY = "libdagpool_spark.so"
+_PACKAGE = "org/dagpool/spark"
+_OLDEST_SPARK = (3, 5)
+
+
+@dataclass(frozen=True)
+class Spark:
+    jars: Path
+    version: tuple[int, int]
+
+    @property
+    def series(self) -> str:
+        return ".".join(map(str, self.version))
+
+    @staticmethod
+    def find(home: Path | None) -> "Spark":
+        """Looks in `home`, else in SPARK_HOME, else in the installed PySpark."""
+        package = importlib.util.find_spec("pyspark")
+        installed = package and package.origin and Path(package.origin).parent
+        if not (found := home or os.environ.get("SPARK_HOME") or installed):
+            raise ValueError(
+                "the plug-in is compiled against your Spark: name its folder with --spark-home or "
+                "SPARK_HOME, or install PySpark of the same version"
+            )
+        jars = Path(found).expanduser() / "jars"
+        for jar in jars.glob("spark-core_*.jar"):
+            if numbers := re.match(r"spark-core_[\d.]+-(\d+)\.(\d+)", jar.name):
+                spark = Spark(jars, (int(numbers[1]), int(numbers[2])))
+                if spark.version < _OLDEST_SPARK:
+                    raise ValueError(f"{found} is Spark {spark.series}; the plug-in needs 3.5 or 4")
+                return spark
+        raise ValueError(f"{found} is not a Spark: it has no jars/spark-core_*.jar")
+
+
+def find_javac() -> str:
+    home = os.environ.get("JAVA_HOME")
+    if javac := (home and shutil.which("javac", path=Path(home, "bin"))) or shutil.which("javac"):
+        return javac
+    raise ValueError("the plug-in is compiled with javac: install a JDK, or set JAVA_HOME")
+
+
+def write_jar(path: Path, spark: Spark, javac: str) -> None:
+    with tempfile.TemporaryDirectory() as classes:
+        # Spark 3.5 still runs on Java 8.
+        options = ["--release", "8", "-nowarn", "-proc:none", "-cp", f"{spark.jars}/*"]
+        result = subprocess.run(
+            [javac, *options, "-d", classes, *sorted(_PARTS.glob("*.java"))],
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if result.returncode != 0:
+            raise ValueError(
+                f"{javac} cannot compile the plug-in against Spark {spark.series}. Spark 4 needs a "
+                f"JDK of 17 or later.\n{result.stderr[:2000]}"
+            )
+        machine = platform.machine().replace("x86_64", "amd64")  # This is Java's name for it.
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as jar:
+            for file in sorted(Path(classes).rglob("*.class")):
+                jar.write(file, file.relative_to(classes))
+            jar.writestr(f"{_PACKAGE}/build.properties", f"spark={spark.series}\n")
+            jar.writestr(f"{_PACKAGE}/Linux-{machine}/{_LIBRARY}", (_PARTS / _LIBRARY).read_bytes())

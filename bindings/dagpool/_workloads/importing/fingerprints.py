@@ -1,0 +1,31 @@
+"""Hashes by which the plug-in knows a query again. bindings/spark/Queries.java makes the same."""
+
+import hashlib
+import re
+
+Fingerprints = tuple[int, int]  # The first has the query's numbers, and the second does not.
+
+# These differ between two runs of the very same query.
+_IDS = re.compile(r"#[0-9]+|plan_id=[0-9]+|RDD\[[0-9]+|(?:@|0x)[0-9a-f]+|Lambda\$[0-9]+")
+_NUMBERS = re.compile("[0-9]+")
+
+
+def fingerprints_of(description: str) -> Fingerprints:
+    """Takes a SQL execution's physical plan, or what `describe_dag` returns."""
+    exact = _IDS.sub("", description)
+    return _hash(f"exact {exact}"), _hash(f"loose {_NUMBERS.sub('', exact)}")
+
+
+def describe_dag(stages: dict[int, tuple[str, int, list[int]]]) -> str:
+    """Takes the call site, the tasks and the parents of each of a job's stages, by its id."""
+    positions: dict[int, int] = {}
+    lines = []
+    for id, (name, tasks, parents) in sorted(stages.items()):
+        lines.append(f"{name}|{tasks}|{sorted(positions.get(each, -1) for each in parents)}\n")
+        positions[id] = len(positions)
+    return "".join(lines)
+
+
+def _hash(text: str) -> int:
+    digest = hashlib.sha256(text.encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8], "big", signed=True)

@@ -1,0 +1,52 @@
+package org.dagpool.spark;
+
+import java.util.Collections;
+import java.util.Map;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.api.plugin.SparkPlugin;
+
+/**
+ * What Spark loads. This class touches only Spark's public interface, so it loads on any version,
+ * and whatever goes wrong beyond it leaves Spark's own order in place.
+ */
+public final class DagpoolPlugin implements SparkPlugin {
+  @Override
+  public DriverPlugin driverPlugin() {
+    return new Driver();
+  }
+
+  @Override
+  public ExecutorPlugin executorPlugin() {
+    return null;
+  }
+
+  private static final class Driver implements DriverPlugin {
+    private final Fuse fuse = new Fuse();
+    private Installation installation;
+
+    // Spark has no scheduler yet, and has delivered no event.
+    @Override
+    public Map<String, String> init(SparkContext context, PluginContext plugin) {
+      fuse.guard(() -> {
+        plugin.metricRegistry().register("active", fuse.gauge());
+        installation = new Installation(context, fuse);
+      });
+      return Collections.emptyMap();
+    }
+
+    // Now it has a scheduler, and has not yet run a job.
+    @Override
+    public void registerMetrics(String applicationId, PluginContext plugin) {
+      fuse.guard(() -> installation.takeOver(plugin.metricRegistry()));
+    }
+
+    @Override
+    public void shutdown() {
+      if (installation != null)
+        installation.close();
+    }
+  }
+}

@@ -1,0 +1,114 @@
+package org.dagpool.spark;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.scheduler.TaskSetManager;
+
+/** dagpool's C++ engine, through jni.cpp. Once it is closed, it leaves every order as it is. */
+final class Engine {
+  /** These are in the order of LiveDriver::Counter, and have the names of their metrics. */
+  enum Counter { offers, rounds, reordered, owed, recognised, unknown, liveQueries, historySize }
+
+  private static boolean isLoaded;
+
+  private final long start = System.nanoTime();
+  private final long[] counts = new long[Counter.values().length]; // They outlast the engine.
+  private long engine;
+
+  Engine(String folder, long maxWait) throws IOException {
+    loadLibrary();
+    engine = create();
+    if (engine == 0)
+      throw new IllegalStateException("there is no memory for the engine");
+    for (byte each : folder.getBytes(StandardCharsets.UTF_8)) check(putText(engine, each));
+    check(load(engine, maxWait));
+  }
+
+  private static synchronized void loadLibrary() throws IOException {
+    if (isLoaded)
+      return;
+    String platform = System.getProperty("os.name") + "-" + System.getProperty("os.arch");
+    try (
+        InputStream library = Engine.class.getResourceAsStream(platform + "/libdagpool_spark.so")) {
+      if (library == null)
+        throw new IOException("the jar has no library for " + platform);
+      Path folder = Files.createTempDirectory("dagpool");
+      Path file = folder.resolve("libdagpool_spark.so");
+      try {
+        Files.copy(library, file);
+        System.load(file.toString());
+      } finally {
+        Files.deleteIfExists(file);
+        Files.delete(folder);
+      }
+    }
+    isLoaded = true;
+  }
+
+  synchronized void begin(long query, long[] fingerprints) {
+    if (engine != 0)
+      check(beginQuery(engine, query, fingerprints[0], fingerprints[1], now()));
+  }
+
+  synchronized void end(long query, boolean hasSucceeded) {
+    if (engine != 0)
+      check(endQuery(engine, query, hasSucceeded, now()));
+  }
+
+  /** The caller holds the scheduler's lock, which keeps the stages' counts still. */
+  synchronized List<TaskSetManager> order(List<TaskSetManager> stages, int slots) {
+    if (engine == 0)
+      return stages;
+    for (TaskSetManager stage : stages) {
+      // A task set's priority is its job's id.
+      long query = Queries.keyOf(stage.taskSet().properties(), stage.priority());
+      check(addTaskSet(engine, query, stage.stageId(), stage.numTasks(), stage.taskInfos().size(),
+          stage.runningTasks()));
+    }
+    check(offer(engine, slots, now()));
+    List<TaskSetManager> ordered = new ArrayList<>(stages.size());
+    while (ordered.size() < stages.size())
+      ordered.add(stages.get(positionAt(engine, ordered.size())));
+    return ordered;
+  }
+
+  synchronized long count(Counter counter) {
+    if (engine != 0)
+      counts[counter.ordinal()] = count(engine, counter.ordinal());
+    return counts[counter.ordinal()];
+  }
+
+  synchronized void close() {
+    destroy(engine);
+    engine = 0;
+  }
+
+  private long now() { return (System.nanoTime() - start) / 1_000_000; }
+
+  private void check(boolean hasWorked) {
+    if (hasWorked)
+      return;
+    ByteArrayOutputStream message = new ByteArrayOutputStream();
+    for (int next; (next = textAt(engine, message.size())) >= 0;) message.write(next);
+    throw new IllegalStateException(new String(message.toByteArray(), StandardCharsets.UTF_8));
+  }
+
+  private static native long create();
+  private static native void destroy(long engine);
+  private static native boolean putText(long engine, byte next);
+  private static native int textAt(long engine, int index);
+  private static native boolean load(long engine, long maxWait);
+  private static native boolean beginQuery(long engine, long key, long exact, long loose, long now);
+  private static native boolean endQuery(long engine, long key, boolean hasSucceeded, long now);
+  private static native boolean addTaskSet(
+      long engine, long query, int stage, int numTasks, int launched, int running);
+  private static native boolean offer(long engine, int slots, long now);
+  private static native int positionAt(long engine, int rank);
+  private static native long count(long engine, int counter);
+}

@@ -1,0 +1,73 @@
+package org.dagpool.spark;
+
+import com.codahale.metrics.Gauge;
+import com.codahale.metrics.MetricRegistry;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.Properties;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.scheduler.SchedulingMode;
+import org.apache.spark.scheduler.TaskScheduler;
+
+/** The plug-in in one application: it reads the settings, and puts the parts in their places. */
+final class Installation {
+  private final SparkContext context;
+  private final Fuse fuse;
+  private final boolean isShadow;
+  private final Engine engine;
+  private final QueryListener listener;
+
+  Installation(SparkContext context, Fuse fuse) throws IOException {
+    this.context = context;
+    this.fuse = fuse;
+    checkVersion(context.version());
+    SparkConf conf = context.getConf();
+    isShadow = conf.getBoolean("spark.dagpool.shadow", false);
+    boolean hasBound = !conf.get("spark.dagpool.maxWait", "never").trim().equalsIgnoreCase("never");
+    long maxWait = hasBound ? conf.getTimeAsMs("spark.dagpool.maxWait") : -1;
+    engine = new Engine(conf.get("spark.dagpool.folder"), maxWait);
+    listener = new QueryListener(engine, fuse, conf.getDouble("spark.task.cpus", 1));
+    // In a queue of its own, no slow listener holds its events up.
+    context.listenerBus().addToQueue(listener, "dagpool");
+  }
+
+  // The scheduler's classes are Spark's own affair, and may change with any minor version.
+  private static void checkVersion(String running) throws IOException {
+    Properties built = new Properties();
+    try (InputStream stream = Installation.class.getResourceAsStream("build.properties")) {
+      built.load(stream);
+    }
+    String series = built.getProperty("spark");
+    if (!running.startsWith(series + ".")) {
+      throw new IllegalStateException("the jar was built for Spark " + series + ", and this is "
+          + running + ": run dagpool deploy with this Spark");
+    }
+  }
+
+  void takeOver(MetricRegistry metrics) {
+    TaskScheduler scheduler = context.taskScheduler();
+    if (!scheduler.schedulingMode().equals(SchedulingMode.FAIR())) {
+      throw new IllegalStateException("it needs spark.scheduler.mode=FAIR");
+    }
+    for (Engine.Counter counter : Engine.Counter.values()) {
+      metrics.register(counter.name(), (Gauge<Long>) () -> engine.count(counter));
+    }
+    OrderingPool pool =
+        new OrderingPool(engine, listener, fuse, isShadow, metrics.timer("offerTime"));
+    synchronized (scheduler) {
+      pool.slipUnder(scheduler.rootPool());
+    }
+    Fuse.LOG.warn(isShadow ? "dagpool runs in shadow mode, and leaves the order alone"
+                           : "dagpool orders the stages of this application");
+  }
+
+  void close() {
+    StringBuilder counts = new StringBuilder();
+    for (Engine.Counter counter : Engine.Counter.values()) {
+      counts.append(' ').append(counter).append('=').append(engine.count(counter));
+    }
+    fuse.guard(() -> Fuse.LOG.warn("dagpool's counters:{}", counts));
+    engine.close();
+  }
+}

@@ -1,0 +1,96 @@
+// The native methods of Engine.java. They take and return nothing but numbers, so this builds
+// without a JDK's headers. Text goes either way a byte at a time, outside the scheduler's lock.
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "host/plugin/live_driver.hpp"
+
+namespace {
+
+using dagpool::LiveDriver;
+
+struct Engine {
+  std::string text;  // the folder's path on the way in, an error's message on the way out
+  std::unique_ptr<LiveDriver> driver;
+  std::vector<dagpool::TaskSet> task_sets;
+  std::span<const int32_t> positions;
+};
+
+// No exception may pass into the JVM. Java reads the message if this returns false.
+template <class Work>
+bool attempt(Engine* engine, const Work& work) noexcept {
+  try {
+    work();
+    return true;
+  } catch (const std::exception& error) {
+    engine->text = error.what();
+    return false;
+  }
+}
+
+}  // namespace
+
+// The first two parameters are JNI's own. An Engine* is a long in Java.
+static_assert(sizeof(Engine*) == sizeof(int64_t));
+#define DAGPOOL_NATIVE(Result, name, ...)           \
+  extern "C" __attribute__((visibility("default"))) \
+  Result Java_org_dagpool_spark_Engine_##name(void*, void* __VA_OPT__(, ) __VA_ARGS__)
+
+DAGPOOL_NATIVE(Engine*, create) {
+  return new (std::nothrow) Engine;
+}
+
+DAGPOOL_NATIVE(void, destroy, Engine* engine) {
+  delete engine;
+}
+
+DAGPOOL_NATIVE(bool, putText, Engine* engine, int8_t byte) {
+  return attempt(engine, [&] { engine->text.push_back(static_cast<char>(byte)); });
+}
+
+// It returns -1 past the end.
+DAGPOOL_NATIVE(int32_t, textAt, Engine* engine, int32_t index) {
+  return index < std::ssize(engine->text) ? static_cast<uint8_t>(engine->text[index]) : -1;
+}
+
+// A negative max_wait means none.
+DAGPOOL_NATIVE(bool, load, Engine* engine, int64_t max_wait) {
+  return attempt(engine, [&] {
+    engine->driver =
+        std::make_unique<LiveDriver>(dagpool::read_deployment(std::exchange(engine->text, {})),
+                                     max_wait < 0 ? std::nullopt : std::optional(max_wait));
+  });
+}
+
+DAGPOOL_NATIVE(bool, beginQuery, Engine* engine, int64_t key, int64_t exact, int64_t loose,
+               int64_t now) {
+  return attempt(engine, [&] { engine->driver->begin_query(key, {exact, loose}, now); });
+}
+
+DAGPOOL_NATIVE(bool, endQuery, Engine* engine, int64_t key, bool has_succeeded, int64_t now) {
+  return attempt(engine, [&] { engine->driver->end_query(key, has_succeeded, now); });
+}
+
+DAGPOOL_NATIVE(bool, addTaskSet, Engine* engine, int64_t query, int32_t stage, int32_t num_tasks,
+               int32_t launched, int32_t running) {
+  return attempt(engine, [&] {
+    engine->task_sets.push_back({query, stage, num_tasks, launched, running});
+  });
+}
+
+DAGPOOL_NATIVE(bool, offer, Engine* engine, int32_t slots, int64_t now) {
+  return attempt(engine, [&] {
+    engine->positions = engine->driver->offer(engine->task_sets, slots, now);
+    engine->task_sets.clear();
+  });
+}
+
+DAGPOOL_NATIVE(int32_t, positionAt, Engine* engine, int32_t rank) {
+  return rank < std::ssize(engine->positions) ? engine->positions[rank] : -1;
+}
+
+DAGPOOL_NATIVE(int64_t, count, Engine* engine, int32_t counter) {
+  if (counter < 0 || counter >= LiveDriver::kNumCounters) return -1;
+  return engine->driver->count(static_cast<LiveDriver::Counter>(counter));
+}

@@ -1,0 +1,74 @@
+#include "host/plugin/deployment.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "host/api/files.hpp"
+#include "host/support/errors.hpp"
+
+namespace dagpool {
+namespace {
+
+using nlohmann::json;
+
+constexpr size_t kMostBytes = size_t{64} << 20;
+
+// Returns read(the file's content).
+template <class Read>
+auto from_file(const std::filesystem::path& path, const Read& read) {
+  const std::string text = read_file(path, kMostBytes);
+  try {
+    const json content = json::parse(text);
+    if (content.at("format") != kDeploymentFormat) reject("its format needs a newer plug-in");
+    return read(content);
+  } catch (const json::exception& error) {
+    reject(path.string(), ": it is damaged (", error.what(), ")");
+  } catch (const std::invalid_argument& error) {
+    reject(path.string(), ": ", error.what());
+  }
+}
+
+PastQuery query_of(const json& stages) {
+  require_range(stages.size(), size_t{1}, QueryHistory::kMostStagesInQuery, "a query's stages");
+  PastQuery query;
+  for (const json& stage : stages) {
+    const double num_tasks = stage.at("tasks");
+    require_range(num_tasks, 1, limits::kTasksInStage, "a stage's tasks");
+    const PastStage& own = query.emplace_back(
+        PastStage{static_cast<int32_t>(num_tasks), stage.at("task_ms"), stage.at("parents")});
+    require_range(own.task, 0, limits::kDuration, "a stage's task_ms");
+    for (const int32_t parent : own.parents) {
+      require_range(parent, 0, std::ssize(query) - 2, "a stage's parent");
+    }
+  }
+  return query;
+}
+
+QueryHistory history_of(const json& content) {
+  QueryHistory history;
+  if (const double count = content.at("num_queries"); count > 0) {
+    const double num_tasks = content.at("mean_tasks");
+    const double work = content.at("mean_work_ms");
+    require_range(num_tasks, 1, 1e18, "mean_tasks");
+    require_range(work, 0, 1e24, "mean_work_ms");
+    history.weigh(num_tasks, work, count);
+  }
+  for (const json& entry : content.at("queries")) {
+    const auto query = std::make_shared<const PastQuery>(query_of(entry.at("stages")));
+    for (const int64_t fingerprint : entry.at("fingerprints")) history.remember(fingerprint, query);
+  }
+  return history;
+}
+
+}  // namespace
+
+Deployment read_deployment(const std::filesystem::path& folder) {
+  const auto policy_of = [&](const json& content) {
+    if (content.contains("rule"))
+      return Policy::heuristic(content.at("rule"), content.at("parameters"));
+    return Policy::model(folder / "model.safetensors", content.at("greedy"));
+  };
+  return {from_file(folder / "policy.json", policy_of),
+          from_file(folder / "history.json", history_of)};
+}
+
+}  // namespace dagpool

@@ -1,0 +1,134 @@
+#include "host/plugin/live_query.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+namespace dagpool {
+namespace {
+
+int64_t work_of(const PastStage& stage) {
+  return stage.num_tasks * whole_task(stage.task);
+}
+
+}  // namespace
+
+void LiveQuery::identify(const Fingerprints& fingerprints, std::shared_ptr<const PastQuery> past) {
+  if (std::exchange(fingerprints_, fingerprints) || !past) return;
+  past_ = std::move(past);
+  phases_.assign(past_->size(), Phase::kEarly);
+  for (const PastStage& stage : *past_) later_work_ += work_of(stage);
+  for (LiveStage& stage : ended_) {
+    stage.place = match(stage.num_tasks);
+    if (stage.place != kNone) phases_[stage.place] = Phase::kDone;
+  }
+  for (LiveStage& stage : stages_) stage.place = match(stage.num_tasks);
+}
+
+// Spark's ids say nothing across runs. So a new stage is taken for the early one that is nearest in
+// its number of tasks, with a preference for those whose parents are done, and then for the first.
+int32_t LiveQuery::match(int32_t num_tasks) {
+  constexpr double kOutOfTurn = 0.5;  // counts as much as this difference in log2(tasks)
+  const auto is_done = [&](int32_t place) { return phases_[place] == Phase::kDone; };
+  int32_t best = kNone;
+  double least = INFINITY;
+  for (int32_t place = 0; place < std::ssize(phases_); ++place) {
+    if (phases_[place] != Phase::kEarly) continue;
+    const PastStage& stage = (*past_)[place];
+    const double distance = std::abs(std::log2(static_cast<double>(num_tasks) / stage.num_tasks)) +
+                            (std::ranges::all_of(stage.parents, is_done) ? 0 : kOutOfTurn);
+    if (distance < least) std::tie(best, least) = std::pair(place, distance);
+  }
+  if (best == kNone) return kNone;
+  phases_[best] = Phase::kSubmitted;
+  later_work_ -= work_of((*past_)[best]);
+  return best;
+}
+
+LiveQuery::News LiveQuery::follow(const TaskSet& report, Time now, int64_t offer) {
+  last_heard_ = now;
+  auto stage = std::ranges::lower_bound(stages_, report.stage, {}, &LiveStage::id);
+  const bool is_new = stage == stages_.end() || stage->id != report.stage;
+  if (is_new) {
+    stage = stages_.insert(stage, {.id = report.stage,
+                                   .num_tasks = report.num_tasks,
+                                   .since = now,
+                                   .place = match(report.num_tasks),
+                                   .after = static_cast<int32_t>(ended_.size()) - 1});
+  }
+  const bool had_tasks = stage->remaining() > 0;
+  // Tasks start and end only at offers, so all that had not ended by the last one have run since.
+  serve(*stage, std::max(report.launched - stage->ended(), 0), now);
+  stage->num_tasks = report.num_tasks;
+  stage->launched = report.launched;
+  stage->running = report.running;
+  stage->offer = offer;
+  return {is_new, had_tasks && stage->remaining() == 0};
+}
+
+void LiveQuery::serve(LiveStage& stage, int32_t running, Time now) {
+  const double served = running * static_cast<double>(now - std::exchange(stage.since, now));
+  stage.served += served;
+  served_ += served;
+}
+
+void LiveQuery::end_unseen_stages(Time now, int64_t offer) {
+  const auto is_gone = [=](const LiveStage& stage) { return stage.offer != offer; };
+  for (LiveStage& stage : stages_) {
+    if (!is_gone(stage)) continue;
+    serve(stage, stage.remaining() + stage.running, now);
+    if (stage.place != kNone) phases_[stage.place] = Phase::kDone;
+    if (ended_.size() <= QueryHistory::kMostStagesInQuery) ended_.push_back(stage);
+    last_heard_ = now;
+  }
+  std::erase_if(stages_, is_gone);
+}
+
+void LiveQuery::teach(QueryHistory& history) const {
+  constexpr double kShareOfLatestRun = 0.3;
+  if (ended_.empty() || ended_.size() > QueryHistory::kMostStagesInQuery) return;
+  const auto is_matched = [](const LiveStage& stage) { return stage.place != kNone; };
+  const bool went_as_before =
+      past_ && ended_.size() == past_->size() && std::ranges::all_of(ended_, is_matched);
+
+  PastQuery query = went_as_before ? *past_ : PastQuery();
+  double num_tasks = 0;
+  for (const LiveStage& stage : ended_) {
+    num_tasks += stage.num_tasks;
+    const double task = std::min<double>(stage.served / stage.num_tasks, limits::kDuration);
+    if (went_as_before) {
+      query[stage.place].num_tasks = stage.num_tasks;
+      query[stage.place].task += kShareOfLatestRun * (task - query[stage.place].task);
+    } else {
+      query.push_back(
+          {stage.num_tasks, task, std::vector(stage.after == kNone ? 0 : 1, stage.after)});
+    }
+  }
+  history.weigh(num_tasks, served_);
+  if (!fingerprints_) return;
+  const auto shared = std::make_shared<const PastQuery>(std::move(query));
+  for (const int64_t fingerprint : *fingerprints_) history.remember(fingerprint, shared);
+}
+
+int64_t LiveQuery::work_left(double usual_task) const {
+  int64_t work = later_work_;
+  for (const LiveStage& stage : stages_) {
+    const double task =
+        stage.place == kNone ? stage.latest(usual_task) : estimate(stage, usual_task);
+    work += stage.remaining() * whole_task(task);
+  }
+  return work;
+}
+
+int32_t LiveQuery::running() const {
+  int32_t count = 0;
+  for (const LiveStage& stage : stages_) count += stage.running;
+  return count;
+}
+
+bool LiveQuery::waits() const {
+  return std::ranges::any_of(stages_, [](const LiveStage& stage) { return stage.remaining() > 0; });
+}
+
+}  // namespace dagpool

@@ -1,0 +1,98 @@
+// A query that runs on a real Spark, pieced together from what its driver shows at each offer.
+#pragma once
+
+#include <optional>
+
+#include "host/plugin/query_history.hpp"
+#include "host/simulator/orders.hpp"
+
+namespace dagpool {
+
+// A submitted stage, as Spark's scheduler has it at an offer.
+struct TaskSet {
+  int64_t query;  // any key that its query's stages share
+  int64_t stage;  // Spark's id
+  int32_t num_tasks;
+  int32_t launched;  // attempts, so retries and speculative copies count too
+  int32_t running;
+};
+
+struct LiveStage {
+  [[nodiscard]] int32_t remaining() const { return greater(num_tasks - launched, 0); }
+  [[nodiscard]] int32_t ended() const { return launched - running; }
+  [[nodiscard]] double latest(double estimate) const {
+    return measured_task(served, ended(), running, estimate);
+  }
+
+  int64_t id;
+  int32_t num_tasks;
+  int32_t launched = 0;
+  int32_t running = 0;
+  double served = 0;      // slots times ms
+  Time since = 0;         // of the offer that showed it last
+  int64_t offer = 0;      // that offer's number
+  int32_t place = kNone;  // in the past query, if it has been matched with a stage of that
+  int32_t after = kNone;  // the stage that had ended last when it was submitted
+  int32_t promised = 0;   // these two as in Standing
+  int32_t turn = 0;
+};
+
+class LiveQuery {
+ public:
+  enum class Phase : uint8_t { kEarly, kSubmitted, kDone };
+
+  LiveQuery(int64_t serial, Time arrival)
+      : serial_(serial), arrival_(arrival), last_heard_(arrival) {}
+
+  // This may come after some of its stages. `past` is null if the query is new.
+  void identify(const Fingerprints& fingerprints, std::shared_ptr<const PastQuery> past);
+
+  // Takes note of one of its stages. Returns whether that is new, or has just run out of tasks.
+  struct News {
+    bool is_submitted;
+    bool is_drained;
+  };
+  News follow(const TaskSet& report, Time now, int64_t offer);
+  // Ends the stages that this offer has not shown.
+  void end_unseen_stages(Time now, int64_t offer);
+
+  // Once it has succeeded.
+  void teach(QueryHistory& history) const;
+
+  // The ms of a task before any has ended: the past query's, or else `usual`.
+  [[nodiscard]] double estimate(const LiveStage& stage, double usual) const {
+    return stage.place == kNone ? usual : (*past_)[stage.place].task;
+  }
+  // What least-left goes by: the ms of its unlaunched tasks.
+  [[nodiscard]] int64_t work_left(double usual_task) const;
+  [[nodiscard]] int32_t running() const;
+  [[nodiscard]] bool waits() const;
+  [[nodiscard]] bool has_run() const { return !ended_.empty(); }
+
+  [[nodiscard]] int64_t serial() const { return serial_; }
+  [[nodiscard]] Time arrival() const { return arrival_; }
+  [[nodiscard]] Time last_heard() const { return last_heard_; }
+  [[nodiscard]] double served() const { return served_; }
+  [[nodiscard]] const PastQuery* past() const { return past_.get(); }
+  [[nodiscard]] Phase phase(int32_t place) const { return phases_[place]; }
+  // The submitted ones that have not ended, by id.
+  std::vector<LiveStage>& stages() { return stages_; }
+  [[nodiscard]] const std::vector<LiveStage>& stages() const { return stages_; }
+
+ private:
+  int32_t match(int32_t num_tasks);
+  void serve(LiveStage& stage, int32_t running, Time now);
+
+  int64_t serial_;
+  Time arrival_;
+  Time last_heard_;
+  double served_ = 0;
+  std::optional<Fingerprints> fingerprints_;
+  std::shared_ptr<const PastQuery> past_;
+  std::vector<Phase> phases_;  // [place]
+  int64_t later_work_ = 0;     // ms in the early ones
+  std::vector<LiveStage> stages_;
+  std::vector<LiveStage> ended_;  // no more than one over what a history may hold
+};
+
+}  // namespace dagpool

@@ -1,0 +1,143 @@
+#include "host/plugin/live_round.hpp"
+
+#include <algorithm>
+
+#include "host/observation/graph_observation.hpp"
+#include "host/support/random.hpp"
+
+namespace dagpool {
+namespace {
+
+// The parts of an observation, gathered one query at a time.
+struct View {
+  struct Row {
+    LiveStage* stage;  // null if it has not been submitted
+    int32_t job;
+  };
+
+  void add(LiveQuery& query, const QueryHistory& history) {
+    if (query.past() != nullptr) add_past_stages(query);
+    for (LiveStage& stage : query.stages()) {
+      if (stage.place == kNone) add_row(&stage, stage.remaining(), history.mean_task());
+    }
+    double work = query.past() == nullptr ? history.mean_work() : 0;
+    for (size_t place = 0; query.past() != nullptr && place < query.past()->size(); ++place) {
+      work += (*query.past())[place].num_tasks * (*query.past())[place].task;
+    }
+    job_work.push_back(work);
+    facts.push_back({.arrival = query.arrival(), .id = static_cast<int32_t>(facts.size())});
+    graph.dag_ptr.push_back(graph.num_rows());
+    graph.exec_supplies.push_back(0);
+  }
+
+  void add_past_stages(LiveQuery& query) {
+    const PastQuery& past = *query.past();
+    std::vector<LiveStage*> submitted(past.size());
+    for (LiveStage& stage : query.stages()) {
+      if (stage.place != kNone) submitted[stage.place] = &stage;
+    }
+    std::vector<int64_t> row_of(past.size(), kNone);
+    for (int32_t place = 0; place < std::ssize(past); ++place) {
+      if (query.phase(place) == LiveQuery::Phase::kDone) continue;
+      row_of[place] = graph.num_rows();
+      LiveStage* stage = submitted[place];
+      add_row(stage, stage == nullptr ? past[place].num_tasks : stage->remaining(),
+              past[place].task);
+      // A submitted stage waits for nothing, whatever it did in the past.
+      for (const int32_t parent : past[place].parents) {
+        if (stage != nullptr || row_of[parent] == kNone) continue;
+        graph.edge_links.insert(graph.edge_links.end(), {row_of[parent], row_of[place]});
+      }
+    }
+  }
+
+  void add_row(LiveStage* stage, int32_t remaining, double estimate) {
+    const double latest = stage == nullptr ? estimate : stage->latest(estimate);
+    graph.nodes.insert(graph.nodes.end(),
+                       {static_cast<float>(remaining), static_cast<float>(latest),
+                        stage != nullptr && remaining > 0 ? 1.0F : 0.0F});
+    estimates.push_back(estimate);
+    rows.push_back({stage, static_cast<int32_t>(facts.size())});
+  }
+
+  GraphObservation graph{.nodes = {}, .edge_links = {}, .dag_ptr = {0}, .exec_supplies = {}};
+  std::vector<Row> rows;
+  std::vector<double> estimates;  // [rows]
+  std::vector<double> job_work;
+  std::vector<JobFacts> facts;
+};
+
+size_t num_rows_of(const LiveQuery& query) {
+  size_t count = query.stages().size();
+  for (int32_t place = 0; query.past() != nullptr && place < std::ssize(*query.past()); ++place) {
+    count += query.phase(place) == LiveQuery::Phase::kEarly ? 1 : 0;
+  }
+  return count;
+}
+
+// In order of arrival, but with the known ones first, as WorkView::first_unknown needs.
+std::vector<LiveQuery*> choose_shown(std::span<LiveQuery* const> queries) {
+  std::vector<LiveQuery*> shown;
+  size_t num_rows = 0;
+  for (LiveQuery* query : queries.first(std::min(queries.size(), kMostQueriesInRound))) {
+    const size_t own = num_rows_of(*query);
+    if (own == 0 || (!shown.empty() && num_rows + own > kMostRowsInRound)) continue;
+    num_rows += own;
+    shown.push_back(query);
+  }
+  std::ranges::sort(shown, {}, [](const LiveQuery* query) {
+    return std::pair(query->past() == nullptr, query->serial());
+  });
+  return shown;
+}
+
+// Carries out the observation's action, as Driver::take does.
+void promise(Observation& observation, const View& view, int32_t turn) {
+  int32_t row = 0;
+  for (int32_t to_pass = observation.action.stage_idx;; ++row) {
+    if (observation.stages()[row].schedulable() && to_pass-- == 0) break;
+  }
+  LiveStage& stage = *view.rows[row].stage;
+  stage.promised = std::min(observation.action.num_exec, stage.running + stage.remaining());
+  stage.turn = turn;
+  observation.stages()[row].bits &= ~PackedStage::kSchedulable;
+  --observation.num_schedulable;
+  observation.jobs()[view.rows[row].job].supply += stage.promised;
+  observation.committable -= stage.promised;
+}
+
+}  // namespace
+
+Order hold_round(Scheduler& policy, std::span<LiveQuery* const> queries,
+                 const RoundSetting& setting) {
+  const std::vector<LiveQuery*> shown = choose_shown(queries);
+  View view;
+  for (LiveQuery* query : shown) view.add(*query, setting.history);
+  view.graph.num_committable_execs = setting.slots;
+  view.graph.source_job_idx = static_cast<int32_t>(shown.size());
+
+  RepackedObservation packed(view.graph, setting.slots, /*has_facts=*/true);
+  packed.set_work(view.estimates, view.job_work);
+  Observation* observation = &packed.observation();
+  observation->moment() = {setting.now};
+  std::ranges::copy(view.facts, observation->facts());
+  std::ranges::transform(view.rows, observation->stage_facts(), [](View::Row row) {
+    return row.stage == nullptr ? StageFacts{} : StageFacts{row.stage->running, row.stage->ended()};
+  });
+  ClusterView cluster{packed.dags().view(), setting.slots, packed.work(), /*follows_spark=*/true};
+  cluster.work.first_unknown = static_cast<TemplateId>(std::ranges::count_if(
+      shown, [](const LiveQuery* query) { return query->past() != nullptr; }));
+
+  for (int32_t turn = 0; turn < kPicksInRound; ++turn) {
+    if (observation->committable == 0 || observation->num_schedulable == 0) break;
+    const uint64_t bits = draw(setting.key, turn);
+    policy.decide(cluster, {&observation, 1}, {&bits, 1}, 0);
+    const int32_t choice = observation->action.stage_idx;
+    if (choice < 0) return choice == kDecline ? Order::kFair : static_cast<Order>(choice);
+    require_range(choice, 0, observation->num_schedulable - 1, "the policy's stage");
+    promise(*observation, view, turn);
+  }
+  return Order::kFair;
+}
+
+}  // namespace dagpool

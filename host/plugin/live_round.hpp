@@ -1,0 +1,28 @@
+// A round of Spark's rules on a real driver: a policy is shown the observation that the simulator
+// would show it, and its picks are noted in the stages.
+#pragma once
+
+#include <span>
+
+#include "host/observation/scheduler.hpp"
+#include "host/plugin/live_query.hpp"
+
+namespace dagpool {
+
+// Spark waits for a round, so it shows no more than this, and always the first query.
+inline constexpr size_t kMostQueriesInRound = 32;
+inline constexpr size_t kMostRowsInRound = 320;
+
+struct RoundSetting {
+  const QueryHistory& history;
+  Time now;
+  int32_t slots;
+  uint64_t key;  // of the policy's draws
+};
+
+// `queries` begins with one that waits, and goes on with those that matter most. Returns the order
+// of the stages that were not picked.
+Order hold_round(Scheduler& policy, std::span<LiveQuery* const> queries,
+                 const RoundSetting& setting);
+
+}  // namespace dagpool

@@ -1,0 +1,59 @@
+// What the plug-in remembers of the queries that have ended, in earlier applications and this one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+namespace dagpool {
+
+// Hashes of a query's plan or DAG: first with its numbers, and then without them.
+using Fingerprints = std::array<int64_t, 2>;
+
+struct PastStage {
+  int32_t num_tasks;
+  double task;                   // ms
+  std::vector<int32_t> parents;  // all before it
+};
+
+using PastQuery = std::vector<PastStage>;
+
+class QueryHistory {
+ public:
+  // Past either of the first two, the fingerprint that has gone unused the longest is forgotten.
+  static constexpr size_t kMostFingerprints = 20'000;
+  static constexpr size_t kMostStages = 400'000;
+  static constexpr size_t kMostStagesInQuery = 1000;
+
+  // Null if neither fingerprint is known.
+  std::shared_ptr<const PastQuery> find(const Fingerprints& fingerprints);
+  void remember(int64_t fingerprint, std::shared_ptr<const PastQuery> query);
+  [[nodiscard]] size_t size() const { return by_fingerprint_.size(); }
+
+  // Adds to the means, as `count` queries of this size.
+  void weigh(double num_tasks, double work, double count = 1);
+  // In ms. They stand for the size of a query that is not known.
+  [[nodiscard]] double mean_task() const { return mean_work_ / mean_tasks_; }
+  [[nodiscard]] double mean_work() const { return mean_work_; }
+
+ private:
+  struct Entry {
+    int64_t fingerprint;
+    std::shared_ptr<const PastQuery> query;
+  };
+
+  void forget(std::list<Entry>::iterator entry);
+
+  std::list<Entry> by_use_;  // the latest first
+  std::unordered_map<int64_t, std::list<Entry>::iterator> by_fingerprint_;
+  size_t num_stages_ = 0;
+  // These hold only until the first query has ended.
+  double mean_tasks_ = 100;
+  double mean_work_ = 100'000;
+  double num_weighed_ = 0;
+};
+
+}  // namespace dagpool

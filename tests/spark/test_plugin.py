@@ -1,0 +1,186 @@
+"""The plug-in on a real Spark: PySpark's, or the one in SPARK_HOME."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from dagpool import _cli
+from dagpool._deploy.jar import Spark
+
+pytestmark = pytest.mark.slow
+
+SCENARIOS = Path(__file__).with_name("scenarios.py")
+ALL_TASKS = sorted(["few"] * 3 + ["some"] * 6 + ["many"] * 12)
+OFF = "dagpool is off, and Spark's own order goes on"
+QUICK_AND_LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.log.level": "WARN",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+
+
+def submit(folder, plugin, *scenarios):
+    """Returns each scenario's results, with what Spark logged in it."""
+    home = Spark.find(None).jars.parent
+    options = ["--properties-file", plugin / "spark.conf"] if plugin else []
+    for key, value in QUICK_AND_LOCAL.items():
+        options += ["--conf", f"{key}={value}"]
+    local = {
+        "SPARK_HOME": str(home),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "PYSPARK_PYTHON": sys.executable,
+    }
+    result = subprocess.run(
+        [home / "bin/spark-submit", *options, SCENARIOS, "results.json", *scenarios],
+        cwd=folder,
+        env=os.environ | local,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert result.returncode == 0, result.stdout[-5000:]
+    results = json.loads((folder / "results.json").read_text())
+    logs = result.stdout.split("\nscenario ")[1:]
+    return {
+        name: {**own, "log": log} for (name, own), log in zip(results.items(), logs, strict=True)
+    }
+
+
+def deploy(*arguments):
+    assert _cli.main(["deploy", *map(str, arguments)]) == 0
+
+
+def turns(served):
+    assert sorted(served) == ALL_TASKS
+    return [name for name, _ in itertools.groupby(served)]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("with a space")
+    (folder / "logs").mkdir()
+    submit(folder, None, f"record={folder / 'logs'}")
+    deploy("least-left", "--history", folder / "logs", "-o", folder / "known")
+    deploy("least-left", "-o", folder / "blind")
+    deploy("pretrained-spark:greedy", "--history", folder / "logs", "-o", folder / "model")
+    damaged = shutil.copytree(folder / "model", folder / "damaged") / "model.safetensors"
+    damaged.write_bytes(damaged.read_bytes()[:-4] + bytes(4))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def results(folder):
+    plugins = {"history": "known", "learning": "blind", "shadow": "known", "overdue": "known"}
+    plugins |= {"pools": "known", "exception": "known", "order.model": "model"}
+    plugins |= {"order.damaged": "damaged", "cluster": "known"}
+    return submit(
+        folder, folder / "known", *(f"{key}={folder / at}" for key, at in plugins.items())
+    )
+
+
+def test_with_a_history_the_least_work_is_served_first(results):
+    own = results["history"]
+    assert turns(own["served"]) == ["many", "some", "few"]
+    # The job outside SQL is known by its DAG. Only the gate is new.
+    assert (own["count"], own["recognised"], own["unknown"]) == (4, 4, 1)
+    assert own["reordered"] > 0
+    assert (own["active"], own["liveQueries"]) == (1, 0)
+
+
+def test_the_history_holds_only_numbers(folder):
+    words = set(re.findall("[A-Za-z_]+", (folder / "known/history.json").read_text()))
+    keys = "format num_queries mean_tasks mean_work_ms queries fingerprints stages tasks task_ms parents"
+    assert words == set(keys.split())
+
+
+def test_without_one_it_goes_by_tasks_and_then_by_what_it_has_seen(results):
+    own = results["learning"]
+    assert own["first"][0] == "few"
+    assert turns(own["served"]) == ["many", "some", "few"]
+    assert own["recognised"] == 3  # The cancelled gate has taught it nothing.
+
+
+def test_a_model_decides_in_rounds(results):
+    own = results["order.model"]
+    assert turns(own["served"]) == ["many", "some", "few"]
+    assert own["rounds"] > 0
+
+
+def test_shadow_mode_counts_but_leaves_the_order_alone(results):
+    own = results["shadow"]
+    assert turns(own["served"]) == ["few", "many", "some"]
+    assert own["reordered"] > 0
+    assert f"reordered={own['reordered']:.0f}" in own["log"]
+
+
+def test_overdue_queries_go_by_their_age(results):
+    assert turns(results["overdue"]["served"]) == ["few", "many", "some"]
+    assert results["overdue"]["owed"] > 0
+
+
+def test_an_operators_pool_keeps_its_share(results):
+    assert turns(results["pools"]["served"]) == ["few", "many", "some"]
+    assert results["pools"]["active"] == 1
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [("exception", "NumberFormatException"), ("order.damaged", "model.safetensors: it is damaged")],
+)
+def test_after_a_failure_sparks_order_goes_on(results, scenario, cause):
+    own = results[scenario]
+    assert turns(own["served"]) == ["few", "many", "some"]
+    assert own["active"] == 0
+    (line,) = [line for line in own["log"].splitlines() if OFF in line]
+    assert cause in line
+
+
+def test_a_cluster_survives_failed_tasks_speculation_and_lost_executors(results):
+    own = results["cluster"]
+    # Two slots begin at about the same time, so neighbours may change places.
+    assert own["served"][:11] == ["many"] * 11
+    assert own["served"][-2:] == ["few"] * 2
+    assert min(own["retried"]) >= 1
+    assert own["speculated"][0] == 1
+    assert own["after_loss"] == [180, 190, 200, 210]
+    assert "Lost executor" in own["log"]
+    assert (own["active"], own["liveQueries"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("member", "content", "cause"),
+    [
+        (".so", None, "has no library for Linux"),
+        (".properties", "spark=2.4", "built for Spark 2.4"),
+    ],
+)
+def test_a_jar_for_another_place_leaves_spark_alone(folder, tmp_path, member, content, cause):
+    plugin = shutil.copytree(folder / "blind", tmp_path / "plugin")
+    conf = (plugin / "spark.conf").read_text()
+    for old, new in ((folder / "blind").as_uri(), plugin.as_uri()), (folder / "blind", plugin):
+        conf = conf.replace(str(old), str(new))
+    (plugin / "spark.conf").write_text(conf)
+    name = "dagpool-spark.jar"
+    with (
+        zipfile.ZipFile(folder / "blind" / name) as old,
+        zipfile.ZipFile(plugin / name, "w") as new,
+    ):
+        for each in old.namelist():
+            if not each.endswith(member) or content:
+                new.writestr(each, content if each.endswith(member) else old.read(each))
+    own = submit(tmp_path, plugin, f"count_alone={plugin}")["count_alone"]
+    assert (own["count"], own["active"]) == (10, 0)
+    assert own["log"].count(OFF) == 1
+    assert cause in own["log"]
