@@ -65,7 +65,7 @@ def sleeping_dags() -> list[str]:
 
 def prepare(spark: SparkSession, query: str) -> Callable[[], object]:
     if query.startswith("WITH"):
-        return spark.sql(query).collect  # type: ignore[no-any-return]
+        return spark.sql(query).collect
     context: Any = spark.sparkContext
     return lambda: context._jvm.SleepingDag.run(context._jsc, query)
 
@@ -79,6 +79,8 @@ def play(folder: Path, run: Run, arrivals: list[tuple[float, str]], name: str) -
         "spark.sql.warehouse.dir": (folder / "warehouse").as_uri(),
         "spark.scheduler.mode": "FIFO" if run.scheduler == "fifo" else "FAIR",
         "spark.driver.extraClassPath": f"{folder}:{folder}/least-left-driver/dagpool-spark.jar",
+        # With its optimising compiler, a JVM would go on getting faster from run to run.
+        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
         "spark.plugins": "org.dagpool.spark.DagpoolPlugin" if run.knowledge else "",
         "spark.dagpool.folder": f"{folder}/{run.scheduler}-{run.knowledge}",
         "spark.dagpool.maxWait": "600s",
@@ -110,7 +112,7 @@ def deploy(folder: Path, run: Run) -> None:
 
 
 def play_seed(folder: Path, queries: list[str], count: int, gap: float, seed: int) -> None:
-    """The runs take turns at coming first, because a JVM gets faster for minutes."""
+    """The runs take turns at coming first, in case the JVM has not quite warmed up."""
     rng = random.Random(seed)
     times = np.cumsum([0, *(rng.expovariate(1 / gap) for _ in range(count - 1))]).tolist()
     arrivals = [(at, rng.choice(queries)) for at in times]
@@ -128,9 +130,12 @@ def measure(folder: Path, seed: int, index: int) -> dict[str, Any]:
         content["templates"],
         key=lambda own: sum(sum(each["recorded_ms"]) for each in own["stages"]),
     )
-    known = {"knowledge": run.knowledge, "revise_estimates": run.knowledge == "driver"}
     replay = dagpool.replay(
-        folder / f"{seed}-1", run.scheduler, keep_arrivals=True, **(known if run.knowledge else {})
+        folder / f"{seed}-1",
+        run.scheduler,
+        keep_arrivals=True,
+        knowledge=run.knowledge or "all",
+        revise_estimates=run.knowledge == "driver",
     )
     return {
         "seconds": [took[own["name"]] / 1000 for own in by_work],
@@ -168,7 +173,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="for logs and results")
     parser.add_argument("--sql", action="store_true", help="SQL joins instead of TPC-H's DAGs")
-    parser.add_argument("--queries", type=int, default=80, help="in a run")
+    parser.add_argument("--queries", type=int, default=60, help="in a run")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--at-once", type=int, default=1, help="seeds that run side by side")
     given = parser.parse_args()

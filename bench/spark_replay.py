@@ -10,7 +10,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
 
@@ -25,7 +25,7 @@ QUERIES = (
        JOIN (SELECT key, sum(a.value + b.value) AS total FROM a JOIN b USING (key) GROUP BY key)
        USING (key)""",
 )
-LOCAL_SETTINGS = {
+LOCAL_SETTINGS: dict[str, Any] = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",

@@ -1,4 +1,4 @@
-# Makes the model `pretrained-2` from fresh weights: light, overloaded and batch loads.
+# The first of the two runs that make the model `pretrained-2`: light, overloaded and batch loads.
 defaults: dagpool
 
 trainer:

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     *("host/include", "host/support", "host/workload", "host/observation", "host/simulator"),
     *("host/heuristics", "host/learning", "host/network", "host/batch", "host/api"),
-    *("cuda", "trainers", "bindings/extensions"),
+    *("host/plugin", "cuda", "trainers", "bindings/extensions", "bindings/spark"),
 ]
 
 

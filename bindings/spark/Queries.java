@@ -10,7 +10,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
-import java.util.TreeMap;
 import java.util.regex.Pattern;
 import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.StageInfo;
@@ -52,29 +51,26 @@ final class Queries {
     return ByteBuffer.wrap(MessageDigest.getInstance("SHA-256").digest(bytes)).getLong();
   }
 
-  /** Returns a line for each stage, with its call site, its tasks and its parents' positions. */
+  /** Returns a line for each stage, with its call site, its tasks and those of its parents. */
   static String describe(SparkListenerJobStart job) {
-    Map<Integer, StageInfo> byId = new TreeMap<>();
+    Map<Object, StageInfo> byId = new HashMap<>();
     for (Iterator<StageInfo> stages = job.stageInfos().iterator(); stages.hasNext();) {
       StageInfo stage = stages.next();
       byId.put(stage.stageId(), stage);
     }
-    Map<Object, Integer> positions = new HashMap<>();
-    StringBuilder text = new StringBuilder();
+    List<String> lines = new ArrayList<>();
     for (StageInfo stage : byId.values()) {
-      List<Integer> parents = new ArrayList<>();
+      List<Integer> above = new ArrayList<>();
       for (Iterator<Object> ids = stage.parentIds().iterator(); ids.hasNext();) {
-        parents.add(positions.getOrDefault(ids.next(), -1));
+        StageInfo parent = byId.get(ids.next());
+        if (parent != null)
+          above.add(parent.numTasks());
       }
-      Collections.sort(parents);
-      text.append(stage.name())
-          .append('|')
-          .append(stage.numTasks())
-          .append('|')
-          .append(parents)
-          .append('\n');
-      positions.put(stage.stageId(), positions.size());
+      Collections.sort(above);
+      String marks = String.join("", Collections.nCopies(above.size(), "^"));
+      lines.add(stage.name() + "|" + marks + "|" + stage.numTasks() + "|" + above);
     }
-    return text.toString();
+    Collections.sort(lines);
+    return String.join("\n", lines);
   }
 }

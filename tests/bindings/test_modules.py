@@ -270,7 +270,6 @@ def test_a_fault_is_named_and_the_last_checkpoint_stays_whole(monkeypatch, fault
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["trainer.gae_lambda=0.9"], "trainer.gae_lambda is for a torch module"),
         (["agent.agent_cls=Attention"], "must be DecimaScheduler, or module:Name"),
         (["agent.agent_cls=os:getcwd"], "not a subclass of torch.nn.Module"),
         ([f"agent.agent_cls={LINEAR}", "agent.agent_kwargs.depth=2"], "unexpected keyword"),

@@ -57,7 +57,7 @@ def test_results_do_not_replace_inputs(dagpool_command, monkeypatch, command):
     Path("link").symlink_to("w.svg")
     Path("run").mkdir()
     for name in ("run/model.pt", "model.png"):
-        shutil.copy(PRETRAINED, name)
+        shutil.copy(PRETRAINED["pretrained"], name)
     Path("kept_rule.py").write_text(RULE)
     Path("kept_helper.py").write_text(HELPER)
 

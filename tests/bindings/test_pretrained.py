@@ -1,4 +1,4 @@
-"""The model that comes with the package, and the recipes."""
+"""The models that come with the package, and the recipes."""
 
 from pathlib import Path
 
@@ -36,6 +36,75 @@ def test_it_is_ahead_and_never_stalls(shared, rival, episodes, settings):
     assert ours["difference_ci95_s"][1] < 0
 
 
+@pytest.mark.parametrize(
+    ("episodes", "settings"),
+    [
+        (24, {}),
+        (100, {"num_executors": 10, "job_arrival_cap": 50}),
+        (100, {"num_initial_jobs": 20, "job_arrival_cap": 20}),
+    ],
+)
+@pytest.mark.slow
+def test_the_second_is_ahead_of_the_first(shared, episodes, settings):
+    models = ["pretrained", "pretrained-2"]
+    result = dagpool.evaluate(models, shared / "data/tpch", episodes=episodes, **settings)
+    assert result["schedulers"]["pretrained-2"]["stalled"] == 0
+    assert result["schedulers"]["pretrained-2"]["difference_ci95_s"][1] < 0
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_each_has_the_network_of_its_recipe(name):
+    recipe = load_settings(CONFIG / f"{name}.yaml")
+    assert load_model(PRETRAINED[name], NetworkSettings()).network == network_of(recipe.agent)
+
+
+def in_unit(factor):
+    """Returns the same queries and arrivals, with all times multiplied."""
+    rng = np.random.default_rng(0)
+
+    def stage(index):
+        durations = (factor * rng.integers(10, 900, 3)).tolist()
+        tasks, parents = int(rng.integers(1, 30)), [index - 2] * (index > 1)
+        return {
+            "tasks": tasks,
+            "duration_ms": durations,
+            "parents": parents,
+            "delay_ms": factor * 7,
+        }
+
+    templates = [{"stages": list(map(stage, range(size)))} for size in (1, 2, 4, 6)]
+    arrivals = [[factor * 1500 * index, index % 4] for index in range(24)]
+    env = {"rules": "spark", "num_executors": 8}
+    return dagpool.Workload({"env": env, "templates": templates, "arrivals": arrivals})
+
+
+@pytest.mark.parametrize("knowledge", ["history", "driver"])
+def test_the_one_for_spark_does_the_same_in_any_unit_of_time(knowledge):
+    def mean(factor):
+        settings = {"episodes": 3, "arrivals": "recorded", "knowledge": knowledge}
+        result = dagpool.evaluate(["fair", "pretrained-spark"], in_unit(factor), **settings)
+        return [own["mean_job_duration_s"] / factor for own in result["schedulers"].values()]
+
+    fair, ours = mean(1)
+    assert ours < fair
+    assert mean(1024) == pytest.approx([fair, ours], rel=1e-12)
+
+
+@pytest.mark.parametrize("knowledge", ["history", "driver"])
+def test_it_too_decides_the_same_from_pythons_observations(knowledge):
+    settings = {"workload": in_unit(1), "arrivals": "recorded", "knowledge": knowledge}
+    env, batch = dagpool.Env(features="extended", **settings), dagpool.VectorEnv(1, **settings)
+    scheduler = dagpool.load_scheduler("pretrained-spark:greedy")
+    obs, done = env.reset(seed=0)[0], False
+    batch.reset(seed=0)
+    while not done:
+        assert obs in env.observation_space
+        action, actions = scheduler.schedule(obs)[0], batch.act(scheduler)
+        assert action == {key: values[0] for key, values in actions.items()}
+        obs, _, done, _, _ = env.step(action)
+        batch.step(actions)
+
+
 def actions_before(time, arrivals):
     env, scheduler = dagpool.Env(job_info=True), dagpool.load_scheduler("Pretrained")
     obs, info = env.reset(seed=3, options={"arrivals": arrivals})
@@ -70,15 +139,14 @@ def test_it_decides_the_same_from_pythons_observations_as_from_the_engines():
 
 
 def test_its_file_says_its_architecture_and_training_can_start_from_it(dagpool_command):
-    model = load_model(PRETRAINED, NetworkSettings())
-    assert model.network == network_of(load_settings(CONFIG / "pretrained.yaml").agent)
+    model = load_model(PRETRAINED["pretrained"], NetworkSettings())
     dagpool_command.ok(*TINY, "agent.state_dict_path=pretrained", "trainer.opt_kwargs.lr=0")
     again = load_model(Path("artifacts/model.pt"), NetworkSettings())
     assert again.network == model.network
     np.testing.assert_array_equal(again.weights, model.weights)
 
 
-@pytest.mark.parametrize("name", ["laptop", "gpu", "pretrained"])
+@pytest.mark.parametrize("name", ["fast", "laptop", "gpu", "pretrained", "pretrained-2"])
 @pytest.mark.slow
 def test_a_recipe_runs(dagpool_command, name):
     small = ["trainer.num_iterations=1", "env.job_arrival_cap=2", "trainer.rollout_duration=5000"]

@@ -62,7 +62,8 @@ def run_query(spark, name, tasks, milliseconds, pool=None):
     spark.sparkContext.setLocalProperty("spark.scheduler.pool", pool)
     rows = spark.sql(
         f"""SELECT '{name}', reflect('java.lang.System', 'nanoTime'),
-            reflect('java.lang.Thread', 'sleep', {milliseconds}L) FROM range(0, {tasks}, 1, {tasks})"""
+            reflect('java.lang.Thread', 'sleep', {milliseconds}L)
+            FROM range(0, {tasks}, 1, {tasks})"""
     ).collect()
     assert len(rows) == tasks
     return [(int(row[1]), name) for row in rows]

@@ -101,8 +101,8 @@ def test_with_a_history_the_least_work_is_served_first(results):
 
 def test_the_history_holds_only_numbers(folder):
     words = set(re.findall("[A-Za-z_]+", (folder / "known/history.json").read_text()))
-    keys = "format num_queries mean_tasks mean_work_ms queries fingerprints stages tasks task_ms parents"
-    assert words == set(keys.split())
+    keys = "format num_queries mean_tasks mean_work_ms queries fingerprints stages"
+    assert words == {*keys.split(), "tasks", "task_ms", "parents"}
 
 
 def test_without_one_it_goes_by_tasks_and_then_by_what_it_has_seen(results):

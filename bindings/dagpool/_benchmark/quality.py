@@ -55,7 +55,7 @@ class Quality:
             times = (f"{each:.1f}" if each else "never" for each in (*run.seconds_to, run.seconds))
             rows.append([str(run.seed), *times, f"{run.final_lead:.1f}%"])
         head = f"Workload {self.workload}, {self.machine['cpu']}"
-        foot = f"CPU seconds on one thread to each lead over fair, on {self.episodes:,} unseen episodes."
+        foot = f"CPU seconds to each lead over fair, on {self.episodes:,} unseen episodes."
         return "\n".join([head, *aligned(rows), foot])
 
 

@@ -56,7 +56,7 @@ def deploy(request: DeployRequest) -> str:
     return "\n".join(
         [
             *notes,
-            f"Wrote {request.scheduler} for Spark {spark.series} to {folder}. Start an application with:",
+            f"Wrote {request.scheduler} for Spark {spark.series} to {folder}. To use it:",
             f"  spark-submit --properties-file {folder / 'spark.conf'} ...",
         ]
     )

@@ -61,8 +61,9 @@ class EnvSettings(ClusterSettings):
     workload: str | Workload | None = setting(
         None,
         optional(_workload),
-        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file or a folder of traces. "
-        "Without one, they are `synthetic`. A resumed run must find the same workload there.",
+        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file or a "
+        "folder of traces. Without one, they are `synthetic`. A resumed run must find the same "
+        "workload there.",
         may_change_on_resume=True,
     )
     cost_function: Code | None = setting(

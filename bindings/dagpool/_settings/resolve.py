@@ -51,7 +51,7 @@ class TrainRequest:
     source: Path | Mapping[str, Any] | None  # A run can start in a `--resume` folder only with one.
     workload: object = None
     change: Change = lambda settings: settings  # This comes after the source, as `--set` does.
-    # A sweep's step leaves a resumed run alone, and keeps the defaults that its file was written for.
+    # A sweep's step leaves a resumed run alone, and keeps the defaults that it was written for.
     is_of_sweep: bool = False
 
     @functools.cached_property

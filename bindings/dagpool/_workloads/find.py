@@ -49,7 +49,7 @@ def _with_content(name: WorkloadName) -> Workload | None:
     if isinstance(name, Workload):
         return name
     if _is_generated(name):
-        return _generate(name)
+        return _generate(str(name))
     if is_built_in(name):
         return None
     path = Path(text(name, "workload")).expanduser()

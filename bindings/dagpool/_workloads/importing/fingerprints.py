@@ -17,13 +17,15 @@ def fingerprints_of(description: str) -> Fingerprints:
 
 
 def describe_dag(stages: dict[int, tuple[str, int, list[int]]]) -> str:
-    """Takes the call site, the tasks and the parents of each of a job's stages, by its id."""
-    positions: dict[int, int] = {}
+    """Takes the call site, the tasks and the parents of each of a job's stages, by its id.
+
+    Spark numbers the branches of a DAG in any order, so the text has no ids, and is sorted.
+    """
     lines = []
-    for id, (name, tasks, parents) in sorted(stages.items()):
-        lines.append(f"{name}|{tasks}|{sorted(positions.get(each, -1) for each in parents)}\n")
-        positions[id] = len(positions)
-    return "".join(lines)
+    for name, tasks, parents in stages.values():
+        above = sorted(stages[each][1] for each in parents if each in stages)
+        lines.append(f"{name}|{'^' * len(above)}|{tasks}|{above}")
+    return "\n".join(sorted(lines))
 
 
 def _hash(text: str) -> int:

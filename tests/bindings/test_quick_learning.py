@@ -1,0 +1,113 @@
+"""SOAP, the built-in critic, mixes of workloads, and the defaults and benchmark that use them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import dagpool
+from dagpool._settings.config import with_overrides
+from dagpool._settings.resolve import TrainRequest
+from dagpool._workloads.family import generate
+from support.training import TINY, results
+
+QUICK = ("trainer.opt_cls=SOAP", "trainer.gae_lambda=0.9")
+CONFIG = Path(__file__).parents[2] / "config"
+
+
+def trainer_of(source, *overrides, **more):
+    request = TrainRequest(source, None, lambda base: with_overrides(base, overrides), **more)
+    return request.new_settings.trainer
+
+
+def test_a_run_that_says_nothing_of_learning_learns_quickly():
+    for source in (None, {"trainer": {"seed": 3}, "env": {"num_executors": 9}}):
+        trainer = trainer_of(source, "trainer.num_iterations=5")
+        assert (trainer.opt_cls, trainer.num_iterations) == ("SOAP", 5)
+        assert trainer.gae_lambda == pytest.approx(0.9608, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        *("trainer.opt_cls=Adam", "trainer.opt_kwargs.lr=1e-3", "trainer.opt_kwargs.amsgrad=true"),
+        *("trainer.gae_lambda=null", "trainer.num_rollouts=1", "trainer.trainer_cls=VPG"),
+        *("agent.embed_dim=8", "agent.state_dict_path=pretrained", "env.objective=makespan"),
+    ],
+)
+def test_any_other_keeps_its_meaning(override):
+    trainer = trainer_of(None, override)
+    assert (trainer.opt_cls, trainer.gae_lambda, trainer.final_lr_share) == ("Adam", None, 1)
+
+
+def test_files_and_sweeps_keep_theirs():
+    Path("own.yaml").write_text("defaults: dagpool")
+    assert trainer_of(Path("own.yaml")).opt_cls == "Adam"
+    assert trainer_of({}, is_of_sweep=True).opt_cls == "Adam"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("env.objective=slowdown", "knows only the objective duration"),
+        ("trainer.mix=[{objective: makespan}]", "knows only the objective duration"),
+        ("trainer.num_rollouts=1", "must be at least 2"),
+        ("trainer.opt_kwargs.momentum=0.9", "not an argument of SOAP"),
+        ("trainer.mix=[{workload: absent.json}]", "absent.json is not a folder or a file"),
+    ],
+)
+def test_what_they_cannot_do_is_refused(dagpool_command, override, message):
+    assert message in dagpool_command.error(*TINY, *QUICK, override)
+
+
+@pytest.mark.slow
+def test_a_mix_of_workloads_resumes_exactly_on_any_threads(dagpool_command, monkeypatch):
+    dagpool.Workload.load("generated-4").save("own.json")
+    mix = "trainer.mix=[{workload: own.json, knowledge: driver, gae_lambda: 0.5}]"
+    run = (*TINY, *QUICK, mix, "agent.architecture=relative", "trainer.num_batches=7")
+    run += ("trainer.validation_freq=1",)
+    dagpool_command.ok(
+        *run, "trainer.num_iterations=4", "trainer.artifacts_dir=whole", "--threads", 1
+    )
+    dagpool_command.ok(*run, "trainer.artifacts_dir=parts", "--threads", 2)
+    monkeypatch.chdir("parts")
+    dagpool_command.ok("train", "--resume", ".", "--set", "trainer.num_iterations=4")
+    assert results(".") == results("../whole")
+
+    Path("../own.json").write_text(json.dumps(generate(5) | {"env": generate(4)["env"]}))
+    again = ("train", "--resume", ".", "--set", "trainer.num_iterations=5")
+    assert "another workload" in dagpool_command.error(*again)
+
+
+@pytest.mark.slow
+def test_soap_trains_a_module(dagpool_command):
+    module = "agent.agent_cls=dagpool.nn:DecimaNetwork"
+    assert "The best weights" in dagpool_command.ok(*TINY, "trainer.opt_cls=SOAP", module)
+    assert "cannot have it" in dagpool_command.error(*TINY, module, "agent.architecture=relative")
+
+
+def test_generated_workloads_differ_widely_and_never_change(dagpool_command):
+    members = [generate(number) for number in range(1, 9)]
+    slots = [each["env"]["num_executors"] for each in members]
+    assert max(slots) > 8 * min(slots)
+    shown = dagpool_command.json("workload", "show", "Generated-3")
+    assert (shown["templates"], shown["stages"], shown["tasks"]) == (140, 827, 70_743)
+    assert shown["env"] == {"num_executors": 10, "rules": "spark"}
+
+
+def test_a_file_comes_before_a_generated_workload_of_its_name(dagpool_command):
+    Path("generated-1").write_text('{"templates": [{"stages": [{"tasks": 2, "duration_ms": 5}]}]}')
+    assert dagpool_command.json("workload", "show", "generated-1")["tasks"] == 2
+
+
+@pytest.mark.slow
+def test_bench_times_the_way_to_a_lead(dagpool_command):
+    small = (CONFIG / "quickstart.yaml").read_text().replace("iterations: 100", "iterations: 3")
+    Path("small.yaml").write_text(small)
+    command = ("bench", "--quality", -1000, 99, "-f", "small.yaml", "--seeds", 7, "--episodes", 2)
+    (run,) = dagpool_command.json(*command, "-o", "result.json")["runs"]
+    assert run["seed"] == 7
+    assert 0 < run["seconds_to"][0] < run["seconds"]
+    assert run["seconds_to"][1] is None
+    assert "times to quality" in dagpool_command.error("bench", "--compare", *["result.json"] * 2)
+    assert "only with --quality" in dagpool_command.error("bench", "--seeds", 1)
