@@ -45,8 +45,7 @@ public final class DagpoolPlugin implements SparkPlugin {
 
     @Override
     public void shutdown() {
-      if (installation != null)
-        installation.close();
+      if (installation != null) installation.close();
     }
   }
 }

@@ -13,7 +13,7 @@ import org.apache.spark.scheduler.TaskSetManager;
 /** dagpool's C++ engine, through jni.cpp. Once it is closed, it leaves every order as it is. */
 final class Engine {
   /** These are in the order of LiveDriver::Counter, and have the names of their metrics. */
-  enum Counter { offers, rounds, reordered, owed, recognised, unknown, liveQueries, historySize }
+  enum Counter { offers, rounds, owed, recognised, unknown, liveQueries, historySize }
 
   private static boolean isLoaded;
 
@@ -24,20 +24,17 @@ final class Engine {
   Engine(String folder, long maxWait) throws IOException {
     loadLibrary();
     engine = create();
-    if (engine == 0)
-      throw new IllegalStateException("there is no memory for the engine");
+    if (engine == 0) throw new IllegalStateException("there is no memory for the engine");
     for (byte each : folder.getBytes(StandardCharsets.UTF_8)) check(putText(engine, each));
     check(load(engine, maxWait));
   }
 
   private static synchronized void loadLibrary() throws IOException {
-    if (isLoaded)
-      return;
+    if (isLoaded) return;
     String platform = System.getProperty("os.name") + "-" + System.getProperty("os.arch");
     try (
         InputStream library = Engine.class.getResourceAsStream(platform + "/libdagpool_spark.so")) {
-      if (library == null)
-        throw new IOException("the jar has no library for " + platform);
+      if (library == null) throw new IOException("the jar has no library for " + platform);
       Path folder = Files.createTempDirectory("dagpool");
       Path file = folder.resolve("libdagpool_spark.so");
       try {
@@ -52,24 +49,26 @@ final class Engine {
   }
 
   synchronized void begin(long query, long[] fingerprints) {
-    if (engine != 0)
-      check(beginQuery(engine, query, fingerprints[0], fingerprints[1], now()));
+    if (engine != 0) check(beginQuery(engine, query, fingerprints[0], fingerprints[1], now()));
   }
 
   synchronized void end(long query, boolean hasSucceeded) {
-    if (engine != 0)
-      check(endQuery(engine, query, hasSucceeded, now()));
+    if (engine != 0) check(endQuery(engine, query, hasSucceeded, now()));
   }
 
   /** The caller holds the scheduler's lock, which keeps the stages' counts still. */
   synchronized List<TaskSetManager> order(List<TaskSetManager> stages, int slots) {
-    if (engine == 0)
-      return stages;
+    if (engine == 0) return stages;
     for (TaskSetManager stage : stages) {
       // A task set's priority is its job's id.
       long query = Queries.keyOf(stage.taskSet().properties(), stage.priority());
-      check(addTaskSet(engine, query, stage.stageId(), stage.numTasks(), stage.taskInfos().size(),
-          stage.runningTasks()));
+      int launched = stage.taskInfos().size();
+      int running = stage.runningTasks();
+      // Failed tasks and lost output take further attempts. Successes are counted late, by up to
+      // about a task for each slot, so only what goes beyond that is sure.
+      int unlaunched = stage.numTasks() - stage.tasksSuccessful() - running - Math.max(slots, 1);
+      int attempts = Math.max(stage.numTasks(), unlaunched > 0 ? launched + unlaunched : 0);
+      check(addTaskSet(engine, query, stage.stageId(), attempts, launched, running));
     }
     check(offer(engine, slots, now()));
     List<TaskSetManager> ordered = new ArrayList<>(stages.size());
@@ -79,8 +78,7 @@ final class Engine {
   }
 
   synchronized long count(Counter counter) {
-    if (engine != 0)
-      counts[counter.ordinal()] = count(engine, counter.ordinal());
+    if (engine != 0) counts[counter.ordinal()] = count(engine, counter.ordinal());
     return counts[counter.ordinal()];
   }
 
@@ -92,8 +90,7 @@ final class Engine {
   private long now() { return (System.nanoTime() - start) / 1_000_000; }
 
   private void check(boolean hasWorked) {
-    if (hasWorked)
-      return;
+    if (hasWorked) return;
     ByteArrayOutputStream message = new ByteArrayOutputStream();
     for (int next; (next = textAt(engine, message.size())) >= 0;) message.write(next);
     throw new IllegalStateException(new String(message.toByteArray(), StandardCharsets.UTF_8));

@@ -17,14 +17,12 @@ final class Fuse {
 
   /** Does the work, unless some has failed. Returns whether it has been done. */
   boolean guard(Work work) {
-    if (blown.get())
-      return false;
+    if (blown.get()) return false;
     try {
       work.run();
       return true;
     } catch (Throwable cause) { // An unknown Spark or a missing library is an Error.
-      if (!blown.getAndSet(true))
-        report(cause);
+      if (!blown.getAndSet(true)) report(cause);
       return false;
     }
   }
@@ -35,6 +33,10 @@ final class Fuse {
   private static void report(Throwable cause) {
     Runnable log =
         () -> LOG.error("dagpool is off, and Spark's own order goes on: {}", cause.toString());
-    new Thread(log, "dagpool-report").start();
+    try {
+      new Thread(log, "dagpool-report").start();
+    } catch (OutOfMemoryError noThread) {
+      // The metric `active` still tells.
+    }
   }
 }

@@ -17,6 +17,7 @@ final class Installation {
   private final boolean isShadow;
   private final Engine engine;
   private final QueryListener listener;
+  private OrderingPool pool;
 
   Installation(SparkContext context, Fuse fuse) throws IOException {
     this.context = context;
@@ -24,12 +25,18 @@ final class Installation {
     checkVersion(context.version());
     SparkConf conf = context.getConf();
     isShadow = conf.getBoolean("spark.dagpool.shadow", false);
-    boolean hasBound = !conf.get("spark.dagpool.maxWait", "never").trim().equalsIgnoreCase("never");
-    long maxWait = hasBound ? conf.getTimeAsMs("spark.dagpool.maxWait") : -1;
-    engine = new Engine(conf.get("spark.dagpool.folder"), maxWait);
+    engine = new Engine(conf.get("spark.dagpool.folder"), maxWaitOf(conf));
     listener = new QueryListener(engine, fuse, conf.getDouble("spark.task.cpus", 1));
     // In a queue of its own, no slow listener holds its events up.
     context.listenerBus().addToQueue(listener, "dagpool");
+  }
+
+  /** Returns ms, or -1 for never. A bare number is in seconds, as for `dagpool deploy`. */
+  private static long maxWaitOf(SparkConf conf) {
+    String key = "spark.dagpool.maxWait";
+    String given = conf.get(key, "never").trim();
+    if (given.equalsIgnoreCase("never")) return -1;
+    return given.matches("[0-9]+") ? 1000 * conf.getTimeAsSeconds(key) : conf.getTimeAsMs(key);
   }
 
   // The scheduler's classes are Spark's own affair, and may change with any minor version.
@@ -53,8 +60,8 @@ final class Installation {
     for (Engine.Counter counter : Engine.Counter.values()) {
       metrics.register(counter.name(), (Gauge<Long>) () -> engine.count(counter));
     }
-    OrderingPool pool =
-        new OrderingPool(engine, listener, fuse, isShadow, metrics.timer("offerTime"));
+    pool = new OrderingPool(engine, listener, fuse, isShadow, metrics.timer("offerTime"));
+    metrics.register("reordered", (Gauge<Long>) pool::reordered);
     synchronized (scheduler) {
       pool.slipUnder(scheduler.rootPool());
     }
@@ -67,6 +74,7 @@ final class Installation {
     for (Engine.Counter counter : Engine.Counter.values()) {
       counts.append(' ').append(counter).append('=').append(engine.count(counter));
     }
+    if (pool != null) counts.append(" reordered=").append(pool.reordered());
     fuse.guard(() -> Fuse.LOG.warn("dagpool's counters:{}", counts));
     engine.close();
   }

@@ -2,10 +2,12 @@ package org.dagpool.spark;
 
 import com.codahale.metrics.Timer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.scheduler.Pool;
 import org.apache.spark.scheduler.Schedulable;
 import org.apache.spark.scheduler.SchedulingMode;
@@ -22,6 +24,7 @@ final class OrderingPool extends Pool {
   private final Fuse fuse;
   private final boolean isShadow;
   private final Timer offerTime;
+  private final AtomicLong reordered = new AtomicLong();
 
   OrderingPool(
       Engine engine, QueryListener listener, Fuse fuse, boolean isShadow, Timer offerTime) {
@@ -32,6 +35,9 @@ final class OrderingPool extends Pool {
     this.isShadow = isShadow;
     this.offerTime = offerTime;
   }
+
+  /** Counts the offers in which another waiting stage came first than in Spark's order. */
+  long reordered() { return reordered.get(); }
 
   /** The root still finds its pools by name. */
   void slipUnder(Pool root) {
@@ -45,8 +51,7 @@ final class OrderingPool extends Pool {
   @Override
   public Schedulable getSchedulableByName(String name) {
     Schedulable pool = schedulableNameToSchedulable().get(name);
-    if (pool != null)
-      return pool;
+    if (pool != null) return pool;
     pool = new Pool(name, SchedulingMode.FIFO(), 0, 1);
     addSchedulable(pool);
     parent().schedulableNameToSchedulable().put(name, pool);
@@ -72,15 +77,24 @@ final class OrderingPool extends Pool {
     Map<Pool, int[]> nextPlace = new IdentityHashMap<>();
     for (int place = 0; place < queue.length(); ++place) {
       TaskSetManager stage = queue.apply(place);
-      if (!nextPlace.containsKey(stage.parent()))
-        nextPlace.put(stage.parent(), new int[] {place});
+      if (!nextPlace.containsKey(stage.parent())) nextPlace.put(stage.parent(), new int[] {place});
       // A zombie has ended or been cancelled, and launches nothing more.
       (stage.isZombie() || stage.numTasks() == 0 ? spent : live).add(stage);
     }
     List<TaskSetManager> ordered = engine.order(live, listener.slots());
-    if (isShadow)
-      return;
     ordered.addAll(spent);
-    for (TaskSetManager stage : ordered) queue.update(nextPlace.get(stage.parent())[0]++, stage);
+    TaskSetManager[] arranged = new TaskSetManager[queue.length()];
+    for (TaskSetManager stage : ordered) arranged[nextPlace.get(stage.parent())[0]++] = stage;
+
+    if (firstWaiting(live) != firstWaiting(Arrays.asList(arranged))) reordered.incrementAndGet();
+    if (isShadow) return;
+    for (int place = 0; place < arranged.length; ++place) queue.update(place, arranged[place]);
+  }
+
+  private static TaskSetManager firstWaiting(List<TaskSetManager> stages) {
+    for (TaskSetManager stage : stages) {
+      if (!stage.isZombie() && stage.taskInfos().size() < stage.numTasks()) return stage;
+    }
+    return null;
   }
 }

@@ -63,8 +63,7 @@ final class Queries {
       List<Integer> above = new ArrayList<>();
       for (Iterator<Object> ids = stage.parentIds().iterator(); ids.hasNext();) {
         StageInfo parent = byId.get(ids.next());
-        if (parent != null)
-          above.add(parent.numTasks());
+        if (parent != null) above.add(parent.numTasks());
       }
       Collections.sort(above);
       String marks = String.join("", Collections.nCopies(above.size(), "^"));

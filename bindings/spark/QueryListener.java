@@ -52,8 +52,7 @@ final class QueryListener extends SparkListener {
   public void onJobStart(SparkListenerJobStart job) {
     fuse.guard(() -> {
       long key = Queries.keyOfJob(job.jobId());
-      if (Queries.keyOf(job.properties(), job.jobId()) != key)
-        return;
+      if (Queries.keyOf(job.properties(), job.jobId()) != key) return;
       engine.begin(key, Queries.fingerprints(Queries.describe(job)));
     });
   }
@@ -82,8 +81,7 @@ final class QueryListener extends SparkListener {
     long id = start.executionId();
     boolean isNested =
         start.rootExecutionId().isDefined() && !start.rootExecutionId().get().equals(id);
-    if (isNested)
-      return;
+    if (isNested) return;
     engine.begin(Queries.keyOfExecution(id), Queries.fingerprints(start.physicalPlanDescription()));
   }
 }

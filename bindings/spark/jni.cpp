@@ -2,13 +2,15 @@
 // without a JDK's headers. Text goes either way a byte at a time, outside the scheduler's lock.
 #include <memory>
 #include <string>
-#include <utility>
+#include <string_view>
 
 #include "host/plugin/live_driver.hpp"
 
 namespace {
 
 using dagpool::LiveDriver;
+
+constexpr size_t kLongestMessage = 8192;
 
 struct Engine {
   std::string text;  // the folder's path on the way in, an error's message on the way out
@@ -24,7 +26,8 @@ bool attempt(Engine* engine, const Work& work) noexcept {
     work();
     return true;
   } catch (const std::exception& error) {
-    engine->text = error.what();
+    const std::string_view message = error.what();
+    engine->text.assign(message.substr(0, engine->text.capacity()));  // which cannot throw
     return false;
   }
 }
@@ -57,8 +60,9 @@ DAGPOOL_NATIVE(int32_t, textAt, Engine* engine, int32_t index) {
 // A negative max_wait means none.
 DAGPOOL_NATIVE(bool, load, Engine* engine, int64_t max_wait) {
   return attempt(engine, [&] {
+    engine->text.reserve(kLongestMessage);
     engine->driver =
-        std::make_unique<LiveDriver>(dagpool::read_deployment(std::exchange(engine->text, {})),
+        std::make_unique<LiveDriver>(dagpool::read_deployment(engine->text),
                                      max_wait < 0 ? std::nullopt : std::optional(max_wait));
   });
 }

@@ -173,9 +173,7 @@ void LiveDriver::rank(std::span<const TaskSet> task_sets, int32_t slots, Time no
   if (ranks_.empty()) return;
   std::ranges::sort(ranks_);
   for (const Rank& each : ranks_) positions_.push_back(each.stage);
-  const Rank& first = ranks_.front();
-  counts_[kReordered] += first.stage == std::ranges::min(ranks_, {}, &Rank::stage).stage ? 0 : 1;
-  counts_[kOwed] += first.second < 0 ? 1 : 0;
+  counts_[kOwed] += ranks_.front().second < 0 ? 1 : 0;
 }
 
 int64_t LiveDriver::count(Counter counter) const {

@@ -22,7 +22,6 @@ class LiveDriver {
   enum Counter : uint8_t {
     kOffers,
     kRounds,
-    kReordered,   // offers in which another stage came first than in Spark's order
     kOwed,        // offers in which a query came first because of max_wait
     kRecognised,  // queries that ran a stage and were in the history
     kUnknown,     // and those that were not

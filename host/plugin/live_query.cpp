@@ -14,14 +14,15 @@ int64_t work_of(const PastStage& stage) {
 
 }  // namespace
 
-void LiveQuery::identify(const Fingerprints& fingerprints, std::shared_ptr<const PastQuery> past) {
-  if (std::exchange(fingerprints_, fingerprints) || !past) return;
-  past_ = std::move(past);
+void LiveQuery::identify(const Fingerprints& fingerprints, QueryHistory::Match past) {
+  if (std::exchange(fingerprints_, fingerprints) || !past.query) return;
+  past_ = std::move(past.query);
+  is_exact_ = past.is_exact;
   phases_.assign(past_->size(), Phase::kEarly);
   for (const PastStage& stage : *past_) later_work_ += work_of(stage);
   for (LiveStage& stage : ended_) {
     stage.place = match(stage.num_tasks);
-    if (stage.place != kNone) phases_[stage.place] = Phase::kDone;
+    mark_done(stage);
   }
   for (LiveStage& stage : stages_) stage.place = match(stage.num_tasks);
 }
@@ -67,6 +68,13 @@ LiveQuery::News LiveQuery::follow(const TaskSet& report, Time now, int64_t offer
   return {is_new, had_tasks && stage->remaining() == 0};
 }
 
+void LiveQuery::mark_done(const LiveStage& stage) {
+  if (stage.place == kNone) return;
+  phases_[stage.place] = Phase::kDone;
+  done_work_ += stage.served;
+  done_past_work_ += static_cast<double>(work_of((*past_)[stage.place]));
+}
+
 void LiveQuery::serve(LiveStage& stage, int32_t running, Time now) {
   const double served = running * static_cast<double>(now - std::exchange(stage.since, now));
   stage.served += served;
@@ -78,7 +86,7 @@ void LiveQuery::end_unseen_stages(Time now, int64_t offer) {
   for (LiveStage& stage : stages_) {
     if (!is_gone(stage)) continue;
     serve(stage, stage.remaining() + stage.running, now);
-    if (stage.place != kNone) phases_[stage.place] = Phase::kDone;
+    mark_done(stage);
     if (ended_.size() <= QueryHistory::kMostStagesInQuery) ended_.push_back(stage);
     last_heard_ = now;
   }
@@ -89,8 +97,9 @@ void LiveQuery::teach(QueryHistory& history) const {
   constexpr double kShareOfLatestRun = 0.3;
   if (ended_.empty() || ended_.size() > QueryHistory::kMostStagesInQuery) return;
   const auto is_matched = [](const LiveStage& stage) { return stage.place != kNone; };
-  const bool went_as_before =
-      past_ && ended_.size() == past_->size() && std::ranges::all_of(ended_, is_matched);
+  // A run that has skipped cached stages must not make the next look small.
+  const bool went_as_before = past_ && std::ranges::all_of(ended_, is_matched);
+  const double share = is_exact_ ? kShareOfLatestRun : 1;
 
   PastQuery query = went_as_before ? *past_ : PastQuery();
   double num_tasks = 0;
@@ -99,7 +108,7 @@ void LiveQuery::teach(QueryHistory& history) const {
     const double task = std::min<double>(stage.served / stage.num_tasks, limits::kDuration);
     if (went_as_before) {
       query[stage.place].num_tasks = stage.num_tasks;
-      query[stage.place].task += kShareOfLatestRun * (task - query[stage.place].task);
+      query[stage.place].task += share * (task - query[stage.place].task);
     } else {
       query.push_back(
           {stage.num_tasks, task, std::vector(stage.after == kNone ? 0 : 1, stage.after)});
@@ -111,14 +120,27 @@ void LiveQuery::teach(QueryHistory& history) const {
   for (const int64_t fingerprint : *fingerprints_) history.remember(fingerprint, shared);
 }
 
-int64_t LiveQuery::work_left(double usual_task) const {
-  int64_t work = later_work_;
+double LiveQuery::growth() const {
+  if (is_exact_) return 1;
+  double work = done_work_;
+  double past_work = done_past_work_;
   for (const LiveStage& stage : stages_) {
-    const double task =
-        stage.place == kNone ? stage.latest(usual_task) : estimate(stage, usual_task);
-    work += stage.remaining() * whole_task(task);
+    if (stage.place == kNone) continue;
+    work += stage.num_tasks * stage.latest((*past_)[stage.place].task);
+    past_work += static_cast<double>(work_of((*past_)[stage.place]));
   }
-  return work;
+  return past_work == 0 ? 1 : work / past_work;
+}
+
+int64_t LiveQuery::work_left(double usual_task) const {
+  double work = static_cast<double>(later_work_) * growth();
+  for (const LiveStage& stage : stages_) {
+    const double expected = estimate(stage, usual_task);
+    const bool is_sure = is_exact_ && stage.place != kNone;
+    work += static_cast<double>(stage.remaining() *
+                                whole_task(is_sure ? expected : stage.latest(expected)));
+  }
+  return static_cast<int64_t>(std::min(work, 1e18));
 }
 
 int32_t LiveQuery::running() const {

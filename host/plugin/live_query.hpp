@@ -44,8 +44,8 @@ class LiveQuery {
   LiveQuery(int64_t serial, Time arrival)
       : serial_(serial), arrival_(arrival), last_heard_(arrival) {}
 
-  // This may come after some of its stages. `past` is null if the query is new.
-  void identify(const Fingerprints& fingerprints, std::shared_ptr<const PastQuery> past);
+  // This may come after some of its stages.
+  void identify(const Fingerprints& fingerprints, QueryHistory::Match past);
 
   // Takes note of one of its stages. Returns whether that is new, or has just run out of tasks.
   struct News {
@@ -63,6 +63,9 @@ class LiveQuery {
   [[nodiscard]] double estimate(const LiveStage& stage, double usual) const {
     return stage.place == kNone ? usual : (*past_)[stage.place].task;
   }
+  // How many times larger than the past query it is. Where their numbers differ, so may their
+  // sizes, and its stages so far tell by how much.
+  [[nodiscard]] double growth() const;
   // What least-left goes by: the ms of its unlaunched tasks.
   [[nodiscard]] int64_t work_left(double usual_task) const;
   [[nodiscard]] int32_t running() const;
@@ -81,6 +84,7 @@ class LiveQuery {
 
  private:
   int32_t match(int32_t num_tasks);
+  void mark_done(const LiveStage& stage);
   void serve(LiveStage& stage, int32_t running, Time now);
 
   int64_t serial_;
@@ -89,8 +93,11 @@ class LiveQuery {
   double served_ = 0;
   std::optional<Fingerprints> fingerprints_;
   std::shared_ptr<const PastQuery> past_;
+  bool is_exact_ = false;
   std::vector<Phase> phases_;  // [place]
   int64_t later_work_ = 0;     // ms in the early ones
+  double done_work_ = 0;       // ms that the done ones took, and the same in the past
+  double done_past_work_ = 0;
   std::vector<LiveStage> stages_;
   std::vector<LiveStage> ended_;  // no more than one over what a history may hold
 };

@@ -36,13 +36,17 @@ struct View {
     for (LiveStage& stage : query.stages()) {
       if (stage.place != kNone) submitted[stage.place] = &stage;
     }
+    const double growth = query.growth();
     std::vector<int64_t> row_of(past.size(), kNone);
     for (int32_t place = 0; place < std::ssize(past); ++place) {
       if (query.phase(place) == LiveQuery::Phase::kDone) continue;
       row_of[place] = graph.num_rows();
       LiveStage* stage = submitted[place];
-      add_row(stage, stage == nullptr ? past[place].num_tasks : stage->remaining(),
-              past[place].task);
+      if (stage == nullptr) {
+        add_row(nullptr, past[place].num_tasks, past[place].task * growth);
+      } else {
+        add_row(stage, stage->remaining(), past[place].task);
+      }
       // A submitted stage waits for nothing, whatever it did in the past.
       for (const int32_t parent : past[place].parents) {
         if (stage != nullptr || row_of[parent] == kNone) continue;

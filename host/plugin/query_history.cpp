@@ -6,14 +6,14 @@
 
 namespace dagpool {
 
-std::shared_ptr<const PastQuery> QueryHistory::find(const Fingerprints& fingerprints) {
+QueryHistory::Match QueryHistory::find(const Fingerprints& fingerprints) {
   for (const int64_t fingerprint : fingerprints) {
     const auto found = by_fingerprint_.find(fingerprint);
     if (found == by_fingerprint_.end()) continue;
     by_use_.splice(by_use_.begin(), by_use_, found->second);
-    return found->second->query;
+    return {found->second->query, fingerprint == fingerprints[0]};
   }
-  return nullptr;
+  return {};
 }
 
 void QueryHistory::remember(int64_t fingerprint, std::shared_ptr<const PastQuery> query) {

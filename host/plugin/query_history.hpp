@@ -28,8 +28,11 @@ class QueryHistory {
   static constexpr size_t kMostStages = 400'000;
   static constexpr size_t kMostStagesInQuery = 1000;
 
-  // Null if neither fingerprint is known.
-  std::shared_ptr<const PastQuery> find(const Fingerprints& fingerprints);
+  struct Match {
+    std::shared_ptr<const PastQuery> query;  // null if neither fingerprint is known
+    bool is_exact = false;
+  };
+  Match find(const Fingerprints& fingerprints);
   void remember(int64_t fingerprint, std::shared_ptr<const PastQuery> query);
   [[nodiscard]] size_t size() const { return by_fingerprint_.size(); }
 

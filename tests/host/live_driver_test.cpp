@@ -222,6 +222,28 @@ TEST(LiveDriver, LearnsFromASuccessEvenIfItsBeginningComesLate) {
   }
 }
 
+TEST(LiveDriver, ARunThatSkipsStagesDoesNotMakeTheNextLookSmall) {
+  QueryHistory history;
+  history.remember(7, std::make_shared<const PastQuery>(PastQuery{{1, 10, {}}, {900, 1e6, {0}}}));
+  LiveDriver driver({Policy::heuristic("least-left"), std::move(history)}, std::nullopt);
+  driver.begin_query(1, {7, 7}, 0);
+  driver.offer(std::array<TaskSet, 1>{{{1, 1, 1, 0, 0}}}, 1, 0);
+  driver.end_query(1, true, 10);
+  driver.begin_query(2, {7, 7}, 20);
+  EXPECT_THAT(driver.offer(std::array<TaskSet, 2>{{{2, 2, 1, 0, 0}, {3, 3, 5, 0, 0}}}, 1, 20),
+              ElementsAre(1, 0));
+}
+
+TEST(LiveDriver, AQueryWithOtherNumbersIsScaledByItsFirstStage) {
+  QueryHistory history;
+  history.remember(8, std::make_shared<const PastQuery>(PastQuery{{2, 10, {}}, {1, 1000, {0}}}));
+  LiveDriver driver({Policy::heuristic("least-left"), std::move(history)}, std::nullopt);
+  driver.begin_query(1, {7, 8}, 0);
+  // It has 10,200 ms left, and not 1,200. The other has five tasks of the usual second.
+  EXPECT_THAT(driver.offer(std::array<TaskSet, 2>{{{1, 1, 20, 0, 0}, {2, 2, 5, 0, 0}}}, 1, 0),
+              ElementsAre(1, 0));
+}
+
 TEST(LiveDriver, KeepsNoMoreAfter100000QueriesThoughEndsAreLost) {
   LiveDriver driver = least_left();
   for (int64_t query = 0; query < 100'000; ++query) {

@@ -132,7 +132,7 @@ def test_overdue_queries_go_by_their_age(results):
 
 def test_an_operators_pool_keeps_its_share(results):
     assert turns(results["pools"]["served"]) == ["few", "many", "some"]
-    assert results["pools"]["active"] == 1
+    assert (results["pools"]["active"], results["pools"]["reordered"]) == (1, 0)
 
 
 @pytest.mark.parametrize(

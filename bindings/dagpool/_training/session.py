@@ -190,7 +190,10 @@ class Session:
         self.memory_bytes = sum(needs)
 
         # Each scenario has a store of its own, with its share of the memory, on the one network.
-        learners = [chosen.sibling(int(budget.for_stores * need / sum(needs))) for need in needs]
+        rooms = [budget.for_stores * need / sum(needs) for need in needs]
+        if has_critic and not chosen.store_on_gpu:  # A store does not count the critic's gauges.
+            rooms = [room * size.stored_share for room, size in zip(rooms, sizes, strict=True)]
+        learners = [chosen.sibling(int(room)) for room in rooms]
         self.learner = learners[0]
         self.trainer = native.Trainer(
             self.envs[0],

@@ -34,6 +34,10 @@ class RolloutSize:
     def on_host(self, store_on_gpu: bool) -> float:
         return self.simulator + self.steps + (0 if store_on_gpu else self.observations)
 
+    @property
+    def stored_share(self) -> float:
+        return 1 - self.simulator / self.on_host(False)
+
     def on_gpu(self, store_on_gpu: bool) -> float:
         return self.steps + self.observations if store_on_gpu else 0
 
