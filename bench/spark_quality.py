@@ -1,4 +1,4 @@
-"""Judges a model under Spark's rules, against the best rule that knows as much, on each workload."""
+"""Judges a model under Spark's rules, against the best rule that knows as much."""
 
 import argparse
 from typing import Any

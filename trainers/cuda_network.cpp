@@ -101,9 +101,10 @@ Scores CudaNetwork::scores(const ClusterView& cluster, const Observation& observ
   const cuda::DeviceGuard guard(device_);
   Lane& own = lane(0);
   const cuda::Tiles tiles = own.tiles(Extent::of(observation));
+  const Model network = model(cluster);  // may throw, so it comes before any copy is queued
   const cuda::DeviceArray<std::byte> copy(observation.bytes());
   own.stream().upload(copy.data(), reinterpret_cast<const std::byte*>(&observation), copy.size());
-  cuda::policy_score(model(cluster), tiles, reinterpret_cast<const Observation*>(copy.data()),
+  cuda::policy_score(network, tiles, reinterpret_cast<const Observation*>(copy.data()),
                      own.stream());
 
   const int32_t job = job_of_action(observation, cluster.dags);

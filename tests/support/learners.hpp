@@ -27,7 +27,7 @@ inline std::unique_ptr<Learner> make_learner(const std::string& name,
                                 pool, budget);
   }
   if (name == "cuda") {
-    learner = make_cuda_learner(architecture, env.workload, 0, pool, budget);
+    learner = make_cuda_learner(architecture, shown_workload(env), 0, pool, budget);
   } else if (!learner) {
     const std::string device = name == "torch-cuda" ? "cuda" : "cpu";
     learner = make_host_learner(make_torch_network(architecture, pool, device, name == "oracle"),

@@ -141,7 +141,7 @@ double loss_after(OptimizerKind kind, int num_steps) {
 }
 
 TEST(Soap, SolvesWhatAdamCrawlsThrough) {
-  EXPECT_LT(loss_after(OptimizerKind::kSoap, 400), loss_after(OptimizerKind::kAdam, 400) / 100);
+  EXPECT_LT(loss_after(OptimizerKind::kSoap, 1000), loss_after(OptimizerKind::kAdam, 1000) / 100);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Training, ::testing::ValuesIn(kernel_names()),
