@@ -2,6 +2,7 @@ package org.dagpool.spark;
 
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.MetricRegistry;
+import com.codahale.metrics.Timer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Properties;
@@ -17,6 +18,7 @@ final class Installation {
   private final boolean isShadow;
   private final Engine engine;
   private final QueryListener listener;
+  private Timer offerTime;
   private OrderingPool pool;
 
   Installation(SparkContext context, Fuse fuse) throws IOException {
@@ -60,13 +62,16 @@ final class Installation {
     for (Engine.Counter counter : Engine.Counter.values()) {
       metrics.register(counter.name(), (Gauge<Long>) () -> engine.count(counter));
     }
-    pool = new OrderingPool(engine, listener, fuse, isShadow, metrics.timer("offerTime"));
+    offerTime = metrics.timer("offerTime");
+    pool = new OrderingPool(engine, listener, fuse, isShadow, offerTime);
     metrics.register("reordered", (Gauge<Long>) pool::reordered);
     synchronized (scheduler) {
       pool.slipUnder(scheduler.rootPool());
     }
-    Fuse.LOG.warn(isShadow ? "dagpool runs in shadow mode, and leaves the order alone"
-                           : "dagpool orders the stages of this application");
+    SparkConf conf = context.getConf();
+    Fuse.LOG.warn("dagpool {}, with the policy in {} and a maxWait of {}",
+        isShadow ? "runs in shadow mode" : "orders the stages of this application",
+        conf.get("spark.dagpool.folder"), conf.get("spark.dagpool.maxWait", "never"));
   }
 
   void close() {
@@ -74,7 +79,11 @@ final class Installation {
     for (Engine.Counter counter : Engine.Counter.values()) {
       counts.append(' ').append(counter).append('=').append(engine.count(counter));
     }
-    if (pool != null) counts.append(" reordered=").append(pool.reordered());
+    if (pool != null) {
+      counts.append(" reordered=").append(pool.reordered());
+      counts.append(" offerMicrosP99=")
+          .append(Math.round(offerTime.getSnapshot().get99thPercentile() / 1000));
+    }
     fuse.guard(() -> Fuse.LOG.warn("dagpool's counters:{}", counts));
     engine.close();
   }

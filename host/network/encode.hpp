@@ -202,19 +202,20 @@ DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model, Tile
       work_left += RelativeFeatures::work_of(job.stages[at]);
       return RelativeFeatures::span_of(job.stages[at], job.observation->num_executors);
     });
-    float longest = 0;
-    for (int32_t at = 0; at < job.dag.num_stages; ++at) longest = greater(longest, path[at]);
     memory.job_work[index] = work_left;
-    memory.job_path[index] = longest;
   });
   sum_backlogs(team, tile);
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     const float factor = job.observation->facts()[job.position].estimate_factor;
+    float longest = 0;
+    for (int32_t at = 0; at < job.dag.num_stages; ++at) {
+      longest = greater(longest, memory.slot_path[job.first_slot + at]);
+    }
     const RelativeFeatures shared(
         *job.observation, job.position, job.dag.dag >= work.first_unknown,
-        {memory.job_work[index], memory.job_path[index],
-         static_cast<float>(work.total_work[job.dag.dag]) * factor, job.num_running()},
+        {memory.job_work[index], longest, static_cast<float>(work.total_work[job.dag.dag]) * factor,
+         job.num_running()},
         tile.backlog[memory.job_sample[index]]);
     fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
       shared.write_row(job.stages[at], job.facts_of(at), memory.slot_path[job.first_slot + at], x);

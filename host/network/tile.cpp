@@ -55,7 +55,6 @@ TileMemory carve(const Layout& layout, const Extent& capacity, Carver& carver) {
       .job_first_candidate = carver.indices(jobs + 1),
       .job_rows = carver.indices(jobs),
       .job_work = carver.array<float>(jobs),
-      .job_path = carver.array<float>(jobs),
       .slot_path = carver.array<float>(slots),
       .slot_bucket = carver.indices(slots),
       .slot_row = carver.indices(slots),

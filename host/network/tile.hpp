@@ -86,7 +86,6 @@ struct TileMemory {
   int32_t* job_first_candidate;  // [jobs + 1]
   int32_t* job_rows;
   float* job_work;  // ms of unlaunched tasks; not for Decima's features, nor is slot_path
-  float* job_path;  // only for the relative ones
   float* slot_path;
   int32_t* slot_bucket;  // 2 * height, + 1 if runnable; kNone if finished
   int32_t* slot_row;     // kNone if finished

@@ -10,7 +10,7 @@ from dagpool._schedulers.model import network_of
 from dagpool._schedulers.model_files import load_model
 from dagpool._schedulers.spec import PRETRAINED
 from dagpool._settings.agent import NetworkSettings
-from dagpool._settings.config import load_settings
+from dagpool._settings.resolve import TrainRequest
 from support.training import TINY
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -53,8 +53,8 @@ def test_the_second_is_ahead_of_the_first(shared, episodes, settings):
 
 @pytest.mark.parametrize("name", PRETRAINED)
 def test_each_has_the_network_of_its_recipe(name):
-    recipe = load_settings(CONFIG / f"{name}.yaml")
-    assert load_model(PRETRAINED[name], NetworkSettings()).network == network_of(recipe.agent)
+    network = load_model(PRETRAINED[name], NetworkSettings()).network
+    assert network == network_of(TrainRequest(CONFIG / f"{name}.yaml").new_settings.agent)
 
 
 def in_unit(factor):

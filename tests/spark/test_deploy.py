@@ -48,7 +48,7 @@ def test_each_fingerprint_stands_for_one_run_and_the_latest_are_kept(jobs, monke
 
 @pytest.mark.slow
 def test_the_folder_has_all_that_spark_needs(dagpool_command):
-    dagpool_command.ok("deploy", "SJF-capped:c=3", "-o", "out", "--max-wait", "1.5", "--shadow")
+    dagpool_command.ok("deploy", "SJF-capped:c=3", "-o", "out", "--max-wait", "1.5s", "--shadow")
     conf = dict(line.split(" ", 1) for line in Path("out/spark.conf").read_text().splitlines())
     assert (conf["spark.dagpool.maxWait"], conf["spark.dagpool.shadow"]) == ("1500ms", "true")
     assert conf["spark.dagpool.folder"] == str(Path("out").resolve())

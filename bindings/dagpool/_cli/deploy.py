@@ -10,11 +10,17 @@ from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_max_jobs
 from dagpool._settings.config import load_settings
 
+_MS_IN_UNIT = {"": 1000, "ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}
+
 
 def _parse_max_wait(value: object, key: str) -> int | None:
-    if str(value).strip().lower() == "never":
+    if (text := str(value).strip().lower()) == "never":
         return None
-    return round(1000 * number(0, _core.MAX_TIME / 1000)(value, f"{key} (seconds, or never)"))
+    amount = text.rstrip("hms")
+    unit = _MS_IN_UNIT.get(text.removeprefix(amount))
+    most = _core.MAX_TIME / (unit or 1)
+    name = f"{key} (seconds, or never, or such as 10m)"
+    return round(number(0, most)(amount if unit else text, name) * (unit or 1))
 
 
 def add_to(commands: Commands) -> None:
@@ -29,7 +35,7 @@ def add_to(commands: Commands) -> None:
     summary = "read the earliest N queries of those"
     add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
     summary = "a query this old is owed an even share of the slots; or never"
-    add_option(command, "--max-wait", "SECONDS", summary, _parse_max_wait, default="600")
+    add_option(command, "--max-wait", "TIME", summary, _parse_max_wait, default="600s")
     summary = "decide and count, but leave Spark's order alone"
     command.add_argument("--shadow", action="store_true", help=summary)
     summary = "the Spark to compile against; default: SPARK_HOME, or the installed PySpark"

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,9 +57,19 @@ def deploy(request: DeployRequest) -> str:
     return "\n".join(
         [
             *notes,
+            _wait_note(request.max_wait_ms),
             f"Wrote {request.scheduler} for Spark {spark.series} to {folder}. To use it:",
             f"  spark-submit --properties-file {folder / 'spark.conf'} ...",
         ]
+    )
+
+
+def _wait_note(max_wait_ms: int | None) -> str:
+    if max_wait_ms is None:
+        return "Nothing keeps a large query from waiting for ever."
+    return (
+        f"A query is owed an even share of the slots after {max_wait_ms / 1000:,g} s. "
+        f"In a replay, that is env.max_wait={max_wait_ms}."
     )
 
 
@@ -84,6 +95,12 @@ def _policy_files(name: str, agent: AgentSettings) -> dict[str, bytes]:
         raise ValueError(
             f"the plug-in cannot run {name}: {reason}. Train a built-in network with it as the "
             "trainer.teacher, and deploy that"
+        )
+    if spec.model.network.architecture != "relative":
+        warnings.warn(
+            f"{name} depends on the sizes and rules that it was trained on. Check it first, with "
+            "dagpool replay and --set env.knowledge=history",
+            stacklevel=1,
         )
     from dagpool._schedulers.model_files import model_to_safetensors  # This imports torch.
 

@@ -80,9 +80,12 @@ def train(
 def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoint | None) -> str:
     trainer = session.settings.trainer
     on_ranks = f" on each of {session.ranks.count} ranks" if session.ranks.count > 1 else ""
+    has_critic = trainer.gae_lambda is not None
+    mix = " Validation reports env, and then trainer.mix in its order." * bool(trainer.mix)
     text = (
         f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
+        f"The optimiser is {trainer.opt_cls}, with {'a' if has_critic else 'no'} critic.{mix}\n"
         f"{describe_arrivals(session.settings.env, session.workload)}\n"
         f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
         f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
