@@ -49,7 +49,7 @@ __device__ void for_each_tile(const Batch& batch, const Find& find, const Work& 
   while (share.size() > 0) {
     const auto count = static_cast<int32_t>(lesser<int64_t>(kMaxTileSamples, share.size()));
     BlockTeam::for_each(count, [&](int32_t at) {
-      const int64_t index = batch.order(share.begin + at);
+      const int64_t index = share.order(share.begin + at);
       const Observation* observation = find(index);
       state.offers[at] = {observation, index, Extent::of(*observation)};
     });

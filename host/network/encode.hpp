@@ -190,8 +190,10 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   });
 }
 
+// Inlined, it would make a GPU's kernels spill registers.
 template <class Team>
-DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model, Tile& tile) {
+[[gnu::noinline]] DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model,
+                                                              Tile& tile) {
   const TileMemory& memory = tile.memory;
   const WorkView& work = model.cluster.work;
   team.for_each(tile.extent.jobs, [&](int32_t index) {
