@@ -13,6 +13,8 @@ FetchContent_Declare(googletest
   FIND_PACKAGE_ARGS NAMES GTest CONFIG)
 FetchContent_MakeAvailable(googletest)
 
+# Tests and their helpers reuse each other's names.
+set(CMAKE_UNITY_BUILD OFF)
 # Tests name only the settings that matter to them.
 add_compile_options(-Wno-missing-field-initializers)
 # Under sanitizers, GCC sees uninitialised values that are not there; the plain build still warns.
@@ -56,6 +58,8 @@ if(DAGPOOL_SANITIZERS)
   set(checked_host host_asan)
   dagpool_add_host_library(host_asan ${asan})
   dagpool_add_host_library(host_tsan ${tsan})
+  # Most of a file's time goes into the headers that all share, so these compile several as one.
+  set_target_properties(host_asan host_tsan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
   # Older ThreadSanitizers cannot start under the address randomisation of newer kernels.
   execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
   if(NOT setarch_failed)

@@ -5,11 +5,14 @@ import com.codahale.metrics.MetricRegistry;
 import com.codahale.metrics.Timer;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Properties;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.scheduler.SchedulingMode;
 import org.apache.spark.scheduler.TaskScheduler;
+import scala.Tuple2;
 
 /** The plug-in in one application: it reads the settings, and puts the parts in their places. */
 final class Installation {
@@ -26,11 +29,22 @@ final class Installation {
     this.fuse = fuse;
     checkVersion(context.version());
     SparkConf conf = context.getConf();
+    checkKeys(conf);
     isShadow = conf.getBoolean("spark.dagpool.shadow", false);
     engine = new Engine(conf.get("spark.dagpool.folder"), maxWaitOf(conf));
     listener = new QueryListener(engine, fuse, conf.getDouble("spark.task.cpus", 1));
     // In a queue of its own, no slow listener holds its events up.
     context.listenerBus().addToQueue(listener, "dagpool");
+  }
+
+  // With a misspelt `shadow`, it would change the order of a cluster that was only to be watched.
+  private static void checkKeys(SparkConf conf) {
+    List<String> known = Arrays.asList("folder", "maxWait", "shadow");
+    for (Tuple2<String, String> setting : conf.getAllWithPrefix("spark.dagpool.")) {
+      if (known.contains(setting._1())) continue;
+      throw new IllegalArgumentException(
+          "spark.dagpool." + setting._1() + " is not one of its settings, which are " + known);
+    }
   }
 
   /** Returns ms, or -1 for never. A bare number is in seconds, as for `dagpool deploy`. */

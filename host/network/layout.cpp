@@ -10,12 +10,6 @@
 namespace dagpool {
 namespace {
 
-// Neighbouring inputs of a layer in the state dict.
-struct Inputs {
-  int32_t first;
-  int32_t count;
-};
-
 Activation kernel_activation(const MlpSpec& spec) {
   return {spec.activation == ActivationKind::kTanh,
           spec.activation == ActivationKind::kLeakyRelu ? spec.parameter : 0};
@@ -42,6 +36,12 @@ std::optional<std::string> why_kernels_cannot_run(const Architecture& architectu
   }
   return std::nullopt;
 }
+
+// Neighbouring inputs of a layer in the state dict.
+struct WeightPacker::Inputs {
+  int32_t first;
+  int32_t count;
+};
 
 // Which of a state dict's parameters one of the kernels' layers holds.
 struct WeightPacker::Part {

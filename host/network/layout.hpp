@@ -97,6 +97,7 @@ class WeightPacker {
   void unpack_gradient(std::span<const float> packed, std::span<float> gradient) const;
 
  private:
+  struct Inputs;
   struct Part;
 
   std::vector<Part> parts_of(const Architecture& architecture, Block block, int index);

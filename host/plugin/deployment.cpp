@@ -10,12 +10,12 @@ namespace {
 
 using nlohmann::json;
 
-constexpr size_t kMostBytes = size_t{64} << 20;
+constexpr size_t kLargestFile = size_t{64} << 20;
 
 // Returns read(the file's content).
 template <class Read>
 auto from_file(const std::filesystem::path& path, const Read& read) {
-  const std::string text = read_file(path, kMostBytes);
+  const std::string text = read_file(path, kLargestFile);
   try {
     const json content = json::parse(text);
     if (content.at("format") != kDeploymentFormat) reject("its format needs a newer plug-in");

@@ -75,7 +75,7 @@ bool is_among(std::span<const Characters> ranges, char32_t character) {
   return character >= std::ranges::lower_bound(ranges, character, {}, &Characters::last)->first;
 }
 
-char lower_case(char letter) {
+char lower_letter(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
@@ -137,12 +137,12 @@ bool suits_a_name(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& letter : lower) letter = lower_case(letter);
+  for (char& letter : lower) letter = lower_letter(letter);
   return lower;
 }
 
 bool equals_in_any_case(std::string_view text, std::string_view lower) {
-  return std::ranges::equal(text, lower, [](char a, char b) { return lower_case(a) == b; });
+  return std::ranges::equal(text, lower, [](char a, char b) { return lower_letter(a) == b; });
 }
 
 std::optional<double> number_in(std::string_view text) {

@@ -289,15 +289,15 @@ void check_size(const WorkloadBuilder& builder) {
   }
 }
 
-JsonTape parse(std::string_view json, const std::function<void(JsonValue)>& take_job) {
-  if (json.size() > limits::kWorkloadBytes) {
+JsonTape parse(std::string_view text, const std::function<void(JsonValue)>& take_job) {
+  if (text.size() > limits::kWorkloadBytes) {
     reject("a workload may take ", limits::kWorkloadBytes >> 20, " MiB at most");
   }
   try {
-    return parse_json(json, "templates", take_job);
+    return parse_json(text, "templates", take_job);
   } catch (const JsonSyntaxError& error) {
-    const std::string_view head = json.substr(0, 100);
-    if (!is_utf8(json) || head.find('\0') != std::string_view::npos) {
+    const std::string_view head = text.substr(0, 100);
+    if (!is_utf8(text) || head.find('\0') != std::string_view::npos) {
       reject("not UTF-8 text", kImportHint);
     }
     const bool is_log = head.find("\"Event\"") != std::string_view::npos;

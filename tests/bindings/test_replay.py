@@ -229,6 +229,17 @@ def test_a_large_error_gets_its_cause(dagpool_command):
     assert "dropped queries took 90% of the slots' time" in text
 
 
+def test_the_table_names_what_was_assumed(dagpool_command):
+    settings = "env.knowledge=history", "env.max_wait=9000"
+    text = dagpool_command.ok("replay", saved(LONG_THEN_SHORT), "--set", *settings)
+    assert "on 2 slot(s), knowledge=history, max_wait=9000:" in text
+
+
+def test_an_empty_folder_is_called_so(dagpool_command):
+    Path("logs").mkdir()
+    assert "There is no event log or trace there" in dagpool_command.error("replay", "logs")
+
+
 def test_a_workload_without_a_recording_says_so(dagpool_command):
     content = {
         "Templates": [{"stages": [{"tasks": 100, "duration_ms": 1000}]}],

@@ -127,6 +127,10 @@ def shadow(folder):
     return order(folder, dagpool_shadow="true")
 
 
+def misspelt(folder):
+    return order(folder, dagpool_shadwo="true")
+
+
 def overdue(folder):
     return order(folder, dagpool_maxWait="0s")
 

@@ -84,7 +84,7 @@ def folder(tmp_path_factory):
 def results(folder):
     plugins = {"history": "known", "learning": "blind", "shadow": "known", "overdue": "known"}
     plugins |= {"pools": "known", "exception": "known", "order.model": "model"}
-    plugins |= {"order.damaged": "damaged", "cluster": "known"}
+    plugins |= {"order.damaged": "damaged", "misspelt": "known", "cluster": "known"}
     return submit(
         folder, folder / "known", *(f"{key}={folder / at}" for key, at in plugins.items())
     )
@@ -137,7 +137,11 @@ def test_an_operators_pool_keeps_its_share(results):
 
 @pytest.mark.parametrize(
     ("scenario", "cause"),
-    [("exception", "NumberFormatException"), ("order.damaged", "model.safetensors: it is damaged")],
+    [
+        ("exception", "NumberFormatException"),
+        ("order.damaged", "model.safetensors: it is damaged"),
+        ("misspelt", "spark.dagpool.shadwo is not one of its settings"),
+    ],
 )
 def test_after_a_failure_sparks_order_goes_on(results, scenario, cause):
     own = results[scenario]

@@ -17,6 +17,7 @@ from dagpool._settings.config import Change, with_values
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.resolve import resolve_settings
 from dagpool._settings.table import Settings
+from dagpool._workloads.summary import template_work
 
 Values = npt.NDArray[np.float64]
 
@@ -76,9 +77,8 @@ class Cluster:
         workload, slots = self.part.workload._native, self.env.num_executors
         if len(self.part.places) - num_followers <= _MOST_QUEUED:
             return
-        stages, arrivals = workload.stages(), workload.recorded_arrivals()
-        work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
-        spans = work[arrivals["dag"]] / slots
+        arrivals = workload.recorded_arrivals()
+        spans = template_work(workload)[arrivals["dag"]] / slots
         ends = spans.cumsum() + np.maximum.accumulate(arrivals["time"] - spans.cumsum() + spans)
         queued = (np.arange(len(ends)) - ends.searchsorted(arrivals["time"])).max() - num_followers
         if queued > _MOST_QUEUED:

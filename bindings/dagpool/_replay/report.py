@@ -152,7 +152,8 @@ class Report:
 
     def _conditions(self) -> str:
         asked, usual = self.asked[0].env, self.as_recorded[0].env
-        changed = [key for key in WHAT_IS_KNOWN if getattr(asked, key) != getattr(usual, key)]
+        keys = (*WHAT_IS_KNOWN, "max_wait")
+        changed = [key for key in keys if getattr(asked, key) != getattr(usual, key)]
         shared = ", shared by all applications" * (len(self.asked) < len(self.as_recorded))
         return shared + "".join(f", {key}={getattr(asked, key)}" for key in changed)
 

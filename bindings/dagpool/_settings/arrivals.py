@@ -7,6 +7,7 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._settings.env import ClusterSettings
+from dagpool._workloads.summary import template_work
 
 
 def describe_arrivals(env: ClusterSettings, workload: _core.Workload) -> str:
@@ -49,8 +50,7 @@ class Arrivals:
         later = recorded[env.num_initial_jobs :]
         if len(later) == 0 or later["time"][-1] == 0:
             return Arrivals(0, 0, "recorded")
-        stages = workload.stages()
-        work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
+        work = template_work(workload)
         rate = len(later) / int(later["time"][-1])
         load = rate * float(work[recorded["dag"]].mean()) / env.num_executors
         return Arrivals(rate, load, "recorded")

@@ -13,7 +13,7 @@ import numpy as np
 from dagpool import _core
 from dagpool._settings.env import EnvSettings
 from dagpool._workloads.file import Workload
-from dagpool._workloads.summary import two_digits
+from dagpool._workloads.summary import template_work, two_digits
 
 EPISODES = 200  # `eval` plays this many, with the seed below.
 EPISODE_SEED = 0
@@ -83,8 +83,7 @@ def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any
 def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:
     """Chooses a discount rate from the least time that a job can take, by its work or its path."""
     stages = workload.stages()
-    work = np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
-    least = work / env.num_executors
+    least = template_work(workload) / env.num_executors
     np.maximum.at(least, stages["dag"], stages["path"])
     return two_digits(1000 / (_HORIZON * max(float(least @ workload.shares()), 1)))
 

@@ -14,6 +14,12 @@ from dagpool._base.text import aligned
 _ROWS = 12
 
 
+def template_work(workload: _core.Workload) -> npt.NDArray[Any]:
+    """Returns each template's estimated work, in ms."""
+    stages = workload.stages()
+    return np.bincount(stages["dag"], stages["num_tasks"] * stages["estimate"])
+
+
 @dataclass(frozen=True)
 class Summary:
     workload: _core.Workload
@@ -29,7 +35,7 @@ class Summary:
             "stages": np.bincount(dag),
             "edges": np.bincount(dag[self.workload.edges()[:, 0]], minlength=count),
             "tasks": np.bincount(dag, stages["num_tasks"]).astype(np.int64),
-            "work_s": np.bincount(dag, stages["num_tasks"] * stages["estimate"]) / 1000,
+            "work_s": template_work(self.workload) / 1000,
         }
 
     def _records(self, templates: Iterable[int]) -> list[dict[str, Any]]:

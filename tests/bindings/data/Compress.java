@@ -14,15 +14,11 @@ import org.apache.spark.io.*;
 class Compress {
   public static void main(String[] arguments) throws Exception {
     // Small blocks give even a short log several. Those of lzf have a fixed size.
-    SparkConf settings =
-        new SparkConf()
-            .set("spark.io.compression.lz4.blockSize", "1k")
-            .set("spark.io.compression.snappy.blockSize", "1k");
-    Map<String, CompressionCodec> codecs =
-        Map.of(
-            "lz4", new LZ4CompressionCodec(settings),
-            "lzf", new LZFCompressionCodec(settings),
-            "snappy", new SnappyCompressionCodec(settings));
+    SparkConf settings = new SparkConf()
+                             .set("spark.io.compression.lz4.blockSize", "1k")
+                             .set("spark.io.compression.snappy.blockSize", "1k");
+    Map<String, CompressionCodec> codecs = Map.of("lz4", new LZ4CompressionCodec(settings), "lzf",
+        new LZFCompressionCodec(settings), "snappy", new SnappyCompressionCodec(settings));
     byte[] text = System.in.readAllBytes();
     for (var codec : codecs.entrySet()) {
       OutputStream file = new FileOutputStream(arguments[0] + "." + codec.getKey());

@@ -37,5 +37,8 @@ def import_jobs(
 
     if not tally.num_kept:
         where = f"{paths[0]}{' and the rest' if len(paths) > 1 else ''}"
-        raise ValueError("\n".join([f"no usable job in {where}", *tally.losses()]))
+        causes = tally.losses() or ["There is no event log or trace there."] * (
+            not logs and not tables
+        )
+        raise ValueError("\n".join([f"no usable job in {where}", *causes]))
     return tally
