@@ -29,6 +29,7 @@ from dagpool._workloads.find import load_workload
 
 SLOTS = 16
 LOAD = 0.8
+FIRST_SEED = 11  # Lower ones have guided changes to the plug-in.
 MEAN_WORK_MS = 15_000  # TPC-H's jobs are shrunk to this, and to a twelfth of their tasks.
 
 
@@ -194,7 +195,7 @@ def main() -> None:
                 deploy(folder, run)
         history = json.loads((folder / "least-left-history/history.json").read_text())
         gap = history["mean_work_ms"] / 1000 / SLOTS / LOAD
-        seeds = range(1, given.seeds + 1)
+        seeds = range(FIRST_SEED, FIRST_SEED + given.seeds)
         plays = [processes.submit(play_seed, folder, queries, given.queries, gap, s) for s in seeds]
         for each in plays:
             each.result()

@@ -117,6 +117,7 @@ void LiveDriver::follow(std::span<const TaskSet> task_sets, Time now) {
     if (submitting_.empty() || submitting_.back() != entry.query)
       submitting_.push_back(entry.query);
   }
+  for (LiveQuery* query : submitting_) query->place_new_stages();
 }
 
 void LiveDriver::open_round(int32_t slots, Time now) {

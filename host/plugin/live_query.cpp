@@ -29,8 +29,10 @@ void LiveQuery::identify(const Fingerprints& fingerprints, QueryHistory::Match p
 
 // Spark's ids say nothing across runs. So a new stage is taken for the early one that is nearest in
 // its number of tasks, with a preference for those whose parents are done, and then for the first.
+// That preference is slight for the very same query, which may skip cached stages. It decides for
+// one with other numbers, whose tasks tell little.
 int32_t LiveQuery::match(int32_t num_tasks) {
-  constexpr double kOutOfTurn = 0.5;  // counts as much as this difference in log2(tasks)
+  const double out_of_turn = is_exact_ ? 0.5 : 100;  // as a difference in log2(tasks)
   const auto is_done = [&](int32_t place) { return phases_[place] == Phase::kDone; };
   int32_t best = kNone;
   double least = INFINITY;
@@ -38,7 +40,7 @@ int32_t LiveQuery::match(int32_t num_tasks) {
     if (phases_[place] != Phase::kEarly) continue;
     const PastStage& stage = (*past_)[place];
     const double distance = std::abs(std::log2(static_cast<double>(num_tasks) / stage.num_tasks)) +
-                            (std::ranges::all_of(stage.parents, is_done) ? 0 : kOutOfTurn);
+                            (std::ranges::all_of(stage.parents, is_done) ? 0 : out_of_turn);
     if (distance < least) std::tie(best, least) = std::pair(place, distance);
   }
   if (best == kNone) return kNone;
@@ -52,11 +54,8 @@ LiveQuery::News LiveQuery::follow(const TaskSet& report, Time now, int64_t offer
   auto stage = std::ranges::lower_bound(stages_, report.stage, {}, &LiveStage::id);
   const bool is_new = stage == stages_.end() || stage->id != report.stage;
   if (is_new) {
-    stage = stages_.insert(stage, {.id = report.stage,
-                                   .num_tasks = report.num_tasks,
-                                   .since = now,
-                                   .place = match(report.num_tasks),
-                                   .after = static_cast<int32_t>(ended_.size()) - 1});
+    stage =
+        stages_.insert(stage, {.id = report.stage, .num_tasks = report.num_tasks, .since = now});
   }
   const bool had_tasks = stage->remaining() > 0;
   // Tasks start and end only at offers, so all that had not ended by the last one have run since.
@@ -91,6 +90,14 @@ void LiveQuery::end_unseen_stages(Time now, int64_t offer) {
     last_heard_ = now;
   }
   std::erase_if(stages_, is_gone);
+}
+
+void LiveQuery::place_new_stages() {
+  for (LiveStage& stage : stages_) {
+    if (!std::exchange(stage.is_new, false)) continue;
+    stage.place = match(stage.num_tasks);
+    stage.after = static_cast<int32_t>(ended_.size()) - 1;
+  }
 }
 
 void LiveQuery::teach(QueryHistory& history) const {

@@ -35,6 +35,7 @@ struct LiveStage {
   int32_t after = kNone;  // the stage that had ended last when it was submitted
   int32_t promised = 0;   // these two as in Standing
   int32_t turn = 0;
+  bool is_new = true;  // until `place` and `after` are set
 };
 
 class LiveQuery {
@@ -55,6 +56,9 @@ class LiveQuery {
   News follow(const TaskSet& report, Time now, int64_t offer);
   // Ends the stages that this offer has not shown.
   void end_unseen_stages(Time now, int64_t offer);
+  // This comes last, because the offer that first shows a stage may be the first without its
+  // parent.
+  void place_new_stages();
 
   // Once it has succeeded.
   void teach(QueryHistory& history) const;

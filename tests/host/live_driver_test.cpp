@@ -244,6 +244,21 @@ TEST(LiveDriver, AQueryWithOtherNumbersIsScaledByItsFirstStage) {
               ElementsAre(1, 0));
 }
 
+// Ten times as large as before, its first two stages have the tasks that its last had.
+TEST(LiveDriver, AQueryWithOtherNumbersIsFollowedByItsShape) {
+  QueryHistory history;
+  const PastQuery past{{1, 10, {}}, {1, 10, {0}}, {10, 10'000, {1}}};
+  history.remember(8, std::make_shared<const PastQuery>(past));
+  LiveDriver driver({Policy::heuristic("least-left"), std::move(history)}, std::nullopt);
+  driver.begin_query(1, {7, 8}, 0);
+  // It has 1,000 s left all along. One rival has 500 s, and the other 2,000 s.
+  for (const int64_t stage : {1, 2}) {
+    const std::array<TaskSet, 3> sets{
+        {{1, stage, 10, 0, 0}, {2, 8, 500, 0, 0}, {3, 9, 2000, 0, 0}}};
+    EXPECT_THAT(driver.offer(sets, 10, 10 * (stage - 1)), ElementsAre(1, 0, 2)) << stage;
+  }
+}
+
 TEST(LiveDriver, KeepsNoMoreAfter100000QueriesThoughEndsAreLost) {
   LiveDriver driver = least_left();
   for (int64_t query = 0; query < 100'000; ++query) {
