@@ -21,17 +21,11 @@ std::ostream& operator<<(std::ostream& out, const Case& given) {
   return out << given.name;
 }
 
-std::vector<Case> cases() {
-  using Kind = ActivationKind;
-  const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
+using Kind = ActivationKind;
+
+std::vector<Case> cases_of_features() {
   const Architecture relative(8, {{16}, Kind::kLeakyRelu, 0.2F}, {{16, 16}, Kind::kTanh},
                               Variant::kRelative);
-  std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
-  for (int stage = 1; stage < 70; ++stage) chain.push_back(plain_stage({stage - 1}, 1, 10));
-  // Its stages differ, or the true gradient would be 0 and only rounding errors left to compare.
-  std::vector<StageSpec> flat;
-  flat.reserve(700);
-  for (int stage = 0; stage < 700; ++stage) flat.push_back(plain_stage({}, 1 + 3 * stage, 50));
   return {
       {"usual", Architecture(), {.workload = synthetic(), .num_initial_jobs = 3}, 12},
       {"scaled",
@@ -89,6 +83,18 @@ std::vector<Case> cases() {
         .num_initial_jobs = 3,
         .hide_estimates = true},
        6},
+  };
+}
+
+std::vector<Case> cases_of_sizes() {
+  const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
+  std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
+  for (int stage = 1; stage < 70; ++stage) chain.push_back(plain_stage({stage - 1}, 1, 10));
+  // Its stages differ, or the true gradient would be 0 and only rounding errors left to compare.
+  std::vector<StageSpec> flat;
+  flat.reserve(700);
+  for (int stage = 0; stage < 700; ++stage) flat.push_back(plain_stage({}, 1 + 3 * stage, 50));
+  return {
       {"odd_widths",
        Architecture(20, {{17, 40, 9}, Kind::kTanh}, {{48, 33, 3, 130}, Kind::kLeakyRelu, 0.1F}),
        {.workload = random_workload(1, 10), .num_executors = 9, .job_arrival_rate = 1e-3},
@@ -111,6 +117,12 @@ std::vector<Case> cases() {
       // More stages, candidates and counts in one observation than a tile's budget.
       {"huge", narrow, {.workload = one_job(flat), .num_executors = 1500}, 2},
   };
+}
+
+std::vector<Case> cases() {
+  std::vector<Case> all = cases_of_features();
+  std::ranges::move(cases_of_sizes(), std::back_inserter(all));
+  return all;
 }
 
 // Fresh weights give nearly uniform choices and no biases, which would hide faults. `job_scale`
