@@ -1,3 +1,4 @@
+import com.codahale.metrics.MetricRegistry;
 import java.util.Collections;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -22,6 +23,11 @@ public final class TinyJobs {
     } finally {
       callers.shutdown();
     }
+  }
+
+  public static MetricRegistry pluginMetrics(JavaSparkContext context) {
+    String source = "plugin.org.dagpool.spark.DagpoolPlugin";
+    return context.sc().env().metricsSystem().getSourcesByName(source).head().metricRegistry();
   }
 
   private static void job(JavaSparkContext context, int tasks, int taskMs) {

@@ -15,8 +15,6 @@ import pyspark
 from pyspark.sql import SparkSession
 from spark_replay import LOCAL_SETTINGS
 
-SOURCE = "plugin.org.dagpool.spark.DagpoolPlugin"
-
 
 def start(plugin: Path, classes: str) -> Any:
     settings = LOCAL_SETTINGS | {
@@ -33,12 +31,12 @@ def start(plugin: Path, classes: str) -> Any:
 
 
 def metrics_of(context: Any) -> Any:
-    return context._jsc.sc().env().metricsSystem().getSourcesByName(SOURCE).head().metricRegistry()
+    return context._jvm.TinyJobs.pluginMetrics(context._jsc)
 
 
 def time_offers(context: Any) -> None:
     """The timer's sample leans to the last minutes, so it includes some of the JVM's warm-up."""
-    context._jvm.TinyJobs.run(context._jsc, 4000, 200, 8, 50)
+    context._jvm.TinyJobs.run(context._jsc, 3000, 200, 8, 50)
     timer = metrics_of(context).timer("offerTime")
     times = timer.getSnapshot()
     print(
