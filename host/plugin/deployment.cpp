@@ -1,5 +1,6 @@
 #include "host/plugin/deployment.hpp"
 
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "host/api/files.hpp"
@@ -12,13 +13,23 @@ using nlohmann::json;
 
 constexpr size_t kLargestFile = size_t{64} << 20;
 
+// The JSON library would round any other number, and a rounded fingerprint matches no query.
+int64_t whole_number(const json& value, std::string_view name) {
+  constexpr uint64_t kLargest = std::numeric_limits<int64_t>::max();
+  if (!value.is_number_integer() ||
+      (value.is_number_unsigned() && value.get<uint64_t>() > kLargest))
+    reject(name, " must be a signed 64-bit integer, without quotes or a decimal point");
+  return value;
+}
+
 // Returns read(the file's content).
 template <class Read>
 auto from_file(const std::filesystem::path& path, const Read& read) {
   const std::string text = read_file(path, kLargestFile);
   try {
     const json content = json::parse(text);
-    if (content.at("format") != kDeploymentFormat) reject("its format needs a newer plug-in");
+    if (whole_number(content.at("format"), "format") != kDeploymentFormat)
+      reject("its format needs a newer plug-in");
     return read(content);
   } catch (const json::exception& error) {
     reject(path.string(), ": it is damaged (", error.what(), ")");
@@ -31,13 +42,15 @@ PastQuery query_of(const json& stages) {
   require_range(stages.size(), size_t{1}, QueryHistory::kMostStagesInQuery, "a query's stages");
   PastQuery query;
   for (const json& stage : stages) {
-    const double num_tasks = stage.at("tasks");
+    const int64_t num_tasks = whole_number(stage.at("tasks"), "a stage's tasks");
     require_range(num_tasks, 1, limits::kTasksInStage, "a stage's tasks");
-    const PastStage& own = query.emplace_back(
-        PastStage{static_cast<int32_t>(num_tasks), stage.at("task_ms"), stage.at("parents")});
+    PastStage& own =
+        query.emplace_back(PastStage{static_cast<int32_t>(num_tasks), stage.at("task_ms"), {}});
     require_range(own.task, 0, limits::kDuration, "a stage's task_ms");
-    for (const int32_t parent : own.parents) {
+    for (const json& listed : stage.at("parents")) {
+      const int64_t parent = whole_number(listed, "a stage's parent");
       require_range(parent, 0, std::ssize(query) - 2, "a stage's parent");
+      own.parents.push_back(static_cast<int32_t>(parent));
     }
   }
   return query;
@@ -54,7 +67,9 @@ QueryHistory history_of(const json& content) {
   }
   for (const json& entry : content.at("queries")) {
     const auto query = std::make_shared<const PastQuery>(query_of(entry.at("stages")));
-    for (const int64_t fingerprint : entry.at("fingerprints")) history.remember(fingerprint, query);
+    for (const json& fingerprint : entry.at("fingerprints")) {
+      history.remember(whole_number(fingerprint, "a fingerprint"), query);
+    }
   }
   return history;
 }
