@@ -8,6 +8,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "host/api/parse_file.hpp"
 #include "host/network/layout.hpp"
 #include "host/support/errors.hpp"
 
@@ -124,14 +125,7 @@ std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
 }
 
 StoredModel read_model(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path, kMostModelBytes);
-  try {
-    return parse_model(bytes);
-  } catch (const json::exception& error) {
-    reject(path.string(), ": its header is damaged (", error.what(), ")");
-  } catch (const std::invalid_argument& error) {
-    reject(path.string(), ": ", error.what());
-  }
+  return parse_file(path, kMostModelBytes, parse_model);
 }
 
 }  // namespace dagpool

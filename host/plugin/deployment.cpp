@@ -3,7 +3,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "host/api/files.hpp"
+#include "host/api/parse_file.hpp"
 #include "host/support/errors.hpp"
 
 namespace dagpool {
@@ -25,17 +25,12 @@ int64_t whole_number(const json& value, std::string_view name) {
 // Returns read(the file's content).
 template <class Read>
 auto from_file(const std::filesystem::path& path, const Read& read) {
-  const std::string text = read_file(path, kLargestFile);
-  try {
+  return parse_file(path, kLargestFile, [&](std::string_view text) {
     const json content = json::parse(text);
     if (whole_number(content.at("format"), "format") != kDeploymentFormat)
       reject("its format needs a newer plug-in");
     return read(content);
-  } catch (const json::exception& error) {
-    reject(path.string(), ": it is damaged (", error.what(), ")");
-  } catch (const std::invalid_argument& error) {
-    reject(path.string(), ": ", error.what());
-  }
+  });
 }
 
 PastQuery query_of(const json& stages) {
