@@ -1,6 +1,7 @@
 #include "host/network/simd_network.hpp"
 
 #include "host/support/errors.hpp"
+#include "host/support/subnormals.hpp"
 
 namespace dagpool {
 namespace {
@@ -90,6 +91,7 @@ void SimdNetwork::for_each_tile(int worker, std::span<const Observation* const> 
   Tile& tile = workspaces_[worker].tile;
   const auto finish = [&] {
     make_room(workspaces_[worker]);
+    [[maybe_unused]] const FlushSubnormals flush;
     work(tile);
   };
   tile.clear();

@@ -330,5 +330,28 @@ TEST(Sampling, FollowsTheScores) {
   }
 }
 
+#ifdef __x86_64__
+float subnormal_product() {
+  volatile float small = 1e-20F;
+  return small * small;
+}
+
+TEST(Subnormals, AreFlushedInsideTheKernelsAlone) {
+  static float inside = 1;
+  SimdKernels probe = simd_kernels(InstructionSet::kPortable);
+  probe.act = [](const Model&, Tile&, const ActTask&) { inside = subnormal_product(); };
+  ThreadPool pool(1);
+  SimdNetwork network(Architecture(), pool, probe);
+  Simulator simulator({.workload = synthetic(), .num_initial_jobs = 2}, 1);
+  simulator.reset(0, {});
+  std::vector<std::byte> memory(simulator.observation_bytes(0));
+  Observation* observation = simulator.observe(0, memory.data());
+
+  network.decide({synthetic()->dags().view(), 50}, {&observation, 1}, std::array<uint64_t, 1>{}, 0);
+  EXPECT_EQ(inside, 0);
+  EXPECT_GT(subnormal_product(), 0);
+}
+#endif
+
 }  // namespace
 }  // namespace dagpool::testing
