@@ -1,4 +1,4 @@
-# The first of the two runs that make the model `pretrained-2`: light, overloaded and batch loads.
+# The first of the three runs that make the model `pretrained-2`: light, overloaded and batch loads.
 defaults: dagpool
 
 trainer:

@@ -40,6 +40,7 @@ def test_it_is_ahead_and_never_stalls(shared, rival, episodes, settings):
     ("episodes", "settings"),
     [
         (24, {}),
+        (100, {"num_executors": 10, "job_arrival_cap": 50}),
         (100, {"num_initial_jobs": 20, "job_arrival_cap": 20}),
     ],
 )
