@@ -1,5 +1,5 @@
 # The last of the three runs that make the model `pretrained-2`. It starts from the second one's best
-# weights, and spends most of its time on batches. Its gains come late, as the rate falls.
+# weights, and counts batches more than that one does. Its gains come late, as the rate falls.
 defaults: dagpool
 
 trainer:
