@@ -53,6 +53,7 @@ class alignas(64) RolloutShard {
   void prefetch() const;
   // Or, with no observations: so many steps of one environment, then of the next.
   void play(const Heuristic& heuristic, const ClusterView& cluster, int64_t num_steps);
+  Simulator& simulator() { return shard_.simulator(); }
 
   [[nodiscard]] int size() const { return shard_.size(); }
   [[nodiscard]] Totals totals(int env) const;

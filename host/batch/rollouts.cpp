@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/simulator/unwatched.hpp"
 #include "host/support/errors.hpp"
 
 namespace dagpool {
@@ -68,6 +69,8 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   constexpr int64_t kStepsInTurn = 256;
   pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
     RolloutShard& shard = shards_[index];
+    std::optional<Unwatched> unwatched;
+    if (heuristic->is_order(cluster_)) unwatched.emplace(shard.simulator());
     for (int64_t left = max_steps; left > 0 && shard.num_playing() > 0; left -= kStepsInTurn) {
       shard.play(*heuristic, cluster_, std::min(left, kStepsInTurn));
       if (pool_.abandoned(worker)) return;

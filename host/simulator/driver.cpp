@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "host/simulator/simulator.hpp"
@@ -18,12 +19,14 @@ Driver::Driver(Simulator& simulator, Env& env)
       state_(tables_.envs[env.index]) {}
 
 void Driver::clear() {
-  for (auto* list : {&state_.waiting, &state_.picks}) list->clear();
+  for (auto* list : {&state_.attended, &state_.picks}) list->clear();
+  tables_.parking[env_.index].by_order.clear();
+  tables_.parking[env_.index].by_age.clear();
   state_.timers.clear();
   state_.pool_running.assign(workload_.application().pools.size(), 0);
   tables_.first_inside.resize(state_.pool_running.size());
   state_ = {.timers = std::move(state_.timers),  // for their capacity
-            .waiting = std::move(state_.waiting),
+            .attended = std::move(state_.attended),
             .picks = std::move(state_.picks),
             .pool_running = std::move(state_.pool_running),
             .slots = slot_changes() == nullptr ? env_.num_executors : 0};
@@ -42,6 +45,7 @@ Status Driver::take(int32_t choice, int32_t count) {
   if (choice >= 0) {
     Stage& stage = stages_[choice];
     TaskSetState& picked = task_set(choice);
+    if (picked.is_parked) unpark(choice);
     picked.count = std::min(count, stage.running + simulator_.remaining(choice));
     picked.turn = static_cast<int32_t>(state_.picks.size());
     state_.picks.push_back(choice);
@@ -63,6 +67,7 @@ Status Driver::take(int32_t choice, int32_t count) {
   }
   stages_[env_.common_pool()].committed = 0;
   env_.source = kNone;
+  if (state_.order != state_.parked_for) start_over_in(state_.order);
   Status status = Status::kRunning;
   if (offer()) {
     open_round();
@@ -130,8 +135,7 @@ bool Driver::handle_driver_events() {
   const auto* changes = slot_changes();
   while (changes != nullptr && state_.next_slot_change < std::ssize(*changes) &&
          (*changes)[state_.next_slot_change].time == env_.now) {
-    for (const StageRow stage : state_.waiting) account(stages_[stage].job);
-    state_.slots = (*changes)[state_.next_slot_change++].slots;
+    change_slots((*changes)[state_.next_slot_change++].slots);
   }
   bool has_submitted = false;
   for (;;) {
@@ -164,7 +168,7 @@ void Driver::adopt(JobRow job) {
   tables_.queries.resize(jobs_.rows().capacity());
   tables_.task_sets.resize(stages_.rows().capacity());
   env_.source = kNone;
-  query(job) = {.since = env_.now};
+  query(job) = {.position = env_.num_active() - 1, .since = env_.now};
   for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
     simulator_.change_blockers(env_, stage, 1 - stages_[stage].blockers);
     if (const int32_t attempts = simulator_.durations_.recorded(stages_[stage].shape).length) {
@@ -172,7 +176,7 @@ void Driver::adopt(JobRow job) {
       stages_[stage].drawn_down_to = attempts;
     }
     task_set(stage) = {.num_tasks = simulator_.remaining(stage)};
-    query(job).later_work += task_set(stage).num_tasks * task_estimate(stage);
+    query(job).later_work += unlaunched_work(stage);
   }
 }
 
@@ -191,7 +195,7 @@ void Driver::submit(StageRow stage) {
   }
   task_set(stage).id = opener.id + timing.rank_in_job;
   account(job);
-  query(job).later_work -= task_set(stage).num_tasks * task_estimate(stage);
+  query(job).later_work -= unlaunched_work(stage);
   list_as_submitted(stage);
 }
 
@@ -202,9 +206,19 @@ void Driver::list_as_submitted(StageRow stage) {
   ++state_.num_submitted;
   state_.num_submitting_jobs += own.num_submitted++ == 0 ? 1 : 0;
   if (simulator_.remaining(stage) == 0) return;
-  ++own.num_waiting;
-  state_.waiting.push_back(stage);
+  state_.num_waiting_jobs += own.num_waiting++ == 0 ? 1 : 0;
+  state_.attended.push_back(stage);
+  if (state_.num_parked > 0) wake_groups_of(stage);
   simulator_.change_blockers(env_, stage, -1);
+}
+
+// A query's waiting time depends on the slots only while it runs tasks.
+void Driver::change_slots(int32_t slots) {
+  for (const Executor& slot : std::span(env_.executors, env_.num_executors)) {
+    const JobRow job = stages_[slot.pool].job;
+    if (job != kNone && query(job).num_waiting > 0) account(job);
+  }
+  state_.slots = slots;
 }
 
 void Driver::end_task(ExecutorId slot) {

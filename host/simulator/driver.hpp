@@ -3,13 +3,14 @@
 // slot.
 //
 // The methods are in driver.cpp (rounds and events), driver_offers.cpp (who gets a slot),
-// driver_view.cpp (what a policy knows) and driver_snapshot.cpp.
+// driver_parking.cpp (long queues), driver_view.cpp (what a policy knows) and driver_snapshot.cpp.
 #pragma once
 
 #include <compare>
 #include <vector>
 
 #include "host/simulator/orders.hpp"
+#include "host/simulator/parked_stages.hpp"
 #include "host/simulator/tables.hpp"
 #include "host/support/saved_state.hpp"
 #include "host/workload/workload.hpp"
@@ -29,31 +30,50 @@ struct DriverState {
     auto operator<=>(const Timer&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
+  // A waiting stage is submitted and has tasks to launch. It is either attended or parked.
+  [[nodiscard]] int64_t num_waiting() const { return std::ssize(attended) + num_parked; }
+
   std::vector<Timer> timers;          // a heap, the earliest first
-  std::vector<StageRow> waiting;      // submitted, with tasks to launch
+  std::vector<StageRow> attended;     // in any order; after an offer, empty only if none waits
   std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
   std::vector<int32_t> pool_running;  // [pool]
   Order order = Order::kFair;
+  Order parked_for = Order::kFair;
   StageRow leader = kNone;  // if known, it comes first in every offer until it has no tasks left
   int32_t slots = 0;
   int32_t next_slot_change = 0;
   int32_t num_submitted = 0;  // and not finished
   int32_t num_submitting_jobs = 0;
-  int64_t num_timers = 0;  // ever
+  int32_t num_waiting_jobs = 0;
+  int32_t num_parked = 0;
+  int64_t num_rankings = 0;  // of long queues, since the order changed
+  int64_t num_ranked = 0;    // stages, ever: the measure of the offers' work
+  int64_t num_timers = 0;    // ever
   int64_t next_stage_id = 0;
   double unpaid = 0;  // the cost before the first decision
+};
+
+// An environment's parked stages. With `max_wait`, each is in both.
+struct Parking {
+  explicit Parking(std::pmr::memory_resource* nodes) : by_order(nodes), by_age(nodes) {}
+
+  ParkedStages by_order;
+  ParkedStages by_age;  // as the StarvationGuard ranks them
 };
 
 struct QueryState {
   int32_t num_submitted = 0;  // of its stages, and not finished
   int32_t num_waiting = 0;
-  int64_t later_work = 0;  // ms in its stages that are not submitted
+  int32_t num_parked = 0;
+  int32_t position = 0;     // among the active jobs, while they are Unwatched
+  int64_t later_work = 0;   // ms in its stages that are not submitted
+  int64_t parked_work = 0;  // and in those that are parked
   // These three have been added up to `since`.
   Time since = 0;
   double served = 0;  // slots times ms
   double driver_time = 0;
   double waiting_time = 0;
-  // Only while stages are being ranked.
+  // As of its latest ranking.
   int64_t work_left = 0;
   int64_t first_inside = 0;
 };
@@ -62,6 +82,7 @@ struct TaskSetState {
   enum Phase : uint8_t { kEarly, kSubmitted, kDone };
 
   Phase phase = kEarly;
+  bool is_parked = false;
   int32_t count = 0;   // what the latest round has promised it
   int32_t turn = 0;    // its place among that round's picks
   int64_t id = kNone;  // Spark's for it; those of a Spark job are given together
@@ -73,6 +94,7 @@ struct TaskSetState {
 
 struct DriverTables {
   std::vector<DriverState> envs;
+  std::vector<Parking> parking;         // [env]
   std::vector<QueryState> queries;      // [job row]
   std::vector<TaskSetState> task_sets;  // [stage row]
   std::vector<int64_t> first_inside;    // [pool], as a query's
@@ -109,6 +131,7 @@ class Driver {
   void set_timer(StageRow stage, Duration delay);
   void submit(StageRow stage);
   void list_as_submitted(StageRow stage);
+  void change_slots(int32_t slots);
   void end_task(ExecutorId slot);
   void end_stage(StageRow stage);
   void end_query(StageRow last);
@@ -120,12 +143,27 @@ class Driver {
   void launch(StageRow stage);
   void stop_waiting(StageRow stage);
   void rank_waiting();
-  void put_owed_first(Time max_wait);
+  void refresh(JobRow job);
+  [[nodiscard]] bool is_owed(JobRow job) const;
+  [[nodiscard]] Rank owed_rank_of(StageRow stage) const;
   [[nodiscard]] Standing standing_of(StageRow stage, int32_t freed) const;
   [[nodiscard]] Rank rank_of(StageRow stage, int32_t freed) const;
   void mark_keepers(bool has_launched);
   int64_t& first_inside(JobRow job);
+  [[nodiscard]] int64_t unlaunched_work(StageRow stage) const;
   [[nodiscard]] int64_t task_estimate(StageRow stage) const;
+
+  // driver_parking.cpp
+  void park_idle_stages();
+  void unpark(StageRow stage);
+  void start_over_in(Order order);
+  void wake_groups_of(StageRow stage);
+  void count_parked(StageRow stage, int32_t change);
+  template <class Visit>
+  void for_each_place(StageRow stage, const Visit& visit);
+  [[nodiscard]] ParkedStages::Place place_in_order(StageRow stage) const;
+  void rank_parked();
+  void add_contenders();
 
   // driver_view.cpp
   static double latest_of(const Simulator& simulator, StageRow stage, Time now, double estimate);
@@ -133,6 +171,9 @@ class Driver {
   // driver_snapshot.cpp
   void load_query(StateReader& in, std::vector<StageRow>& rows);
 
+  [[nodiscard]] bool goes_by_named_pools(Order order) const {
+    return order == Order::kFairPools && !state_.pool_running.empty();
+  }
   [[nodiscard]] QueryState& query(JobRow job) const { return tables_.queries[job]; }
   [[nodiscard]] TaskSetState& task_set(StageRow stage) const { return tables_.task_sets[stage]; }
 

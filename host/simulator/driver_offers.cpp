@@ -10,11 +10,17 @@ namespace {
 // As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
 constexpr int32_t kNeedsOffer = 1 << 29;
 
+// Parking a stage costs as much as ranking it many times. So it waits until an order has lasted, or
+// a policy that changes the order in every round would pay for nothing.
+constexpr int kRankingsPerParking = 16;
+// Up to this many stages, ranking all of them is quicker than parking some.
+constexpr int kShortQueue = 32;
+
 }  // namespace
 
 // Returns whether a round is due, because a stage has run out of tasks and several others wait.
 bool Driver::offer() {
-  if (state_.waiting.empty()) return false;
+  if (state_.attended.empty()) return false;
   if (state_.leader != kNone && env_.num_busy + 1 == state_.slots &&
       simulator_.remaining(state_.leader) > 1) {
     launch(state_.leader);
@@ -34,7 +40,7 @@ bool Driver::offer() {
     stop_waiting(stage);
     has_drained = true;
   }
-  if (has_drained && state_.waiting.size() > 1) return true;
+  if (has_drained && state_.num_waiting() > 1) return true;
   mark_keepers(env_.num_busy > busy_before);
   return false;
 }
@@ -48,6 +54,7 @@ void Driver::launch(StageRow stage) {
 
   const int32_t left = simulator_.remaining(stage) - 1;
   const bool is_first_wave = task_set(stage).num_tasks == left + 1 + own.running;
+  if (state_.num_parked > 0) wake_groups_of(stage);
   change_running(stage, +1);
   const DurationSampler& sampler = simulator_.durations_;
   const DurationList recorded = sampler.recorded(own.shape);
@@ -61,41 +68,58 @@ void Driver::launch(StageRow stage) {
 }
 
 void Driver::stop_waiting(StageRow stage) {
-  std::erase(state_.waiting, stage);
+  std::erase(state_.attended, stage);
   std::erase(state_.picks, stage);
   task_set(stage).count = 0;
-  --query(stages_[stage].job).num_waiting;
+  state_.num_waiting_jobs -= --query(stages_[stage].job).num_waiting == 0 ? 1 : 0;
   simulator_.change_blockers(env_, stage, +1);
 }
 
-void Driver::rank_waiting() {
-  const auto for_each_waiting = [&](const auto& visit) {
-    for (const StageRow stage : state_.waiting) visit(stage, stages_[stage].job);
-  };
-  if (state_.order == Order::kLeastServed) {
-    for_each_waiting([&](StageRow /*stage*/, JobRow job) { account(job); });
-  } else if (state_.order == Order::kLeastLeft) {
-    const bool knows_later = simulator_.config_.knowledge != Knowledge::kDriver;
-    for_each_waiting([&](StageRow /*stage*/, JobRow job) {
-      query(job).work_left = knows_later ? query(job).later_work : 0;
-    });
-    for_each_waiting([&](StageRow stage, JobRow job) {
-      query(job).work_left += simulator_.remaining(stage) * task_estimate(stage);
-    });
+// It leaves out parked stages, but none that could get a slot now or come next. It is flattened
+// because a call for each rank adds up to a tenth to an episode's instructions.
+[[gnu::flatten]] void Driver::rank_waiting() {
+  if (std::ssize(state_.attended) > kShortQueue &&
+      ++state_.num_rankings % kRankingsPerParking == 0) {
+    park_idle_stages();
+  }
+  if (state_.order == Order::kLeastServed || state_.order == Order::kLeastLeft) {
+    for (const StageRow stage : state_.attended) refresh(stages_[stage].job);
+  }
+  if (state_.order == Order::kLeastLeft) {
+    for (const StageRow stage : state_.attended) {
+      query(stages_[stage].job).work_left += unlaunched_work(stage);
+    }
   }
   tables_.ranks.clear();
-  for (const StageRow stage : state_.waiting) tables_.ranks.push_back(rank_of(stage, 0));
-  if (const auto max_wait = simulator_.config_.max_wait) put_owed_first(*max_wait);
+  for (const StageRow stage : state_.attended) tables_.ranks.push_back(rank_of(stage, 0));
+  if (simulator_.config_.max_wait) {
+    for (Rank& rank : tables_.ranks) {
+      if (is_owed(stages_[rank.stage].job)) rank = owed_rank_of(rank.stage);
+    }
+  }
+  if (state_.num_parked > 0) rank_parked();
+  state_.num_ranked += std::ssize(tables_.ranks);
 }
 
-void Driver::put_owed_first(Time max_wait) {
-  const auto waits = [&](JobRow job) { return query(job).num_waiting > 0; };
-  const StarvationGuard guard{max_wait, state_.slots, std::ranges::count_if(env_.active, waits)};
-  for (Rank& rank : tables_.ranks) {
-    const JobRow job = stages_[rank.stage].job;
-    if (!guard.owes(env_.now - jobs_.facts[job].arrival, jobs_[job].attached)) continue;
-    rank = StarvationGuard::rank_of(standing_of(rank.stage, 0), rank.stage);
+// Brings what the order looks at up to date, but for the work of the query's attended stages.
+void Driver::refresh(JobRow job) {
+  QueryState& own = query(job);
+  if (state_.order == Order::kLeastLeft) {
+    const bool knows_later = simulator_.config_.knowledge != Knowledge::kDriver;
+    own.work_left = own.parked_work + (knows_later ? own.later_work : 0);
+  } else if (state_.order == Order::kLeastServed && jobs_[job].attached > 0) {
+    account(job);
   }
+}
+
+bool Driver::is_owed(JobRow job) const {
+  const StarvationGuard guard{simulator_.config_.max_wait.value_or(kNever), state_.slots,
+                              state_.num_waiting_jobs};
+  return guard.owes(env_.now - jobs_.facts[job].arrival, jobs_[job].attached);
+}
+
+Rank Driver::owed_rank_of(StageRow stage) const {
+  return StarvationGuard::rank_of(standing_of(stage, 0), stage);
 }
 
 // Once `freed` of the stage's tasks have ended.
@@ -115,8 +139,7 @@ inline Standing Driver::standing_of(StageRow stage, int32_t freed) const {
 
 Rank Driver::rank_of(StageRow stage, int32_t freed) const {
   const Standing own = standing_of(stage, freed);
-  if (state_.order != Order::kFairPools || state_.pool_running.empty() ||
-      own.running < own.promised) {
+  if (!goes_by_named_pools(state_.order) || own.running < own.promised) {
     return rank_in(state_.order, own, stage);
   }
   const int32_t index = workload_.pool(jobs_[stages_[stage].job].dag);
@@ -133,16 +156,16 @@ Rank Driver::rank_of(StageRow stage, int32_t freed) const {
 void Driver::mark_keepers(bool has_launched) {
   const Order order = state_.order;
   const bool has_room = env_.num_busy <= state_.slots;
-  const bool is_alone = state_.waiting.size() == 1;
+  const bool is_alone = state_.num_waiting() == 1;
   // These orders drift while slots go back to their stages.
   const EnvConfig& config = simulator_.config_;
   const bool drifts =
       order == Order::kLeastServed ||
       (order == Order::kLeastLeft && (!state_.picks.empty() || config.revise_estimates));
-  state_.leader = has_room && is_alone ? state_.waiting.front() : kNone;
-  if (state_.waiting.size() <= 1 || !has_room || (drifts && state_.picks.empty()) ||
+  state_.leader = has_room && is_alone ? state_.attended.front() : kNone;
+  if (state_.num_waiting() <= 1 || !has_room || (drifts && state_.picks.empty()) ||
       config.max_wait) {
-    for (const StageRow stage : state_.waiting) {
+    for (const StageRow stage : state_.attended) {
       stages_[stage].inbound = stage == state_.leader ? 0 : kNeedsOffer;
     }
     return;
@@ -169,7 +192,7 @@ void Driver::mark_keepers(bool has_launched) {
       if (rank.first != Rank::kAhead) first = std::min(first, rank.third);
     }
   }
-  for (const StageRow stage : state_.waiting) {
+  for (const StageRow stage : state_.attended) {
     if (stages_[stage].running == 0) continue;  // its first launch brings it here again
     const Rank own = rank_of(stage, 1);
     const bool leads = own < (stage == ranks.front().stage ? runner_up : ranks.front());
@@ -182,6 +205,10 @@ void Driver::mark_keepers(bool has_launched) {
 int64_t& Driver::first_inside(JobRow job) {
   return state_.pool_running.empty() ? query(job).first_inside
                                      : tables_.first_inside[workload_.pool(jobs_[job].dag)];
+}
+
+int64_t Driver::unlaunched_work(StageRow stage) const {
+  return simulator_.remaining(stage) * task_estimate(stage);
 }
 
 int64_t Driver::task_estimate(StageRow stage) const {

@@ -126,9 +126,7 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
   }
   if (--job.unfinished == 0) {
     accrue(env);
-    const auto place = std::ranges::find(env.active, stages_[stage].job);
-    indices_[env.index].on_completion(*place, place - env.active.begin());
-    env.active.erase(place);
+    deactivate(env, stages_[stage].job);
     env.finished.push_back(stages_[stage].job);
     ++env.num_completed;
     std::vector<JobRecord>& records = histories_[env.index].jobs;
@@ -140,6 +138,18 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
     }
   }
   return unlocked;
+}
+
+void Simulator::deactivate(Env& env, JobRow job) {
+  if (is_unwatched_) {
+    const int32_t position = drivers_.queries[job].position;
+    env.active[position] = env.active.back();
+    drivers_.queries[env.active.back()].position = position;
+    return env.active.pop_back();
+  }
+  const auto place = std::ranges::find(env.active, job);
+  indices_[env.index].on_completion(job, place - env.active.begin());
+  env.active.erase(place);
 }
 
 // Demand blocks the stage's children, and the lack of it blocks the stage itself. Blocking comes

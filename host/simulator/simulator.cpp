@@ -32,11 +32,10 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
       executors_(static_cast<size_t>(num_envs) * config_.num_executors),
       events_(num_envs, config_.num_executors, longest_delay(config_), loops),
       stages_(num_envs),
+      index_nodes_(std::make_unique<std::pmr::unsynchronized_pool_resource>()),
       recording_(recording),
       histories_(num_envs),
-      index_nodes_(std::make_unique<std::pmr::unsynchronized_pool_resource>()),
       idle_((config_.num_executors + 63) / 64) {
-  if (config_.rules == Rules::kSpark) drivers_.envs.resize(num_envs);
   indices_.reserve(num_envs);
   for (int index = 0; index < num_envs; ++index) {
     Env& env = envs_[index];
@@ -44,6 +43,9 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
     env.executors = &executors_[static_cast<size_t>(index) * config_.num_executors];
     stages_.clear_pool(env.common_pool(), kNone);
     indices_.emplace_back(index_nodes_.get());
+    if (config_.rules != Rules::kSpark) continue;
+    drivers_.envs.emplace_back();
+    drivers_.parking.emplace_back(index_nodes_.get());
   }
   picked_.reserve(config_.num_executors);
 }

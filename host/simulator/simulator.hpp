@@ -110,6 +110,8 @@ class Simulator {
   // Those as a comparison counts them: see Totals.
   [[nodiscard]] Times counted_times(int index) const;
   [[nodiscard]] int32_t num_executors(int index) const { return envs_[index].num_executors; }
+  // Under Spark's rules, how many ranks of stages the episode's offers have worked out.
+  [[nodiscard]] int64_t num_ranked(int index) const { return drivers_.envs[index].num_ranked; }
   [[nodiscard]] const History& history(int index) const { return histories_[index]; }
 
   // From the first call on, it lists the jobs that end, until the next call.
@@ -127,6 +129,7 @@ class Simulator {
   friend class Driver;
   friend class JobLoads;
   friend class LiveJobs;
+  friend class Unwatched;
 
   // simulator.cpp
   Transition give(Env& env, StageRow stage, int32_t num_exec);
@@ -188,6 +191,7 @@ class Simulator {
   void recycle_finished_jobs(Env& env);
   void recycle_job(JobRow job);
   bool finish_stage(Env& env, StageRow stage);
+  void deactivate(Env& env, JobRow job);
   void on_demand_flipped(Env& env, StageRow stage, bool has_demand);
   void change_blockers(Env& env, StageRow stage, int32_t change);
   [[nodiscard]] bool any_schedulable(const Env& env) const;
@@ -242,12 +246,14 @@ class Simulator {
   JobTable jobs_;
   StageTable stages_;
   CommitmentTable commitments_;
+  // For the sets of the drivers and of the indices, which it must outlive.
+  std::unique_ptr<std::pmr::unsynchronized_pool_resource> index_nodes_;
   DriverTables drivers_;
   Recording recording_;
   std::vector<History> histories_;
   bool lists_ended_jobs_ = false;
+  bool is_unwatched_ = false;
   std::vector<EndedJob> ended_jobs_;
-  std::unique_ptr<std::pmr::unsynchronized_pool_resource> index_nodes_;
   std::vector<JobIndex> indices_;  // [env]
 
   // The step under way.

@@ -32,7 +32,7 @@ struct alignas(64) Env {
   int32_t num_open = 0;  // the sum of its jobs' `open`
   Time now = 0;
   Executor* executors = nullptr;  // its part of the batch's
-  std::vector<JobRow> active;     // in order of arrival
+  std::vector<JobRow> active;     // in order of arrival, unless Unwatched
   int32_t num_stages = 0;         // in its observation
   int32_t num_rows = 0;           // unfinished stages
   int32_t num_edges = 0;          // between those

@@ -101,6 +101,25 @@ TEST(Allocation, NoneForAHeuristicInALongQueueOnceGrown) {
   EXPECT_EQ(num_allocations - before, 0);
 }
 
+TEST(Allocation, NoneForAnOrderInALongQueueOnceGrown) {
+  ThreadPool pool(1);
+  const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
+                      .num_executors = 5,
+                      .job_arrival_cap = 200,
+                      .num_initial_jobs = 200,
+                      .rules = Rules::kSpark,
+                      .max_wait = 5000};
+  for (const char* name : {"fifo", "fair", "fair-pools", "least-served", "least-left"}) {
+    Rollouts rollouts(env, {.duration = kNever}, pool, 16);
+    const auto order = make_heuristic(name);
+    rollouts.begin();
+    rollouts.play(*order, nullptr, 3000);
+    const int64_t before = num_allocations;
+    rollouts.play(*order, nullptr, 3000);
+    EXPECT_EQ(num_allocations - before, 0) << name;
+  }
+}
+
 TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
   ThreadPool pool(1);
   const EnvConfig env{.workload = synthetic()};

@@ -9,14 +9,16 @@ import dagpool
 from host.spark_reference import ORDERS, SparkReference
 
 
-def random_content(rng):
-    unit, slots = rng.choice([1, 1, 100, 1_000_000]), rng.choice([1, 2, 3, 7, 13, 70])
+def random_content(rng, num_queries=None):
+    """With a number of queries, it has small stages and few slots, so that a long queue forms."""
+    unit = rng.choice([1, 1, 100, 1_000_000])
+    slots = rng.choice([2, 3, 7] if num_queries else [1, 2, 3, 7, 13, 70])
 
     def times(count):
         return [unit * rng.randint(0, 5) for _ in range(count)]
 
     def stage(earlier):
-        tasks = rng.choice([1, 2, 3, 8, 45])
+        tasks = rng.choice([1, 2, 4] if num_queries else [1, 2, 3, 8, 45])
         levels = rng.sample([2, 5, 10], rng.randint(1, 2))
         return {
             "parents": [other for other in earlier if rng.random() < 0.3],
@@ -33,7 +35,8 @@ def random_content(rng):
         stages = [stage(order[: order.index(index)]) for index in range(size)]
         return {"stages": stages, "tail_ms": rng.choice([0, *times(1)])}
 
-    starts = sorted([0, *(unit * rng.randint(0, 60) for _ in range(rng.randint(0, 13)))])
+    later = num_queries - 1 if num_queries else rng.randint(0, 13)
+    starts = sorted([0, *(unit * rng.randint(0, 60) for _ in range(later))])
     content = {
         "env": {"rules": "spark", "num_executors": slots},
         "templates": [template() for _ in range(4)],
@@ -66,6 +69,19 @@ def test_episode_follows_the_rules(seed):
     rng = random.Random(seed)
     content, replays = random_content(rng), rng.random() < 0.5
     max_wait = rng.choice([0, 7, 30, 3000]) if seed >= 300 else None
+    check_episode(rng, seed, content, replays, max_wait, copying=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_long_queue_follows_the_rules(seed):
+    rng = random.Random(seed)
+    max_wait = 100 if seed >= 15 else None
+    # Stages are parked only once an order has lasted, and a copy starts without any.
+    content, orders = random_content(rng, num_queries=50), [list(ORDERS)[seed % 5]]
+    check_episode(rng, seed, content, True, max_wait, copying=0.005, orders=orders)
+
+
+def check_episode(rng, seed, content, replays, max_wait, copying, orders=None):
     arrivals = "recorded" if replays else "poisson"
     env = dagpool.Env(dagpool.Workload(content), arrivals=arrivals, max_wait=max_wait)
     env.reset(seed=seed + 1)  # This leaves a state for the next reset to clear.
@@ -73,7 +89,8 @@ def test_episode_follows_the_rules(seed):
     given = {} if replays else {"arrivals": [each[:2] for each in content["arrivals"]]}
     obs, _ = env.reset(seed=seed, options=given)
     reference = SparkReference(content, seed, replays, max_wait)
-    picking, orders = rng.choice([0, 0.5, 1]), rng.sample([-1, *ORDERS], rng.choice([1, 6]))
+    picking = rng.choice([0, 0.2] if orders else [0, 0.5, 1])
+    orders = orders or rng.sample([-1, *ORDERS], rng.choice([1, 6]))
 
     done, total = False, 0
     while not done:
@@ -85,7 +102,7 @@ def test_episode_follows_the_rules(seed):
             reference.committable(),
             len(reference.active()),
         )
-        if rng.random() < 0.1:
+        if rng.random() < copying:
             env = copy.deepcopy(env)  # A copy goes through the saved state.
         stage_idx = rng.randrange(len(choices)) if rng.random() < picking else rng.choice(orders)
         count = rng.randint(1, reference.committable())
