@@ -297,11 +297,16 @@ def test_a_file_cannot_name_code_as_its_scheduler():
         dagpool.replay(dagpool.Workload(content))
 
 
-def test_a_hopeless_overload_is_refused_at_once():
-    templates = [{"stages": [{"tasks": 100, "duration_ms": 1000}]}]
-    arrivals = [[time, 0] for time in range(30_000)]
-    with pytest.raises(ValueError, match=r"on 50 slot\(s\), about 29,985 queries would wait"):
-        dagpool.replay(dagpool.Workload({"templates": templates, "arrivals": arrivals}))
+def test_only_the_orders_play_a_hopeless_overload():
+    templates = [{"stages": [{"tasks": 1, "duration_ms": 100_000}]}]
+    arrivals = [[0, 0]] * 30_000
+    workload = dagpool.Workload({"templates": templates, "arrivals": arrivals})
+    orders = ["fifo", "fair", "fair-pools", "least-served", "least-left"]
+    played = dagpool.replay(workload, orders)["schedulers"]
+    # They run in 600 waves of 100 s.
+    assert [own["mean_job_duration_s"] for own in played.values()] == [100 * 601 / 2] * 5
+    with pytest.raises(ValueError, match=r"on 50 slot\(s\), about 29,999 queries would wait"):
+        dagpool.replay(workload, ["fifo", "sjf"])
 
 
 def test_a_damaged_workload_gives_a_replay_or_a_message():

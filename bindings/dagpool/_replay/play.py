@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base import schema
-from dagpool._evaluation.runners import Episodes, Runner, find_runner
+from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runner
 from dagpool._replay.recording import Part, Recording
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.config import Change, with_values
@@ -30,7 +30,9 @@ WHAT_IS_KNOWN = (
 )
 _CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
 AS_LOGGED = "as-logged"  # This name stands for each part's own scheduler.
-_MOST_QUEUED = 20_000  # Each offer looks at all that wait, so this many take minutes.
+# Any scheduler but these looks at every queued query for each decision, so its time is quadratic.
+_ORDERS = ("fifo", "fair", "fair-pools", "least-served", "least-left")
+_MOST_QUEUED = 20_000
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ class Cluster:
         if queued > _MOST_QUEUED:
             raise ValueError(
                 f"on {slots:,} slot(s), about {queued:,} queries would wait at once, and the limit "
-                f"is {_MOST_QUEUED:,}: raise env.num_executors, or lower --max-jobs"
+                f"is {_MOST_QUEUED:,} for a scheduler that looks at them all: raise "
+                f"env.num_executors, lower --max-jobs, or play one of {', '.join(_ORDERS)}"
             )
 
     @property
@@ -124,12 +127,18 @@ class Player:
             self._runners[key] = find_runner(given, cluster.agent, slots)
         return self._runners[key]
 
+    def check_queues(self, recording: Recording, clusters: Sequence[Cluster]) -> None:
+        for cluster in clusters:
+            runner = self.runner(cluster)
+            if not (isinstance(runner, NativeRunner) and runner.spec.heuristic in _ORDERS):
+                cluster.check_queue(recording.num_followers)
+
     def play(self, recording: Recording, clusters: Sequence[Cluster]) -> Prediction:
+        self.check_queues(recording, clusters)
         arrival, duration, driver, waiting = np.zeros((4, len(recording.names)))
         slot_hours, pool = 0.0, _core.ThreadPool(1)
         for cluster in clusters:
             part = cluster.part
-            cluster.check_queue(recording.num_followers)
             episodes = Episodes(cluster.env, part.workload._native, 1, self._seed, pool)
             jobs = self.runner(cluster).play(episodes).jobs
             places = part.places[jobs["place"]]

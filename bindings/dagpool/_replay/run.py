@@ -59,8 +59,9 @@ def run_replay(request: ReplayRequest) -> Report:
         name: Player(given, request.seed)
         for name, given in (named or {_name_of_own(asked): AS_LOGGED}).items()
     }
-    for player in players.values():  # A wrong name is refused before any work.
+    for player in players.values():  # What cannot be played is refused before any work.
         check_not_inputs(outputs, player.runner(asked[0]).files_read())
+        player.check_queues(recording, asked)
 
     replayed = Player(AS_LOGGED, request.seed).play(recording, as_recorded)
     is_same = (
