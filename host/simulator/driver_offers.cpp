@@ -78,8 +78,7 @@ void Driver::stop_waiting(StageRow stage) {
 // It leaves out parked stages, but none that could get a slot now or come next. It is flattened
 // because a call for each rank adds up to a tenth to an episode's instructions.
 [[gnu::flatten]] void Driver::rank_waiting() {
-  if (std::ssize(state_.attended) > kShortQueue &&
-      ++state_.num_rankings % kRankingsPerParking == 0) {
+  if (state_.num_waiting() > kShortQueue && ++state_.num_rankings % kRankingsPerParking == 0) {
     park_idle_stages();
   }
   if (state_.order == Order::kLeastServed || state_.order == Order::kLeastLeft) {

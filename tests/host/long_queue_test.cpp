@@ -106,7 +106,7 @@ TEST(LongQueue, TenTimesTheQueueTakesAboutTenTimesTheRanks) {
       if ((variant & 4) != 0) config.max_wait = 50;
       return config;
     };
-    const std::array envs{env(500), env(5000)};
+    const std::array envs{env(200), env(2000)};
     for (const Order order : kOrders) {
       EXPECT_LT(ranks_in_episode(envs[1], order), 15 * ranks_in_episode(envs[0], order))
           << variant << ' ' << static_cast<int>(order);
