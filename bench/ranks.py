@@ -8,14 +8,15 @@ import numpy as np
 
 from dagpool._settings.agent import NetworkSettings
 from dagpool._training.devices import find_device
-from dagpool._training.ranks import join_ranks
+from dagpool._training.ranks import is_under_torchrun
+from dagpool._training.torch_ranks import join_ranks
 
 
 def main() -> None:
     values = np.zeros(NetworkSettings().native().initial_weights(0).size)
+    if not is_under_torchrun():
+        sys.exit("ranks.py: run this under torchrun, with two ranks or more")
     with join_ranks() as ranks:
-        if ranks.count == 1:
-            sys.exit("ranks.py: run this under torchrun, with two ranks or more")
         ranks.sum_on(find_device([*sys.argv, "auto"][1], shared=True).gpu)
         seconds = []
         for _ in range(1100):

@@ -15,6 +15,9 @@ set_property(SOURCE extensions/core_module.cpp PROPERTY COMPILE_DEFINITIONS
   DAGPOOL_TORCH_VERSION="${DAGPOOL_TORCH_VERSION}")
 
 # It gets no path to libtorch: it must use the one that `import torch` has loaded.
+pybind11_add_module(_libtorch NO_EXTRAS extensions/libtorch_module.cpp)
+target_link_libraries(_libtorch PRIVATE dagpool_torch dagpool_host)
+
 pybind11_add_module(_trainer NO_EXTRAS extensions/trainer_module.cpp)
 target_link_libraries(_trainer PRIVATE dagpool_trainers)
 # Keeps our static CUDA runtime apart from the one that torch loads.
@@ -34,7 +37,7 @@ target_link_options(dagpool_spark PRIVATE -static-libstdc++ -static-libgcc LINKE
 if(SKBUILD)
   install(TARGETS dagpool_spark DESTINATION dagpool/spark)
   install(DIRECTORY spark/ DESTINATION dagpool/spark FILES_MATCHING PATTERN *.java)
-  install(TARGETS _core _trainer DESTINATION dagpool)
+  install(TARGETS _core _libtorch _trainer DESTINATION dagpool)
   if(TARGET _cuda)
     install(TARGETS _cuda DESTINATION dagpool)
   endif()

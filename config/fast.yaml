@@ -1,28 +1,28 @@
-# The standard scenario from fresh weights, in a minute or two of one core. Short episodes keep the
+# The standard scenario from fresh weights, in a minute of one core. Short episodes keep the
 # iterations small, and the model plays long ones as well.
 defaults: dagpool
 
 trainer:
   device: cpu
-  num_iterations: 800
-  num_sequences: 1
-  num_rollouts: 8
+  num_iterations: 540
+  num_sequences: 2
+  num_rollouts: 16
   beta_discount: 4e-3
   gae_lambda: 0.96
-  num_batches: 12
+  num_batches: 32
   entropy_coeff: 0.002
   final_entropy_share: 0
   opt_cls: SOAP
   opt_kwargs: {lr: 8e-3}
-  final_lr_share: 0.01
-  validation_freq: 100
-  checkpointing_freq: 400
+  final_lr_share: 0
+  validation_freq: 180
+  checkpointing_freq: 540
+  num_validation_episodes: 64
 
 agent:
-  architecture: extended
-  gnn_mlp_kwargs: {hid_dims: [16]}
+  architecture: flat
   policy_mlp_kwargs: {hid_dims: [32, 16]}
 
 env:
   workload: tpch
-  job_arrival_cap: 50
+  job_arrival_cap: 24

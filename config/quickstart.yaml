@@ -15,8 +15,7 @@ trainer:
   num_validation_episodes: 100
 
 agent:
-  architecture: extended
-  gnn_mlp_kwargs: {hid_dims: [16]}
+  architecture: flat
   policy_mlp_kwargs: {hid_dims: [32, 16]}
 
 env:

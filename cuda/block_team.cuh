@@ -24,7 +24,7 @@ class BlockTeam {
   // A thread keeps to one column, which spares it a division for each Quad.
   template <class Body>
   __device__ static void for_each_pack(int32_t rows, int32_t width, const Body& body) {
-    static_assert((kMaxKernelWidth + kPanelWidth) / 4 <= kThreads);
+    static_assert((kMaxKernelWidth + 2 * kPanelWidth + OwnFeatures::kMost) / 4 <= kThreads);
     const int32_t quads = width / 4;
     const int32_t rows_at_once = kThreads / quads;
     if (thread_index() < rows_at_once * quads) {

@@ -26,6 +26,7 @@ class DeviceWorkload {
       stream.assign(own.tasks, std::span(work.initial_estimates, dags.stages().size()));
       stream.assign(own.jobs, std::span(work.total_work, workload_->num_templates()));
       stream.assign(own.below, std::span(work.work_below, dags.stages().size()));
+      stream.assign(own.after, std::span(work.work_after, dags.stages().size()));
     }
     stream.synchronize();
   }
@@ -42,13 +43,13 @@ class DeviceWorkload {
     return {{tails_.data(), stages_.data(), links_.data()},
             cluster.num_executors,
             {work.tasks.data(), work.jobs.data(), leaves_first_.data(), work.below.data(),
-             cluster.work.first_unknown}};
+             work.after.data(), cluster.work.first_unknown}};
   }
 
   [[nodiscard]] size_t bytes() const {
     const auto total = [](const auto&... arrays) { return (arrays.bytes() + ...); };
     return total(tails_, stages_, links_, leaves_first_) +
-           2 * total(work_.tasks, work_.jobs, work_.below);
+           2 * total(work_.tasks, work_.jobs, work_.below, work_.after);
   }
 
  private:
@@ -57,6 +58,7 @@ class DeviceWorkload {
     DeviceArray<double> tasks;
     DeviceArray<double> jobs;
     DeviceArray<double> below;
+    DeviceArray<double> after;
   };
 
   std::shared_ptr<const Workload> workload_;

@@ -16,7 +16,8 @@ struct alignas(16) Quad {
   float x, y, z, w;
 
   __device__ static Quad load(const float* from) { return *reinterpret_cast<const Quad*>(from); }
-  __device__ void store(float* to) const { *reinterpret_cast<Quad*>(to) = *this; }
+  // To global memory. nvcc would cut a plain assignment that follows a branch into four stores.
+  __device__ void store(float* to) const { __stwb(reinterpret_cast<float4*>(to), {x, y, z, w}); }
 
   template <class Function>
   __device__ Quad map(const Function& f) const {

@@ -38,7 +38,8 @@ __device__ void take_memory_together(const TileMemory* memory) {
 // Cuts the block's share of the batch into tiles, and calls work(team, tile) on each.
 // find(i) is the observation of the batch's sample i.
 template <class Find, class Work>
-__device__ void for_each_tile(const Batch& batch, const Find& find, const Work& work) {
+__device__ void for_each_tile(const Model& model, const Batch& batch, const Find& find,
+                              const Work& work) {
   auto& state = shared_memory<BlockState>();
   BlockTeam team(state.partial);
   Tile& tile = state.tile;
@@ -55,10 +56,11 @@ __device__ void for_each_tile(const Batch& batch, const Find& find, const Work& 
     });
     BlockTeam::for_each(1, [&](int32_t /*index*/) {
       constexpr Extent kBudget = kTileBudget;  // a host constant has no address here
+      const Extent budget = budget_for(model.layout, kBudget);
       tile.clear();
       for (int32_t at = 0; at < count; ++at) {
         const BlockState::Offer& offer = state.offers[at];
-        if (!tile.add(offer.observation, offer.extent, offer.index, kBudget)) break;
+        if (!tile.add(offer.observation, offer.extent, offer.index, budget)) break;
       }
       share.begin += tile.num_samples;
     });
@@ -66,6 +68,7 @@ __device__ void for_each_tile(const Batch& batch, const Find& find, const Work& 
   }
 }
 
+template <class Wiring>
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     act_kernel(const __grid_constant__ Model model, const TileMemory* memory, Request request,
                Action* actions) {
@@ -75,8 +78,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
   });
   take_memory_together(memory);
   for_each_tile(
-      {{}, 0, request.header->count}, [&](int64_t index) { return task.observations[index]; },
-      [&](BlockTeam& team, Tile& tile) { act(team, model, tile, task); });
+      model, {{}, 0, request.header->count},
+      [&](int64_t index) { return task.observations[index]; },
+      [&](BlockTeam& team, Tile& tile) { act<Wiring>(team, model, tile, task); });
 }
 
 __global__ void keep_kernel(Request request) {
@@ -87,16 +91,18 @@ __global__ void keep_kernel(Request request) {
 }
 
 // It runs as a single block, which may take all the registers that it likes.
+template <class Wiring>
 __global__ void __launch_bounds__(kThreads, 1)
     score_kernel(const __grid_constant__ Model model, const TileMemory* memory,
                  const Observation* observation, Batch batch) {
   take_memory_alone(memory);
   for_each_tile(
-      batch, [&](int64_t /*index*/) { return observation; },
-      [&](BlockTeam& team, Tile& tile) { score(team, model, tile); });
+      model, batch, [&](int64_t /*index*/) { return observation; },
+      [&](BlockTeam& team, Tile& tile) { score<Wiring>(team, model, tile); });
 }
 
 // Each block sums its own gradient, so there are no atomics and the order is fixed.
+template <class Wiring>
 __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
     learn_kernel(const __grid_constant__ Model model, const TileMemory* memory, Samples samples,
                  Batch batch, LossSpec loss, GradientBuffers buffers) {
@@ -113,8 +119,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksOnMultiprocessor)
   });
   take_memory_alone(memory);
   for_each_tile(
-      batch, [&](int64_t step) { return samples.steps[step].observation; },
-      [&](BlockTeam& team, Tile& tile) { learn(team, model, tile, task, gradient, sums); });
+      model, batch, [&](int64_t step) { return samples.steps[step].observation; },
+      [&](BlockTeam& team, Tile& tile) { learn<Wiring>(team, model, tile, task, gradient, sums); });
   if (thread_index() == 0) buffers.sums[block_index()] = sums;
 }
 
@@ -139,35 +145,51 @@ int blocks_for_samples(int64_t count, Tiles tiles) {
   return static_cast<int>(std::clamp<int64_t>(count, 1, tiles.count));
 }
 
+// The kernels of one wiring.
+struct Kernels {
+  template <class Wiring>
+  static Kernels of() {
+    return {act_kernel<Wiring>, score_kernel<Wiring>, learn_kernel<Wiring>};
+  }
+  static Kernels of(const Layout& layout) {
+    return layout.flat() ? of<FlatNetwork>() : of<GraphNetwork>();
+  }
+
+  void (*act)(Model, const TileMemory*, Request, Action*);
+  void (*score)(Model, const TileMemory*, const Observation*, Batch);
+  void (*learn)(Model, const TileMemory*, Samples, Batch, LossSpec, GradientBuffers);
+};
+
 }  // namespace
 
-void load_policy_kernels() {
-  load("act_kernel", act_kernel);
+void load_policy_kernels(const Layout& layout) {
+  const Kernels kernels = Kernels::of(layout);
+  load("act_kernel", kernels.act);
   load("keep_kernel", keep_kernel);
-  load("score_kernel", score_kernel);
-  load("learn_kernel", learn_kernel);
+  load("score_kernel", kernels.score);
+  load("learn_kernel", kernels.learn);
   load("total_kernel", total_kernel);
 }
 
 void policy_act(const Model& model, Tiles tiles, const Request& request, int capacity,
                 Action* actions, Stream& stream) {
   const int blocks = blocks_for_samples(capacity, tiles);
-  launch("act_kernel", act_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory, request,
-         actions);
+  launch("act_kernel", Kernels::of(model.layout).act, blocks, sizeof(BlockState), stream, model,
+         tiles.memory, request, actions);
   launch("keep_kernel", keep_kernel, blocks, 0, stream, request);
 }
 
 void policy_score(const Model& model, Tiles tiles, const Observation* observation, Stream& stream) {
-  launch("score_kernel", score_kernel, 1, sizeof(BlockState), stream, model, tiles.memory,
-         observation, Batch{Shuffle(), 0, 1});
+  launch("score_kernel", Kernels::of(model.layout).score, 1, sizeof(BlockState), stream, model,
+         tiles.memory, observation, Batch{Shuffle(), 0, 1});
 }
 
 void policy_gradient(const Model& model, Tiles tiles, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, const GradientBuffers& buffers, Stream& stream) {
   const int blocks = blocks_for_samples(batch.size(), tiles);
   const int32_t size = model.layout.gradient_size;
-  launch("learn_kernel", learn_kernel, blocks, sizeof(BlockState), stream, model, tiles.memory,
-         samples, batch, loss, buffers);
+  launch("learn_kernel", Kernels::of(model.layout).learn, blocks, sizeof(BlockState), stream, model,
+         tiles.memory, samples, batch, loss, buffers);
   launch("total_kernel", total_kernel, blocks_for(size), 0, stream, buffers, blocks, size);
 }
 

@@ -37,7 +37,7 @@ struct Request {
 };
 
 // Onto the current device. A graph can record them only after that.
-void load_policy_kernels();
+void load_policy_kernels(const Layout& layout);
 
 // Decides for up to `capacity` observations.
 void policy_act(const Model& model, Tiles tiles, const Request& request, int capacity,

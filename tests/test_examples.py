@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES_WITH_CODE = ("python", "vector-env", "comparing", "networks", "objectives")
+PAGES_WITH_CODE = ("features", "python", "vector-env", "comparing", "networks", "objectives")
 pytestmark = pytest.mark.slow
 
 

@@ -97,7 +97,7 @@ cuda::Tiles Lane::tiles(const Extent& largest) {
     stream_.assign(device_tile_plans_, tile_plans_);
     capacity_ = capacity;
   }
-  return {device_tile_plans_.data(), static_cast<int>(tile_plans_.size())};
+  return {device_tile_plans_.data(), std::min(static_cast<int>(tile_plans_.size()), most_blocks_)};
 }
 
 }  // namespace dagpool

@@ -2,6 +2,7 @@
 // fills one while the GPU decides for another.
 #pragma once
 
+#include <climits>
 #include <vector>
 
 #include "cuda/policy.hpp"
@@ -29,6 +30,10 @@ class Lane {
 
   // The lane must be idle.
   cuda::Tiles tiles(const Extent& largest);
+  void limit_blocks(int count) {
+    most_blocks_ = count;
+    graph_ = {};
+  }
   // What tiles() takes while no observation is larger than a tile's budget.
   [[nodiscard]] size_t usual_tile_bytes() const;
   [[nodiscard]] const TileMemory& first_tile() const { return tile_plans_.front(); }
@@ -41,6 +46,7 @@ class Lane {
 
   Layout layout_;
   int max_tiles_;
+  int most_blocks_ = INT_MAX;
   size_t tile_bytes_;
   Extent capacity_;
   std::vector<TileMemory> tile_plans_;

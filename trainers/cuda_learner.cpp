@@ -25,12 +25,22 @@ class CudaLearner final : public Learner {
     return std::make_unique<CudaLearner>(network_, advantages_.sibling(), pool_, memory_budget);
   }
 
+  std::unique_ptr<Learner> twin() override {
+    return std::make_unique<CudaLearner>(network_->twin(), advantages_.sibling(), pool_,
+                                         budget_.limit());
+  }
+
   void add_workload(const std::shared_ptr<const Workload>& workload) override {
     network_->add_workload(workload);
   }
 
   [[nodiscard]] size_t gpu_working_bytes() const override {
     return network_->working_bytes() + advantages_.working_bytes();
+  }
+
+  void limit_blocks(int count) override {
+    for (int index = 0; index < CudaNetwork::kLanes; ++index)
+      network_->lane(index).limit_blocks(count);
   }
 
   std::pmr::memory_resource* step_memory() override { return &step_memory_; }
@@ -140,7 +150,6 @@ class CudaLearner final : public Learner {
     const cuda::DeviceGuard guard(network_->device());
     const cuda::Range range("collect");
     Stopwatch watch = rollouts.stopwatch(0);
-    const Model model = network_->model(rollouts.cluster());
     split_into_groups(rollouts.shards());
     try {
       // A group's next step is submitted before the other's is awaited, so the GPU always has work.
@@ -150,7 +159,8 @@ class CudaLearner final : public Learner {
         for (int index = 0; index < CudaNetwork::kLanes; ++index) {
           Group& group = groups_.at(index);
           if (group.in_flight) advance(group, network_->lane(index), record, watch);
-          if (step < max_steps) submit(group, network_->lane(index), model, record, watch);
+          if (step < max_steps)
+            submit(group, network_->lane(index), rollouts.cluster(), record, watch);
           any_in_flight |= group.in_flight;
         }
       }
@@ -176,7 +186,7 @@ class CudaLearner final : public Learner {
   }
 
   // Packs the group's observations straight into pinned memory, and queues their round trip.
-  void submit(Group& group, Lane& lane, const Model& model, bool record, Stopwatch& watch) {
+  void submit(Group& group, Lane& lane, const ClusterView& cluster, bool record, Stopwatch& watch) {
     const cuda::Range range("observe and submit");
     size_t bytes = 0;
     int count = 0;
@@ -200,6 +210,7 @@ class CudaLearner final : public Learner {
         place.largest = place.largest.widened(Extent::of(*observation));
       }
     });
+    network_->fill_columns(cluster, {staging.observations, static_cast<size_t>(count)});
     Extent largest;
     for (const Group::Place& place : group.places) largest = largest.widened(place.largest);
 
@@ -210,7 +221,7 @@ class CudaLearner final : public Learner {
       destination = store_.allocate(bytes);
     }
     watch.lap(&PhaseTimes::observation);
-    lane.submit(model, network_->greedy(), largest, destination, watch);
+    lane.submit(network_->model(cluster), network_->greedy(), largest, destination, watch);
     group.in_flight = true;
   }
 

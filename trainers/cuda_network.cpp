@@ -10,7 +10,10 @@ namespace dagpool {
 
 CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const Workload> workload,
                          int device)
-    : device_(device),
+    : BuiltInNetwork(architecture),
+      architecture_(architecture),
+      first_workload_(workload),
+      device_(device),
       info_(cuda::device_info(device)),
       packer_(architecture),
       packed_weights_(packer_.layout().size),
@@ -18,7 +21,7 @@ CudaNetwork::CudaNetwork(const Architecture& architecture, std::shared_ptr<const
       packed_gradient_(packer_.layout().gradient_size) {
   std::fill_n(packed_weights_.data(), packed_weights_.size(), 0.0F);
   workloads_.emplace_back(std::move(workload));
-  cuda::load_policy_kernels();
+  cuda::load_policy_kernels(packer_.layout());
   for (auto& lane : lanes_) {
     lane = std::make_unique<Lane>(packer_.layout(), max_tiles(), info_.free_bytes / 16);
   }
@@ -33,6 +36,14 @@ void CudaNetwork::add_workload(std::shared_ptr<const Workload> workload) {
   if (workload_of(dags).holds(dags)) return;
   const cuda::DeviceGuard guard(device_);
   workloads_.emplace_back(std::move(workload));
+}
+
+std::shared_ptr<CudaNetwork> CudaNetwork::twin() {
+  if (twin_) return twin_;
+  const cuda::DeviceGuard guard(device_);
+  twin_ = std::make_shared<CudaNetwork>(architecture_, first_workload_, device_);
+  leaves_room_ = twin_->leaves_room_ = true;
+  return twin_;
 }
 
 const cuda::DeviceWorkload& CudaNetwork::workload_of(DagView dags) const {
@@ -62,8 +73,9 @@ void CudaNetwork::set_weights(std::span<const float> weights) {
   lane(0).stream().synchronize();  // the other lanes read them too
 }
 
-void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* const> observations,
-                         std::span<const uint64_t> draws, int /*worker*/) {
+void CudaNetwork::decide_filled(const ClusterView& cluster,
+                                std::span<Observation* const> observations,
+                                std::span<const uint64_t> draws, int /*worker*/) {
   if (observations.empty()) return;
   const std::lock_guard lock(deciding_);
   const cuda::DeviceGuard guard(device_);
@@ -97,7 +109,7 @@ void CudaNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
   }
 }
 
-Scores CudaNetwork::scores(const ClusterView& cluster, const Observation& observation) {
+Scores CudaNetwork::scores_filled(const ClusterView& cluster, const Observation& observation) {
   const cuda::DeviceGuard guard(device_);
   Lane& own = lane(0);
   const cuda::Tiles tiles = own.tiles(Extent::of(observation));
@@ -123,7 +135,9 @@ LossTerms CudaNetwork::gradient(const ClusterView& cluster, const Samples& sampl
   const cuda::DeviceGuard guard(device_);
   Lane& own = lane(0);
   const cuda::Range range("gradient");
-  const cuda::Tiles tiles = own.tiles(largest_);
+  cuda::Tiles tiles = own.tiles(largest_);
+  // A block keeps its place until the batch ends, so a full GPU would hold up every step.
+  if (leaves_room_) tiles.count = std::min(tiles.count, max_tiles() - info_.num_multiprocessors);
   moments_.reserve(1);
   sums_.reserve(tiles.count);
   gradients_.reserve(tiles.count * packed_gradient_.size());

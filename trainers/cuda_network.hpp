@@ -6,14 +6,14 @@
 
 #include "cuda/device_workload.hpp"
 #include "cuda/moments.hpp"
-#include "host/network/network.hpp"
+#include "host/network/built_in_network.hpp"
 #include "trainers/cuda_lane.hpp"
 
 namespace dagpool {
 
 // Every ClusterView must be of one of the workloads that it has been given. Its Samples
 // are in device memory, while decide() and scores() take observations from the host.
-class CudaNetwork final : public Network {
+class CudaNetwork final : public BuiltInNetwork {
  public:
   static constexpr int kLanes = 2;
 
@@ -22,15 +22,16 @@ class CudaNetwork final : public Network {
               int device);
 
   [[nodiscard]] std::string description() const override;
-  [[nodiscard]] bool needs_facts() const override { return packer_.layout().needs_facts(); }
   void set_weights(std::span<const float> weights) override;
-  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
-              std::span<const uint64_t> draws, int worker) override;
-  Scores scores(const ClusterView& cluster, const Observation& observation) override;
+  void decide_filled(const ClusterView& cluster, std::span<Observation* const> observations,
+                     std::span<const uint64_t> draws, int worker) override;
   LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, std::span<float> gradient) override;
 
   void add_workload(std::shared_ptr<const Workload> workload);
+  // A second network of this shape, and the same one at each call. From then on, the gradients of
+  // both leave room on the GPU for the other's decisions.
+  std::shared_ptr<CudaNetwork> twin();
 
   // As Learner::moments, for advantages in device memory.
   std::vector<Moments> moments(const float* advantages, const Batch& steps, int64_t count);
@@ -45,6 +46,8 @@ class CudaNetwork final : public Network {
   Lane& lane(int index) { return *lanes_.at(index); }
 
  private:
+  Scores scores_filled(const ClusterView& cluster, const Observation& observation) override;
+
   [[nodiscard]] int max_tiles() const {
     return info_.num_multiprocessors * cuda::kBlocksOnMultiprocessor;
   }
@@ -52,6 +55,10 @@ class CudaNetwork final : public Network {
   // Or the first, if none holds these.
   [[nodiscard]] const cuda::DeviceWorkload& workload_of(DagView dags) const;
 
+  Architecture architecture_;
+  std::shared_ptr<const Workload> first_workload_;
+  std::shared_ptr<CudaNetwork> twin_;
+  bool leaves_room_ = false;
   int device_;
   cuda::DeviceInfo info_;
   std::deque<cuda::DeviceWorkload> workloads_;

@@ -1,13 +1,15 @@
 #include "trainers/device.hpp"
 
+#include <climits>
+
 #include "host/network/simd_network.hpp"
 #include "host/support/errors.hpp"
 #include "trainers/kernel_check.hpp"
-#include "trainers/torch_network.hpp"
 
 namespace dagpool {
 namespace {
 
+constexpr int kFewBlocks = 4;
 constexpr bool kWithCuda = DAGPOOL_WITH_CUDA != 0;
 constexpr const char* kWithoutCuda = "dagpool was built without nvcc, so it has no CUDA kernels";
 
@@ -17,6 +19,7 @@ struct Learners {
   std::span<const float> weights;
   const EnvConfig& env;
   ThreadPool& pool;
+  const MakeTorchNetwork& make_torch_network;
 
   [[nodiscard]] std::unique_ptr<Learner> simd() const {
     return on_host(std::make_unique<SimdNetwork>(architecture, pool));
@@ -41,10 +44,16 @@ struct Learners {
     return make_host_learner(std::move(network), pool, SIZE_MAX);
   }
 
-  // The check's own store goes with the sibling that it runs on.
-  std::optional<std::string> mismatch_of(Learner& tested) const {
-    return find_mismatch(*tested.sibling(SIZE_MAX), *libtorch("cpu", /*in_doubles=*/true), env,
-                         architecture.num_weights(), pool);
+  // A whole GPU has more blocks than the check has samples, so it runs again on a few, whose tiles
+  // are then full. Its own store goes with the sibling that it runs on.
+  std::optional<std::string> mismatch_of(Learner& tested, Learner& oracle) const {
+    for (const int blocks : {kFewBlocks, INT_MAX}) {
+      tested.limit_blocks(blocks);
+      auto what =
+          find_mismatch(*tested.sibling(SIZE_MAX), oracle, env, architecture.num_weights(), pool);
+      if (what) return what;
+    }
+    return std::nullopt;
   }
 };
 
@@ -53,9 +62,9 @@ ChosenLearner choose_kernels(std::optional<int> gpu, const Learners& learners) {
   std::string obstacle;
   try {
     auto learner = learners.cuda(*gpu);
-    const auto what = learners.mismatch_of(*learner);
+    const auto what = learners.mismatch_of(*learner, *learners.simd());
     if (!what) return {std::move(learner), std::nullopt, gpu, /*store_on_gpu=*/true};
-    obstacle = concat("the CUDA kernels' ", *what, " differ from libtorch's");
+    obstacle = concat("the CUDA kernels' ", *what, " differ from the CPU's");
   } catch (const std::runtime_error& error) {
     obstacle = error.what();
   }
@@ -97,15 +106,17 @@ cuda::DeviceInfo gpu_info([[maybe_unused]] int gpu) {
   throw std::runtime_error(kWithoutCuda);
 }
 
-std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, ThreadPool& pool) {
-  if (why_kernels_cannot_run(architecture)) return make_torch_network(architecture, pool);
+std::unique_ptr<Network> make_cpu_network(const Architecture& architecture, ThreadPool& pool,
+                                          const MakeTorchNetwork& make_torch_network) {
+  if (why_kernels_cannot_run(architecture))
+    return make_torch_network(architecture, pool, "cpu", false);
   return std::make_unique<SimdNetwork>(architecture, pool);
 }
 
 ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& architecture,
-                             std::span<const float> weights, const EnvConfig& env,
-                             ThreadPool& pool) {
-  const Learners learners{architecture, weights, env, pool};
+                             std::span<const float> weights, const EnvConfig& env, ThreadPool& pool,
+                             const MakeTorchNetwork& make_torch_network) {
+  const Learners learners{architecture, weights, env, pool, make_torch_network};
   if (!request.use_kernels) return choose_libtorch(request, std::nullopt, learners);
   if (const auto obstacle = why_kernels_cannot_run(architecture)) {
     return choose_libtorch(request, obstacle, learners);
@@ -115,10 +126,12 @@ ChosenLearner choose_learner(const DeviceRequest& request, const Architecture& a
 
 std::optional<std::string> check_kernels(std::optional<int> gpu, const Architecture& architecture,
                                          std::span<const float> weights, const EnvConfig& env,
-                                         ThreadPool& pool) {
+                                         ThreadPool& pool,
+                                         const MakeTorchNetwork& make_torch_network) {
   if (const auto obstacle = why_kernels_cannot_run(architecture)) reject(*obstacle);
-  const Learners learners{architecture, weights, env, pool};
-  return learners.mismatch_of(*(gpu ? learners.cuda(*gpu) : learners.simd()));
+  const Learners learners{architecture, weights, env, pool, make_torch_network};
+  return learners.mismatch_of(*(gpu ? learners.cuda(*gpu) : learners.simd()),
+                              *learners.libtorch("cpu", /*in_doubles=*/true));
 }
 
 }  // namespace dagpool

@@ -24,10 +24,15 @@ class Learner {
   // A learner with an empty store of its own, of up to `memory_budget` bytes. It shares this one's
   // network and working memory, so the two must take turns.
   virtual std::unique_ptr<Learner> sibling(size_t memory_budget) = 0;
+  // A learner like this one, but with a network of its own, which can collect on another thread
+  // while this one takes gradients. Siblings' twins are siblings. Null if both would need the CPU.
+  virtual std::unique_ptr<Learner> twin() { return nullptr; }
   // Lets it and its siblings play on a further workload.
   virtual void add_workload(const std::shared_ptr<const Workload>& /*workload*/) {}
   // The GPU memory that it and its siblings take besides their stores, at ordinary loads.
   [[nodiscard]] virtual size_t gpu_working_bytes() const { return 0; }
+  // Makes a GPU use at most so many blocks, so that even a small batch fills their tiles.
+  virtual void limit_blocks(int /*count*/) {}
   // The host memory from which it reads an Experience's steps fastest.
   virtual std::pmr::memory_resource* step_memory() { return std::pmr::get_default_resource(); }
 

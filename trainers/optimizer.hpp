@@ -1,42 +1,50 @@
-// libtorch's optimisers and SOAP, on the flat weights. They run on the CPU whatever the device: the
-// gradient is some 80 KB, and PPO has to wait for each batch's KL anyway.
+// SOAP, and the update rules of torch.optim's classes, on the flat weights in host memory. They are
+// written out here because loading libtorch takes longer than some whole runs do.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "host/learning/settings.hpp"
-#include "host/support/saved_state.hpp"
+#include "trainers/soap.hpp"
 
 namespace dagpool {
-
-// The tensors that the flat weights hold, in order.
-using TensorShapes = std::vector<std::vector<int64_t>>;
 
 class Optimizer {
  public:
   Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
-            const std::vector<float>& weights, const TensorShapes& shapes = {});
-  ~Optimizer();
-  Optimizer(const Optimizer&) = delete;
-  Optimizer& operator=(const Optimizer&) = delete;
+            std::vector<float> weights, const TensorShapes& shapes = {});
 
-  // Clips the gradient and applies it. Throws, changing nothing, if it is not finite.
-  void step(std::span<const float> gradient);
+  // Clips the gradient in its place and applies it. Throws, changing nothing, if it is not finite.
+  void step(std::span<float> gradient, ThreadPool& pool);
 
-  [[nodiscard]] std::span<const float> weights() const;
+  [[nodiscard]] std::span<const float> weights() const { return weights_; }
   // Sets the learning rate to this share of the one in the settings.
-  void set_lr_share(double share);
+  void set_lr_share(double share) { lr_share_ = share; }
 
   // The state includes the weights, and loads into a new optimiser with the same settings.
-  // libtorch's own archives are not used, because they are TorchScript, whose loading can run code.
-  void save(StateWriter& out) const;
+  void save(StateWriter& out);
   void load(StateReader& in);
 
  private:
-  struct State;  // keeps libtorch's headers, which are slow to compile, out of this one
-  std::unique_ptr<State> state_;
+  void clip(std::span<float> gradient) const;
+  void make_averages();
+  [[nodiscard]] double lr() const;
+  // Each is for the weights from `begin` up to `end`.
+  void adam(const float* gradient, size_t begin, size_t end);
+  void sgd(const float* gradient, size_t begin, size_t end, bool is_first);
+  void rmsprop(const float* gradient, size_t begin, size_t end);
+  // Calls visit(value) for each value of the state, and returns the number of averages.
+  template <class Visit>
+  size_t for_each_value(const Visit& visit);
+
+  OptimizerKind kind_;
+  OptimizerSettings settings_;
+  std::optional<double> max_grad_norm_;
+  double lr_share_ = 1;
+  std::vector<float> weights_;
+  int64_t steps_ = 0;
+  std::optional<Soap> soap_;
+  std::vector<std::vector<float>> averages_;  // of the others, from their first step on
 };
 
 }  // namespace dagpool

@@ -3,6 +3,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "host/learning/gradient_slices.hpp"
+#include "host/network/built_in_network.hpp"
 #include "host/support/errors.hpp"
 #include "trainers/torch_policy.hpp"
 
@@ -18,11 +19,12 @@ std::vector<T> to_vector(const Tensor& tensor) {
   return {values.const_data_ptr<T>(), values.const_data_ptr<T>() + values.numel()};
 }
 
-class TorchNetwork final : public Network {
+class TorchNetwork final : public BuiltInNetwork {
  public:
   TorchNetwork(const Architecture& architecture, ThreadPool& pool, torch::Device device,
                at::ScalarType precision)
-      : device_(device),
+      : BuiltInNetwork(architecture),
+        device_(device),
         pool_(pool),
         policy_(architecture, device, precision),
         slices_(architecture.num_weights(), device.is_cpu() ? 512 : 16384),
@@ -30,10 +32,6 @@ class TorchNetwork final : public Network {
 
   [[nodiscard]] std::string description() const override {
     return concat("plain libtorch (", device_.str(), ")");
-  }
-
-  [[nodiscard]] bool needs_facts() const override {
-    return dagpool::needs_facts(policy_.architecture().variant());
   }
 
   // Each operation has a fixed cost, so the more the better.
@@ -47,8 +45,9 @@ class TorchNetwork final : public Network {
     policy_.weights().copy_(at::tensor(at::ArrayRef<float>(weights.data(), weights.size())));
   }
 
-  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
-              std::span<const uint64_t> draws, int /*worker*/) override {
+  void decide_filled(const ClusterView& cluster, std::span<Observation* const> observations,
+                     std::span<const uint64_t> draws, int /*worker*/) override {
+    if (observations.empty()) return;
     const at::NoGradGuard no_grad;
     std::vector<float> stage_uniforms;
     std::vector<float> count_uniforms;
@@ -76,7 +75,7 @@ class TorchNetwork final : public Network {
     }
   }
 
-  Scores scores(const ClusterView& cluster, const Observation& observation) override {
+  Scores scores_filled(const ClusterView& cluster, const Observation& observation) override {
     const at::NoGradGuard no_grad;
     const GraphBatch graph(cluster, std::array{&observation}, policy_.architecture(), device_);
     const auto embeddings = policy_.encode(graph);

@@ -141,7 +141,7 @@ std::vector<double> heaviest_paths(const GraphObservation& graph,
   return path;
 }
 
-// What RelativeFeatures gives for each of the graph's rows, but for the first feature.
+// The relative features of each of the graph's rows, but for the first.
 std::vector<std::vector<double>> relative_features(const GraphObservation& graph,
                                                    const Observation& packed,
                                                    const ClusterView& cluster) {
@@ -205,7 +205,7 @@ std::vector<std::vector<double>> relative_features(const GraphObservation& graph
   return rows;
 }
 
-// The values that ExtendedFeatures adds to the first three, for each of the graph's rows.
+// The extended features after the first three, for each of the graph's rows.
 std::vector<std::vector<double>> more_features(const GraphObservation& graph,
                                                const Observation& packed,
                                                const ClusterView& cluster, FeatureScales scales) {
@@ -258,6 +258,99 @@ std::vector<std::vector<double>> more_features(const GraphObservation& graph,
   return rows;
 }
 
+// The flat network's features, for each of the graph's rows. Unlike the kernels, this reads all the
+// stages and none of the workload's sums.
+std::vector<std::vector<double>> flat_features(const GraphObservation& graph,
+                                               const Observation& packed,
+                                               const ClusterView& cluster, FeatureScales scales) {
+  cluster.require_work();
+  const auto log = piecewise_log;
+  const auto of_work = [&](double ms) { return log(100 * ms / scales.work) / 4 - 2; };
+  const auto of_task = [&](double ms) {
+    return log(5 * scales.tasks * ms / scales.work) / 2 - 1.5;
+  };
+  std::vector<PackedStage> stages;  // [rows], like the next three
+  std::vector<double> task, work, height;
+  std::vector<double> job_work(packed.num_jobs), candidates(packed.num_jobs);
+  double least = INFINITY;
+  const PackedStage* stage = packed.stages();
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const DagShape dag = packed.jobs()[job].dag(cluster.dags);
+    for (int32_t at = dag.first_stage; at < dag.first_stage + dag.num_stages; ++at, ++stage) {
+      if (stage->finished()) continue;
+      stages.push_back(*stage);
+      const bool is_unknown = dag.dag >= cluster.work.first_unknown;
+      task.push_back(packed.estimate_factor(job) *
+                     (is_unknown ? stage->latest : cluster.work.initial_estimates[at]));
+      job_work[job] += work.emplace_back(stage->remaining() * task.back());
+      height.push_back(cluster.dags.stages[at].height);
+      candidates[job] += stage->schedulable() ? 1 : 0;
+    }
+    if (candidates[job] > 0) least = std::min(least, job_work[job]);
+  }
+  const std::vector<double> path = heaviest_paths(graph, work);
+
+  const double executors = packed.num_executors;
+  const double backlog = std::accumulate(work.begin(), work.end(), 0.0);
+  std::vector<std::vector<double>> rows;
+  for (int32_t job = 0; job < packed.num_jobs; ++job) {
+    const auto [begin, end] = std::pair(graph.dag_ptr[job], graph.dag_ptr[job + 1]);
+    const double longest =
+        std::max(*std::max_element(path.begin() + begin, path.begin() + end), 1e-3);
+    const double supply = packed.jobs()[job].supply;
+    const double total_work = cluster.work.total_work[packed.jobs()[job].dag(cluster.dags).dag];
+    for (int64_t row = begin; row < end; ++row) {
+      const double remaining = stages[row].remaining();
+      // clang-format off
+      rows.push_back({
+          log(executors) / 2 - 2.5, log(packed.committable) / 2 - 1.5, log(packed.num_jobs) / 2 - 1,
+          log(packed.num_schedulable) / 2 - 1, of_work(backlog / executors) + 1,
+          packed.cap(job) / executors, job == packed.source_job ? 1.0 : -1.0, supply / executors,
+          log(supply) / 3 - 1, of_work(job_work[job]), of_work(job_work[job]) - of_work(least),
+          of_work(total_work * packed.estimate_factor(job)), of_work(longest),
+          log(static_cast<double>(end - begin)) / 2 - 1, log(candidates[job]) - 1.5,
+          log(200 * remaining / scales.tasks) / 4 - 1,
+          log(std::min(std::max(remaining, 0.5) / executors, 0x1p20) - 1) / 4,
+          of_work(work[row]) + 1, of_task(stages[row].latest), of_task(task[row]),
+          of_work(path[row]), 2 * path[row] / longest - 1, log(height[row]) / 2 - 0.5,
+          stages[row].runnable() ? 1.0 : 0.0});
+      // clang-format on
+    }
+  }
+  return rows;
+}
+
+// For each row, its last features. GraphBatch puts Decima's first three before them, as far as they
+// fit.
+std::vector<std::vector<double>> last_features(const GraphObservation& graph,
+                                               const Observation& packed,
+                                               const ClusterView& cluster,
+                                               const Architecture& architecture) {
+  const FeatureScales scales = architecture.scales();
+  if (architecture.flat()) return flat_features(graph, packed, cluster, scales);
+  if (architecture.variant() == Variant::kRelative)
+    return relative_features(graph, packed, cluster);
+  if (architecture.extended()) return more_features(graph, packed, cluster, scales);
+  std::vector<std::vector<double>> rows;
+  for (size_t at = 0; at < graph.nodes.size(); at += GraphObservation::kNodeColumns) {
+    const float* node = &graph.nodes[at];
+    rows.push_back({node[0] / static_cast<float>(scales.tasks),
+                    node[0] * node[1] / static_cast<float>(scales.work)});
+  }
+  return rows;
+}
+
+Tensor piecewise_log2(const Tensor& values) {
+  const auto [mantissa, exponent] = at::frexp(values);
+  return exponent - 2 + 2 * mantissa;
+}
+
+// [options, the flat network's features of a count]
+Tensor count_basis(const Tensor& count, const Tensor& cap) {
+  const Tensor log = piecewise_log2(count.to(at::kFloat)) - 2;
+  return at::stack({log, log * log / 2, 4.0 * count / cap, 2.0 * (count == cap)}, 1);
+}
+
 }  // namespace
 
 GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
@@ -267,8 +360,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
   Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
   Indices cluster_sizes;
 
-  const bool extended = architecture.extended();
-  const FeatureScales scales = architecture.scales();
+  const size_t width = architecture.node_features();
+  const size_t built_in = width - architecture.own_features().count;
   GraphObservation graph;
   for (int64_t sample = 0; sample < num_samples; ++sample) {
     unpack(*observations[sample], cluster.dags, graph);
@@ -277,12 +370,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
       return static_cast<float>(executors) / static_cast<float>(num_executors);
     };
     const int64_t first_row = std::ssize(jobs);
-    std::vector<std::vector<double>> more;
-    if (architecture.variant() == Variant::kRelative) {
-      more = relative_features(graph, *observations[sample], cluster);
-    } else if (extended) {
-      more = more_features(graph, *observations[sample], cluster, scales);
-    }
+    const auto last = last_features(graph, *observations[sample], cluster, architecture);
+    int64_t slot = 0;
     for (size_t at = 0; at < graph.edge_links.size(); at += 2) {
       edge_parent.push_back(first_row + graph.edge_links[at]);
       edge_child.push_back(first_row + graph.edge_links[at + 1]);
@@ -296,17 +385,15 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
       for (int64_t row = graph.dag_ptr[job]; row < graph.dag_ptr[job + 1]; ++row) {
         const float* node = &graph.nodes[row * GraphObservation::kNodeColumns];
         features.insert(features.end(), {share(cap), is_source ? 1.0F : -1.0F, share(supply)});
-        if (extended) {
-          features.resize(jobs.size() * kExtendedFeatures + kExtendedFeatures - more[row].size());
-          features.insert(features.end(), more[row].begin(), more[row].end());
-          if (architecture.variant() == Variant::kObjectives) {
-            put_terms(*observations[sample], job, scales,
-                      std::span(features).last(kExtendedFeatures));
-          }
-        } else {
-          features.insert(features.end(), {node[0] / static_cast<float>(scales.tasks),
-                                           node[0] * node[1] / static_cast<float>(scales.work)});
+        features.resize(jobs.size() * width + built_in - last[row].size());
+        features.insert(features.end(), last[row].begin(), last[row].end());
+        if (architecture.variant() == Variant::kObjectives) {
+          put_terms(*observations[sample], job, architecture.scales(),
+                    std::span(features).last(built_in));
         }
+        while (observations[sample]->stages()[slot].finished()) ++slot;
+        const float* own = observations[sample]->columns() + slot++ * (width - built_in);
+        features.insert(features.end(), own, own + (width - built_in));
         if (node[2] != 0) candidates.push_back(first_row + row);
         jobs.push_back(std::ssize(caps));
       }
@@ -376,6 +463,7 @@ Tensor DecimaPolicy::mlp(Block block, Tensor values) const {
 }
 
 DecimaPolicy::Embeddings DecimaPolicy::encode(const GraphBatch& graph) const {
+  if (architecture_.flat()) return {};
   const Tensor prepared = mlp(kPrep, graph.x);
   const Tensor& leaves = graph.levels.front().rows;
   Tensor h = prepared.index_copy(0, leaves, mlp(kUpdate, rows_of(prepared, leaves)));
@@ -400,9 +488,12 @@ ScoredOptions DecimaPolicy::score_stages(const GraphBatch& graph,
   const Tensor& row = graph.candidate_row;
   const Tensor job = rows_of(graph.row_job, row);
   const Tensor sample = rows_of(graph.job_sample, job);
-  const Tensor input = at::cat({rows_of(graph.x, row), rows_of(embeddings.h, row),
-                                rows_of(embeddings.y, job), rows_of(embeddings.z, sample)},
-                               1);
+  Tensor input = rows_of(graph.x, row);
+  if (!architecture_.flat()) {
+    input = at::cat({input, rows_of(embeddings.h, row), rows_of(embeddings.y, job),
+                     rows_of(embeddings.z, sample)},
+                    1);
+  }
   return {mlp(kStageHead, input).squeeze(1), sample,
           graph.sample_candidates.cumsum(0) - graph.sample_candidates};
 }
@@ -416,15 +507,18 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
   const Tensor sample = at::repeat_interleave(cap);
   const Tensor count = at::arange(sample.size(0), sample.options()) - rows_of(first, sample);
 
+  if (architecture_.flat()) {
+    const Tensor weights = rows_of(mlp(kCountHead, rows_of(graph.x, row)), sample);
+    return {(weights * count_basis(count + 1, rows_of(cap, sample))).sum(1), sample, first};
+  }
+
   const Tensor context =
       at::cat({rows_of(graph.x, row).narrow(1, 0, architecture_.count_features()),
                rows_of(embeddings.y, job), embeddings.z},
               1);
   Tensor fraction = count.to(at::kFloat) / rows_of(graph.sample_executors, sample);
   if (architecture_.variant() == Variant::kRelative) {
-    const auto [mantissa, exponent] =
-        at::frexp((count + 1).to(at::kFloat) / (rows_of(cap, sample) - count));
-    fraction = (exponent - 2 + 2 * mantissa) / 4;
+    fraction = piecewise_log2((count + 1).to(at::kFloat) / (rows_of(cap, sample) - count)) / 4;
   }
   return {mlp(kCountHead, at::cat({rows_of(context, sample), fraction.unsqueeze(1)}, 1)).squeeze(1),
           sample, first};

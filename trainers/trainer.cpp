@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <utility>
 
 #include "host/learning/imitation.hpp"
@@ -52,23 +53,35 @@ void Trainer::add_scenario(const EnvConfig& env, const RolloutPlan& plan, Learne
     scenario.rollouts.read_gauges(env);
   }
   learner.add_workload(shown_workload(env));
+  if (config_.algorithm.overlap.value_or(false)) scenario.twin = learner.twin();
+  if (scenario.twin) {
+    scenario.twin->add_workload(shown_workload(env));
+    scenario.next = std::make_unique<Collection>(*scenario.twin);
+  }
   learner.network().set_weights(weights());
 }
 
 IterationReport Trainer::iterate(double lr_share, double entropy_share, Scheduler* teacher) {
   IterationReport report;
   const auto start = Clock::now();
-  for (Scenario& scenario : scenarios_) {
-    collect(scenario, teacher);
-    report.outcomes.push_back(scenario.rollouts.outcomes());
+  is_lagging_ = !lagging_weights_.empty();
+  if (std::exchange(has_next_, false)) {
+    if (teacher != nullptr) throw std::logic_error("imitation cannot follow an overlapped update");
+    for (Scenario& scenario : scenarios_) std::swap(scenario.present, scenario.next);
+  } else {
+    if (is_lagging_) share_weights(lagging_weights_);
+    collect(&Scenario::present, teacher);
   }
+  if (is_lagging_) share_weights(weights());
   report.collect_seconds = seconds_since(start);
 
   for (Scenario& scenario : scenarios_) {
+    Collection& present = *scenario.present;
+    report.outcomes.push_back(present.outcomes);
     if (teacher == nullptr) {
       estimate_advantages(scenario);
     } else {
-      scenario.learner.estimate_advantages(scenario.experience, {});  // only to hand the steps over
+      present.learner.estimate_advantages(present.experience, {});  // only to hand the steps over
     }
   }
   optimizer_.set_lr_share(lr_share);
@@ -78,44 +91,84 @@ IterationReport Trainer::iterate(double lr_share, double entropy_share, Schedule
       .clip_range = static_cast<float>(algorithm.clip_range),
       .entropy_coeff =
           static_cast<float>(algorithm.entropy_coeff) * static_cast<float>(entropy_share)};
-  if (loss.algorithm == Algorithm::kVpg) {
-    update_vpg(loss, report);
+  // A teacher may be needed in the next iteration too, so imitation does not overlap.
+  const bool overlaps = algorithm.overlap.value_or(false) && teacher == nullptr;
+  lagging_weights_.assign(weights().begin(), overlaps ? weights().end() : weights().begin());
+  // Phases that are being timed take turns, to the same end.
+  if (overlaps && scenarios_.front().next && !rollouts().stopwatch(0).running()) {
+    update_while_collecting(loss, report);
   } else {
-    update_in_batches(loss, report);
+    update(loss, report);
   }
   report.update_seconds = seconds_since(start) - report.collect_seconds;
   ++iteration_;
   return report;
 }
 
-void Trainer::collect(Scenario& scenario, Scheduler* teacher) {
-  Rollouts& rollouts = scenario.rollouts;
-  rollouts.begin();
-  if (teacher == nullptr) {
-    scenario.learner.collect(rollouts, Rollouts::kToTheEnd);
-    rollouts.gather(scenario.experience);
-    return;
+void Trainer::collect(Which which, Scheduler* teacher) {
+  for (Scenario& scenario : scenarios_) {
+    Collection& into = *(scenario.*which);
+    Rollouts& rollouts = scenario.rollouts;
+    rollouts.begin();
+    if (teacher == nullptr) {
+      into.learner.collect(rollouts, Rollouts::kToTheEnd);
+      rollouts.gather(into.experience);
+    } else {
+      rollouts.prepare_for(*teacher);
+      into.learner.collect_and_revise(rollouts, into.experience, [&] {
+        const uint64_t key = draw(stream(config_.plan.seed, Use::kTeacher), iteration_);
+        label_steps(into.experience, rollouts.cluster(), *teacher, key, pool_);
+      });
+    }
+    into.outcomes = rollouts.outcomes();
   }
-  rollouts.prepare_for(*teacher);
-  scenario.learner.collect_and_revise(rollouts, scenario.experience, [&] {
-    const uint64_t key = draw(stream(config_.plan.seed, Use::kTeacher), iteration_);
-    label_steps(scenario.experience, rollouts.cluster(), *teacher, key, pool_);
-  });
+}
+
+// The two threads share nothing that changes: the other has the pool, the rollouts and the twins.
+// The update stays on the caller's, which alone may wait for other ranks and notice a signal.
+void Trainer::update_while_collecting(const LossSpec& loss, IterationReport& report) {
+  for (Scenario& scenario : scenarios_) {
+    scenario.rollouts.save(scenario.rollouts_before_next = {});
+  }
+  share_weights(lagging_weights_, &Scenario::next);
+  optimizer_pool_ = &caller_alone_;
+  auto collected = std::async(std::launch::async, [&] { collect(&Scenario::next, nullptr); });
+  try {
+    update(loss, report);
+    while (collected.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      pool_.poll();
+    }
+  } catch (...) {
+    pool_.set_interrupted(true);
+    collected.wait();
+    pool_.set_interrupted(false);
+    throw;
+  }
+  optimizer_pool_ = &pool_;
+  collected.get();
+  has_next_ = true;
+}
+
+void Trainer::update(const LossSpec& loss, IterationReport& report) {
+  if (loss.algorithm == Algorithm::kVpg) return update_vpg(loss, report);
+  update_in_batches(loss, report);
 }
 
 void Trainer::estimate_advantages(Scenario& scenario) {
   ReturnRule rule = return_rule(scenario);
   if (scenario.linear_critic) {
-    rule = scenario.linear_critic->reshape(scenario.experience, rule, pool_, sum_over_ranks_);
+    rule =
+        scenario.linear_critic->reshape(scenario.present->experience, rule, pool_, sum_over_ranks_);
   }
-  if (!scenario.critic) return scenario.learner.estimate_advantages(scenario.experience, rule);
-  scenario.learner.estimate_with_critic(scenario.experience, rule, *scenario.critic,
-                                        sum_over_ranks_);
+  if (!scenario.critic)
+    return scenario.present->learner.estimate_advantages(scenario.present->experience, rule);
+  scenario.present->learner.estimate_with_critic(scenario.present->experience, rule,
+                                                 *scenario.critic, sum_over_ranks_);
 }
 
 ReturnRule Trainer::return_rule(Scenario& scenario) {
   if (!config_.algorithm.reward_buff_cap) return {.beta = scenario.beta};
-  scenario.job_counts.add(scenario.experience);
+  scenario.job_counts.add(scenario.present->experience);
   return {.avg_num_jobs = scenario.job_counts.average(sum_over_ranks_)};
 }
 
@@ -124,19 +177,20 @@ void Trainer::update_in_batches(const LossSpec& loss, IterationReport& report) {
   std::vector<Epoch> epochs;  // [scenario]
   LossTerms sum;
   int64_t done = 0;
+  double kl_of_lag = 0;  // the last update's, which does not count against this one
   while (done < config_.algorithm.num_epochs * count) {
     if (done % count == 0) epochs = shuffle(done / count, count);
     for (size_t index = 0; index < scenarios_.size(); ++index) {
       const Batch batch = epochs[index].steps.part(done % count, count);
       LossSpec own = loss;
-      own.normaliser_given = !epochs[index].normalisers.empty();
-      if (own.normaliser_given) own.normaliser = epochs[index].normalisers[done % count];
+      own.normaliser_given = true;
+      own.normaliser = epochs[index].normalisers[done % count];
       add_gradient(scenarios_[index], batch, own, static_cast<double>(batch.size()));
     }
     const LossTerms terms = finish_gradient(/*mean=*/true);
     sum.add(terms);
-    ++done;
-    if (config_.algorithm.target_kl && terms.kl > 1.5 * *config_.algorithm.target_kl) break;
+    if (done++ == 0 && is_lagging_) kl_of_lag = terms.kl;
+    if (terms.kl - kl_of_lag > 1.5 * config_.algorithm.target_kl.value_or(INFINITY)) break;
     apply(report);
   }
   report.loss = mean_of(sum, done);
@@ -144,8 +198,8 @@ void Trainer::update_in_batches(const LossSpec& loss, IterationReport& report) {
 
 void Trainer::update_vpg(const LossSpec& loss, IterationReport& report) {
   for (Scenario& scenario : scenarios_) {
-    const std::vector<int64_t>& first_step = scenario.experience.first_step;
-    for (int rollout = 0; rollout < scenario.experience.total_rollouts(); ++rollout) {
+    const std::vector<int64_t>& first_step = scenario.present->experience.first_step;
+    for (int rollout = 0; rollout < scenario.present->experience.total_rollouts(); ++rollout) {
       add_gradient(scenario, {Shuffle(), first_step[rollout], first_step[rollout + 1]}, loss, 1);
     }
   }
@@ -158,8 +212,8 @@ void Trainer::update_vpg(const LossSpec& loss, IterationReport& report) {
 int64_t Trainer::num_batches() {
   std::array<double, 2> steps_and_ranks{0, 1};
   for (const Scenario& scenario : scenarios_) {
-    steps_and_ranks[0] =
-        std::max(steps_and_ranks[0], static_cast<double>(scenario.experience.steps.size()));
+    steps_and_ranks[0] = std::max(steps_and_ranks[0],
+                                  static_cast<double>(scenario.present->experience.steps.size()));
   }
   sum_over_ranks(steps_and_ranks);
   return std::min<int64_t>(config_.algorithm.num_batches.value_or(1),
@@ -170,18 +224,18 @@ std::vector<Trainer::Epoch> Trainer::shuffle(int64_t epoch, int64_t num_batches)
   const uint64_t key = draw(draw(stream(config_.plan.seed, Use::kShuffles), iteration_), epoch);
   std::vector<Epoch> epochs;
   for (Scenario& scenario : scenarios_) {
-    const int64_t num_steps = std::ssize(scenario.experience.steps);
-    Epoch& own = epochs.emplace_back(Epoch{{Shuffle(num_steps, key), 0, num_steps}, {}});
-    if (sum_over_ranks_) own.normalisers = agree_on_normalisers(scenario, own.steps, num_batches);
+    const int64_t num_steps = std::ssize(scenario.present->experience.steps);
+    const Batch steps{Shuffle(num_steps, key), 0, num_steps};
+    epochs.push_back({steps, agree_on_normalisers(scenario, steps, num_batches)});
   }
   return epochs;
 }
 
-// One exchange serves all of an epoch's batches. Advantages lie about 0, so their sums need no
-// origin.
+// One run of the pool, and one exchange between ranks, serves all of an epoch's batches. Advantages
+// lie about 0, so their sums need no origin.
 std::vector<Normaliser> Trainer::agree_on_normalisers(Scenario& scenario, const Batch& steps,
                                                       int64_t num_batches) {
-  const std::vector<Moments> moments = scenario.learner.moments(steps, num_batches);
+  const std::vector<Moments> moments = scenario.present->learner.moments(steps, num_batches);
   std::vector<double> sums;
   for (int64_t index = 0; index < num_batches; ++index) {
     const auto size = static_cast<double>(steps.part(index, num_batches).size());
@@ -199,8 +253,8 @@ std::vector<Normaliser> Trainer::agree_on_normalisers(Scenario& scenario, const 
 void Trainer::add_gradient(Scenario& scenario, const Batch& batch, const LossSpec& loss,
                            double weight) {
   if (batch.size() == 0) return;
-  const LossTerms terms =
-      scenario.learner.gradient(scenario.rollouts.cluster(), batch, loss, gradient_, nullptr);
+  const LossTerms terms = scenario.present->learner.gradient(scenario.rollouts.cluster(), batch,
+                                                             loss, gradient_, nullptr);
   weight *= scenario.weight;
   auto sum = sums_.begin();
   for (const float value : gradient_) *sum++ += weight * value;
@@ -223,20 +277,21 @@ LossTerms Trainer::finish_gradient(bool mean) {
 }
 
 void Trainer::apply(IterationReport& report) {
-  optimizer_.step(gradient_);
-  share_weights();
+  if (optimizer_pool_ != &pool_) pool_.poll();
+  optimizer_.step(gradient_, *optimizer_pool_);
+  share_weights(weights());
   ++report.num_updates;
 }
 
-void Trainer::share_weights() {
+void Trainer::share_weights(std::span<const float> weights, Which which) {
   const Network* previous = nullptr;  // siblings have the same
   for (Scenario& scenario : scenarios_) {
-    Network& network = scenario.learner.network();
-    if (std::exchange(previous, &network) != &network) network.set_weights(weights());
+    Network& network = (scenario.*which)->learner.network();
+    if (std::exchange(previous, &network) != &network) network.set_weights(weights);
   }
 }
 
-std::vector<int64_t> Trainer::save() const {
+std::vector<int64_t> Trainer::save() {
   StateWriter out;
   out.section("trainer", [&] {
     out.write(config_.env.workload->fingerprint(), iteration_);
@@ -250,8 +305,13 @@ std::vector<int64_t> Trainer::save() const {
       if (const auto& critic = scenario.linear_critic) {
         out.section("linear critic", [&] { critic->save(out); });
       }
-      scenario.rollouts.save(out);
+      // What has been collected ahead is not saved: the lagging weights play it again.
+      has_next_ ? out.append(scenario.rollouts_before_next) : scenario.rollouts.save(out);
     }
+    if (lagging_weights_.empty()) return;
+    out.section("lagging weights", [&] {
+      for (const float weight : lagging_weights_) out.write(weight);
+    });
   });
   return out.words();
 }
@@ -272,8 +332,13 @@ void Trainer::load(std::span<const int64_t> words) {
       }
       scenario.rollouts.load(in);
     }
+    if (!in.has("lagging weights")) return;
+    lagging_weights_.resize(weights().size());
+    in.section("lagging weights", [&] {
+      for (float& weight : lagging_weights_) in.read(weight);
+    });
   });
-  share_weights();
+  share_weights(weights());
 }
 
 }  // namespace dagpool

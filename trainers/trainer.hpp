@@ -51,25 +51,38 @@ class Trainer {
   Rollouts& rollouts() { return scenarios_.front().rollouts; }
 
   // The state between iterations. A new trainer that loads it goes on exactly as this one would.
-  [[nodiscard]] std::vector<int64_t> save() const;
+  [[nodiscard]] std::vector<int64_t> save();
   void load(std::span<const int64_t> words);
 
  private:
+  // An iteration's rollouts in one scenario, with the learner that stores them.
+  struct Collection {
+    explicit Collection(Learner& own)
+        : learner(own), experience{1, {}, std::pmr::vector<Step>(own.step_memory())} {}
+
+    Learner& learner;
+    Experience experience;
+    std::vector<Totals> outcomes;
+  };
+
   struct Scenario {
     Scenario(const EnvConfig& env, const RolloutPlan& plan, Learner& own, ThreadPool& pool,
              size_t window)
-        : learner(own),
-          workload(env.workload),
+        : workload(env.workload),
           rollouts(env, plan, pool, own.network().preferred_batch()),
+          present(std::make_unique<Collection>(own)),
           job_counts(window),
-          experience{1, {}, std::pmr::vector<Step>(own.step_memory())},
           beta(env.beta) {}
 
-    Learner& learner;
     std::shared_ptr<const Workload> workload;
     Rollouts rollouts;
+    // If it overlaps on a GPU, the learner and its twin take turns at collecting the next
+    // iteration.
+    std::unique_ptr<Learner> twin;  // it must outlive both collections
+    std::unique_ptr<Collection> present;
+    std::unique_ptr<Collection> next;
+    StateWriter rollouts_before_next;
     JobCountWindow job_counts;
-    Experience experience;
     // With gae_lambda it has one of these, the first if the network gives values.
     std::optional<Critic> critic;
     std::optional<LinearCritic> linear_critic;
@@ -80,10 +93,14 @@ class Trainer {
   // A scenario's steps in one epoch's order.
   struct Epoch {
     Batch steps;
-    std::vector<Normaliser> normalisers;  // [batch], if there are other ranks
+    std::vector<Normaliser> normalisers;  // [batch]
   };
 
-  void collect(Scenario& scenario, Scheduler* teacher);
+  using Which = std::unique_ptr<Collection> Scenario::*;
+
+  void collect(Which which, Scheduler* teacher);
+  void update_while_collecting(const LossSpec& loss, IterationReport& report);
+  void update(const LossSpec& loss, IterationReport& report);
   void estimate_advantages(Scenario& scenario);
   ReturnRule return_rule(Scenario& scenario);
   void update_in_batches(const LossSpec& loss, IterationReport& report);
@@ -98,7 +115,7 @@ class Trainer {
   // Leaves the sum or the mean in gradient_, and returns the mean terms.
   LossTerms finish_gradient(bool mean);
   void apply(IterationReport& report);
-  void share_weights();
+  void share_weights(std::span<const float> weights, Which which = &Scenario::present);
   void sum_over_ranks(std::span<double> values) const {
     if (sum_over_ranks_) sum_over_ranks_(values);
   }
@@ -111,6 +128,13 @@ class Trainer {
   std::vector<float> gradient_;
   std::vector<double> sums_;  // of the gradient, then of the loss's terms and of the weights
   int64_t iteration_ = 0;
+
+  // With overlap: the weights that play the next iteration, which are those before the last update.
+  std::vector<float> lagging_weights_;
+  bool has_next_ = false;       // that iteration has been collected
+  bool is_lagging_ = false;     // the present one was played so
+  ThreadPool caller_alone_{1};  // for the optimiser, while the pool collects
+  ThreadPool* optimizer_pool_ = &pool_;
 };
 
 }  // namespace dagpool

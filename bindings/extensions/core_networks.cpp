@@ -1,9 +1,30 @@
+#include <pybind11/functional.h>
+
 #include "bindings/extensions/core.hpp"
 #include "host/network/simd_network.hpp"
+#include "host/observation/observation_batch.hpp"
 
 namespace dagpool {
 
 using namespace py::literals;
+
+namespace {
+
+py::list table_of(const std::vector<FeatureRow>& rows) {
+  constexpr std::array kLevels{"cluster", "job", "stage", "count"};
+  py::list table;
+  for (const FeatureRow& row : rows) {
+    table.append(py::make_tuple(row.name, kLevels.at(static_cast<size_t>(row.level)), row.formula));
+  }
+  return table;
+}
+
+// Python is given a pointer, because it would be given a copy of a reference.
+OwnFeatures own_features(int32_t count, const std::function<void(ObservationBatch*)>& fill) {
+  return {count, [fill](ObservationBatch& batch) { fill(&batch); }};
+}
+
+}  // namespace
 
 void bind_networks(py::module_& module) {
   py::enum_<ActivationKind>(module, "ActivationKind")
@@ -19,6 +40,10 @@ void bind_networks(py::module_& module) {
   for (size_t index = 0; index < kVariantNames.size(); ++index) {
     variants.value(kVariantNames.at(index), static_cast<Variant>(index));
   }
+  module.def("feature_table", [](Variant variant) { return table_of(feature_rows(variant)); });
+  module.attr("COUNT_FEATURES") = table_of(Features::FlatCounts::rows());
+  module.attr("MAX_OWN_FEATURES") = OwnFeatures::kMost;
+  py::class_<OwnFeatures>(module, "OwnFeatures").def(py::init(&own_features), "count"_a, "fill"_a);
   py::class_<MlpSpec>(module, "MlpSpec")
       .def(py::init<std::vector<int32_t>, ActivationKind, float>(), "hidden"_a, "activation"_a,
            "parameter"_a);
@@ -29,8 +54,9 @@ void bind_networks(py::module_& module) {
   module.attr("MAX_WIDTH") = Architecture::kMaxWidth;
   module.attr("MAX_HIDDEN_LAYERS") = Architecture::kMaxHiddenLayers;
   py::class_<Architecture>(module, "Architecture")
-      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales>(), "embed_dim"_a, "graph"_a,
-           "head"_a, "variant"_a, "scales"_a = FeatureScales())
+      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales, OwnFeatures>(),
+           "embed_dim"_a, "graph"_a, "head"_a, "variant"_a, "scales"_a = FeatureScales(),
+           "own"_a = OwnFeatures())
       .def_property_readonly("why_kernels_cannot_run", &why_kernels_cannot_run)
       .def("initial_weights", [](const Architecture& self,
                                  uint64_t seed) { return array_of(self.initial_weights(seed)); })

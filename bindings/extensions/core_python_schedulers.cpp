@@ -16,6 +16,41 @@ auto for_each_observation(const ObservationBatch& batch, const Read& read) {
   return array_of(values);
 }
 
+constexpr uint64_t kAllArrays = UINT64_MAX;
+
+// Calls row(pointer, field, its bit in a set of arrays) for each packed array with the extended
+// features.
+template <class Row>
+void for_each_array(GraphArrays& arrays, const Dimensions& dimensions, const Row& row) {
+  uint64_t bit = 1;
+  for_each_field(arrays, dimensions, [&](auto*& pointer, const ObservationField& field) {
+    if (field.is_in(false, true, true)) row(pointer, field, std::exchange(bit, bit << 1));
+  });
+}
+
+// Making an array takes longer than filling it, so those that are not wanted go to a scratch, and
+// the three that are slow to fill are skipped.
+py::dict observe(const ObservationBatch& batch, FeatureScales scales, uint64_t wanted) {
+  const GraphSize size = batch.size();
+  thread_local std::vector<int64_t> scratch;
+  scratch.resize(std::max<size_t>(scratch.size(), size.envs + size.rows + 1));
+  GraphArrays arrays{.factors = factors_of(scales)};
+  py::dict named;
+  for_each_array(
+      arrays, {size.envs, size.jobs, size.rows, size.edges, batch.cluster().num_executors, 0, true},
+      [&]<class T>(T*& pointer, const ObservationField& field, uint64_t bit) {
+        if ((wanted & bit) != 0) {
+          py::array_t<T> array(shape_of(field));
+          pointer = array.mutable_data();
+          named[field.name] = std::move(array);
+        } else if (field.shape.columns == ObservationField::kVector) {
+          pointer = reinterpret_cast<T*>(scratch.data());
+        }
+      });
+  batch.write(arrays);
+  return named;
+}
+
 py::dict decisions_of(const ObservationBatch& batch) {
   using Seen = const Observation&;
   return py::dict("row"_a = array_of(batch.chosen_rows()),
@@ -56,11 +91,15 @@ void play_and_record(Rollouts& rollouts, Scheduler& scheduler, ThreadPool& pool,
 // An ObservationBatch holds only during the call that it is given to.
 void bind_python_schedulers(py::module_& module) {
   py::class_<ObservationBatch>(module, "ObservationBatch")
-      .def("observe",
-           [](const ObservationBatch& self, FeatureScales scales, const py::function& allocate) {
-             const ArraySet arrays(self, scales, allocate);
-             self.write(arrays.pointers);
-             return arrays.named;
+      .def("observe", &observe, "scales"_a, "wanted"_a = kAllArrays)
+      .def("set_column",
+           [](ObservationBatch& self, int32_t column, const Array<float>& values) {
+             if (values.ndim() != 1) reject("it has ", values.ndim(), " dimensions, not 1");
+             self.set_column(column, span_of(values));
+           })
+      .def("is_of",
+           [](const ObservationBatch& self, const Workload& workload) {
+             return self.cluster().dags.tails == workload.dags().view().tails;
            })
       .def("observe_graph",
            [](const ObservationBatch& self, size_t index) {
@@ -83,6 +122,13 @@ void bind_python_schedulers(py::module_& module) {
              self.set_actions(span_of(stage_idx), span_of(num_exec));
            })
       .def("decisions", &decisions_of);
+
+  const py::dict bits;
+  GraphArrays none;
+  for_each_array(none, {}, [&](auto* /*pointer*/, const ObservationField& field, uint64_t bit) {
+    bits[field.name] = bit;
+  });
+  module.attr("BATCH_ARRAYS") = bits;
 
   py::enum_<Algorithm>(module, "Algorithm")
       .value("PPO", Algorithm::kPpo)

@@ -134,7 +134,9 @@ void bind_schedulers(py::module_& module) {
              return std::make_unique<ThreadPool>(threads, interruptible ? check_signals : nullptr);
            }),
            "threads"_a, "interruptible"_a = true)
-      .def_property_readonly("size", &ThreadPool::size);
+      .def_property_readonly("size", &ThreadPool::size)
+      .def("start_timing", &ThreadPool::start_timing)
+      .def("stop_timing", &ThreadPool::stop_timing);
   py::class_<Scheduler>(module, "Scheduler")
       .def_property_readonly("may_decline", &Scheduler::may_decline)
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);

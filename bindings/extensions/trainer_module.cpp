@@ -1,6 +1,5 @@
-// The extension dagpool._trainer. It is bound to the torch that it was built with, and its
-// arguments are types of dagpool._core; dagpool._base.libtorch imports all three in the right
-// order.
+// The extension dagpool._trainer. Its arguments are types of dagpool._core, which must be imported
+// first.
 #include "bindings/extensions/python_network.hpp"
 #include "bindings/extensions/settings.hpp"
 #include "trainers/device.hpp"
@@ -16,6 +15,15 @@ py::list arrays_of(const std::vector<std::vector<Totals>>& scenarios) {
   py::list arrays;
   for (const std::vector<Totals>& outcomes : scenarios) arrays.append(array_of(outcomes));
   return arrays;
+}
+
+// Imports torch, which takes seconds.
+std::unique_ptr<Network> torch_network(const Architecture& architecture, ThreadPool& pool,
+                                       const std::string& device, bool in_doubles) {
+  const py::gil_scoped_acquire gil;
+  const py::capsule make = py::module_::import("dagpool._base.libtorch").attr("MAKE_NETWORK");
+  return reinterpret_cast<decltype(&torch_network)>(make.get_pointer())(architecture, pool, device,
+                                                                        in_doubles);
 }
 
 void bind_devices(py::module_& module) {
@@ -38,12 +46,17 @@ void bind_devices(py::module_& module) {
              [](std::optional<int> gpu, const Architecture& architecture,
                 const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
                const py::gil_scoped_release release;
-               return check_kernels(gpu, architecture, span_of(weights), env, pool);
+               return check_kernels(gpu, architecture, span_of(weights), env, pool, torch_network);
              });
 }
 
 void bind_learners(py::module_& module) {
-  module.def("cpu_network", &make_cpu_network, py::keep_alive<0, 2>());
+  module.def(
+      "cpu_network",
+      [](const Architecture& architecture, ThreadPool& pool) {
+        return make_cpu_network(architecture, pool, torch_network);
+      },
+      py::keep_alive<0, 2>());
   py::class_<DeviceRequest>(module, "DeviceRequest")
       .def(py::init<std::optional<int>, bool, bool>(), "gpu"_a, "torch_has_gpu"_a, "use_kernels"_a)
       .def_readonly("gpu", &DeviceRequest::gpu)
@@ -52,7 +65,8 @@ void bind_learners(py::module_& module) {
       .def(py::init([](const DeviceRequest& request, const Architecture& architecture,
                        const Array<float>& weights, const EnvConfig& env, ThreadPool& pool) {
              const py::gil_scoped_release release;
-             return choose_learner(request, architecture, span_of(weights), env, pool);
+             return choose_learner(request, architecture, span_of(weights), env, pool,
+                                   torch_network);
            }),
            py::keep_alive<1, 6>())
       .def_static(
@@ -119,7 +133,7 @@ void bind_training(py::module_& module) {
                sum(py::array_t<double>(std::ssize(values), values.data(), py::none()));  // a view
              });
            })
-      .def("save", [](const Trainer& self) { return array_of(self.save()); })
+      .def("save", [](Trainer& self) { return array_of(self.save()); })
       .def("load", [](Trainer& self, const Array<int64_t>& words) { self.load(span_of(words)); })
       .def("iterate", &Trainer::iterate, "lr_share"_a = 1, "entropy_share"_a = 1,
            "teacher"_a = py::none(), WithoutGil())
@@ -137,7 +151,8 @@ void bind_validation(py::module_& module) {
   py::class_<Validator>(module, "Validator")
       .def(py::init([](const std::vector<EnvConfig>& scenarios, const RolloutPlan& plan,
                        const Architecture& architecture, ThreadPool& pool) {
-             return Validator(scenarios, plan, make_cpu_network(architecture, pool), pool);
+             return Validator(scenarios, plan, make_cpu_network(architecture, pool, torch_network),
+                              pool);
            }),
            py::keep_alive<1, 5>())
       .def(py::init([](const std::vector<EnvConfig>& scenarios, const RolloutPlan& plan,

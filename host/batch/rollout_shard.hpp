@@ -34,7 +34,7 @@ class alignas(64) RolloutShard {
   // Begins the next rollout in every environment.
   void begin();
 
-  void show_facts() { shard_.simulator().show_facts(); }
+  void show_facts(int32_t num_columns = 0) { shard_.simulator().show_facts(num_columns); }
   // From now on, a recorded step has gauges. `times` must outlive the shard.
   void read_gauges_by(const StageTimes& times) { stage_times_ = &times; }
 

@@ -47,6 +47,11 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
   for (int first = 0; first < num_envs; first += shard_size) {
     shards_.emplace_back(config, plan, first, std::min(shard_size, num_envs - first));
   }
+  for (int worker = 0; worker < pool.size(); ++worker) {
+    for (int index = worker; index < std::ssize(shards_); index += pool.size()) {
+      dealt_.push_back(index);
+    }
+  }
   cluster_ = cluster_of(config);
   for (Scratch& scratch : scratch_) {
     scratch.observations.resize(shard_size);
@@ -55,9 +60,15 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
   }
 }
 
+template <class Task>
+void Rollouts::for_each_shard(const Task& task) const {
+  pool_.run(
+      static_cast<int>(shards_.size()), [&](int turn, int worker) { task(dealt_[turn], worker); },
+      /*is_divisible=*/shards_.front().size() > 1);
+}
+
 void Rollouts::begin() {
-  pool_.run(static_cast<int>(shards_.size()),
-            [&](int index, int /*worker*/) { shards_[index].begin(); });
+  for_each_shard([&](int index, int /*worker*/) { shards_[index].begin(); });
 }
 
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
@@ -67,7 +78,7 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   if (!may_look || store != nullptr) return play_observed(scheduler, store, max_steps);
   prepare_for(scheduler);  // so that the totals count the same bytes either way
   constexpr int64_t kStepsInTurn = 256;
-  pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
+  for_each_shard([&](int index, int worker) {
     RolloutShard& shard = shards_[index];
     std::optional<Unwatched> unwatched;
     if (heuristic->is_order(cluster_)) unwatched.emplace(shard.simulator());
@@ -80,7 +91,7 @@ void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
 
 void Rollouts::prepare_for(const Scheduler& scheduler) {
   if (!scheduler.needs_facts()) return;
-  for (RolloutShard& shard : shards_) shard.show_facts();
+  for (RolloutShard& shard : shards_) shard.show_facts(scheduler.num_columns());
 }
 
 void Rollouts::read_gauges(const EnvConfig& config) {
@@ -91,8 +102,8 @@ void Rollouts::read_gauges(const EnvConfig& config) {
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   if (scheduler.decides_in_lockstep()) return play_in_lockstep(scheduler, store, max_steps);
   prepare_for(scheduler);
-  const bool many = std::ssize(shards_) * shards_.front().size() > Simulator::kEnvsInCache;
-  pool_.run(static_cast<int>(shards_.size()), [&](int index, int worker) {
+  const bool many = !fits_in_cache();
+  for_each_shard([&](int index, int worker) {
     RolloutShard& shard = shards_[index];
     for (int64_t step = 1; step <= max_steps && shard.num_playing() > 0; ++step) {
       const RolloutShard::Cache cache =
@@ -113,10 +124,8 @@ void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t 
   std::vector<Observation*> observations;
   std::vector<uint64_t> draws;
   std::vector<Action> actions;
-  const auto for_each_shard = [&](const auto& work) {
-    pool_.run(static_cast<int>(shards_.size()),
-              [&](int index, int /*worker*/) { work(shards_[index], places[index]); });
-  };
+  const RolloutShard::Cache cache =
+      fits_in_cache() ? RolloutShard::Cache::kWarm : RolloutShard::Cache::kCold;
   Stopwatch watch = stopwatch(0);
   for (int64_t step = 0; step < max_steps; ++step) {
     Place end;
@@ -129,17 +138,24 @@ void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t 
     draws.resize(end.env);
     actions.resize(end.env);
     std::byte* memory = memory_for(end.byte, end.env, store, 0);
-    for_each_shard([&](const RolloutShard& shard, Place at) {
-      shard.observe(memory + at.byte, observations.data() + at.env, draws.data() + at.env);
+    for_each_shard([&](int index, int /*worker*/) {
+      const Place at = places[index];
+      shards_[index].observe(memory + at.byte, observations.data() + at.env, draws.data() + at.env);
     });
     watch.lap(&PhaseTimes::observation);
-    scheduler.decide(cluster_, observations, draws, 0);
-    std::ranges::transform(observations, actions.begin(), &Observation::action);
+    const bool decides_by_shard = scheduler.num_columns() > 0;
+    decides_by_shard ? scheduler.fill_columns(cluster_, observations)
+                     : scheduler.decide(cluster_, observations, draws, 0);
     watch.lap(&PhaseTimes::policy);
-    for_each_shard([&](RolloutShard& shard, Place at) {
-      shard.advance(actions.data() + at.env,
-                    store == nullptr ? nullptr : observations.data() + at.env,
-                    RolloutShard::Cache::kCold);
+    for_each_shard([&](int index, int worker) {
+      RolloutShard& shard = shards_[index];
+      const int first = places[index].env;
+      const auto own = std::span(observations).subspan(first, shard.num_playing());
+      if (decides_by_shard) {
+        scheduler.decide_filled(cluster_, own, std::span(draws).subspan(first, own.size()), worker);
+      }
+      std::ranges::transform(own, actions.begin() + first, &Observation::action);
+      shard.advance(actions.data() + first, store == nullptr ? nullptr : own.data(), cache);
     });
     watch.lap(&PhaseTimes::simulation);
   }
@@ -227,7 +243,7 @@ void Rollouts::gather(Experience& experience) const {
   }
   resize_tightly(experience.steps, experience.first_step.back());
   if (stage_times_) resize_tightly(experience.gauges, experience.steps.size());
-  pool_.run(static_cast<int>(shards_.size()), [&](int index, int /*worker*/) {
+  for_each_shard([&](int index, int /*worker*/) {
     const int first_rollout = index * shards_.front().size();
     for (int env = 0; env < shards_[index].size(); ++env) {
       const int64_t first = experience.first_step[first_rollout + env];

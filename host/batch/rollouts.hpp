@@ -95,6 +95,12 @@ class Rollouts {
     PhaseTimes times;
   };
 
+  // Calls task(index of the shard, worker).
+  template <class Task>
+  void for_each_shard(const Task& task) const;
+  [[nodiscard]] bool fits_in_cache() const {
+    return std::ssize(shards_) * shards_.front().size() <= Simulator::kEnvsInCache;
+  }
   std::byte* memory_for(size_t bytes, int count, HostStore* store, int worker);
   void play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* store,
                  RolloutShard::Cache cache, int worker);
@@ -104,6 +110,9 @@ class Rollouts {
   bool knows_jobs_;
   std::optional<StageTimes> stage_times_;
   std::vector<RolloutShard> shards_;
+  // The shards, dealt out to the threads in turn. Neighbours play the same episode, so each thread
+  // then has its share of the long ones.
+  std::vector<int> dealt_;
   ClusterView cluster_{};
   std::vector<Scratch> scratch_;  // [worker]
   bool timing_ = false;

@@ -10,27 +10,43 @@ namespace {
 // A sum of piecewise linear functions is piecewise linear, and bends where any of them does. So one
 // sweep over the sequence's steps in order of time gives the baseline at all of them; evaluating
 // each rollout at every other's times would be quadratic in the number of rollouts.
-void subtract_baseline(const Experience& experience, int sequence, Estimates& estimates) {
+void subtract_baseline(const Experience& experience, int sequence, int stretch,
+                       Estimates& estimates) {
+  const int64_t* first = experience.first_steps_of(sequence);
+  const std::span<const Step> steps = experience.steps;
+  const auto start_of = [&](int index) {
+    const int count = experience.stretches_in_sequence();
+    return index == count ? kNever : steps[first[0] + (first[1] - first[0]) * index / count].time;
+  };
+  Time time = start_of(stretch);
+  const Time end_time = start_of(stretch + 1);
+
   // A rollout's steps are in order of time already, so a heap of each one's next merges them.
   using Next = std::pair<Time, int>;
   std::priority_queue<Next, std::vector<Next>, std::greater<>> coming;
-  const int64_t* first = &experience.first_step[int64_t{sequence} * experience.num_rollouts];
-  std::vector<int64_t> next_step(first, first + experience.num_rollouts);
-
-  double sum = 0;  // of the rollouts' functions; each starts at time 0
+  std::vector<int64_t> next_step;
+  double sum = 0;  // of the rollouts' functions, and then of their slopes, just before `time`
+  double slope = 0;
   for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
-    sum += estimates.returns[first[rollout]];
-    coming.emplace(experience.steps[first[rollout]].time, rollout);
+    const int64_t next = next_step.emplace_back(experience.step_at(first, rollout, time));
+    const int64_t last =
+        next == first[rollout] ? next : experience.step_at(first, rollout, steps[next - 1].time);
+    sum += estimates.returns[last];
+    if (next == first[rollout + 1]) continue;
+    coming.emplace(steps[next].time, rollout);
+    if (next == last) continue;
+    const double own = (estimates.returns[next] - estimates.returns[last]) /
+                       static_cast<double>(steps[next].time - steps[last].time);
+    sum += own * static_cast<double>(time - steps[last].time);
+    slope += own;
   }
 
-  Time time = 0;
-  double slope = 0;
-  while (!coming.empty()) {
+  while (!coming.empty() && coming.top().first < end_time) {
     const auto [step_time, rollout] = coming.top();
     coming.pop();
     const int64_t step = next_step[rollout]++;
     const int64_t end = first[rollout + 1];
-    if (step + 1 < end) coming.emplace(experience.steps[step + 1].time, rollout);
+    if (step + 1 < end) coming.emplace(steps[step + 1].time, rollout);
 
     sum += slope * static_cast<double>(step_time - std::exchange(time, step_time));
     slope +=
@@ -55,8 +71,9 @@ void compute_returns(const Experience& experience, const ReturnRule& rule, Threa
 
 void subtract_baselines(const Experience& experience, ThreadPool& pool, Estimates& estimates) {
   resize_tightly(estimates.advantages, experience.steps.size());
-  pool.run(experience.num_sequences(), [&](int sequence, int /*worker*/) {
-    subtract_baseline(experience, sequence, estimates);
+  const int stretches = experience.stretches_in_sequence();
+  pool.run(experience.num_sequences() * stretches, [&](int index, int /*worker*/) {
+    subtract_baseline(experience, index / stretches, index % stretches, estimates);
   });
 }
 

@@ -1,6 +1,7 @@
 // The steps of one iteration, and the rule that turns their rewards into returns.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <memory_resource>
 #include <vector>
@@ -40,6 +41,19 @@ struct Experience {
 
   [[nodiscard]] int total_rollouts() const { return static_cast<int>(first_step.size()) - 1; }
   [[nodiscard]] int num_sequences() const { return total_rollouts() / num_rollouts; }
+  // The sequence's part of first_step, with one entry more than it has rollouts.
+  [[nodiscard]] const int64_t* first_steps_of(int sequence) const {
+    return &first_step[int64_t{sequence} * num_rollouts];
+  }
+  // Work on a whole sequence is cut into so many stretches of time, so that even a lone sequence
+  // keeps many threads busy. It does not depend on the threads, and so neither does the rounding.
+  [[nodiscard]] int stretches_in_sequence() const { return greater(32 / num_sequences(), 1); }
+  // The rollout's first step at `time` or later, or else its end. `first` is as above.
+  [[nodiscard]] int64_t step_at(const int64_t* first, int rollout, Time time) const {
+    return std::ranges::lower_bound(steps.begin() + first[rollout],
+                                    steps.begin() + first[rollout + 1], time, {}, &Step::time) -
+           steps.begin();
+  }
 };
 
 // R(k) = gain(k) + discount(k) * R(k + 1). Discounted returns have avg_num_jobs = 0, and

@@ -42,12 +42,21 @@ void add_deviations(std::span<Row> rows, LinearCritic::Products& products) {
 
 // Compares a sequence's rollouts with each other, at some of the times of the first one's steps.
 LinearCritic::Products compare_rollouts(const Experience& experience, const double* returns,
-                                        int sequence) {
-  const int64_t* first = &experience.first_step[int64_t{sequence} * experience.num_rollouts];
-  std::vector<int64_t> places(first, first + experience.num_rollouts);
+                                        int sequence, int stretch) {
+  const int64_t* first = experience.first_steps_of(sequence);
+  const auto start_of = [&](int index) {
+    const int64_t num_samples = (first[1] - first[0] + kStepsInSample - 1) / kStepsInSample;
+    return first[0] + num_samples * index / experience.stretches_in_sequence() * kStepsInSample;
+  };
+  std::vector<int64_t> places(experience.num_rollouts);
+  for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
+    const Time start = experience.steps[start_of(stretch)].time;
+    places[rollout] = std::max(experience.step_at(first, rollout, start) - 1, first[rollout]);
+  }
   std::vector<Row> rows;
   LinearCritic::Products products{};
-  for (int64_t sample = first[0]; sample < first[1]; sample += kStepsInSample) {
+  for (int64_t sample = start_of(stretch); sample < start_of(stretch + 1);
+       sample += kStepsInSample) {
     const double time = static_cast<double>(experience.steps[sample].time) + 0.5;
     rows.clear();
     for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
@@ -76,6 +85,13 @@ class ArrivalJumps {
       ++by_job_[job].count;
     }
   }
+  void add(const ArrivalJumps& other) {
+    by_job_.resize(std::max(by_job_.size(), other.by_job_.size()));
+    for (size_t job = 0; job < other.by_job_.size(); ++job) {
+      by_job_[job].sum += other.by_job_[job].sum;
+      by_job_[job].count += other.by_job_[job].count;
+    }
+  }
   [[nodiscard]] double mean(int32_t first, int32_t end) const {
     double jump = 0;
     for (int32_t job = first; job < end; ++job) jump += by_job_[job].sum / by_job_[job].count;
@@ -90,31 +106,34 @@ class ArrivalJumps {
   std::vector<Jumps> by_job_;
 };
 
-void take_differences(Experience& experience, int sequence, const ReturnRule& rule,
-                      const LinearCritic::Weights& weights, double decay_rate) {
-  const int64_t* first = &experience.first_step[int64_t{sequence} * experience.num_rollouts];
+// Replaces one rollout's rewards by temporal differences.
+ArrivalJumps take_differences(Experience& experience, int rollout, const ReturnRule& rule,
+                              const LinearCritic::Weights& weights) {
   const std::vector<Gauges>& gauges = experience.gauges;
+  const int64_t end = experience.first_step[rollout + 1];
   ArrivalJumps jumps;
-  for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
-    double next_value = 0;
-    for (int64_t k = first[rollout + 1]; k-- > first[rollout];) {
-      Step& step = experience.steps[k];
-      const double value =
-          std::inner_product(weights.begin(), weights.end(), gauges[k].values.begin(), 0.0);
-      step.reward = rule.gain(step) + rule.discount(step) * next_value - value;
-      next_value = value;
-      if (k + 1 == first[rollout + 1]) continue;
-      jumps.note(gauges[k].num_arrived, gauges[k + 1].num_arrived, step.reward);
-    }
+  double next_value = 0;
+  for (int64_t k = end; k-- > experience.first_step[rollout];) {
+    Step& step = experience.steps[k];
+    const double value =
+        std::inner_product(weights.begin(), weights.end(), gauges[k].values.begin(), 0.0);
+    step.reward = rule.gain(step) + rule.discount(step) * next_value - value;
+    next_value = value;
+    if (k + 1 < end) jumps.note(gauges[k].num_arrived, gauges[k + 1].num_arrived, step.reward);
   }
-  for (int rollout = 0; rollout < experience.num_rollouts; ++rollout) {
-    for (int64_t k = first[rollout]; k + 1 < first[rollout + 1]; ++k) {
-      Step& step = experience.steps[k];
-      step.reward -= jumps.mean(gauges[k].num_arrived, gauges[k + 1].num_arrived);
-      // The difference has built up over the step, and its later parts decay like any others.
-      const double decay = decay_rate * static_cast<double>(step.elapsed) / 1000;
-      step.reward /= 1 + decay / 2;
-    }
+  return jumps;
+}
+
+void remove_jumps(Experience& experience, int rollout, const ArrivalJumps& of_sequence,
+                  double decay_rate) {
+  const std::vector<Gauges>& gauges = experience.gauges;
+  for (int64_t k = experience.first_step[rollout]; k + 1 < experience.first_step[rollout + 1];
+       ++k) {
+    Step& step = experience.steps[k];
+    step.reward -= of_sequence.mean(gauges[k].num_arrived, gauges[k + 1].num_arrived);
+    // The difference has built up over the step, and its later parts decay like any others.
+    const double decay = decay_rate * static_cast<double>(step.elapsed) / 1000;
+    step.reward /= 1 + decay / 2;
   }
 }
 
@@ -126,19 +145,28 @@ LinearCritic::LinearCritic(double lambda)
 ReturnRule LinearCritic::reshape(Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                                  const SumOverRanks& sum_over_ranks) {
   compute_returns(experience, rule, pool, scratch_);
-  std::vector<Products> by_sequence(experience.num_sequences());
-  pool.run(experience.num_sequences(), [&](int sequence, int /*worker*/) {
-    by_sequence[sequence] = compare_rollouts(experience, scratch_.returns.data(), sequence);
+  const int stretches = experience.stretches_in_sequence();
+  std::vector<Products> parts(size_t{1} * experience.num_sequences() * stretches);
+  pool.run(static_cast<int>(parts.size()), [&](int index, int /*worker*/) {
+    parts[index] =
+        compare_rollouts(experience, scratch_.returns.data(), index / stretches, index % stretches);
   });
   Products sum{};
-  for (const Products& own : by_sequence)
-    std::ranges::transform(sum, own, sum.begin(), std::plus());
+  for (const Products& own : parts) std::ranges::transform(sum, own, sum.begin(), std::plus());
   if (sum_over_ranks) sum_over_ranks(sum);
   for (size_t at = 0; at < sum.size(); ++at) products_[at] = kMemory * products_[at] + sum[at];
 
   const Weights fitted = weights();
-  pool.run(experience.num_sequences(), [&](int sequence, int /*worker*/) {
-    take_differences(experience, sequence, rule, fitted, decay_rate_);
+  std::vector<ArrivalJumps> by_rollout(experience.total_rollouts());
+  pool.run(experience.total_rollouts(), [&](int rollout, int /*worker*/) {
+    by_rollout[rollout] = take_differences(experience, rollout, rule, fitted);
+  });
+  std::vector<ArrivalJumps> by_sequence(experience.num_sequences());
+  for (int rollout = 0; rollout < experience.total_rollouts(); ++rollout) {
+    by_sequence[rollout / experience.num_rollouts].add(by_rollout[rollout]);
+  }
+  pool.run(experience.total_rollouts(), [&](int rollout, int /*worker*/) {
+    remove_jumps(experience, rollout, by_sequence[rollout / experience.num_rollouts], decay_rate_);
   });
   return {.beta = rule.beta + decay_rate_};
 }

@@ -1,5 +1,5 @@
 // The settings of the learning algorithm and of its optimiser. They are declared here and not in
-// trainers/, because Python reads configuration files without loading libtorch.
+// trainers/, because Python reads configuration files without loading the trainer.
 #pragma once
 
 #include <array>
@@ -23,6 +23,7 @@ struct AlgorithmSettings {
   std::optional<double> max_grad_norm = 0.5;
   OptimizerKind opt_cls = OptimizerKind::kAdam;
   std::optional<double> gae_lambda = std::nullopt;
+  std::optional<bool> overlap = std::nullopt;
 };
 
 template <class Row>
@@ -71,13 +72,19 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
        .help = "A gradient with a larger norm is scaled down to this. With null, none is."});
   row(own.opt_cls, {.name = "opt_cls",
                     .choices = {"Adam", "AdamW", "SGD", "RMSprop", "SOAP"},
-                    .help = "The optimiser is [SOAP](training.md#the-optimiser), or the class of "
-                            "this name in `torch.optim`."});
+                    .help = "The optimiser is [SOAP](training.md#the-optimiser), or follows the "
+                            "class of this name in `torch.optim`."});
   row(own.gae_lambda,
       {.name = "gae_lambda",
        .high = 1,
        .help = "Training has a [critic](training.md#the-critic), and advantages are "
                "generalised estimates that decay by this factor in each simulated second."});
+  row(own.overlap,
+      {.name = "overlap",
+       .may_change_on_resume = true,
+       .help = "If true, rollouts are played with the weights of one iteration earlier, so that a "
+               "GPU can [collect during the update](training.md#overlap). With null, that is done "
+               "if the CUDA kernels train."});
 }
 
 // `trainer.opt_kwargs`. An argument that is not given has the default of the torch.optim class.

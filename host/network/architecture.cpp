@@ -8,13 +8,24 @@
 
 namespace dagpool {
 
+std::vector<FeatureRow> feature_rows(Variant variant) {
+  constexpr std::array kSets{Features::Decima::rows, Features::Extended::rows,
+                             Features::Objectives::rows, Features::Relative::rows,
+                             Features::Flat::rows};
+  static_assert(kSets.size() == kVariantNames.size());
+  return kSets.at(static_cast<size_t>(variant))();
+}
+
 Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant,
-                           FeatureScales scales)
+                           FeatureScales scales, OwnFeatures own)
     : embed_dim_(embed_dim),
       graph_(std::move(graph)),
       head_(std::move(head)),
       variant_(variant),
-      scales_(scales) {
+      scales_(scales),
+      own_(std::move(own)),
+      node_features_(static_cast<int32_t>(feature_rows(variant).size()) + own_.count) {
+  require_range(own_.count, 0, OwnFeatures::kMost, "the number of own features");
   require_range(scales.tasks, 1, 1e9, "num_tasks_scale");
   require_range(scales.work, 1, 1e18, "work_scale");
   require_range(embed_dim, 1, kMaxWidth, "embed_dim");
@@ -22,15 +33,18 @@ Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Varia
     require_range(std::ssize(spec->hidden), 0, kMaxHiddenLayers, "the length of hid_dims");
     for (const int32_t width : spec->hidden) require_range(width, 1, kMaxWidth, "a hidden width");
   }
-  for (int block = 0; block < kNumBlocks; ++block) add_block(static_cast<Block>(block));
+  for (int block = flat() ? kStageHead : 0; block < kNumBlocks; ++block) {
+    add_block(static_cast<Block>(block));
+  }
 }
 
 void Architecture::add_block(Block block) {
   const BlockSpec& spec = kBlocks.at(block);
-  int32_t inputs =
-      features_of(block) + spec.embeddings * embed_dim_ + (spec.takes_fraction ? 1 : 0);
+  int32_t inputs = features_of(block);
+  if (!flat()) inputs += spec.embeddings * embed_dim_ + (spec.takes_fraction ? 1 : 0);
   std::vector<int32_t> widths = mlp(block).hidden;
   widths.push_back(spec.output == BlockSpec::kScore ? 1 : embed_dim_);
+  if (flat() && block == kCountHead) widths.back() = Features::FlatCounts::kWidth;
   for (size_t index = 0; index < widths.size(); ++index) {
     const int32_t width = widths[index];
     // Activations take the odd places in the original's torch.nn.Sequential.

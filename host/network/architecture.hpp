@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,12 +10,24 @@
 
 namespace dagpool {
 
-// All have the same seven MLPs. The extended one has more features (features.hpp), gives all of
-// the chosen stage's to the count head, and takes means over rows and jobs where Decima's takes
-// sums. kObjectives is the extended one with each job's importance, deadline and age.
-// kRelative has the extended one's layers, and features that do not depend on the unit of time.
-enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative };
-inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative"};
+// Each has its own set of features (features.hpp). The first four are graph networks with the same
+// seven MLPs. But for Decima's, they give all of the chosen stage's features to the count head, and
+// take means over rows and jobs instead of sums. The flat network has only the two heads.
+enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative, kFlat };
+inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative", "flat"};
+
+// Those of a stage, with its job's and the cluster's.
+std::vector<FeatureRow> feature_rows(Variant variant);
+
+class ObservationBatch;
+
+// Further features that a user's function computes. They follow the built-in ones.
+struct OwnFeatures {
+  static constexpr int kMost = 64;
+
+  int32_t count = 0;
+  std::function<void(ObservationBatch&)> fill = {};  // sets each column
+};
 
 DAGPOOL_SHARED bool needs_facts(Variant variant) {
   return variant == Variant::kObjectives || variant == Variant::kRelative;
@@ -81,16 +94,17 @@ class Architecture {
   explicit Architecture(int32_t embed_dim = 16,
                         MlpSpec graph = {{32, 16}, ActivationKind::kLeakyRelu, 0.2F},
                         MlpSpec head = {{64, 64}, ActivationKind::kTanh},
-                        Variant variant = Variant::kDecima, FeatureScales scales = {});
+                        Variant variant = Variant::kDecima, FeatureScales scales = {},
+                        OwnFeatures own = {});
 
   [[nodiscard]] bool extended() const { return variant_ != Variant::kDecima; }
+  [[nodiscard]] bool flat() const { return variant_ == Variant::kFlat; }
   [[nodiscard]] Variant variant() const { return variant_; }
-  [[nodiscard]] int32_t node_features() const {
-    return extended() ? kExtendedFeatures : kNodeFeatures;
-  }
+  [[nodiscard]] const OwnFeatures& own_features() const { return own_; }
+  [[nodiscard]] int32_t node_features() const { return node_features_; }
   // How many of those, from the first, the count head sees.
   [[nodiscard]] int32_t count_features() const {
-    return extended() ? kExtendedFeatures : kJobFeatures;
+    return extended() ? node_features_ : kDecimaJobFeatures;
   }
   [[nodiscard]] int32_t features_of(Block block) const {
     return std::array{0, node_features(), count_features()}.at(kBlocks.at(block).features);
@@ -100,6 +114,7 @@ class Architecture {
   [[nodiscard]] const MlpSpec& mlp(Block block) const {
     return kBlocks.at(block).output == BlockSpec::kScore ? head_ : graph_;
   }
+  // None, for a block that it lacks.
   [[nodiscard]] const std::vector<LinearSpec>& layers(Block block) const {
     return layers_.at(block);
   }
@@ -116,6 +131,8 @@ class Architecture {
   MlpSpec head_;
   Variant variant_;
   FeatureScales scales_;
+  OwnFeatures own_;
+  int32_t node_features_;
   std::array<std::vector<LinearSpec>, kNumBlocks> layers_;
   int32_t num_weights_ = 0;
 };

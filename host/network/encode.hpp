@@ -18,12 +18,14 @@ struct JobInTile {
   int32_t first_slot;
   DagShape dag;
   const PackedStage* stages;
+  int32_t num_columns;  // of its observation, if the network reads them
 
   DAGPOOL_SHARED JobInTile(const Model& model, const Tile& tile, int32_t job) {
     const int32_t sample = tile.memory.job_sample[job];
     observation = tile.observations[sample];
     position = job - tile.first_job[sample];
     first_slot = tile.memory.job_first_slot[job];
+    num_columns = model.layout.own_features;
     dag = model.cluster.dags.tails[tile.memory.job_first_shape[job]];
     stages = observation->stages() + (first_slot - tile.first_slot[sample]);
   }
@@ -36,6 +38,44 @@ struct JobInTile {
     int32_t count = 0;
     for (int32_t at = 0; at < dag.num_stages; ++at) count += facts_of(at).running;
     return count;
+  }
+
+  // The ms of a stage's task, before the estimate_factor. An unknown job has only measurements.
+  [[nodiscard]] DAGPOOL_SHARED double task_of(const Model& model, int32_t stage) const {
+    const WorkView& work = model.cluster.work;
+    return dag.dag >= work.first_unknown ? stages[stage].latest
+                                         : work.initial_estimates[dag.first_stage + stage];
+  }
+
+  // Once the tile has its jobs' work and its backlogs. `index` is this job's.
+  [[nodiscard]] DAGPOOL_SHARED Features features(const Model& model, const Tile& tile,
+                                                 int32_t index) const {
+    const WorkView& work = model.cluster.work;
+    Features features(*observation, position, model.layout.factors,
+                      tile.backlog[tile.memory.job_sample[index]]);
+    features.job.is_unknown = dag.dag >= work.first_unknown;
+    features.job.work = tile.memory.job_work[index];
+    features.job.total_work = static_cast<float>(work.total_work[dag.dag]) *
+                              static_cast<float>(observation->estimate_factor(position));
+    return features;
+  }
+
+  // Into the first row of `out`: the set's features of stage `at`, the user's own, and padding.
+  template <class Set>
+  DAGPOOL_SHARED void write_row(RowWriter<Set>& writer, int32_t at, const Features::Stage& stage,
+                                Matrix out) const {
+    constexpr int kPadded = round_up(Set::kWidth, kInputStep);
+    float x[kPadded] = {};  // NOLINT(*-avoid-c-arrays): registers
+    writer.write(stage, &x[0]);
+    DAGPOOL_UNROLL
+    for (int column = 0; column < kPadded; ++column) *out.at(0, column) = x[column];
+    if (num_columns == 0) return;
+    const float* own =
+        observation->columns() + (stages - observation->stages() + at) * ptrdiff_t{num_columns};
+    for (int column = Set::kWidth; column < round_up(Set::kWidth + num_columns, kInputStep);
+         ++column) {
+      *out.at(0, column) = column - Set::kWidth < num_columns ? own[column - Set::kWidth] : 0;
+    }
   }
 };
 
@@ -58,7 +98,6 @@ DAGPOOL_KERNEL void locate_jobs(Team& team, const Model& model, Tile& tile, Pass
   });
   team.for_each(1, [&](int32_t /*index*/) {
     memory.job_first_slot[tile.extent.jobs] = tile.extent.slots;
-    memory.slot_row[kNone] = kNone;
     tile.pass = pass;
     tile.num_heights = 0;
     for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
@@ -82,6 +121,7 @@ DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
       rows += stage.finished() ? 0 : 1;
       candidates += stage.schedulable() ? 1 : 0;
     }
+    if (index == 0) memory.slot_row[kNone] = kNone;
     memory.job_rows[index] = rows;
     memory.job_first_candidate[index] = candidates;
   });
@@ -90,13 +130,15 @@ DAGPOOL_KERNEL void order_rows(Team& team, const Model& model, Tile& tile) {
                          memory.bucket_first_row, memory.slot_row);
 }
 
-// Notes which stage each of the job's rows and candidates is, and calls write(index of the stage,
-// its row's features) for each of its slots.
-template <class Write>
+// Writes the features of the job's rows, and notes which stage each of its rows and candidates is.
+// stage_at(index of a stage) gives what the formulas need of it.
+template <class Set, class StageAt>
 DAGPOOL_SHARED void fill_rows(const Model& model, const Tile& tile, int32_t index,
-                              const JobInTile& job, const Write& write) {
+                              const JobInTile& job, const Features& of_job,
+                              const StageAt& stage_at) {
   const TileMemory& memory = tile.memory;
   const Matrix features = memory.nodes.from(0, model.layout.embed);
+  RowWriter<Set> writer(of_job);
   int32_t candidate = memory.job_first_candidate[index];
   for (int32_t at = 0; at < job.dag.num_stages; ++at) {
     const int32_t row = memory.slot_row[job.first_slot + at];
@@ -104,20 +146,19 @@ DAGPOOL_SHARED void fill_rows(const Model& model, const Tile& tile, int32_t inde
     const bool schedulable = job.stages[at].schedulable();
     memory.candidate_row[index_if(schedulable, candidate)] = row;
     candidate += schedulable ? 1 : 0;
-    write(at, features.at(row));
+    job.write_row(writer, at, stage_at(at), features.from(row));
   }
 }
 
+// These functions would make a GPU's kernels spill registers if they were inlined.
 template <class Team>
-DAGPOOL_KERNEL void write_features(Team& team, const Model& model, Tile& tile) {
+[[gnu::noinline]] DAGPOOL_KERNEL void write_decimas_features(Team& team, const Model& model,
+                                                             Tile& tile) {
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const JobFeatures shared(*job.observation, job.position);
-    const FeatureFactors factors = model.layout.factors;
-    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
-      shared.write_row(job.stages[at], factors, x);
-      for (int pad = kNodeFeatures; pad < round_up(kNodeFeatures, kInputStep); ++pad) x[pad] = 0;
-    });
+    fill_rows<Features::Decima>(model, tile, index, job,
+                                Features(*job.observation, job.position, model.layout.factors),
+                                [&](int32_t at) { return Features::Stage::of(job.stages[at]); });
   });
 }
 
@@ -156,8 +197,9 @@ DAGPOOL_KERNEL void sum_backlogs(Team& team, Tile& tile) {
   });
 }
 
-template <class Team>
-DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile& tile) {
+template <class Set, class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void write_estimated_features(Team& team, const Model& model,
+                                                               Tile& tile) {
   const TileMemory& memory = tile.memory;
   const WorkView& work = model.cluster.work;
   team.for_each(tile.extent.jobs, [&](int32_t index) {
@@ -173,54 +215,46 @@ DAGPOOL_KERNEL void write_extended_features(Team& team, const Model& model, Tile
   sum_backlogs(team, tile);
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const Observation& observation = *job.observation;
-    const auto factor = static_cast<float>(observation.estimate_factor(job.position));
-    const ExtendedFeatures shared(observation, job.position, memory.job_work[index],
-                                  static_cast<float>(work.total_work[job.dag.dag]) * factor,
-                                  tile.backlog[memory.job_sample[index]], model.layout.factors);
-    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
-      shared.write_row(
-          job.stages[at],
-          static_cast<float>(work.initial_estimates[job.dag.first_stage + at]) * factor,
-          memory.slot_path[job.first_slot + at] * factor, x);
-      if (model.layout.variant == Variant::kObjectives) {
-        shared.write_terms(observation.facts()[job.position], observation.moment().now, x);
-      }
+    const auto factor = static_cast<float>(job.observation->estimate_factor(job.position));
+    fill_rows<Set>(model, tile, index, job, job.features(model, tile, index), [&](int32_t at) {
+      const auto task = static_cast<float>(work.initial_estimates[job.dag.first_stage + at]);
+      return Features::Stage::of(job.stages[at], task * factor,
+                                 memory.slot_path[job.first_slot + at] * factor);
     });
   });
 }
 
-// Inlined, it would make a GPU's kernels spill registers.
 template <class Team>
 [[gnu::noinline]] DAGPOOL_KERNEL void write_relative_features(Team& team, const Model& model,
                                                               Tile& tile) {
   const TileMemory& memory = tile.memory;
-  const WorkView& work = model.cluster.work;
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
     float* path = memory.slot_path + job.first_slot;
     float work_left = 0;
     weigh_paths(job.stages, job.dag, model.cluster, path, [&](int32_t at) {
-      work_left += RelativeFeatures::work_of(job.stages[at]);
-      return RelativeFeatures::span_of(job.stages[at], job.observation->num_executors);
+      const MeasuredStage stage(job.stages[at]);
+      work_left += stage.work;
+      return stage.span(job.observation->num_executors);
     });
     memory.job_work[index] = work_left;
   });
   sum_backlogs(team, tile);
   team.for_each(tile.extent.jobs, [&](int32_t index) {
     const JobInTile job(model, tile, index);
-    const float factor = job.observation->facts()[job.position].estimate_factor;
-    float longest = 0;
+    const float* paths = memory.slot_path + job.first_slot;
+    Features features = job.features(model, tile, index);
+    features.job.running = static_cast<float>(job.num_running());
     for (int32_t at = 0; at < job.dag.num_stages; ++at) {
-      longest = greater(longest, memory.slot_path[job.first_slot + at]);
+      features.job.path = greater(features.job.path, paths[at]);
     }
-    const RelativeFeatures shared(
-        *job.observation, job.position, job.dag.dag >= work.first_unknown,
-        {memory.job_work[index], longest, static_cast<float>(work.total_work[job.dag.dag]) * factor,
-         job.num_running()},
-        tile.backlog[memory.job_sample[index]]);
-    fill_rows(model, tile, index, job, [&](int32_t at, float* x) {
-      shared.write_row(job.stages[at], job.facts_of(at), memory.slot_path[job.first_slot + at], x);
+    fill_rows<Features::Relative>(model, tile, index, job, features, [&](int32_t at) {
+      const MeasuredStage measured(job.stages[at]);
+      auto stage = Features::Stage::of(job.stages[at], measured.task, paths[at]);
+      stage.work = measured.work;
+      stage.running = static_cast<float>(job.facts_of(at).running);
+      stage.ended = static_cast<float>(job.facts_of(at).ended);
+      return stage;
     });
   });
 }
@@ -231,10 +265,12 @@ DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile, Pass pass
   order_rows(team, model, tile);
   if (model.layout.variant == Variant::kRelative) {
     write_relative_features(team, model, tile);
+  } else if (model.layout.variant == Variant::kObjectives) {
+    write_estimated_features<Features::Objectives>(team, model, tile);
   } else if (model.layout.extended()) {
-    write_extended_features(team, model, tile);
+    write_estimated_features<Features::Extended>(team, model, tile);
   } else {
-    write_features(team, model, tile);
+    write_decimas_features(team, model, tile);
   }
   const TileMemory& memory = tile.memory;
   team.for_each(tile.extent.candidates, [&](int32_t candidate) {

@@ -97,10 +97,10 @@ DAGPOOL_KERNEL void gather_count_input(Team& team, const Model& model, Tile& til
     columns.store(memory.count_input.from(0, embed), sample, columns.load(memory.cluster, sample));
     if (columns.first > 0) return;
 
-    const float* x = input_of(tile, kStageHead).at(candidate, embed);
-    float* features = memory.count_input.at(sample, 2 * embed);
+    const Matrix x = input_of(tile, kStageHead).from(candidate, embed);
+    const Matrix features = memory.count_input.from(sample, 2 * embed);
     for (int at = 0; at < round_up(model.layout.count_features, kInputStep); ++at) {
-      features[at] = at < model.layout.count_features ? x[at] : 0;
+      *features.at(0, at) = at < model.layout.count_features ? *x.at(0, at) : 0;
     }
     const Observation& observation = *tile.observations[sample];
     const int32_t cap = observation.cap(job - tile.first_job[sample]);
@@ -110,7 +110,9 @@ DAGPOOL_KERNEL void gather_count_input(Team& team, const Model& model, Tile& til
   });
 }
 
-// Numbers the counts and the knots, and gives each knot its i / E.
+// Numbers the counts and the knots, and gives each knot its i / E. The relative architecture's
+// ratio instead sets both "one" and "all" well apart from their neighbours, in a cluster of any
+// size.
 template <class Team>
 DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
   const TileMemory& memory = tile.memory;
@@ -132,7 +134,7 @@ DAGPOOL_KERNEL void list_counts(Team& team, const Model& model, Tile& tile) {
       input_of(tile, kCountHead)
           .set_lone_input(own.knots.begin + at,
                           model.layout.variant == Variant::kRelative
-                              ? RelativeFeatures::of_count(at, own.counts.count())
+                              ? Features::R(i + 1, static_cast<float>(own.counts.count()) - i)
                               : i * step);
     }
   });

@@ -19,6 +19,7 @@ Activation kernel_activation(const MlpSpec& spec) {
 
 std::optional<std::string> why_kernels_cannot_run(const Architecture& architecture) {
   for (const Block block : {kPrep, kStageHead}) {
+    if (architecture.layers(block).empty()) continue;
     const MlpSpec& spec = architecture.mlp(block);
     const bool leaky =
         spec.activation == ActivationKind::kLeakyRelu && spec.parameter >= 0 && spec.parameter <= 1;
@@ -30,7 +31,7 @@ std::optional<std::string> why_kernels_cannot_run(const Architecture& architectu
       return concat("the kernels cover only 1 to ", kMaxKernelLayers - 1, " hidden layers");
     }
     const int32_t widest = *std::max_element(spec.hidden.begin(), spec.hidden.end());
-    if (std::max(widest, architecture.embed_dim()) > kMaxKernelWidth) {
+    if (std::max(widest, architecture.layers(block).back().outputs) > kMaxKernelWidth) {
       return concat("the kernels cover only widths up to ", kMaxKernelWidth);
     }
   }
@@ -60,6 +61,8 @@ WeightPacker::WeightPacker(const Architecture& architecture)
       interpolation_table_(interpolation_table()) {
   if (const auto reason = why_kernels_cannot_run(architecture)) reject(*reason);
   layout_.embed = round_up(architecture.embed_dim(), kPanelWidth);
+  layout_.node_features = architecture.node_features();
+  layout_.own_features = architecture.own_features().count;
   layout_.count_features = architecture.count_features();
   layout_.variant = architecture.variant();
   layout_.factors = factors_of(architecture.scales());
@@ -74,8 +77,9 @@ WeightPacker::WeightPacker(const Architecture& architecture)
     mlp.activation = kernel_activation(architecture.mlp(block));
     mlp.num_layers = static_cast<int32_t>(architecture.layers(block).size());
     for (int index = 0; index < mlp.num_layers; ++index) {
-      const bool is_score =
-          kBlocks.at(block).output == BlockSpec::kScore && index + 1 == mlp.num_layers;
+      const bool is_score = kBlocks.at(block).output == BlockSpec::kScore &&
+                            index + 1 == mlp.num_layers &&
+                            architecture.layers(block).back().outputs == 1;
       for (const Part& part : parts_of(architecture, block, index)) {
         Layer& layer = *part.layer;
         for (const Inputs run : part.learned) layer.inputs += round_up(run.count, kPanelWidth);
@@ -109,6 +113,7 @@ std::vector<WeightPacker::Part> WeightPacker::parts_of(const Architecture& archi
   }
 
   const Inputs x{0, architecture.features_of(block)};
+  if (architecture.flat()) return {{own, spec, {}, x, Part::kBias}};
   const auto embedding = [&](int number) {
     return Inputs{x.count + number * architecture.embed_dim(), architecture.embed_dim()};
   };

@@ -18,7 +18,6 @@ namespace dagpool {
 
 inline constexpr int kMaxKernelLayers = 5;
 inline constexpr int kMaxKernelWidth = 256;
-static_assert(kExtendedFeatures <= kPanelWidth, "a row's features are one panel");
 
 // max(x, slope * x), which covers ReLU and no activation at all, or tanh.
 struct Activation {
@@ -65,9 +64,11 @@ struct Mlp {
 //    whole observation, and its y for a job; all of the count head's but i / E for all counts.
 struct Layout {
   [[nodiscard]] DAGPOOL_SHARED bool extended() const { return variant != Variant::kDecima; }
-  [[nodiscard]] bool needs_facts() const { return dagpool::needs_facts(variant); }
+  [[nodiscard]] DAGPOOL_SHARED bool flat() const { return variant == Variant::kFlat; }
 
   int32_t embed;  // padded
+  int32_t node_features;
+  int32_t own_features;  // the last of those
   int32_t count_features;
   Variant variant;
   FeatureFactors factors;

@@ -4,6 +4,7 @@
 #include "host/learning/loss.hpp"
 #include "host/network/embeddings.hpp"
 #include "host/network/encode.hpp"
+#include "host/network/flat.hpp"
 #include "host/network/heads.hpp"
 
 namespace dagpool {
@@ -32,13 +33,32 @@ struct LearnTask {
   float sample_weight;  // 1 / the size of the batch
 };
 
-template <class Team>
-DAGPOOL_KERNEL void encode_and_score_stages(Team& team, const Model& model, Tile& tile, Pass pass) {
-  encode(team, model, tile, pass);
-  embed_nodes(team, model, tile);
-  embed_jobs_and_cluster(team, model, tile);
-  score_stages(team, model, tile);
-}
+// A pass takes one of two wirings, this or FlatNetwork.
+struct GraphNetwork {
+  template <class Team>
+  DAGPOOL_KERNEL static void score_stages(Team& team, const Model& model, Tile& tile, Pass pass) {
+    encode(team, model, tile, pass);
+    embed_nodes(team, model, tile);
+    embed_jobs_and_cluster(team, model, tile);
+    dagpool::score_stages(team, model, tile);
+  }
+
+  // Needs tile.stages.choice.
+  template <class Team>
+  DAGPOOL_KERNEL static void score_counts(Team& team, const Model& model, Tile& tile) {
+    dagpool::score_counts(team, model, tile);
+  }
+
+  // From the derivatives of each sample's loss.
+  template <class Team>
+  DAGPOOL_KERNEL static void backward(Team& team, const Model& model, const Tile& tile,
+                                      float* gradient) {
+    count_head_backward(team, model, tile, gradient);
+    stage_head_backward(team, model, tile, gradient);
+    jobs_and_cluster_backward(team, model, tile, gradient);
+    nodes_backward(team, model, tile, gradient);
+  }
+};
 
 DAGPOOL_SHARED float log_prob_of_choice(const Tile& tile, int32_t sample) {
   return tile.memory.stage_options.scores[tile.stages.choice[sample]] +
@@ -65,12 +85,12 @@ DAGPOOL_KERNEL void choose(Team& team, const Tile& tile, const ActTask& task,
   });
 }
 
-template <class Team>
+template <class Wiring, class Team>
 DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTask& task) {
-  encode_and_score_stages(team, model, tile, Pass::kAct);
+  Wiring::score_stages(team, model, tile, Pass::kAct);
   choose(team, tile, task, tile.memory.stage_options, tile.stages,
          [](uint64_t bits) { return high_half(bits); });
-  score_counts(team, model, tile);
+  Wiring::score_counts(team, model, tile);
   choose(team, tile, task, tile.memory.count_options, tile.counts,
          [](uint64_t bits) { return low_half(bits); });
 
@@ -85,14 +105,14 @@ DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTas
 }
 
 // Leaves both heads' scores, the counts' for the stages that the observations' actions name.
-template <class Team>
+template <class Wiring, class Team>
 DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile, Pass pass = Pass::kScore) {
-  encode_and_score_stages(team, model, tile, pass);
+  Wiring::score_stages(team, model, tile, pass);
   team.for_each(tile.num_samples, [&](int32_t sample) {
     tile.stages.choice[sample] =
         tile.stages.first[sample] + tile.observations[sample]->action.stage_idx;
   });
-  score_counts(team, model, tile);
+  Wiring::score_counts(team, model, tile);
 }
 
 // Each sample's loss and its derivatives, from the two distributions.
@@ -118,10 +138,10 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, Tile& tile, const LearnTask& task)
 }
 
 // Adds the tile's share to the packed `gradient` and to `sums`.
-template <class Team>
+template <class Wiring, class Team>
 DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const LearnTask& task,
                           float* gradient, LossTerms& sums) {
-  score(team, model, tile, Pass::kLearn);
+  score<Wiring>(team, model, tile, Pass::kLearn);
   team.softmax(tile.memory.stage_options, tile.num_samples, tile.stages);
   team.softmax(tile.memory.count_options, tile.num_samples, tile.counts);
   evaluate_loss(team, tile, task);
@@ -132,10 +152,7 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
                 .kl = tile.kl[sample]});
     }
   });
-  count_head_backward(team, model, tile, gradient);
-  stage_head_backward(team, model, tile, gradient);
-  jobs_and_cluster_backward(team, model, tile, gradient);
-  nodes_backward(team, model, tile, gradient);
+  Wiring::backward(team, model, tile, gradient);
 }
 
 }  // namespace dagpool

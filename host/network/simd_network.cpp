@@ -51,7 +51,8 @@ const SimdKernels& simd_kernels([[maybe_unused]] InstructionSet set) {
 
 SimdNetwork::SimdNetwork(const Architecture& architecture, ThreadPool& pool,
                          const SimdKernels& kernels)
-    : kernels_(kernels),
+    : BuiltInNetwork(architecture),
+      kernels_(kernels),
       pool_(pool),
       packer_(architecture),
       weights_(packer_.layout().size * sizeof(float) / sizeof(Line) + 1),
@@ -94,11 +95,12 @@ void SimdNetwork::for_each_tile(int worker, std::span<const Observation* const> 
     [[maybe_unused]] const FlushSubnormals flush;
     work(tile);
   };
+  const Extent budget = budget_for(packer_.layout(), kTileBudget);
   tile.clear();
   for (int64_t at = 0; at < std::ssize(observations); ++at) {
     const int64_t index = name(at);
     if (index == kNone) continue;
-    while (!tile.add(observations[at], Extent::of(*observations[at]), index, kTileBudget)) {
+    while (!tile.add(observations[at], Extent::of(*observations[at]), index, budget)) {
       finish();
       tile.clear();
     }
@@ -106,8 +108,9 @@ void SimdNetwork::for_each_tile(int worker, std::span<const Observation* const> 
   if (tile.num_samples > 0) finish();
 }
 
-void SimdNetwork::decide(const ClusterView& cluster, std::span<Observation* const> observations,
-                         std::span<const uint64_t> draws, int worker) {
+void SimdNetwork::decide_filled(const ClusterView& cluster,
+                                std::span<Observation* const> observations,
+                                std::span<const uint64_t> draws, int worker) {
   const Model network = model(cluster);
   const auto unless_forced = [&](int64_t at) -> int64_t {
     if (!observations[at]->forced()) return at;
@@ -120,7 +123,7 @@ void SimdNetwork::decide(const ClusterView& cluster, std::span<Observation* cons
   });
 }
 
-Scores SimdNetwork::scores(const ClusterView& cluster, const Observation& observation) {
+Scores SimdNetwork::scores_filled(const ClusterView& cluster, const Observation& observation) {
   for_each_tile(0, std::array{&observation}, std::identity(),
                 [&](Tile& tile) { kernels_.score(model(cluster), tile); });
   const Tile& tile = workspaces_[0].tile;

@@ -2,23 +2,21 @@
 #pragma once
 
 #include "host/learning/gradient_slices.hpp"
-#include "host/network/network.hpp"
+#include "host/network/built_in_network.hpp"
 #include "host/network/simd/kernels.hpp"
 
 namespace dagpool {
 
-class SimdNetwork final : public Network {
+class SimdNetwork final : public BuiltInNetwork {
  public:
   // The architecture must be one that the kernels can run.
   SimdNetwork(const Architecture& architecture, ThreadPool& pool,
               const SimdKernels& kernels = simd_kernels());
 
   [[nodiscard]] std::string description() const override;
-  [[nodiscard]] bool needs_facts() const override { return packer_.layout().needs_facts(); }
   void set_weights(std::span<const float> weights) override;
-  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
-              std::span<const uint64_t> draws, int worker) override;
-  Scores scores(const ClusterView& cluster, const Observation& observation) override;
+  void decide_filled(const ClusterView& cluster, std::span<Observation* const> observations,
+                     std::span<const uint64_t> draws, int worker) override;
   LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, std::span<float> gradient) override;
 
@@ -33,6 +31,7 @@ class SimdNetwork final : public Network {
     std::vector<Line> memory;
   };
 
+  Scores scores_filled(const ClusterView& cluster, const Observation& observation) override;
   [[nodiscard]] Model model(const ClusterView& cluster) const;
   void make_room(Workspace& workspace) const;
   template <class Name, class Work>

@@ -12,7 +12,6 @@
 #include <cstddef>
 
 #include "host/network/layout.hpp"
-#include "host/observation/relative_features.hpp"
 #include "host/observation/scheduler.hpp"
 
 namespace dagpool {
@@ -86,12 +85,13 @@ struct TileMemory {
   int32_t* job_first_candidate;  // [jobs + 1]
   int32_t* job_rows;
   float* job_work;  // ms of unlaunched tasks; not for Decima's features, nor is slot_path
+  float* job_path;  // for the flat network
   float* slot_path;
   int32_t* slot_bucket;  // 2 * height, + 1 if runnable; kNone if finished
   int32_t* slot_row;     // kNone if finished
   int32_t* bucket_first_row;
   RowPlace* row_places;
-  int32_t* candidate_row;
+  int32_t* candidate_row;  // in the flat network, the stage's index in its job
   int32_t* candidate_job;
   int32_t* knot_sample;
   Options stage_options;
@@ -196,6 +196,12 @@ struct Model {
 DAGPOOL_SHARED bool interpolates_counts(const Layout& layout) {
   const Mlp& head = layout.blocks[kCountHead];
   return head.activation.is_tanh && layout.variant != Variant::kRelative && head.num_layers > 2;
+}
+
+// Slots take no room in the flat network's tiles, so they do not limit those.
+DAGPOOL_SHARED Extent budget_for(const Layout& layout, Extent budget) {
+  if (layout.flat()) budget.slots = limits::kStagesInObservation;
+  return budget;
 }
 
 // The factor on a sum over `count` rows or jobs.

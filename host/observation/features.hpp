@@ -1,148 +1,146 @@
-// The network's input features, for the kernels and for the observations that Python gets.
+// The table of features, and the sets of them that each architecture reads. The networks' widths,
+// the columns of the array `x` and the lists in docs/features.md all follow from it.
+//
+// A stored model depends on its set, so a set never changes once it has been released.
 #pragma once
 
-#include <cstring>
+#include <vector>
 
-#include "host/observation/packed.hpp"
+#include "host/observation/feature_inputs.hpp"
 
 namespace dagpool {
 
-inline constexpr int kNodeFeatures = 5;
-inline constexpr int kJobFeatures = 3;  // the first of a node's, which all rows of a job share
-inline constexpr int kExtendedFeatures = 16;
+enum class Level : uint8_t { kCluster, kJob, kStage, kCount };
 
-// The sizes of a typical stage, which features are measured against. These are Decima's, for TPC-H.
-struct FeatureScales {
-  double tasks = 200;
-  double work = 100'000;  // ms
+struct FeatureRow {
+  const char* name;
+  Level level;
+  const char* formula;
 };
 
-// What the features multiply counts and ms by.
-struct FeatureFactors {
-  float tasks;
-  float work;
-  // The extended features' units are a task, a second of work and 100 ms at the default scales.
-  float task_units;
-  float work_units;
-  float duration_units;
-};
-
-DAGPOOL_SHARED constexpr FeatureFactors factors_of(FeatureScales scales) {
-  const double task_units = FeatureScales().tasks / scales.tasks;
-  const double work_units = FeatureScales().work / scales.work / 1000;
-  return {static_cast<float>(1 / scales.tasks), static_cast<float>(1 / scales.work),
-          static_cast<float>(task_units), static_cast<float>(work_units),
-          static_cast<float>(10 * work_units / task_units)};
-}
-
-class JobFeatures {
- public:
-  DAGPOOL_SHARED JobFeatures(const Observation& observation, int32_t job)
-      : cap_(share(observation.cap(job), observation.num_executors)),
-        is_source_(job == observation.source_job ? 1.0F : -1.0F),
-        supply_(share(observation.jobs()[job].supply, observation.num_executors)) {}
-
-  DAGPOOL_SHARED void write_job(float* x) const {
-    x[0] = cap_;
-    x[1] = is_source_;
-    x[2] = supply_;
+// Makes the name a type, which a FeatureSet can list.
+#define DAGPOOL_FEATURE(name, level, ...)                            \
+  struct name {                                                      \
+    static constexpr Level kLevel = Level::level;                    \
+    static constexpr FeatureRow kRow{#name, kLevel, #__VA_ARGS__};   \
+  };                                                                 \
+  [[nodiscard]] DAGPOOL_SHARED float value(name /*feature*/) const { \
+    return __VA_ARGS__;                                              \
   }
 
-  // The kNodeFeatures values of one of the job's stages.
-  DAGPOOL_SHARED void write_row(PackedStage stage, const FeatureFactors& factors, float* x) const {
-    const auto remaining = static_cast<float>(stage.remaining());
-    write_job(x);
-    x[3] = remaining * factors.tasks;
-    x[4] = remaining * stage.latest * factors.work;
+template <class... Listed>
+struct FeatureSet {
+  static constexpr int kWidth = sizeof...(Listed);
+
+  static std::vector<FeatureRow> rows() { return {Listed::kRow...}; }
+
+  // Writes the features from level kFrom up to kTo. The others come from `known`, if it is given.
+  template <Level kFrom, Level kTo, class Inputs>
+  DAGPOOL_SHARED static void write(const Inputs& inputs, float* x, const float* known = nullptr) {
+    int at = 0;
+    ((x[at] = Listed::kLevel >= kFrom && Listed::kLevel <= kTo ? inputs.value(Listed())
+              : known == nullptr                               ? 0
+                                                               : known[at],
+      ++at),
+     ...);
+  }
+};
+
+// NOLINTBEGIN(readability-identifier-naming,*-narrowing-conversions): these are the manual's words.
+struct Features : FeatureInputs {
+  using FeatureInputs::FeatureInputs;
+
+  // clang-format off
+  DAGPOOL_FEATURE(executors,        kCluster, L(cluster.executors) / 2 - 2.5F)
+  DAGPOOL_FEATURE(committable,      kCluster, L(cluster.committable) / 2 - 1.5F)
+  DAGPOOL_FEATURE(jobs,             kCluster, L(cluster.jobs) / 2 - 1)
+  DAGPOOL_FEATURE(candidates,       kCluster, L(cluster.candidates) / 2 - 1)
+  DAGPOOL_FEATURE(backlog,          kCluster, W(cluster.work / cluster.executors) + 1)
+  DAGPOOL_FEATURE(backlog_ratio,    kCluster, R(cluster.work, cluster.least_work) - 1)
+
+  DAGPOOL_FEATURE(cap_share,        kJob,     job.cap / cluster.executors)
+  DAGPOOL_FEATURE(source,           kJob,     job.is_source ? 1 : -1)
+  DAGPOOL_FEATURE(kind,             kJob,     job.is_source ? 1 : job.is_unknown ? -1 : 0)
+  DAGPOOL_FEATURE(supply_share,     kJob,     job.supply / cluster.executors)
+  DAGPOOL_FEATURE(supply,           kJob,     L(job.supply) * (1.0F / 3) - 1)
+  DAGPOOL_FEATURE(running_share,    kJob,     2 * job.running / cluster.executors)
+  DAGPOOL_FEATURE(job_work,         kJob,     W(job.work))
+  DAGPOOL_FEATURE(excess_work,      kJob,     W(job.work) - W(cluster.least_work))
+  DAGPOOL_FEATURE(work_ratio,       kJob,     R(job.work, cluster.least_work))
+  DAGPOOL_FEATURE(total_work,       kJob,     W(job.total_work))
+  DAGPOOL_FEATURE(total_ratio,      kJob,     R(job.total_work, job.work))
+  DAGPOOL_FEATURE(job_path,         kJob,     W(job.path))
+  DAGPOOL_FEATURE(breadth,          kJob,     R(job.work / cluster.executors, job.path) + 0.5F)
+  DAGPOOL_FEATURE(job_stages,       kJob,     L(job.stages) / 2 - 1)
+  DAGPOOL_FEATURE(job_candidates,   kJob,     L(job.candidates) - 1.5F)
+  DAGPOOL_FEATURE(importance,       kJob,     L(16 * job.importance) / 2 - 2)
+  DAGPOOL_FEATURE(slack,            kJob,     job.slack < 0 ? -T(-job.slack) : lesser(T(job.slack), 3.0F))
+  DAGPOOL_FEATURE(age,              kJob,     T(job.age) - 1)
+  DAGPOOL_FEATURE(age_ratio,        kJob,     L(lesser(job.age / unit(), 0x1p20F)) / 4 - 1)
+
+  DAGPOOL_FEATURE(scaled_tasks,     kStage,   stage.remaining * per_tasks_scale)
+  DAGPOOL_FEATURE(scaled_work,      kStage,   stage.remaining * stage.latest * per_work_scale)
+  DAGPOOL_FEATURE(tasks,            kStage,   L(stage.remaining * per_task) / 4 - 1)
+  DAGPOOL_FEATURE(waves,            kStage,   R(greater(stage.remaining, 0.5F), cluster.executors))
+  DAGPOOL_FEATURE(stage_work,       kStage,   W(stage.work) + 1)
+  DAGPOOL_FEATURE(work_share,       kStage,   R(stage.work, job.work) + 0.5F)
+  DAGPOOL_FEATURE(latest,           kStage,   L(stage.latest * per_100_ms) / 2 - 1.5F)
+  DAGPOOL_FEATURE(task,             kStage,   L(stage.task * per_100_ms) / 2 - 1.5F)
+  DAGPOOL_FEATURE(task_ratio,       kStage,   R(stage.task, unit()))
+  DAGPOOL_FEATURE(path,             kStage,   W(stage.path))
+  DAGPOOL_FEATURE(path_share,       kStage,   2 * stage.path / job.path - 1)
+  DAGPOOL_FEATURE(height,           kStage,   L(stage.height) / 2 - 0.5F)
+  DAGPOOL_FEATURE(runnable,         kStage,   stage.runnable ? 1 : 0)
+  DAGPOOL_FEATURE(schedulable,      kStage,   stage.schedulable ? 1 : 0)
+  DAGPOOL_FEATURE(progress,         kStage,   stage.ended > 0 ? 1 + stage.ended / (stage.ended + stage.remaining + 1) : stage.running > 0 ? 0 : -1)
+  DAGPOOL_FEATURE(activity,         kStage,   stage.schedulable ? 0.5F + L(stage.running) / 3 : -0.5F)
+
+  DAGPOOL_FEATURE(log_count,        kCount,   lg(count) - 2)
+  DAGPOOL_FEATURE(log_count_square, kCount,   (lg(count) - 2) * (lg(count) - 2) / 2)
+  DAGPOOL_FEATURE(cap_taken,        kCount,   count * (4 / job.cap))
+  DAGPOOL_FEATURE(all_taken,        kCount,   count == job.cap ? 2 : 0)
+  // clang-format on
+
+  using Decima = FeatureSet<cap_share, source, supply_share, scaled_tasks, scaled_work>;
+  using Extended =
+      FeatureSet<cap_share, source, supply_share, supply, job_work, excess_work, total_work, jobs,
+                 backlog, executors, tasks, stage_work, latest, path, runnable, schedulable>;
+  using Objectives =
+      FeatureSet<cap_share, source, importance, supply, job_work, excess_work, total_work, jobs,
+                 backlog, executors, slack, stage_work, latest, path, runnable, age>;
+  using Relative = FeatureSet<cap_share, kind, running_share, work_ratio, breadth, age_ratio,
+                              total_ratio, jobs, backlog_ratio, executors, waves, work_share,
+                              task_ratio, path_share, progress, activity>;
+  using Flat =
+      FeatureSet<executors, committable, jobs, candidates, backlog, cap_share, source, supply_share,
+                 supply, job_work, excess_work, total_work, job_path, job_stages, job_candidates,
+                 tasks, waves, stage_work, latest, task, path, path_share, height, runnable>;
+  // The flat network scores a count by a weighted sum of these.
+  using FlatCounts = FeatureSet<log_count, log_count_square, cap_taken, all_taken>;
+};
+// NOLINTEND(readability-identifier-naming,*-narrowing-conversions)
+
+#undef DAGPOOL_FEATURE
+
+// Decima's count head sees this many of its features, which are those of the job.
+inline constexpr int kDecimaJobFeatures = 3;
+
+// Writes the rows of one job. What they share is computed once.
+template <class Set>
+class RowWriter {
+ public:
+  DAGPOOL_SHARED explicit RowWriter(const Features& of_job) : inputs_(of_job) {
+    Set::template write<Level::kCluster, Level::kJob>(inputs_, &shared_[0]);
+  }
+
+  DAGPOOL_SHARED void write(const Features::Stage& stage, float* x) {
+    inputs_.stage = stage;
+    Set::template write<Level::kStage, Level::kStage>(inputs_, x, &shared_[0]);
   }
 
  private:
-  DAGPOOL_SHARED static float share(int32_t executors, int32_t of) {
-    return static_cast<float>(executors) / static_cast<float>(of);
-  }
-
-  float cap_;
-  float is_source_;
-  float supply_;
-};
-
-// log2(x) at the powers of two and straight in between, which a float's bits give for nothing.
-DAGPOOL_SHARED float rough_log2(float x) {
-  int32_t bits = 0;
-  memcpy(&bits, &x, sizeof bits);
-  return static_cast<float>(bits - 0x3F800000) * 0x1p-23F;
-}
-
-DAGPOOL_SHARED float rough_log(float x) {
-  return rough_log2(1 + x);
-}
-
-// The ms of one job's unlaunched tasks, before its estimate_factor.
-DAGPOOL_SHARED double unlaunched_work(const PackedStage* stages, DagShape dag,
-                                      const WorkView& work) {
-  double left = 0;
-  for (int32_t at = 0; at < dag.num_stages; ++at) {
-    left += stages[at].remaining() * work.initial_estimates[dag.first_stage + at];
-  }
-  return left;
-}
-
-// Ms of unlaunched tasks in one observation, by their initial estimates.
-struct Backlog {
-  float total;
-  float least;  // in a job that has a schedulable stage
-};
-
-// Logarithms keep these within a few units of 0 from an idle cluster to an overloaded one.
-// docs/training.md lists them.
-class ExtendedFeatures {
- public:
-  DAGPOOL_SHARED ExtendedFeatures(const Observation& observation, int32_t job, float work_left,
-                                  float total_work, Backlog backlog, const FeatureFactors& factors)
-      : factors_(factors) {
-    const auto executors = static_cast<float>(observation.num_executors);
-    JobFeatures(observation, job).write_job(&job_[0]);
-    job_[3] = rough_log(static_cast<float>(observation.jobs()[job].supply)) * (1.0F / 3) - 1;
-    job_[4] = of_work(work_left);
-    job_[5] = of_work(work_left) - of_work(backlog.least);
-    job_[6] = of_work(total_work);
-    job_[7] = rough_log(static_cast<float>(observation.num_jobs)) / 2 - 1;
-    job_[8] = of_work(backlog.total / executors) + 1;
-    job_[9] = rough_log(executors) / 2 - 2.5F;
-  }
-
-  // The kExtendedFeatures values of one of the job's stages.
-  DAGPOOL_SHARED void write_row(PackedStage stage, float estimate, float path, float* x) const {
-    const auto remaining = static_cast<float>(stage.remaining());
-    for (int at = 0; at < kOfJob; ++at) x[at] = job_[at];
-    x[10] = rough_log(remaining * factors_.task_units) / 4 - 1;
-    x[11] = of_work(remaining * estimate) + 1;
-    x[12] = rough_log(stage.latest * factors_.duration_units) / 2 - 1.5F;
-    x[13] = of_work(path);
-    x[14] = stage.runnable() ? 1 : 0;
-    x[15] = stage.schedulable() ? 1 : 0;
-  }
-
-  // The architecture `objectives` puts these in place of three that the others nearly imply.
-  DAGPOOL_SHARED void write_terms(const JobFacts& facts, Time now, float* x) const {
-    const auto of_time = [&](Time ms) {
-      return rough_log(static_cast<float>(ms) * factors_.duration_units * 0.1F) / 4;
-    };
-    const Time slack = facts.deadline - now;
-    x[2] = rough_log(static_cast<float>(16 * facts.importance)) / 2 - 2;
-    x[10] = lesser(slack < 0 ? -of_time(-slack) : of_time(slack), 3.0F);
-    x[15] = of_time(now - facts.arrival) - 1;
-  }
-
- private:
-  static constexpr int kOfJob = 10;
-
-  [[nodiscard]] DAGPOOL_SHARED float of_work(float ms) const {
-    return rough_log(ms * factors_.work_units) / 4 - 2;
-  }
-
-  FeatureFactors factors_;
-  float job_[kOfJob];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot call std::array's members.
+  Features inputs_;
+  float shared_[Set::kWidth];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot use std::array.
 };
 
 }  // namespace dagpool

@@ -10,7 +10,7 @@ namespace dagpool {
 // Above any real value. As a deadline, it means that there is none.
 inline constexpr int64_t kLarge = int64_t{1} << 62;
 
-// An array that is null is not written.
+// An array that is null is not written. In the packed form, x and edge_index may be null too.
 struct GraphArrays {
   float* x = nullptr;
   int64_t* edge_index = nullptr;
@@ -84,7 +84,7 @@ struct ObservationField {
 template <class Row>
 DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const Row& row) {
   using Field = ObservationField;
-  const int64_t features = n.extended ? kExtendedFeatures : kNodeFeatures;
+  const int64_t features = n.extended ? Features::Extended::kWidth : Features::Decima::kWidth;
   row(to.x, {"x", Field::kAlways, {n.rows, features}, {n.extended ? -kLarge : -1, kLarge}});
   row(to.edge_index, {"edge_index", Field::kAlways, {2, n.edges}, {kNone, n.rows}, kNone});
   row(to.job_ptr, {"job_ptr", Field::kAlways, {n.jobs + 1}, {0, n.rows}});

@@ -85,11 +85,10 @@ RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t 
   const auto num_jobs = static_cast<int32_t>(graph.exec_supplies.size());
   const auto num_rows = static_cast<int32_t>(graph.num_rows());
 
-  const uint32_t facts_bytes = Observation::facts_bytes_for(num_jobs, num_rows, has_facts);
-  bytes_.resize(Observation::bytes_for(num_jobs, num_rows) + facts_bytes);
+  bytes_.resize(Observation::bytes_for(num_jobs, num_rows, has_facts));
   Observation& packed = observation();
   packed.num_executors = num_executors;
-  packed.facts_bytes = facts_bytes;
+  packed.with_facts = has_facts;
   packed.num_jobs = num_jobs;
   packed.num_stages = num_rows;
   packed.committable = graph.num_committable_execs;
@@ -127,13 +126,16 @@ void RepackedObservation::set_work(std::vector<double> stage_estimate,
   }
   stage_estimate_ = std::move(stage_estimate);
   job_work_ = std::move(job_work);
-  work_below_ = dags_.heaviest_paths_below(
-      [&](int32_t stage) { return packed.stages()[stage].remaining() * stage_estimate_[stage]; });
+  const auto work_of = [&](int32_t stage) {
+    return packed.stages()[stage].remaining() * stage_estimate_[stage];
+  };
+  work_below_ = dags_.heaviest_paths_below(work_of);
+  work_after_ = dags_.sums_after(work_of);
 }
 
 WorkView RepackedObservation::work() const {
-  return {stage_estimate_.data(), job_work_.data(), dags_.leaves_first().data(),
-          work_below_.data()};
+  return {stage_estimate_.data(), job_work_.data(), dags_.leaves_first().data(), work_below_.data(),
+          work_after_.data()};
 }
 
 }  // namespace dagpool

@@ -43,6 +43,7 @@ class RepackedObservation {
   std::vector<double> stage_estimate_;
   std::vector<double> job_work_;
   std::vector<double> work_below_;
+  std::vector<double> work_after_;
 };
 
 }  // namespace dagpool

@@ -97,21 +97,23 @@ class GraphWriter {
  private:
   DAGPOOL_KERNEL JobsSize write_jobs(int32_t count, const GraphArrays& out, int64_t total_edges,
                                      const GraphSize& at) const {
-    const Backlog backlog = out.extended() ? weigh_backlog() : Backlog{};
+    const Backlog backlog = out.extended() && out.x != nullptr ? weigh_backlog() : Backlog{};
     const auto write_job = [&](int32_t position, JobsSize before) {
       const DagShape dag = observation_.jobs()[position].dag(cluster_.dags);
       const PackedStage* stages = observation_.stages() + before.stages;
       int32_t* row_of = scratch_ + before.stages;
       const int64_t first_row = at.rows + before.rows;
-      int64_t* parents = out.edge_index + at.edges + before.edges;
 
       const int32_t rows = write_rows(position, dag, stages, out, first_row, row_of);
       if (out.extended()) write_extended(position, dag, stages, backlog, out, first_row);
       int32_t edges = 0;
-      for_each_edge(stages, dag, cluster_.dags, [&](int32_t parent, int32_t child) {
-        parents[edges] = first_row + row_of[parent];
-        parents[total_edges + edges++] = first_row + row_of[child];
-      });
+      if (out.edge_index != nullptr) {
+        int64_t* parents = out.edge_index + at.edges + before.edges;
+        for_each_edge(stages, dag, cluster_.dags, [&](int32_t parent, int32_t child) {
+          parents[edges] = first_row + row_of[parent];
+          parents[total_edges + edges++] = first_row + row_of[child];
+        });
+      }
       out.job_ptr[at.jobs + position + 1] = first_row + rows;
       write_facts(position, dag, out, at.jobs + position);
       return JobsSize{dag.num_stages, rows, edges};
@@ -125,16 +127,18 @@ class GraphWriter {
                                     const GraphArrays& out, int64_t first_row,
                                     int32_t* row_of) const {
     constexpr FeatureFactors kFactors = kDecimaFactors;  // a host constant has no address on a GPU
-    const JobFeatures features(observation_, position);
+    RowWriter<Features::Decima> writer(Features(observation_, position, kFactors));
     int32_t end = dag.num_stages;
     while (end > 0 && stages[end - 1].finished()) --end;
 
-    float* x = out.x + first_row * (out.extended() ? kExtendedFeatures : kNodeFeatures);
+    float* x = out.extended() ? nullptr : out.x + first_row * Features::Decima::kWidth;
     bool* mask = out.stage_mask + first_row;
     int32_t row = 0;
     for (int32_t index = 0; index < end; ++index) {
       const PackedStage stage = stages[index];
-      features.write_row(stage, kFactors, x + ptrdiff_t{row} * kNodeFeatures);
+      if (x != nullptr) {
+        writer.write(Features::Stage::of(stage), x + ptrdiff_t{row} * Features::Decima::kWidth);
+      }
       mask[row] = stage.schedulable();
       row_of[index] = row;
       row += stage.finished() ? 0 : 1;
@@ -175,22 +179,24 @@ class GraphWriter {
     return {backlog.total, observation_.num_schedulable > 0 ? backlog.least : 0};
   }
 
-  // It replaces what write_rows has left in the job's part of x.
   DAGPOOL_KERNEL void write_extended(int32_t position, DagShape dag, const PackedStage* stages,
                                      Backlog backlog, const GraphArrays& out, int64_t row) const {
     const WorkView& work = cluster_.work;
     const double factor = observation_.estimate_factor(position);
-    const ExtendedFeatures features(observation_, position, work_left(position, dag, stages),
-                                    static_cast<float>(work.total_work[dag.dag] * factor), backlog,
-                                    out.factors);
+    Features features(observation_, position, out.factors, backlog);
+    features.job.work = out.x == nullptr ? 0 : work_left(position, dag, stages);
+    features.job.total_work = static_cast<float>(work.total_work[dag.dag] * factor);
+    RowWriter<Features::Extended> writer(features);
     for (int32_t index = 0; index < dag.num_stages; ++index) {
       const PackedStage stage = stages[index];
       if (stage.finished()) continue;
       const int32_t shape = dag.first_stage + index;
-      const double estimate = work.initial_estimates[shape] * factor;
-      const double path = stage.remaining() * estimate + work.work_below[shape] * factor;
-      features.write_row(stage, static_cast<float>(estimate), static_cast<float>(path),
-                         out.x + row * kExtendedFeatures);
+      if (out.x != nullptr) {
+        const double task = work.initial_estimates[shape] * factor;
+        const double path = stage.remaining() * task + work.work_below[shape] * factor;
+        writer.write(Features::Stage::of(stage, static_cast<float>(task), static_cast<float>(path)),
+                     out.x + row * Features::Extended::kWidth);
+      }
       out.stage_remaining[row] = stage.remaining();
       out.stage_latest[row] = stage.latest;
       out.stage_height[row++] = cluster_.dags.stages[shape].height;

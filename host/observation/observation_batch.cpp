@@ -118,6 +118,39 @@ void ObservationBatch::set_actions(std::span<const int64_t> stage_idx,
   }
 }
 
+void ObservationBatch::set_column(int32_t column, std::span<const float> values) {
+  const bool by_row = std::cmp_equal(values.size(), size_.rows);
+  if (!by_row && std::cmp_not_equal(values.size(), size_.jobs)) {
+    reject("it has ", values.size(), " values, where there are ", size_.rows, " stages and ",
+           size_.jobs, " jobs");
+  }
+  const auto wrong =
+      std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  if (wrong != values.end()) reject("it has the value ", *wrong);
+
+  const float* next = values.data();
+  for (const Frame& frame : frames_) {
+    auto& observation = const_cast<Observation&>(*frame.observation);  // NOLINT(*-const-cast)
+    const ptrdiff_t width = observation.num_columns;
+    require_range(column, 0, width - 1, "the column");
+    float* out = observation.columns() + column;
+    if (by_row) {
+      // A finished stage gets its neighbour's value, which is never read.
+      for (const PackedStage stage : std::span(observation.stages(), observation.num_stages)) {
+        *std::exchange(out, out + width) = *std::min(next, &values.back());
+        next += stage.finished() ? 0 : 1;
+      }
+      continue;
+    }
+    for (const PackedJob job : std::span(observation.jobs(), observation.num_jobs)) {
+      const float value = *next++;
+      for (int32_t left = job.dag(cluster_.dags).num_stages; left > 0; --left) {
+        *std::exchange(out, out + width) = value;
+      }
+    }
+  }
+}
+
 std::vector<int64_t> ObservationBatch::chosen_rows() const {
   std::vector<int64_t> rows;
   rows.reserve(frames_.size());

@@ -29,6 +29,9 @@ class ObservationBatch {
   // Or the scheduler chooses by itself.
   void set_actions(std::span<const int64_t> stage_idx, std::span<const int64_t> num_exec);
 
+  // Fills one of the observations' columns, from a value for each row or one for each job.
+  void set_column(int32_t column, std::span<const float> values);
+
   // The row of each observation's action, or kNone where that declines.
   [[nodiscard]] std::vector<int64_t> chosen_rows() const;
 

@@ -2,7 +2,8 @@
 //
 //   Observation (40 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
 //   their stages | if it has facts: a Moment (16 B), JobFacts (32 B) for each job,
-//   and StageFacts (8 B) for each stage
+//   and StageFacts (8 B) for each stage | if a network has features of the user's own: their
+//   columns, as floats for each stage
 //
 // It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
 // start at the first unfinished one. Later ones that are finished keep their place, marked, so that
@@ -48,6 +49,8 @@ struct PackedStage {
   static constexpr uint32_t kFinished = 1U << 31;
   static constexpr uint32_t kRunnable = 1U << 30;
   static constexpr uint32_t kSchedulable = 1U << 29;
+  // No later stage of the job is reached(). A job need not have this mark.
+  static constexpr uint32_t kEndsReach = 1U << 28;
 
   uint32_t bits;  // the flags above, and `remaining` below them
   float latest;
@@ -55,8 +58,11 @@ struct PackedStage {
   [[nodiscard]] DAGPOOL_SHARED bool finished() const { return (bits & kFinished) != 0; }
   [[nodiscard]] DAGPOOL_SHARED bool runnable() const { return (bits & kRunnable) != 0; }
   [[nodiscard]] DAGPOOL_SHARED bool schedulable() const { return (bits & kSchedulable) != 0; }
+  // Any other stage waits for its parents, with all its tasks.
+  [[nodiscard]] DAGPOOL_SHARED bool reached() const { return bits >= kSchedulable; }
+  [[nodiscard]] DAGPOOL_SHARED bool ends_reach() const { return (bits & kEndsReach) != 0; }
   [[nodiscard]] DAGPOOL_SHARED int32_t remaining() const {
-    return static_cast<int32_t>(bits & (kSchedulable - 1));
+    return static_cast<int32_t>(bits & (kEndsReach - 1));
   }
   DAGPOOL_SHARED void launch(Duration duration) {
     --bits;
@@ -71,24 +77,28 @@ struct alignas(8) Observation {
   int32_t committable;
   int32_t source_job;  // num_jobs if there is none
   int32_t num_executors;
-  uint32_t facts_bytes;  // 0 if it has none
+  uint16_t num_columns;
+  bool columns_are_filled;
+  bool with_facts;
 
   // The scheduler writes these, which makes a stored observation a whole training sample.
   Action action;
   float log_prob;
 
-  DAGPOOL_SHARED static uint32_t facts_bytes_for(int32_t num_jobs, int32_t num_stages,
-                                                 bool has_facts) {
-    if (!has_facts) return 0;
-    return sizeof(Moment) + num_jobs * sizeof(JobFacts) + num_stages * sizeof(StageFacts);
+  // A multiple of 8.
+  DAGPOOL_SHARED static size_t bytes_for(size_t num_jobs, size_t num_stages, bool with_facts,
+                                         size_t num_columns = 0) {
+    const size_t plain =
+        sizeof(Observation) + num_jobs * sizeof(PackedJob) + num_stages * sizeof(PackedStage);
+    if (!with_facts) return plain;  // and so without columns
+    return plain + sizeof(Moment) + num_jobs * sizeof(JobFacts) + num_stages * sizeof(StageFacts) +
+           (num_stages * num_columns + 1) / 2 * 2 * sizeof(float);
   }
-  DAGPOOL_SHARED static size_t bytes_for(int32_t num_jobs, int32_t num_stages) {
-    return sizeof(Observation) + num_jobs * sizeof(PackedJob) + num_stages * sizeof(PackedStage);
+  [[nodiscard]] DAGPOOL_SHARED size_t bytes_with(size_t columns) const {
+    return bytes_for(num_jobs, num_stages, with_facts, columns);
   }
-  [[nodiscard]] DAGPOOL_SHARED size_t bytes() const {
-    return bytes_for(num_jobs, num_stages) + facts_bytes;
-  }
-  [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return facts_bytes > 0; }
+  [[nodiscard]] DAGPOOL_SHARED size_t bytes() const { return bytes_with(num_columns); }
+  [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return with_facts; }
 
   DAGPOOL_SHARED PackedJob* jobs() { return reinterpret_cast<PackedJob*>(this + 1); }
   [[nodiscard]] DAGPOOL_SHARED const PackedJob* jobs() const {
@@ -115,6 +125,14 @@ struct alignas(8) Observation {
     return reinterpret_cast<const StageFacts*>(facts() + num_jobs);
   }
 
+  // [num_stages, num_columns]
+  DAGPOOL_SHARED float* columns() {
+    return reinterpret_cast<float*>(reinterpret_cast<std::byte*>(this) + bytes_with(0));
+  }
+  [[nodiscard]] DAGPOOL_SHARED const float* columns() const {
+    return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(this) + bytes_with(0));
+  }
+
   // Wherever estimates are noisy, observations have facts.
   [[nodiscard]] DAGPOOL_SHARED double estimate_factor(int32_t job) const {
     return has_facts() ? facts()[job].estimate_factor : 1;
@@ -133,6 +151,6 @@ struct alignas(8) Observation {
 };
 
 static_assert(sizeof(Observation) == 40 && sizeof(PackedJob) == 8 && sizeof(PackedStage) == 8);
-static_assert(limits::kTasksInStage < PackedStage::kSchedulable);
+static_assert(limits::kTasksInStage < PackedStage::kEndsReach);
 
 }  // namespace dagpool

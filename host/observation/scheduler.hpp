@@ -69,6 +69,15 @@ class Scheduler {
 
   // Whether its observations must have facts.
   [[nodiscard]] virtual bool needs_facts() const { return false; }
+  // How many columns it would like room for in them. Given that room, decide() can be taken in two
+  // parts: the first for all of a step's observations, and the second on any threads.
+  [[nodiscard]] virtual int32_t num_columns() const { return 0; }
+  virtual void fill_columns(const ClusterView& /*cluster*/,
+                            std::span<Observation* const> /*observations*/) {}
+  virtual void decide_filled(const ClusterView& cluster, std::span<Observation* const> observations,
+                             std::span<const uint64_t> draws, int worker) {
+    decide(cluster, observations, draws, worker);
+  }
   // Whether it must be given all the observations of a step at once, on the caller's thread.
   [[nodiscard]] virtual bool decides_in_lockstep() const { return false; }
 

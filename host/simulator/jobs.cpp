@@ -32,6 +32,7 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
 
   const uint64_t job_key = draw(arrivals_[env.index].seed(), id);
   int32_t num_roots = 0;
+  int32_t last_root = 0;
   for (int32_t index = 0; index < shape.num_stages; ++index) {
     const int32_t number = shape.first_stage + index;
     const int32_t num_parents = dags_.stages[number].end - dags_.stages[number].parents;
@@ -47,6 +48,7 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
     stages_.packed[first + index] = {flags | num_tasks,
                                      static_cast<float>(estimates[number] * factor)};
     num_roots += num_parents == 0 ? 1 : 0;
+    last_root = num_parents == 0 ? index : last_root;
   }
   jobs_[job] = {.attached = 0,
                 .supply = 0,
@@ -61,6 +63,7 @@ void Simulator::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
                 .dag = dag,
                 .id = id,
                 .first_open = first,
+                .last_reached = first + last_root,
                 .parked = false};
   env.active.push_back(job);
   indices_[env.index].on_arrival(job);
@@ -106,6 +109,7 @@ void Simulator::recycle_job(JobRow job) {
 // Returns whether that unlocked a child.
 bool Simulator::finish_stage(Env& env, StageRow stage) {
   bool unlocked = false;
+  Job& job = jobs_[stages_[stage].job];
   const StageShape shape = dags_.stages[stages_[stage].shape];
   for (int32_t link = shape.children; link < shape.parents; ++link) {
     const StageRow child = stage + dags_.links[link];
@@ -113,12 +117,12 @@ bool Simulator::finish_stage(Env& env, StageRow stage) {
     stages_.packed[child].bits |=
         runnable && !stages_.packed[child].finished() ? PackedStage::kRunnable : 0;
     unlocked |= runnable;
+    job.last_reached = std::max(job.last_reached, runnable ? child : stage);
   }
   stages_.packed[stage].bits = PackedStage::kFinished;
   --env.num_rows;
   env.num_edges -= shape.parents - shape.children;
 
-  Job& job = jobs_[stages_[stage].job];
   for (; job.first_shown < job.pool && stages_.packed[job.first_shown].finished();
        ++job.first_shown) {
     ++job.first_shown_shape;
@@ -172,6 +176,7 @@ void Simulator::change_blockers(Env& env, StageRow stage, int32_t change) {
   Job& job = jobs_[own.job];
   const StageRow others = job.open == 0 ? stage : job.first_open;
   job.first_open = std::min(others, opened > 0 ? stage : others);
+  job.last_reached = std::max(job.last_reached, opened > 0 ? stage : 0);
   job.open += opened;
   env.num_open += opened;
 }

@@ -36,9 +36,10 @@ struct alignas(64) Job {
   StageRow first_shown;
   int32_t first_shown_shape;
   TemplateId dag;
-  int32_t id;           // its number in the episode
-  StageRow first_open;  // no stage before it is open
-  bool parked;          // see JobIndex
+  int32_t id;             // its number in the episode
+  StageRow first_open;    // no stage before it is open
+  StageRow last_reached;  // no stage after it has been open or runnable
+  bool parked;            // see JobIndex
 };
 static_assert(sizeof(Job) == 64);
 

@@ -193,16 +193,17 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
   const Env& env = envs_[index];
   const Shown size = shown(index);
   const int32_t num_jobs = size.jobs;
-  auto* observation = new (memory)
-      Observation{.num_jobs = num_jobs,
-                  .num_stages = size.stages,
-                  .num_schedulable = 0,
-                  .committable = committable(env),
-                  .source_job = num_jobs,
-                  .num_executors = env.num_executors,
-                  .facts_bytes = Observation::facts_bytes_for(num_jobs, size.stages, shows_facts_),
-                  .action = {kDecline, 0},
-                  .log_prob = 0};
+  auto* observation = new (memory) Observation{.num_jobs = num_jobs,
+                                               .num_stages = size.stages,
+                                               .num_schedulable = 0,
+                                               .committable = committable(env),
+                                               .source_job = num_jobs,
+                                               .num_executors = env.num_executors,
+                                               .num_columns = num_columns_,
+                                               .columns_are_filled = false,
+                                               .with_facts = shows_facts_,
+                                               .action = {kDecline, 0},
+                                               .log_prob = 0};
   if (shows_facts_) observation->moment() = {env.now};
   if (config_.knowledge == Knowledge::kDriver) {
     Driver::show_submitted(*this, env, *observation);
@@ -220,6 +221,11 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
 
     const std::span stages(out, job.pool - job.first_shown);
     out = std::copy_n(&stages_.packed[job.first_shown], stages.size(), out);
+    // A stage can close again, and the mark must not depend on that history: a saved state has
+    // none.
+    PackedStage* last = &stages[job.last_reached - job.first_shown];
+    while (!last->reached()) --last;
+    last->bits |= PackedStage::kEndsReach;
     if (schedulable == job.open) continue;
     for (PackedStage& stage : stages) stage.bits &= ~PackedStage::kSchedulable;
   }

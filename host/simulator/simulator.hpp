@@ -49,8 +49,7 @@ class Simulator {
 
   [[nodiscard]] size_t observation_bytes(int index) const {
     const Shown size = shown(index);
-    return Observation::bytes_for(size.jobs, size.stages) +
-           Observation::facts_bytes_for(size.jobs, size.stages, shows_facts_);
+    return Observation::bytes_for(size.jobs, size.stages, shows_facts_, num_columns_);
   }
   // The size of its observation.
   struct Shown {
@@ -67,8 +66,11 @@ class Simulator {
     const Env& env = envs_[index];
     return {env.num_active(), env.num_stages, env.num_rows, env.num_edges};
   }
-  // From now on, observations have facts.
-  void show_facts() { shows_facts_ = true; }
+  // From now on, observations have facts, and room for so many columns.
+  void show_facts(int32_t num_columns = 0) {
+    shows_facts_ = true;
+    num_columns_ = static_cast<uint16_t>(num_columns);
+  }
   [[nodiscard]] bool shows_facts() const { return shows_facts_; }
   // `memory` holds observation_bytes(index), aligned for an Observation.
   Observation* observe(int index, std::byte* memory) const;
@@ -235,6 +237,7 @@ class Simulator {
   EnvConfig config_;
   DagView dags_;
   bool shows_facts_;
+  uint16_t num_columns_ = 0;
   bool follows_slots_;  // those that the workload has recorded
   std::vector<RungChoice> rung_choices_;
   DurationSampler durations_;

@@ -45,6 +45,11 @@ class StateWriter {
     words_[begin - 1] = static_cast<int64_t>(words_.size() - begin);
   }
 
+  // All that another has been given.
+  void append(const StateWriter& other) {
+    words_.insert(words_.end(), other.words_.begin() + 1, other.words_.end());
+  }
+
   [[nodiscard]] const std::vector<int64_t>& words() const { return words_; }
 
  private:

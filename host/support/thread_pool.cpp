@@ -1,6 +1,6 @@
 #include "host/support/thread_pool.hpp"
 
-#include <pthread.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -12,13 +12,6 @@ namespace dagpool {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{100};
-
-// How many forks lie between the first call's process and this one.
-uint64_t count_forks() {
-  static uint64_t forks = 0;
-  [[maybe_unused]] static const int kWatching = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  return forks;
-}
 
 // Lockstep runs follow each other within microseconds, sooner than a sleeping thread wakes.
 template <class Condition>
@@ -37,7 +30,7 @@ ThreadPool::ThreadPool(int num_threads, std::function<void()> poll)
     : poll_(std::move(poll)),
       next_poll_(Clock::now() + kPollInterval),
       crew_(std::make_unique<Crew>()),
-      forks_at_start_(count_forks()) {
+      process_(getpid()) {
   require_range(num_threads, 1, limits::kThreads, "threads");
   shares_ = std::vector<Share>(num_threads);
   try {
@@ -54,8 +47,10 @@ ThreadPool::~ThreadPool() {
   stop();
 }
 
+// A static count of forks would be cheaper, but each extension that runs the pool would have its
+// own.
 bool ThreadPool::has_crew() {
-  if (crew_ && count_forks() != forks_at_start_) {
+  if (crew_ && getpid() != process_) {
     // Joining the parent's threads, or destroying what they wait on, would block for ever.
     [[maybe_unused]] const Crew* leaked = crew_.release();
     num_working_ = 0;
@@ -75,6 +70,8 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run_erased(int count, const void* task, Call call) {
+  if (is_interrupted_) throw std::runtime_error("the work was interrupted");
+  const auto start = is_timed_ ? Clock::now() : Clock::time_point();
   task_ = task;
   call_ = call;
   const auto boundary = [&](int64_t worker) {
@@ -99,7 +96,22 @@ void ThreadPool::run_erased(int count, const void* task, Call call) {
     std::unique_lock lock(crew_->mutex);
     crew_->ended.wait_for(lock, kPollInterval, ended);
   }
+  if (is_timed_) timed_seconds_ += seconds_since(start);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::start_timing() {
+  for (Share& share : shares_) share.busy_seconds = 0;
+  timed_seconds_ = 0;
+  timing_ = Clock::now();
+}
+
+double ThreadPool::stop_timing() {
+  const double serial =
+      seconds_since(std::exchange(timing_, std::nullopt).value()) - timed_seconds_;
+  double total = serial;
+  for (const Share& share : shares_) total += share.busy_seconds;
+  return serial / total;
 }
 
 void ThreadPool::serve(int worker) {
@@ -119,6 +131,7 @@ void ThreadPool::serve(int worker) {
 }
 
 void ThreadPool::work(int worker) {
+  const auto start = is_timed_ ? Clock::now() : Clock::time_point();
   try {
     for (int turn = 0; turn < size(); ++turn) {
       Share& share = shares_[(worker + turn) % size()];
@@ -129,6 +142,7 @@ void ThreadPool::work(int worker) {
   } catch (...) {
     record_failure();
   }
+  if (is_timed_) shares_[worker].busy_seconds += seconds_since(start);
 }
 
 bool ThreadPool::abandoned(int worker) {

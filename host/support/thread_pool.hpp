@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -28,12 +29,25 @@ class ThreadPool {
   // Calls task(index, worker) for each index below `count` and waits. If a task throws, those not
   // yet begun are skipped and the first exception is thrown here. Does not allocate. Each worker
   // starts on a share of its own, so that from run to run it finds the same data in its cache.
+  // `is_divisible` tells the timing that a lone task would have been cut up for more threads.
   template <class Task>
-  void run(int count, const Task& task) {
+  void run(int count, const Task& task, bool is_divisible = false) {
+    is_timed_ = timing_ && (count > 1 || is_divisible);
     run_erased(count, &task, [](const void* erased, int index, int worker) {
       (*static_cast<const Task*>(erased))(index, worker);
     });
   }
+
+  // These two are for a thread that has left the pool to another. While it is interrupted, a run
+  // throws instead of starting.
+  void poll() const {
+    if (poll_) poll_();
+  }
+  void set_interrupted(bool is_interrupted) { is_interrupted_ = is_interrupted; }
+
+  // The serial share of the work between these two calls: that outside the runs of several tasks.
+  void start_timing();
+  double stop_timing();
 
   // A long task asks this now and then, and returns early if the run has failed.
   bool abandoned(int worker);
@@ -44,6 +58,7 @@ class ThreadPool {
   struct alignas(64) Share {
     std::atomic<int> next = 0;
     int end = 0;
+    double busy_seconds = 0;  // in the timed runs
   };
 
   // The other threads, and what they wait on.
@@ -70,11 +85,16 @@ class ThreadPool {
   std::atomic<int> num_working_ = 0;
   std::atomic<uint64_t> generation_ = 0;  // runs begun
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> is_interrupted_ = false;
   bool stopping_ = false;
   std::exception_ptr failure_;
 
+  std::optional<std::chrono::steady_clock::time_point> timing_;  // its start
+  bool is_timed_ = false;                                        // the present run
+  double timed_seconds_ = 0;
+
   std::unique_ptr<Crew> crew_;  // null in a forked child
-  uint64_t forks_at_start_;
+  int process_;                 // that made it
 };
 
 }  // namespace dagpool

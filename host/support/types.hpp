@@ -6,16 +6,19 @@
 
 // DAGPOOL_SHARED marks small helpers that both the host and CUDA kernels call. DAGPOOL_KERNEL marks
 // code that is only ever part of a kernel, SIMD or CUDA, and DAGPOOL_IN_KERNEL such code that
-// belongs inside its loops.
+// belongs inside its loops. DAGPOOL_UNROLL is for a loop of fixed length, which nvcc unrolls
+// unasked.
 #ifdef __CUDACC__
 #define DAGPOOL_SHARED __host__ __device__ __forceinline__
 #define DAGPOOL_KERNEL __device__
 #define DAGPOOL_IN_KERNEL __device__ __forceinline__
+#define DAGPOOL_UNROLL
 #else
 // Always inlined, or the linker might hand the portable kernels a copy compiled for AVX-512.
 #define DAGPOOL_SHARED __attribute__((always_inline)) inline
 #define DAGPOOL_KERNEL
 #define DAGPOOL_IN_KERNEL DAGPOOL_SHARED
+#define DAGPOOL_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace dagpool {

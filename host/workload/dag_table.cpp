@@ -152,4 +152,14 @@ std::vector<double> DagTable::heaviest_paths_below(
   return below;
 }
 
+std::vector<double> DagTable::sums_after(const std::function<double(int32_t)>& weight_of) const {
+  std::vector<double> sums(stages_.size());
+  for (const DagShape dag : dags_) {
+    for (int32_t stage = dag.first_stage + dag.num_stages - 1; stage > dag.first_stage; --stage) {
+      sums[stage - 1] = sums[stage] + weight_of(stage);
+    }
+  }
+  return sums;
+}
+
 }  // namespace dagpool

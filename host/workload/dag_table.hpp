@@ -42,6 +42,7 @@ struct WorkView {
   // [stages], ms on the heaviest path from a child on. While a stage is unfinished, nothing below
   // it has been launched.
   const double* work_below = nullptr;
+  const double* work_after = nullptr;  // [stages], ms in its DAG's later stages
   // The DAGs from this one on stand for jobs of which only the submitted stages are known.
   TemplateId first_unknown = INT32_MAX;
 };
@@ -64,6 +65,9 @@ class DagTable {
   [[nodiscard]] const std::vector<int32_t>& leaves_first() const { return leaves_first_; }
   // [stages]: the most weight_of(stage) on a path from one of its children to its DAG's end.
   [[nodiscard]] std::vector<double> heaviest_paths_below(
+      const std::function<double(int32_t)>& weight_of) const;
+  // [stages]: the sum of weight_of(stage) over its DAG's later stages.
+  [[nodiscard]] std::vector<double> sums_after(
       const std::function<double(int32_t)>& weight_of) const;
   [[nodiscard]] int32_t num_edges(TemplateId dag) const {
     const StageShape* first = &stages_[dags_[dag].first_stage];

@@ -323,8 +323,9 @@ void WorkloadBuilder::estimate_blindly() {
 
 void WorkloadBuilder::measure_paths() {
   for (Workload::Estimates* own : {&workload_.estimates_, &workload_.blind_estimates_}) {
-    own->below = workload_.dags_.heaviest_paths_below(
-        [&](int32_t stage) { return workload_.num_tasks_[stage] * own->tasks[stage]; });
+    const auto work_of = [&](int32_t at) { return workload_.num_tasks_[at] * own->tasks[at]; };
+    own->below = workload_.dags_.heaviest_paths_below(work_of);
+    own->after = workload_.dags_.sums_after(work_of);
   }
   const std::vector<double>& tasks = workload_.estimates_.tasks;
   const auto below = workload_.dags_.heaviest_paths_below([&](int32_t at) { return tasks[at]; });

@@ -140,7 +140,8 @@ class Workload {
   // If `hidden`, it goes by the mean task of the whole workload instead of each stage's own.
   [[nodiscard]] WorkView work(bool hidden = false) const {
     const Estimates& own = hidden ? blind_estimates_ : estimates_;
-    return {own.tasks.data(), own.jobs.data(), dags_.leaves_first().data(), own.below.data()};
+    return {own.tasks.data(), own.jobs.data(), dags_.leaves_first().data(), own.below.data(),
+            own.after.data()};
   }
   // A hash by which a saved environment knows its workload again.
   [[nodiscard]] uint64_t fingerprint() const;
@@ -153,6 +154,7 @@ class Workload {
   struct Estimates {
     std::vector<double> tasks;  // [stage]
     std::vector<double> below;  // [stage]
+    std::vector<double> after;  // [stage]
     std::vector<double> jobs;   // [template]
   };
 

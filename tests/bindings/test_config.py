@@ -121,9 +121,10 @@ def test_the_manual_lists_every_setting():
     assert [key for key in keys if not re.search(rf"`([\w.]+\.)?{key}`", manual)] == []
 
 
-def test_the_manuals_tables_are_current():
-    page = (ROOT / "docs/configuration.md").read_text()
-    cure = "run: python -m dagpool._settings.manual docs/configuration.md"
+@pytest.mark.parametrize("name", ["configuration", "features"])
+def test_the_manuals_tables_are_current(name):
+    page = (ROOT / f"docs/{name}.md").read_text()
+    cure = "run: python -m dagpool._settings.manual docs/*.md"
     assert page == with_current_tables(page), cure
 
 

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from dagpool._schedulers.model import Model
-from dagpool._schedulers.model_files import load_model, model_to_bytes, model_to_safetensors
+from dagpool._schedulers.model_files import load_model, model_to_safetensors
+from dagpool._schedulers.model_writer import model_to_bytes
 from dagpool._settings.agent import NetworkSettings
 
 NETWORK = NetworkSettings(embed_dim=4, num_tasks_scale=37, work_scale=1234)

@@ -1,12 +1,16 @@
 """What training does about a GPU that fails, or has little memory. The driver is a mock."""
 
 import dataclasses
+import os
+import platform
+import resource
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from dagpool._base.libtorch import native
+from dagpool import _trainer as native
+from dagpool._env import memory
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings
 from dagpool._training import devices
@@ -62,6 +66,38 @@ def test_working_memory_counts_against_the_gpus():
         check_size(sequences(0), sizes, crowded, Ranks(), is_resumed=False)
 
 
+@pytest.mark.parametrize(
+    ("given", "num_ranks", "device"),
+    [
+        ({}, 1, "auto"),
+        ({"num_sequences": 2, "num_rollouts": 8}, 1, "cpu"),
+        ({"num_sequences": 2, "overlap": True}, 1, "auto"),
+        ({"num_sequences": 32}, 1, "auto"),
+        ({"num_sequences": 32}, 2, "cpu"),
+        ({"num_sequences": 2, "device": "cuda"}, 1, "cuda"),
+    ],
+)
+def test_auto_leaves_a_small_iteration_to_the_cpu(given, num_ranks, device):
+    assert devices.device_name(with_values(Settings(), {"trainer": given}), num_ranks) == device
+
+
+def test_free_memory_is_the_least_that_can_be_read(tmp_path, monkeypatch):
+    assert memory._cgroup_limits(tmp_path) == []
+    for name, content in {
+        "proc/self/cgroup": "0::/job/step\n4:memory:/old",
+        "sys/fs/cgroup/job/step/memory.max": "max",
+        "sys/fs/cgroup/job/memory.max": "700",
+        "sys/fs/cgroup/memory/old/memory.limit_in_bytes": "900",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert sorted(memory._cgroup_limits(tmp_path)) == [700, 900]
+
+    assert memory.free_host_bytes() > 0
+    monkeypatch.setattr(resource, "getrlimit", lambda _kind: (1 << 20, 1 << 20))
+    assert memory.free_host_bytes() == 0
+
+
 class SecondRankFixed(Ranks):
     """The first of two ranks. The other's answers are given."""
 
@@ -79,9 +115,10 @@ class SecondRankFixed(Ranks):
 @pytest.mark.parametrize(
     ("answers", "gpu", "sums_on"),
     [
-        ([(1, None), True], 0, 0),
-        ([(1, None), False], 0, None),
-        ([(None, ERROR), False], None, None),
+        ([(1, None), ("other", None, 0)], 0, 0),
+        ([(1, None), (platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), 0)], 0, None),
+        ([(1, None), None], 0, None),
+        ([(None, ERROR), None], None, None),
     ],
 )
 def test_ranks_agree_on_the_device_and_the_way_of_their_sums(
@@ -91,7 +128,11 @@ def test_ranks_agree_on_the_device_and_the_way_of_their_sums(
     monkeypatch.setattr(native, "DeviceRequest", lambda gpu, *_: gpu)
     ranks = SecondRankFixed(*answers)
     learner = devices.agree_on_learner(
-        devices.Device(0, 1, 1), True, ranks, lambda gpu: SimpleNamespace(gpu=gpu, warning=None)
+        devices.Device(0, 1, 1),
+        True,
+        False,
+        ranks,
+        lambda gpu: SimpleNamespace(gpu=gpu, warning=None),
     )
     assert (learner.gpu, ranks.sums_on) == (gpu, sums_on)
     expected = [f"all ranks use the CPU, because rank 1 does: {ERROR}"] * (gpu is None)

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _trainer as native
 from dagpool._benchmark import doctor
 
 

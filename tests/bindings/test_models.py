@@ -8,7 +8,8 @@ import torch
 
 import dagpool
 from dagpool._schedulers.model import Model, network_of
-from dagpool._schedulers.model_files import load_model, model_to_bytes
+from dagpool._schedulers.model_files import load_model
+from dagpool._schedulers.model_writer import model_to_bytes
 from dagpool._settings.agent import ACTIVATIONS, NetworkSettings
 from dagpool._settings.config import load_settings
 

@@ -12,7 +12,7 @@ import torch
 import dagpool
 from dagpool._base.code import UserCodeError
 from dagpool._schedulers.model import Model
-from dagpool._schedulers.model_files import model_to_bytes
+from dagpool._schedulers.model_writer import model_to_bytes
 from dagpool._settings.agent import NetworkSettings
 from dagpool._training.recorder import Recorder
 from dagpool._training.resume import find_resumption

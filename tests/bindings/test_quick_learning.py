@@ -22,7 +22,12 @@ def trainer_of(source, *overrides, **more):
 
 
 def test_a_run_that_says_nothing_of_learning_learns_quickly():
-    for source in (None, {"trainer": {"seed": 3}, "env": {"num_executors": 9}}):
+    assert TrainRequest(None).new_settings.agent.architecture == "flat"
+    for source in (
+        None,
+        {"trainer": {"seed": 3}, "env": {"num_executors": 9}},
+        {"agent": {"feature_function": "mine:features"}},
+    ):
         trainer = trainer_of(source, "trainer.num_iterations=5")
         assert (trainer.opt_cls, trainer.num_iterations) == ("SOAP", 5)
         assert trainer.gae_lambda == pytest.approx(0.9608, abs=1e-4)
@@ -84,7 +89,7 @@ def test_a_mix_of_workloads_resumes_exactly_on_any_threads(dagpool_command, monk
 def test_soap_trains_a_module(dagpool_command):
     module = "agent.agent_cls=dagpool.nn:DecimaNetwork"
     assert "The best weights" in dagpool_command.ok(*TINY, "trainer.opt_cls=SOAP", module)
-    with pytest.raises(UserCodeError, match="cannot have it"):
+    with pytest.raises(UserCodeError, match="cannot have the architecture relative"):
         dagpool_command.run(*TINY, module, "agent.architecture=relative")
 
 
@@ -111,5 +116,5 @@ def test_bench_times_the_way_to_a_lead(dagpool_command):
     assert run["seed"] == 7
     assert 0 < run["seconds_to"][0] < run["seconds"]
     assert run["seconds_to"][1] is None
-    assert "times to quality" in dagpool_command.error("bench", "--compare", *["result.json"] * 2)
+    assert "a recipe's times" in dagpool_command.error("bench", "--compare", *["result.json"] * 2)
     assert "only with --quality" in dagpool_command.error("bench", "--seeds", 1)

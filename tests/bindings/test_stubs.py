@@ -7,7 +7,7 @@ import pytest
 
 import dagpool
 from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _trainer as native
 
 
 def declared(body):

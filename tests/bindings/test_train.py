@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import dagpool
 from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _trainer as native
 from dagpool._settings.agent import NetworkSettings
 from support.training import TINY, results, weights
 
@@ -215,7 +215,8 @@ def test_the_reference_configurations_work_unchanged(shared, dagpool_command):
 @pytest.mark.slow
 def test_another_torch_is_explained_with_the_cure():
     script = "import torch; torch.__version__ = '9.9.0'; import dagpool.__main__"
-    result = subprocess.run([sys.executable, "-c", script, *TINY], capture_output=True, text=True)
+    command = [sys.executable, "-c", script, *TINY, "trainer.use_kernels=false"]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert "does not match the installed torch 9.9.0" in result.stderr
     assert "--no-build-isolation" in result.stderr

@@ -26,7 +26,7 @@ class BothArrays {
     const int64_t rows = padding ? size.envs * padding->max_rows : size.rows;
     const int64_t edges = padding ? size.envs * padding->max_edges : size.edges;
     add("x", &GraphArrays::x,
-        rows * (batch.options().extended ? kExtendedFeatures : kNodeFeatures));
+        rows * (batch.options().extended ? Features::Extended::kWidth : Features::Decima::kWidth));
     add("edge_index", &GraphArrays::edge_index, 2 * edges);
     add("job_ptr", &GraphArrays::job_ptr, jobs + (padding ? size.envs : 1));
     add("stage_mask", &GraphArrays::stage_mask, rows);

@@ -39,7 +39,7 @@ SANITIZERS = {
     "memcheck": ALL_KERNELS,
     "initcheck": ALL_KERNELS,
     "synccheck": ALL_KERNELS,
-    "racecheck": "*Kernels*cuda_usual:*Kernels*cuda_extended:CudaAdvantages*",
+    "racecheck": "*Kernels*cuda_usual:*Kernels*cuda_extended:*Kernels*cuda_flat:CudaAdvantages*",
 }
 
 
@@ -131,6 +131,11 @@ def bench_rollout(runner: Runner) -> None:
 
 def bench_train(runner: Runner) -> None:
     benchmark(runner, "bench-train", "--work", "train", "--repeats", 3)
+    saved = fresh(runner.results / "bench-flat.json")
+    recipe = ("-f", ROOT / "config/gpu.yaml", "--workload", TPCH, "--iterations", 3)
+    runner.command(*DAGPOOL, "bench", *recipe, "--output", saved)
+    network = json.loads(saved.read_text())["timings"][0]["network"]
+    require("CUDA" in network, f"config/gpu.yaml fell back to {network}")
 
 
 def bench_kernels(runner: Runner) -> None:
@@ -183,21 +188,48 @@ def conformance(runner: Runner) -> None:
     check_all_ran(report)
 
 
-def run_training(runner: Runner, recipe: str, *settings: str) -> str:
+def run_training(
+    runner: Runner,
+    recipe: str,
+    *settings: str,
+    command: tuple[object, ...] = DAGPOOL,
+    network: str = "with CUDA kernels",
+) -> str:
     folder = f"trainer.artifacts_dir={fresh(BUILD / 'artifacts')}"
-    options = ("-f", ROOT / "config" / recipe, "--set", "trainer.device=cuda", folder, *settings)
-    output = runner.command(*DAGPOOL, "train", *options)
-    require("with CUDA kernels" in output, "training fell back from the CUDA kernels")
+    options = ("-f", ROOT / recipe, "--set", "trainer.device=cuda", folder, *settings)
+    output = runner.command(*command, "train", *options)
+    require(network in output, f"training fell back: it does not say '{network}'")
     return output
 
 
+SHORT = (f"env.workload={TPCH}", "trainer.num_iterations=3", "trainer.num_validation_episodes=16")
+SMALL = (*SHORT, "trainer.num_sequences=16", "trainer.num_rollouts=8")
+
+
 def train(runner: Runner) -> None:
-    sizes = ("num_iterations=3", "num_sequences=16", "num_rollouts=8", "num_validation_episodes=16")
-    run_training(runner, "tpch.yaml", f"env.workload={TPCH}", *(f"trainer.{s}" for s in sizes))
+    run_training(runner, "config/tpch.yaml", *SMALL)
+    run_training(runner, "config/gpu.yaml", *SHORT)
+
+
+def train_module(runner: Runner) -> None:
+    mix = "trainer.mix=[{workload: synthetic}]"
+    briefly = ("trainer.rollout_duration=200000", "trainer.imitation_iterations=1")
+    run_training(runner, "examples/attention.yaml", *SMALL, mix, *briefly, network="(cuda:0)")
+
+
+def train_ranks(runner: Runner) -> None:
+    torchrun = (*PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2)
+    command = (*torchrun, "--no-python", *DAGPOOL)
+    count = "from dagpool import _trainer; print(_trainer.find_driver().num_gpus)"
+    if runner.command(*PYTHON, "-c", count).strip() == "1":
+        alone = 'LOCAL_RANK=0 exec "$@"'  # They share it, and so sum through Gloo.
+        command = (*torchrun, "--no-python", "sh", "-c", alone, "sh", *DAGPOOL)
+    output = run_training(runner, "config/fast.yaml", *SMALL, command=command)
+    require("on each of 2 ranks" in output, "the ranks did not meet")
 
 
 def learn(runner: Runner) -> None:
-    lines = run_training(runner, "quickstart.yaml").splitlines()
+    lines = run_training(runner, "config/quickstart.yaml").splitlines()
     passes_fair = any("The best weights" in line and "better than fair" in line for line in lines)
     require(passes_fair, "the policy did not learn to beat fair")
 
@@ -214,16 +246,18 @@ def sanitize(runner: Runner) -> None:
 
 # The limits add up to less than ten minutes, and are meant for 16 cores.
 STEPS = (
-    Step("build", 210, build, is_essential=True),
-    Step("bench-rollout", 35, bench_rollout),
-    Step("bench-train", 65, bench_train),
+    Step("build", 180, build, is_essential=True),
+    Step("bench-rollout", 30, bench_rollout),
+    Step("bench-train", 60, bench_train),
     Step("bench-kernels", 25, bench_kernels),
-    Step("doctor", 25, doctor),
+    Step("doctor", 20, doctor),
     Step("kernels", 30, kernels),
     Step("conformance", 25, conformance),
-    Step("train", 25, train),
-    Step("learn", 45, learn),
-    Step("sanitize", 95, sanitize),
+    Step("train", 35, train),
+    Step("module", 30, train_module),
+    Step("ranks", 25, train_ranks),
+    Step("learn", 25, learn),
+    Step("sanitize", 90, sanitize),
 )
 
 

@@ -82,7 +82,7 @@ def test_a_fallback_fails_its_step(run, tmp_path):
         return "Training PPO with SIMD kernels"
 
     runner = SimpleNamespace(results=tmp_path, command=command)
-    for step in (run.bench_rollout, run.train, run.learn):
+    for step in (run.bench_rollout, run.train, run.train_module, run.train_ranks, run.learn):
         with pytest.raises(run.StepError, match="fell back"):
             step(runner)
 

@@ -2,8 +2,10 @@
 // that one version of the network and the learner makes of them.
 #include "bindings/extensions/arrays.hpp"
 #include "bindings/extensions/arrivals.hpp"
+#include "bindings/extensions/settings.hpp"
 #include "host/simulator/simulator.hpp"
 #include "tests/support/learners.hpp"
+#include "trainers/optimizer.hpp"
 
 namespace dagpool::testing {
 namespace {
@@ -67,10 +69,25 @@ py::dict replay(const std::string& name, const Architecture& architecture,
                   "entropy"_a = loss.entropy, "kl"_a = loss.kl, "gradient"_a = array_of(gradient));
 }
 
+// The weights after each of the gradients, for tests/trainers/test_optimizers.py.
+py::list optimise(int kind, const py::object& arguments, const TensorShapes& shapes,
+                  const Array<float>& weights, std::vector<std::vector<float>> gradients) {
+  ThreadPool pool(2);
+  Optimizer optimizer({.max_grad_norm = 3, .opt_cls = static_cast<OptimizerKind>(kind)},
+                      settings_from<OptimizerSettings>(arguments), vector_of(weights), shapes);
+  py::list path;
+  for (std::vector<float>& gradient : gradients) {
+    optimizer.step(gradient, pool);
+    path.append(array_of(optimizer.weights()));
+  }
+  return path;
+}
+
 }  // namespace
 }  // namespace dagpool::testing
 
 PYBIND11_MODULE(DAGPOOL_MODULE, module) {
   module.def("replay", &dagpool::testing::replay);
+  module.def("optimise", &dagpool::testing::optimise);
   module.def("kernel_names", &dagpool::testing::kernel_names);
 }

@@ -5,6 +5,7 @@
 
 #include "cuda/advantages.hpp"
 #include "tests/support/small_training.hpp"
+#include "trainers/torch_network.hpp"
 
 #ifdef DAGPOOL_EMULATED
 #include <cuda_runtime.h>
@@ -20,11 +21,12 @@ class Device : public ::testing::Test {
  protected:
   ChosenLearner choose(const DeviceRequest& request,
                        const Architecture& network = small_network()) {
-    return choose_learner(request, network, network.initial_weights(0), config.env, pool);
+    return choose_learner(request, network, network.initial_weights(0), config.env, pool,
+                          make_torch_network);
   }
 
   std::optional<std::string> check(std::optional<int> gpu) {
-    return check_kernels(gpu, small_network(), weights, config.env, pool);
+    return check_kernels(gpu, small_network(), weights, config.env, pool, make_torch_network);
   }
 
   ThreadPool pool{1};
@@ -79,7 +81,7 @@ class NewMachine : public Device {
 
 TEST_F(NewMachine, WrongResultsFallBackToTheSimdKernels) {
   emulator::faults.broken_shuffles = true;
-  EXPECT_THAT(warning_of_fallback(), HasSubstr("actions differ from libtorch's"));
+  EXPECT_THAT(warning_of_fallback(), HasSubstr("actions differ from the CPU's"));
   EXPECT_EQ(check(0), "actions");
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cuda/advantages.hpp"
+#include "host/observation/observation_batch.hpp"
 #include "tests/support/learners.hpp"
 #include "tests/support/workloads.hpp"
 
@@ -86,6 +87,56 @@ std::vector<Case> cases_of_features() {
   };
 }
 
+// Every other one has a value for each row, and the rest one for each job.
+OwnFeatures own_features(int32_t count) {
+  return {count, [count](ObservationBatch& batch) {
+            for (int32_t column = 0; column < count; ++column) {
+              std::vector<float> values;
+              for (const Frame& frame : batch.frames()) {
+                const int32_t size = column % 2 == 0 ? frame.num_rows : frame.observation->num_jobs;
+                for (int32_t at = 0; at < size; ++at)
+                  values.push_back(std::sin(static_cast<float>(column + 3 * at)));
+              }
+              batch.set_column(column, values);
+            }
+          }};
+}
+
+Architecture flat_network(MlpSpec head, int32_t num_own = 0, FeatureScales scales = {}) {
+  return Architecture(1, {}, std::move(head), Variant::kFlat, scales, own_features(num_own));
+}
+
+std::vector<Case> cases_of_flat_and_own() {
+  const EnvConfig busy{.workload = random_workload(4, 10),
+                       .num_executors = 9,
+                       .job_arrival_rate = 3e-4,
+                       .num_initial_jobs = 3,
+                       .estimate_noise = 0.5};
+  const auto under_spark = [&](Knowledge knowledge) {
+    EnvConfig env = busy;
+    env.rules = Rules::kSpark;
+    env.knowledge = knowledge;
+    return env;
+  };
+  const MlpSpec graph{{8}, Kind::kLeakyRelu, 0.2F};
+  const MlpSpec head{{16, 16}, Kind::kTanh};
+  return {
+      {"flat",
+       flat_network({{32, 16}, Kind::kTanh}),
+       {.workload = synthetic(), .num_initial_jobs = 3},
+       60},
+      {"flat_odd_and_scaled", flat_network({{17, 40, 9}, Kind::kLeakyRelu, 0.1F}, 0, {30, 7000}),
+       busy, 40},
+      {"flat_with_history", flat_network(head), under_spark(Knowledge::kHistory), 20},
+      {"flat_without", flat_network(head), under_spark(Knowledge::kDriver), 20},
+      {"flat_with_own", flat_network(head, 11), busy, 20},
+      {"decima_with_own", Architecture(4, graph, head, Variant::kDecima, {}, own_features(2)), busy,
+       12},
+      {"extended_with_own", Architecture(4, graph, head, Variant::kExtended, {}, own_features(19)),
+       busy, 12},
+  };
+}
+
 std::vector<Case> cases_of_sizes() {
   const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
   std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
@@ -116,11 +167,20 @@ std::vector<Case> cases_of_sizes() {
       {"deep", narrow, {.workload = one_job(chain), .num_executors = 3}, 2},
       // More stages, candidates and counts in one observation than a tile's budget.
       {"huge", narrow, {.workload = one_job(flat), .num_executors = 1500}, 2},
+      {"flat_huge",
+       flat_network({{7}, Kind::kRelu}),
+       {.workload = one_job(flat), .num_executors = 1500},
+       2},
+      {"flat_deep",
+       flat_network({{7}, Kind::kTanh}),
+       {.workload = one_job(chain), .num_executors = 3, .num_initial_jobs = 20},
+       6},
   };
 }
 
 std::vector<Case> cases() {
   std::vector<Case> all = cases_of_features();
+  std::ranges::move(cases_of_flat_and_own(), std::back_inserter(all));
   std::ranges::move(cases_of_sizes(), std::back_inserter(all));
   return all;
 }
@@ -137,6 +197,7 @@ std::vector<float> lively_weights(const Architecture& architecture, float job_sc
   RandomStream random(4);
   for (float& weight : weights)
     weight = 1.3F * weight + static_cast<float>(random.uniform(-0.05, 0.05));
+  if (architecture.flat()) return weights;
   const LinearSpec& last = architecture.layers(kJob).back();
   for (int32_t at = last.weight; at < last.bias + last.outputs; ++at) weights[at] *= job_scale;
   const LinearSpec& first = architecture.layers(kCountHead).front();
@@ -194,16 +255,21 @@ TEST_P(Kernels, CollectTheSameRollouts) {
   tested->collect(own, given.max_steps);
   EXPECT_EQ(own.outcomes(), rollouts.outcomes());
 
-  // What was stored must give a ratio of exactly 1, and the oracle's log-probabilities.
+  // What was stored must give a ratio of 1, and the oracle's log-probabilities. On a GPU, acting
+  // and learning are two kernels, which the compiler may round differently. A log-probability that
+  // is off by e gives a KL of e^2 / 2.
+  constexpr double kLogProbError = 3e-5;
+  const double most_kl = std::get<0>(GetParam()) == "cuda" ? kLogProbError * kLogProbError / 2 : 0;
   Experience experience;
   own.gather(experience);
   tested->estimate_advantages(experience, {});
   std::vector<float> gradient(weights.size());
   Evaluations evaluations;
   const Batch all{Shuffle(), 0, std::ssize(experience.steps)};
-  EXPECT_EQ(tested->gradient(own.cluster(), all, {}, gradient, &evaluations).kl, 0);
+  EXPECT_LE(std::abs(tested->gradient(own.cluster(), all, {}, gradient, &evaluations).kl), most_kl);
   for (size_t step = 0; step < played.steps.size(); ++step) {
-    EXPECT_NEAR(evaluations.log_probs.at(step), played.steps[step].observation->log_prob, 3e-5);
+    EXPECT_NEAR(evaluations.log_probs.at(step), played.steps[step].observation->log_prob,
+                kLogProbError);
   }
 }
 
@@ -233,6 +299,7 @@ TEST_P(Kernels, DifferentiateEachLoss) {
     copied.steps[step].reward = played.steps[step].reward = random.uniform(-9, 0);
   }
   oracle->estimate_advantages(played, {0.01, 0});
+  tested->limit_blocks(1);  // or a real GPU would give each sample a tile of its own
   tested->estimate_advantages(copied, {0.01, 0});
 
   const int64_t size = std::ssize(played.steps);
@@ -266,6 +333,29 @@ INSTANTIATE_TEST_SUITE_P(All, Kernels,
                          [](const auto& test) {
                            return std::get<0>(test.param) + "_" + std::get<1>(test.param).name;
                          });
+
+// The stages far down the job are overwritten, which would change its work if they were read.
+TEST(FlatNetwork, ReadsNoStageBeyondThoseThatHaveBeenReached) {
+  std::vector<StageSpec> chain{plain_stage({}, 5, 10), plain_stage({}, 7, 10)};
+  for (int stage = 2; stage < 500; ++stage) chain.push_back(plain_stage({stage - 2}, 3, 10));
+  const EnvConfig env{.workload = one_job(chain), .num_executors = 4};
+  Simulator simulator(env, 1);
+  simulator.reset(0, {});
+  for (int step = 0; step < 9; ++step) simulator.step(0, Action{0, 1});
+  std::vector<std::byte> memory(simulator.observation_bytes(0));
+  Observation& observation = *simulator.observe(0, memory.data());
+  observation.action = {0, 1};
+
+  ThreadPool pool(1);
+  const Architecture architecture = flat_network({{16}, Kind::kTanh});
+  SimdNetwork network(architecture, pool);
+  network.set_weights(lively_weights(architecture));
+  const Scores before = network.scores(cluster_of(env), observation);
+  ASSERT_GT(observation.num_stages, 400);
+  std::fill(observation.stages() + 12, observation.stages() + observation.num_stages,
+            PackedStage{PackedStage::kRunnable | 1000, NAN});
+  EXPECT_EQ(network.scores(cluster_of(env), observation).stages, before.stages);
+}
 
 TEST(CudaAdvantages, MatchTheHosts) {
   ThreadPool pool(1);

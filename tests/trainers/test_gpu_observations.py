@@ -18,6 +18,9 @@ import dagpool
 from dagpool import _core
 from dagpool._env import gpu_writer, vector
 from dagpool._schedulers.module_policy import ModulePolicy
+from dagpool._settings.env import EnvSettings
+from dagpool._training.modules import expand_on_gpu
+from dagpool._workloads.find import load_workload
 from dagpool.nn import DecimaNetwork
 
 BUILD = os.environ.get("DAGPOOL_TEST_BUILD") or Path(__file__).parents[2] / "build/dev/tests"
@@ -50,6 +53,7 @@ def device(monkeypatch):
     monkeypatch.setitem(sys.modules, "dagpool._cuda", SimpleNamespace(FrameSender=Sender))
     monkeypatch.setattr(gpu_writer, "gpu_named", lambda _name: torch.device("cpu", 0))
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _device: stream)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda _device: None)
     return "cpu"
 
 
@@ -135,6 +139,16 @@ def test_a_kernel_that_is_wrong_or_missing_gives_way_to_the_hosts_arrays(device,
         pair(device)
 
 
+def test_a_fault_that_spoils_the_gpu_is_an_error(device, monkeypatch):
+    def fault(*_arguments):
+        raise RuntimeError("an illegal memory access was encountered")
+
+    monkeypatch.setattr(gpu_writer.GpuWriter, "observe", fault)
+    monkeypatch.setattr(torch.cuda, "synchronize", fault)
+    with pytest.raises(RuntimeError, match="can no longer use: an illegal memory access"):
+        pair(device)
+
+
 if ON_GPU:
 
     @pytest.mark.usefixtures("_no_copies")
@@ -152,14 +166,22 @@ if ON_GPU:
                 assert_same(tensors, arrays, "cuda")
 
 
-def test_a_module_is_given_the_hosts_tensors(device):
-    engine = dagpool.VectorEnv(5, **SMALL, features="extended", estimate_noise=1)._engine
+def test_a_module_is_given_the_hosts_tensors_in_each_scenario_of_a_mix(device):
     place = torch.device(device, 0)
-    writer = gpu_writer.checked_writer(engine, place)
+    scenarios = [
+        (EnvSettings(**SMALL, estimate_noise=1), load_workload(None)),
+        (EnvSettings(**SMALL), load_workload("generated-3")),
+        (EnvSettings(**SMALL, rules="spark", knowledge="driver"), load_workload("generated-3")),
+    ]
+    on_gpu = expand_on_gpu(scenarios, place)
+    assert on_gpu is not None
     module, seen = DecimaNetwork().to(place), []
     module.register_forward_pre_hook(lambda _module, inputs: seen.append(inputs[0]))
-    engine.reset(np.ones(5, bool), range(5), {})
-    for expand in (writer.observe_batch, None):
-        policy = ModulePolicy(module, _core.FeatureScales(30, 7000), expand)
-        engine.native.act((0, 5), _core.python_network(policy), 0)
-    torch.testing.assert_close(dict(seen[0]), dict(seen[1]))
+    for env, workload in scenarios:
+        for expand in (on_gpu, None):
+            plan, pool = _core.RolloutPlan(5, 1, 0), _core.ThreadPool(1)
+            rollouts = _core.Rollouts(env.native(workload), plan, pool, 5)
+            rollouts.begin()
+            policy = ModulePolicy(module, _core.FeatureScales(30, 7000), expand)
+            rollouts.play(_core.python_network(policy), 1)
+        torch.testing.assert_close(dict(seen[-2]), dict(seen[-1]))

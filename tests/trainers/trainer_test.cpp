@@ -121,6 +121,7 @@ double loss_after(OptimizerKind kind, int num_steps) {
   Optimizer optimizer({.max_grad_norm = std::nullopt, .opt_cls = kind}, {.lr = 0.03},
                       std::vector<float>(kInputs + 1), {{1, kInputs}, {1}});
   RandomStream random(1);
+  ThreadPool pool(1);
   double loss = 0;
   for (int step = 0; step < num_steps; ++step) {
     optimizer.set_lr_share(1 - static_cast<double>(step) / num_steps);
@@ -135,7 +136,7 @@ double loss_after(OptimizerKind kind, int num_steps) {
       for (int at = 0; at <= kInputs; ++at) gradient[at] += static_cast<float>(error * x[at]);
       loss += error * error;
     }
-    optimizer.step(gradient);
+    optimizer.step(gradient, pool);
   }
   return loss;
 }
@@ -169,12 +170,14 @@ std::vector<float> train_mix(const std::string& name, TrainerConfig config, int3
   };
   make();
   trainer->iterate();
+  if (config.algorithm.overlap) trainer->iterate();  // the first that lags
   if (save_and_load) {
     const std::vector<int64_t> words = trainer->save();
     make();
     trainer->load(words);
   }
   trainer->iterate(0.5, 2);
+  if (config.algorithm.overlap) trainer->iterate();
   return {trainer->weights().begin(), trainer->weights().end()};
 }
 
@@ -183,10 +186,12 @@ TEST(Mix, ASavedTrainerGoesOnExactlyWithEveryOptimiser) {
   config.env.beta = 0;
   config.algorithm.reward_buff_cap = 30;
   config.plan.duration = 20'000;
+  config.shapes = {{10, 8}, {10}, {small_network().num_weights() - 90}};
   using enum OptimizerKind;
   for (const auto& [kind, settings] :
        {std::pair<OptimizerKind, OptimizerSettings>{kAdam, {.amsgrad = true}},
         {kAdamW, {}},
+        {kSoap, {}},
         {kSgd, {.lr = 0.1}},
         {kSgd, {.lr = 0.1, .momentum = 0.9}},
         {kRmsProp, {.momentum = 0.5, .centered = true}}}) {
@@ -194,6 +199,54 @@ TEST(Mix, ASavedTrainerGoesOnExactlyWithEveryOptimiser) {
     config.optimizer = settings;
     EXPECT_EQ(train_mix("portable", config, 0, 2, {}, true), train_mix("portable", config, 0, 2));
   }
+}
+
+// On the CPU, collecting and learning take turns, with the same lag.
+TEST(Overlap, EndsWhereTakingTurnsDoesAndResumesExactly) {
+  TrainerConfig config = small_config();
+  config.plan.duration = 20'000;
+  config.algorithm.gae_lambda = 0.8;
+  config.optimizer.lr = 0.05;
+  config.algorithm.overlap = true;
+  const std::vector<float> in_turns = train_mix("portable", config, 0, 2);
+  EXPECT_EQ(train_mix("portable", config, 0, 2, {}, true), in_turns);
+  const std::vector<float> at_once = train_mix("cuda", config, 0, 2);
+  EXPECT_THAT(at_once, Pointwise(FloatNear(2e-6), in_turns));
+#ifdef DAGPOOL_EMULATED  // A real GPU's scans round differently from run to run.
+  EXPECT_EQ(train_mix("cuda", config, 0, 2, {}, true), at_once);
+#endif
+  config.algorithm.overlap = false;
+  EXPECT_THAT(train_mix("portable", config, 0, 2),
+              ::testing::Not(Pointwise(FloatNear(1e-4), in_turns)));
+}
+
+TEST(Overlap, AFailureOnEitherThreadEndsTheIteration) {
+  TrainerConfig config = small_config();
+  config.algorithm.overlap = true;
+  const std::vector<float> weights = small_network().initial_weights(0);
+  const auto message_of_failure = [&](const SumOverRanks& sum) -> std::string {
+    ThreadPool pool(2);
+    const auto learner = make_learner("cuda", small_network(), weights, config.env, pool);
+    Trainer trainer(config, weights, *learner, pool);
+    trainer.join_ranks(sum);
+    try {
+      trainer.iterate();
+    } catch (const std::runtime_error& error) {
+      pool.run(2, [](int /*index*/, int /*worker*/) {});  // which is no longer interrupted
+      return error.what();
+    }
+    return "";
+  };
+  EXPECT_EQ(
+      message_of_failure([](std::span<double> /*sums*/) { throw std::runtime_error("update"); }),
+      "update");
+  std::atomic<int> episodes = 0;
+  config.env.beta = 0;
+  config.env.cost_function = [&](const auto& /*jobs*/, Time /*end*/) -> double {
+    if (++episodes > 4) throw std::runtime_error("next collection");
+    return episodes;
+  };
+  EXPECT_EQ(message_of_failure({}), "next collection");
 }
 
 // With one batch, the ranks together have the very samples that one process has.
@@ -248,7 +301,9 @@ class ScriptedLearner final : public Learner {
     first_step = experience.first_step;
   }
   Estimates estimates() override { return {}; }
-  std::vector<Moments> moments(const Batch& /*steps*/, int64_t /*count*/) override { return {}; }
+  std::vector<Moments> moments(const Batch& /*steps*/, int64_t count) override {
+    return std::vector<Moments>(count);
+  }
   LossTerms gradient(const ClusterView& /*cluster*/, const Batch& batch, const LossSpec& /*loss*/,
                      std::span<float> gradient, Evaluations* /*evaluations*/) override {
     std::set<int64_t>& steps = batches.emplace_back();
@@ -280,6 +335,18 @@ TEST(Ppo, ShufflesEachEpochAnewAndSkipsTheBatchThatPassesTheKl) {
   EXPECT_EQ(std::ssize(learner.batches[2]), learner.first_step.back());
 }
 
+TEST(Ppo, DoesNotCountTheLagsKlAgainstAnUpdate) {
+  TrainerConfig config = small_config();
+  config.algorithm.num_epochs = 5;
+  config.algorithm.target_kl = 0.01;
+  config.algorithm.overlap = true;
+  ThreadPool pool(1);
+  ScriptedLearner learner(config.env, pool);
+  Trainer trainer(config, ScriptedLearner::zeros(), learner, pool);
+  EXPECT_EQ(trainer.iterate().num_updates, 3);
+  EXPECT_EQ(trainer.iterate().num_updates, 4);  // from 0.02, until it has risen by 0.016
+}
+
 TEST(Vpg, SumsABatchForEachRolloutIntoOneUpdate) {
   TrainerConfig config = small_config();
   config.algorithm.trainer_cls = Algorithm::kVpg;
@@ -296,16 +363,19 @@ TEST(Vpg, SumsABatchForEachRolloutIntoOneUpdate) {
 
 TEST(Optimizer, ClipsAndRefusesWhatIsNotFinite) {
   Optimizer optimizer({.max_grad_norm = 1, .opt_cls = OptimizerKind::kSgd}, {.lr = 0.2}, {0, 0});
-  optimizer.step(std::vector{30.0F, -40.0F});
-  EXPECT_THROW(optimizer.step(std::vector{1.0F, NAN}), std::runtime_error);
+  ThreadPool pool(1);
+  std::vector gradient{30.0F, -40.0F};
+  optimizer.step(gradient, pool);
+  gradient = {1.0F, NAN};
+  EXPECT_THROW(optimizer.step(gradient, pool), std::runtime_error);
   EXPECT_THAT(optimizer.weights(), Pointwise(FloatNear(1e-6), {-0.12F, 0.16F}));
 }
 
 TEST(Validator, KeepsTheBestSinceTheLastCheckpoint) {
   ThreadPool pool(1);
   const Architecture network = small_network();
-  Validator validator({small_config().env}, {.num_sequences = 8}, make_cpu_network(network, pool),
-                      pool);
+  Validator validator({small_config().env}, {.num_sequences = 8},
+                      make_cpu_network(network, pool, make_torch_network), pool);
   std::vector<Candidate> all;
   for (int iteration = 0; iteration < 5; ++iteration) {
     std::vector<float> weights = network.initial_weights(iteration);

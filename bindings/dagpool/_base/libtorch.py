@@ -1,4 +1,4 @@
-"""Loads the trainers' extension, which works only with the torch that it was built with."""
+"""Loads the network in plain libtorch, which works only with the torch that it was built with."""
 
 import importlib
 
@@ -26,10 +26,7 @@ def _mismatch(built: str, found: str) -> ImportError:
 if _release(torch.__version__) != _release(_core.BUILT_WITH_TORCH):
     raise _mismatch(_core.BUILT_WITH_TORCH, torch.__version__)
 try:
-    importlib.import_module("dagpool._trainer")
+    # dagpool._trainer calls this.
+    MAKE_NETWORK = importlib.import_module("dagpool._libtorch").MAKE_NETWORK
 except ImportError as error:
     raise _mismatch(_core.BUILT_WITH_TORCH, f"{torch.__version__} ({error})") from error
-
-from dagpool import _trainer as native  # noqa: E402
-
-__all__ = ["native"]

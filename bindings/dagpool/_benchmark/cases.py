@@ -17,6 +17,7 @@ from dagpool._env.memory import free_host_bytes, simulator_bytes
 from dagpool._settings import defaults
 from dagpool._settings.agent import NetworkSettings
 from dagpool._settings.env import ClusterSettings
+from dagpool._training.devices import find_device
 from dagpool._workloads.find import load_workload
 
 MAX_CASES = 1000
@@ -73,7 +74,6 @@ def run_benchmark(grid: CaseGrid, method: Method) -> Benchmark:
     # GPU.
     workload = load_workload(method.workload)
     from dagpool._schedulers.model_files import load_model
-    from dagpool._training.session import Session  # noqa: F401
 
     load_model(method.weights, NetworkSettings())
     cases = grid.cases(lambda name: in_own_process(_resolve_device, name))
@@ -101,8 +101,6 @@ def _check_memory(case: Case, workload: _core.Workload) -> None:
 
 
 def _resolve_device(name: str) -> str:
-    from dagpool._training.devices import find_device
-
     gpu = find_device(name, "--device cpu").gpu
     return "cpu" if gpu is None else f"cuda:{gpu}" if gpu else "cuda"
 

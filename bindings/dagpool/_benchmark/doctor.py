@@ -89,15 +89,15 @@ def _ask_nvidia_smi() -> list[str]:
 
 
 def _load_trainer() -> bool:
-    importlib.import_module("dagpool._training.session")
+    importlib.import_module("dagpool._base.libtorch")
     return True
 
 
 def _describe_driver(has_nvidia_smi: bool) -> dict[str, Any]:
-    from dagpool._base.libtorch import native
+    from dagpool import _trainer
 
-    driver = native.find_driver()
-    if driver.is_faulty or (has_nvidia_smi and not native.WITH_CUDA):
+    driver = _trainer.find_driver()
+    if driver.is_faulty or (has_nvidia_smi and not _trainer.WITH_CUDA):
         raise RuntimeError(driver.error)
     return {
         "runtime": driver.runtime_version,
@@ -108,9 +108,9 @@ def _describe_driver(has_nvidia_smi: bool) -> dict[str, Any]:
 
 
 def _describe_gpu(gpu: int) -> dict[str, Any]:
-    from dagpool._base.libtorch import native
+    from dagpool import _trainer
 
-    info = native.gpu_info(gpu)
+    info = _trainer.gpu_info(gpu)
     return {
         "device": f"cuda:{gpu}",
         "name": info.name,
@@ -122,14 +122,14 @@ def _describe_gpu(gpu: int) -> dict[str, Any]:
 
 
 def _check_kernels(gpu: int | None) -> bool:
-    from dagpool._base.libtorch import native
+    from dagpool import _trainer
     from dagpool._schedulers.model_files import load_model
 
     model = load_model(DEFAULT_WEIGHTS, NetworkSettings())
     env = ClusterSettings().native(load_workload(None))
     pool = _core.ThreadPool(parse_threads(None))
     with torch_threads(1):
-        differing = native.check_kernels(gpu, model.network.native(), model.weights, env, pool)
+        differing = _trainer.check_kernels(gpu, model.network.native(), model.weights, env, pool)
     if differing:
         raise RuntimeError(f"their {differing} differ from libtorch's")
     return True

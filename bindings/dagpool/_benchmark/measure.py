@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
-from dagpool import _core
+from dagpool import _core, _trainer
 from dagpool._base.threads import torch_threads
 from dagpool._benchmark.results import Case, Result
 from dagpool._env.single import Env
@@ -22,10 +22,9 @@ from dagpool._settings.defaults import env_defaults
 from dagpool._settings.env import ClusterSettings
 from dagpool._settings.resolve import finish_settings
 from dagpool._settings.table import Settings
+from dagpool._training.devices import find_device
+from dagpool._training.session import Session
 from dagpool._workloads.find import find_workload_file, load_workload
-
-if TYPE_CHECKING:
-    from dagpool._training.session import Session
 
 # A trained policy keeps fewer jobs waiting than a fresh one, so its observations are smaller.
 DEFAULT_WEIGHTS = Path(__file__).parents[1] / "data/benchmark_model.pt"
@@ -177,13 +176,9 @@ def _env(case: Case, method: Method) -> Result:
 
 
 def _with_network(
-    work: Callable[[Case, Method, "Session"], Result],
+    work: Callable[[Case, Method, Session], Result],
 ) -> Callable[[Case, Method], Result]:
     def run(case: Case, method: Method) -> Result:
-        from dagpool._base.libtorch import native
-        from dagpool._training.devices import find_device  # These modules import torch.
-        from dagpool._training.session import Session
-
         trainer = {
             "device": case.device,
             "use_kernels": not method.libtorch,
@@ -194,11 +189,11 @@ def _with_network(
         changes = {"trainer": trainer, "agent": {"state_dict_path": method.weights}}
         settings = with_values(Settings(), {**changes, "env": cluster_of(case, method.workload)})
         device = find_device(case.device, "--device cpu")
-        free = native.gpu_info(device.gpu or 0).free_bytes if device.gpu_bytes else 0
+        free = _trainer.gpu_info(device.gpu or 0).free_bytes if device.gpu_bytes else 0
         session = Session(finish_settings(settings, method.workload), device, case.threads)
         result = work(case, method, session)
         # Nothing on a GPU is freed before the session is, so the end is the peak.
-        on_gpu = (free - native.gpu_info(device.gpu or 0).free_bytes) / 1e6 if free else None
+        on_gpu = (free - _trainer.gpu_info(device.gpu or 0).free_bytes) / 1e6 if free else None
         network = session.learner.network.description
         return dataclasses.replace(result, network=network, gpu_memory_mb=on_gpu)
 
@@ -206,7 +201,7 @@ def _with_network(
 
 
 @_with_network
-def _rollout(case: Case, method: Method, session: "Session") -> Result:
+def _rollout(case: Case, method: Method, session: Session) -> Result:
     learner = session.learner
     rollouts = _warm_rollouts(case, method, session.pool, learner.network.preferred_batch)
     learner.play(rollouts, _POLICY_WARM_UP_STEPS)
@@ -215,13 +210,15 @@ def _rollout(case: Case, method: Method, session: "Session") -> Result:
 
 
 @_with_network
-def _train(case: Case, method: Method, session: "Session") -> Result:
+def _train(case: Case, method: Method, session: Session) -> Result:
     with _phases_of(session.trainer.rollouts) as collecting:
         first = session.trainer.iterate()
     update = first.update_seconds / (first.collect_seconds + first.update_seconds)
     split = {phase: share * (1 - update) for phase, share in collecting.items()}
 
+    session.pool.start_timing()
     reports = [session.trainer.iterate() for _ in range((method.repeats + 1) // 2)]
+    serial_share = session.pool.stop_timing()
     decisions = [int(report.outcomes[0]["decisions"].sum()) for report in reports]
     rates = tuple(
         count / (report.collect_seconds + report.update_seconds)
@@ -231,6 +228,7 @@ def _train(case: Case, method: Method, session: "Session") -> Result:
         case,
         rates,
         {**split, "update": update},
+        serial_share=None if session.learner.gpu is not None else serial_share,
         train_rollouts=len(first.outcomes[0]),
         train_decisions=max(int(first.outcomes[0]["decisions"].sum()), *decisions),
     )

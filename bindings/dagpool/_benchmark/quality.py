@@ -22,6 +22,8 @@ from dagpool._settings.config import with_values
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.resolve import TrainRequest
 from dagpool._settings.table import Settings
+from dagpool._training.loop import train
+from dagpool._training.session import Session
 from dagpool._workloads.find import load_workload
 
 FORMAT = 1
@@ -59,21 +61,23 @@ class Quality:
         return "\n".join([head, *aligned(rows), foot])
 
 
-def _train(settings: Settings) -> list[tuple[float, Model]]:
-    """Returns snapshots by CPU time. In a process of its own, that counts importing torch too."""
-    from dagpool._schedulers.model_files import load_model
-    from dagpool._training.loop import train
+def _train(settings: Settings, start: float) -> list[tuple[float, Any]]:
+    """Returns snapshots by CPU time. That begins at `start`, which this fork's parent took."""
+    snapshots: list[tuple[float, Any]] = []
 
-    snapshots: list[tuple[float, Model]] = []
-
-    def watch(model: Any) -> None:
-        if not snapshots or time.process_time() > _SPACING * snapshots[-1][0]:
-            snapshots.append((time.process_time(), model))
+    def watch(session: Session, _report: object) -> None:
+        if (now := start + time.process_time()) > _SPACING * (snapshots[-1][0] if snapshots else 0):
+            snapshots.append(
+                (now, dataclasses.replace(session.model, weights=session.trainer.weights))
+            )
 
     with tempfile.TemporaryDirectory() as folder:
         own = with_values(settings, {"trainer": {"artifacts_dir": folder, "device": "cpu"}})
         best = train(own, threads=1, quiet=True, watch=watch)
-        return [*snapshots, (time.process_time(), load_model(best, settings.agent))]
+        end = start + time.process_time()
+        from dagpool._schedulers.model_files import load_either  # This imports torch.
+
+        return [*snapshots, (end, load_either(best, settings.agent))]
 
 
 class _Judge:
@@ -97,8 +101,10 @@ class _Judge:
         return float(100 * (1 - own.sum() / (fair.sum() or 1)))
 
 
-def _measure(settings: Settings, targets: Sequence[float], episodes: int, threads: int) -> Run:
-    snapshots = _train(settings)
+def _measure(
+    settings: Settings, start: float, targets: Sequence[float], episodes: int, threads: int
+) -> Run:
+    snapshots = _train(settings, start)
     judge = _Judge(settings.env, episodes, threads)
 
     @functools.cache
@@ -131,5 +137,6 @@ def measure_quality(
         raise ValueError(f"{file}: --quality measures only the built-in networks")
     name = load_workload(settings.env.workload_name).name
     each_seed = (with_values(settings, {"trainer": {"seed": seed}}) for seed in seeds)
-    runs = [in_own_process(_measure, own, targets, episodes, threads) for own in each_seed]
+    start = time.process_time()  # Python has started, and has read the workload.
+    runs = [in_own_process(_measure, own, start, targets, episodes, threads) for own in each_seed]
     return Quality(name, episodes, targets, runs, in_own_process(describe_machine, []))

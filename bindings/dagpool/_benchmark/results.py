@@ -53,6 +53,7 @@ class Result:
     added_memory_mb: float = 0  # This is what the work added to the process's memory.
     gpu_memory_mb: float | None = None
     network: str | None = None
+    serial_share: float | None = None  # On a CPU, one thread alone could do this much of `train`.
     train_rollouts: int | None = None
     train_decisions: int | None = None  # The largest iteration made this many.
 
@@ -74,6 +75,7 @@ class Result:
             f"{self.median:,.0f}",
             f"{low:+.0%} {high:+.0%}",
             *(f"{share:.0%}" if share else "-" for share in shares),
+            "-" if self.serial_share is None else f"{self.serial_share:.1%}",
             f"{self.added_memory_mb:,.0f}{on_gpu}",
         ]
 
@@ -115,7 +117,7 @@ class Benchmark:
         return "\n".join(
             [
                 ", ".join([f"Workload {self.workload}", str(self.machine["cpu"]), *networks]),
-                *aligned([[*header, "MB"], *(result.cells() for result in results)]),
+                *aligned([[*header, "serial", "MB"], *(result.cells() for result in results)]),
                 "Medians, with the slowest and the fastest repeat; shares of the time; and the "
                 "memory that the",
                 f"work added. The largest process peaked at {peak:,.0f} MB.",
@@ -131,8 +133,8 @@ def load_benchmark(path: Path) -> Benchmark:
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
         data = json.loads(content)
-        if "quality_format" in data:
-            raise ValueError("it holds times to quality, which --compare does not take")
+        if "quality_format" in data or "recipe_format" in data:
+            raise ValueError("it holds a recipe's times, which --compare does not take")
         if "format" not in data:
             data = _from_summary(data)
         if data["format"] != FORMAT:

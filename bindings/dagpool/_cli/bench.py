@@ -12,6 +12,7 @@ from dagpool._base.threads import parse_threads
 from dagpool._benchmark.cases import CaseGrid, run_benchmark
 from dagpool._benchmark.measure import DEFAULT_WEIGHTS, Method
 from dagpool._benchmark.quality import Quality, measure_quality
+from dagpool._benchmark.recipe import RecipeSpeed, measure_recipe
 from dagpool._benchmark.results import WORKS, Benchmark, compare_benchmarks
 from dagpool._cli.arguments import (
     Commands,
@@ -31,6 +32,8 @@ from dagpool._settings.arguments import (
 )
 from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.find import files_of_workload
+
+_ITERATIONS = 50
 
 
 def add_to(commands: Commands) -> None:
@@ -62,10 +65,12 @@ def add_to(commands: Commands) -> None:
     )
     add_json_option(command)
 
-    group = command.add_argument_group("time to quality", "These train instead, from no weights.")
-    summary = "the CPU time until the mean cost is so many percent below fair's"
+    group = command.add_argument_group("a recipe", "These train instead, as a configuration says.")
+    add_option(group, "-f --file", "YAML", "time this one, on each number of --threads", type=Path)
+    summary = f"how many of its iterations are timed; default: {_ITERATIONS}"
+    add_option(group, "--iterations", "N", summary, integer(1, 10**6))
+    summary = "instead, the CPU time until the mean cost is so many percent below fair's"
     add_option(group, "--quality", "PERCENT", summary, number(-1000, 100), nargs="+")
-    add_option(group, "-f --file", "YAML", "the configuration to train with", type=Path)
     add_option(group, "--seeds", "S", "a run for each; default: 1 2 3", parse_seed, nargs="+")
     summary = f"the unseen episodes that judge it; default: {defaults.EPISODES}"
     add_option(group, "--episodes", "N", summary, parse_episodes)
@@ -73,10 +78,21 @@ def add_to(commands: Commands) -> None:
 
 def _run(given: argparse.Namespace) -> None:
     grid = CaseGrid(given.work, given.envs, given.threads, given.executors, given.device)
-    if not given.quality and any((given.file, given.seeds, given.episodes)):
-        raise ValueError("--file, --seeds and --episodes go only with --quality")
+    if not given.quality and any((given.seeds, given.episodes)):
+        raise ValueError("--seeds and --episodes go only with --quality")
+    if given.iterations and (given.quality or not given.file):
+        raise ValueError("--iterations goes only with --file, and not with --quality")
     if given.compare:
-        if any((*vars(grid).values(), given.quality, given.workload, given.output, given.plot)):
+        if any(
+            (
+                *vars(grid).values(),
+                given.quality,
+                given.file,
+                given.workload,
+                given.output,
+                given.plot,
+            )
+        ):
             raise ValueError("--compare measures nothing, and goes only with --json")
         show(compare_benchmarks(*given.compare), given.json)
         return
@@ -85,8 +101,8 @@ def _run(given: argparse.Namespace) -> None:
     check_not_inputs([given.plot], [*files_of_workload(given.workload), given.weights])
     if given.output:
         check_new(given.output)
-    if given.quality:
-        _report(_quality(given, grid), given)
+    if given.quality or given.file:
+        _report(_quality(given, grid) if given.quality else _recipe(given, grid), given)
         return
     method = Method(given.workload, given.weights, given.libtorch, given.repeats, given.seconds)
     _report(result := run_benchmark(grid, method), given)
@@ -105,7 +121,15 @@ def _quality(given: argparse.Namespace, grid: CaseGrid) -> Quality:
     )
 
 
-def _report(result: Benchmark | Quality, given: argparse.Namespace) -> None:
+def _recipe(given: argparse.Namespace, grid: CaseGrid) -> RecipeSpeed:
+    axes = (grid.works, grid.environments, grid.executors, grid.devices)
+    if any((*axes, given.plot, given.libtorch, given.weights != DEFAULT_WEIGHTS)):
+        raise ValueError("--file trains as that file says, and sweeps only --threads")
+    threads = grid.threads or [parse_threads(None)]
+    return measure_recipe(given.file, given.workload, threads, given.iterations or _ITERATIONS)
+
+
+def _report(result: Benchmark | Quality | RecipeSpeed, given: argparse.Namespace) -> None:
     show(result, given.json)
     if given.output:
         with creating(given.output) as partial:

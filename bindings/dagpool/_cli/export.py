@@ -32,7 +32,7 @@ def _run(given: argparse.Namespace) -> None:
     model = find_scheduler(given.model, load_settings(overrides=given.set).agent).model
     if model is None:
         raise ValueError(f"{given.model} is a heuristic, which C++ has by that name")
-    if model.why_kernels_cannot_run or not isinstance(model, Model):
-        raise ValueError(f"C++ could not run {given.model}: {model.why_kernels_cannot_run}")
+    if model.why_cpp_cannot_run or not isinstance(model, Model):
+        raise ValueError(f"C++ could not run {given.model}: {model.why_cpp_cannot_run}")
     with creating(given.output) as partial:
         partial.write_bytes(model_to_safetensors(model))

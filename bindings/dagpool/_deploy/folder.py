@@ -90,8 +90,8 @@ def _policy_files(name: str, agent: AgentSettings) -> dict[str, bytes]:
     spec = find_scheduler(name, agent)
     if spec.heuristic is not None:
         return {"policy.json": _json({"rule": spec.heuristic, "parameters": dict(spec.parameters)})}
-    if not isinstance(spec.model, Model) or spec.model.why_kernels_cannot_run:
-        reason = spec.model.why_kernels_cannot_run if spec.model else "it is Python code"
+    if not isinstance(spec.model, Model) or spec.model.why_cpp_cannot_run:
+        reason = spec.model.why_cpp_cannot_run if spec.model else "it is Python code"
         raise ValueError(
             f"the plug-in cannot run {name}: {reason}. Train a built-in network with it as the "
             "trainer.teacher, and deploy that"

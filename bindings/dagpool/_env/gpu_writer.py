@@ -63,12 +63,24 @@ def checked_writer(engine: Engine, device: torch.device) -> GpuWriter | None:
         writer = GpuWriter(engine.options.native(engine.workload).shown_workload, device)
         _check(writer, engine)
     except RuntimeError as error:
+        _require_working(device, error)
         warnings.warn(
             f"cannot build observations on {device}: {error}; copying the host's arrays instead",
             stacklevel=1,
         )
         return None
     return writer
+
+
+def _require_working(device: torch.device, cause: RuntimeError) -> None:
+    """A fault in a kernel spoils the GPU for the whole process, so nothing can fall back there."""
+    try:
+        torch.cuda.synchronize(device)
+    except RuntimeError:
+        raise RuntimeError(
+            f"the kernel that builds observations failed on {device}, which this process can no "
+            f"longer use: {cause}. Start again on the CPU, or train with trainer.use_kernels=false"
+        ) from cause
 
 
 def _check(writer: GpuWriter, engine: Engine) -> None:

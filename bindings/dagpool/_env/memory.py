@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,29 @@ from dagpool._settings.env import ClusterSettings
 
 
 def free_host_bytes() -> int:
-    free = int(psutil.virtual_memory().available)
-    # psutil does not see a container's limit. The file says "max" if there is none.
-    with contextlib.suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, max(limit - psutil.Process().memory_info().rss, 0))
-    return free
+    """Returns the least that anything allows. psutil sees no container's or process's limit."""
+    used = psutil.Process().memory_info()
+    rooms = [psutil.virtual_memory().available]
+    rooms += [limit - used.rss for limit in _cgroup_limits(Path("/"))]
+    for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            rooms.append(limit - taken)
+    return max(int(min(rooms)), 0)
+
+
+def _cgroup_limits(root: Path) -> list[int]:
+    """Lists the limits of our groups and of those above them, in both versions of cgroups."""
+    groups = {Path()}
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            own = Path(line.split(":", 2)[-1].lstrip("/"))
+            groups |= {own, *own.parents}
+    limits = []
+    for group in groups:
+        for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # It says "max" if there is none.
+                limits.append(int((root / "sys/fs/cgroup" / file).read_text()))
+    return limits
 
 
 def simulator_bytes(env: ClusterSettings, workload: _core.Workload, active_jobs: float) -> float:

@@ -13,7 +13,6 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
-from dagpool._base.arrays import fresh_array
 from dagpool._base.code import UserCodeError, call, find_code
 from dagpool._base.text import errors_from
 from dagpool._base.threads import torch_threads
@@ -72,7 +71,7 @@ class NativeRunner:
     spec: SchedulerSpec
 
     def files_read(self) -> list[Path]:
-        code = _loaded_files() if self.spec.runs_python else []
+        code = _loaded_files() if self.spec.runs_users_code else []
         return [self.spec.source[0], *code] if self.spec.source else code
 
     def on(self, pool: _core.ThreadPool) -> _core.Scheduler:
@@ -158,7 +157,7 @@ class _OneByOne:
         self.description = type(scheduler).__name__
 
     def decide(self, pending: _core.ObservationBatch, _greedy: bool) -> None:
-        arrays = pending.observe(DECIMA_SCALES, fresh_array)
+        arrays = pending.observe(DECIMA_SCALES)
         jobs = arrays["env_ptr"]
         bounds = {"envs": np.arange(len(jobs)), "jobs": jobs, "rows": arrays["job_ptr"][jobs]}
         actions = []

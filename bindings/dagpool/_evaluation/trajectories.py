@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
-from dagpool._base.arrays import Array, fresh_array
+from dagpool._base.arrays import Array
 from dagpool._base.files import creating
 from dagpool._env.memory import free_host_bytes
 from dagpool._evaluation.runners import Episodes, Played, PythonRunner, Runner
@@ -34,7 +34,7 @@ def play_and_save(runner: Runner, episodes: Episodes, folder: Path) -> Played:
     numbers = itertools.count()
 
     def save(steps: _core.ObservationBatch, rewards: Array, elapsed: Array) -> None:
-        arrays: dict[str, Any] = steps.observe(DECIMA_SCALES, fresh_array) | steps.decisions()
+        arrays: dict[str, Any] = steps.observe(DECIMA_SCALES) | steps.decisions()
         with creating(folder / f"{next(numbers)}.npz") as partial, partial.open("wb") as file:
             np.savez_compressed(file, format=FORMAT, reward=rewards, elapsed=elapsed, **arrays)
 

@@ -21,6 +21,13 @@ class Batch(dict[str, Tensor]):
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         super().__init__({key: torch.as_tensor(array) for key, array in arrays.items()})
 
+    @staticmethod
+    def of_arrays(arrays: Mapping[str, Any]) -> "Batch":
+        """Does the same for the engine's NumPy arrays, in half the time."""
+        batch = dict.__new__(Batch)
+        batch.update(zip(arrays, map(torch.from_numpy, arrays.values()), strict=True))
+        return batch
+
     def __getattr__(self, name: str) -> Tensor:
         if name not in self:
             raise AttributeError(f"a Batch has no {name}; its tensors are {', '.join(self)}")
@@ -28,11 +35,11 @@ class Batch(dict[str, Tensor]):
 
     @property
     def num_envs(self) -> int:
-        return len(self.committable)
+        return self["committable"].shape[0]
 
     @property
     def num_jobs(self) -> int:
-        return len(self.supply)
+        return self["supply"].shape[0]
 
     @functools.cached_property
     def job(self) -> Tensor:
@@ -99,7 +106,7 @@ class Output:
                 f"scores, values), not {described(answer)}"
             )
         stages, counts, values = answer[0], answer[1], answer[2] if len(answer) == 3 else None
-        stages = _vector(stages, len(batch.x), f"{name}'s stage scores", "row")
+        stages = _vector(stages, batch["x"].shape[0], f"{name}'s stage scores", "row")
         if values is not None:
             values = _vector(values, batch.num_envs, f"{name}'s values", "environment")
         return Output(name, batch, stages, counts, values)
@@ -112,15 +119,16 @@ class Output:
             sizes = {batch.num_envs: "environment"}
         else:
             sizes = {batch.num_envs: "environment", batch.num_jobs: "job", len(batch.x): "row"}
-        if not (_is_floats(scores) and scores.ndim == 2 and len(scores) in sizes):
+        if not (_is_floats(scores) and scores.ndim == 2 and scores.shape[0] in sizes):
             wanted = " or ".join(f"[{size}, counts] (by {unit})" for size, unit in sizes.items())
             raise ValueError(
                 f"{self.name}'s count scores must be floats of shape {wanted}, "
                 f"not {described(scores)}"
             )
-        if len(scores) != batch.num_envs:
+        if scores.shape[0] != batch.num_envs:
             scores = scores[rows if len(scores) == len(batch.x) else batch.job[rows]]
-        chosen: Tensor = scores[:, : batch.exec_mask.shape[1]].float()
+        width = batch["exec_mask"].shape[1]
+        chosen: Tensor = (scores if scores.shape[1] <= width else scores[:, :width]).float()
         return chosen
 
 
@@ -140,5 +148,5 @@ def _vector(value: Any, size: int, what: str, unit: str) -> Tensor:
         raise ValueError(
             f"{what} must be floats of shape [{size}], one for each {unit}, not {described(value)}"
         )
-    vector: Tensor = value.reshape(size).float()
+    vector: Tensor = (value if value.ndim == 1 else value[:, 0]).float()
     return vector

@@ -42,10 +42,15 @@ class DecimaNetwork(nn.Module):
     def __init__(self, network: NetworkSettings | None = None) -> None:
         super().__init__()
         self.network = network = network or NetworkSettings()
-        if network.architecture == "relative":
+        if network.architecture in ("relative", "flat") or network.own_features:
+            what = (
+                "a function's features"
+                if network.own_features
+                else f"the architecture {network.architecture}"
+            )
             raise ValueError(
-                "a Batch lacks what the architecture relative needs, so DecimaNetwork cannot have "
-                "it. To learn from such a model, make it the trainer.teacher"
+                f"DecimaNetwork cannot have {what}. To learn from such a model, make it the "
+                "trainer.teacher"
             )
         weights = [
             (name.rsplit(".", 2)[0], shape)

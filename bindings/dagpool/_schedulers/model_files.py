@@ -1,17 +1,10 @@
-"""Reads and writes model files, which are state dicts that spark-sched-sim loads too.
-
-The tensors give the network's widths but not its activations. We record those in the state dict's
-`_metadata`, which `load_state_dict` tolerates where it would refuse a further key.
-"""
+"""Reads model files, and reads and writes their export. model_writer.py has the formats."""
 
 import dataclasses
-import io
 import json
-import math
 import pickle
 import warnings
 import zipfile
-from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,50 +14,28 @@ import safetensors.torch
 import torch
 
 from dagpool._base import schema
-from dagpool._base.code import name_of
 from dagpool._base.text import errors_from
-from dagpool._schedulers.model import Model, Weights, network_of
+from dagpool._schedulers.model import Model, Weights
+from dagpool._schedulers.model_writer import LATEST_FORMAT, record_of_network
 from dagpool._schedulers.module import ModuleModel
 from dagpool._settings.agent import AgentSettings, NetworkSettings
 
-# Format 2 has no scales, and format 1 no `architecture` either. Both mean Decima's.
-FORMAT_VERSION = 3
-MODULE_FORMAT = 4  # It adds the name of a module's class and its keywords.
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
 
 _IS_FOLDER = 0x10  # This bit is among a zip member's attributes.
 _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
 _HEAD_BLOCK = "stage_policy_network.mlp_score"
+_HEADS = ("stage_policy_network", "exec_policy_network")
 
 
-def state_dict_of(model: Model | ModuleModel) -> Any:
-    if isinstance(model, ModuleModel):
-        return model.module().state_dict()
-    state = OrderedDict()
-    start = 0
-    for name, shape in model.network.native().tensor_shapes().items():
-        end = start + math.prod(shape)
-        state[name] = torch.tensor(model.weights[start:end]).reshape(shape)
-        start = end
-    return state
-
-
-def model_to_bytes(model: Model | ModuleModel) -> bytes:
-    state = state_dict_of(model)
-    record = {"format": FORMAT_VERSION, "network": dataclasses.asdict(network_of(model.network))}
-    if isinstance(model, ModuleModel):
-        record |= {"format": MODULE_FORMAT, "module": name_of(model.template)}
-        record["keywords"] = dict(model.keywords)
-    state._metadata = {**getattr(state, "_metadata", {}), "dagpool": record}
-    buffer = io.BytesIO()
-    torch.save(state, buffer)
-    return buffer.getvalue()
+def state_dict_of(model: Model) -> dict[str, torch.Tensor]:
+    return {name: torch.tensor(array) for name, array in model.tensors().items()}
 
 
 def model_to_safetensors(model: Model) -> bytes:
     """Returns the same tensors in the format that C++ reads, with host/api/files.cpp."""
-    network = json.dumps(dataclasses.asdict(network_of(model.network)))
+    network = json.dumps(record_of_network(model.network))
     metadata = {"dagpool_format": EXPORT_FORMAT, "network": network}
     metadata["checksum"] = _checksum(network, model.weights)
     return safetensors.torch.save(state_dict_of(model), metadata)
@@ -84,7 +55,16 @@ def load_either(path: Path, agent: AgentSettings) -> Model | ModuleModel:
             is_built_in = _is_built_in(_read_state_dict(path))
         if not is_built_in:
             return load_module(path, agent)
-    return load_model(path, agent)
+    model = load_model(path, agent)
+    if not (names := model.network.own_features):
+        return model
+    if agent.feature_function is None:
+        raise ValueError(
+            f"{path} reads the features {', '.join(names)}, and a file may not choose code to run: "
+            f"name their function, as module:function@{path} or in agent.feature_function. "
+            "Such a model plays from Python alone, so it can be neither exported nor deployed"
+        )
+    return dataclasses.replace(model, feature_function=agent.feature_function)
 
 
 def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
@@ -110,7 +90,11 @@ def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
 
 def _is_built_in(state: Mapping[str, torch.Tensor]) -> bool:
     record = _record_of(state)
-    return "module" not in record if record else f"{_GRAPH_BLOCK}.0.bias" in state
+    return "module" not in record if record else _has_layers(state)
+
+
+def _has_layers(state: Mapping[str, torch.Tensor]) -> bool:
+    return f"{_GRAPH_BLOCK}.0.bias" in state
 
 
 def load_model(path: Path, activations: NetworkSettings) -> Model:
@@ -138,7 +122,7 @@ def load_model(path: Path, activations: NetworkSettings) -> Model:
 
 
 def _model_of(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Model:
-    network = schema.update(network, _widths(state))
+    network = schema.update(network, _widths(state, network))
     return Model(network, _flatten(state, network))
 
 
@@ -148,6 +132,8 @@ def _assumed_network(
     network = NetworkSettings(
         gnn_mlp_kwargs=activations.gnn_mlp_kwargs, policy_mlp_kwargs=activations.policy_mlp_kwargs
     )
+    if not _has_layers(state) and all(name.partition(".")[0] in _HEADS for name in state):
+        return dataclasses.replace(network, architecture="flat")
     extended = dataclasses.replace(network, architecture="extended")
     first = f"{_GRAPH_BLOCK}.0.weight"
     inputs = extended.native().tensor_shapes()[first][1:]
@@ -219,12 +205,12 @@ def _record_of(state: Mapping[str, torch.Tensor]) -> Mapping[str, Any]:
 def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:
     if not (record := _record_of(state)):
         return None
-    if record.get("format") not in (1, 2, FORMAT_VERSION, MODULE_FORMAT):
+    if record.get("format") not in range(1, LATEST_FORMAT + 1):
         raise ValueError(f"has format {record.get('format')}, which needs a newer dagpool")
     return schema.update(NetworkSettings(), record.get("network"))
 
 
-def _widths(state: Mapping[str, torch.Tensor]) -> dict[str, Any]:
+def _widths(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> dict[str, Any]:
     def outputs(block: str) -> list[int]:
         widths: list[int] = []
         while (bias := state.get(f"{block}.{2 * len(widths)}.bias")) is not None:
@@ -233,12 +219,11 @@ def _widths(state: Mapping[str, torch.Tensor]) -> dict[str, Any]:
             raise ValueError(f"not a Decima network: it has no {block}.0.bias")
         return widths
 
-    *graph_hidden, embed_dim = outputs(_GRAPH_BLOCK)
-    return {
-        "embed_dim": embed_dim,
-        "gnn_mlp_kwargs": {"hid_dims": graph_hidden},
-        "policy_mlp_kwargs": {"hid_dims": outputs(_HEAD_BLOCK)[:-1]},
-    }
+    widths: dict[str, Any] = {}
+    if not network.is_flat:
+        *graph_hidden, embed_dim = outputs(_GRAPH_BLOCK)
+        widths = {"embed_dim": embed_dim, "gnn_mlp_kwargs": {"hid_dims": graph_hidden}}
+    return widths | {"policy_mlp_kwargs": {"hid_dims": outputs(_HEAD_BLOCK)[:-1]}}
 
 
 def _flatten(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Weights:

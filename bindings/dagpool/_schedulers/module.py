@@ -28,7 +28,7 @@ class ModuleModel:
     template: torch.nn.Module  # It has the other tensors. No one changes it.
     keywords: Mapping[str, Any]
 
-    why_kernels_cannot_run = "it is a torch module"
+    why_kernels_cannot_run = why_cpp_cannot_run = "it is a torch module"
 
     @staticmethod
     def fresh(agent: AgentSettings, seed: int) -> "ModuleModel":

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from dagpool import _core
-from dagpool._base.arrays import fresh_array, to_device
+from dagpool._base.arrays import to_device
 from dagpool._base.code import Code, call, find_code, name_of
 from dagpool._base.segments import Segments
 from dagpool._base.text import errors_from
@@ -31,7 +31,7 @@ Expand = Callable[[_core.ObservationBatch, _core.FeatureScales], Mapping[str, Te
 
 
 def _numpy(tensor: Tensor) -> Floats:
-    return tensor.detach().cpu().numpy()
+    return tensor.numpy(force=True)
 
 
 def copy_weights(flat: Tensor, parameters: list[torch.nn.Parameter]) -> None:
@@ -77,19 +77,17 @@ class ModulePolicy:
     def _forward(self, seen: _core.ObservationBatch) -> Output:
         if self._expand is not None:
             return Output.of(self._module, Batch(self._expand(seen, self._scales)))
-        arrays = seen.observe(self._scales, fresh_array)
-        return Output.of(
-            self._module,
-            Batch(arrays if self._device.type == "cpu" else to_device(arrays, self._device)),
-        )
+        arrays = seen.observe(self._scales)
+        on_cpu = self._device.type == "cpu"
+        batch = Batch.of_arrays(arrays) if on_cpu else Batch(to_device(arrays, self._device))
+        return Output.of(self._module, batch)
+
+    def _playing(self) -> contextlib.AbstractContextManager[None]:
+        return self._paused_training() if self._module.training else torch.no_grad()
 
     @contextlib.contextmanager
-    def _playing(self) -> Iterator[None]:
-        in_training = (
-            [part for part in self._module.modules() if part.training]
-            if self._module.training
-            else []
-        )
+    def _paused_training(self) -> Iterator[None]:
+        in_training = [part for part in self._module.modules() if part.training]
         for part in in_training:
             part.training = False
         try:
@@ -233,7 +231,8 @@ def _evaluate(output: Output, taken: Mapping[str, Tensor]) -> tuple[Tensor, Tens
 
     log_prob = stages.log_probs[first_legal[:-1] + taken["stage_idx"]]
     log_prob = log_prob + counts.gather(1, taken["num_exec"][:, None] - 1)[:, 0]
-    entropy = stages.entropy() - (counts.exp() * counts.clamp(min=-1e4)).sum(1)
+    bounded = counts.clamp(min=-80)  # The exponential is several times slower where it underflows.
+    entropy = stages.entropy() - (bounded.exp() * bounded).sum(1)
     most = (first_row.diff() * batch.num_executors).float().log()
     return log_prob, entropy * torch.where(most > 0, 1 / most, 0)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
-from dagpool._base.arrays import Observation, action_columns, fresh_array
+from dagpool._base.arrays import Observation, action_columns
 from dagpool._base.code import call
 from dagpool._base.text import errors_from
 from dagpool._settings.agent import NetworkSettings
@@ -27,7 +27,7 @@ class RulePolicy:
         self.description = getattr(rule, "__name__", type(rule).__name__)
 
     def decide(self, pending: _core.ObservationBatch, _greedy: bool) -> None:
-        obs = pending.observe(DECIMA_SCALES, fresh_array)
+        obs = pending.observe(DECIMA_SCALES)
         answer = call(self.description, self._rule, obs)
         with errors_from(self.description):
             if not isinstance(answer, Mapping | np.ndarray):

@@ -1,6 +1,5 @@
 """Finds the heuristic or the model that a scheduler's name stands for."""
 
-import dataclasses
 import inspect
 import os
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagpool import _core
-from dagpool._base import parsers
+from dagpool._base import parsers, schema
 from dagpool._base.code import find_code
 from dagpool._base.files import version_of
 from dagpool._base.runs import warn_of_later_runs
@@ -51,6 +50,10 @@ class SchedulerSpec:
     @property
     def runs_python(self) -> bool:
         return self.code is not None or not isinstance(self.model, Model | None)
+
+    @property
+    def runs_users_code(self) -> bool:
+        return self.runs_python or bool(self.model and self.model.network.own_features)
 
     def torch_threads(self, pool: _core.ThreadPool) -> int | None:
         """A module has all the threads to itself. In our libtorch network, ours share the work."""
@@ -118,8 +121,12 @@ def find_scheduler(
     if code := isinstance(name, str) and code_in_scheduler(text):
         if code == text:
             return _code_spec(find_code(code), given)
-        named = dataclasses.replace(agent, agent_cls=code)
-        return _model_spec(text.partition("@")[2], named, given, into_module=True)
+        is_class = inspect.isclass(find_code(code))
+        named = schema.update(agent, {"agent_cls" if is_class else "feature_function": code})
+        spec = _model_spec(file := text.partition("@")[2], named, given, into_module=is_class)
+        if not (is_class or spec.runs_users_code):
+            raise ValueError(f"{file} was trained without a feature function: leave out {code}@")
+        return spec
     heuristic, _, written = text.lower().replace("_", "-").partition(":")
     if isinstance(name, str) and heuristic in _core.HEURISTICS:
         pairs = (pair.partition("=") for pair in written.split(",") if pair)

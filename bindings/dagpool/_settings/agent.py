@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +93,8 @@ class NetworkSettings:
         choice(*_core.Variant.__members__),
         "`decima` is the network of Decima's paper, `extended` gives it further features, "
         "`objectives` also shows it each job's importance, deadline and age, and `relative` has "
-        "features that do not depend on the unit of time.",
+        "features that do not depend on the unit of time. `flat` scores the schedulable stages "
+        "alone, so it has no use for `embed_dim` and `gnn_mlp_kwargs`.",
     )
     num_tasks_scale: float = setting(
         200.0, number(1, 1e9), "The features measure a stage's tasks against this typical number."
@@ -103,14 +104,27 @@ class NetworkSettings:
         number(1, 1e18),
         "The features measure a stage's work against this typical number of ms.",
     )
+    own_features: tuple[str, ...] = setting(
+        (),
+        sequence(text, 0, _core.MAX_OWN_FEATURES),
+        "These are the names of what `feature_function` returns. Training fills them in.",
+    )
 
-    def native(self) -> _core.Architecture:
+    @property
+    def is_flat(self) -> bool:
+        return self.architecture == "flat"
+
+    def native(
+        self, fill: Callable[[_core.ObservationBatch], None] | None = None
+    ) -> _core.Architecture:
+        """`fill` sets the columns of its own features. Without it, the result only has shapes."""
         return _core.Architecture(
             self.embed_dim,
             self.gnn_mlp_kwargs.native("agent.gnn_mlp_kwargs"),
             self.policy_mlp_kwargs.native("agent.policy_mlp_kwargs"),
             getattr(_core.Variant, self.architecture),
             self.scales(),
+            _core.OwnFeatures(len(self.own_features), fill),
         )
 
     def scales(self) -> _core.FeatureScales:
@@ -145,6 +159,13 @@ class AgentSettings(NetworkSettings):
         None,
         optional(Kind("a group of numbers, texts and lists", _keywords)),
         "The class of a module is called with these keywords.",
+    )
+    feature_function: Code | None = setting(
+        None,
+        optional(code),
+        "A built-in network also reads [the features that this function returns]"
+        "(features.md#your-own-features).",
+        may_change_on_resume=True,
     )
     state_dict_path: str | None = setting(
         None,

@@ -41,7 +41,7 @@ SPARK_SCHED_SIM: dict[str, tuple[float | None, str | None]] = {
 
 # A run that has no file, and that sets only these of the trainer's and the agent's keys, has said
 # nothing of how to learn. It takes `quick_learning`.
-NOT_ABOUT_LEARNING = {
+NOT_ABOUT_LEARNING = {"agent.feature_function"} | {
     f"trainer.{name}"
     for name in (
         *("device", "use_kernels", "seed", "num_iterations", "max_minutes", "artifacts_dir"),
@@ -53,8 +53,8 @@ _CRITIC_HORIZONS = 8  # Advantages decay this many times faster than returns are
 
 
 def quick_learning(beta: float) -> dict[str, Any]:
-    """Returns the trainer's settings for SOAP and the built-in critic."""
-    return {
+    """Returns the settings for the flat network, SOAP and the built-in critic."""
+    trainer = {
         "opt_cls": "SOAP",
         "opt_kwargs": {"lr": 5e-3},
         "final_lr_share": 0.05,
@@ -62,6 +62,8 @@ def quick_learning(beta: float) -> dict[str, Any]:
         "entropy_coeff": 0.003,
         "final_entropy_share": 0,
     }
+    agent = {"architecture": "flat", "policy_mlp_kwargs": {"hid_dims": (32, 16)}}
+    return {"trainer": trainer, "agent": agent}
 
 
 # The rest follow a workload file, so that a new one needs no tuning. The built-in workload and

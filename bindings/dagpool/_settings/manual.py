@@ -1,6 +1,6 @@
-"""Writes the tables of docs/configuration.md from the table of settings.
+"""Writes the tables of the manual that follow from those of the settings and of the features.
 
-Run `python -m dagpool._settings.manual docs/configuration.md` after changing a setting. Each table
+Run `python -m dagpool._settings.manual docs/*.md` after changing either. Each table
 stands between `<!-- table NAME -->` and `<!-- end -->`, and the rest of the page is left alone.
 """
 
@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from dagpool import _core
 from dagpool._base import schema
 from dagpool._base.parsers import Kind
 from dagpool._base.schema import Row
@@ -48,6 +49,25 @@ def _section(prefix: str, without: tuple[str, ...] = ()) -> str:
     return _markdown(["key", "default", "may change on resume", "values", "meaning"], rows)
 
 
+def _features() -> str:
+    """Lists each feature once, with its column in each architecture that reads it."""
+    sets = {name: _core.feature_table(own) for name, own in _core.Variant.__members__.items()}
+    levels = ["cluster", "job", "stage", "count"]
+    listed = dict.fromkeys(row for rows in (*sets.values(), _core.COUNT_FEATURES) for row in rows)
+    sets["flat"] += _core.COUNT_FEATURES
+    rows = []
+    for row in sorted(listed, key=lambda row: levels.index(row[1])):
+        name, level, formula = row
+        formula = re.sub(r"(?<=\d)F\b", "", formula).replace("0x1p20", "2^20")
+        formula = formula.replace("lesser(", "min(").replace("greater(", "max(")
+        places = [
+            "" if row not in own else "yes" if level == "count" else str(own.index(row))
+            for own in sets.values()
+        ]
+        rows.append([f"`{name}`", level, f"`{formula}`", *places])
+    return _markdown(["feature", "level", "formula", *sets], rows)
+
+
 def _tables() -> dict[str, str]:
     mlp = [
         [f"`{key}`", *(_default(f"agent.{block}.{key}") for block in _MLPS), *_described(row)]
@@ -69,6 +89,7 @@ def _tables() -> dict[str, str]:
     ]
     return {
         "defaults": _markdown(["key", "`dagpool`", "`spark-sched-sim`"], theirs),
+        "features": _features(),
         "env": _section("env"),
         "trainer": _section("trainer", without=("opt_kwargs",)),
         "optimiser": _section("trainer.opt_kwargs"),
@@ -85,5 +106,5 @@ def with_current_tables(page: str) -> str:
 
 
 if __name__ == "__main__":
-    path = Path(sys.argv[1])
-    path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -75,7 +75,7 @@ class TrainRequest:
         """Returns `plain` itself if the user has said how to learn, or the critic does not suit."""
         if plain.env.objective != "duration" or plain.env.cost_function:
             return plain
-        quick = {"trainer": defaults.quick_learning(plain.trainer.beta_discount or 0)}
+        quick = defaults.quick_learning(plain.trainer.beta_discount or 0)
         # A value that the user has set differs from one of these two, whatever it is.
         for base in (Settings(), with_values(Settings(), quick)):
             before, after = map(schema.values_of, (base, self.change(self._config.apply(base))))

@@ -105,7 +105,8 @@ class TrainerSettings:
     device: str = setting(
         "auto",
         parse_device,
-        "The network trains on this device. `auto` takes a GPU if there is one.",
+        "The network trains on this device. `auto` takes a GPU if there is one, unless an "
+        "iteration is set to fewer than 256 rollouts.",
         may_change_on_resume=True,
     )
     use_kernels: bool = setting(
@@ -175,6 +176,7 @@ class TrainerSettings:
     clip_range: float = FROM_ENGINE
     target_kl: float | None = FROM_ENGINE
     gae_lambda: float | None = FROM_ENGINE
+    overlap: bool | None = FROM_ENGINE
     value_coeff: float = setting(
         0.5,
         number(0, 1e6),

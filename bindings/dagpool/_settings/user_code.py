@@ -9,7 +9,13 @@ from dagpool._base import schema
 from dagpool._base.code import beside, is_code_name, name_of
 from dagpool._settings.table import Settings
 
-CODE_KEYS = ("agent.agent_cls", "env.cost_function", "trainer.loss", "trainer.teacher")
+CODE_KEYS = (
+    "agent.agent_cls",
+    "agent.feature_function",
+    "env.cost_function",
+    "trainer.loss",
+    "trainer.teacher",
+)
 
 
 def code_in_scheduler(name: str) -> str | None:
@@ -65,7 +71,7 @@ def with_code_given_again(saved: Settings, given: Callable[[], Settings]) -> Set
 
 
 def check_same_kinds(saved: Settings, wanted: Settings) -> None:
-    """Refuses a resumed run that would gain or lose a module or a cost function."""
+    """Refuses a resumed run that would gain or lose code of the agent or the environment."""
     for key in code_in(saved).keys() ^ code_in(wanted).keys():
         if not key.startswith("trainer."):
             raise ValueError(

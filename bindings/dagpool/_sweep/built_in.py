@@ -102,8 +102,9 @@ def _inherit(settings: Settings, inputs: Inputs) -> Settings:
     if config := _given(inputs, CONFIG):
         trained = load_settings(config)
         settings = dataclasses.replace(settings, env=trained.env)
-        if trained.agent.is_module:  # The sweep's own train step has named it.
-            settings = with_values(settings, {"agent": {"agent_cls": trained.agent.agent_cls}})
+        for key, code in code_in(trained).items():  # The sweep's own train step has named these.
+            if key.startswith("agent."):
+                settings = with_values(settings, nested(key, code))
     if workload := _given(inputs, WORKLOAD):
         settings = with_values(settings, {"env": {"workload": workload}})
     return settings

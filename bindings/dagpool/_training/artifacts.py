@@ -14,9 +14,8 @@ import numpy.typing as npt
 
 from dagpool._base.files import naming, write_file
 from dagpool._base.runs import folder_of_run
-from dagpool._schedulers.model import Model
-from dagpool._schedulers.model_files import model_to_bytes
-from dagpool._schedulers.module import ModuleModel
+from dagpool._schedulers.model import AnyModel
+from dagpool._schedulers.model_writer import model_to_bytes
 from dagpool._settings.config import dump_settings, with_values
 from dagpool._settings.table import Settings
 from dagpool._settings.user_code import with_code_named
@@ -158,15 +157,13 @@ class Artifacts:
 
             plot_learning(dict(zip(names, rows.T, strict=True)), self.folder / "learning.png")
 
-    def write_checkpoint(
-        self, num_done: int, model: Model | ModuleModel, state: dict[str, float]
-    ) -> None:
+    def write_checkpoint(self, num_done: int, model: AnyModel, state: dict[str, float]) -> None:
         folder = self.folder / "checkpoints" / str(num_done)
         folder.mkdir(exist_ok=True)
         write_file(folder / "model.pt", model_to_bytes(model))
         write_file(folder / "state.json", json.dumps({"format": STATE_FORMAT_VERSION, **state}))
 
-    def write_best(self, model: Model | ModuleModel) -> None:
+    def write_best(self, model: AnyModel) -> None:
         write_file(self.model_path, model_to_bytes(model))
 
     def write_scalars(self, iteration: int, scalars: dict[str, float]) -> None:

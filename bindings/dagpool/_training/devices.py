@@ -1,18 +1,24 @@
 """Chooses the device that trains and the version of the network, and measures the free memory."""
 
+import os
+import platform
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-import torch
-
-from dagpool._base.libtorch import native
+from dagpool import _trainer
 from dagpool._env.memory import free_host_bytes
+from dagpool._settings import defaults
+from dagpool._settings.table import Settings
 from dagpool._training.ranks import Ranks, local_rank, ranks_on_this_machine
+from dagpool._training.sizing import sequences_by_scenario
 
 # Training may use this share of the free memory. The rest is for arrays that grow, and for other
 # programs.
 _USABLE_SHARE = 0.7
+# Each step is a round trip to the GPU, in which a CPU decides for about this many rollouts.
+_ROLLOUTS_FOR_GPU = 256
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,24 @@ class Device:
 
 
 def _num_torch_gpus() -> int:
+    import torch  # This takes seconds, so it is asked only where the answer matters.
+
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def device_name(settings: Settings, num_ranks: int) -> str:
+    """Resolves `auto` to the CPU for a small iteration. Timing both would not be repeatable.
+
+    A module may be large enough to gain anyway. A run that overlaps may have begun on the GPU.
+    """
+    trainer = settings.trainer
+    if trainer.device != "auto" or trainer.num_sequences is None:
+        return trainer.device
+    if settings.agent.is_module or not trainer.use_kernels or trainer.overlap:
+        return "auto"
+    each = trainer.num_rollouts or defaults.ITERATION["GPU"]["num_rollouts"]
+    in_step = max(sequences_by_scenario(trainer)) * each / num_ranks  # Scenarios take turns.
+    return "cpu" if in_step < _ROLLOUTS_FOR_GPU else "auto"
 
 
 def find_device(name: str, cure: str = "--set trainer.device=cpu", shared: bool = False) -> Device:
@@ -40,21 +63,23 @@ def find_device(name: str, cure: str = "--set trainer.device=cpu", shared: bool 
     if name == "cpu":
         return Device(None, host_bytes, 0)
 
-    driver = native.find_driver()
+    driver = _trainer.find_driver()
     if name == "auto" and driver.num_gpus == 0:
-        has_gpu = driver.is_faulty or torch.cuda.device_count() > 0
+        has_gpu = driver.is_faulty or (
+            not _trainer.WITH_CUDA and any(Path("/dev").glob("nvidia[0-9]*"))
+        )
         note = f"cannot train on this machine's GPU: {driver.error}; using the CPU"
         return Device(None, host_bytes, 0, note if has_gpu else None)
 
     if neighbours > 1 and ":" in name:
         raise ValueError(f"the ranks cannot all use {name}: with cuda, each takes another GPU")
     gpu = int(name.partition(":")[2] or (local_rank() if shared else 0))
-    num_gpus = max(driver.num_gpus, _num_torch_gpus())
+    num_gpus = driver.num_gpus or _num_torch_gpus()
     if gpu >= num_gpus and not driver.is_faulty:
         found = f"only {num_gpus} (counted from 0)" if num_gpus else f"no GPU: {driver.error}"
         raise ValueError(f"the device is cuda:{gpu}, but this machine has {found}: use {cure}")
     try:
-        return Device(gpu, host_bytes, int(_USABLE_SHARE * native.gpu_info(gpu).free_bytes))
+        return Device(gpu, host_bytes, int(_USABLE_SHARE * _trainer.gpu_info(gpu).free_bytes))
     except RuntimeError:
         return Device(gpu, host_bytes, 0)  # The learner meets the same error, and reports it.
 
@@ -62,15 +87,17 @@ def find_device(name: str, cure: str = "--set trainer.device=cpu", shared: bool 
 def agree_on_learner(
     device: Device,
     use_kernels: bool,
+    uses_torch: bool,
     ranks: Ranks,
-    choose: Callable[[native.DeviceRequest], native.Learner],
-) -> native.Learner:
+    choose: Callable[[_trainer.DeviceRequest], _trainer.Learner],
+) -> _trainer.Learner:
     """Returns this rank's learner, with a warning if it is not what was asked for.
 
     Unless all ranks can use their GPUs, all use the CPU: an iteration's size and the way of the
     sums between them depend on the device.
     """
-    learner = choose(native.DeviceRequest(device.gpu, device.torch_has_gpu, use_kernels))
+    torch_has_gpu = (uses_torch or ranks.count > 1) and device.torch_has_gpu
+    learner = choose(_trainer.DeviceRequest(device.gpu, torch_has_gpu, use_kernels))
     warning = device.note or learner.warning
     outcomes = ranks.exchange((learner.gpu, warning))
     on_cpu = [(rank, why) for rank, (gpu, why) in enumerate(outcomes) if gpu is None]
@@ -78,11 +105,13 @@ def agree_on_learner(
     if on_cpu and learner.gpu is not None:
         rank, why = on_cpu[0]
         notes.append(f"all ranks use the CPU, because rank {rank} does: {why or 'it has no GPU'}")
-        learner = choose(native.DeviceRequest(None, False, use_kernels))
+        learner = choose(_trainer.DeviceRequest(None, False, use_kernels))
     for note in filter(None, (*notes, learner.warning)):
         warnings.warn(note, stacklevel=1)
 
-    # Torch may lack a GPU that the kernels have, and NCCL needs one on every rank.
-    if all(ranks.exchange(learner.gpu is not None and device.torch_has_gpu)):
+    # Torch may lack a GPU that the kernels have, and NCCL needs another one on every rank.
+    own = (platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), learner.gpu)
+    places = ranks.exchange(own if learner.gpu is not None and torch_has_gpu else None)
+    if None not in places and len(set(places)) == len(places):
         ranks.sum_on(learner.gpu)
     return learner

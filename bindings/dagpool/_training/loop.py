@@ -1,24 +1,20 @@
 """The loop of native iterations that every rank of a training run goes through."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
-from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _core, _trainer
 from dagpool._base.signals import saving_at_the_end
 from dagpool._base.text import errors_from, size_text
 from dagpool._base.threads import torch_threads
 from dagpool._evaluation.runners import find_runner
-from dagpool._schedulers.model import Model
-from dagpool._schedulers.module import ModuleModel
 from dagpool._settings.arrivals import describe_arrivals
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings, check_resumable
 from dagpool._settings.user_code import check_same_kinds
 from dagpool._training.artifacts import Artifacts
-from dagpool._training.devices import find_device
+from dagpool._training.devices import device_name, find_device
 from dagpool._training.ranks import Ranks
 from dagpool._training.recorder import RankReport, Recorder
 from dagpool._training.resume import Checkpoint, RankState, Resumption
@@ -31,11 +27,11 @@ def train(
     quiet: bool = False,
     resumption: Resumption | None = None,
     ranks: Ranks | None = None,
-    watch: Callable[[Model | ModuleModel], None] | None = None,
+    watch: Callable[[Session, _trainer.IterationReport], None] | None = None,
 ) -> Path:
     """Trains with finished settings, and returns the path of the best model.
 
-    `watch` is given the model after each iteration.
+    `watch` is called after each iteration.
     """
     ranks = ranks or Ranks()
 
@@ -50,9 +46,13 @@ def train(
     if resumption:
         settings = with_values(settings, {"trainer": {"artifacts_dir": resumption.folder}})
 
-    # A module has the threads to itself. Otherwise ours share the work out.
-    with torch_threads(threads if settings.agent.is_module else 1), contextlib.ExitStack() as stack:
-        device = find_device(settings.trainer.device, shared=ranks.count > 1)
+    settings.trainer.check()
+    with torch_threads(threads_for_torch(settings, threads)), contextlib.ExitStack() as stack:
+        device = find_device(device_name(settings, ranks.count), shared=ranks.count > 1)
+        if settings.agent.is_module and device.torch_has_gpu:
+            import torch
+
+            stack.enter_context(torch.cuda.device(device.gpu))  # for the tensors that it makes
         session = Session(settings, device, threads, ranks, saved)
         rank_trainer = _RankTrainer(session, saved)
         states = ranks.gather(rank_trainer.state())
@@ -73,8 +73,29 @@ def train(
             if recorder:
                 recorder.record(report, reports)
             if watch:
-                watch(dataclasses.replace(session.model, weights=session.trainer.weights))
+                watch(session, report)
         return ranks.from_lead(lambda: artifacts.model_path)
+
+
+def threads_for_torch(settings: Settings, threads: int) -> int | None:
+    """A module has them all, and otherwise ours share the work out. Most runs need no torch."""
+    trainer, agent = settings.trainer, settings.agent
+    if agent.is_module:
+        return threads
+    is_rule = str(trainer.teacher).partition(":")[0] in _core.HEURISTICS
+    may_need_it = (
+        (trainer.teacher and not is_rule)
+        or agent.state_dict_path
+        or agent.native().why_kernels_cannot_run
+    )
+    return 1 if may_need_it or not trainer.use_kernels else None
+
+
+def _describe_network(settings: Settings) -> str:
+    agent = settings.agent
+    own = f", with your features {', '.join(agent.own_features)}" * bool(agent.own_features)
+    lag = " Rollouts lag the weights by an iteration." * bool(settings.trainer.overlap)
+    return "" if agent.is_module else f"The architecture is {agent.architecture}{own}.{lag}\n"
 
 
 def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoint | None) -> str:
@@ -86,6 +107,7 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
         f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
         f"The optimiser is {trainer.opt_cls}, with {'a' if has_critic else 'no'} critic.{mix}\n"
+        f"{_describe_network(session.settings)}"
         f"{describe_arrivals(session.settings.env, session.workload)}\n"
         f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
         f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
@@ -128,7 +150,7 @@ class _RankTrainer:
     def state(self) -> RankState:
         return RankState(self._session.trainer.save(), self._fair_rollouts.save())
 
-    def iterate(self, num_done: int) -> tuple[native.IterationReport, RankReport]:
+    def iterate(self, num_done: int) -> tuple[_trainer.IterationReport, RankReport]:
         trainer = self._session.settings.trainer
         progress = num_done / max(trainer.num_iterations - 1, 1)
         report = self._session.trainer.iterate(

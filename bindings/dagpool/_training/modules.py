@@ -2,35 +2,56 @@
 
 import dataclasses
 import warnings
+from typing import Any
 
 import torch
 
-from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _core, _trainer
 from dagpool._env.engine import Engine
-from dagpool._env.gpu_writer import checked_writer
+from dagpool._env.gpu_writer import GpuWriter, checked_writer
 from dagpool._env.options import EnvOptions
 from dagpool._schedulers.module import ModuleModel
-from dagpool._schedulers.module_policy import LearningPolicy, LossOptions
-from dagpool._settings.table import Settings
+from dagpool._schedulers.module_policy import Expand, LearningPolicy, LossOptions
+from dagpool._settings.env import EnvSettings
+from dagpool._settings.trainer import TrainerSettings
+
+Scenario = tuple[EnvSettings, _core.Workload]
 
 
 def learning_policy(
-    model: ModuleModel, settings: Settings, workload: _core.Workload, gpu: int | None
+    model: ModuleModel, trainer: TrainerSettings, scenarios: list[Scenario], gpu: int | None
 ) -> LearningPolicy:
-    """On a GPU, the kernel expands the packed observations there if it passes its check."""
-    trainer, module, writer = settings.trainer, model.module(), None
+    module, expand = model.module(), None
     if gpu is not None:
         module.to(device := torch.device("cuda", gpu))
-        env = dataclasses.replace(settings.env, cost_function=None)
-        engine = Engine(EnvOptions(**vars(env), features="extended"), workload=workload)
-        writer = checked_writer(engine, device) if trainer.use_kernels else None
+        expand = expand_on_gpu(scenarios, device) if trainer.use_kernels else None
     options = LossOptions(trainer.loss, None if trainer.gae_lambda is None else trainer.value_coeff)
-    expand = writer.observe_batch if writer else None
     return LearningPolicy(module, model.network.scales(), options, expand)
 
 
-def gpu_for_module(request: native.DeviceRequest) -> int | None:
+def expand_on_gpu(scenarios: list[Scenario], device: torch.device) -> Expand | None:
+    """Has the kernel expand the packed observations there, if it passes its check.
+
+    A writer holds the DAGs of one workload, so a mix may need several.
+    """
+    writers: dict[_core.Workload, GpuWriter] = {}
+    for env, workload in scenarios:
+        options = EnvOptions(
+            **vars(dataclasses.replace(env, cost_function=None)), features="extended"
+        )
+        if (shown := options.native(workload).shown_workload) not in writers:
+            if (writer := checked_writer(Engine(options, workload=workload), device)) is None:
+                return None
+            writers[shown] = writer
+
+    def expand(seen: _core.ObservationBatch, scales: _core.FeatureScales) -> dict[str, Any]:
+        writer = next(writer for shown, writer in writers.items() if seen.is_of(shown))
+        return writer.observe_batch(seen, scales)
+
+    return expand
+
+
+def gpu_for_module(request: _trainer.DeviceRequest) -> int | None:
     if request.gpu is not None and not request.torch_has_gpu:
         warnings.warn(
             "this torch cannot use the GPU, so the module trains on the CPU", stacklevel=1

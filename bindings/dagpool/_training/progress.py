@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 
-from dagpool._base.libtorch import native
+from dagpool import _trainer
 from dagpool._evaluation.outcomes import (
     DURATION,
     Measure,
@@ -49,7 +49,7 @@ def validation_text(
     return "; ".join(texts)
 
 
-def tensorboard_scalars(loss: native.LossTerms, outcomes: Outcomes) -> dict[str, float]:
+def tensorboard_scalars(loss: _trainer.LossTerms, outcomes: Outcomes) -> dict[str, float]:
     """Returns an iteration's metrics under spark-sched-sim's names."""
     return {
         "policy loss": loss.policy,

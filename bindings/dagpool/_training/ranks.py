@@ -1,27 +1,21 @@
 """The processes that train one model together under `torchrun`. The first one, the lead, alone
 validates, prints and touches files."""
 
-import contextlib
 import os
-import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
-import torch
-import torch.distributed as dist
-from torch.distributed.rendezvous import rendezvous
 
 T = TypeVar("T")
 
 
 class Ranks:
-    """This process's place among the ranks, and its exchanges with them. By default it is alone."""
+    """This process's place among the ranks, and its exchanges with them. This one is alone."""
 
     def __init__(self, index: int = 0, count: int = 1) -> None:
         self.index, self.count = index, count
-        self._gpu: torch.device | None = None
 
     @property
     def is_lead(self) -> bool:
@@ -32,46 +26,24 @@ class Ranks:
 
     def sum_on(self, gpu: int | None) -> None:
         """Makes sums go through NCCL, if torch has it. All ranks must do so, or none."""
-        if self.count > 1 and gpu is not None and _has_nccl():
-            self._gpu = torch.device("cuda", gpu)
 
     def sum(self, values: npt.NDArray[np.float64]) -> None:
         """Replaces the values by their sums over all ranks."""
-        here = torch.from_numpy(values)
-        there = here.to(self._gpu or "cpu")
-        # NCCL works on torch's current device, which would be GPU 0 in every rank.
-        with torch.cuda.device(self._gpu) if self._gpu else contextlib.nullcontext():
-            work = dist.all_reduce(there, async_op=True)
-            while self._gpu and not work.is_completed():
-                time.sleep(0)  # Waiting inside NCCL would keep a signal from saving the run.
-            work.wait()
-        here.copy_(there)
 
     def gather(self, value: T) -> list[T]:
         """Gives the lead every rank's value. The others get an empty list."""
-        if self.count == 1:
-            return [value]
-        values: list[Any] = [None] * self.count if self.is_lead else []
-        dist.gather_object(value, values if self.is_lead else None)
-        return values
+        return [value]
 
     def exchange(self, value: T) -> list[T]:
         """Gives every rank the values of all of them."""
-        values = [value] * self.count
-        if self.count > 1:
-            dist.all_gather_object(values, value)
-        return values
+        return [value]
 
     def from_lead(self, compute: Callable[[], T]) -> T:
-        box: list[Any] = [compute() if self.is_lead else None]
-        if self.count > 1:
-            dist.broadcast_object_list(box)
-        value: T = box[0]
-        return value
+        return compute()
 
 
-def _has_nccl() -> bool:
-    return torch.cuda.is_available() and dist.is_nccl_available()
+def is_under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
 
 
 def ranks_on_this_machine() -> int:
@@ -80,24 +52,3 @@ def ranks_on_this_machine() -> int:
 
 def local_rank() -> int:
     return int(os.environ.get("LOCAL_RANK", 0))
-
-
-@contextlib.contextmanager
-def join_ranks() -> Iterator[Ranks]:
-    if not (dist.is_available() and dist.is_torchelastic_launched()):
-        yield Ranks()
-        return
-    # Each attempt has its own prefix, because torchrun keeps its store when it restarts the ranks,
-    # with the dead ones' addresses in it.
-    store, index, count = next(rendezvous("env://"))
-    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    dist.init_process_group(
-        "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo",
-        store=dist.PrefixStore(f"dagpool/{attempt}", store),  # type: ignore[attr-defined]
-        rank=index,
-        world_size=count,
-    )
-    yield Ranks(index, count)
-    # This is skipped after an error, because NCCL would wait for the other ranks, which wait for
-    # this one.
-    dist.destroy_process_group()

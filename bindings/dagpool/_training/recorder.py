@@ -9,12 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dagpool import _core
-from dagpool._base.libtorch import native
+from dagpool import _core, _trainer
 from dagpool._evaluation.outcomes import Measure, Outcomes, average_num_jobs, pooled_duration
-from dagpool._schedulers.model import Model
-from dagpool._schedulers.model_files import load_either
-from dagpool._schedulers.module import ModuleModel
+from dagpool._schedulers.model import AnyModel, Model
 from dagpool._training import progress
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.resume import Checkpoint, RankState, SelectedWeights
@@ -52,7 +49,7 @@ class Recorder:
         self._validator = validator_of(
             session.model, session.settings, session.pool, session.learner.gpu
         )
-        fixed = session.model.fixed_tensors() if isinstance(session.model, ModuleModel) else {}
+        fixed = {} if isinstance(session.model, Model) else session.model.fixed_tensors()
         self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
         self._fair_validation = self._validator.play(_core.make_heuristic("fair"))
         self._names = progress.metric_names(self._measures)
@@ -72,7 +69,7 @@ class Recorder:
     def is_finished(self) -> bool:
         return self._settings.reached_limit(self._num_done, self._latest.seconds) is not None
 
-    def record(self, report: native.IterationReport, ranks: list[RankReport]) -> None:
+    def record(self, report: _trainer.IterationReport, ranks: list[RankReport]) -> None:
         settings = self._settings
         self._num_done += 1
         outcomes = [
@@ -83,9 +80,9 @@ class Recorder:
         self._report(
             outcomes[0], fair, decisions / (report.collect_seconds + report.update_seconds)
         )
-        self._artifacts.write_scalars(
-            self._num_done - 1, progress.tensorboard_scalars(report.loss, outcomes[0])
-        )
+        if settings.use_tensorboard:
+            scalars = progress.tensorboard_scalars(report.loss, outcomes[0])
+            self._artifacts.write_scalars(self._num_done - 1, scalars)
 
         seconds = self._elapsed()
         last = settings.reached_limit(self._num_done, seconds) is not None
@@ -135,7 +132,7 @@ class Recorder:
         self,
         row: list[float],
         trained: tuple[Outcomes, Outcomes],
-        validated: native.Candidate | None,
+        validated: _trainer.Candidate | None,
     ) -> None:
         for statistic in progress.statistics_of(self._measures):
             row += map(statistic, trained)
@@ -153,7 +150,7 @@ class Recorder:
         self._metrics[self._num_done - 1] = row
         self._artifacts.add_metrics(row)
 
-    def _validate(self) -> native.Candidate:
+    def _validate(self) -> _trainer.Candidate:
         candidate = self._validator.validate(self._num_done - 1, self._session.trainer.weights)
         best = self._validator.best_of_run()
         if best is not None and best.iteration == candidate.iteration:
@@ -163,10 +160,10 @@ class Recorder:
         self._artifacts.write_scalars(candidate.iteration, {"validation job duration": duration})
         return candidate
 
-    def _validation_text(self, candidate: native.Candidate) -> str:
+    def _validation_text(self, candidate: _trainer.Candidate) -> str:
         return progress.validation_text(self._measures, candidate.outcomes, self._fair_validation)
 
-    def _model(self, candidate: native.Candidate) -> Model | ModuleModel:
+    def _model(self, candidate: _trainer.Candidate) -> AnyModel:
         return dataclasses.replace(self._session.model, weights=candidate.weights)
 
     def _write_recent_best(self) -> None:
@@ -205,6 +202,8 @@ class Recorder:
 
     def _restore(self, saved: Checkpoint) -> None:
         """Restores the validator by validating the saved weights again, which is repeatable."""
+        from dagpool._schedulers.model_files import load_either  # This imports torch.
+
         if best := saved.kept.get("best"):
             self._validator.validate(best.iteration, best.weights)
         # The run may have found better weights between its last checkpoint and its end.

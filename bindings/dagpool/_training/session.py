@@ -1,24 +1,16 @@
 """Turns settings into a native trainer, refusing before any work what cannot run."""
 
 import dataclasses
-import warnings
+from typing import TYPE_CHECKING
 
-import torch
-
-from dagpool import _core
+from dagpool import _core, _trainer
 from dagpool._base import schema
-from dagpool._base.libtorch import native
 from dagpool._env.memory import check_initial_jobs
-from dagpool._schedulers.model import Model, network_of
-from dagpool._schedulers.model_files import load_model, load_module
-from dagpool._schedulers.module import ModuleModel
-from dagpool._schedulers.module_policy import LearningPolicy
-from dagpool._schedulers.spec import model_file
-from dagpool._settings.agent import AgentSettings
+from dagpool._schedulers.model import AnyModel, Model
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
-from dagpool._training.modules import gpu_for_module, learning_policy
+from dagpool._training.models import initial_model, resumed_model
 from dagpool._training.ranks import Ranks
 from dagpool._training.resume import Checkpoint
 from dagpool._training.sizing import (
@@ -30,31 +22,8 @@ from dagpool._training.sizing import (
 )
 from dagpool._workloads.find import find_workload_file, load_workload
 
-
-def initial_model(agent: AgentSettings, seed: int) -> Model | ModuleModel:
-    network = network_of(agent)
-    architecture = network.native()
-    if agent.state_dict_path is None:
-        if agent.is_module:
-            return ModuleModel.fresh(agent, seed)
-        return Model(network, architecture.initial_weights(seed))
-    path = model_file(agent.state_dict_path)
-    model = load_module(path, agent, seed) if agent.is_module else load_model(path, network)
-    if agent.architecture not in (AgentSettings.architecture, model.network.architecture):
-        warnings.warn(
-            f"{path} has the architecture {model.network.architecture}, which replaces "
-            f"{agent.architecture}. To learn from it in another, make it the trainer.teacher",
-            stacklevel=1,
-        )
-    return model
-
-
-def _resumed_model(settings: Settings, saved: Checkpoint) -> Model | ModuleModel:
-    if not settings.agent.is_module:
-        return Model(network_of(settings.agent), saved.weights)
-    fixed = {name: torch.from_numpy(array) for name, array in saved.fixed.items()}
-    fresh = ModuleModel.fresh(settings.agent, settings.trainer.seed)
-    return dataclasses.replace(fresh.with_tensors(fixed, may_lack=True), weights=saved.weights)
+if TYPE_CHECKING:
+    from dagpool._schedulers.module_policy import LearningPolicy
 
 
 def _check_needs_no_module(settings: Settings) -> None:
@@ -86,11 +55,11 @@ def _check_linear_critic(settings: Settings, scenarios: list[EnvSettings]) -> No
 
 
 def validator_of(
-    model: Model | ModuleModel,
+    model: AnyModel,
     settings: Settings,
     pool: _core.ThreadPool,
     gpu: int | None = None,
-) -> native.Validator:
+) -> _trainer.Validator:
     """A built-in network is always validated on the CPU, and a module on the `gpu` if given."""
     trainer = settings.trainer
     workloads = workloads_of(settings)
@@ -98,8 +67,11 @@ def validator_of(
     seed = _core.validation_seed(trainer.seed)
     plan = _core.RolloutPlan(trainer.num_validation_episodes, 1, seed, trainer.rollout_duration)
     if isinstance(model, Model):
-        return native.Validator(envs, plan, model.network.native(), pool)
-    return native.Validator(envs, plan, learning_policy(model, settings, workloads[0], gpu), pool)
+        return _trainer.Validator(envs, plan, model.native(), pool)
+    from dagpool._training.modules import learning_policy  # This imports torch.
+
+    scenarios = list(zip(scenarios_of(settings), workloads, strict=True))
+    return _trainer.Validator(envs, plan, learning_policy(model, trainer, scenarios, gpu), pool)
 
 
 def scenarios_of(settings: Settings) -> list[EnvSettings]:
@@ -147,18 +119,23 @@ class Session:
         if not settings.agent.is_module:
             _check_needs_no_module(settings)
             _check_linear_critic(settings, scenarios)
+        elif settings.agent.feature_function:
+            raise ValueError(
+                "agent.feature_function is for a built-in network: a module computes its own "
+                "features in forward"
+            )
         self.ranks = ranks or Ranks()
         self.policy: LearningPolicy | None = None  # A module has one.
-        self.model = (
-            initial_model(settings.agent, trainer.seed)
-            if saved is None
-            else _resumed_model(settings, saved)
-        )
         self.workload = (workloads := workloads_of(settings))[0]
-        pairs = list(zip(scenarios, workloads, strict=True))
+        self._pairs = pairs = list(zip(scenarios, workloads, strict=True))
         for scenario, workload in pairs:
             check_initial_jobs(scenario, workload)
         self.envs = [scenario.native(workload) for scenario, workload in pairs]
+        self.model = (
+            initial_model(settings.agent, trainer.seed, self.envs[0])
+            if saved is None
+            else resumed_model(settings, saved)
+        )
         self.pool = _core.ThreadPool(threads)
 
         policy = self.model.on_cpu(self.pool)
@@ -171,18 +148,25 @@ class Session:
         chosen = agree_on_learner(
             device,
             trainer.use_kernels,
+            not trainer.use_kernels or self.model.why_kernels_cannot_run is not None,
             self.ranks,
             lambda request: self._learner(settings, request),
         )
+        if trainer.overlap is None:
+            trainer = dataclasses.replace(trainer, overlap=chosen.store_on_gpu)
+        copies = 2 if trainer.overlap and chosen.store_on_gpu else 1  # for its twin
         budget = MemoryBudget(
-            device.host_bytes, device.gpu_bytes, chosen.gpu_working_bytes, chosen.store_on_gpu
+            device.host_bytes // copies,
+            device.gpu_bytes // copies,
+            chosen.gpu_working_bytes,
+            chosen.store_on_gpu,
         )
         iteration = self.ranks.from_lead(
             lambda: iteration_size(trainer, sizes, budget, self.ranks.count)
         )
         trainer = dataclasses.replace(trainer, **iteration)
         agent = dataclasses.replace(settings.agent, **vars(self.model.network))
-        if isinstance(self.model, ModuleModel):
+        if not isinstance(self.model, Model):
             agent = dataclasses.replace(agent, agent_kwargs=dict(self.model.keywords) or None)
         self.settings = Settings(trainer, agent, settings.env)
         self.num_sequences = sequences_by_scenario(trainer)
@@ -195,7 +179,7 @@ class Session:
             rooms = [room * size.stored_share for room, size in zip(rooms, sizes, strict=True)]
         learners = [chosen.sibling(int(room)) for room in rooms]
         self.learner = learners[0]
-        self.trainer = native.Trainer(
+        self.trainer = _trainer.Trainer(
             self.envs[0],
             self.plan(0),
             trainer,
@@ -215,14 +199,15 @@ class Session:
         if self.ranks.count > 1:
             self.trainer.join_ranks(self.ranks.sum)
 
-    def _learner(self, settings: Settings, request: native.DeviceRequest) -> native.Learner:
+    def _learner(self, settings: Settings, request: _trainer.DeviceRequest) -> _trainer.Learner:
         model = self.model
-        if isinstance(model, ModuleModel):
-            gpu = gpu_for_module(request)
-            self.policy = learning_policy(model, settings, self.workload, gpu)
-            return native.Learner.of_module(self.policy, gpu, self.pool)
-        architecture = model.network.native()
-        return native.Learner(request, architecture, model.weights, self.envs[0], self.pool)
+        if isinstance(model, Model):
+            return _trainer.Learner(request, model.native(), model.weights, self.envs[0], self.pool)
+        from dagpool._training.modules import gpu_for_module, learning_policy  # These import torch.
+
+        gpu = gpu_for_module(request)
+        self.policy = learning_policy(model, settings.trainer, self._pairs, gpu)
+        return _trainer.Learner.of_module(self.policy, gpu, self.pool)
 
     def plan(self, scenario: int, num_rollouts: int | None = None) -> _core.RolloutPlan:
         """Plans this rank's training episodes in one of the scenarios."""

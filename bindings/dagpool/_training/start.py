@@ -6,6 +6,8 @@ from pathlib import Path
 
 from dagpool._base.threads import parse_threads
 from dagpool._settings.resolve import TrainRequest
+from dagpool._training.loop import train
+from dagpool._training.ranks import Ranks, is_under_torchrun, ranks_on_this_machine
 from dagpool._training.resume import find_resumption
 
 
@@ -23,13 +25,13 @@ def start_or_resume(
     If `distributed`, the process joins the other ranks that `torchrun` may have started, and by
     default those on one machine share its cores.
     """
-    if resume is None:  # A mistake is refused before torch, which takes seconds to import.
-        request.new_settings.trainer.check()
-    from dagpool._training.loop import train
-    from dagpool._training.ranks import Ranks, join_ranks, ranks_on_this_machine
-
     threads = threads or max(parse_threads(None) // ranks_on_this_machine(), 1)
-    with join_ranks() if distributed else contextlib.nullcontext(Ranks()) as ranks:
+    joined: contextlib.AbstractContextManager[Ranks] = contextlib.nullcontext(Ranks())
+    if distributed and is_under_torchrun():
+        from dagpool._training.torch_ranks import join_ranks  # Torch takes seconds to import.
+
+        joined = join_ranks()
+    with joined as ranks:
         resumption = None
         if resume is not None:
             may_start = request.source is not None

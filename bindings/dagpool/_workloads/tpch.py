@@ -130,9 +130,15 @@ class _Reader:
         }
 
     def _durations(self, values: Any, where: str) -> list[int]:
-        if not isinstance(values, list | tuple) or not set(map(type, values)) <= {int, float}:
+        types = set(map(type, values)) if isinstance(values, list | tuple) else {type(None)}
+        if not types <= {int, float}:
             raise ValueError(f"{where}: must be a list of numbers")
         self._count(values, where)
+        if (
+            float not in types
+            and 0 <= min(values, default=0) <= max(values, default=0) <= _core.MAX_DURATION
+        ):
+            return list(values)  # The loop below would take most of a short run's start.
         for index, value in enumerate(values):
             if not 0 <= value <= _core.MAX_DURATION:
                 raise ValueError(

@@ -195,7 +195,7 @@ template <int kLanes, int kPanels>
   constexpr int kInputs = kLanes == 16 ? kPanelWidth / kPanels : kLanes / 2;
   const int32_t whole = product.inputs & -kPanelWidth;
   in_blocks<kInputs>(whole, block);
-  in_blocks<kNodeFeatures, kJobFeatures, 1>(
+  in_blocks<Features::Decima::kWidth, kDecimaJobFeatures, 1>(
       product.inputs - whole, [&](int32_t input, auto inputs) { block(whole + input, inputs); });
 }
 

@@ -19,6 +19,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <mutex>
 #include <set>
 #include <tuple>
 
@@ -93,7 +94,8 @@ void barrier(int line);
 const Lanes& exchange(unsigned mask, uint64_t value, int line);
 int lane();
 
-// For the runtime.
+// For the runtime, which serves one of the host's threads at a time.
+inline std::recursive_mutex driver;
 void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& kernel);
 cudaError_t load(const void* kernel);
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel);
@@ -149,6 +151,13 @@ unsigned lanes_where(const Lanes& lanes, const Predicate& predicate) {
 }  // namespace emulator
 
 inline dim3 threadIdx, blockIdx, gridDim;
+
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+inline void __stwb(float4* to, float4 value) {
+  *to = value;
+}
 
 inline void __syncthreads(int line = __builtin_LINE()) {
   emulator::barrier(line);

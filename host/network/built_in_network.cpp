@@ -1,0 +1,69 @@
+#include "host/network/built_in_network.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/observation/observation_batch.hpp"
+
+namespace dagpool {
+namespace {
+
+// Copies of some observations, with room for columns.
+class WidenedCopies {
+ public:
+  WidenedCopies(std::span<const Observation* const> originals, int32_t num_columns) {
+    size_t bytes = 0;
+    for (const Observation* original : originals) bytes += original->bytes_with(num_columns);
+    memory_.resize(bytes);
+    std::byte* next = memory_.data();
+    for (const Observation* original : originals) {
+      auto* copy = static_cast<Observation*>(std::memcpy(next, original, original->bytes_with(0)));
+      copy->num_columns = static_cast<uint16_t>(num_columns);
+      copies_.push_back(copy);
+      next += copy->bytes();
+    }
+  }
+
+  [[nodiscard]] std::span<Observation* const> all() const { return copies_; }
+
+ private:
+  std::vector<std::byte> memory_;
+  std::vector<Observation*> copies_;
+};
+
+}  // namespace
+
+void BuiltInNetwork::fill_columns(const ClusterView& cluster,
+                                  std::span<Observation* const> observations) {
+  if (own_.count == 0) return;
+  for (Observation* observation : observations) observation->columns_are_filled = true;
+  ObservationBatch batch(cluster, observations);
+  own_.fill(batch);
+}
+
+void BuiltInNetwork::decide(const ClusterView& cluster, std::span<Observation* const> observations,
+                            std::span<const uint64_t> draws, int worker) {
+  // As a teacher, it must leave its pupil's columns as they are.
+  const auto has_room = [&](const Observation* observation) {
+    return observation->num_columns == own_.count && !observation->columns_are_filled;
+  };
+  if (own_.count == 0 || std::ranges::all_of(observations, has_room)) {
+    fill_columns(cluster, observations);
+    return decide_filled(cluster, observations, draws, worker);
+  }
+  const WidenedCopies copies(observations, own_.count);
+  fill_columns(cluster, copies.all());
+  decide_filled(cluster, copies.all(), draws, worker);
+  for (size_t at = 0; at < observations.size(); ++at) {
+    observations[at]->action = copies.all()[at]->action;
+    observations[at]->log_prob = copies.all()[at]->log_prob;
+  }
+}
+
+Scores BuiltInNetwork::scores(const ClusterView& cluster, const Observation& observation) {
+  const WidenedCopies copies(std::array{&observation}, own_.count);
+  fill_columns(cluster, copies.all());
+  return scores_filled(cluster, *copies.all().front());
+}
+
+}  // namespace dagpool
