@@ -1,5 +1,5 @@
 # The few files that include libtorch's headers, each of which takes most of a minute to compile.
-add_library(dagpool_torch STATIC torch_network.cpp torch_policy.cpp)
+add_library(dagpool_torch STATIC reference_features.cpp torch_network.cpp torch_policy.cpp)
 target_link_libraries(dagpool_torch PRIVATE libtorch)
 target_compile_options(dagpool_torch PRIVATE -O1)
 

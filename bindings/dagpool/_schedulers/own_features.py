@@ -1,6 +1,6 @@
 """Lets a user's function add features to a built-in network. docs/features.md describes it.
 
-The engine calls the function once for each decision, as it plays, and stores the columns with the
+The engine calls the function once for each step, as it plays, and stores the columns with the
 observation. So learning never calls it, and the kernels do all the rest.
 """
 
@@ -75,7 +75,7 @@ class FeatureFunction:
     def fill(self, names: tuple[str, ...], seen: _core.ObservationBatch) -> None:
         """Sets the batch's columns, which have these names."""
         columns = self._columns(seen)
-        if tuple(columns) != names and columns.keys() != set(names):
+        if columns.keys() != set(names):
             raise ValueError(
                 f"{self._name} returned {', '.join(map(str, columns))}, but the network "
                 f"has the features {', '.join(names)}"
