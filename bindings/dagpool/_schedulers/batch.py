@@ -23,7 +23,7 @@ class Batch(dict[str, Tensor]):
 
     @staticmethod
     def of_arrays(arrays: Mapping[str, Any]) -> "Batch":
-        """Does the same for the engine's NumPy arrays, in half the time."""
+        """Does the same for the engine's NumPy arrays, with fewer calls of torch."""
         batch = dict.__new__(Batch)
         batch.update(zip(arrays, map(torch.from_numpy, arrays.values()), strict=True))
         return batch
