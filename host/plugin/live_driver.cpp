@@ -41,7 +41,7 @@ void LiveDriver::end_query(int64_t key, bool has_succeeded, Time now) {
   const auto found = queries_.find(key);
   if (found == queries_.end()) return;
   std::erase(submitting_, &found->second);
-  found->second.end_unseen_stages(now, kNone);
+  has_drained_ |= found->second.end_unseen_stages(now, kNone);
   if (has_succeeded) found->second.teach(history_);
   drop(found);
 }
@@ -98,18 +98,19 @@ std::span<const int32_t> LiveDriver::offer(std::span<const TaskSet> task_sets, i
 
 void LiveDriver::follow(std::span<const TaskSet> task_sets, Time now) {
   entries_.clear();
-  bool has_drained = false;
   int32_t num_waiting = 0;
   for (const TaskSet& own : task_sets) {
     LiveQuery& query = query_of(own.query, now);
     const LiveQuery::News news = query.follow(own, now, counts_[kOffers]);
     round_is_due_ |= news.is_submitted;
-    has_drained |= news.is_drained;
+    has_drained_ |= news.is_drained;
     num_waiting += own.launched < own.num_tasks ? 1 : 0;
     entries_.push_back({&query, static_cast<int32_t>(entries_.size())});
   }
-  round_is_due_ |= has_drained && num_waiting > 1;
-  for (LiveQuery* query : submitting_) query->end_unseen_stages(now, counts_[kOffers]);
+  for (LiveQuery* query : submitting_) {
+    has_drained_ |= query->end_unseen_stages(now, counts_[kOffers]);
+  }
+  round_is_due_ |= std::exchange(has_drained_, false) && num_waiting > 1;
 
   std::ranges::sort(entries_, {}, [](Entry entry) { return entry.query->serial(); });
   submitting_.clear();

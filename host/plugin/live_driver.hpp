@@ -63,6 +63,7 @@ class LiveDriver {
   int64_t num_queries_ = 0;             // ever
   size_t next_sweep_ = 0;               // at this many queries
   bool round_is_due_ = false;
+  bool has_drained_ = false;  // whether a stage has run out of tasks since the last offer
   Order order_ = Order::kFair;
   std::array<int64_t, kNumCounters> counts_{};
 

@@ -80,16 +80,19 @@ void LiveQuery::serve(LiveStage& stage, int32_t running, Time now) {
   served_ += served;
 }
 
-void LiveQuery::end_unseen_stages(Time now, int64_t offer) {
+bool LiveQuery::end_unseen_stages(Time now, int64_t offer) {
   const auto is_gone = [=](const LiveStage& stage) { return stage.offer != offer; };
+  bool has_drained = false;
   for (LiveStage& stage : stages_) {
     if (!is_gone(stage)) continue;
+    has_drained |= stage.remaining() > 0;
     serve(stage, stage.remaining() + stage.running, now);
     mark_done(stage);
     if (ended_.size() <= QueryHistory::kMostStagesInQuery) ended_.push_back(stage);
     last_heard_ = now;
   }
   std::erase_if(stages_, is_gone);
+  return has_drained;
 }
 
 void LiveQuery::place_new_stages() {

@@ -54,8 +54,9 @@ class LiveQuery {
     bool is_drained;
   };
   News follow(const TaskSet& report, Time now, int64_t offer);
-  // Ends the stages that this offer has not shown.
-  void end_unseen_stages(Time now, int64_t offer);
+  // Ends the stages that this offer has not shown, and returns whether one was last seen with tasks
+  // left. Spark may take a stage away before any offer has shown it drained.
+  bool end_unseen_stages(Time now, int64_t offer);
   // This comes last, because the offer that first shows a stage may be the first without its
   // parent.
   void place_new_stages();

@@ -259,6 +259,21 @@ TEST(LiveDriver, AQueryWithOtherNumbersIsFollowedByItsShape) {
   }
 }
 
+// The offer that a task's end brings about races with the threads that take its stage away and
+// report its query's end.
+TEST(LiveDriver, ADrainedStageOpensARoundWhoeverWinsTheRace) {
+  for (const std::string_view first : {"offer", "stage's end", "query's end"}) {
+    LiveDriver driver({Policy::heuristic("sjf-capped"), {}}, std::nullopt);
+    std::vector<TaskSet> sets{{1, 1, 50, 0, 0}, {2, 2, 5, 0, 0}, {3, 3, 1, 0, 0}};
+    ASSERT_EQ(driver.offer(sets, 1, 0)[0], 2);
+    sets.back().launched = 1;
+    if (first != "offer") sets.pop_back();
+    if (first == "query's end") driver.end_query(3, true, 10);
+    EXPECT_EQ(driver.offer(sets, 1, 10)[sets.size() - 2], 1) << first;
+    EXPECT_EQ(driver.count(LiveDriver::kRounds), 2) << first;
+  }
+}
+
 TEST(LiveDriver, KeepsNoMoreAfter100000QueriesThoughEndsAreLost) {
   LiveDriver driver = least_left();
   for (int64_t query = 0; query < 100'000; ++query) {

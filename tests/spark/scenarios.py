@@ -1,11 +1,10 @@
 """What the plug-in's tests run inside Spark: spark-submit scenarios.py RESULTS NAME[=FOLDER]...
 
 Each scenario has an application of its own, and none depends on how fast the machine is: queries
-queue up behind a gate, and their tasks report when they began.
+queue up behind a gate, and Spark numbers their tasks as it launches them.
 """
 
 import contextlib
-import itertools
 import json
 import os
 import shutil
@@ -19,8 +18,9 @@ import psutil
 from pyspark import SparkConf, SparkContext, TaskContext
 from pyspark.sql import SparkSession
 
-# By their tasks, `few` looks the smallest. By their work, it is the largest.
-QUERIES = {"few": (3, 500), "many": (12, 1), "some": (6, 80)}
+# By its tasks, `few` looks the smallest. By its work, the tests make it the largest.
+NUM_TASKS = {"few": 3, "many": 12, "some": 6}
+RECORDED_TASK_MS = 20
 SOURCE = "plugin.org.dagpool.spark.DagpoolPlugin"
 
 
@@ -58,37 +58,44 @@ def metrics():
 
 
 def run_query(spark, name, tasks, milliseconds, pool=None):
-    """Returns when each of its tasks ran. The name keeps its plan apart from the others'."""
+    """The name keeps its plan apart from the others', and is its job group."""
+    spark.sparkContext.setJobGroup(name, "", interruptOnCancel=True)
     spark.sparkContext.setLocalProperty("spark.scheduler.pool", pool)
     rows = spark.sql(
-        f"""SELECT '{name}', reflect('java.lang.System', 'nanoTime'),
-            reflect('java.lang.Thread', 'sleep', {milliseconds}L)
+        f"""SELECT '{name}', reflect('java.lang.Thread', 'sleep', {milliseconds}L)
             FROM range(0, {tasks}, 1, {tasks})"""
     ).collect()
     assert len(rows) == tasks
-    return [(int(row[1]), name) for row in rows]
 
 
-def served(spark, slots=1, pools=None):
+def launches(context, name):
+    """Returns Spark's numbers for the first attempts of the tasks in that query's latest run."""
+    tracker = context.statusTracker()
+    (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup(name))).stageIds
+    tasks = context._jsc.sc().statusStore().taskList(stage, 0, 1000)
+    return [task.taskId() for task in map(tasks.apply, range(tasks.size())) if task.attempt() == 0]
+
+
+def served(spark, slots=1, pools=None, task_ms=None):
     """Queues the queries behind a gate, cancels that, and returns a name for each task in turn."""
     context = spark.sparkContext
     scheduler = context._jsc.sc().taskScheduler()
-
-    def gate():
-        context.setJobGroup("gate", "", interruptOnCancel=True)
-        run_query(spark, "gate", slots, 600_000)
-
     with ThreadPoolExecutor(4) as callers:
-        closed = callers.submit(gate)
+        closed = callers.submit(run_query, spark, "gate", slots, 600_000)
         wait_until(lambda: scheduler.rootPool().runningTasks() == slots)
         calls = []
-        for name, size in QUERIES.items():
-            calls.append(callers.submit(run_query, spark, name, *size, (pools or {}).get(name)))
+        for name, tasks in NUM_TASKS.items():
+            own = (task_ms or {}).get(name, RECORDED_TASK_MS), (pools or {}).get(name)
+            calls.append(callers.submit(run_query, spark, name, tasks, *own))
             wait_until(lambda: num_task_sets(scheduler.rootPool()) == 1 + len(calls))
         context._jsc.sc().listenerBus().waitUntilEmpty()
         context.cancelJobGroup("gate")
         assert "cancelled" in str(closed.exception())
-        return [name for _, name in sorted(itertools.chain(*(call.result() for call in calls)))]
+        for call in calls:
+            call.result()
+    context._jsc.sc().listenerBus().waitUntilEmpty()
+    names = {number: name for name in NUM_TASKS for number in launches(context, name)}
+    return [names[number] for number in sorted(names)]
 
 
 def num_task_sets(pool):
@@ -102,9 +109,8 @@ def run_job(spark):
 
 def record(folder):
     with application(eventLog_enabled="true", eventLog_dir=folder) as spark:
-        run_query(spark, "warm", 1, 1)
-        for name, size in QUERIES.items():
-            run_query(spark, name, *size)
+        for name, tasks in NUM_TASKS.items():
+            run_query(spark, name, tasks, RECORDED_TASK_MS)
         return {"count": run_job(spark)}
 
 
@@ -119,8 +125,17 @@ def history(folder):
 
 
 def learning(folder):
+    """Each query sleeps for longer than the one before it took in all, however slow that was."""
     with application(dagpool_folder=folder) as spark:
-        return {"first": served(spark), "served": served(spark)}
+        first = served(spark, task_ms=dict.fromkeys(NUM_TASKS, 0))
+        task_ms, took_ms = {}, 0
+        for name in "many", "some", "few":
+            task_ms[name] = int(took_ms / NUM_TASKS[name]) + RECORDED_TASK_MS
+            start = time.monotonic()
+            run_query(spark, name, NUM_TASKS[name], task_ms[name])
+            spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+            took_ms = 1000 * (time.monotonic() - start)
+        return {"first": first, "served": served(spark, task_ms=task_ms)}
 
 
 def shadow(folder):

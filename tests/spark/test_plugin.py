@@ -8,17 +8,18 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from dagpool import _cli
 from dagpool._deploy.jar import Spark
+from spark.scenarios import NUM_TASKS, RECORDED_TASK_MS
 
 pytestmark = pytest.mark.slow
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")
-ALL_TASKS = sorted(["few"] * 3 + ["some"] * 6 + ["many"] * 12)
 OFF = "dagpool is off, and Spark's own order goes on"
 QUICK_AND_LOCAL = {
     "spark.driver.host": "127.0.0.1",
@@ -63,8 +64,17 @@ def deploy(*arguments):
 
 
 def turns(served):
-    assert sorted(served) == ALL_TASKS
+    assert Counter(served) == NUM_TASKS
     return [name for name, _ in itertools.groupby(served)]
+
+
+def set_durations(plugin):
+    """Replaces the history's measured durations, beside which the real clock then stands still."""
+    history = json.loads((plugin / "history.json").read_text())
+    for query in history["queries"]:
+        for stage in query["stages"]:
+            stage["task_ms"] = {3: 1e8, 6: 5e6, 12: 2.5e5}.get(stage["tasks"], 1e6)
+    (plugin / "history.json").write_text(json.dumps(history | {"mean_work_ms": 1e8}))
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +85,9 @@ def folder(tmp_path_factory):
     deploy("least-left", "--history", folder / "logs", "-o", folder / "known")
     deploy("least-left", "-o", folder / "blind")
     deploy("pretrained-spark:greedy", "--history", folder / "logs", "-o", folder / "model")
+    shutil.copy(folder / "known/history.json", folder / "recorded.json")
+    set_durations(folder / "known")
+    set_durations(folder / "model")
     damaged = shutil.copytree(folder / "model", folder / "damaged") / "model.safetensors"
     damaged.write_bytes(damaged.read_bytes()[:-4] + bytes(4))
     return folder
@@ -99,8 +112,12 @@ def test_with_a_history_the_least_work_is_served_first(results):
     assert (own["active"], own["liveQueries"]) == (1, 0)
 
 
-def test_the_history_holds_only_numbers(folder):
-    words = set(re.findall("[A-Za-z_]+", (folder / "known/history.json").read_text()))
+def test_the_history_holds_the_queries_sizes_and_only_numbers(folder):
+    text = (folder / "recorded.json").read_text()
+    stages = [query["stages"][0] for query in json.loads(text)["queries"][:3]]
+    assert [stage["tasks"] for stage in stages] == list(NUM_TASKS.values())
+    assert min(stage["task_ms"] for stage in stages) >= RECORDED_TASK_MS
+    words = set(re.findall("[A-Za-z_]+", text))
     keys = "format num_queries mean_tasks mean_work_ms queries fingerprints stages"
     assert words == {*keys.split(), "tasks", "task_ms", "parents"}
 
@@ -109,7 +126,7 @@ def test_without_one_it_goes_by_tasks_and_then_by_what_it_has_seen(results):
     own = results["learning"]
     assert own["first"][0] == "few"
     assert turns(own["served"]) == ["many", "some", "few"]
-    assert own["recognised"] == 3  # The cancelled gate has taught it nothing.
+    assert own["recognised"] == 6  # The cancelled gate has taught it nothing.
 
 
 def test_a_model_decides_in_rounds(results):
@@ -153,9 +170,7 @@ def test_after_a_failure_sparks_order_goes_on(results, scenario, cause):
 
 def test_a_cluster_survives_failed_tasks_speculation_and_lost_executors(results):
     own = results["cluster"]
-    # Two slots begin at about the same time, so neighbours may change places.
-    assert own["served"][:11] == ["many"] * 11
-    assert own["served"][-2:] == ["few"] * 2
+    assert turns(own["served"]) == ["many", "some", "few"]
     assert min(own["retried"]) >= 1
     assert own["speculated"][0] == 1
     assert own["after_loss"] == [180, 190, 200, 210]
