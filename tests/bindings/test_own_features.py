@@ -128,6 +128,14 @@ def test_a_wrong_result_is_named(function, message):
         train(function)
 
 
+def test_the_command_shows_the_line_of_a_mistake_but_not_the_trainers_frames(dagpool_command, own):
+    Path(f"{own}.py").write_text(SOURCE.replace("np.log1p(batch.job_age", "np.lg(batch.job_age"))
+    message = dagpool_command.error(*TINY, f"agent.feature_function={own}:features")
+    assert f'{own}.py", line 5, in features' in message
+    assert "_training" not in message
+    assert f"dagpool: error: the feature function {own}:features failed" in message
+
+
 def test_a_mistake_in_the_function_shows_its_cause():
     with pytest.raises(UserCodeError, match="a batch has no ages; its arrays are x,"):
         train(lambda batch: {"a": batch.ages})

@@ -83,7 +83,9 @@ def test_a_signal_saves_and_stops(dagpool_command, number, status, word):
         next(line for line in run.stdout if line.startswith("iteration"))
         assert "another run is using run" in dagpool_command.error("train", "--resume", "run")
         run.send_signal(number)
-        assert run.communicate(timeout=60)[1] == f"dagpool: {word}\n"
+        said, complaint = run.communicate(timeout=60)
+    assert complaint == f"dagpool: {word}\n"
+    assert said.endswith(f"after iteration {num_done()}. To go on: dagpool train --resume run\n")
     assert run.returncode == status
     assert num_done() >= 1
     assert list(Path("run/checkpoints").glob("*/state.json"))

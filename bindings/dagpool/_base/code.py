@@ -16,7 +16,7 @@ _NAME = re.compile(r"(?:(?P<file>[^@]+\.py)|(?P<module>\w[\w.]*)):(?P<name>(?!\d
 
 
 class UserCodeError(Exception):
-    """A user's code failed. The command does not shorten this error, so its traceback shows."""
+    """A user's code failed. Its cause holds the traceback of that code."""
 
 
 def is_code_name(text: str) -> bool:

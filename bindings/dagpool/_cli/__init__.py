@@ -4,10 +4,12 @@ import argparse
 import importlib.metadata
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from dagpool._base.code import UserCodeError
 from dagpool._base.signals import Terminated
 from dagpool._cli import bench, deploy, doctor, evaluate, export, replay, sweep, train, workload
 
@@ -45,6 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does. The redirection keeps Python's exit quiet.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except UserCodeError as error:
+        traceback.print_exception(error.__cause__)
+        print(f"dagpool: error: {error}", file=sys.stderr)
+        return 1
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
         print(f"dagpool: error: {_describe(error)}", file=sys.stderr)
         return 1

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import shlex
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -111,6 +112,11 @@ class Recorder:
             self._say(
                 f"The best weights{origin} are in "
                 f"{self._artifacts.model_path}: {self._validation_text(best)}"
+            )
+        if not self.is_finished():
+            self._say(
+                f"It stopped after iteration {self._latest.num_done}. To go on: "
+                f"dagpool train --resume {shlex.quote(str(self._artifacts.folder))}"
             )
 
     def _elapsed(self) -> float:
