@@ -8,6 +8,7 @@ from matplotlib.image import imread
 from dagpool._benchmark.cases import CaseGrid
 from dagpool._benchmark.measure import cluster_of
 from dagpool._benchmark.results import WORKS, Benchmark, Case, Result
+from dagpool._settings import defaults
 from support.traces import stage, write_job
 
 
@@ -55,6 +56,14 @@ def test_a_sweep_of_libtorch_prints_a_row_for_each_case(dagpool_command, quick):
     assert [row.split()[:5] for row in rows] == [
         ["rollout", envs, "1", executors, "cpu"] for envs in "35" for executors in "27"
     ]
+
+
+def test_rollouts_are_timed_where_a_training_iteration_would_not_fit(
+    dagpool_command, quick, monkeypatch
+):
+    monkeypatch.setitem(defaults.ITERATION["CPU"], "num_sequences", 10**8)
+    assert "needs about" in dagpool_command.error(*quick, "--work", "train")
+    dagpool_command.ok(*quick, "--work", "rollout", "--envs", 4)
 
 
 def test_what_does_not_matter_to_a_work_is_not_swept():

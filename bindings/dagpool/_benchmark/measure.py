@@ -186,6 +186,8 @@ def _with_network(
             "target_kl": None,
             "opt_kwargs": {"lr": 0},  # The work is the same, and the policy stays as it is.
         }
+        if case.work == "rollout":  # It stores nothing, so no iteration of the usual size must fit.
+            trainer |= {"num_sequences": 1, "num_rollouts": 1}
         changes = {"trainer": trainer, "agent": {"state_dict_path": method.weights}}
         settings = with_values(Settings(), {**changes, "env": cluster_of(case, method.workload)})
         device = find_device(case.device, "--device cpu")
