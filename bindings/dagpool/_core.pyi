@@ -14,6 +14,7 @@ BUSY: int
 ENV_SETTINGS: list[dict[str, Any]]
 HEURISTICS: dict[str, dict[str, float]]
 LAST_ORDER: int
+ORDERS: list[str]
 LOAD_OF_FILES: float
 MAX_DURATION: int
 MAX_DURATIONS: int

@@ -141,13 +141,16 @@ void bind_schedulers(py::module_& module) {
       .def_property_readonly("may_decline", &Scheduler::may_decline)
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
   const py::dict heuristics;  // each one's parameters, with their defaults
+  py::list orders;            // those that under Spark's rules need no look at the jobs
   for (const HeuristicKind& kind : heuristic_kinds()) {
+    if (make_heuristic(kind.name)->as_heuristic()->order()) orders.append(kind.name);
     const py::dict defaults;
     for (const auto& parameter : kind.parameters)
       defaults[py::str(parameter.name)] = parameter.value;
     heuristics[py::str(kind.name)] = defaults;
   }
   module.attr("HEURISTICS") = heuristics;
+  module.attr("ORDERS") = orders;
   module.def("tuning_grid", [](const std::string& name, const EnvConfig& config) {
     const auto grid = heuristic_kind(name).grid;
     return grid == nullptr ? std::vector<Parameters>() : grid(config);

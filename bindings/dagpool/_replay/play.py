@@ -30,8 +30,7 @@ WHAT_IS_KNOWN = (
 )
 _CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
 AS_LOGGED = "as-logged"  # This name stands for each part's own scheduler.
-# Any scheduler but these looks at every queued query for each decision, so its time is quadratic.
-_ORDERS = ("fifo", "fair", "fair-pools", "least-served", "least-left")
+# Any scheduler but an order looks at every queued query for each decision, in quadratic time.
 _MOST_QUEUED = 20_000
 
 
@@ -87,7 +86,7 @@ class Cluster:
             raise ValueError(
                 f"on {slots:,} slot(s), about {queued:,} queries would wait at once, and the limit "
                 f"is {_MOST_QUEUED:,} for a scheduler that looks at them all: raise "
-                f"env.num_executors, lower --max-jobs, or play one of {', '.join(_ORDERS)}"
+                f"env.num_executors, lower --max-jobs, or play one of {', '.join(_core.ORDERS)}"
             )
 
     @property
@@ -130,7 +129,7 @@ class Player:
     def check_queues(self, recording: Recording, clusters: Sequence[Cluster]) -> None:
         for cluster in clusters:
             runner = self.runner(cluster)
-            if not (isinstance(runner, NativeRunner) and runner.spec.heuristic in _ORDERS):
+            if not (isinstance(runner, NativeRunner) and runner.spec.heuristic in _core.ORDERS):
                 cluster.check_queue(recording.num_followers)
 
     def play(self, recording: Recording, clusters: Sequence[Cluster]) -> Prediction:

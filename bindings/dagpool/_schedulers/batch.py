@@ -21,13 +21,6 @@ class Batch(dict[str, Tensor]):
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         super().__init__({key: torch.as_tensor(array) for key, array in arrays.items()})
 
-    @staticmethod
-    def of_arrays(arrays: Mapping[str, Any]) -> "Batch":
-        """Does the same for the engine's NumPy arrays, with fewer calls of torch."""
-        batch = dict.__new__(Batch)
-        batch.update(zip(arrays, map(torch.from_numpy, arrays.values()), strict=True))
-        return batch
-
     def __getattr__(self, name: str) -> Tensor:
         if name not in self:
             raise AttributeError(f"a Batch has no {name}; its tensors are {', '.join(self)}")

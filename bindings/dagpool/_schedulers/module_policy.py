@@ -77,10 +77,7 @@ class ModulePolicy:
     def _forward(self, seen: _core.ObservationBatch) -> Output:
         if self._expand is not None:
             return Output.of(self._module, Batch(self._expand(seen, self._scales)))
-        arrays = seen.observe(self._scales)
-        on_cpu = self._device.type == "cpu"
-        batch = Batch.of_arrays(arrays) if on_cpu else Batch(to_device(arrays, self._device))
-        return Output.of(self._module, batch)
+        return Output.of(self._module, Batch(to_device(seen.observe(self._scales), self._device)))
 
     def _playing(self) -> contextlib.AbstractContextManager[None]:
         return self._paused_training() if self._module.training else torch.no_grad()

@@ -112,9 +112,8 @@ class Session:
         ranks: Ranks | None = None,
         saved: Checkpoint | None = None,
     ) -> None:
-        """Builds the trainer. With a checkpoint, the settings' network is taken as it is."""
+        """Takes checked settings. With a checkpoint, their network is taken as it is."""
         trainer = settings.trainer
-        trainer.check()
         self.scenarios = scenarios = scenarios_of(settings)
         if not settings.agent.is_module:
             _check_needs_no_module(settings)
