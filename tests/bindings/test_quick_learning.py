@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from dagpool._base.code import UserCodeError
 from dagpool._settings.config import with_overrides
 from dagpool._settings.resolve import TrainRequest
 from dagpool._workloads.family import generate
@@ -89,8 +88,8 @@ def test_a_mix_of_workloads_resumes_exactly_on_any_threads(dagpool_command, monk
 def test_soap_trains_a_module(dagpool_command):
     module = "agent.agent_cls=dagpool.nn:DecimaNetwork"
     assert "The best weights" in dagpool_command.ok(*TINY, "trainer.opt_cls=SOAP", module)
-    with pytest.raises(UserCodeError, match="cannot have the architecture relative"):
-        dagpool_command.run(*TINY, module, "agent.architecture=relative")
+    message = dagpool_command.error(*TINY, module, "agent.architecture=relative")
+    assert "cannot have the architecture relative" in message
 
 
 def test_generated_workloads_differ_widely_and_never_change(dagpool_command):
