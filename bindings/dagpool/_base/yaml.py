@@ -84,7 +84,8 @@ def parse_yaml(source: str | bytes, *, typed: bool = False) -> Any:
         if (mark := error.problem_mark) is None:
             raise ValueError(error.problem) from None
         # A no-break space, pasted from a web page, looks right and fails on a later line.
-        before, found, _ = (mark.buffer or "")[: mark.pointer + 1].partition("\N{NO-BREAK SPACE}")
+        read = (mark.buffer or "")[: (mark.pointer or 0) + 1]
+        before, found, _ = read.partition("\N{NO-BREAK SPACE}")
         hint = f"; line {len((before + '.').splitlines())} has a no-break space" if found else ""
         raise ValueError(f"line {mark.line + 1}: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
