@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from dagpool import _core
+from dagpool import _core, _trainer
 from dagpool._base.threads import parse_threads, torch_threads
 from dagpool._benchmark.doctor_report import Check, Report
 from dagpool._benchmark.machine import describe_machine
@@ -32,9 +32,9 @@ _ENVIRONMENTS_FOR_THREAD = 256
 def examine() -> Report:
     report = Report(describe_machine([]), _core.BUILT_WITH_TORCH, _ask_nvidia_smi())
     _benchmark(report, "simulate", "cpu")
-    if not _attempt(report, "torch", _load_trainer):
+    if not _attempt(report, "torch", _load_torch):
         return report
-    _load_trainer()  # Loading is now known to be safe, and the later processes share the result.
+    _load_torch()  # Loading is now known to be safe, and the later processes share the result.
 
     _examine_kernels(report, None)
     report.cuda = _attempt(report, "search for GPUs", _describe_driver, bool(report.nvidia_smi))
@@ -88,14 +88,12 @@ def _ask_nvidia_smi() -> list[str]:
 # The functions below run in processes of their own, and only they may import torch.
 
 
-def _load_trainer() -> bool:
+def _load_torch() -> bool:
     importlib.import_module("dagpool._base.libtorch")
     return True
 
 
 def _describe_driver(has_nvidia_smi: bool) -> dict[str, Any]:
-    from dagpool import _trainer
-
     driver = _trainer.find_driver()
     if driver.is_faulty or (has_nvidia_smi and not _trainer.WITH_CUDA):
         raise RuntimeError(driver.error)
@@ -108,8 +106,6 @@ def _describe_driver(has_nvidia_smi: bool) -> dict[str, Any]:
 
 
 def _describe_gpu(gpu: int) -> dict[str, Any]:
-    from dagpool import _trainer
-
     info = _trainer.gpu_info(gpu)
     return {
         "device": f"cuda:{gpu}",
@@ -122,7 +118,6 @@ def _describe_gpu(gpu: int) -> dict[str, Any]:
 
 
 def _check_kernels(gpu: int | None) -> bool:
-    from dagpool import _trainer
     from dagpool._schedulers.model_files import load_model
 
     model = load_model(DEFAULT_WEIGHTS, NetworkSettings())
