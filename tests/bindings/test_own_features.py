@@ -128,12 +128,14 @@ def test_a_wrong_result_is_named(function, message):
         train(function)
 
 
-def test_the_command_shows_the_line_of_a_mistake_but_not_the_trainers_frames(dagpool_command, own):
+@pytest.mark.parametrize("command", ["train", "bench"])  # The second runs it in another process.
+def test_a_mistake_shows_its_line_but_not_the_trainers_frames(dagpool_command, own, command):
     Path(f"{own}.py").write_text(SOURCE.replace("np.log1p(batch.job_age", "np.lg(batch.job_age"))
-    message = dagpool_command.error(*TINY, f"agent.feature_function={own}:features")
+    Path("run.yaml").write_text(f"agent: {{feature_function: '{own}:features'}}")
+    message = dagpool_command.error(command, "-f", "run.yaml", "--workload", "synthetic")
     assert f'{own}.py", line 5, in features' in message
     assert "_training" not in message
-    assert f"dagpool: error: the feature function {own}:features failed" in message
+    assert f"error: the feature function {Path.cwd() / own}.py:features failed" in message
 
 
 def test_a_mistake_in_the_function_shows_its_cause():

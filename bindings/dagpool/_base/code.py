@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,11 @@ _NAME = re.compile(r"(?:(?P<file>[^@]+\.py)|(?P<module>\w[\w.]*)):(?P<name>(?!\d
 
 
 class UserCodeError(Exception):
-    """A user's code failed. Its cause holds the traceback of that code."""
+    """A user's code failed, with the exception that is being handled."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.trace = traceback.format_exc()  # Unlike a cause, text reaches another process.
 
 
 def is_code_name(text: str) -> bool:

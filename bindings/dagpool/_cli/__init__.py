@@ -4,7 +4,6 @@ import argparse
 import importlib.metadata
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -48,8 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except UserCodeError as error:
-        traceback.print_exception(error.__cause__)
-        print(f"dagpool: error: {error}", file=sys.stderr)
+        print(f"{error.trace}dagpool: error: {error}", file=sys.stderr)
         return 1
     except (ValueError, OSError, ImportError, RuntimeError, MemoryError) as error:
         print(f"dagpool: error: {_describe(error)}", file=sys.stderr)
