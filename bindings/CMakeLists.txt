@@ -1,6 +1,6 @@
 pybind11_add_module(_core NO_EXTRAS
   extensions/core_env_batch.cpp extensions/core_learning.cpp extensions/core_module.cpp
-  extensions/core_networks.cpp extensions/core_python_schedulers.cpp
+  extensions/core_networks.cpp extensions/core_plugin.cpp extensions/core_python_schedulers.cpp
   extensions/core_rollouts.cpp extensions/core_schedulers.cpp
   extensions/core_settings.cpp extensions/core_workload.cpp)
 target_link_libraries(_core PRIVATE dagpool_host)

@@ -1,7 +1,5 @@
 # The standard scenario from fresh weights, in a minute of one core. Short episodes keep the
 # iterations small, and the model plays long ones as well.
-defaults: dagpool
-
 trainer:
   device: cpu
   num_iterations: 540

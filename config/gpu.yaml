@@ -1,6 +1,4 @@
 # pretrained-2.yaml's mix of loads on the flat network, with thousands of rollouts in an iteration.
-defaults: dagpool
-
 trainer:
   device: cuda
   num_iterations: 300

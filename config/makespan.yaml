@@ -1,6 +1,4 @@
 # Ends a batch of 20 jobs as early as it can. It first imitates the best tuned rule.
-defaults: dagpool
-
 trainer:
   device: cpu
   teacher: sjf-capped:c=2.81,p=1

@@ -1,7 +1,5 @@
 # The last of the three runs that make the model `pretrained-2`. It starts from the second one's best
 # weights, and counts batches more than that one does. Its gains come late, as the rate falls.
-defaults: dagpool
-
 trainer:
   device: cpu
   seed: 44

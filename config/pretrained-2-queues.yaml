@@ -1,7 +1,5 @@
 # The second of the three runs that make the model `pretrained-2`. It starts from the first one's best
 # weights, and spends most of its time on long queues.
-defaults: dagpool
-
 trainer:
   device: cpu
   seed: 43

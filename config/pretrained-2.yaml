@@ -1,6 +1,4 @@
 # The first of the three runs that make the model `pretrained-2`: light, overloaded and batch loads.
-defaults: dagpool
-
 trainer:
   device: cpu
   num_iterations: 1100

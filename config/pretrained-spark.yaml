@@ -1,7 +1,5 @@
 # Makes the model `pretrained-spark`. It meets only generated workloads, each on its own number of
 # slots: the odd ones with a history of their queries, and the even ones without.
-defaults: dagpool
-
 trainer:
   device: cpu
   num_iterations: 230

@@ -1,6 +1,4 @@
 # fast.yaml on a small cluster and the built-in workload: passes fair in seconds. `make run` uses it.
-defaults: dagpool
-
 trainer:
   num_iterations: 100
   max_minutes: 4

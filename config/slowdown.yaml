@@ -1,6 +1,4 @@
 # Adapts the pretrained scheduler to the mean slowdown, at the standard setting.
-defaults: dagpool
-
 trainer:
   device: cpu
   num_iterations: 80

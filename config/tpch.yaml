@@ -1,7 +1,5 @@
 # The standard scenario on the TPC-H traces, with dagpool's defaults written out.
 # The sizes of an iteration are left open, so they suit the device.
-defaults: dagpool
-
 trainer:
   trainer_cls: PPO
   num_iterations: 200

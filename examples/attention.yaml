@@ -1,7 +1,5 @@
 # Trains the module in attention.py at the standard setting, from fresh weights. It first imitates
 # a rule, which is several times faster than PPO alone.
-defaults: dagpool
-
 agent:
   agent_cls: attention:Attention
 

@@ -42,7 +42,7 @@ def test_cpp_names_a_model_that_is_damaged_or_not_exported(exported):
     for model, cause in [
         ("flipped.safetensors", "checksum"),
         ("short.safetensors", "cut short"),
-        (ROOT / "bindings/dagpool/data/pretrained.pt", "dagpool export"),
+        (ROOT / "bindings/dagpool/data/pretrained-2.pt", "dagpool export"),
         ("absent.safetensors", "No such file"),
     ]:
         result = compare(WORKLOAD, model)

@@ -19,7 +19,7 @@ LossTerms mean_of(const LossTerms& sum, int64_t count) {
 }
 
 void check_workload(StateReader& in, const Workload& workload) {
-  if (in.next<uint64_t>() != workload.fingerprint()) {
+  if (!workload.had_fingerprint(in.next<uint64_t>())) {
     reject("the run was on another workload than ", workload.name(), " is now");
   }
 }

@@ -13,7 +13,7 @@ from dagpool._evaluation.run import EvalRequest, compare_schedulers
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
 from dagpool._settings.config import with_values
-from dagpool._settings.resolve import TrainRequest, resolve_settings
+from dagpool._settings.resolve import TrainRequest
 from dagpool._training.start import start_or_resume
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName
@@ -48,14 +48,12 @@ def train(
     """Does what `dagpool train` does, and returns the path of the best model.
 
     Args:
-        config: A YAML file, or a dict of the sections `trainer`, `agent` and `env` that changes
-            the defaults as `--set` does. A file takes spark-sched-sim's defaults where it is
-            silent, and says so on stderr, unless it has the line `defaults: dagpool`.
+        config: A YAML file, or a dict of the sections `trainer`, `agent` and `env`.
         workload: In place of the configuration's.
         threads: One for each core by default.
         quiet: Prints no progress.
-        resume: The folder of a run to go on with. Its own settings hold, changed by `config` if
-            that is a dict. If no run is there yet, `config` starts one.
+        resume: The folder of a run to go on with. Its own settings hold, changed by what is
+            new in `config`. If no run is there yet, `config` starts one.
     """
     source = config if config is None or isinstance(config, Mapping) else Path(config)
     request = TrainRequest(source, workload)
@@ -95,7 +93,8 @@ def evaluate(
     """
     given = {"env": settings, "agent": agent}
     request = EvalRequest(
-        resolve_settings(lambda base: with_values(base, given), workload, training=False),
+        lambda base: with_values(base, given),
+        workload,
         parse_episodes(episodes, "episodes"),
         parse_seed(seed, "seed"),
         parse_threads(threads),
@@ -120,6 +119,7 @@ def import_workload(
     max_jobs: int = defaults.IMPORTED_JOBS,
     quiet: bool = False,
     pools: PathName | None = None,
+    keep_names: bool = False,
 ) -> Workload:
     """Does what `dagpool workload import` does, and returns the workload instead of saving it.
 
@@ -128,11 +128,18 @@ def import_workload(
         max_jobs: It keeps the earliest.
         quiet: Prints nothing. What was dropped then comes as a warning.
         pools: Spark's `fairscheduler.xml`, for the weights of the pools that the logs name.
+        keep_names: Writes the pools' names and the applications' ids, instead of numbers.
     """
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
     count = parse_max_jobs(max_jobs, "max_jobs")
-    tally = import_jobs(_input_paths(paths), count, quiet=quiet, pools=_path(pools))
+    tally = import_jobs(
+        _input_paths(paths),
+        count,
+        quiet=quiet,
+        pools=_path(pools),
+        keep_names=parsers.boolean(keep_names, "keep_names"),
+    )
     if not quiet:
         print(tally.to_text())
     elif tally.losses():
@@ -148,6 +155,9 @@ def replay(
     keep_arrivals: bool = False,
     max_jobs: int = defaults.IMPORTED_JOBS,
     pools: PathName | None = None,
+    keep_names: bool = False,
+    history: PathName | Sequence[PathName] = (),
+    plugin: PathName | None = None,
     seed: int = defaults.EPISODE_SEED,
     csv: PathName | None = None,
     plot: PathName | None = None,
@@ -163,6 +173,9 @@ def replay(
         keep_arrivals: Lets every query arrive when it did, even if it followed another.
         max_jobs: As for `import_workload`.
         pools: As for `import_workload`.
+        keep_names: As for `import_workload`.
+        history: Logs from which the plug-in knows recurring queries, as for `dagpool deploy`.
+        plugin: The plug-in's folder, if the log was written under it and that has moved.
         seed: Fixes the choices of schedulers that draw.
         csv: Where to write a row for each query and scheduler.
         plot: Where to draw the result: a .png, .svg or .pdf.
@@ -182,6 +195,9 @@ def replay(
         parse_seed(seed, "seed"),
         _path(csv),
         _path(plot),
+        _input_paths(_several(history)) if history else (),
+        _path(plugin),
+        parsers.boolean(keep_names, "keep_names"),
     )
     return run_replay(request).to_json()
 

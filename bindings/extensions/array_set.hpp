@@ -24,7 +24,20 @@ inline py::tuple graph_of(const Observation& observation, const ClusterView& clu
   return py::make_tuple(array_of(graph.nodes, GraphObservation::kNodeColumns),
                         array_of(graph.edge_links, 2), array_of(graph.dag_ptr),
                         array_of(graph.exec_supplies), graph.num_committable_execs,
-                        graph.source_job_idx, cluster.follows_spark);
+                        graph.source_job_idx, cluster.follows_spark, observation.num_executors);
+}
+
+// The running and the ended tasks of each row.
+inline py::tuple progress_of(const Observation& observation) {
+  if (!observation.has_facts()) throw std::logic_error("this observation has no facts");
+  std::vector<int64_t> running;
+  std::vector<int64_t> ended;
+  for (int32_t stage = 0; stage < observation.num_stages; ++stage) {
+    if (observation.stages()[stage].finished()) continue;
+    running.push_back(observation.stage_facts()[stage].running);
+    ended.push_back(observation.stage_facts()[stage].ended);
+  }
+  return py::make_tuple(array_of(running), array_of(ended));
 }
 
 // The arrays of one observation by name. Python's `allocate(name, shape, dtype)` provides them, as

@@ -23,20 +23,6 @@ py::dict observe_final(const EnvBatch& batch, int32_t env, const py::function& a
   return arrays.named;
 }
 
-// The running and the ended tasks of each row in the first environment, which must show facts.
-py::tuple progress_of(const EnvBatch& batch) {
-  const Observation& observation = *batch.frame(0).observation;
-  if (!observation.has_facts()) throw std::logic_error("this observation has no facts");
-  std::vector<int64_t> running;
-  std::vector<int64_t> ended;
-  for (int32_t stage = 0; stage < observation.num_stages; ++stage) {
-    if (observation.stages()[stage].finished()) continue;
-    running.push_back(observation.stage_facts()[stage].running);
-    ended.push_back(observation.stage_facts()[stage].ended);
-  }
-  return py::make_tuple(array_of(running), array_of(ended));
-}
-
 // Without `num_exec`, the actions are flat.
 void accept(EnvBatch& batch, int32_t first, const Array<int64_t>& actions,
             const std::optional<Array<int64_t>>& num_exec) {
@@ -148,7 +134,7 @@ void bind_env_batch(py::module_& module) {
       .def(
           "observe_graph",
           [](const EnvBatch& self) { return graph_of(*self.frame(0).observation, self.cluster()); })
-      .def("progress", &progress_of)
+      .def("progress", [](const EnvBatch& self) { return progress_of(*self.frame(0).observation); })
       .def("reports",
            [](const EnvBatch& self, Part part) {
              return array_of(self.reports({part.first, part.second}));

@@ -14,4 +14,5 @@ PYBIND11_MODULE(_core, module) {
   dagpool::bind_python_schedulers(module);
   dagpool::bind_env_batch(module);
   dagpool::bind_learning(module);
+  dagpool::bind_plugin(module);
 }

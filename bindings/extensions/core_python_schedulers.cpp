@@ -106,6 +106,14 @@ void bind_python_schedulers(py::module_& module) {
              require_range(index, size_t{0}, self.frames().size() - 1, "the observation");
              return graph_of(*self.frames()[index].observation, self.cluster());
            })
+      .def("progress",
+           [](const ObservationBatch& self, size_t index) {
+             require_range(index, size_t{0}, self.frames().size() - 1, "the observation");
+             return progress_of(*self.frames()[index].observation);
+           })
+      .def_property_readonly(
+          "hides_later_stages",
+          [](const ObservationBatch& self) { return self.cluster().work.first_unknown == 0; })
       .def("choose_stages",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {
              return array_of(self.choose_stages(span_of(scores), greedy));

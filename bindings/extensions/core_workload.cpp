@@ -15,7 +15,8 @@ struct ArrivalRow {
 
 struct StageRow {
   TemplateId dag;
-  int32_t num_tasks;
+  int32_t num_tasks;  // each counted once for each slot that it takes
+  int32_t width;
   int32_t height;
   double estimate;
   double path;  // ms from its start to its job's end, with an executor for every task
@@ -33,7 +34,9 @@ std::vector<StageRow> stage_rows(const Workload& workload) {
         below = greater(below, rows[stage + table.links()[link]].path);
       }
       const double estimate = workload.initial_estimate(stage);
-      rows[stage] = {dag.dag, workload.num_tasks(stage), shape.height, estimate, estimate + below};
+      rows[stage] = {
+          dag.dag,  workload.num_tasks(stage), workload.timings()[stage].width, shape.height,
+          estimate, estimate + below};
     }
   }
   return rows;
@@ -57,16 +60,14 @@ py::array edges(const Workload& workload) {
 
 // Returns the workload, and the settings that it brings.
 auto read_file_content(std::string_view json, const std::string& name) {
-  constexpr bool kSumIsCompensated = PY_VERSION_HEX >= 0x030c0000;
-  WorkloadFile file =
-      read_workload(json, name, kSumIsCompensated ? Summation::kCompensated : Summation::kPlain);
+  WorkloadFile file = read_workload(json, name);
   return std::pair(std::make_shared<Workload>(std::move(file.workload)), std::move(file.env));
 }
 
 }  // namespace
 
 void bind_workload(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, height, estimate, path);
+  PYBIND11_NUMPY_DTYPE(StageRow, dag, num_tasks, width, height, estimate, path);
   PYBIND11_NUMPY_DTYPE(ArrivalRow, time, dag);
   using Durations = std::vector<Duration>;
   py::class_<Measurement>(module, "Measurement")
@@ -86,6 +87,8 @@ void bind_workload(py::module_& module) {
       .def_property_readonly("mean_work", &Workload::mean_work)
       .def_property_readonly("num_templates", &Workload::num_templates)
       .def_property_readonly("fingerprint", &Workload::fingerprint)
+      .def("had_fingerprint", &Workload::had_fingerprint)
+      .def_property_readonly("largest_gang", &Workload::largest_gang)
       .def_property_readonly("template_names", &Workload::template_names)
       .def_property_readonly("num_stages",
                              [](const Workload& self) { return self.dags().stages().size(); })

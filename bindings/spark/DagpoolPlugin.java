@@ -1,7 +1,11 @@
 package org.dagpool.spark;
 
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -30,11 +34,27 @@ public final class DagpoolPlugin implements SparkPlugin {
     // Spark has no scheduler yet, and has delivered no event.
     @Override
     public Map<String, String> init(SparkContext context, PluginContext plugin) {
+      hideFromExecutors(plugin.conf());
       fuse.guard(() -> {
         plugin.metricRegistry().register("active", fuse.gauge());
         installation = new Installation(context, fuse);
       });
+      // The event log gets this, so that a replay knows what ordered the application.
+      plugin.conf().set(Installation.RUNNING, installation == null ? "off" : installation.policy());
       return Collections.emptyMap();
+    }
+
+    // Executors take their settings from the driver, and would look for this class.
+    private static void hideFromExecutors(SparkConf conf) {
+      for (String key : new String[] {"spark.plugins", "spark.plugins.defaultList"}) {
+        List<String> others = new ArrayList<>(Arrays.asList(conf.get(key, "").split(",")));
+        if (!others.removeIf(name -> name.trim().equals(DagpoolPlugin.class.getName()))) continue;
+        if (others.isEmpty()) {
+          conf.remove(key);
+        } else {
+          conf.set(key, String.join(",", others));
+        }
+      }
     }
 
     // Now it has a scheduler, and has not yet run a job.

@@ -8,6 +8,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Properties;
+import org.apache.spark.scheduler.Pool;
 import org.apache.spark.scheduler.TaskSetManager;
 
 /** dagpool's C++ engine, through jni.cpp. Once it is closed, it leaves every order as it is. */
@@ -57,18 +59,25 @@ final class Engine {
   }
 
   /** The caller holds the scheduler's lock, which keeps the stages' counts still. */
-  synchronized List<TaskSetManager> order(List<TaskSetManager> stages, int slots) {
-    if (engine == 0) return stages;
+  synchronized List<TaskSetManager> order(List<TaskSetManager> stages, QueryListener listener) {
+    if (engine == 0) return new ArrayList<>(stages);
+    int slots = listener.slots();
+    long pool = 0; // The stages of one stand side by side.
+    Pool parent = null;
     for (TaskSetManager stage : stages) {
       // A task set's priority is its job's id.
-      long query = Queries.keyOf(stage.taskSet().properties(), stage.priority());
+      Properties properties = stage.taskSet().properties();
+      long query = listener.keyOf(properties, stage.priority());
+      if (stage.parent() != parent) ++pool;
+      parent = stage.parent();
       int launched = stage.taskInfos().size();
       int running = stage.runningTasks();
       // Failed tasks and lost output take further attempts. Successes are counted late, by up to
       // about a task for each slot, so only what goes beyond that is sure.
       int unlaunched = stage.numTasks() - stage.tasksSuccessful() - running - Math.max(slots, 1);
       int attempts = Math.max(stage.numTasks(), unlaunched > 0 ? launched + unlaunched : 0);
-      check(addTaskSet(engine, query, stage.stageId(), attempts, launched, running));
+      check(addTaskSet(engine, query, stage.stageId(), attempts, launched, running, pool,
+          Queries.isBroadcast(properties)));
     }
     check(offer(engine, slots, now()));
     List<TaskSetManager> ordered = new ArrayList<>(stages.size());
@@ -103,8 +112,8 @@ final class Engine {
   private static native boolean load(long engine, long maxWait);
   private static native boolean beginQuery(long engine, long key, long exact, long loose, long now);
   private static native boolean endQuery(long engine, long key, boolean hasSucceeded, long now);
-  private static native boolean addTaskSet(
-      long engine, long query, int stage, int numTasks, int launched, int running);
+  private static native boolean addTaskSet(long engine, long query, int stage, int numTasks,
+      int launched, int running, long pool, boolean isBroadcast);
   private static native boolean offer(long engine, int slots, long now);
   private static native int positionAt(long engine, int rank);
   private static native long count(long engine, int counter);

@@ -10,12 +10,14 @@ import java.util.List;
 import java.util.Properties;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
-import org.apache.spark.scheduler.SchedulingMode;
 import org.apache.spark.scheduler.TaskScheduler;
 import scala.Tuple2;
 
 /** The plug-in in one application: it reads the settings, and puts the parts in their places. */
 final class Installation {
+  static final String RUNNING = "spark.dagpool.running";
+
+  private final Properties built = new Properties();
   private final SparkContext context;
   private final Fuse fuse;
   private final boolean isShadow;
@@ -27,6 +29,9 @@ final class Installation {
   Installation(SparkContext context, Fuse fuse) throws IOException {
     this.context = context;
     this.fuse = fuse;
+    try (InputStream stream = Installation.class.getResourceAsStream("build.properties")) {
+      built.load(stream);
+    }
     checkVersion(context.version());
     SparkConf conf = context.getConf();
     checkKeys(conf);
@@ -37,11 +42,13 @@ final class Installation {
     context.listenerBus().addToQueue(listener, "dagpool");
   }
 
+  String policy() { return built.getProperty("policy"); }
+
   // With a misspelt `shadow`, it would change the order of a cluster that was only to be watched.
   private static void checkKeys(SparkConf conf) {
     List<String> known = Arrays.asList("folder", "maxWait", "shadow");
     for (Tuple2<String, String> setting : conf.getAllWithPrefix("spark.dagpool.")) {
-      if (known.contains(setting._1())) continue;
+      if (known.contains(setting._1()) || RUNNING.endsWith("." + setting._1())) continue;
       throw new IllegalArgumentException(
           "spark.dagpool." + setting._1() + " is not one of its settings, which are " + known);
     }
@@ -56,11 +63,7 @@ final class Installation {
   }
 
   // The scheduler's classes are Spark's own affair, and may change with any minor version.
-  private static void checkVersion(String running) throws IOException {
-    Properties built = new Properties();
-    try (InputStream stream = Installation.class.getResourceAsStream("build.properties")) {
-      built.load(stream);
-    }
+  private void checkVersion(String running) {
     String series = built.getProperty("spark");
     if (!running.startsWith(series + ".")) {
       throw new IllegalStateException("the jar was built for Spark " + series + ", and this is "
@@ -68,20 +71,15 @@ final class Installation {
     }
   }
 
-  void takeOver(MetricRegistry metrics) {
+  void takeOver(MetricRegistry metrics) throws ReflectiveOperationException {
     TaskScheduler scheduler = context.taskScheduler();
-    if (!scheduler.schedulingMode().equals(SchedulingMode.FAIR())) {
-      throw new IllegalStateException("it needs spark.scheduler.mode=FAIR");
-    }
     for (Engine.Counter counter : Engine.Counter.values()) {
       metrics.register(counter.name(), (Gauge<Long>) () -> engine.count(counter));
     }
     offerTime = metrics.timer("offerTime");
-    pool = new OrderingPool(engine, listener, fuse, isShadow, offerTime);
+    pool = new OrderingPool(scheduler.rootPool(), engine, listener, fuse, isShadow, offerTime);
     metrics.register("reordered", (Gauge<Long>) pool::reordered);
-    synchronized (scheduler) {
-      pool.slipUnder(scheduler.rootPool());
-    }
+    pool.standIn(scheduler);
     SparkConf conf = context.getConf();
     Fuse.LOG.warn("dagpool {}, with the policy in {} and a maxWait of {}",
         isShadow ? "runs in shadow mode" : "orders the stages of this application",

@@ -1,24 +1,29 @@
 package org.dagpool.spark;
 
 import com.codahale.metrics.Timer;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.scheduler.Pool;
 import org.apache.spark.scheduler.Schedulable;
-import org.apache.spark.scheduler.SchedulingMode;
+import org.apache.spark.scheduler.TaskScheduler;
+import org.apache.spark.scheduler.TaskSchedulerImpl;
 import org.apache.spark.scheduler.TaskSetManager;
 import scala.collection.mutable.ArrayBuffer;
 
 /**
- * The root pool's only child, and the parent of all real pools. Spark's own code orders those, so
- * they keep their shares, and this then reorders the stages inside each.
+ * Stands in for Spark's root pool, and has that one's children. Spark's own code orders them, in
+ * the user's mode and with the user's shares, and this then reorders the stages inside each pool.
  */
 final class OrderingPool extends Pool {
+  private final Pool root;
   private final Engine engine;
   private final QueryListener listener;
   private final Fuse fuse;
@@ -26,9 +31,10 @@ final class OrderingPool extends Pool {
   private final Timer offerTime;
   private final AtomicLong reordered = new AtomicLong();
 
-  OrderingPool(
-      Engine engine, QueryListener listener, Fuse fuse, boolean isShadow, Timer offerTime) {
-    super("dagpool", SchedulingMode.FAIR(), 0, 1);
+  OrderingPool(Pool root, Engine engine, QueryListener listener, Fuse fuse, boolean isShadow,
+      Timer offerTime) {
+    super(root.poolName(), root.schedulingMode(), root.minShare(), root.weight());
+    this.root = root;
     this.engine = engine;
     this.listener = listener;
     this.fuse = fuse;
@@ -39,61 +45,80 @@ final class OrderingPool extends Pool {
   /** Counts the offers in which another waiting stage came first than in Spark's order. */
   long reordered() { return reordered.get(); }
 
-  /** The root still finds its pools by name. */
-  void slipUnder(Pool root) {
-    for (Schedulable pool : root.schedulableQueue()) addSchedulable(pool);
-    root.schedulableQueue().clear();
-    root.schedulableQueue().add(this);
-    parent_$eq(root);
+  /** Spark's builder of pools keeps the real root, and goes on adding stages and pools to it. */
+  void standIn(TaskScheduler scheduler) throws ReflectiveOperationException {
+    Field field = TaskSchedulerImpl.class.getDeclaredField("rootPool");
+    field.setAccessible(true);
+    synchronized (scheduler) {
+      field.set(scheduler, this);
+    }
   }
 
-  /** Spark would make a pool that it cannot find, with these settings, but beside this one. */
   @Override
-  public Schedulable getSchedulableByName(String name) {
-    Schedulable pool = schedulableNameToSchedulable().get(name);
-    if (pool != null) return pool;
-    pool = new Pool(name, SchedulingMode.FIFO(), 0, 1);
-    addSchedulable(pool);
-    parent().schedulableNameToSchedulable().put(name, pool);
-    return pool;
+  public ConcurrentLinkedQueue<Schedulable> schedulableQueue() {
+    return root.schedulableQueue();
+  }
+
+  @Override
+  public ConcurrentHashMap<String, Schedulable> schedulableNameToSchedulable() {
+    return root.schedulableNameToSchedulable();
+  }
+
+  @Override
+  public int runningTasks() {
+    return root.runningTasks();
   }
 
   /** Spark calls this once for each offer, under the scheduler's lock. */
   @Override
   public ArrayBuffer<TaskSetManager> getSortedTaskSetQueue() {
     long start = System.nanoTime();
-    ArrayBuffer<TaskSetManager> queue = super.getSortedTaskSetQueue();
-    boolean isWhole = fuse.guard(() -> {
+    ArrayBuffer<TaskSetManager> queue = root.getSortedTaskSetQueue();
+    fuse.guard(() -> {
       reorder(queue);
       offerTime.update(System.nanoTime() - start, TimeUnit.NANOSECONDS);
     });
-    return isWhole ? queue : super.getSortedTaskSetQueue();
+    return queue;
   }
 
+  /** Nothing can fail once the queue begins to change. */
   private void reorder(ArrayBuffer<TaskSetManager> queue) {
     List<TaskSetManager> live = new ArrayList<>(queue.length());
-    List<TaskSetManager> spent = new ArrayList<>();
-    // A pool's stages stand side by side, so its next place is all that it needs.
-    Map<Pool, int[]> nextPlace = new IdentityHashMap<>();
     for (int place = 0; place < queue.length(); ++place) {
-      TaskSetManager stage = queue.apply(place);
-      if (!nextPlace.containsKey(stage.parent())) nextPlace.put(stage.parent(), new int[] {place});
-      // A zombie has ended or been cancelled, and launches nothing more.
-      (stage.isZombie() || stage.numTasks() == 0 ? spent : live).add(stage);
+      if (isLive(queue.apply(place))) live.add(queue.apply(place));
     }
-    List<TaskSetManager> ordered = engine.order(live, listener.slots());
-    ordered.addAll(spent);
-    TaskSetManager[] arranged = new TaskSetManager[queue.length()];
-    for (TaskSetManager stage : ordered) arranged[nextPlace.get(stage.parent())[0]++] = stage;
+    // Spark's queue leaves out a stage that has launched all its tasks, though they still run.
+    Set<TaskSetManager> queued = Collections.newSetFromMap(new IdentityHashMap<>());
+    queued.addAll(live);
+    addOthers(root, queued, live);
 
-    if (firstWaiting(live) != firstWaiting(Arrays.asList(arranged))) reordered.incrementAndGet();
+    List<TaskSetManager> ordered = engine.order(live, listener);
+    ordered.retainAll(queued);
+    if (firstWaiting(live) != firstWaiting(ordered)) reordered.incrementAndGet();
     if (isShadow) return;
-    for (int place = 0; place < arranged.length; ++place) queue.update(place, arranged[place]);
+    for (int place = 0, next = 0; next < ordered.size(); ++place) {
+      if (queued.contains(queue.apply(place))) queue.update(place, ordered.get(next++));
+    }
+  }
+
+  private static void addOthers(Pool pool, Set<TaskSetManager> queued, List<TaskSetManager> live) {
+    for (Schedulable child : pool.schedulableQueue()) {
+      if (child instanceof Pool) {
+        addOthers((Pool) child, queued, live);
+      } else if (!queued.contains(child) && isLive((TaskSetManager) child)) {
+        live.add((TaskSetManager) child);
+      }
+    }
+  }
+
+  // A zombie has ended or been cancelled, and launches nothing more.
+  private static boolean isLive(TaskSetManager stage) {
+    return !stage.isZombie() && stage.numTasks() > 0;
   }
 
   private static TaskSetManager firstWaiting(List<TaskSetManager> stages) {
     for (TaskSetManager stage : stages) {
-      if (!stage.isZombie() && stage.taskInfos().size() < stage.numTasks()) return stage;
+      if (stage.taskInfos().size() < stage.numTasks()) return stage;
     }
     return null;
   }

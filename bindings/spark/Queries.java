@@ -10,20 +10,25 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.StageInfo;
 import scala.collection.Iterator;
 
 /**
- * Which query a stage belongs to, and how a query is known again. The importer does both in the
- * same way from a log, in spark.py and fingerprints.py.
+ * The keys of queries, and how a query is known again. The importer does that in the same way
+ * from a log, and its fingerprints.py gives the reasons.
  */
 final class Queries {
   // These differ between two runs of the very same query.
   private static final Pattern IDS =
       Pattern.compile("#[0-9]+|plan_id=[0-9]+|RDD\\[[0-9]+|(?:@|0x)[0-9a-f]+|Lambda\\$[0-9]+");
   private static final Pattern NUMBERS = Pattern.compile("[0-9]+");
+  private static final Pattern OUTLINE = Pattern.compile(
+      "^[^A-Za-z]*[A-Za-z]+|(?<=Scan) [^\\[(#]*|(?<![A-Za-z0-9_])[A-Za-z0-9_]+(?=#[0-9])");
+  private static final Pattern COLUMN = Pattern.compile("#[0-9]");
+  private static final Pattern FILTERS = Pattern.compile("[Ff]ilters");
 
   private Queries() {}
 
@@ -31,19 +36,26 @@ final class Queries {
 
   static long keyOfJob(int id) { return 2L * id + 1; }
 
-  /** A query is a SQL execution, its root where they nest, or else one job. */
-  static long keyOf(Properties properties, int job) {
-    String execution = properties == null ? null
-                                          : properties.getProperty("spark.sql.execution.root.id",
-                                              properties.getProperty("spark.sql.execution.id"));
-    return execution == null ? keyOfJob(job) : keyOfExecution(Long.parseLong(execution));
+  static boolean isBroadcast(Properties properties) {
+    return properties != null
+        && properties.getProperty("spark.job.tags", "").contains("broadcast exchange (runId");
   }
 
-  /** Returns the hash of a plan or a DAG with its numbers, and the hash without them. */
+  /** Returns the hash of a plan or a DAG with its constants, and the hash without them. */
   static long[] fingerprints(String description) throws NoSuchAlgorithmException {
-    String exact = IDS.matcher(description).replaceAll("");
+    List<String> outline = new ArrayList<>();
+    for (String line : description.split("\n", -1)) outline.add(withoutTexts(line));
+    String loose =
+        NUMBERS.matcher(IDS.matcher(String.join("\n", outline)).replaceAll("")).replaceAll("");
     return new long[] {
-        hash("exact " + exact), hash("loose " + NUMBERS.matcher(exact).replaceAll(""))};
+        hash("exact " + IDS.matcher(description).replaceAll("")), hash("loose " + loose)};
+  }
+
+  private static String withoutTexts(String line) {
+    if (!COLUMN.matcher(line).find()) return FILTERS.split(line, 2)[0];
+    List<String> words = new ArrayList<>();
+    for (Matcher found = OUTLINE.matcher(line); found.find();) words.add(found.group());
+    return String.join(" ", words);
   }
 
   private static long hash(String text) throws NoSuchAlgorithmException {

@@ -2,6 +2,8 @@ package org.dagpool.spark;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Properties;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.scheduler.JobSucceeded$;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerEvent;
@@ -17,11 +19,16 @@ import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart;
  * lost, which costs knowledge but nothing else, because offers read the scheduler itself.
  */
 final class QueryListener extends SparkListener {
+  private static final int MOST_EXECUTIONS = 100_000;
+
   private final Engine engine;
   private final Fuse fuse;
   private final double coresForTask;
   private final Map<String, Integer> slotsByExecutor = new HashMap<>();
   private volatile int slots;
+  // Each SQL execution that is running has its root here.
+  private final Map<Long, Long> roots = new ConcurrentHashMap<>();
+  private volatile long latestExecution = -1;
 
   QueryListener(Engine engine, Fuse fuse, double coresForTask) {
     this.engine = engine;
@@ -30,6 +37,21 @@ final class QueryListener extends SparkListener {
   }
 
   int slots() { return slots; }
+
+  /** A query is a SQL execution, its root where they nest, or else one job. */
+  long keyOf(Properties properties, int job) {
+    String own = properties == null ? null : properties.getProperty("spark.sql.execution.id");
+    String root =
+        properties == null ? null : properties.getProperty("spark.sql.execution.root.id", own);
+    if (root == null) return Queries.keyOfJob(job);
+    long id = Long.parseLong(own == null ? root : own);
+    return Queries.keyOfExecution(roots.getOrDefault(id, rootOf(id, Long.parseLong(root))));
+  }
+
+  // A thread inherits the root of the execution that made it, and keeps it when that has ended.
+  private long rootOf(long id, long named) {
+    return named <= latestExecution && !roots.containsKey(named) ? id : named;
+  }
 
   @Override
   public void onExecutorAdded(SparkListenerExecutorAdded event) {
@@ -52,7 +74,7 @@ final class QueryListener extends SparkListener {
   public void onJobStart(SparkListenerJobStart job) {
     fuse.guard(() -> {
       long key = Queries.keyOfJob(job.jobId());
-      if (Queries.keyOf(job.properties(), job.jobId()) != key) return;
+      if (keyOf(job.properties(), job.jobId()) != key) return;
       engine.begin(key, Queries.fingerprints(Queries.describe(job)));
     });
   }
@@ -72,6 +94,7 @@ final class QueryListener extends SparkListener {
       } else if (event instanceof SparkListenerSQLExecutionEnd) {
         SparkListenerSQLExecutionEnd end = (SparkListenerSQLExecutionEnd) event;
         boolean hasSucceeded = end.errorMessage().isEmpty() || end.errorMessage().get().isEmpty();
+        roots.remove(end.executionId());
         engine.end(Queries.keyOfExecution(end.executionId()), hasSucceeded);
       }
     });
@@ -79,9 +102,14 @@ final class QueryListener extends SparkListener {
 
   private void beginExecution(SparkListenerSQLExecutionStart start) throws Exception {
     long id = start.executionId();
-    boolean isNested =
-        start.rootExecutionId().isDefined() && !start.rootExecutionId().get().equals(id);
-    if (isNested) return;
+    long root =
+        start.rootExecutionId().isDefined() ? rootOf(id, (Long) start.rootExecutionId().get()) : id;
+    // The events of ends may be lost.
+    if (roots.size() > MOST_EXECUTIONS)
+      roots.keySet().removeIf(old -> old < id - MOST_EXECUTIONS / 2);
+    roots.put(id, root);
+    latestExecution = Math.max(latestExecution, id);
+    if (root != id) return;
     engine.begin(Queries.keyOfExecution(id), Queries.fingerprints(start.physicalPlanDescription()));
   }
 }

@@ -77,9 +77,9 @@ DAGPOOL_NATIVE(bool, endQuery, Engine* engine, int64_t key, bool has_succeeded, 
 }
 
 DAGPOOL_NATIVE(bool, addTaskSet, Engine* engine, int64_t query, int32_t stage, int32_t num_tasks,
-               int32_t launched, int32_t running) {
+               int32_t launched, int32_t running, int64_t pool, bool is_broadcast) {
   return attempt(engine, [&] {
-    engine->task_sets.push_back({query, stage, num_tasks, launched, running});
+    engine->task_sets.push_back({query, stage, num_tasks, launched, running, pool, is_broadcast});
   });
 }
 

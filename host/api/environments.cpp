@@ -18,8 +18,6 @@ EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arriv
   EnvConfig config{.workload = std::make_shared<Workload>(std::move(file.workload)),
                    .moving_delay = 0,
                    .warmup_delay = 0,
-                   .job_arrival_rate = std::nullopt,
-                   .load = kLoadOfFiles,
                    .arrivals = arrivals};
   if (arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
   for_each_setting(config, [&]<class Value>(Value& value, const Setting& setting) {
@@ -29,6 +27,10 @@ EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arriv
       }
     }
   });
+  // As a rate, it stays when the caller changes the number of executors.
+  EnvConfig loaded = config;
+  loaded.load = kLoadOfFiles;
+  config.job_arrival_rate = arrival_rate(loaded);
   return config;
 }
 

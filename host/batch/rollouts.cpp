@@ -32,7 +32,7 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
                    int shard_size)
     : pool_(pool),
       num_rollouts_(plan.num_rollouts),
-      knows_jobs_(config.knowledge != Knowledge::kDriver),
+      knows_jobs_(knowledge_of(config) != Knowledge::kDriver),
       scratch_(pool.size()) {
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");

@@ -15,14 +15,14 @@ enum class OptimizerKind : uint8_t { kAdam, kAdamW, kSgd, kRmsProp, kSoap };
 struct AlgorithmSettings {
   Algorithm trainer_cls = Algorithm::kPpo;
   std::optional<int64_t> reward_buff_cap = std::nullopt;
-  double entropy_coeff = 0.01;
+  double entropy_coeff = 0.003;
   int32_t num_epochs = 1;
   std::optional<int32_t> num_batches = std::nullopt;
   double clip_range = 0.2;
   std::optional<double> target_kl = 0.03;
   std::optional<double> max_grad_norm = 0.5;
-  OptimizerKind opt_cls = OptimizerKind::kAdam;
-  std::optional<double> gae_lambda = std::nullopt;
+  OptimizerKind opt_cls = OptimizerKind::kSoap;
+  std::optional<double> gae_lambda = 0.96;
   std::optional<bool> overlap = std::nullopt;
 };
 
@@ -77,8 +77,11 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
   row(own.gae_lambda,
       {.name = "gae_lambda",
        .high = 1,
-       .help = "Training has a [critic](training.md#the-critic), and advantages are "
-               "generalised estimates that decay by this factor in each simulated second."});
+       .help =
+           "Training has a [critic](training.md#the-critic), and advantages are "
+           "generalised estimates that decay by this factor in each simulated second. The "
+           "default is null where the built-in critic cannot serve: for a module, and for other "
+           "objectives than `duration`."});
   row(own.overlap,
       {.name = "overlap",
        .may_change_on_resume = true,
@@ -89,7 +92,7 @@ void for_each_setting(AlgorithmSettings& own, const Row& row) {
 
 // `trainer.opt_kwargs`. An argument that is not given has the default of the torch.optim class.
 struct OptimizerSettings {
-  std::optional<double> lr;
+  std::optional<double> lr = 5e-3;
   std::optional<std::array<double, 2>> betas;
   std::optional<double> eps;
   std::optional<double> weight_decay;

@@ -72,13 +72,15 @@ QueryHistory history_of(const json& content) {
 }  // namespace
 
 Deployment read_deployment(const std::filesystem::path& folder) {
+  bool recognises = true;
   const auto policy_of = [&](const json& content) {
+    recognises = content.value("recognises", true);
     if (content.contains("rule"))
       return Policy::heuristic(content.at("rule"), content.at("parameters"));
     return Policy::model(folder / "model.safetensors", content.at("greedy"));
   };
   return {from_file(folder / "policy.json", policy_of),
-          from_file(folder / "history.json", history_of)};
+          from_file(folder / "history.json", history_of), recognises};
 }
 
 }  // namespace dagpool

@@ -13,6 +13,7 @@ inline constexpr int kDeploymentFormat = 1;
 struct Deployment {
   Policy policy;
   QueryHistory history;
+  bool recognises = true;  // A model that never trained with a history is shown none.
 };
 
 // Throws std::invalid_argument, naming the file, if one is missing or damaged.

@@ -26,6 +26,7 @@ void check(const TaskSet& own) {
 LiveDriver::LiveDriver(Deployment deployment, std::optional<Time> max_wait)
     : policy_(deployment.policy.factory()->make(pool_)),
       history_(std::move(deployment.history)),
+      recognises_(deployment.recognises),
       max_wait_(max_wait) {
   if (const Heuristic* heuristic = policy_->as_heuristic()) fixed_order_ = heuristic->order();
 }
@@ -33,7 +34,7 @@ LiveDriver::LiveDriver(Deployment deployment, std::optional<Time> max_wait)
 void LiveDriver::begin_query(int64_t key, const Fingerprints& fingerprints, Time now) {
   forget_silent_queries(now);
   LiveQuery& query = query_of(key, now);
-  query.identify(fingerprints, history_.find(fingerprints));
+  if (recognises_) query.identify(fingerprints, history_.find(fingerprints));
   round_is_due_ |= query.waits();
 }
 
@@ -93,6 +94,7 @@ std::span<const int32_t> LiveDriver::offer(std::span<const TaskSet> task_sets, i
   follow(task_sets, now);
   if (std::exchange(round_is_due_, false)) open_round(slots, now);
   rank(task_sets, slots, now);
+  keep_pools_in_place(task_sets);
   return positions_;
 }
 
@@ -158,8 +160,9 @@ void LiveDriver::rank(std::span<const TaskSet> task_sets, int32_t slots, Time no
     }
     const LiveStage& stage =
         *std::ranges::lower_bound(query->stages(), task_sets[position].stage, {}, &LiveStage::id);
-    if (stage.remaining() == 0) {
-      // It can launch only retries and speculative copies, which its whole query waits for.
+    // A drained stage can launch only retries and speculative copies, which its whole query waits
+    // for. A broadcast that is held back would time out, and fail its query.
+    if (stage.remaining() == 0 || task_sets[position].is_broadcast) {
       positions_.push_back(position);
       continue;
     }
@@ -172,10 +175,22 @@ void LiveDriver::rank(std::span<const TaskSet> task_sets, int32_t slots, Time no
     ranks_.push_back(is_owed ? StarvationGuard::rank_of(own, position)
                              : rank_in(order_, own, position));
   }
+  std::ranges::sort(positions_);
   if (ranks_.empty()) return;
   std::ranges::sort(ranks_);
   for (const Rank& each : ranks_) positions_.push_back(each.stage);
   counts_[kOwed] += ranks_.front().second < 0 ? 1 : 0;
+}
+
+// In Spark's order, the stages of a pool stand side by side.
+void LiveDriver::keep_pools_in_place(std::span<const TaskSet> task_sets) {
+  pool_places_.assign(task_sets.size(), 0);
+  for (size_t at = 1; at < task_sets.size(); ++at) {
+    pool_places_[at] =
+        pool_places_[at - 1] + (task_sets[at].pool == task_sets[at - 1].pool ? 0 : 1);
+  }
+  if (task_sets.empty() || pool_places_.back() == 0) return;
+  std::ranges::stable_sort(positions_, {}, [&](int32_t at) { return pool_places_[at]; });
 }
 
 int64_t LiveDriver::count(Counter counter) const {

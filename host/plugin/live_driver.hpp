@@ -36,8 +36,8 @@ class LiveDriver {
   void begin_query(int64_t key, const Fingerprints& fingerprints, Time now);
   void end_query(int64_t key, bool has_succeeded, Time now);
 
-  // Takes all submitted stages in Spark's order, and returns their positions in ours. That holds
-  // until the next call.
+  // Takes all submitted stages, the waiting ones in Spark's order, and returns their positions in
+  // ours, in which each pool keeps its place. That holds until the next call.
   std::span<const int32_t> offer(std::span<const TaskSet> task_sets, int32_t slots, Time now);
 
   [[nodiscard]] int64_t count(Counter counter) const;
@@ -51,11 +51,13 @@ class LiveDriver {
   void follow(std::span<const TaskSet> task_sets, Time now);
   void open_round(int32_t slots, Time now);
   void rank(std::span<const TaskSet> task_sets, int32_t slots, Time now);
+  void keep_pools_in_place(std::span<const TaskSet> task_sets);
 
   ThreadPool pool_{1};
   std::unique_ptr<Scheduler> policy_;
   std::optional<Order> fixed_order_;  // if that is all that the policy is
   QueryHistory history_;
+  bool recognises_;
   std::optional<Time> max_wait_;
 
   Queries queries_;
@@ -75,6 +77,7 @@ class LiveDriver {
   std::vector<Entry> entries_;  // by query
   std::vector<Rank> ranks_;
   std::vector<int32_t> positions_;
+  std::vector<int32_t> pool_places_;  // [position]
 };
 
 }  // namespace dagpool

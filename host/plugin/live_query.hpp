@@ -5,17 +5,9 @@
 
 #include "host/plugin/query_history.hpp"
 #include "host/simulator/orders.hpp"
+#include "host/simulator/plugin.hpp"
 
 namespace dagpool {
-
-// A submitted stage, as Spark's scheduler has it at an offer.
-struct TaskSet {
-  int64_t query;  // any key that its query's stages share
-  int64_t stage;  // Spark's id
-  int32_t num_tasks;
-  int32_t launched;  // attempts, so retries and speculative copies count too
-  int32_t running;
-};
 
 struct LiveStage {
   [[nodiscard]] int32_t remaining() const { return greater(num_tasks - launched, 0); }

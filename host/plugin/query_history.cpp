@@ -6,6 +6,15 @@
 
 namespace dagpool {
 
+QueryHistory::QueryHistory(const QueryHistory& other)
+    : by_use_(other.by_use_),
+      num_stages_(other.num_stages_),
+      mean_tasks_(other.mean_tasks_),
+      mean_work_(other.mean_work_),
+      num_weighed_(other.num_weighed_) {
+  for (auto at = by_use_.begin(); at != by_use_.end(); ++at) by_fingerprint_[at->fingerprint] = at;
+}
+
 QueryHistory::Match QueryHistory::find(const Fingerprints& fingerprints) {
   for (const int64_t fingerprint : fingerprints) {
     const auto found = by_fingerprint_.find(fingerprint);

@@ -28,6 +28,10 @@ class QueryHistory {
   static constexpr size_t kMostStages = 400'000;
   static constexpr size_t kMostStagesInQuery = 1000;
 
+  QueryHistory() = default;
+  QueryHistory(const QueryHistory& other);
+  QueryHistory(QueryHistory&&) = default;
+
   struct Match {
     std::shared_ptr<const PastQuery> query;  // null if neither fingerprint is known
     bool is_exact = false;

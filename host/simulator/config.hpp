@@ -34,15 +34,21 @@ inline bool replays(const EnvConfig& config) {
   return config.rules == Rules::kSpark && config.arrivals == ArrivalMode::kRecorded;
 }
 
+// Never kAuto.
+inline Knowledge knowledge_of(const EnvConfig& config) {
+  if (config.knowledge != Knowledge::kAuto) return config.knowledge;
+  return config.rules == Rules::kSpark ? Knowledge::kDriver : Knowledge::kAll;
+}
+
 // The workload whose templates the observations name.
 inline const std::shared_ptr<const Workload>& shown_workload(const EnvConfig& config) {
-  return config.knowledge == Knowledge::kDriver ? config.workload->unknown() : config.workload;
+  return knowledge_of(config) == Knowledge::kDriver ? config.workload->unknown() : config.workload;
 }
 
 inline ClusterView cluster_of(const EnvConfig& config) {
   const Workload& shown = *shown_workload(config);
   WorkView work = shown.work(config.hide_estimates);
-  if (config.knowledge == Knowledge::kDriver) work.first_unknown = 0;
+  if (knowledge_of(config) == Knowledge::kDriver) work.first_unknown = 0;
   return {shown.dags().view(), config.num_executors, work, config.rules == Rules::kSpark};
 }
 

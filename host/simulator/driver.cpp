@@ -100,8 +100,7 @@ Status Driver::run_until_round() {
         simulator_.events_.next(env_.index, tasks, env_.now, due < limit ? due + 1 : limit);
     if (event.executor != kNone) {
       env_.now = event.time;
-      end_task(event.executor);
-      if (offer()) break;
+      if (end_task(event.executor) && offer()) break;
     } else if (due < limit) {
       env_.now = due;
       if (handle_driver_events() || offer()) break;
@@ -143,9 +142,9 @@ bool Driver::handle_driver_events() {
       simulator_.on_job_arrival(env_);
       const Job& job = jobs_[env_.active.back()];
       adopt(env_.active.back());
+      if (tables_.plugin != nullptr) tables_.plugin->on_arrival(job.id, job.dag, env_.now);
       for (StageRow stage = job.first_stage; stage < job.pool; ++stage) {
-        if (stages_[stage].unfinished_parents > 0) continue;
-        set_timer(stage, workload_.timings()[stages_[stage].shape].delay);
+        if (stages_[stage].unfinished_parents == 0) release(stage);
       }
     } else if (!state_.timers.empty() && state_.timers.front().time == env_.now) {
       std::ranges::pop_heap(state_.timers, std::greater());
@@ -171,12 +170,53 @@ void Driver::adopt(JobRow job) {
   query(job) = {.position = env_.num_active() - 1, .since = env_.now};
   for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
     simulator_.change_blockers(env_, stage, 1 - stages_[stage].blockers);
-    if (const int32_t attempts = simulator_.durations_.recorded(stages_[stage].shape).length) {
+    const DurationList recorded = simulator_.durations_.recorded(stages_[stage].shape);
+    if (const int32_t attempts = recorded.length * timing(stage).width) {
       stages_.packed[stage].bits += attempts - simulator_.remaining(stage);
       stages_[stage].drawn_down_to = attempts;
     }
     task_set(stage) = {.num_tasks = simulator_.remaining(stage)};
     query(job).later_work += unlaunched_work(stage);
+  }
+}
+
+// Its parents have ended.
+void Driver::release(StageRow stage) {
+  if (timing(stage).awaits) {
+    account(stages_[stage].job);
+    if (hold(stage)) return;
+  }
+  set_timer(stage, timing(stage).delay);
+}
+
+// Holds the stage back if another query is yet to end a stage that it awaits.
+bool Driver::hold(StageRow stage) {
+  if (!replays(simulator_.config_)) return false;
+  for (const Awaited each : workload_.awaited(stages_[stage].shape)) {
+    for (const JobRow job : env_.active) {
+      const StageRow awaited = jobs_[job].first_stage + each.index;
+      if (jobs_[job].dag != each.dag || task_set(awaited).phase == TaskSetState::kDone) continue;
+      state_.holds.push_back({stage, awaited});
+      ++query(stages_[stage].job).num_held;
+      return true;
+    }
+  }
+  return false;
+}
+
+// They go in the order of their queries, because a saved state does not keep that of the holds.
+void Driver::release_holds_on(StageRow awaited) {
+  std::vector<StageRow> freed;
+  std::erase_if(state_.holds, [&](DriverState::Hold own) {
+    if (own.awaited == awaited) freed.push_back(own.stage);
+    return own.awaited == awaited;
+  });
+  std::ranges::sort(freed, {},
+                    [&](StageRow at) { return std::pair(jobs_[stages_[at].job].id, at); });
+  for (const StageRow stage : freed) {
+    account(stages_[stage].job);
+    --query(stages_[stage].job).num_held;
+    release(stage);
   }
 }
 
@@ -188,12 +228,12 @@ void Driver::set_timer(StageRow stage, Duration delay) {
 // The first stage of a Spark job to be submitted takes ids for them all.
 void Driver::submit(StageRow stage) {
   const JobRow job = stages_[stage].job;
-  const StageTiming& timing = workload_.timings()[stages_[stage].shape];
-  TaskSetState& opener = task_set(jobs_[job].first_stage + timing.first_of_job);
+  const StageTiming& own = timing(stage);
+  TaskSetState& opener = task_set(jobs_[job].first_stage + own.first_of_job);
   if (opener.id == kNone) {
-    opener.id = std::exchange(state_.next_stage_id, state_.next_stage_id + timing.size_of_job);
+    opener.id = std::exchange(state_.next_stage_id, state_.next_stage_id + own.size_of_job);
   }
-  task_set(stage).id = opener.id + timing.rank_in_job;
+  task_set(stage).id = opener.id + own.rank_in_job;
   account(job);
   query(job).later_work -= unlaunched_work(stage);
   list_as_submitted(stage);
@@ -221,12 +261,16 @@ void Driver::change_slots(int32_t slots) {
   state_.slots = slots;
 }
 
-void Driver::end_task(ExecutorId slot) {
+// Returns whether an offer is due. The slots of a wide task come free one by one, and are offered
+// together.
+bool Driver::end_task(ExecutorId slot) {
   const StageRow stage = std::exchange(env_.executors[slot].pool, env_.common_pool());
   simulator_.note_activity(env_, slot, Mark::kIdle, stage);
   simulator_.rest(env_, slot);
   change_running(stage, -1);
+  if (is_gang(stage) && stages_[stage].running % timing(stage).width != 0) return false;
   if (stages_[stage].running == 0 && simulator_.remaining(stage) == 0) end_stage(stage);
+  return true;
 }
 
 // A query's last stage stays in the observations during its tail, for every job needs a row.
@@ -235,6 +279,8 @@ void Driver::end_stage(StageRow stage) {
   task_set(stage).phase = TaskSetState::kDone;
   --state_.num_submitted;
   state_.num_submitting_jobs -= --query(stages_[stage].job).num_submitted == 0 ? 1 : 0;
+  std::erase(state_.drained, stage);
+  if (!state_.holds.empty()) release_holds_on(stage);
   if (job.unfinished == 1) {
     const Duration tail = workload_.tail(job.dag);
     return tail == 0 ? end_query(stage) : set_timer(stage, tail);
@@ -243,8 +289,7 @@ void Driver::end_stage(StageRow stage) {
   const StageShape shape = simulator_.dags_.stages[stages_[stage].shape];
   for (int32_t link = shape.children; link < shape.parents; ++link) {
     const StageRow child = stage + simulator_.dags_.links[link];
-    if (stages_[child].unfinished_parents > 0) continue;
-    set_timer(child, workload_.timings()[stages_[child].shape].delay);
+    if (stages_[child].unfinished_parents == 0) release(child);
   }
 }
 
@@ -254,6 +299,7 @@ void Driver::end_query(StageRow last) {
   account(job);
   simulator_.finish_stage(env_, last);
   simulator_.arrivals_[env_.index].on_completion(id, env_.now, simulator_.config_);
+  if (tables_.plugin != nullptr) tables_.plugin->on_completion(id, env_.now);
   std::vector<JobRecord>& records = simulator_.histories_[env_.index].jobs;
   if (id >= std::ssize(records)) return;
   records[id].driver_time = query(job).driver_time;
@@ -267,7 +313,7 @@ void Driver::account(JobRow job) {
   if (elapsed == 0) return;
   const int32_t running = jobs_[job].attached;
   own.served += running * elapsed;
-  if (own.num_submitted == 0) own.driver_time += elapsed;
+  if (own.num_submitted == 0) (own.num_held > 0 ? own.waiting_time : own.driver_time) += elapsed;
   if (own.num_waiting > 0) {
     own.waiting_time +=
         elapsed * (1 - static_cast<double>(running) / std::max({state_.slots, running, 1}));

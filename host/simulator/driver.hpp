@@ -3,7 +3,8 @@
 // slot.
 //
 // The methods are in driver.cpp (rounds and events), driver_offers.cpp (who gets a slot),
-// driver_parking.cpp (long queues), driver_view.cpp (what a policy knows) and driver_snapshot.cpp.
+// driver_parking.cpp (long queues), driver_plugin.cpp (offers through a plug-in), driver_view.cpp
+// (what a policy knows) and driver_snapshot.cpp.
 #pragma once
 
 #include <compare>
@@ -11,6 +12,7 @@
 
 #include "host/simulator/orders.hpp"
 #include "host/simulator/parked_stages.hpp"
+#include "host/simulator/plugin.hpp"
 #include "host/simulator/tables.hpp"
 #include "host/support/saved_state.hpp"
 #include "host/workload/workload.hpp"
@@ -30,6 +32,12 @@ struct DriverState {
     auto operator<=>(const Timer&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
+  // A stage's parents have ended, but not a stage of another query whose output it reads.
+  struct Hold {
+    StageRow stage;
+    StageRow awaited;
+  };
+
   // A waiting stage is submitted and has tasks to launch. It is either attended or parked.
   [[nodiscard]] int64_t num_waiting() const { return std::ssize(attended) + num_parked; }
 
@@ -37,6 +45,8 @@ struct DriverState {
   std::vector<StageRow> attended;     // in any order; after an offer, empty only if none waits
   std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
   std::vector<int32_t> pool_running;  // [pool]
+  std::vector<Hold> holds = {};
+  std::vector<StageRow> drained = {};  // submitted, with no task to launch; only for a plug-in
   Order order = Order::kFair;
   Order parked_for = Order::kFair;
   StageRow leader = kNone;  // if known, it comes first in every offer until it has no tasks left
@@ -65,6 +75,7 @@ struct QueryState {
   int32_t num_submitted = 0;  // of its stages, and not finished
   int32_t num_waiting = 0;
   int32_t num_parked = 0;
+  int32_t num_held = 0;
   int32_t position = 0;     // among the active jobs, while they are Unwatched
   int64_t later_work = 0;   // ms in its stages that are not submitted
   int64_t parked_work = 0;  // and in those that are parked
@@ -99,6 +110,9 @@ struct DriverTables {
   std::vector<TaskSetState> task_sets;  // [stage row]
   std::vector<int64_t> first_inside;    // [pool], as a query's
   std::vector<Rank> ranks;
+  bool has_gangs = false;  // whether any stage takes several slots at once
+  Plugin* plugin = nullptr;
+  std::vector<TaskSet> shown;  // to the plug-in
 };
 
 // It works on one environment of a simulator, and holds nothing itself.
@@ -120,6 +134,9 @@ class Driver {
   void load(StateReader& in);
 
  private:
+  // As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
+  static constexpr int32_t kNeedsOffer = 1 << 29;
+
   // driver.cpp
   void clear();
   void open_round();
@@ -128,11 +145,14 @@ class Driver {
   [[nodiscard]] const std::vector<SlotChange>* slot_changes() const;
   bool handle_driver_events();
   void adopt(JobRow job);
+  void release(StageRow stage);
+  bool hold(StageRow stage);
+  void release_holds_on(StageRow awaited);
   void set_timer(StageRow stage, Duration delay);
   void submit(StageRow stage);
   void list_as_submitted(StageRow stage);
   void change_slots(int32_t slots);
-  void end_task(ExecutorId slot);
+  bool end_task(ExecutorId slot);
   void end_stage(StageRow stage);
   void end_query(StageRow last);
   void account(JobRow job);
@@ -140,7 +160,9 @@ class Driver {
 
   // driver_offers.cpp
   bool offer();
-  void launch(StageRow stage);
+  void fill_slots(StageRow stage);
+  void launch_gangs(StageRow stage);
+  Duration launch(StageRow stage, Duration shared = kNone);
   void stop_waiting(StageRow stage);
   void rank_waiting();
   void refresh(JobRow job);
@@ -165,6 +187,10 @@ class Driver {
   void rank_parked();
   void add_contenders();
 
+  // driver_plugin.cpp
+  void offer_through_plugin();
+  [[nodiscard]] TaskSet show(StageRow stage) const;
+
   // driver_view.cpp
   static double latest_of(const Simulator& simulator, StageRow stage, Time now, double estimate);
 
@@ -173,6 +199,12 @@ class Driver {
 
   [[nodiscard]] bool goes_by_named_pools(Order order) const {
     return order == Order::kFairPools && !state_.pool_running.empty();
+  }
+  [[nodiscard]] const StageTiming& timing(StageRow stage) const {
+    return workload_.timings()[stages_[stage].shape];
+  }
+  [[nodiscard]] bool is_gang(StageRow stage) const {
+    return tables_.has_gangs && timing(stage).gang > 1;
   }
   [[nodiscard]] QueryState& query(JobRow job) const { return tables_.queries[job]; }
   [[nodiscard]] TaskSetState& task_set(StageRow stage) const { return tables_.task_sets[stage]; }

@@ -7,9 +7,6 @@
 namespace dagpool {
 namespace {
 
-// As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
-constexpr int32_t kNeedsOffer = 1 << 29;
-
 // Parking a stage costs as much as ranking it many times. So it waits until an order has lasted, or
 // a policy that changes the order in every round would pay for nothing.
 constexpr int kRankingsPerParking = 16;
@@ -20,6 +17,10 @@ constexpr int kShortQueue = 32;
 
 // Returns whether a round is due, because a stage has run out of tasks and several others wait.
 bool Driver::offer() {
+  if (tables_.plugin != nullptr) [[unlikely]] {
+    offer_through_plugin();
+    return false;
+  }
   if (state_.attended.empty()) return false;
   if (state_.leader != kNone && env_.num_busy + 1 == state_.slots &&
       simulator_.remaining(state_.leader) > 1) {
@@ -35,8 +36,8 @@ bool Driver::offer() {
     // Most offers are of one slot, so the order is worked out only as far as it is needed.
     std::iter_swap(next, std::min_element(next, ranks.end()));
     const StageRow stage = next->stage;
-    while (env_.num_busy < state_.slots && simulator_.remaining(stage) > 0) launch(stage);
-    if (simulator_.remaining(stage) > 0) break;
+    fill_slots(stage);
+    if (simulator_.remaining(stage) > 0) continue;
     stop_waiting(stage);
     has_drained = true;
   }
@@ -45,7 +46,27 @@ bool Driver::offer() {
   return false;
 }
 
-void Driver::launch(StageRow stage) {
+void Driver::fill_slots(StageRow stage) {
+  if (is_gang(stage)) return launch_gangs(stage);
+  while (env_.num_busy < state_.slots && simulator_.remaining(stage) > 0) launch(stage);
+}
+
+// If the recorded slots have fallen below a gang for good, it runs once the cluster is empty.
+void Driver::launch_gangs(StageRow stage) {
+  const auto* changes = slot_changes();
+  const bool slots_are_final =
+      changes == nullptr || state_.next_slot_change == std::ssize(*changes);
+  while (const int32_t gang = std::min(timing(stage).gang, simulator_.remaining(stage))) {
+    if (env_.num_busy + gang > state_.slots && !(slots_are_final && env_.num_busy == 0)) return;
+    Duration duration = kNone;
+    for (int32_t slot = 0; slot < gang; ++slot) {
+      duration = launch(stage, slot % timing(stage).width == 0 ? kNone : duration);
+    }
+  }
+}
+
+// Takes one slot, and returns for how long. The further slots of a wide task share its duration.
+Duration Driver::launch(StageRow stage, Duration shared) {
   const Stage& own = stages_[stage];
   const ExecutorId slot = stages_[env_.common_pool()].first_idle;
   stages_[env_.common_pool()].first_idle = env_.executors[slot].next_idle;
@@ -58,13 +79,18 @@ void Driver::launch(StageRow stage) {
   change_running(stage, +1);
   const DurationSampler& sampler = simulator_.durations_;
   const DurationList recorded = sampler.recorded(own.shape);
-  const Duration duration =
-      recorded.length > 0 ? sampler.durations[recorded.offset + recorded.length - 1 - left]
-                          : sampler.sample(own.shape, jobs_[own.job].attached,
-                                           is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
-                                           task_draw(own.last_draw_counter, left));
+  Duration duration = shared;
+  if (shared == kNone && recorded.length > 0) {
+    duration =
+        sampler.durations[recorded.offset + recorded.length - 1 - left / timing(stage).width];
+  } else if (shared == kNone) {
+    duration = sampler.sample(own.shape, jobs_[own.job].attached,
+                              is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
+                              task_draw(own.last_draw_counter, left));
+  }
   stages_.packed[stage].launch(duration);
   simulator_.events_.schedule(slot, duration);
+  return duration;
 }
 
 void Driver::stop_waiting(StageRow stage) {
@@ -78,7 +104,8 @@ void Driver::stop_waiting(StageRow stage) {
 // It leaves out parked stages, but none that could get a slot now or come next. It is flattened
 // because a call for each rank adds up to a tenth to an episode's instructions.
 [[gnu::flatten]] void Driver::rank_waiting() {
-  if (state_.num_waiting() > kShortQueue && ++state_.num_rankings % kRankingsPerParking == 0) {
+  if (state_.num_waiting() > kShortQueue && tables_.plugin == nullptr &&
+      ++state_.num_rankings % kRankingsPerParking == 0) {
     park_idle_stages();
   }
   if (state_.order == Order::kLeastServed || state_.order == Order::kLeastLeft) {
@@ -154,7 +181,7 @@ Rank Driver::rank_of(StageRow stage, int32_t freed) const {
 // have launched tasks, or that left no more than one stage waiting.
 void Driver::mark_keepers(bool has_launched) {
   const Order order = state_.order;
-  const bool has_room = env_.num_busy <= state_.slots;
+  const bool has_room = env_.num_busy <= state_.slots && !tables_.has_gangs;
   const bool is_alone = state_.num_waiting() == 1;
   // These orders drift while slots go back to their stages.
   const EnvConfig& config = simulator_.config_;

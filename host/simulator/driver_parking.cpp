@@ -77,7 +77,9 @@ void Driver::rank_parked() {
     std::iter_swap(first, std::min_element(first, ranks.end()));
     int64_t tasks_ahead = 0;
     for (auto other = ranks.begin(); other != first; ++other) {
-      if (*other < *first) tasks_ahead += simulator_.remaining(other->stage);
+      // A gang may pass over the free slots.
+      if (*other < *first && !is_gang(other->stage))
+        tasks_ahead += simulator_.remaining(other->stage);
     }
     if (tasks_ahead > std::max(state_.slots - env_.num_busy, 0)) return;
     unpark(first->stage);

@@ -74,6 +74,14 @@ void Driver::load(StateReader& in) {
   for (int32_t left = sizes[1]; left > 0; --left) {
     state_.timers.push_back({in.next<Time>(), in.next<int64_t>(), stage()});
   }
+  for (const StageRow row : rows) {
+    const bool is_ready =
+        task_set(row).phase == TaskSetState::kEarly && stages_[row].unfinished_parents == 0;
+    if (is_ready && timing(row).awaits &&
+        std::ranges::count(state_.timers, row, &DriverState::Timer::stage) == 0) {
+      hold(row);
+    }
+  }
   for (int32_t left = sizes[2]; left > 0; --left) {
     simulator_.change_blockers(env_, state_.picks.emplace_back(stage()), +1);
   }

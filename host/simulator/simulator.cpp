@@ -13,6 +13,8 @@ namespace {
 EnvConfig validated(EnvConfig config, int num_envs) {
   validate(config);
   require_range(num_envs, 1, limits::kEnvironments, "the number of environments");
+  config.knowledge = knowledge_of(config);
+  config.revise_estimates &= config.knowledge == Knowledge::kDriver;
   return config;
 }
 
@@ -48,6 +50,7 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
     drivers_.parking.emplace_back(index_nodes_.get());
   }
   picked_.reserve(config_.num_executors);
+  drivers_.has_gangs = config_.workload->largest_gang() > 1;
 }
 
 void Simulator::reset(int index, EpisodeSpec episode) {

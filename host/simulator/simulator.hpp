@@ -123,6 +123,10 @@ class Simulator {
   }
   [[nodiscard]] const std::vector<EndedJob>& ended_jobs() const { return ended_jobs_; }
 
+  // From now on, a plug-in reorders the offers of Spark's rules. The simulator must have one
+  // environment, which is then stepped with Spark's own Order and cannot be saved.
+  void install(Plugin& plugin) { drivers_.plugin = &plugin; }
+
   // An environment that is loaded goes on exactly as the saved one would have.
   void save(int index, StateWriter& out) const;
   void load(int index, StateReader& in);

@@ -22,6 +22,17 @@ struct StageTiming {
   int32_t size_of_job;
   int32_t rank_in_job;
   DurationList recorded;  // its attempts in the order of their launches; may be empty
+  // The slots that one of its tasks takes. The workload counts such a task as so many.
+  int32_t width;
+  int32_t gang;  // the slots that it takes at once: its width, or all of a barrier stage's
+  bool is_broadcast;
+  bool awaits;  // a stage of another query
+};
+
+// A stage of an earlier template, whose output a stage reads if both queries run at once.
+struct Awaited {
+  TemplateId dag;
+  int32_t index;
 };
 
 // A pool of Spark's fair scheduler.

@@ -39,7 +39,15 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
 
   // As in Spark, a pool that is not described has the defaults.
   const auto name_of = [](const std::string& name) { return name.empty() ? "default" : name; };
-  for (const std::string& name : used) by_name.try_emplace(name_of(name), Pool{name_of(name)});
+  std::map<std::string, std::string> described;  // by their names in lower case
+  for (const auto& [name, pool] : by_name) described.emplace(lower_case(name), name);
+  for (const std::string& name : used) {
+    if (!by_name.try_emplace(name_of(name), Pool{name_of(name)}).second) continue;
+    if (const auto like = described.find(lower_case(name_of(name))); like != described.end()) {
+      reject("a job is in the pool ", name_of(name), ", and pools describes ", like->second,
+             ": spell them alike, or describe both");
+    }
+  }
   require_range(by_name.size(), size_t{1}, limits::kPools, "the number of pools");
   std::vector<Pool> pools;
   pools.reserve(by_name.size());

@@ -113,6 +113,11 @@ int32_t Names::find(JsonValue given) const {
   reject("unknown ", kind_, " ", given.describe(), ": ", hint);
 }
 
+bool as_boolean(JsonValue given, std::string_view what) {
+  if (!given.is(JsonKind::kBoolean)) return as_choice(given, what, {"false", "true"}) == 1;
+  return given.number() != 0;
+}
+
 int32_t as_choice(JsonValue given, std::string_view what, const std::vector<std::string>& choices) {
   const std::string word = given.is(JsonKind::kString) ? lower_case(given.text()) : "";
   const auto found = std::ranges::find(choices, word);

@@ -93,10 +93,13 @@ void Workload::check_arrivals(const std::vector<Arrival>& arrivals) const {
   }
 }
 
-uint64_t Workload::fingerprint() const {
+uint64_t Workload::fingerprint_with(const std::map<size_t, double>& other_estimates) const {
   uint64_t hash = 0;
   for (size_t stage = 0; stage < num_tasks_.size(); ++stage) {
-    hash = draw(draw(hash, num_tasks_[stage]), std::bit_cast<uint64_t>(estimates_.tasks[stage]));
+    const auto other = other_estimates.find(stage);
+    const double estimate =
+        other == other_estimates.end() ? estimates_.tasks[stage] : other->second;
+    hash = draw(draw(hash, num_tasks_[stage]), std::bit_cast<uint64_t>(estimate));
     const StageShape shape = dags_.stages()[stage];
     for (int32_t link = shape.parents; link < shape.end; ++link)
       hash = draw(hash, dags_.links()[link]);
@@ -121,6 +124,10 @@ uint64_t Workload::fingerprint() const {
   };
   for (size_t at = 0; at < timings_.size(); ++at) {
     add_if_any(at, int64_t{timings_[at].first_of_job} << 32 | timings_[at].delay);
+    add_if_any(at, int64_t{timings_[at].gang - 1} << 32 | (timings_[at].width - 1));
+  }
+  for (const auto& [stage, awaited] : awaited_) {
+    for (const Awaited each : awaited) add_if_any(stage, int64_t{each.dag + 1} << 32 | each.index);
   }
   for (size_t at = 0; at < tails_.size(); ++at) add_if_any(at, tails_[at]);
   for (size_t at = 0; at < pools_.size(); ++at) add_if_any(at, pools_[at]);
@@ -162,6 +169,9 @@ void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, 
   require_range(stage.num_tasks, 1, limits::kTasksInStage, job, ", stage ", index,
                 ": the number of tasks");
   const double estimate = stage.estimate.value_or(mean_duration(stage, job, index));
+  if (stage.compensated_estimate.value_or(estimate) != estimate) {
+    workload_.compensated_estimates_[num_stages()] = stage.compensated_estimate.value_or(0);
+  }
   workload_.num_tasks_.push_back(stage.num_tasks);
   workload_.estimates_.tasks.push_back(estimate);
   workload_.estimates_.jobs.back() += stage.num_tasks * estimate;
@@ -203,7 +213,17 @@ void WorkloadBuilder::add_timings(const TemplateSpec& job) {
   for (int32_t index = 0; index < std::ssize(job.stages); ++index) {
     const StageSpec& stage = job.stages[index];
     const int32_t opener = first_of_job.try_emplace(stage.spark_job, index).first->second;
-    workload_.timings_.push_back({stage.delay, opener, 0, 0, append(stage.recorded)});
+    const int32_t gang = stage.is_barrier ? stage.num_tasks : stage.width;
+    workload_.timings_.push_back({stage.delay, opener, 0, 0, append(stage.recorded), stage.width,
+                                  gang, stage.is_broadcast, !stage.awaited.empty()});
+    workload_.largest_gang_ = std::max(workload_.largest_gang_, gang);
+    for (const Awaited each : stage.awaited) {
+      const std::string where = concat("job ", job.name, ", stage ", index, ": awaits: ");
+      const std::vector<DagShape>& dags = workload_.dags_.dags();
+      if (each.dag + 1 >= std::ssize(dags)) reject(where, "that job must be listed earlier");
+      require_range(each.index, 0, dags[each.dag].num_stages - 1, where, "the stage");
+      workload_.awaited_[first + index].push_back(each);
+    }
     workload_.timings_.back().rank_in_job = workload_.timings_[first + opener].size_of_job++;
     for (const int32_t parent : std::span(stage.parents).last(stage.num_waits)) {
       workload_.waits_.emplace_back(first + parent, first + index);

@@ -29,6 +29,12 @@ struct StageSpec {
   int32_t spark_job = 0;
   std::vector<Duration> recorded = {};
   int32_t num_waits = 0;  // of its parents, the last so many pass it no data
+  int32_t width = 1;
+  bool is_barrier = false;
+  bool is_broadcast = false;
+  std::vector<Awaited> awaited = {};
+  // The estimate as stored fingerprints may have it; see Workload::had_fingerprint.
+  std::optional<double> compensated_estimate = std::nullopt;
 };
 
 Parents parents_of(const std::vector<StageSpec>& stages);
@@ -123,6 +129,11 @@ class Workload {
   [[nodiscard]] Duration tail(TemplateId dag) const { return tails_[dag]; }
   // An index into the application's pools, if it has any.
   [[nodiscard]] int32_t pool(TemplateId dag) const { return pools_[dag]; }
+  [[nodiscard]] const std::vector<Awaited>& awaited(int32_t stage) const {
+    return awaited_.at(stage);
+  }
+  // The most slots that a stage takes at once.
+  [[nodiscard]] int32_t largest_gang() const { return largest_gang_; }
   // The edges that pass no data, as sorted pairs of parent and child.
   [[nodiscard]] const std::vector<std::pair<int32_t, int32_t>>& waits() const { return waits_; }
   // What a scheduler without history is shown jobs as: the end of one template, whose stages have
@@ -144,11 +155,18 @@ class Workload {
             own.after.data()};
   }
   // A hash by which a saved environment knows its workload again.
-  [[nodiscard]] uint64_t fingerprint() const;
+  [[nodiscard]] uint64_t fingerprint() const { return fingerprint_with({}); }
+  // Files that were saved under Python 3.12 or later may hold another, because its sum() rounded
+  // the mean of a stage's levels otherwise.
+  [[nodiscard]] bool had_fingerprint(uint64_t stored) const {
+    return stored == fingerprint() || stored == fingerprint_with(compensated_estimates_);
+  }
 
  private:
   friend class WorkloadBuilder;
   Workload() = default;
+
+  [[nodiscard]] uint64_t fingerprint_with(const std::map<size_t, double>& other_estimates) const;
 
   // The arrays of a WorkView.
   struct Estimates {
@@ -165,14 +183,17 @@ class Workload {
   std::vector<int32_t> num_tasks_;
   Estimates estimates_;
   Estimates blind_estimates_;
-  std::vector<double> longest_paths_;  // [template]
-  std::vector<Terms> terms_;           // [template]
+  std::map<size_t, double> compensated_estimates_;  // by stage, where they differ
+  std::vector<double> longest_paths_;               // [template]
+  std::vector<Terms> terms_;                        // [template]
   bool has_deadlines_ = false;
   Application application_;
   std::vector<StageTiming> timings_;  // [stage]
   std::vector<Duration> tails_;       // [template]
   std::vector<int32_t> pools_;        // [template]
   std::vector<std::pair<int32_t, int32_t>> waits_;
+  std::map<int32_t, std::vector<Awaited>> awaited_;  // by stage
+  int32_t largest_gang_ = 1;
   std::shared_ptr<const Workload> unknown_;
   std::vector<RungLists> lists_;     // [stage, rung]
   std::vector<Duration> durations_;  // one of these two is empty

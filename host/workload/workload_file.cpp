@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
+#include "dagpool/settings.hpp"
 #include "host/support/errors.hpp"
 #include "host/workload/application_file.hpp"
 #include "host/workload/text.hpp"
@@ -20,8 +22,9 @@ constexpr std::array kTopKeys{"templates"sv, "format"sv, "arrivals"sv, "env"sv,
 constexpr std::array kJobKeys{"stages"sv,      "name"sv,    "weight"sv, "importance"sv,
                               "deadline_ms"sv, "tail_ms"sv, "pool"sv};
 constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, "gap_ms"sv};
-constexpr std::array kStageKeys{"tasks"sv,     "duration_ms"sv, "name"sv,      "parents"sv,
-                                "waits_for"sv, "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv};
+constexpr std::array kStageKeys{"tasks"sv,          "duration_ms"sv, "name"sv,      "parents"sv,
+                                "waits_for"sv,      "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv,
+                                "slots_per_task"sv, "barrier"sv,     "broadcast"sv, "awaits"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
 constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv, "rules"sv};
 
@@ -56,7 +59,8 @@ double mean_task(int32_t num_tasks, int32_t level, const Measurement& measured) 
   return share * openers / num_openers + (1 - share) * rest / num_rest;
 }
 
-double mean_of(const std::vector<double>& values, Summation summation) {
+// Returns the mean by a plain sum, and by a compensated one.
+std::pair<double, double> means_of(const std::vector<double>& values) {
   double sum = 0;
   double lost = 0;  // to rounding, by Neumaier's method
   for (const double value : values) {
@@ -64,8 +68,8 @@ double mean_of(const std::vector<double>& values, Summation summation) {
     lost += (std::max(sum, value) - next) + std::min(sum, value);
     sum = next;
   }
-  if (summation == Summation::kCompensated) sum += lost;
-  return sum / static_cast<double>(values.size());
+  const auto count = static_cast<double>(values.size());
+  return {sum / count, (sum + lost) / count};
 }
 
 void check_for_cycle(const std::vector<StageSpec>& stages, const Names& names) {
@@ -95,8 +99,6 @@ Terms read_terms(Field importance, Field deadline) {
 // Turns the entries of `templates` into specs, one at a time.
 class JobReader {
  public:
-  explicit JobReader(Summation summation) : summation_(summation) {}
-
   [[nodiscard]] const Names& names() const { return names_; }
   [[nodiscard]] const std::vector<std::string>& pools() const { return pools_; }
 
@@ -138,7 +140,8 @@ class JobReader {
   }
 
   StageSpec read_stage(const std::array<Field, kStageKeys.size()>& fields, const Names& names) {
-    const auto& [tasks, duration_ms, name, parents, waits_for, delay, spark_job, recorded] = fields;
+    const auto& [tasks, duration_ms, name, parents, waits_for, delay, spark_job, recorded, width,
+                 barrier, broadcast, awaits] = fields;
     StageSpec stage;
     if (parents) {
       for (const JsonValue parent : as_list(*parents, "parents", 0, limits::kStagesInJob)) {
@@ -158,7 +161,26 @@ class JobReader {
     stage.recorded = read_durations(recorded, "recorded_ms");
     stage.num_tasks = as_integer(*tasks, "tasks", 1, limits::kTasksInStage);
     read_levels(*duration_ms, stage);
+    stage.is_barrier = barrier && as_boolean(*barrier, "barrier");
+    stage.is_broadcast = broadcast && as_boolean(*broadcast, "broadcast");
+    if (awaits) stage.awaited = read_awaited(*awaits);
+    if (width) {
+      stage.width = as_integer(*width, "slots_per_task", 1, limits::kExecutors);
+      const int64_t most = std::max<int64_t>(stage.num_tasks, std::ssize(stage.recorded));
+      require_range(most * stage.width, 1, limits::kTasksInStage, "its tasks times their slots");
+      stage.num_tasks *= stage.width;
+    }
     return stage;
+  }
+
+  [[nodiscard]] std::vector<Awaited> read_awaited(JsonValue given) const {
+    std::vector<Awaited> awaited;
+    for (const JsonValue pair : as_list(given, "awaits", 0, limits::kStagesInJob)) {
+      JsonValue item = as_list(pair, "a [template, stage] of awaits", 2, 2).begin();
+      const TemplateId dag = names_.find(item);
+      awaited.push_back({dag, as_integer(++item, "an awaited stage", 0, limits::kStagesInJob)});
+    }
+    return awaited;
   }
 
   // Fills in the stage's levels and its estimate.
@@ -181,7 +203,7 @@ class JobReader {
         reject("duration_ms must have at least one level, and none twice");
       }
     }
-    stage.estimate = mean_of(estimates_, summation_);
+    std::tie(stage.estimate, stage.compensated_estimate) = means_of(estimates_);
   }
 
   Measurement read_waves(JsonValue given, std::string_view what) {
@@ -213,7 +235,6 @@ class JobReader {
     return durations;
   }
 
-  Summation summation_;
   Names names_{"template"};
   std::vector<std::string> pools_;
   size_t num_durations_ = 0;
@@ -270,13 +291,27 @@ decltype(WorkloadFile::env) read_env(Field given) {
   return env;
 }
 
-void check_format(JsonValue top) {
+int32_t format_of(JsonValue top) {
   const Field format = find_field(top, "format");
-  if (!format) return;
-  if (const int32_t version = as_integer(*format, "format", 1, 1'000'000'000);
-      version > kWorkloadFormat) {
-    reject("has format ", version, ", which needs a newer dagpool");
+  const int32_t version =
+      format ? as_integer(*format, "format", 1, 1'000'000'000) : kWorkloadFormat;
+  if (version > kWorkloadFormat) reject("has format ", version, ", which needs a newer dagpool");
+  return version;
+}
+
+// Format 1 could not name its rules. An import is known by its settings and its templates' names.
+bool is_import_without_rules(const decltype(WorkloadFile::env)& env, const Names& names) {
+  const auto is_zero = [&](const char* key) {
+    return std::ranges::count(env, std::pair<std::string, int64_t>(key, 0)) > 0;
+  };
+  const auto names_rules = [](const auto& setting) { return setting.first == "rules"; };
+  if (std::ranges::any_of(env, names_rules)) return false;
+  for (size_t at = 0; at < names.size(); ++at) {
+    const std::string& name = names[at];
+    const bool is_query = name.starts_with("app") && name.find('/') != std::string::npos;
+    if (!is_query && !name.starts_with("j_")) return false;
   }
+  return is_zero("moving_delay") && is_zero("warmup_delay");
 }
 
 void check_size(const WorkloadBuilder& builder) {
@@ -308,7 +343,7 @@ JsonTape parse(std::string_view text, const std::function<void(JsonValue)>& take
 
 }  // namespace
 
-WorkloadFile read_workload(std::string_view json, const std::string& name, Summation summation) {
+WorkloadFile read_workload(std::string_view json, const std::string& name) {
   WorkloadBuilder builder(name, LevelRule::kNextUp);
   std::vector<Arrival> recorded;
   decltype(WorkloadFile::env) settings;
@@ -316,7 +351,7 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
   const auto read = [&] {
     // A mistake in a job waits until the end. The file may yet turn out to be cut off, or to have a
     // later format in which it is no mistake.
-    JobReader jobs(summation);
+    JobReader jobs;
     std::optional<std::string> mistake;
     const JsonTape tape = parse(json, [&](JsonValue job) {
       if (mistake || jobs.names().size() == limits::kTemplatesInFile) return;
@@ -328,7 +363,7 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
     });
 
     const JsonValue top(tape);
-    check_format(top);
+    const int32_t version = format_of(top);
     const auto [templates, format, arrivals, env, pools, slots, recording] =
         fields_of(top, "the top level", kTopKeys, 1);
     as_list(*templates, "templates", 1, limits::kTemplatesInFile);
@@ -341,6 +376,9 @@ WorkloadFile read_workload(std::string_view json, const std::string& name, Summa
     builder.set_application({std::move(described), read_slots(slots, start)},
                             std::move(of_templates));
     settings = read_env(env);
+    if (version == 1 && is_import_without_rules(settings, jobs.names())) {
+      settings.emplace_back("rules", static_cast<int64_t>(Rules::kSpark));
+    }
   };
   within(read, name, ": ");
   return {std::move(builder).finish(std::move(recorded)), std::move(settings)};

@@ -10,10 +10,11 @@
 
 namespace dagpool {
 
-// Format 2 adds importances and deadlines, and what Spark's rules read.
-inline constexpr int kWorkloadFormat = 2;
-// A workload from a file runs at this load and without delays, unless it or its user says
-// otherwise.
+// Format 2 adds importances and deadlines, and what Spark's rules read. Format 3 adds barriers,
+// broadcasts, wide tasks and shared stages.
+inline constexpr int kWorkloadFormat = 3;
+// A workload from a file has no delays, and jobs arrive at the rate that gives its own cluster this
+// load, unless it or its user says otherwise.
 inline constexpr double kLoadOfFiles = 0.8;
 
 namespace limits {
@@ -30,14 +31,8 @@ struct WorkloadFile {
       env;  // the defaults that it brings, by their keys; a choice by its position
 };
 
-// How a stage's estimates at its levels are added up. From three levels on, the last bit may
-// differ. Saved environments and checkpoints hold a fingerprint of those bits as Python's sum()
-// gave them, and that is compensated from Python 3.12 on.
-enum class Summation : uint8_t { kPlain, kCompensated };
-
 // `json` is the file's content in UTF-8. Errors start with `name`, and go on to name the job, the
 // stage and the key. Only one job is held in any form but the workload's own.
-WorkloadFile read_workload(std::string_view json, const std::string& name,
-                           Summation summation = Summation::kPlain);
+WorkloadFile read_workload(std::string_view json, const std::string& name);
 
 }  // namespace dagpool

@@ -87,15 +87,6 @@ def test_overrides_come_last_and_keep_text_as_text():
         load(CLEAN, "env.beta")
 
 
-def test_silence_in_a_file_means_what_it_does_in_spark_sched_sim():
-    settings = load("env: {mean_time_limit: 1e6}\nagent: {gnn_mlp_kwargs: {act_cls: LeakyReLU}}")
-    trainer = settings.trainer
-    assert (trainer.entropy_coeff, trainer.clip_range, trainer.target_kl) == (0, 0.2, 0.01)
-    assert (trainer.num_epochs, trainer.num_batches) == (10, 3)
-    assert settings.env.job_arrival_cap is None
-    assert settings.agent.gnn_mlp_kwargs.act_kwargs.negative_slope is None
-
-
 def test_a_new_choice_voids_the_old_ones_companions():
     settings = load_settings(
         None, ["trainer.reward_buff_cap=9", "agent.gnn_mlp_kwargs.act_cls=ELU"]

@@ -47,17 +47,18 @@ def test_a_flipped_bit_or_a_zeroed_sector_is_refused_unless_it_changes_nothing(n
 
 
 @pytest.mark.parametrize("architecture", ["decima", "extended"])
-def test_a_state_dict_that_was_copied_warns_of_its_lost_scales(architecture):
+def test_a_state_dict_that_was_copied_is_refused_until_it_is_described(architecture):
     network = NetworkSettings(architecture=architecture, work_scale=1234)
     Path("model.pt").write_bytes(
         model_to_bytes(Model(network, network.native().initial_weights(1)))
     )
     state = torch.load("model.pt")
     torch.save({key: value.cpu() for key, value in state.items()}, "copied.pt")
-    with pytest.warns(UserWarning, match="copied.pt has lost .* feature scales"):
-        assert load("copied.pt").network.architecture == architecture
+    with pytest.raises(ValueError, match=r"copied\.pt: it has lost .* feature scales"):
+        load("copied.pt")
+    assert load_model(Path("copied.pt"), network).network == network
 
-    state.update({key: value.cpu() for key, value in state.items()})  # The warning advises this.
+    state.update({key: value.cpu() for key, value in state.items()})  # The error advises this.
     torch.save(state, "changed.pt")
     assert load("changed.pt").network == network
 

@@ -129,7 +129,7 @@ def test_reports_state_the_rate_and_the_load(dagpool_command):
         expected = {"job_arrival_rate": executors / 8000, "load": 0.5, "given": "load"}
         assert dagpool_command.json(*by_load)["arrivals"] == expected
     text = dagpool_command.ok(*by_load)
-    assert "every 0.5 s on average (rate 0.002 per ms). That follows from a load of 0.5" in text
+    assert "every 0.5 s on average (rate 0.002 per ms), which makes a load of 0.5" in text
 
     by_rate = (*command, "env.num_executors=16", "env.job_arrival_rate=0.001")
     assert "(rate 0.001 per ms), which makes a load of 0.25." in dagpool_command.ok(*by_rate)

@@ -28,8 +28,8 @@ def test_training_imports_no_torch():
     assert Path("artifacts/model.pt").is_file()
 
 
-@pytest.mark.parametrize(("architecture", "version"), [("decima", 3), ("flat", 5)])
-def test_a_model_file_is_what_torch_would_write(architecture, version):
+@pytest.mark.parametrize("architecture", ["decima", "flat"])
+def test_a_model_file_is_what_torch_would_write(architecture):
     network = NetworkSettings(architecture=architecture)
     model = Model(network, network.native().initial_weights(3))
     Path("model.pt").write_bytes(model_to_bytes(model))
@@ -38,7 +38,7 @@ def test_a_model_file_is_what_torch_would_write(architecture, version):
         expected = {name: torch.tensor(array) for name, array in model.tensors().items()}
         assert list(state) == list(expected)
         torch.testing.assert_close(dict(state), expected, rtol=0, atol=0)
-        assert state._metadata["dagpool"]["format"] == version
+        assert state._metadata["dagpool"]["format"] == 6
 
     torch.save(state, again := io.BytesIO())
     Path("again.pt").write_bytes(again.getvalue())

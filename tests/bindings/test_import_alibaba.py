@@ -35,7 +35,7 @@ def stage(parents, tasks, duration):
 
 
 EXPECTED = {
-    "format": 2,
+    "format": 3,
     "env": {"rules": "spark", "moving_delay": 0, "warmup_delay": 0},
     "templates": [
         {"name": "j_flat", "stages": [{**stage([], 1, 3000), "delay_ms": 1000}, stage([], 7, 500)]},
@@ -206,3 +206,14 @@ def test_fuzzed_traces_give_a_workload_or_a_message():
             outcomes.add(str(error).startswith(("trace", "no usable job in trace")))
     assert False not in outcomes
     assert {True, "1 kept", "2 kept"} <= outcomes
+
+
+def test_a_header_in_other_words_is_skipped():
+    row = b"M1,2,j_1,1,Terminated,10,20,100,0.5\n"
+    header = b"Task,Instances,Job,Type,State,Start,End,CPU,Memory\n"
+    Path("plain.csv").write_bytes(row)
+    Path("titled.csv").write_bytes(b"Batch tasks of 2018\n" + header + row)
+    plain, titled = (
+        import_jobs([Path(f"{name}.csv")], 9, quiet=True) for name in ("plain", "titled")
+    )
+    assert (titled.to_json(), titled.num_kept) == (plain.to_json(), 1)

@@ -256,7 +256,7 @@ def sharing(*before):
         (CHAIN[:2] + CHAIN[3:], 1),
         (with_value(CHAIN, 0, "Stage Infos", 2, "Parent IDs", to=[7]), 1),
         (without(EVENTS, "RDD Info"), 1),
-        (sharing(ONE_JOB[0]), 1),
+        (sharing(ONE_JOB[0]), 0),
         (sharing(*ONE_JOB[:2]), 0),
         (sharing(*ONE_JOB), 0),
         (without(ONE_JOB, "Parent IDs"), 0),

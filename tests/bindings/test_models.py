@@ -13,9 +13,11 @@ from dagpool._schedulers.model_writer import model_to_bytes
 from dagpool._settings.agent import ACTIVATIONS, NetworkSettings
 from dagpool._settings.config import load_settings
 
+DECIMAS = "agent.architecture=decima", "agent.policy_mlp_kwargs.hid_dims=[64,64]"
+
 
 def fresh_model(*overrides):
-    network = network_of(load_settings(None, overrides).agent)
+    network = network_of(load_settings(None, (*DECIMAS, *overrides)).agent)
     return Model(network, 2 * network.native().initial_weights(1))
 
 

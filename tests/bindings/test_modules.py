@@ -24,6 +24,7 @@ from support.training import TINY
 ENV = {"job_arrival_cap": 3, "num_executors": 10}
 TRAINER = {"device": "cpu", "num_iterations": 2, "num_sequences": 2, "num_rollouts": 2}
 TRAINER |= {"num_batches": 2, "num_validation_episodes": 2}
+TRAINER |= {"final_lr_share": 1, "final_entropy_share": 1}
 VARIED = {**ENV, "num_initial_jobs": 2, "min_executors": 3, "estimate_noise": 0.5}
 VARIED |= {"deadline_factor": 0.7}
 LINEAR = "support.own_code:Linear"
@@ -75,6 +76,7 @@ def test_the_built_in_network_as_a_module_scores_as_the_kernels_do(architecture)
 def test_it_also_plays_and_learns_as_they_do(architecture, trainer):
     start = saved_built_in(architecture)
     trainer = trainer | {"opt_cls": "SGD", "opt_kwargs": {"lr": 0.1}, "entropy_coeff": 0.1}
+    trainer["gae_lambda"] = None
     kernels, module = (
         train(
             {"agent_cls": cls, "state_dict_path": "start.pt"}, VARIED, artifacts_dir=name, **trainer
@@ -187,9 +189,7 @@ def test_the_critic_learns_the_returns():
 def test_imitation_brings_the_network_near_its_teacher(teacher):
     env = {"job_arrival_cap": 6, "num_initial_jobs": 6, "num_executors": 10}
     trainer = {"num_iterations": 12, "num_batches": 16, "num_sequences": 4, "entropy_coeff": 0}
-    model = train(
-        {"architecture": "extended"}, env, teacher=teacher, opt_kwargs={"lr": 3e-3}, **trainer
-    )
+    model = train({"architecture": "extended"}, env, teacher=teacher, **trainer)
     losses = np.genfromtxt(model.parent / "metrics.csv", delimiter=",", names=True)["policy_loss"]
     assert losses[-1] < 0.8 * losses[0]
     if isinstance(teacher, str):
@@ -306,7 +306,7 @@ class Mixing(Linear):
 def test_what_would_mislead_in_silence_is_warned_of():
     with pytest.warns(UserWarning, match="Mixing scores the same observations differently"):
         train({"agent_cls": Mixing})
-    with pytest.warns(UserWarning, match="extended, which replaces objectives"):
+    with pytest.raises(ValueError, match="architecture extended, not objectives"):
         train({"architecture": "objectives", "state_dict_path": "pretrained"})
 
 
@@ -332,3 +332,46 @@ def test_trajectories_replay_to_the_same_steps():
         assert done
     with pytest.raises(ValueError, match="not an empty folder"):
         dagpool.evaluate("fair", trajectories="saved")
+
+
+class Closed(Linear):
+    def __init__(self):
+        super().__init__()
+        self.inner = torch.nn.Linear(16, 16)
+        self.unused = torch.nn.Linear(1, 1, bias=False)
+        self.embed = lambda x: self.inner(x)
+        self.forward = torch.compile(self.forward, backend="eager")
+
+    def forward(self, batch):
+        stages, slope, _ = self.head(self.body(self.embed(batch.x))).T
+        return stages, slope[:, None] * batch.counts.log()
+
+
+@pytest.mark.slow
+def test_layers_behind_closures_learn_and_an_idle_one_is_named():
+    with pytest.warns(UserWarning, match="Closed's unused.weight got no gradient"):
+        trained = torch.load(train({"agent_cls": Closed}, seed=3), weights_only=True)
+    torch.manual_seed(3)
+    for name, start in Closed().named_parameters():
+        assert torch.equal(trained[name], start) == name.startswith(("frozen", "unused")), name
+
+
+def test_weights_from_under_torch_compile_are_loaded():
+    module = Linear()
+    torch.save(module.state_dict(), "plain.pt")
+    torch.save({f"_orig_mod.{key}": own for key, own in module.state_dict().items()}, "compiled.pt")
+    assert len(set(costs([f"{LINEAR}@plain.pt", f"{LINEAR}@compiled.pt"], **ENV))) == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"rules": "spark"}])
+def test_a_class_is_shown_the_same_whether_it_is_played_or_recorded(settings):
+    class Watching(LastStage):
+        def schedule(self, obs):
+            seen.append({key: str(value) for key, value in obs.items()})
+            return super().schedule(obs)
+
+    seen = []
+    dagpool.evaluate(Watching, episodes=1, **ENV, **settings)
+    played, seen = seen, []
+    dagpool.evaluate(Watching, episodes=1, trajectories="steps", **ENV, **settings)
+    assert seen == played

@@ -26,7 +26,7 @@ def test_an_import_does_not_write_over_its_input(dagpool_command, path, output):
 def test_a_plot_does_not_replace_its_workload(dagpool_command):
     Path("log").write_bytes(log())
     dagpool_command.ok("workload", "import", "log", "-o", "w.svg")
-    assert "is an input" in dagpool_command.error("workload", "show", "w.svg", "--plot", "w.svg")
+    assert "w.svg exists" in dagpool_command.error("workload", "show", "w.svg", "--plot", "w.svg")
 
 
 BENCH = "bench --work simulate --envs 1 --threads 1 --repeats 1 --seconds 0"
@@ -63,7 +63,7 @@ def test_results_do_not_replace_inputs(dagpool_command, monkeypatch, command):
 
     output = Path(command.split()[-1])
     before = output.read_bytes()
-    assert f"{output} exists, and is an input" in dagpool_command.error(*command.split())
+    assert f"{output} exists, and is " in dagpool_command.error(*command.split())
     assert output.read_bytes() == before
 
 

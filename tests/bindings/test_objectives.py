@@ -171,8 +171,7 @@ def test_an_arrivals_terms_come_before_its_templates():
         ],
     }
     workload = dagpool.Workload(content)
-    assert workload.to_dict()["format"] == 2
-    assert dagpool.Workload({"templates": [job("b", 1, 10)]}).to_dict()["format"] == 1
+    assert workload.to_dict()["format"] == 3
     jobs = play(dagpool.VectorEnv(1, workload, arrivals="recorded"))[2]
     assert jobs["importance"].tolist() == [2, 9, 1, 1]
     assert jobs["deadline"].tolist() == [50, 150, 201, 2**62]

@@ -23,6 +23,7 @@ CONFIG = Path(__file__).parents[2] / "config"
         ("sjf-capped:c=6,p=0.75", 200, {"num_executors": 10, "job_arrival_cap": 50}),
         ("sjf-capped:c=12,p=0.75", 200, {"num_initial_jobs": 20, "job_arrival_cap": 20}),
         ("fair", 20, {"num_executors": 100}),
+        ("fair", 20, {"num_executors": 200}),
         ("fair", 4, {"job_arrival_cap": 5000}),
     ],
 )
@@ -36,23 +37,7 @@ def test_it_is_ahead_and_never_stalls(shared, rival, episodes, settings):
     assert ours["difference_ci95_s"][1] < 0
 
 
-@pytest.mark.parametrize(
-    ("episodes", "settings"),
-    [
-        (24, {}),
-        (100, {"num_executors": 10, "job_arrival_cap": 50}),
-        (100, {"num_initial_jobs": 20, "job_arrival_cap": 20}),
-    ],
-)
-@pytest.mark.slow
-def test_the_second_is_ahead_of_the_first(shared, episodes, settings):
-    models = ["pretrained", "pretrained-2"]
-    result = dagpool.evaluate(models, shared / "data/tpch", episodes=episodes, **settings)
-    assert result["schedulers"]["pretrained-2"]["stalled"] == 0
-    assert result["schedulers"]["pretrained-2"]["difference_ci95_s"][1] < 0
-
-
-@pytest.mark.parametrize("name", PRETRAINED)
+@pytest.mark.parametrize("name", ["pretrained-2", "pretrained-spark"])
 def test_each_has_the_network_of_its_recipe(name):
     network = load_model(PRETRAINED[name], NetworkSettings()).network
     assert network == network_of(TrainRequest(CONFIG / f"{name}.yaml").new_settings.agent)
@@ -146,7 +131,7 @@ def test_its_file_says_its_architecture_and_training_can_start_from_it(dagpool_c
     np.testing.assert_array_equal(again.weights, model.weights)
 
 
-@pytest.mark.parametrize("name", ["fast", "laptop", "gpu", "pretrained", "pretrained-2"])
+@pytest.mark.parametrize("name", ["fast", "gpu", "pretrained-2"])
 @pytest.mark.slow
 def test_a_recipe_runs(dagpool_command, name):
     small = ["trainer.num_iterations=1", "env.job_arrival_cap=2", "trainer.rollout_duration=5000"]

@@ -6,49 +6,11 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from dagpool._settings.config import with_overrides
-from dagpool._settings.resolve import TrainRequest
 from dagpool._workloads.family import generate
 from support.training import TINY, results
 
 QUICK = ("trainer.opt_cls=SOAP", "trainer.gae_lambda=0.9")
 CONFIG = Path(__file__).parents[2] / "config"
-
-
-def trainer_of(source, *overrides, **more):
-    request = TrainRequest(source, None, lambda base: with_overrides(base, overrides), **more)
-    return request.new_settings.trainer
-
-
-def test_a_run_that_says_nothing_of_learning_learns_quickly():
-    assert TrainRequest(None).new_settings.agent.architecture == "flat"
-    for source in (
-        None,
-        {"trainer": {"seed": 3}, "env": {"num_executors": 9}},
-        {"agent": {"feature_function": "mine:features"}},
-    ):
-        trainer = trainer_of(source, "trainer.num_iterations=5")
-        assert (trainer.opt_cls, trainer.num_iterations) == ("SOAP", 5)
-        assert trainer.gae_lambda == pytest.approx(0.9608, abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    "override",
-    [
-        *("trainer.opt_cls=Adam", "trainer.opt_kwargs.lr=1e-3", "trainer.opt_kwargs.amsgrad=true"),
-        *("trainer.gae_lambda=null", "trainer.num_rollouts=1", "trainer.trainer_cls=VPG"),
-        *("agent.embed_dim=8", "agent.state_dict_path=pretrained", "env.objective=makespan"),
-    ],
-)
-def test_any_other_keeps_its_meaning(override):
-    trainer = trainer_of(None, override)
-    assert (trainer.opt_cls, trainer.gae_lambda, trainer.final_lr_share) == ("Adam", None, 1)
-
-
-def test_files_and_sweeps_keep_theirs():
-    Path("own.yaml").write_text("defaults: dagpool")
-    assert trainer_of(Path("own.yaml")).opt_cls == "Adam"
-    assert trainer_of({}, is_of_sweep=True).opt_cls == "Adam"
 
 
 @pytest.mark.parametrize(

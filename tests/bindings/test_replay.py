@@ -10,30 +10,19 @@ import pytest
 import dagpool
 from dagpool._workloads.importing.callers import find_leaders
 from support.fuzzing import damaged_value, with_value
-from support.spark_logs import EXPECTED, SQL, event, job_end, job_start, log, task
+from support.spark_logs import (
+    EXPECTED,
+    SQL,
+    added,
+    event,
+    job,
+    job_end,
+    job_start,
+    saved,
+    task,
+)
 
 MEAN = "mean_job_duration_s"
-
-
-def added(cores, time=0, id="secret"):
-    return event(
-        "ExecutorAdded", Executor_ID=id, Executor_Info={"Total Cores": cores}, Timestamp=time
-    )
-
-
-def job(number, arrival, *spans, pool=None):
-    """A job of one stage, with a task for each span."""
-    start = job_start(number, arrival, [(number, len(spans), number, [])])
-    if pool:
-        start["Properties"]["spark.scheduler.pool"] = pool
-    tasks = [task(number, index, *span) for index, span in enumerate(spans)]
-    return [start, *tasks, job_end(number, max(end for _, end in spans))]
-
-
-def saved(events, name="log"):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_bytes(log(events))
-    return name
 
 
 def mean(source, scheduler="fifo", **options):
@@ -199,12 +188,14 @@ def test_pools_get_their_weights_from_sparks_file(dagpool_command):
     )
     dagpool_command.ok("workload", "import", "log", "--pools", "pools.xml", "-o", "w.json")
     assert json.loads(Path("w.json").read_text())["pools"] == [
-        {"name": "b", "weight": 3, "mode": "fair"}
+        {"name": "1"},
+        {"name": "2", "weight": 3, "mode": "fair"},
+        {"name": "3"},
     ]
     # The first pool takes all four slots at the start. Then they get one and three, or two each.
     assert mean("w.json", "fair-pools", num_executors=4) == 5.5
     assert mean("log", "fair-pools", num_executors=4, pools="pools.xml") == 5.5
-    for text, message in (("<a>", "not XML"), ("<a/>", "<pool>"), ("<a><pool/></a>", "no name")):
+    for text, message in (("<a>", "not XML"), ("<a/>", "<pool>")):
         Path("pools.xml").write_text(text)
         assert message in dagpool_command.error("replay", "log", "--pools", "pools.xml")
 
@@ -254,7 +245,16 @@ def test_a_workload_without_a_recording_says_so(dagpool_command):
 def test_the_table_and_the_plot(dagpool_command):
     start = event("ApplicationStart", App_ID="=1+1")
     saved([start, *LONG_THEN_SHORT])
-    arguments = "--scheduler", "fair", "pretrained", "--csv", "q.csv", "--plot", "p.svg"
+    arguments = (
+        "--scheduler",
+        "fair",
+        "pretrained",
+        "--csv",
+        "q.csv",
+        "--plot",
+        "p.svg",
+        "--keep-names",
+    )
     dagpool_command.ok("replay", "log", *arguments)
     rows = list(csv.reader(Path("q.csv").read_text().splitlines()))
     assert rows[2] == [

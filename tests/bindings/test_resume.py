@@ -146,7 +146,8 @@ def test_a_full_disk_is_named_and_costs_no_checkpoint(undisturbed, dagpool_comma
 
 
 def test_a_loss_that_is_not_finite_stops_it_with_the_last_good_weights(dagpool_command):
-    dagpool_command.ok(*TINY, "trainer.artifacts_dir=run", "trainer.opt_cls=SGD")
+    graph = "agent.architecture=decima"  # Its activations have no bound.
+    dagpool_command.ok(*TINY, graph, "trainer.artifacts_dir=run", "trainer.opt_cls=SGD")
     good = results("run")
     more = ("train", "--resume", "run", "--set", "trainer.num_iterations=4")
     wild = ("trainer.opt_kwargs.lr=1e6", "trainer.max_grad_norm=null", "trainer.target_kl=null")
@@ -166,9 +167,8 @@ def test_two_runs_started_in_one_folder_keep_apart():
         for seed in (1, 2)
     ]
     assert [run.wait() for run in runs] == [0, 0]
-    folders = [Path("artifacts"), Path("artifacts/run-2")]
-    with pytest.warns(UserWarning, match="the latest is artifacts/run-2"):
-        runs = [find_resumption(each, False).checkpoint for each in folders]
+    folders = [Path("artifacts/run-1"), Path("artifacts/run-2")]
+    runs = [find_resumption(each, False).checkpoint for each in folders]
     assert {run.settings.trainer.seed for run in runs} == {1, 2}
 
 

@@ -7,25 +7,6 @@ from dagpool._training import devices, plot
 from support.training import TINY
 
 
-@pytest.mark.filterwarnings("default")
-@pytest.mark.slow
-def test_a_folder_with_later_runs_says_which_run_it_stands_for(dagpool_command):
-    train = (*TINY, "trainer.artifacts_dir=used")
-    evaluate = ("eval", "--episodes", 1, "--set", "env.job_arrival_cap=1", "--scheduler")
-    assert "which makes a load of" in dagpool_command.ok(*train)
-    assert dagpool_command.run(*evaluate, "used")[2] == ""
-    dagpool_command.ok(*train)
-    for command in (
-        (*evaluate, "used"),
-        (*evaluate, "used/model.pt"),
-        ("train", "--resume", "used"),
-    ):
-        status, _, errors = dagpool_command.run(*command)
-        assert status == 0
-        assert "taking the first run in used; the latest is used/run-2" in errors
-    assert dagpool_command.run(*evaluate, "used/run-2")[2] == ""
-
-
 def test_a_resumed_run_that_lacks_memory_gets_advice_that_it_can_follow(
     dagpool_command, monkeypatch
 ):

@@ -64,8 +64,8 @@ def test_a_seed_fixes_the_weights_and_no_run_overwrites_another(dagpool_command)
     dagpool_command.ok(*TINY, "--threads", 1)
     first = Path("artifacts/model.pt").read_bytes()
     assert "artifacts/run-2" in dagpool_command.ok(*TINY, "trainer.seed=1")
-    dagpool_command.ok("train", "-f", "artifacts/config.yaml", "--threads", 3)
-    assert Path("artifacts/model.pt").read_bytes() == first
+    dagpool_command.ok("train", "-f", "artifacts/run-1/config.yaml", "--threads", 3)
+    assert Path("artifacts/run-1/model.pt").read_bytes() == first
     assert Path("artifacts/run-2/model.pt").read_bytes() != first
     assert Path("artifacts/run-3/model.pt").read_bytes() == first
 
@@ -84,11 +84,12 @@ def test_the_function_does_what_the_command_does(dagpool_command, capsys):
 
 
 def test_training_starts_from_given_weights(dagpool_command):
-    dagpool_command.ok(*TINY, "agent.embed_dim=6")
+    dagpool_command.ok(*TINY, "agent.policy_mlp_kwargs.hid_dims=[6]")
     dagpool_command.ok(*TINY, "agent.state_dict_path=artifacts/model.pt", "trainer.opt_kwargs.lr=0")
     np.testing.assert_array_equal(
-        weights("artifacts/run-2/model.pt"), weights("artifacts/model.pt")
+        weights("artifacts/run-2/model.pt"), weights("artifacts/run-1/model.pt")
     )
+    assert "state_dict_path: ../run-1/model.pt" in Path("artifacts/config.yaml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_training_starts_from_given_weights(dagpool_command):
     [
         ["trainer.trainer_cls=VPG"],
         ["trainer.reward_buff_cap=50", "trainer.rollout_duration=3e5"],
-        ["env.mean_time_limit=1", "trainer.num_rollouts=1", "trainer.num_batches=999"],
+        ["env.mean_time_limit=1", "trainer.num_batches=999"],
         ["env.num_executors=1"],
         ["env.num_executors=10000"],
         ["trainer.use_kernels=false"],
@@ -121,7 +122,7 @@ def test_the_schedules_reach_their_shares_in_the_last_iteration(dagpool_command)
 
 @pytest.mark.filterwarnings("default")
 def test_a_shape_beyond_the_kernels_trains_and_says_so(dagpool_command):
-    status, output, warnings = dagpool_command.run(*TINY, "agent.gnn_mlp_kwargs.act_cls=SiLU")
+    status, output, warnings = dagpool_command.run(*TINY, "agent.policy_mlp_kwargs.act_cls=SiLU")
     assert status == 0
     assert "plain libtorch (cpu)" in output
     assert "the kernels cover only" in warnings
@@ -148,9 +149,9 @@ def test_optimisers_are_torchs(name, arguments, dagpool_command):
     dagpool_command.ok(*once, f"trainer.opt_cls={name}", f"trainer.opt_kwargs={arguments}")
 
     parameter = torch.tensor(NetworkSettings().native().initial_weights(42), requires_grad=True)
-    parameter.grad = parameter.detach() - torch.tensor(weights("artifacts/model.pt"))
+    parameter.grad = parameter.detach() - torch.tensor(weights("artifacts/run-1/model.pt"))
     assert float(parameter.grad.norm()) == pytest.approx(0.1, rel=1e-4)  # clipped
-    getattr(torch.optim, name)([parameter], **arguments).step()
+    getattr(torch.optim, name)([parameter], **{"lr": 5e-3} | arguments).step()
     np.testing.assert_allclose(weights("artifacts/run-2/model.pt"), parameter.detach(), atol=1e-6)
 
 
@@ -158,7 +159,7 @@ def test_optimisers_are_torchs(name, arguments, dagpool_command):
     ("overrides", "message"),
     [
         (["trainer.device=cuda:99"], "--set trainer.device=cpu"),
-        (["trainer.opt_kwargs.momentum=0.9"], "momentum is not an argument of Adam"),
+        (["trainer.opt_kwargs.momentum=0.9"], "momentum is not an argument of SOAP"),
         (["agent.policy_mlp_kwargs.act_kwargs.alpha=1"], "alpha is not an argument of Tanh"),
         (["agent.state_dict_path=missing.pt"], "missing.pt: No such file"),
         (["trainer.mix=[{num_executor: 3}]"], r"mix\[0\]: .* did you mean num_executors"),

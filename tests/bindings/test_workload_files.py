@@ -206,11 +206,17 @@ def test_the_fingerprint_is_the_one_that_saved_files_hold():
     assert workload._native.fingerprint == 0xA3238FCA5A47F4AC
 
 
-def test_levels_are_added_up_as_this_python_does():
-    """Saved files hold a fingerprint of that sum, which is compensated from Python 3.12 on."""
+PLAIN, COMPENSATED = 0xE238789E571A9FBE, 0xBFB1A7804B629993
+
+
+def test_a_fingerprint_is_the_same_under_every_python_and_stored_ones_match():
+    """The second is what files hold that were saved under Python 3.12 or later."""
     levels = {level: [1] + [0] * 9 for level in range(1, 11)}
     workload = dagpool.Workload({"templates": [{"stages": [{"tasks": 1, "duration_ms": levels}]}]})
-    assert workload._native.mean_work == sum([0.1] * 10) / 10
+    assert workload._native.mean_work == 0.09999999999999999
+    assert workload._native.fingerprint == PLAIN
+    assert all(map(workload._native.had_fingerprint, (PLAIN, COMPENSATED)))
+    assert not workload._native.had_fingerprint(0xA3238FCA5A47F4AC)
 
 
 def test_a_large_workload_takes_little_more_memory_than_its_text():

@@ -26,7 +26,11 @@ class Stage:
         self.query, self.index, self.spec = query, index, spec
         self.above = spec.get("parents", []) + spec.get("waits_for", [])
         self.recorded = spec.get("recorded_ms") if replays else None
-        self.num_tasks = self.remaining = len(self.recorded) if self.recorded else spec["tasks"]
+        # A task that takes several slots counts as so many, which start and end together.
+        self.width = spec.get("slots_per_task", 1)
+        self.gang = self.width * (spec["tasks"] if spec.get("barrier") else 1)
+        self.num_tasks = self.remaining = self.width * len(self.recorded or range(spec["tasks"]))
+        self.is_held = False
         self.running, self.id, self.submitted = 0, None, False
         means = [level_estimate(spec["tasks"], *each) for each in spec["duration_ms"].items()]
         self.estimate = max(int(sum(means) / len(means)), 1)
@@ -98,7 +102,9 @@ class SparkReference:
         while self.active() or any(event[1] == ARRIVAL for event in self.events):
             self.pass_time(self.events[0][0])
             if self.events[0][1] == TASK_END:
-                self.end_task(heapq.heappop(self.events)[3])
+                self.end_task(stage := heapq.heappop(self.events)[3])
+                if stage.running % stage.width:
+                    continue
             elif self.driver_events():
                 self.open_round()
                 return False
@@ -114,7 +120,9 @@ class SparkReference:
         for query in self.active():
             query.served += query.running * elapsed
             live = [stage for stage in query.stages if stage.submitted and not stage.ended]
-            if not live:
+            if not live and any(stage.is_held for stage in query.stages):
+                query.waiting += elapsed
+            elif not live:
                 query.driver += elapsed
             elif any(stage.remaining for stage in live):
                 query.waiting += elapsed * (1 - query.running / max(self.slots, query.running, 1))
@@ -140,7 +148,15 @@ class SparkReference:
 
     def start_timers(self, stages):
         for stage in stages:
-            self.push(self.now + stage.spec.get("delay_ms", 0), TIMER, stage)
+            awaited = (
+                query.stages[index]
+                for dag, index in stage.spec.get("awaits", []) * self.replays
+                for query in self.active()
+                if query.template is self.content["templates"][dag]
+            )
+            stage.is_held = next((other for other in awaited if not other.ended), False)
+            if not stage.is_held:
+                self.push(self.now + stage.spec.get("delay_ms", 0), TIMER, stage)
 
     def submit(self, stage):
         stage.submitted = True
@@ -150,6 +166,9 @@ class SparkReference:
 
     def end_task(self, stage):
         stage.running -= 1
+        if stage.ended:
+            everyones = (each for query in self.active() for each in query.stages)
+            self.start_timers([each for each in everyones if each.is_held is stage])
         stages, tail = stage.query.stages, stage.query.template.get("tail_ms")
         if not all(each.ended for each in stages):
             self.start_timers(
@@ -172,15 +191,21 @@ class SparkReference:
         """Returns whether a round opens."""
         drained = False
         for stage in sorted(self.waiting(), key=self.rank):
-            while stage.remaining and sum(query.running for query in self.active()) < self.slots:
-                stage.running += 1
-                self.push(self.now + self.duration(stage), TASK_END, stage)
-                stage.remaining -= 1
+            while (gang := min(stage.gang, stage.remaining)) and self.free_slots() >= gang:
+                for slot in range(gang):
+                    stage.running += 1
+                    if slot % stage.width == 0:
+                        duration = self.duration(stage)
+                    self.push(self.now + duration, TASK_END, stage)
+                    stage.remaining -= 1
                 drained |= not stage.remaining
         if drained and len(self.waiting()) > 1:
             self.open_round()
             return True
         return False
+
+    def free_slots(self):
+        return self.slots - sum(query.running for query in self.active())
 
     def rank(self, stage):
         query = stage.query
@@ -211,7 +236,7 @@ class SparkReference:
     def duration(self, stage):
         launched = stage.num_tasks - stage.remaining
         if stage.recorded:
-            return stage.recorded[launched]
+            return stage.recorded[launched // stage.width]
         levels = stage.spec["duration_ms"]
         level = min((each for each in levels if each >= stage.query.running), default=max(levels))
         values = levels[level]["first" if stage.running == launched + 1 else "rest"]

@@ -65,7 +65,7 @@ def test_episode_follows_the_rules(seed):
 
     done = False
     while not done:
-        nodes, *rest, _ = env.observe_graph()
+        nodes, *rest, _follows_spark, _size = env.observe_graph()
         expected_nodes, *expected_rest = reference.observe()
         np.testing.assert_array_equal(nodes, np.float32(expected_nodes))
         assert [np.asarray(part).tolist() for part in rest] == expected_rest

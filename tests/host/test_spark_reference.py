@@ -81,9 +81,27 @@ def test_a_long_queue_follows_the_rules(seed):
     check_episode(rng, seed, content, True, max_wait, copying=0.005, orders=orders)
 
 
+@pytest.mark.parametrize("seed", range(130))
+def test_barriers_wide_tasks_and_shared_stages_follow_the_rules(seed):
+    rng, is_long = random.Random(seed), seed >= 120
+    content = random_content(rng, num_queries=50 if is_long else None)
+    slots, templates = content["env"]["num_executors"], content["templates"]
+    for dag, template in enumerate(templates):
+        for stage in template["stages"]:
+            width = stage["slots_per_task"] = rng.choice([1, 1, rng.randint(1, min(slots, 4))])
+            stage["barrier"] = stage["tasks"] * width <= slots and rng.random() < 0.4
+            if dag and rng.random() < 0.4:
+                other = rng.randrange(dag)
+                stage["awaits"] = [[other, rng.randrange(len(templates[other]["stages"]))]]
+    orders = [list(ORDERS)[seed % 5]] if is_long else None
+    check_episode(rng, seed, content, rng.random() < 0.7, None, 0.005 if is_long else 0.1, orders)
+
+
 def check_episode(rng, seed, content, replays, max_wait, copying, orders=None):
     arrivals = "recorded" if replays else "poisson"
-    env = dagpool.Env(dagpool.Workload(content), arrivals=arrivals, max_wait=max_wait)
+    env = dagpool.Env(
+        dagpool.Workload(content), arrivals=arrivals, max_wait=max_wait, knowledge="all"
+    )
     env.reset(seed=seed + 1)  # This leaves a state for the next reset to clear.
     env.step({"stage_idx": 0, "num_exec": 1})
     given = {} if replays else {"arrivals": [each[:2] for each in content["arrivals"]]}

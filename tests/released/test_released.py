@@ -5,6 +5,7 @@ folder.
 """
 
 import csv
+import functools
 import json
 import pickle
 import re
@@ -28,11 +29,20 @@ NETWORK = {"rel": 2e-5, "abs": 2e-6}
 STATISTICS = {"rel": 1e-12, "abs": 0}
 
 
+_HOW_TO_LEARN = (
+    r"/trainer.(entropy_coeff|final_\w+_share|opt_cls|opt_kwargs.lr) "
+    r"|/agent.(architecture|policy_mlp_kwargs.hid_dims)"
+)
 # Results that a release got wrong, by case. It counted a scheduler's jobs up to the end of the step
 # that passed a time limit or a fixed duration. test_fair_comparisons.py has the right values.
 CORRECTED = {
     ("44befe9", "time_limit"): r"/[^/]+/(mean_job_duration_s|utilisation|episodes) was",
     ("44befe9", "mixed"): r"/metrics/\w*validation\w*/|/states/\d+/(avg_num_jobs|completed_job)",
+    # CHANGELOG.md has these changes, and test_defaults.py the new values.
+    ("44befe9", "python_api"): r"/modules/dagpool/load_scheduler/parameters/num_executors was",
+    ("44befe9", "setting_defaults"): _HOW_TO_LEARN,
+    ("44befe9", "file_defaults"): _HOW_TO_LEARN
+    + r"|/trainer.(num_batches|num_epochs|target_kl)|/env.job_arrival_cap|.*negative_slope",
 }
 
 
@@ -99,7 +109,9 @@ def test_a_pickled_environment_goes_on_as_it_did(release, name, then):
 
 
 @each_case("environments")
-def test_the_same_arguments_and_seed_give_the_same_steps(release, name, then):
+def test_the_same_arguments_and_seed_give_the_same_steps(release, name, then, monkeypatch):
+    if name == "env_cfg":  # It now plays TPC-H, and this is the upgrade step of CHANGELOG.md.
+        monkeypatch.setattr(dagpool, "Env", functools.partial(dagpool.Env, "synthetic"))
     assert_kept(uses.play_on(*uses.in_mid_episode(name)), then)
 
 
@@ -190,4 +202,4 @@ def test_a_benchmark_can_be_compared(release, then, dagpool_command):
 def test_nothing_public_is_removed_or_changed(release, name, then, dagpool_command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
     arguments = [dagpool_command.ok] if name == "command_line" else []
-    assert_kept(getattr(surface, name)(*arguments), then, STATISTICS)
+    assert_kept(getattr(surface, name)(*arguments), then, STATISTICS, (release.name, name))

@@ -12,11 +12,13 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
 from pyspark import SparkConf, SparkContext, TaskContext
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import broadcast, col
 
 # By its tasks, `few` looks the smallest. By its work, the tests make it the largest.
 NUM_TASKS = {"few": 3, "many": 12, "some": 6}
@@ -68,25 +70,24 @@ def run_query(spark, name, tasks, milliseconds, pool=None):
     assert len(rows) == tasks
 
 
-def launches(context, name):
-    """Returns Spark's numbers for the first attempts of the tasks in that query's latest run."""
+def launches(context, name, job=max):
+    """Returns Spark's numbers for the first attempts of the tasks in that query's latest job."""
     tracker = context.statusTracker()
-    (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup(name))).stageIds
+    (stage,) = tracker.getJobInfo(job(tracker.getJobIdsForGroup(name))).stageIds
     tasks = context._jsc.sc().statusStore().taskList(stage, 0, 1000)
     return [task.taskId() for task in map(tasks.apply, range(tasks.size())) if task.attempt() == 0]
 
 
-def served(spark, slots=1, pools=None, task_ms=None):
-    """Queues the queries behind a gate, cancels that, and returns a name for each task in turn."""
+def queue_behind_gate(spark, slots, *queries):
+    """Submits each once the one before it waits, and then cancels the gate that holds them up."""
     context = spark.sparkContext
     scheduler = context._jsc.sc().taskScheduler()
     with ThreadPoolExecutor(4) as callers:
         closed = callers.submit(run_query, spark, "gate", slots, 600_000)
         wait_until(lambda: scheduler.rootPool().runningTasks() == slots)
         calls = []
-        for name, tasks in NUM_TASKS.items():
-            own = (task_ms or {}).get(name, RECORDED_TASK_MS), (pools or {}).get(name)
-            calls.append(callers.submit(run_query, spark, name, tasks, *own))
+        for query in queries:
+            calls.append(callers.submit(query))
             wait_until(lambda: num_task_sets(scheduler.rootPool()) == 1 + len(calls))
         context._jsc.sc().listenerBus().waitUntilEmpty()
         context.cancelJobGroup("gate")
@@ -94,7 +95,23 @@ def served(spark, slots=1, pools=None, task_ms=None):
         for call in calls:
             call.result()
     context._jsc.sc().listenerBus().waitUntilEmpty()
-    names = {number: name for name in NUM_TASKS for number in launches(context, name)}
+
+
+def served(spark, slots=1, pools=None, task_ms=None):
+    """Returns a name for each task in turn."""
+    queries = [
+        partial(
+            run_query,
+            spark,
+            name,
+            tasks,
+            (task_ms or {}).get(name, RECORDED_TASK_MS),
+            (pools or {}).get(name),
+        )
+        for name, tasks in NUM_TASKS.items()
+    ]
+    queue_behind_gate(spark, slots, *queries)
+    names = {number: name for name in NUM_TASKS for number in launches(spark.sparkContext, name)}
     return [names[number] for number in sorted(names)]
 
 
@@ -111,7 +128,32 @@ def record(folder):
     with application(eventLog_enabled="true", eventLog_dir=folder) as spark:
         for name, tasks in NUM_TASKS.items():
             run_query(spark, name, tasks, RECORDED_TASK_MS)
-        return {"count": run_job(spark)}
+        count = run_job(spark)
+        write_sales(spark)
+        read_sales(spark, "EMEA")
+        return {"count": count}
+
+
+def write_sales(spark):
+    for day in range(3):
+        sales = spark.sql("SELECT id, IF(id > 0, 'EMEA', 'APAC') AS region FROM range(0, 2, 1, 1)")
+        sales.write.parquet(f"sales/day={day}")
+
+
+def read_sales(spark, *regions):
+    """The table lists its files in a job, while the query is being planned."""
+    spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.threshold", "1")
+    spark.sql(
+        "CREATE TABLE sales (id LONG, region STRING, day INT) USING parquet PARTITIONED BY (day) "
+        f"LOCATION '{Path('sales').absolute()}'"
+    )
+    spark.sql("ALTER TABLE sales ADD PARTITION (day=0) PARTITION (day=1) PARTITION (day=2)")
+    return len(spark.table("sales").where(col("region").isin(*regions)).collect())
+
+
+def other_texts(folder):
+    with application(dagpool_folder=folder) as spark:
+        return {"rows": read_sales(spark, "APAC", "LATAM")}
 
 
 def order(folder, pools=None, **settings):
@@ -138,12 +180,92 @@ def learning(folder):
         return {"first": first, "served": served(spark, task_ms=task_ms)}
 
 
+def learning_beside_another(folder):
+    """`few` launches all its tasks at once, and offers go on while they run."""
+    with application("local[4]", dagpool_folder=folder) as spark, ThreadPoolExecutor(1) as caller:
+        root = spark.sparkContext._jsc.sc().taskScheduler().rootPool()
+        start = time.monotonic()
+        run_query(spark, "warm", 1, 0)
+        run_query(spark, "some", NUM_TASKS["some"], 0)
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        # So each of its tasks outlasts all the slot time that `some` can have had.
+        task_ms = int(4000 * (time.monotonic() - start) / 3) + 3000
+        call = caller.submit(run_query, spark, "few", 3, task_ms)
+        wait_until(lambda: root.runningTasks() == 3)
+        spark.sparkContext._jsc.sc().schedulerBackend().reviveOffers()
+        call.result()
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        queries = (partial(run_query, spark, *own) for own in (("few", 3, 0), ("some", 6, 0)))
+        queue_behind_gate(spark, 4, *queries)
+        return {name: min(launches(spark.sparkContext, name)) for name in ("few", "some")}
+
+
+def held_broadcast(folder):
+    """The broadcast has more tasks than the other query, so `least-left` would serve it last."""
+
+    def join():
+        spark.sparkContext.setJobGroup("join", "")
+        assert spark.range(0, 2, 1, 1).join(broadcast(spark.range(0, 20, 1, 20)), "id").collect()
+
+    with application(dagpool_folder=folder, sql_adaptive_enabled="false") as spark:
+        queue_behind_gate(spark, 1, join, partial(run_query, spark, "few", 3, 0))
+        context = spark.sparkContext
+        return {
+            "broadcast": max(launches(context, "join", min)),
+            "few": min(launches(context, "few")),
+        }
+
+
+def inherited_root(folder):
+    with application(dagpool_folder=folder) as spark:
+        spark.range(1).collect()
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        ended = (
+            spark._jsparkSession.sharedState().statusStore().executionsList().head().executionId()
+        )
+
+        def run(name, tasks):
+            spark.sparkContext.setLocalProperty("spark.sql.execution.root.id", str(ended))
+            run_query(spark, name, tasks, RECORDED_TASK_MS)
+
+        queue_behind_gate(spark, 1, *(partial(run, *own) for own in NUM_TASKS.items()))
+        return {
+            "served": sorted(NUM_TASKS, key=lambda name: min(launches(spark.sparkContext, name)))
+        }
+
+
+def site(folder):
+    """Returns what is left of the settings in spark-defaults.conf, and of the pools."""
+    with application(dagpool_folder=folder, scheduler_mode="FAIR") as spark:
+        context = spark.sparkContext._jsc.sc()
+        pools = context.getAllPools()
+        return {
+            "settings": dict(context_settings(spark)),
+            "pools": {(own := pools.apply(at)).name(): own.weight() for at in range(pools.size())},
+        }
+
+
+def context_settings(spark):
+    return ((each._1(), each._2()) for each in spark.sparkContext._jsc.sc().conf().getAll())
+
+
+def logged(folder):
+    Path("under").mkdir()
+    return order(folder, eventLog_enabled="true", eventLog_dir="under")
+
+
+def two_slots(folder, **settings):
+    """Under FIFO, `few` takes both slots. Under FAIR, it would share them."""
+    with application("local[2]", dagpool_folder=folder, **settings) as spark:
+        return {"served": served(spark, slots=2)}
+
+
 def shadow(folder):
-    return order(folder, dagpool_shadow="true")
+    return two_slots(folder, dagpool_shadow="true")
 
 
 def misspelt(folder):
-    return order(folder, dagpool_shadwo="true")
+    return two_slots(folder, dagpool_shadwo="true")
 
 
 def overdue(folder):
@@ -154,7 +276,7 @@ def pools(folder):
     file = Path("pools.xml").absolute()
     file.write_text('<allocations><pool name="own"><minShare>1</minShare></pool></allocations>')
     own = {"few": "own", "many": "made-on-the-spot", "some": "made-on-the-spot"}
-    return order(folder, own, scheduler_allocation_file=f"file:{file}")
+    return order(folder, own, scheduler_allocation_file=f"file:{file}", scheduler_mode="FAIR")
 
 
 def exception(folder):
@@ -220,7 +342,7 @@ def cluster(folder):
     with standalone_cluster() as (master, workers), application(master, **settings) as spark:
         context = spark.sparkContext
         wait_until(lambda: context._jsc.sc().getExecutorMemoryStatus().size() == 3)
-        results = {"served": served(spark, slots=2)}
+        results = {"served": served(spark, slots=2), "settings": dict(context_settings(spark))}
         results["retried"] = context.parallelize(range(2), 2).map(fail_once).collect()
         results["speculated"] = context.parallelize(range(4), 4).map(straggle).collect()
         shuffled = context.parallelize(range(40), 8).map(lambda x: (x % 4, x)).groupByKey(4)

@@ -20,6 +20,22 @@ def test_fingerprints_ignore_ids_and_then_numbers():
     assert set(fingerprints_of(plan.format(7, 20260105, "parts"))).isdisjoint(monday)
 
 
+def test_the_loose_fingerprint_ignores_texts_and_the_lengths_of_lists():
+    def of(condition, pushed, table="sales"):
+        return fingerprints_of(
+            f"(1) Scan parquet db.{table}\nOutput [1]: [region#5]\n"
+            f"PushedFilters: [{pushed}]\n(2) Filter\nCondition : {condition}"
+        )
+
+    exact, loose = of("(region#5 = EMEA)", "EqualTo(region,EMEA)")
+    for other in (
+        of("(region#5 = APAC)", "EqualTo(region,APAC)"),
+        of("region#5 IN (a,b)", "In(a,b)"),
+    ):
+        assert (other[0] == exact, other[1]) == (False, loose)
+    assert of("(city#6 = EMEA)", "")[1] != loose != of("(region#5 = EMEA)", "", "costs")[1]
+
+
 def test_a_dag_is_described_without_its_ids():
     def dag(left, right, join):
         return describe_dag(
@@ -31,7 +47,7 @@ def test_a_dag_is_described_without_its_ids():
 
 @pytest.fixture
 def jobs(shared):
-    return import_jobs([shared / "spark-runs"], 1000, quiet=True, fingerprints=True).jobs()
+    return import_jobs([shared / "spark-runs"], 1000, quiet=True).jobs()
 
 
 @pytest.mark.slow
@@ -54,10 +70,29 @@ def test_the_folder_has_all_that_spark_needs(dagpool_command):
     assert conf["spark.dagpool.folder"] == str(Path("out").resolve())
     policy = json.loads(Path("out/policy.json").read_text())
     assert policy == {"format": 1, "rule": "sjf-capped", "parameters": {"c": 3, "p": 0.25}}
-    with zipfile.ZipFile(conf["spark.driver.extraClassPath"]) as jar:
-        assert conf["spark.plugins"].replace(".", "/") + ".class" in jar.namelist()
+    with zipfile.ZipFile(
+        conf["spark.driver.defaultJavaOptions"].removeprefix("-javaagent:")
+    ) as jar:
+        assert conf["spark.plugins.defaultList"].replace(".", "/") + ".class" in jar.namelist()
     assert "exists" in dagpool_command.error("deploy", "fair", "-o", "out")
     assert json.loads(Path("out/policy.json").read_text()) == policy
+
+
+@pytest.mark.slow
+def test_it_adds_to_a_sites_own_lists_and_only_once(dagpool_command, monkeypatch):
+    monkeypatch.setenv("SPARK_CONF_DIR", ".")
+    site = Path("spark-defaults.conf")
+    site.write_text(
+        "spark.plugins.defaultList=a.B\nspark.driver.defaultJavaOptions -Da=b \\\n -Dc\n"
+    )
+    for folder in ("first one", "second"):
+        dagpool_command.ok("deploy", "fair", "-o", folder)
+        site.write_text(Path(folder, "spark.conf").read_text())
+    assert site.read_text().splitlines()[:2] == [
+        "spark.plugins.defaultList a.B,org.dagpool.spark.DagpoolPlugin",
+        "spark.driver.defaultJavaOptions -Da=b -Dc "
+        f"-javaagent:{Path.cwd()}/second/dagpool-spark.jar",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +105,8 @@ def test_the_folder_has_all_that_spark_needs(dagpool_command):
         (["fair", "--history", "old"], "no usable job in old"),
         (["fair", "--max-wait", "soon"], "seconds, or never"),
         (["fair", "--set", "env.max_wait=5"], "only the agent's settings"),
-        (["fair", "-o", "a,b"], "cannot hold a path with ','"),
+        (["fair", "-o", "a=b"], "cannot hold a path with '='"),
+        (["fair", "-o", "out "], "cannot hold a path with ' '"),
         (["fair", "-o", "absent/out"], "cannot be written"),
     ],
 )

@@ -1,9 +1,12 @@
 """The plug-in on a real Spark: PySpark's, or the one in SPARK_HOME."""
 
+import contextlib
+import io
 import itertools
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+import dagpool
 from dagpool import _cli
 from dagpool._deploy.jar import Spark
 from spark.scenarios import NUM_TASKS, RECORDED_TASK_MS
@@ -24,21 +28,22 @@ OFF = "dagpool is off, and Spark's own order goes on"
 QUICK_AND_LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
-    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     "spark.log.level": "WARN",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
 
 
-def submit(folder, plugin, *scenarios):
+def submit(folder, options, *scenarios):
     """Returns each scenario's results, with what Spark logged in it."""
     home = Spark.find(None).jars.parent
-    options = ["--properties-file", plugin / "spark.conf"] if plugin else []
+    options = list(options)
     for key, value in QUICK_AND_LOCAL.items():
         options += ["--conf", f"{key}={value}"]
     local = {
         "SPARK_HOME": str(home),
+        "SPARK_CONF_DIR": str(folder / "conf"),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
     }
@@ -60,7 +65,10 @@ def submit(folder, plugin, *scenarios):
 
 
 def deploy(*arguments):
-    assert _cli.main(["deploy", *map(str, arguments)]) == 0
+    """Returns the options of the command that it prints."""
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        assert _cli.main(["deploy", *map(str, arguments)]) == 0
+    return shlex.split(said.getvalue().splitlines()[-1])[1:-1]
 
 
 def turns(served):
@@ -81,7 +89,7 @@ def set_durations(plugin):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with a space")
     (folder / "logs").mkdir()
-    submit(folder, None, f"record={folder / 'logs'}")
+    submit(folder, [], f"record={folder / 'logs'}")
     deploy("least-left", "--history", folder / "logs", "-o", folder / "known")
     deploy("least-left", "-o", folder / "blind")
     deploy("pretrained-spark:greedy", "--history", folder / "logs", "-o", folder / "model")
@@ -98,9 +106,21 @@ def results(folder):
     plugins = {"history": "known", "learning": "blind", "shadow": "known", "overdue": "known"}
     plugins |= {"pools": "known", "exception": "known", "order.model": "model"}
     plugins |= {"order.damaged": "damaged", "misspelt": "known", "cluster": "known"}
-    return submit(
-        folder, folder / "known", *(f"{key}={folder / at}" for key, at in plugins.items())
+    plugins |= {"learning_beside_another": "blind", "held_broadcast": "blind", "site": "known"}
+    plugins |= {"other_texts": "known", "inherited_root": "known", "logged": "known"}
+    options = deploy("least-left", "-o", folder / "it's $(here), too")
+
+    # The site's settings come after the plug-in was written.
+    for name in ("conf", "classes"):
+        (folder / name).mkdir()
+    pools = '<allocations><pool name="etl"><weight>3</weight></pool></allocations>'
+    (folder / "classes/fairscheduler.xml").write_text(pools)
+    (folder / "conf/spark-defaults.conf").write_text(
+        f"spark.io.encryption.enabled true\nspark.driver.extraClassPath {folder / 'classes'}\n"
     )
+    zipfile.ZipFile(folder / "own.jar", "w").close()
+    options += "--jars", "own.jar"
+    return submit(folder, options, *(f"{key}={folder / at}" for key, at in plugins.items()))
 
 
 def test_with_a_history_the_least_work_is_served_first(results):
@@ -127,6 +147,45 @@ def test_without_one_it_goes_by_tasks_and_then_by_what_it_has_seen(results):
     assert own["first"][0] == "few"
     assert turns(own["served"]) == ["many", "some", "few"]
     assert own["recognised"] == 6  # The cancelled gate has taught it nothing.
+
+
+def test_tasks_that_still_run_count_towards_what_it_learns(results):
+    own = results["learning_beside_another"]
+    assert own["some"] < own["few"]
+
+
+def test_a_query_is_recognised_with_other_texts_and_after_it_has_listed_files(results):
+    own = results["other_texts"]
+    assert (own["rows"], own["recognised"], own["unknown"]) == (3, 1, 0)
+
+
+def test_a_root_that_has_ended_joins_no_queries(results):
+    assert results["inherited_root"]["served"] == ["many", "some", "few"]
+
+
+def test_a_broadcast_is_served_first(results):
+    assert results["held_broadcast"]["broadcast"] < results["held_broadcast"]["few"]
+
+
+def test_the_printed_command_keeps_the_users_settings_jars_and_pools(results):
+    own = results["site"]
+    assert (own["active"], own["pools"]) == (1, {"etl": 3, "default": 1})
+    assert own["settings"]["spark.io.encryption.enabled"] == "true"
+    assert own["settings"]["spark.jars"].endswith("own.jar")
+
+
+def test_executors_are_told_nothing_of_the_jar(results):
+    settings = results["cluster"]["settings"]
+    ours = [
+        key for key, value in settings.items() if re.search("dagpool-spark|DagpoolPlugin", value)
+    ]
+    assert ours == ["spark.driver.defaultJavaOptions"]
+
+
+def test_a_log_from_under_it_replays_under_its_policy(folder, results):
+    report = dagpool.replay(folder / "under")
+    assert report["replay"]["scheduler"] == "least-left"
+    assert report["schedulers"]["least-left"]["played_as"] == "plug-in"
 
 
 def test_a_model_decides_in_rounds(results):
@@ -188,9 +247,7 @@ def test_a_cluster_survives_failed_tasks_speculation_and_lost_executors(results)
 def test_a_jar_for_another_place_leaves_spark_alone(folder, tmp_path, member, content, cause):
     plugin = shutil.copytree(folder / "blind", tmp_path / "plugin")
     conf = (plugin / "spark.conf").read_text()
-    for old, new in ((folder / "blind").as_uri(), plugin.as_uri()), (folder / "blind", plugin):
-        conf = conf.replace(str(old), str(new))
-    (plugin / "spark.conf").write_text(conf)
+    (plugin / "spark.conf").write_text(conf.replace(str(folder / "blind"), str(plugin)))
     name = "dagpool-spark.jar"
     with (
         zipfile.ZipFile(folder / "blind" / name) as old,
@@ -199,7 +256,9 @@ def test_a_jar_for_another_place_leaves_spark_alone(folder, tmp_path, member, co
         for each in old.namelist():
             if not each.endswith(member) or content:
                 new.writestr(each, content if each.endswith(member) else old.read(each))
-    own = submit(tmp_path, plugin, f"count_alone={plugin}")["count_alone"]
+    own = submit(tmp_path, ["--properties-file", plugin / "spark.conf"], f"count_alone={plugin}")[
+        "count_alone"
+    ]
     assert (own["count"], own["active"]) == (10, 0)
     assert own["log"].count(OFF) == 1
     assert cause in own["log"]

@@ -22,6 +22,7 @@ inline TrainerConfig small_config() {
                                      .num_batches = 2,
                                      .target_kl = std::nullopt,
                                      .max_grad_norm = std::nullopt}};
+  config.algorithm.gae_lambda = std::nullopt;
   config.algorithm.opt_cls = OptimizerKind::kSgd;  // Adam would magnify rounding errors near 0
   config.optimizer.lr = 0.2;
   return config;

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from dagpool._workloads.importing import import_jobs
+from dagpool._workloads.importing.fingerprints import fingerprints_of
 
 SQL = "org.apache.spark.sql.execution.ui.SparkListenerSQLExecution"
 
@@ -39,6 +40,37 @@ def task(stage, index, launch, finish, reason="Success", attempt=0):
     )
 
 
+def added(cores, time=0, id="secret"):
+    return event(
+        "ExecutorAdded", Executor_ID=id, Executor_Info={"Total Cores": cores}, Timestamp=time
+    )
+
+
+def job(number, arrival, *spans, pool=None):
+    """A job of one stage, with a task for each span."""
+    start = job_start(number, arrival, [(number, len(spans), number, [])])
+    if pool:
+        start["Properties"]["spark.scheduler.pool"] = pool
+    tasks = [task(number, index, *span) for index, span in enumerate(spans)]
+    return [start, *tasks, job_end(number, max(end for _, end in spans))]
+
+
+def saved(events, name="log"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(log(events))
+    return name
+
+
+def in_order(events):
+    """Sorts the events of jobs and tasks by their times."""
+
+    def time(own):
+        ends = own.get("Completion Time") or own.get("Task Info", {}).get("Finish Time")
+        return ends or own["Submission Time"]
+
+    return sorted(events, key=time)
+
+
 EVENTS = [
     event("LogStart", Spark_Version="2.4.8"),
     event("ExecutorAdded", Executor_ID="secret", Executor_Info={"Total Cores": 4}),
@@ -69,7 +101,7 @@ EVENTS = [
     job_end(3, 4070),
 ]
 EXPECTED = {
-    "format": 2,
+    "format": 3,
     "env": {"rules": "spark", "moving_delay": 0, "warmup_delay": 0, "num_executors": 2},
     "templates": [
         {
@@ -112,6 +144,7 @@ EXPECTED = {
             "scheduler": "fifo",
             "doubts": {"retries": 0.566},
             "duration_ms": {"app1/sql7": 1000, "app1/job3": 70},
+            "fingerprints": {"app1/job3": list(map(str, fingerprints_of("||1|[]")))},
         }
     ],
 }

@@ -9,6 +9,8 @@ TINY = (
     *("train", "--set", "trainer.device=cpu", "env.job_arrival_cap=3", "env.num_executors=10"),
     *("trainer.num_sequences=2", "trainer.num_rollouts=2", "trainer.num_batches=2"),
     *("trainer.num_iterations=2", "trainer.num_validation_episodes=2"),
+    # Without schedules, a run that is made longer ends as one that was so from the start.
+    *("trainer.final_lr_share=1", "trainer.final_entropy_share=1"),
 )
 
 # With all that a checkpoint has to carry: a mix, a schedule, running averages, unfinished episodes.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dagpool
-from dagpool._sweep.code_versions import files_of_module
+from dagpool._base.code_versions import files_of_module
 from support.sweeps import TRAIN, changed, one_step, sweep
 from support.traces import stage, write_job
 from support.training import weights

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from dagpool._base.files import replacing
+from dagpool._base.files import PLOT_MARK, replacing
 
 
 @contextlib.contextmanager
@@ -18,7 +18,9 @@ def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     with matplotlib.rc_context({"text.parse_math": False}), replacing(path) as partial:
         figure = Figure((width, height), layout="constrained")
         yield figure
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)
+        figure.savefig(
+            partial, format=path.suffix[1:].lower(), dpi=110, metadata={"Creator": PLOT_MARK}
+        )
 
 
 def plain_log_ticks(axis: Axis) -> None:

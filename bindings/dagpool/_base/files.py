@@ -2,13 +2,17 @@
 
 import contextlib
 import csv
+import fcntl
 import itertools
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+PLOT_MARK = "drawn by dagpool"  # It stands in the metadata, at the start or the end of the file.
+_MARK_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
@@ -42,19 +46,40 @@ def _move_if_free(partial: Path, target: Path) -> None:
         partial.replace(target)
 
 
+def creating_folder(path: Path) -> contextlib.AbstractContextManager[Path]:
+    """Yields a folder to fill, which then takes the place of `path` if that is empty or free."""
+    return _writing(path, Path.rename, is_folder=True)
+
+
 @contextlib.contextmanager
-def _writing(path: Path, move: Callable[[Path, Path], object]) -> Iterator[Path]:
+def _writing(
+    path: Path, move: Callable[[Path, Path], object], is_folder: bool = False
+) -> Iterator[Path]:
     target = path.resolve()  # A link's target is written, not the link.
     # Threads, and processes in different containers, can have the same process id.
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with naming(path):
-            yield partial
-            with partial.open("rb") as file:
-                os.fsync(file)  # Otherwise a power cut could leave the new name on an empty file.
-            move(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with naming(path), contextlib.ExitStack() as stack:
+        stack.callback(_remove, partial)
+        partial.mkdir() if is_folder else partial.touch()
+        stack.callback(os.close, handle := os.open(partial, os.O_RDONLY))
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(handle, fcntl.LOCK_SH)  # It tells `remove_partials` that we are alive.
+        yield partial
+        os.fsync(handle)  # Otherwise a power cut could leave the new name on an empty file.
+        move(partial, target)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path) -> None:
+    """Removes what commands were writing there when they were killed."""
+    for partial in folder.glob(f".*.{'[0-9a-f]' * 8}.partial"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, handle := os.open(partial, os.O_RDONLY | os.O_NONBLOCK))
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _remove(partial)
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -77,6 +102,7 @@ def check_writable(path: Path) -> None:
         raise ValueError(f"{path} is not a plain file")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise ValueError(f"{path} cannot be written: {path.parent} is not a folder that allows it")
+    remove_partials(path.resolve().parent)
 
 
 def check_new(path: Path) -> None:
@@ -96,12 +122,21 @@ def check_not_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> 
                 )
 
 
-def check_replaceable_csv(path: Path, header: str) -> None:
-    """Refuses to put a table in the place of a file that is neither empty nor a table."""
-    if path.is_file() and path.suffix.lower() != ".csv":
+def _check_own(path: Path, is_ours: Callable[[bytes], bool], what: str) -> None:
+    """Refuses to replace a file that has content, unless that is our own earlier output."""
+    if path.is_file():
         with path.open("rb") as file:
-            if not header.encode().startswith(file.read(len(header))):
-                raise ValueError(f"{path} exists, and is not a CSV file: choose another name")
+            head = file.read(_MARK_BYTES)
+            file.seek(max(path.stat().st_size - _MARK_BYTES, file.tell()))
+            if head.strip() and not is_ours(head + file.read()):
+                raise ValueError(f"{path} exists, and is not {what}: choose another name")
+
+
+def check_replaceable_csv(path: Path, header: Iterable[str]) -> None:
+    ours = ",".join(header).encode()
+    _check_own(
+        path, lambda text: text.splitlines()[0] == ours, "a CSV file that this command wrote"
+    )
 
 
 def check_outputs(results: Path | None, plot: Path | None) -> None:
@@ -111,6 +146,13 @@ def check_outputs(results: Path | None, plot: Path | None) -> None:
         raise ValueError(f"{results} cannot be both the file of results and the plot")
     for path in filter(None, (results, plot)):
         check_writable(path)
+    if plot:
+        _check_own(plot, lambda content: PLOT_MARK.encode() in content, "a plot of dagpool's")
+
+
+def short_path(path: Path) -> str:
+    """Names a path from the working folder if it lies there, so that results give no more away."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def version_of(path: Path) -> tuple[int, ...]:

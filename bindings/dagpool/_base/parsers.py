@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from dagpool import _core
 from dagpool._base.text import suggestion
 
 T = TypeVar("T")
@@ -122,3 +123,26 @@ def _text(value: object, _key: str) -> str | None:
 
 boolean = Kind("true or false", _boolean)
 text = Kind("a name or a path", _text)
+
+
+_MS_IN_UNIT = {
+    "": 1000,
+    "ms": 1,
+    "s": 1000,
+    "m": 60_000,
+    "min": 60_000,
+    "h": 3_600_000,
+    "d": 86_400_000,
+}
+
+
+def parse_max_wait(value: object, key: str) -> int | None:
+    """Parses a time as Spark's settings have it, or `never`, to ms. A bare number is in seconds."""
+    if (text := str(value).strip().lower()) == "never":
+        return None
+    amount = text.rstrip("dhimns")
+    unit = _MS_IN_UNIT.get(text.removeprefix(amount))
+    name = f"{key} (seconds, or never, or such as 10m)"
+    return round(
+        number(0, _core.MAX_TIME / (unit or 1))(amount if unit else text, name) * (unit or 1)
+    )

@@ -18,7 +18,6 @@ from dagpool._env.single import Env
 from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.scheduler import load_scheduler
 from dagpool._settings.config import with_values
-from dagpool._settings.defaults import env_defaults
 from dagpool._settings.env import ClusterSettings
 from dagpool._settings.resolve import finish_settings
 from dagpool._settings.table import Settings
@@ -48,7 +47,8 @@ class Method:
 def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
     """Returns the workload's default scenario, with its arrivals scaled to the case's executors."""
     if file := find_workload_file(workload):
-        return {**env_defaults(file), "num_executors": case.executors}
+        own = {"moving_delay": 0, "warmup_delay": 0, **file._env}
+        return own | {"load": _core.LOAD_OF_FILES, "num_executors": case.executors}
     rate = (ClusterSettings.job_arrival_rate or 0) * (
         case.executors / ClusterSettings.num_executors
     )
@@ -184,6 +184,8 @@ def _with_network(
             "use_kernels": not method.libtorch,
             "num_epochs": 3,
             "target_kl": None,
+            "opt_cls": "Adam",  # The figures are compared with spark-sched-sim's, which has these.
+            "gae_lambda": None,
             "opt_kwargs": {"lr": 0},  # The work is the same, and the policy stays as it is.
         }
         if case.work == "rollout":  # It stores nothing, so no iteration of the usual size must fit.

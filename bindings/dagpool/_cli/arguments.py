@@ -74,6 +74,8 @@ def add_import_options(command: argparse.ArgumentParser) -> None:
     add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
     summary = "Spark's fairscheduler.xml, for the weights of the pools that the logs name"
     add_option(command, "--pools", "FILE", summary, type=Path)
+    summary = "write the pools' names and the applications' ids, instead of numbers"
+    command.add_argument("--keep-names", action="store_true", help=summary)
 
 
 def add_json_option(command: argparse.ArgumentParser) -> None:

@@ -3,24 +3,11 @@
 import argparse
 from pathlib import Path
 
-from dagpool import _core
-from dagpool._base.parsers import number
+from dagpool._base.parsers import parse_max_wait
 from dagpool._cli.arguments import Commands, add_command, add_option
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_max_jobs
 from dagpool._settings.config import load_settings
-
-_MS_IN_UNIT = {"": 1000, "ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}
-
-
-def _parse_max_wait(value: object, key: str) -> int | None:
-    if (text := str(value).strip().lower()) == "never":
-        return None
-    amount = text.rstrip("hms")
-    unit = _MS_IN_UNIT.get(text.removeprefix(amount))
-    most = _core.MAX_TIME / (unit or 1)
-    name = f"{key} (seconds, or never, or such as 10m)"
-    return round(number(0, most)(amount if unit else text, name) * (unit or 1))
 
 
 def add_to(commands: Commands) -> None:
@@ -32,10 +19,17 @@ def add_to(commands: Commands) -> None:
     add_option(command, "-o --output", "DIR", "a new folder", type=Path, required=True)
     summary = "Spark event logs and folders of them, from which recurring queries are known"
     add_option(command, "--history", "LOG", summary, type=Path, nargs="+")
-    summary = "read the earliest N queries of those"
+    summary = "read the latest N queries of those"
     add_option(command, "--max-jobs", "N", summary, parse_max_jobs, default=defaults.IMPORTED_JOBS)
     summary = "a query this old is owed an even share of the slots; or never"
-    add_option(command, "--max-wait", "TIME", summary, _parse_max_wait, default="600s")
+    add_option(
+        command,
+        "--max-wait",
+        "TIME",
+        summary,
+        parse_max_wait,
+        default=f"{defaults.MAX_WAIT_MS // 1000}s",
+    )
     summary = "decide and count, but leave Spark's order alone"
     command.add_argument("--shadow", action="store_true", help=summary)
     summary = "the Spark to compile against; default: SPARK_HOME, or the installed PySpark"

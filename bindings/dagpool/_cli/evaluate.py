@@ -19,7 +19,7 @@ from dagpool._evaluation.run import EvalRequest, compare_schedulers
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_seed
 from dagpool._settings.config import with_overrides
-from dagpool._settings.resolve import resolve_settings
+from dagpool._settings.table import Settings
 from dagpool._settings.trainer import TrainerSettings
 
 
@@ -47,12 +47,12 @@ def add_to(commands: Commands) -> None:
 
 def _run(given: argparse.Namespace) -> None:
     change = functools.partial(with_overrides, overrides=given.set)
-    settings = resolve_settings(change, given.workload, training=False)
-    if settings.trainer != TrainerSettings():
+    if change(Settings()).trainer != TrainerSettings():
         raise ValueError("--set: the trainer's settings mean nothing to eval")
     threads = parse_threads(given.threads)
     request = EvalRequest(
-        settings,
+        change,
+        given.workload,
         given.episodes,
         given.seed,
         threads,

@@ -34,6 +34,10 @@ def add_to(commands: Commands) -> None:
     summary = "let every query arrive when it did, even if it followed another back to back"
     command.add_argument("--keep-arrivals", action="store_true", help=summary)
     add_import_options(command)
+    summary = "logs from which the plug-in knows recurring queries, as for deploy"
+    add_option(command, "--history", "LOG", summary, type=Path, nargs="+")
+    summary = "the plug-in's folder, if the log was written under it; default: where the log says"
+    add_option(command, "--plugin", "DIR", summary, type=Path)
     summary = "for schedulers that draw"
     add_option(command, "--seed", "S", summary, parse_seed, default=defaults.EPISODE_SEED)
     add_option(command, "--csv", "FILE", "write a row for each query and scheduler", type=Path)
@@ -56,5 +60,8 @@ def _run(given: argparse.Namespace) -> None:
         given.seed,
         given.csv,
         given.plot,
+        given.history,
+        given.plugin,
+        given.keep_names,
     )
     show(run_replay(request), given.json)

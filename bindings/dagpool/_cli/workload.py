@@ -44,7 +44,9 @@ def _import(given: argparse.Namespace) -> None:
 
     check_not_inputs([given.output], given.paths)
     check_new(given.output)
-    tally = import_jobs(given.paths, given.max_jobs, quiet=False, pools=given.pools)
+    tally = import_jobs(
+        given.paths, given.max_jobs, quiet=False, pools=given.pools, keep_names=given.keep_names
+    )
     tally.save(given.output)
     show(tally, given.json)
 

@@ -1,26 +1,26 @@
 """Puts the plug-in's folder together: the jar, the policy, the history and `spark.conf`."""
 
-import json
 import re
-import tempfile
-import warnings
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import check_writable, naming
+from dagpool._base.files import check_writable, creating_folder
 from dagpool._deploy.history import history_of
 from dagpool._deploy.jar import Spark, find_javac, write_jar
-from dagpool._schedulers.model import Model
+from dagpool._deploy.policy import HISTORY, as_file, policy_files, public_name, why_not_deployable
 from dagpool._schedulers.spec import find_scheduler
 from dagpool._settings.agent import AgentSettings
 from dagpool._workloads.importing import import_jobs
 
-FORMAT = 1  # This is kDeploymentFormat in host/plugin/deployment.hpp.
 _JAR = "dagpool-spark.jar"
-# Spark reads these as separators, escapes or variables in its settings.
-_UNFIT_IN_PATH = re.compile(r"[,:$\\\x00-\x1f]")
+# Spark and Java read these as separators, escapes or variables, and drop a space at the end.
+_UNFIT_IN_PATH = re.compile(r'[:="\\\x00-\x1f]|\$\{|\s$')
+_ONLY_OURS = re.compile(
+    r'org\.dagpool\.spark\.DagpoolPlugin,?|("-javaagent:[^"]*|-javaagent:\S*)' + _JAR + '"?'
+)
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,34 @@ def deploy(request: DeployRequest) -> str:
     """Writes the folder whole or not at all, and returns what to tell the operator."""
     folder = request.folder.expanduser().resolve()
     _check_folder(folder)
-    files = _policy_files(request.scheduler, request.agent)
+    spec = find_scheduler(request.scheduler, request.agent)
+    if reason := why_not_deployable(spec):
+        raise ValueError(
+            f"the plug-in cannot run {request.scheduler}: {reason}. Train a built-in network with "
+            "it as the trainer.teacher, and deploy that"
+        )
     spark, javac = Spark.find(request.spark_home), find_javac()
     history, notes = _read_history(request)
-    files["history.json"] = _json(history)
-    files["spark.conf"] = _spark_conf(folder, request).encode()
+    settings = _spark_settings(folder, spark, request)
+    conf = "".join(f"{key} {value}\n" for key, value in settings.items()).replace("\\", "\\\\")
+    files = {**policy_files(spec), HISTORY: as_file(history), "spark.conf": conf.encode()}
 
-    with (
-        naming(folder),
-        tempfile.TemporaryDirectory(prefix=".dagpool", dir=folder.parent) as scratch,
-    ):
-        (partial := Path(scratch, "plugin")).mkdir()
+    with creating_folder(folder) as partial:
         for name, content in files.items():
             (partial / name).write_bytes(content)
-        write_jar(partial / _JAR, spark, javac)
-        partial.rename(folder)
+        write_jar(partial / _JAR, spark, javac, public_name(spec))
+    if spec.scenario.get("rules") == "decima":
+        notes.append(
+            "This model was trained under Decima's rules. `dagpool replay` tells how it does "
+            "under Spark's."
+        )
+    options = (part for key, value in settings.items() for part in ("--conf", f"{key}={value}"))
     return "\n".join(
         [
             *notes,
             _wait_note(request.max_wait_ms),
             f"Wrote {request.scheduler} for Spark {spark.series} to {folder}. To use it:",
-            f"  spark-submit --properties-file {folder / 'spark.conf'} ...",
+            f"  {shlex.join(['spark-submit', *options])} ...",
         ]
     )
 
@@ -67,10 +74,7 @@ def deploy(request: DeployRequest) -> str:
 def _wait_note(max_wait_ms: int | None) -> str:
     if max_wait_ms is None:
         return "Nothing keeps a large query from waiting for ever."
-    return (
-        f"A query is owed an even share of the slots after {max_wait_ms / 1000:,g} s. "
-        f"In a replay, that is env.max_wait={max_wait_ms}."
-    )
+    return f"A query is owed an even share of the slots after {max_wait_ms / 1000:,g} s."
 
 
 def _check_folder(folder: Path) -> None:
@@ -82,45 +86,19 @@ def _check_folder(folder: Path) -> None:
         check_writable(folder)
 
 
-def _json(content: dict[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT, **content}).encode() + b"\n"
-
-
-def _policy_files(name: str, agent: AgentSettings) -> dict[str, bytes]:
-    spec = find_scheduler(name, agent)
-    if spec.heuristic is not None:
-        return {"policy.json": _json({"rule": spec.heuristic, "parameters": dict(spec.parameters)})}
-    if not isinstance(spec.model, Model) or spec.model.why_cpp_cannot_run:
-        reason = spec.model.why_cpp_cannot_run if spec.model else "it is Python code"
-        raise ValueError(
-            f"the plug-in cannot run {name}: {reason}. Train a built-in network with it as the "
-            "trainer.teacher, and deploy that"
-        )
-    if spec.model.network.architecture != "relative":
-        warnings.warn(
-            f"{name} depends on the sizes and rules that it was trained on. Check it first, with "
-            "dagpool replay and --set env.knowledge=history",
-            stacklevel=1,
-        )
-    from dagpool._schedulers.model_files import model_to_safetensors  # This imports torch.
-
-    return {
-        "policy.json": _json({"greedy": spec.greedy}),
-        "model.safetensors": model_to_safetensors(spec.model),
-    }
-
-
 def _read_history(request: DeployRequest) -> tuple[dict[str, Any], list[str]]:
     if not request.logs:
         return history_of([]), ["There is no history, so the plug-in learns queries as they end."]
-    tally = import_jobs(request.logs, request.max_jobs, quiet=False, fingerprints=True)
+    tally = import_jobs(request.logs, request.max_jobs, quiet=False, keep_latest=True)
     jobs = tally.jobs()
     history = history_of(jobs)
     if not history["queries"]:
         raise ValueError(f"{request.logs[0]}: no query there has a plan or a DAG to know it by")
     kinds = len({job.fingerprints[0] for job in jobs if job.fingerprints})
     notes = [f"The history has {kinds:,} different queries, from {history['num_queries']:,} runs."]
-    if 2 * len({(job.application, job.pool) for job in jobs if job.pool}) > len(jobs):
+    if 2 * len(
+        {(job.application, job.pool) for job in jobs if job.pool and job.application.is_fair}
+    ) > len(jobs):
         notes.append(
             "Most of these queries had a pool to themselves. The plug-in orders only inside a "
             "pool, so it will change little unless they share one."
@@ -128,17 +106,29 @@ def _read_history(request: DeployRequest) -> tuple[dict[str, Any], list[str]]:
     return history, notes + tally.losses(for_replay=True)
 
 
-def _spark_conf(folder: Path, request: DeployRequest) -> str:
-    max_wait = "never" if request.max_wait_ms is None else f"{request.max_wait_ms}ms"
+def _spark_settings(folder: Path, spark: Spark, request: DeployRequest) -> dict[str, str]:
+    """Returns settings that leave the user's plug-ins, jars, class path and scheduler alone.
+
+    Spark adds the first two to `spark.plugins` and to the driver's own Java options. An agent is
+    how a jar joins the class path without replacing it.
+    """
+    agent = f"-javaagent:{folder / _JAR}"
+    added = {
+        "spark.plugins.defaultList": (",", "org.dagpool.spark.DagpoolPlugin"),
+        "spark.driver.defaultJavaOptions": (
+            " ",
+            f'"{agent}"' if re.search(r"[\s']", agent) else agent,
+        ),
+    }
+    site = spark.site_defaults()
     settings = {
-        "spark.plugins": "org.dagpool.spark.DagpoolPlugin",
-        "spark.scheduler.mode": "FAIR",
-        "spark.jars": (folder / _JAR).as_uri(),
-        # With these, the class is still found if --jars takes the place of spark.jars.
-        "spark.driver.extraClassPath": folder / _JAR,
-        "spark.executor.extraClassPath": folder / _JAR,
-        "spark.dagpool.folder": folder,
-        "spark.dagpool.maxWait": max_wait,
+        key: separator.join(filter(None, [_ONLY_OURS.sub("", site.get(key, "")).strip(", "), ours]))
+        for key, (separator, ours) in added.items()
+    }
+    return settings | {
+        "spark.dagpool.folder": str(folder),
+        "spark.dagpool.maxWait": "never"
+        if request.max_wait_ms is None
+        else f"{request.max_wait_ms}ms",
         "spark.dagpool.shadow": str(request.shadow).lower(),
     }
-    return "".join(f"{key} {value}\n" for key, value in settings.items())

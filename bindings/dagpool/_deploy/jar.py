@@ -11,11 +11,14 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import javaproperties
+
 from dagpool import _core
 
 _PARTS = Path(_core.__file__).parent / "spark"  # The build installs the library and the Java here.
 _LIBRARY = "libdagpool_spark.so"
 _PACKAGE = "org/dagpool/spark"
+_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: org.dagpool.spark.Agent\n"
 _OLDEST_SPARK = (3, 5)
 
 
@@ -27,6 +30,13 @@ class Spark:
     @property
     def series(self) -> str:
         return ".".join(map(str, self.version))
+
+    def site_defaults(self) -> dict[str, str]:
+        """Reads the spark-defaults.conf that this Spark would."""
+        path = Path(
+            os.environ.get("SPARK_CONF_DIR") or self.jars.parent / "conf", "spark-defaults.conf"
+        )
+        return javaproperties.loads(path.read_text("utf-8", "replace")) if path.is_file() else {}
 
     @staticmethod
     def find(home: Path | None) -> "Spark":
@@ -55,7 +65,7 @@ def find_javac() -> str:
     raise ValueError("the plug-in is compiled with javac: install a JDK, or set JAVA_HOME")
 
 
-def write_jar(path: Path, spark: Spark, javac: str) -> None:
+def write_jar(path: Path, spark: Spark, javac: str, policy: str) -> None:
     with tempfile.TemporaryDirectory() as classes:
         # Spark 3.5 still runs on Java 8.
         options = ["--release", "8", "-nowarn", "-proc:none", "-cp", f"{spark.jars}/*"]
@@ -72,7 +82,8 @@ def write_jar(path: Path, spark: Spark, javac: str) -> None:
             )
         machine = platform.machine().replace("x86_64", "amd64")  # This is Java's name for it.
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as jar:
+            jar.writestr("META-INF/MANIFEST.MF", _MANIFEST)
             for file in sorted(Path(classes).rglob("*.class")):
                 jar.write(file, file.relative_to(classes))
-            jar.writestr(f"{_PACKAGE}/build.properties", f"spark={spark.series}\n")
+            jar.writestr(f"{_PACKAGE}/build.properties", f"spark={spark.series}\npolicy={policy}\n")
             jar.writestr(f"{_PACKAGE}/Linux-{machine}/{_LIBRARY}", (_PARTS / _LIBRARY).read_bytes())

@@ -250,6 +250,6 @@ class Engine:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Engine.__init__(self, EnvOptions(**state["options"]), **state["layout"])
-        if self.workload.fingerprint != state["fingerprint"]:
+        if not self.workload.had_fingerprint(state["fingerprint"]):
             raise ValueError(f"the workload {self.workload.name} has changed since this was saved")
         self.native.load(state["words"])

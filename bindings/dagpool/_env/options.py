@@ -15,7 +15,7 @@ from dagpool._base.arrays import to_device, to_numpy
 from dagpool._base.parsers import boolean, choice, integer, optional
 from dagpool._base.schema import setting
 from dagpool._settings.arguments import parse_seed
-from dagpool._settings.defaults import env_defaults
+from dagpool._settings.defaults import with_file_defaults
 from dagpool._settings.env import EnvSettings
 from dagpool._workloads.find import WorkloadName, find_workload_file
 
@@ -63,8 +63,9 @@ def parse_options(
 ) -> EnvOptions:
     def change(options: EnvOptions) -> EnvOptions:
         if env_cfg is not None:
-            # In spark-sched-sim's dictionary, a missing cap means that there is none.
-            options = schema.update(dataclasses.replace(options, job_arrival_cap=None), env_cfg)
+            # In spark-sched-sim's dictionary, silence means no cap, and the TPC-H traces.
+            theirs = dataclasses.replace(options, job_arrival_cap=None, dataset="tpch")
+            options = schema.update(theirs, env_cfg)
         if workload is not None:
             options = schema.update(options, {"workload": workload})
         return schema.update(
@@ -74,7 +75,7 @@ def parse_options(
     defaults = EnvOptions(observation=observation)
     options = change(defaults)
     if file := find_workload_file(options.workload_name):
-        options = change(schema.update(defaults, env_defaults(file, options.arrivals)))
+        options = change(with_file_defaults(defaults, file, change))
     return options
 
 

@@ -136,7 +136,7 @@ class Env(gymnasium.Env[Observation, Any]):
             further = {key: packed[key] for key in job_info_names(options.extended)}
         if options.extended:
             further["stage_running"], further["stage_ended"] = native.progress()
-            further["hides_later_stages"] = int(options.knowledge == "driver")
+            further["hides_later_stages"] = int(options.known == "driver")
         return graph_observation(native.observe_graph(), further)
 
     def __getstate__(self) -> dict[str, Any]:

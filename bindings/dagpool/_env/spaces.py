@@ -154,13 +154,14 @@ def job_info_names(extended: bool = False) -> list[str]:
 
 def graph_observation(parts: tuple[Any, ...], further: Mapping[str, Any]) -> dict[str, Any]:
     """Puts together what the engine's `observe_graph` returns."""
-    nodes, edge_links, dag_ptr, supplies, committable, source_job, follows_spark = parts
+    nodes, edge_links, dag_ptr, supplies, committable, source_job, follows_spark, size = parts
     return {
         "dag_batch": spaces.GraphInstance(nodes, np.zeros(len(edge_links), np.int64), edge_links),
         "dag_ptr": dag_ptr,
         "exec_supplies": supplies,
         "num_committable_execs": committable,
         "source_job_idx": source_job,
+        "num_executors": np.array([size]),
         **({"follows_spark": 1} if follows_spark else {}),
         **further,
     }
@@ -181,6 +182,7 @@ def graph_observations(
             "exec_supplies": spaces.Sequence(spaces.Discrete(_INT32_MAX), stack=True),
             "num_committable_execs": spaces.Discrete(num_executors + 1),
             "source_job_idx": spaces.Discrete(_core.MAX_ROWS + 1),
+            "num_executors": spaces.Box(1, num_executors, (1,), np.int64),
             **({"follows_spark": spaces.Discrete(2)} if follows_spark else {}),
             **{name: packed[name] for name in job_info_names(extended) if job_info},
             **progress,

@@ -20,10 +20,13 @@ from dagpool._evaluation.outcomes import (
     Values,
     episode_durations,
 )
-from dagpool._settings.arrivals import Arrivals, describe_arrivals
+from dagpool._evaluation.scenario import Scenario, difference
+from dagpool._settings.arrivals import Arrivals, describe_arrivals, describe_knowledge
 from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
+CSV_HEADER = ["scheduler", "episode", "job", "template"]
+CSV_HEADER += ["arrival_ms", "completion_ms", "duration_ms", "episode_end"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class SchedulerResult:
     jobs: npt.NDArray[np.void]
     seconds: float
     parameters: Mapping[str, float]
+    trained_under: Scenario
 
     def for_each_job(self, of_episode: npt.NDArray[Any]) -> npt.NDArray[Any]:
         return np.repeat(of_episode, self.outcomes["jobs_arrived"])
@@ -71,7 +75,7 @@ class Comparison:
         durations = episode_durations(outcomes)
         duration = Estimate.of(durations)
         first = next(iter(self.results.values()))
-        difference = Estimate.of(durations - episode_durations(first.outcomes))
+        gap = Estimate.of(durations - episode_durations(first.outcomes))
         jobs, makespans = result.job_durations(), result.makespans()
         capacity = np.maximum(makespans, 1) * outcomes["num_executors"]
         cost = Estimate.of(outcomes["counted_cost"])
@@ -80,9 +84,9 @@ class Comparison:
             "mean_job_duration_s": duration.mean,
             "stderr_s": duration.stderr,
             "ci95_s": duration.interval,
-            "difference_s": difference.mean,
-            "difference_stderr_s": difference.stderr,
-            "difference_ci95_s": difference.interval,
+            "difference_s": gap.mean,
+            "difference_stderr_s": gap.stderr,
+            "difference_ci95_s": gap.interval,
             "cost": cost.mean,
             "cost_stderr": cost.stderr,
             "cost_ci95": cost.interval,
@@ -97,17 +101,20 @@ class Comparison:
             "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
             "truncated": int(outcomes["truncations"].sum()),
             "parameters": dict(result.parameters),
+            "trained_under": dict(result.trained_under),
             "seconds": result.seconds,
         }
 
     def to_json(self) -> dict[str, Any]:
         env = {f.name: getattr(self.env, f.name) for f in dataclasses.fields(ClusterSettings)}
         env["job_arrival_rate"] = self.env.arrival_rate(self.workload)
+        env["knowledge"] = self.env.known
         if self.env.arrivals == "recorded":
             env |= {"job_arrival_rate": None, "load": None}
         return {
             "workload": self.workload.name,
             "env": env,
+            "is_bound": self.env.is_bound,
             "arrivals": dataclasses.asdict(Arrivals.of(self.env, self.workload)),
             "episodes": self.episodes,
             "seed": self.seed,
@@ -136,6 +143,8 @@ class Comparison:
                 ]
             )
             notes += _notes(name, own)
+            if other := difference(own["trained_under"], self.env):
+                notes.append(f"{name} was trained with {other}.")
         rules = " under Spark's rules" * self.env.follows_spark
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
@@ -143,14 +152,18 @@ class Comparison:
             f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
         return "\n".join(
-            [title, describe_arrivals(self.env, self.workload), *aligned(rows), *notes]
+            [
+                title,
+                describe_arrivals(self.env, self.workload),
+                *describe_knowledge(self.env),
+                *aligned(rows),
+                *notes,
+            ]
         )
 
     def write_jobs(self, path: Path) -> None:
         """Writes a CSV file with a row for each job."""
-        header = ["scheduler", "episode", "job", "template"]
-        header += ["arrival_ms", "completion_ms", "duration_ms", "episode_end"]
-        write_csv(path, header, self._job_rows())
+        write_csv(path, CSV_HEADER, self._job_rows())
 
     def _job_rows(self) -> Iterator[tuple[object, ...]]:
         templates = [as_text(name) for name in self.workload.template_names]

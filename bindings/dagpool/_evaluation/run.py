@@ -10,10 +10,21 @@ from typing import Any
 from dagpool import _core
 from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv
 from dagpool._env.memory import check_initial_jobs, expected_jobs
-from dagpool._evaluation.comparison import Comparison, SchedulerResult
-from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runners, make_env
+from dagpool._evaluation.comparison import CSV_HEADER, Comparison, SchedulerResult
+from dagpool._evaluation.runners import (
+    Episodes,
+    NativeRunner,
+    Runner,
+    by_name,
+    find_runner,
+    make_env,
+)
+from dagpool._evaluation.scenario import Scenario, settings_for
 from dagpool._evaluation.trajectories import check_folder, folder_of, play_and_save
 from dagpool._evaluation.tuning import tuned
+from dagpool._settings.config import Change
+from dagpool._settings.env import EnvSettings
+from dagpool._settings.resolve import resolve_settings
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import files_of_workload, load_workload
 
@@ -23,7 +34,8 @@ MAX_JOBS = 200_000_000
 
 @dataclass(frozen=True)
 class EvalRequest:
-    settings: Settings
+    change: Change
+    workload: object
     episodes: int
     seed: int
     threads: int
@@ -32,9 +44,12 @@ class EvalRequest:
     plot: Path | None = None
     trajectories: Path | None = None
 
-    def check_size(self, workload: _core.Workload, num_schedulers: int) -> None:
-        check_initial_jobs(self.settings.env, workload)
-        jobs = expected_jobs(self.settings.env, workload) * self.episodes * num_schedulers
+    def settings(self, scenario: Scenario | None = None) -> Settings:
+        return resolve_settings(self.change, self.workload, training=False, scenario=scenario)
+
+    def check_size(self, env: EnvSettings, workload: _core.Workload, num_schedulers: int) -> None:
+        check_initial_jobs(env, workload)
+        jobs = expected_jobs(env, workload) * self.episodes * num_schedulers
         if jobs > MAX_JOBS:
             raise ValueError(
                 f"that is {jobs:,.0f} jobs, and the limit is {MAX_JOBS:,}: play fewer episodes"
@@ -44,17 +59,16 @@ class EvalRequest:
 def compare_schedulers(
     schedulers: Sequence[Any] | Mapping[str, Any], request: EvalRequest
 ) -> Comparison:
-    env = request.settings.env
     check_outputs(request.csv, request.plot)
     if request.trajectories:
         check_folder(request.trajectories)
-    runners = find_runners(schedulers, request.settings.agent, env.num_executors)
+    runners, scenarios, env = _find_runners(by_name(schedulers), request)
     workload = load_workload(env.workload_name)
-    request.check_size(workload, len(schedulers))
+    request.check_size(env, workload, len(schedulers))
     inputs = [files_of_workload(env.workload_name), *(r.files_read() for r in runners.values())]
     check_not_inputs([request.csv, request.plot], itertools.chain(*inputs))
     if request.csv:
-        check_replaceable_csv(request.csv, "scheduler,episode,")
+        check_replaceable_csv(request.csv, CSV_HEADER)
     pool = _core.ThreadPool(request.threads)
     episodes = Episodes(env, workload, request.episodes, request.seed, pool)
 
@@ -76,7 +90,9 @@ def compare_schedulers(
         else:
             played = runner.play(episodes)
         seconds = time.perf_counter() - start
-        results[name] = SchedulerResult(played.outcomes, played.jobs, seconds, parameters)
+        results[name] = SchedulerResult(
+            played.outcomes, played.jobs, seconds, parameters, scenarios.get(name, {})
+        )
 
     comparison = Comparison(workload, env, request.seed, results)
     if request.csv:
@@ -84,6 +100,26 @@ def compare_schedulers(
     if request.plot:
         _plot(comparison, runners, request.plot)
     return comparison
+
+
+def _find_runners(
+    named: Mapping[str, Any], request: EvalRequest
+) -> tuple[dict[str, Runner], dict[str, Scenario], EnvSettings]:
+    """Returns them with the models' scenarios, and the settings that follow from those."""
+    usual = request.settings()
+    runners = {
+        name: find_runner(own, usual.agent, usual.env.num_executors) for name, own in named.items()
+    }
+    scenarios = {
+        name: own.spec.scenario for name, own in runners.items() if isinstance(own, NativeRunner)
+    }
+    env = settings_for(scenarios, request.settings).env
+    if env.num_executors != usual.env.num_executors:  # A class is told the cluster's size.
+        runners |= {
+            name: find_runner(named[name], usual.agent, env.num_executors)
+            for name in named.keys() - scenarios
+        }
+    return runners, scenarios, env
 
 
 def _plot(comparison: Comparison, runners: Mapping[str, Runner], path: Path) -> None:

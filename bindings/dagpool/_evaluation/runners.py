@@ -166,6 +166,8 @@ class _OneByOne:
                 key: arrays[key][slice(*bounds[field_units()[key]][env : env + 2])]
                 for key in job_info_names(extended=True)
             }
+            further["stage_running"], further["stage_ended"] = pending.progress(env)
+            further["hides_later_stages"] = int(pending.hides_later_stages)
             obs = graph_observation(pending.observe_graph(env), further)
             decision = call(f"{self.description}.schedule", self._scheduler.schedule, obs)
             actions.append(decision[0] if isinstance(decision, tuple) else decision)
@@ -222,10 +224,3 @@ def by_name(schedulers: Sequence[Any] | Mapping[str, Any]) -> Mapping[str, Any]:
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two schedulers are called {twice[0]}")
     return dict(zip(names, schedulers, strict=True))
-
-
-def find_runners(
-    schedulers: Sequence[Any] | Mapping[str, Any], agent: AgentSettings, num_executors: int
-) -> dict[str, Runner]:
-    named = by_name(schedulers)
-    return {name: find_runner(given, agent, num_executors) for name, given in named.items()}

@@ -4,11 +4,18 @@ from collections.abc import Mapping
 
 _TOLERATED_ERROR = 0.1
 
+# These account for any error, and make a log look as if it had the others.
+_PLAIN_CAUSES = {
+    "cluster_size": "the trace gives neither the cluster's size nor the tasks' own durations",
+    "plugin": "dagpool's plug-in ordered this application, and its folder is not here; name that "
+    "with --plugin",
+    "lost_ends": "Spark's listener dropped the events of some tasks' ends; raise "
+    "spark.scheduler.listenerbus.eventqueue.capacity",
+    "pools": "Spark read its pools from a file; name that with --pools",
+}
 # Each has the share of the slots' busy time to fill in.
 _CAUSES = {
-    "cluster_size": "the trace gives neither the cluster's size nor the tasks' own durations",
-    "pools": "Spark read its pools from a file; name that with --pools",
-    "dropped": "dropped queries took {:.0%} of the slots' time, and are left out",
+    "dropped": ("dropped queries took {:.0%} of the slots' time, and are left out"),
     "retries": "failed or speculative attempts took {:.0%} of the slots' time, and a replay "
     "does not wait for a failure before it tries again",
     "task_size": "tasks of another size than a slot took {:.0%} of the slots' time",
@@ -21,6 +28,10 @@ _LESSER_CAUSES = {
     "max_jobs": "later queries are left out by --max-jobs, though they took slots too",
     "damage": "a part of the log is damaged or missing",
 }
+_UNSEEN_POOLS = (
+    "Spark may have found a fairscheduler.xml in its conf folder or on its class path, which a log "
+    "does not show; name that with --pools"
+)
 _UNKNOWN = (
     "none stands out in the log. The workload may have been edited since its import, or tasks may "
     "have waited for locality or for another query's stage"
@@ -34,7 +45,11 @@ def is_too_large(error: float | None) -> bool:
 def likely_cause(error: float | None, doubts: Mapping[str, float]) -> str | None:
     if not (error and is_too_large(error)):
         return None
+    least = min(abs(error), 1) / 10  # Anything smaller can hardly explain the error.
+    if plain := [text for key, text in _PLAIN_CAUSES.items() if doubts.get(key, 0) >= least]:
+        return plain[0]
+    causes = [text for key, text in _LESSER_CAUSES.items() if key in doubts][:1]
     share, key = max((doubts.get(key, 0), key) for key in _CAUSES)
-    if share >= min(abs(error), 1) / 10:  # Anything smaller can hardly explain the error.
-        return _CAUSES[key].format(share)
-    return next((text for key, text in _LESSER_CAUSES.items() if key in doubts), _UNKNOWN)
+    if share >= least:
+        causes = [_CAUSES[key].format(share)]
+    return ". Otherwise: ".join([_UNSEEN_POOLS] * ("unseen_pools" in doubts) + causes) or _UNKNOWN

@@ -15,12 +15,12 @@ Curves = Mapping[str, Mapping[int, Prediction]]  # The keys are schedulers, and 
 
 
 def _draw_fidelity(axes: Axes, report: Report) -> None:
-    axes.set_title(f"Each query, replayed under {report.own_scheduler}", loc="left")
+    axes.set_title(f"Each query, replayed under {report.fidelity.scheduler}", loc="left")
     if report.recording.durations is None:
         axes.text(0.5, 0.5, "The workload has no recorded durations.", ha="center")
         axes.set_axis_off()
         return
-    pairs = np.maximum([report.recording.durations, report.replayed.duration], 1) / 1000
+    pairs = np.maximum([report.recording.durations, report.fidelity.replayed.duration], 1) / 1000
     ends = pairs.min() / 1.3, pairs.max() * 1.3
     axes.plot(ends, ends, color="0.7", linewidth=1)
     axes.plot(*pairs, ".", color="black", alpha=0.6, rasterized=pairs.size > 10_000)
@@ -32,11 +32,11 @@ def _draw_fidelity(axes: Axes, report: Report) -> None:
 def _draw_distributions(axes: Axes, report: Report) -> None:
     shares = np.linspace(0, 1, 501)
     series: list[tuple[str, Values, dict[str, Any]]] = [
-        (name, own.duration, {}) for name, own in report.predictions.items()
+        (name, own.duration[report.places], {}) for name, own in report.predictions.items()
     ]
     if report.recording.durations is not None:
         dashed = {"color": "black", "linestyle": "--"}
-        series.append(("recorded", report.recording.durations.astype(float), dashed))
+        series.append(("recorded", report.recording.durations[report.places].astype(float), dashed))
     lines, labels = [], []
     for name, durations, style in series:
         lines += axes.plot(np.maximum(np.quantile(durations, shares), 1) / 1000, shares, **style)
@@ -49,10 +49,15 @@ def _draw_distributions(axes: Axes, report: Report) -> None:
 
 def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, curves: Curves) -> None:
     for curve in curves.values():
-        of_duration.plot(list(curve), [own.duration.mean() / 1000 for own in curve.values()], ".-")
+        of_duration.plot(
+            list(curve), [own.duration[report.places].mean() / 1000 for own in curve.values()], ".-"
+        )
         of_cost.plot(list(curve), [own.slot_hours for own in curve.values()], ".-")
     sizes = list(next(iter(curves.values())))
-    recorded, size = report.recorded_record(), max(c.env.num_executors for c in report.as_recorded)
+    recorded, size = (
+        report.recorded_record(report.places),
+        max(c.env.num_executors for c in report.fidelity.clusters),
+    )
     for axes, key, title in (
         (of_duration, "mean_job_duration_s", "Mean duration (s)"),
         (of_cost, "slot_hours", "Slot-hours"),
@@ -70,6 +75,9 @@ def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, curves: Curves
 
 def plot_replay(report: Report, curves: Curves, path: Path) -> None:
     with saved_figure(path, 11, 8) as figure:
+        if not report.predictions:
+            _draw_fidelity(figure.subplots(), report)
+            return
         fidelity, distributions, of_duration, of_cost = figure.subplots(2, 2).flat
         _draw_fidelity(fidelity, report)
         _draw_distributions(distributions, report)

@@ -16,7 +16,15 @@ from dagpool._workloads.file import Workload
 
 Integers = npt.NDArray[np.int64]
 _Time = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _CALLER_KEYS = ("follows", "gap_ms")
+
+
+class Plugin(msgspec.Struct, forbid_unknown_fields=True):
+    """dagpool's plug-in, as it ordered an application's stages."""
+
+    policy: str | None = None
+    max_wait: _Time | None = None
 
 
 class Application(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,27 +34,35 @@ class Application(msgspec.Struct, forbid_unknown_fields=True):
     id: str | None = None
     scheduler: str = "fifo"
     slots: list[tuple[_Time, int]] = []
+    paid_slots: list[tuple[_Time, int]] = []
+    plugin: Plugin | None = None
     doubts: dict[str, float] = {}
     duration_ms: dict[str, _Time] = {}
+    fingerprints: dict[str, tuple[_Hash, _Hash]] = {}
 
     def __post_init__(self) -> None:
         # Any other name could stand for a Python module, and a file must not choose code to run.
         self.scheduler = choice("fifo", "fair", "fair-pools")(self.scheduler, "its scheduler")
 
+    @property
+    def ran_under(self) -> str:
+        return (self.plugin.policy or "the plug-in") if self.plugin else self.scheduler
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Part:
     """Queries that share slots."""
 
     workload: Workload
     places: Integers  # Its arrivals are these of the whole workload.
-    scheduler: str  # They ran under this one.
+    application: Application  # They ran as it did.
     slots: Sequence[tuple[float, int]]  # They count from its first arrival, and may be unknown.
+    paid_slots: Sequence[tuple[float, int]]  # These count those too that no task could get.
 
     def slot_time(self, until: float) -> float:
         """Returns the slots times ms that its recorded slots add up to."""
-        times = np.clip([*(time for time, _ in self.slots), until], 0, until)
-        return float(np.diff(times) @ [count for _, count in self.slots])
+        times = np.clip([*(time for time, _ in self.paid_slots), until], 0, until)
+        return float(np.diff(times) @ [count for _, count in self.paid_slots])
 
 
 class Recording:
@@ -104,8 +120,17 @@ class Recording:
     def _templates(self) -> list[msgspec.Raw]:
         return list(self._member("templates", list[msgspec.Raw]))
 
-    def application_of(self, place: int) -> str:
-        return next(own.id or own.name for own, places in self.applications if place in places)
+    def application_of(self, place: int) -> Application:
+        return next(own for own, places in self.applications if place in places)
+
+    @functools.cached_property
+    def fingerprints(self) -> dict[str, tuple[int, int]]:
+        """Has each template's. One that the log gives none is known again only as itself."""
+        names = self.workload._native.template_names
+        logged = {
+            name: pair for own, _ in self.applications for name, pair in own.fingerprints.items()
+        }
+        return {name: logged.get(name, (at, at)) for at, name in enumerate(names)}
 
     @property
     def knows_cluster(self) -> bool:
@@ -123,7 +148,18 @@ class Recording:
         places = np.arange(len(self.names))
         if keep_arrivals:
             return [self._part(largest, places, [], keep_arrivals)]
-        return [Part(self.workload, places, largest.scheduler, self._slots_of([], 0))]
+        return [self._with_slots(self.workload, places, largest, [])]
+
+    def _with_slots(
+        self, workload: Workload, places: Integers, own: Application, slots: Sequence[Any]
+    ) -> Part:
+        paid = own.paid_slots if slots or len(self.applications) == 1 else []
+        return Part(
+            workload,
+            places,
+            own,
+            *(self._slots_of(each, places[0]) for each in (slots, paid or slots)),
+        )
 
     def _slots_of(self, own: Sequence[Any], first: int) -> list[tuple[float, int]]:
         start = self._entries[first][0]
@@ -153,4 +189,4 @@ class Recording:
             content |= {"env": {"num_executors": max(count for _, count in slots)}, "slots": slots}
         name = f"{self.workload._native.name}, {own.name}"
         workload = Workload._from_json(msgspec.json.encode(content), name)
-        return Part(workload, places, own.scheduler, self._slots_of(slots, places[0]))
+        return self._with_slots(workload, places, own, slots)

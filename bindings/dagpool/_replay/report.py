@@ -1,10 +1,9 @@
 """The results of a replay, as a table, as JSON and as CSV."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,121 +11,135 @@ import numpy.typing as npt
 from dagpool._base.files import write_csv
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.comparison import PERCENTILES
-from dagpool._replay.causes import is_too_large, likely_cause
-from dagpool._replay.play import WHAT_IS_KNOWN, Cluster, Prediction
-from dagpool._replay.recording import Recording
-
-if TYPE_CHECKING:
-    from dagpool._workloads.importing.tally import Tally
+from dagpool._replay.causes import is_too_large
+from dagpool._replay.cluster import WHAT_IS_KNOWN, Cluster
+from dagpool._replay.fidelity import Fidelity, change, mean_s
+from dagpool._replay.play import Prediction, Way
+from dagpool._replay.recording import Integers, Recording
+from dagpool._workloads.importing.tally import Tally
 
 _SHOWN = 5  # The lists of queries and applications have this many at most.
 _MEAN = "mean_job_duration_s"
 _SPLIT = ("driver", "waiting", "running")
+CSV_HEADER = ["scheduler", "application", "query", "recorded_arrival_ms", "recorded_ms"]
+CSV_HEADER += ["arrival_ms", "duration_ms", *(f"{key}_ms" for key in _SPLIT)]
+_WAYS = {
+    Way.PLUGIN: "As the plug-in would run, {}, learning queries as they end, inside each pool",
+    Way.DRIVER: "Not as the plug-in would run, but learning nothing, and across pools",
+    Way.BOUND: "A bound, not a prediction, because no driver knows these true sizes",
+}
+
+
+@dataclass(frozen=True)
+class Conditions:
+    shares_slots: bool
+    keeps_arrivals: bool
+    has_history: bool
+    is_foreknown: bool  # The history holds the very runs that are replayed.
 
 
 @dataclass(frozen=True)
 class Report:
-    recording: Recording
-    tally: "Tally | None"  # This is the import's, if logs were given.
-    own_scheduler: str
-    as_recorded: Sequence[Cluster]
-    replayed: Prediction
+    fidelity: Fidelity
+    tally: Tally | None  # This is the import's, if logs were given.
     asked: Sequence[Cluster]
+    places: Integers  # The predictions are about these queries.
     predictions: dict[str, Prediction]
-    keeps_arrivals: bool
+    conditions: Conditions
 
-    def _error(self, places: Any = slice(None)) -> float | None:
-        recorded = self.recording.durations
-        if recorded is None:
-            return None
-        return _change(self.replayed.duration[places], recorded[places])
+    @property
+    def recording(self) -> Recording:
+        return self.fidelity.recording
 
-    @functools.cached_property
-    def _applications(self) -> list[dict[str, Any]]:
-        recorded = self.recording.durations
-        return [
-            {
-                "name": own.name,
-                "id": own.id,
-                "queries": len(places),
-                "scheduler": own.scheduler,
-                "recorded_s": None if recorded is None else _mean_s(recorded[places]),
-                "replayed_s": _mean_s(self.replayed.duration[places]),
-                "error": self._error(places),
-                "likely_cause": likely_cause(self._error(places), own.doubts),
-            }
-            for own, places in self.recording.applications
-        ]
-
-    def _worst_applications(self) -> list[dict[str, Any]]:
-        """Returns those with too large an error, the one that adds most to the whole first."""
-        return sorted(
-            (own for own in self._applications if own["likely_cause"]),
-            key=lambda own: -own["queries"] * abs(own["replayed_s"] - own["recorded_s"]),
-        )
-
-    def recorded_record(self) -> dict[str, Any]:
+    def recorded_record(self, places: Integers | None = None) -> dict[str, Any]:
         durations = self.recording.durations
         if durations is None:
             return {_MEAN: None, "percentiles_s": None, "slot_hours": None}
         arrivals, ends = self.recording.arrivals, self.recording.arrivals + durations
+        is_meant = np.full(len(durations), places is None)
+        is_meant[[] if places is None else places] = True
         slot_hours = sum(
             own.slot_hours(float(ends[own.part.places].max() - arrivals[own.part.places[0]]))
-            for own in self.as_recorded
+            for own in self.fidelity.clusters
+            if is_meant[own.part.places].any()
         )
-        return {**_distribution(durations), "slot_hours": slot_hours}
+        return {**_distribution(durations[is_meant]), "slot_hours": slot_hours}
+
+    def _way_of(self, own: Prediction) -> Way:
+        """Of those in which its applications were played, this is the least to be relied on."""
+        way = next(each for each in reversed(Way) if each in own.ways)
+        is_told = self.conditions.is_foreknown and own is not self.fidelity.replayed
+        return Way.BOUND if way is Way.PLUGIN and is_told else way
+
+    def _most_waiting(self, own: Prediction) -> list[int]:
+        ranked = self.places[np.argsort(-own.waiting[self.places], kind="stable")]
+        return [at for at in ranked[:_SHOWN].tolist() if own.waiting[at] > 0]
 
     def _predicted_record(self, own: Prediction) -> dict[str, Any]:
-        recorded = self.recording.durations
+        recorded, places = self.recording.durations, self.places
         waited_most = [
             {
                 "query": self.recording.names[at],
-                "application": self.recording.application_of(at),
+                "application": (application := self.recording.application_of(at)).id
+                or application.name,
                 "arrival_s": own.arrival[at] / 1000,
                 "recorded_s": None if recorded is None else recorded[at] / 1000,
                 "duration_s": own.duration[at] / 1000,
                 **{f"{key}_s": getattr(own, key)[at] / 1000 for key in _SPLIT},
             }
-            for at in np.argsort(-own.waiting, kind="stable")[:_SHOWN]
-            if own.waiting[at] > 0
+            for at in self._most_waiting(own)
         ]
         return {
-            **_distribution(own.duration),
-            "change": _change(own.duration, self.replayed.duration),
-            **{f"{key}_s": _mean_s(getattr(own, key)) for key in _SPLIT},
+            **_distribution(own.duration[places]),
+            "change": change(own.duration[places], self.fidelity.replayed.duration[places]),
+            "played_as": self._way_of(own).value,
+            **{f"{key}_s": mean_s(getattr(own, key)[places]) for key in _SPLIT},
             "slot_hours": own.slot_hours,
             "waited_most": waited_most,
         }
 
     def to_json(self) -> dict[str, Any]:
-        worst = self._worst_applications()
-        has_cause = worst and is_too_large(self._error())
+        fidelity = self.fidelity
+        worst = fidelity.worst_applications()
+        has_cause = worst and is_too_large(fidelity.error())
         return {
             "queries": len(self.recording.names),
+            "predicted_queries": len(self.places),
             "recorded": self.recorded_record(),
             "replay": {
-                "scheduler": self.own_scheduler,
-                _MEAN: _mean_s(self.replayed.duration),
-                "error": self._error(),
+                "scheduler": fidelity.scheduler,
+                _MEAN: mean_s(fidelity.replayed.duration),
+                "error": fidelity.error(),
                 "likely_cause": worst[0]["likely_cause"] if has_cause else None,
             },
             "schedulers": {
                 name: self._predicted_record(own) for name, own in self.predictions.items()
             },
-            "applications": self._applications,
+            "applications": fidelity.applications,
             "import": self.tally.to_json() if self.tally else None,
         }
 
+    def _id_of(self, name: str) -> str | None:
+        """The terminal is the operator's own, so it shows the ids that files leave out."""
+        logged = self.tally.applications().get(name) if self.tally else None
+        return logged.id if logged else None
+
     def to_text(self) -> str:
         own = self.to_json()
-        paragraphs = [self._fidelity(own), self._table(own), self._waited_most(own)]
+        paragraphs = [self._fidelity(own)]
+        if self.predictions:
+            paragraphs += self._table(own), self._waited_most(own)
+        else:
+            paragraphs.append(
+                ["Nothing is predicted or ranked, because the replay misses the log."]
+            )
         paragraphs.append(self.tally.losses(for_replay=True) if self.tally else [])
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
     def _fidelity(self, own: dict[str, Any]) -> list[str]:
-        count, replay = len(self._applications), own["replay"]
+        count, replay = len(self.fidelity.applications), own["replay"]
         whose = f" of {count:,} applications" if count > 1 else ""
-        lines = [f"{_queries(own['queries'])}{whose} ran {describe(self.as_recorded)}."]
+        lines = [f"{_queries(own['queries'])}{whose} ran {describe(self.fidelity.clusters)}."]
         if replay["error"] is None:
             return [
                 *lines,
@@ -138,11 +151,12 @@ class Report:
             f"{replay['scheduler']} gives {replay[_MEAN]:,.2f} s, "
             f"an error of {replay['error']:+.1%}."
         )
-        worst = self._worst_applications()
+        worst = self.fidelity.worst_applications()
         if count == 1 and worst:
             return [*lines, f"That is over 10%. The likely cause: {worst[0]['likely_cause']}."]
         for each in worst[:_SHOWN]:
-            name = each["name"] + f" ({each['id']})" * bool(each["id"])
+            id = each["id"] or self._id_of(each["name"])
+            name = each["name"] + f" ({id})" * bool(id)
             lines.append(
                 f"{name} has an error of {each['error']:+.1%}. "
                 f"The likely cause: {each['likely_cause']}."
@@ -151,16 +165,22 @@ class Report:
         return lines + [f"{more:,} more applications have errors over 10%."] * (more > 0)
 
     def _conditions(self) -> str:
-        asked, usual = self.asked[0].env, self.as_recorded[0].env
+        asked, usual = self.asked[0].env, self.fidelity.clusters[0].env
         keys = (*WHAT_IS_KNOWN, "max_wait")
         changed = [key for key in keys if getattr(asked, key) != getattr(usual, key)]
-        shared = ", shared by all applications" * (len(self.asked) < len(self.as_recorded))
+        shared = ", shared by all applications" * (
+            self.conditions.shares_slots and len(self.fidelity.clusters) > 1
+        )
         return shared + "".join(f", {key}={getattr(asked, key)}" for key in changed)
 
     def _table(self, own: dict[str, Any]) -> list[str]:
         ranks = [f"p{rank}" for rank in PERCENTILES]
         rows = [["", "mean", "against the replay", *ranks, *_SPLIT, "slot-hours"]]
-        recorded = [("recorded", own["recorded"])] if own["recorded"][_MEAN] is not None else []
+        recorded = (
+            [("recorded", self.recorded_record(self.places))]
+            if own["recorded"][_MEAN] is not None
+            else []
+        )
         for name, record in [*recorded, *own["schedulers"].items()]:
             rows.append(
                 [
@@ -173,16 +193,26 @@ class Report:
                 ]
             )
         lines = [f"Predicted seconds {describe(self.asked)}{self._conditions()}:", *aligned(rows)]
+        if (left_out := own["queries"] - len(self.places)) > 0:
+            lines.append(
+                f"This leaves out {_queries(left_out)} of the applications whose error is over 10%."
+            )
+        start = "from its history" if self.conditions.has_history else "without a history"
+        for way, text in _WAYS.items():
+            if names := [
+                name for name, each in self.predictions.items() if self._way_of(each) is way
+            ]:
+                lines.append(f"{text.format(start)}: {', '.join(names)}.")
         varied, varies = (
             any(each.has_changing_slots for each in clusters)
-            for clusters in (self.as_recorded, self.asked)
+            for clusters in (self.fidelity.clusters, self.asked)
         )
         if varied and not varies and not self.asked[0].env.fixed_slots:
             lines.append(
                 "These slots are there throughout, whereas the log's executors came and went. "
                 "To see what that alone changes, replay with only env.fixed_slots=true."
             )
-        if not self.keeps_arrivals and (count := self.recording.num_followers):
+        if not self.conditions.keeps_arrivals and (count := self.recording.num_followers):
             lines.append(
                 f"A caller seems to have sent {_queries(count)} right after another had ended. "
                 "Such a query moves with that end, unless you give --keep-arrivals."
@@ -195,40 +225,31 @@ class Report:
             return [f"Under {name}, no query waits for slots that it lacks."]
         rows = [["query", "application", "recorded", "predicted", *_SPLIT]]
         for query, application, _arrival, *times in map(dict.values, record["waited_most"]):
-            rows.append([query, application, *map(_seconds, times)])
+            rows.append([query, self._id_of(application) or application, *map(_seconds, times)])
         return [f"These queries wait most under {name}:", *aligned(rows)]
 
     def write_queries(self, path: Path) -> None:
-        header = ["scheduler", "application", "query", "recorded_arrival_ms", "recorded_ms"]
-        header += ["arrival_ms", "duration_ms", *(f"{key}_ms" for key in _SPLIT)]
-        write_csv(path, header, self._query_rows())
+        write_csv(path, CSV_HEADER, self._query_rows())
 
     def _query_rows(self) -> Iterator[list[object]]:
         recording = self.recording
+        is_predicted = np.zeros(len(recording.names), bool)
+        is_predicted[self.places] = True
         for name, own in self.predictions.items():
             times = np.column_stack(
                 [own.arrival, own.duration, own.driver, own.waiting, own.running]
             )
             for application, places in recording.applications:
-                for at in places.tolist():
+                for at in places[is_predicted[places]].tolist():
                     texts = name, application.id or application.name, recording.names[at]
                     recorded = "" if recording.durations is None else recording.durations[at]
                     predicted = (round(time) for time in times[at].tolist())
                     yield [*map(as_text, texts), recording.arrivals[at], recorded, *predicted]
 
 
-def _mean_s(durations: npt.NDArray[Any]) -> float:
-    return float(durations.mean()) / 1000
-
-
-def _change(new: npt.NDArray[Any], old: npt.NDArray[Any]) -> float:
-    """Compares two means. Times are whole ms, so one under 1 counts as 1."""
-    return float((new.mean() - old.mean()) / max(old.mean(), 1))
-
-
 def _distribution(durations: npt.NDArray[Any]) -> dict[str, Any]:
     percentiles = {str(rank): float(np.percentile(durations, rank)) / 1000 for rank in PERCENTILES}
-    return {_MEAN: _mean_s(durations), "percentiles_s": percentiles}
+    return {_MEAN: mean_s(durations), "percentiles_s": percentiles}
 
 
 def _queries(count: int) -> str:

@@ -5,19 +5,25 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv
+from dagpool._deploy.history import history_of
+from dagpool._deploy.policy import POLICY, as_file
 from dagpool._evaluation.runners import by_name
-from dagpool._replay.play import AS_LOGGED, Cluster, Player
+from dagpool._replay.cluster import Cluster
+from dagpool._replay.fidelity import Fidelity
+from dagpool._replay.play import AS_LOGGED, Player
+from dagpool._replay.plugins import Plugins
 from dagpool._replay.recording import Recording
-from dagpool._replay.report import Report
+from dagpool._replay.report import CSV_HEADER, Conditions, Report
 from dagpool._settings import defaults
 from dagpool._settings.config import Change
 from dagpool._workloads.file import Workload
-
-if TYPE_CHECKING:
-    from dagpool._workloads.importing.tally import Tally
+from dagpool._workloads.importing import import_jobs
+from dagpool._workloads.importing.tally import Tally
 
 _SIZES = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # The plot has clusters of these times the size.
 
@@ -34,20 +40,32 @@ class ReplayRequest:
     seed: int
     csv: Path | None
     plot: Path | None
+    history: Sequence[Path]
+    plugin: Path | None
+    keep_names: bool
 
 
 def run_replay(request: ReplayRequest) -> Report:
     outputs = [request.csv, request.plot]
     check_outputs(*outputs)
     paths = [] if isinstance(request.source, Workload) else request.source
+    paths = [*paths, *request.history]
     inside = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
     check_not_inputs(outputs, itertools.chain(inside, filter(None, [request.pools])))
     if request.csv:
-        check_replaceable_csv(request.csv, "scheduler,application,")
+        check_replaceable_csv(request.csv, CSV_HEADER)
+    if request.plugin and not (request.plugin / POLICY).is_file():
+        raise ValueError(f"{request.plugin} is not a folder that `dagpool deploy` has written")
     named = by_name(request.schedulers) if request.schedulers else {}
 
     workload, tally = _load(request)
     recording = Recording(workload)
+    history, is_foreknown = _read_history(request, recording)
+    plugins = Plugins(history, _plugin_folders(request, recording, tally))
+    for application, _ in recording.applications:
+        if application.plugin and not plugins.has_folder_of(application):
+            application.doubts["plugin"] = 1
+
     own = parts = recording.parts()
     if request.share or request.keep_arrivals:
         parts = recording.parts(share=request.share, keep_arrivals=request.keep_arrivals)
@@ -56,32 +74,25 @@ def run_replay(request: ReplayRequest) -> Report:
     if not recording.knows_cluster:
         as_recorded = [each.resized(asked[0].env.num_executors) for each in as_recorded]
     players = {
-        name: Player(given, request.seed)
+        name: Player(given, request.seed, recording, plugins)
         for name, given in (named or {_name_of_own(asked): AS_LOGGED}).items()
     }
     for player in players.values():  # What cannot be played is refused before any work.
         check_not_inputs(outputs, player.runner(asked[0]).files_read())
-        player.check_queues(recording, asked)
+        for cluster in asked:
+            player.way(cluster)
 
-    replayed = Player(AS_LOGGED, request.seed).play(recording, as_recorded)
-    is_same = (
-        not named
-        and parts is own
-        and all(a.env == b.env for a, b in zip(asked, as_recorded, strict=True))
-    )
-    report = Report(
-        recording,
-        tally,
-        _name_of_own(as_recorded),
-        as_recorded,
-        replayed,
-        asked,
-        {
-            name: replayed if is_same else own.play(recording, asked)
-            for name, own in players.items()
-        },
-        request.keep_arrivals,
-    )
+    replayed = Player(AS_LOGGED, request.seed, recording, plugins).play(as_recorded)
+    fidelity = Fidelity(recording, _name_of_own(as_recorded), as_recorded, replayed)
+    if not named and parts is own and asked == as_recorded:
+        places, predictions = np.arange(len(recording.names)), dict.fromkeys(players, replayed)
+    else:
+        places = np.flatnonzero(is_trusted := fidelity.is_trusted())
+        asked = [each for each in asked if is_trusted[each.part.places].any()]
+        predictions = {name: player.play(asked) for name, player in players.items() if asked}
+    has_history = any(plugins.has_history(each.part.application) for each in asked)
+    conditions = Conditions(request.share, request.keep_arrivals, has_history, is_foreknown)
+    report = Report(fidelity, tally, asked, places, predictions, conditions)
     if request.csv:
         report.write_queries(request.csv)
     if request.plot:
@@ -90,11 +101,36 @@ def run_replay(request: ReplayRequest) -> Report:
 
 
 def _name_of_own(clusters: Sequence[Cluster]) -> str:
-    first, *others = {cluster.part.scheduler for cluster in clusters}
+    first, *others = {cluster.part.application.ran_under for cluster in clusters}
     return AS_LOGGED if others else first
 
 
-def _load(request: ReplayRequest) -> "tuple[Workload, Tally | None]":
+def _read_history(request: ReplayRequest, recording: Recording) -> tuple[bytes | None, bool]:
+    """Returns the file that `deploy` would write, and whether it has the replayed runs in it."""
+    if not request.history:
+        return None, False
+    jobs = import_jobs(
+        request.history, defaults.IMPORTED_JOBS, quiet=False, keep_latest=True
+    ).jobs()
+    past = {(job.fingerprints, job.end - job.arrival) for job in jobs}
+    durations = [] if recording.durations is None else recording.durations.tolist()
+    runs = zip(map(recording.fingerprints.get, recording.names), durations, strict=False)
+    return as_file(history_of(jobs)), 2 * sum(run in past for run in runs) > len(recording.names)
+
+
+def _plugin_folders(
+    request: ReplayRequest, recording: Recording, tally: Tally | None
+) -> dict[str, Path]:
+    """Finds the folder of each application that ran under the plug-in."""
+    if request.plugin:
+        if not (names := [own.name for own, _ in recording.applications if own.plugin]):
+            raise ValueError("--plugin is for a log that was written under the plug-in")
+        return dict.fromkeys(names, request.plugin)
+    logged = tally.applications() if tally else {}
+    return {name: Path(own.plugin.folder) for name, own in logged.items() if own.plugin}
+
+
+def _load(request: ReplayRequest) -> tuple[Workload, Tally | None]:
     source = request.source
     if isinstance(source, Workload) or any(map(_is_workload_file, source)):
         if not isinstance(source, Workload) and len(source) > 1:
@@ -102,10 +138,10 @@ def _load(request: ReplayRequest) -> "tuple[Workload, Tally | None]":
         if request.pools or request.max_jobs != defaults.IMPORTED_JOBS:
             raise ValueError("--pools and --max-jobs go with logs, and not with a workload")
         return source if isinstance(source, Workload) else Workload.load(source[0]), None
-    from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
-
-    tally = import_jobs(source, request.max_jobs, quiet=False, pools=request.pools)
-    return tally.workload(), tally
+    tally = import_jobs(
+        source, request.max_jobs, quiet=False, pools=request.pools, keep_names=request.keep_names
+    )
+    return tally.workload(request.share), tally
 
 
 def _is_workload_file(path: Path) -> bool:
@@ -124,9 +160,12 @@ def _plot(report: Report, players: Mapping[str, Player], path: Path) -> None:
     resized = (
         [own.resized(factor * own.env.num_executors) for own in report.asked] for factor in _SIZES
     )
-    by_size = {max(own.env.num_executors for own in clusters): clusters for clusters in resized}
+    by_size = {
+        max(own.env.num_executors for own in clusters): clusters for clusters in resized if clusters
+    }
     curves = {
-        name: {size: player.play(report.recording, own) for size, own in by_size.items()}
+        name: {size: player.play(own) for size, own in by_size.items()}
         for name, player in players.items()
+        if by_size
     }
     plot_replay(report, curves, path)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dagpool._schedulers.batch import Batch
 from dagpool._schedulers.model_files import load_module
 from dagpool._schedulers.spec import SchedulerName, model_file
-from dagpool._settings.agent import AgentSettings, MlpSettings, NetworkSettings
+from dagpool._settings.agent import DECIMA, AgentSettings, MlpSettings, NetworkSettings
 
 Self = TypeVar("Self", bound="DecimaNetwork")
 
@@ -41,7 +41,7 @@ class DecimaNetwork(nn.Module):
 
     def __init__(self, network: NetworkSettings | None = None) -> None:
         super().__init__()
-        self.network = network = network or NetworkSettings()
+        self.network = network = network or DECIMA
         if network.architecture in ("relative", "flat") or network.own_features:
             what = (
                 "a function's features"

@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -28,6 +29,7 @@ class Model:
     network: NetworkSettings
     weights: Weights
     feature_function: Code | None = None  # It computes the network's own features.
+    scenario: Mapping[str, Any] | None = None  # It was trained under these settings of `env`.
 
     @functools.cached_property
     def why_kernels_cannot_run(self) -> str | None:

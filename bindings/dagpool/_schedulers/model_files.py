@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import pickle
-import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,10 +14,11 @@ import torch
 
 from dagpool._base import schema
 from dagpool._base.text import errors_from
-from dagpool._schedulers.model import Model, Weights
-from dagpool._schedulers.model_writer import LATEST_FORMAT, record_of_network
-from dagpool._schedulers.module import ModuleModel
-from dagpool._settings.agent import AgentSettings, NetworkSettings
+from dagpool._schedulers.model import Model, Weights, network_of
+from dagpool._schedulers.model_writer import FORMAT, record_of_network
+from dagpool._schedulers.module import COMPILED, ModuleModel
+from dagpool._settings.agent import DECIMA, AgentSettings, NetworkSettings
+from dagpool._settings.env import SCENARIO_KEYS, ClusterSettings
 
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
@@ -85,7 +85,9 @@ def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
             agent = dataclasses.replace(agent, **vars(network))
             agent = schema.update(agent, {"agent_kwargs": _record_of(state).get("keywords", {})})
             agent = schema.update(agent, given)
-        return ModuleModel.fresh(agent, seed).with_tensors(state, may_lack=is_built_in)
+        module = ModuleModel.fresh(agent, seed).with_tensors(state, may_lack=is_built_in)
+        scenario = model.scenario if is_built_in else _recorded_scenario(state)
+        return dataclasses.replace(module, scenario=scenario)
 
 
 def _is_built_in(state: Mapping[str, torch.Tensor]) -> bool:
@@ -97,28 +99,19 @@ def _has_layers(state: Mapping[str, torch.Tensor]) -> bool:
     return f"{_GRAPH_BLOCK}.0.bias" in state
 
 
-def load_model(path: Path, activations: NetworkSettings) -> Model:
-    """Reads a model. `activations` hold if the file records none, as spark-sched-sim's do not."""
+def load_model(path: Path, given: NetworkSettings) -> Model:
+    """Reads a model. `given` holds if the file records no network, as spark-sched-sim's do not."""
     with errors_from(path):
         if path.suffix.lower() == EXPORT_SUFFIX:
             return _load_exported(path)
         state = _read_state_dict(path)
-        network = _recorded_network(state) or _assumed_network(state, activations)
         if (module := _record_of(state).get("module")) is not None:
             raise ValueError(
                 f"it holds the weights of the module {module!r}, and a file may not choose code to "
                 f"run: name the class, as module:Class@{path} or in agent.agent_cls"
             )
-        model = _model_of(state, network)
-    # spark-sched-sim's files have torch's own record there. A copy into a new dict has neither.
-    if not hasattr(state, "_metadata"):
-        warnings.warn(
-            f"{path} has lost the record of its activations and feature scales, so Decima's scales "
-            "are assumed. If it had others, it will play worse: change the loaded state dict in "
-            "place before you save it, instead of copying it into a new dict",
-            stacklevel=1,
-        )
-    return model
+        model = _model_of(state, _recorded_network(state) or _assumed_network(state, given))
+        return dataclasses.replace(model, scenario=_recorded_scenario(state))
 
 
 def _model_of(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Model:
@@ -126,18 +119,26 @@ def _model_of(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> Mo
     return Model(network, _flatten(state, network))
 
 
-def _assumed_network(
-    state: Mapping[str, torch.Tensor], activations: NetworkSettings
-) -> NetworkSettings:
-    network = NetworkSettings(
-        gnn_mlp_kwargs=activations.gnn_mlp_kwargs, policy_mlp_kwargs=activations.policy_mlp_kwargs
-    )
-    if not _has_layers(state) and all(name.partition(".")[0] in _HEADS for name in state):
-        return dataclasses.replace(network, architecture="flat")
-    extended = dataclasses.replace(network, architecture="extended")
+def _assumed_network(state: Mapping[str, torch.Tensor], given: NetworkSettings) -> NetworkSettings:
+    """Takes the user's word for a file without our record, or else knows it as spark-sched-sim's.
+
+    Those have torch's own metadata, which a copy into a new dict loses along with our record.
+    """
     first = f"{_GRAPH_BLOCK}.0.weight"
-    inputs = extended.native().tensor_shapes()[first][1:]
-    return extended if first in state and state[first].shape[1:] == inputs else network
+    inputs = DECIMA.native().tensor_shapes()[first][1:]
+    is_decimas = first in state and state[first].shape[1:] == inputs
+    is_ours = any(str(name).partition(".")[0] in _HEADS for name in state)
+    if (is_decimas and hasattr(state, "_metadata")) or not is_ours:
+        mlps = {key: getattr(given, key) for key in ("gnn_mlp_kwargs", "policy_mlp_kwargs")}
+        return dataclasses.replace(DECIMA, **mlps)
+    if not given.is_flat:
+        return dataclasses.replace(network_of(given), own_features=())
+    raise ValueError(
+        "it has lost the record of its architecture, activations and feature scales, as a state "
+        "dict does when it is copied into a new dict. Change the loaded one in place, and save "
+        "that. For a graph network, you can instead set agent.architecture, with the scales and "
+        "activations if they are not Decima's"
+    )
 
 
 def _load_exported(path: Path) -> Model:
@@ -151,7 +152,7 @@ def _load_exported(path: Path) -> Model:
         raise ValueError("it was not written by `dagpool export`")
     if metadata["dagpool_format"] != EXPORT_FORMAT:
         raise ValueError("its format needs a newer dagpool")
-    model = _model_of(state, schema.update(NetworkSettings(), json.loads(metadata["network"])))
+    model = _model_of(state, schema.update(DECIMA, json.loads(metadata["network"])))
     if metadata["checksum"] != _checksum(metadata["network"], model.weights):
         raise ValueError("it is damaged: its checksum does not match")
     return model
@@ -186,8 +187,10 @@ def _read_state_dict(path: Path) -> Mapping[str, torch.Tensor]:
         except Exception as error:  # A damaged file can raise anything.
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise ValueError(f"damaged, or not a torch file ({reason})") from None
-    if not isinstance(state, Mapping):
+    if not isinstance(state, dict):
         raise ValueError(f"holds a {type(state).__name__}, not a state dict")
+    for name in [name for name in state if COMPILED in str(name)]:
+        state[name.replace(COMPILED, "")] = state.pop(name)
     is_built_in = _is_built_in(state)
     for name, tensor in state.items():
         is_tensor = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
@@ -205,9 +208,15 @@ def _record_of(state: Mapping[str, torch.Tensor]) -> Mapping[str, Any]:
 def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | None:
     if not (record := _record_of(state)):
         return None
-    if record.get("format") not in range(1, LATEST_FORMAT + 1):
+    if record.get("format") not in range(1, FORMAT + 1):
         raise ValueError(f"has format {record.get('format')}, which needs a newer dagpool")
-    return schema.update(NetworkSettings(), record.get("network"))
+    return schema.update(DECIMA, record.get("network"))
+
+
+def _recorded_scenario(state: Mapping[str, torch.Tensor]) -> dict[str, Any]:
+    given = _record_of(state).get("scenario", {})
+    parsed = schema.update(ClusterSettings(), given)
+    return {key: getattr(parsed, key) for key in SCENARIO_KEYS if key in given}
 
 
 def _widths(state: Mapping[str, torch.Tensor], network: NetworkSettings) -> dict[str, Any]:

@@ -16,11 +16,9 @@ from dagpool._base.code import name_of
 from dagpool._schedulers.model import AnyModel, Model, Weights, network_of
 from dagpool._settings.agent import NetworkSettings
 
-# A file has the lowest of these formats that can hold it. Format 2 has no scales, and format 1 no
-# `architecture` either. Both mean Decima's.
-GRAPH_FORMAT = 3
-MODULE_FORMAT = 4  # It adds the name of a module's class and its keywords.
-LATEST_FORMAT = 5  # It adds the flat network, and the names of a user's own features.
+# Format 5 has no scenario, 4 no flat network or features of the user's, 3 no module, 2 no
+# scales and 1 no architecture.
+FORMAT = 6
 
 
 def record_of_network(network: NetworkSettings) -> dict[str, Any]:
@@ -31,17 +29,14 @@ def record_of_network(network: NetworkSettings) -> dict[str, Any]:
 
 
 def model_to_bytes(model: AnyModel) -> bytes:
-    network = model.network
-    record: dict[str, Any] = {"format": GRAPH_FORMAT, "network": record_of_network(network)}
+    record: dict[str, Any] = {"format": FORMAT, "network": record_of_network(model.network)}
+    record["scenario"] = dict(model.scenario or {})
     if isinstance(model, Model):
-        if network.is_flat or network.own_features:
-            record["format"] = LATEST_FORMAT
         return _torch_archive(model.tensors(), {"dagpool": record})
 
     import torch
 
-    record |= {"format": MODULE_FORMAT, "module": name_of(model.template)}
-    record["keywords"] = dict(model.keywords)
+    record |= {"module": name_of(model.template), "keywords": dict(model.keywords)}
     state: Any = model.module().state_dict()
     state._metadata = {**getattr(state, "_metadata", {}), "dagpool": record}
     torch.save(state, buffer := io.BytesIO())

@@ -1,6 +1,5 @@
 """A user's torch module with its weights, which stands wherever a built-in `Model` does."""
 
-import copy
 import dataclasses
 import inspect
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ from dagpool._schedulers.module_policy import ModulePolicy, copy_weights
 from dagpool._settings.agent import AgentSettings, NetworkSettings
 
 MAX_WEIGHTS = 100_000_000
+COMPILED = "_orig_mod."  # torch.compile puts this into the names of tensors.
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class ModuleModel:
     weights: Weights  # These are the trainable parameters, in the module's own order.
     template: torch.nn.Module  # It has the other tensors. No one changes it.
     keywords: Mapping[str, Any]
+    seed: int = 0  # Its constructor drew from this.
+    scenario: Mapping[str, Any] | None = None  # It was trained under these settings of `env`.
 
     why_kernels_cannot_run = why_cpp_cannot_run = "it is a torch module"
 
@@ -38,14 +40,16 @@ class ModuleModel:
         if not (inspect.isclass(cls) and issubclass(cls, torch.nn.Module)):
             raise ValueError(f"{name_of(agent.agent_cls)} is not a subclass of torch.nn.Module")
         network, keywords = network_of(agent), agent.agent_kwargs or {}
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            module = call(f"making a {cls.__name__}", cls, **_arguments(cls, keywords, network))
-        return ModuleModel(network, _weights_of(module.cpu().eval()), module, keywords)
+        module = _construct(cls, keywords, network, seed)
+        return ModuleModel(network, _weights_of(module), module, keywords, seed)
 
     def module(self) -> torch.nn.Module:
-        """Returns a new module with these weights."""
-        module = copy.deepcopy(self.template)
+        """Returns a new module with these weights.
+
+        It is constructed, because a copy's closures and compiled methods would call the original.
+        """
+        module = _construct(type(self.template), self.keywords, self.network, self.seed)
+        module.load_state_dict(self.template.state_dict())
         if len(self.weights) != (count := sum(each.numel() for each in _trainable(module))):
             raise ValueError(
                 f"{type(module).__name__} has {count} weights, not {len(self.weights)}"
@@ -56,6 +60,8 @@ class ModuleModel:
     def with_tensors(self, state: Mapping[str, Tensor], may_lack: bool) -> "ModuleModel":
         module = self.module()
         own, name = module.state_dict(), type(module).__name__
+        keys = {key.replace(COMPILED, ""): key for key in own}
+        state = {keys.get(key, key): tensor for key, tensor in state.items()}
         for key, tensor in state.items():
             if key not in own:
                 hint = "; only a subclass of DecimaNetwork takes a built-in model" * may_lack
@@ -79,6 +85,16 @@ class ModuleModel:
 
     def on_cpu(self, _pool: _core.ThreadPool) -> _core.Network:
         return _core.python_network(ModulePolicy(self.module(), self.network.scales()))
+
+
+def _construct(
+    cls: type[Any], keywords: Mapping[str, Any], network: NetworkSettings, seed: int
+) -> torch.nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        arguments = _arguments(cls, keywords, network)
+        module: torch.nn.Module = call(f"making a {cls.__name__}", cls, **arguments)
+    return module.cpu().eval()
 
 
 def _arguments(

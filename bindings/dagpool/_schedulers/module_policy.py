@@ -135,6 +135,7 @@ class LearningPolicy(ModulePolicy):
                 part.training, part.dropout = True, 0.0
         # The parameters keep their own memory, because torch's kernels count on its alignment.
         self._parameters = [each for each in module.parameters() if each.requires_grad]
+        self._idle = {name: own for name, own in module.named_parameters() if own.requires_grad}
         self._value_losses: list[float] = []
         self._has_played = False  # It has, with its present weights.
         self._sizes = [each.numel() for each in self._parameters]
@@ -190,7 +191,22 @@ class LearningPolicy(ModulePolicy):
         losses, self._value_losses = self._value_losses, []
         return statistics.fmean(losses) if losses else math.nan
 
+    def name_idle_parameters(self) -> None:
+        """Warns, once, of the parameters that have had no gradient so far."""
+        if names := list(self._idle):
+            more = f" and {len(names) - 8} more" * (len(names) > 8)
+            hint = " A value head learns only with trainer.gae_lambda." * (
+                self._options.value_coeff is None
+            )
+            warnings.warn(
+                f"{self._name}'s {', '.join(names[:8])}{more} got no gradient, and so do not "
+                f"learn.{hint}",
+                stacklevel=1,
+            )
+        self._idle = {}
+
     def take_gradient(self) -> Floats:
+        self._idle = {name: own for name, own in self._idle.items() if own.grad is None}
         parts = [
             torch.zeros_like(each) if each.grad is None else each.grad for each in self._parameters
         ]

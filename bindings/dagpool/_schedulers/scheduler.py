@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base.arrays import Observation, whole
+from dagpool._base.parsers import optional
 from dagpool._schedulers.spec import (
     SchedulerName,
     SchedulerSpec,
@@ -17,14 +18,15 @@ from dagpool._schedulers.spec import (
 )
 from dagpool._settings.arguments import parse_num_executors, parse_seed
 from dagpool._settings.config import with_values
-from dagpool._settings.env import ClusterSettings
 from dagpool._settings.table import Settings
 
 
 class Scheduler:
     """A scheduler from `load_scheduler`. For a whole batch, hand it to `VectorEnv.act`."""
 
-    def __init__(self, name: str, spec: SchedulerSpec, num_executors: int, seed: int) -> None:
+    def __init__(
+        self, name: str, spec: SchedulerSpec, num_executors: int | None, seed: int
+    ) -> None:
         self.name = name
         self._spec = spec
         self._native = spec.on(_core.ThreadPool(1))
@@ -69,6 +71,13 @@ class Scheduler:
         vars(self).update(state)
         self._native = self._spec.on(_core.ThreadPool(1))
 
+    def _size_of(self, obs: Observation) -> int:
+        if "num_executors" in obs:
+            return whole(obs["num_executors"][0], "num_executors")
+        if self._num_executors is None:
+            raise ValueError("the observation has no 'num_executors': give that to load_scheduler")
+        return self._num_executors
+
     def _query(self, obs: Observation) -> _core.Query:
         try:
             graph, extended = obs["dag_batch"], "job_importance" in obs
@@ -79,9 +88,7 @@ class Scheduler:
                 np.asarray(obs["exec_supplies"], np.int64),
                 whole(obs["num_committable_execs"], "num_committable_execs"),
                 whole(obs["source_job_idx"], "source_job_idx"),
-                whole(obs["num_executors"][0], "num_executors")
-                if extended
-                else self._num_executors,
+                self._size_of(obs),
                 extended,
                 bool(obs.get("follows_spark")),
             )
@@ -102,7 +109,7 @@ class Scheduler:
 
 def load_scheduler(
     name_or_file: SchedulerName | Callable[..., Any],
-    num_executors: int = ClusterSettings.num_executors,
+    num_executors: int | None = None,
     *,
     seed: int = 0,
     agent: Mapping[str, Any] | None = None,
@@ -114,13 +121,13 @@ def load_scheduler(
         name_or_file: A heuristic such as `fair` or `sjf-capped`, `pretrained`, the path of a
             `model.pt`, `module:Class@model.pt`, a torch module, or a function of packed
             observations.
-        num_executors: That of the environment.
+        num_executors: Only for observations that lack it, as spark-sched-sim's own do.
         seed: Fixes the choices of `random` and of models.
         agent: The `agent` section of a configuration. It may name a module's class, or the
             activations of a model that spark-sched-sim trained with unusual ones.
         **parameters: A heuristic's own, such as `c` and `p`, or `greedy` for a model.
     """
-    num_executors = parse_num_executors(num_executors, "num_executors")
+    num_executors = optional(parse_num_executors)(num_executors, "num_executors")
     activations = with_values(Settings(), {"agent": agent}).agent
     spec = find_scheduler(name_or_file, activations, parameters)
     return Scheduler(name_of_scheduler(name_or_file), spec, num_executors, parse_seed(seed, "seed"))

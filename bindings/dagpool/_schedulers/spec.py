@@ -13,7 +13,6 @@ from dagpool import _core
 from dagpool._base import parsers, schema
 from dagpool._base.code import find_code
 from dagpool._base.files import version_of
-from dagpool._base.runs import warn_of_later_runs
 from dagpool._base.text import suggestion
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.rules import DECIMA_SCALES, RulePolicy
@@ -24,9 +23,11 @@ if TYPE_CHECKING:
     from dagpool._schedulers.module import ModuleModel
 
 SchedulerName = str | os.PathLike[str]
+_DATA = Path(__file__).parents[1] / "data"
 PRETRAINED = {
-    name: Path(__file__).parents[1] / f"data/{name}.pt"
-    for name in ("pretrained", "pretrained-2", "pretrained-spark")
+    "pretrained": _DATA / "pretrained-2.pt",  # This name always stands for the best.
+    "pretrained-2": _DATA / "pretrained-2.pt",
+    "pretrained-spark": _DATA / "pretrained-spark.pt",
 }
 _GREEDY = ":greedy"
 
@@ -43,6 +44,11 @@ class SchedulerSpec:
     source: tuple[Path, tuple[int, ...]] | None = None
     # This is a function of a packed observation, or a torch module that stays the user's.
     code: Any = None
+
+    @property
+    def scenario(self) -> Mapping[str, Any]:
+        """The settings of `env` that its model was trained under, as far as that records them."""
+        return (self.model and self.model.scenario) or {}
 
     def is_outdated(self) -> bool:
         return self.source is not None and version_of(self.source[0]) != self.source[1]
@@ -132,7 +138,7 @@ def find_scheduler(
         pairs = (pair.partition("=") for pair in written.split(",") if pair)
         given = {key.strip(): value for key, _, value in pairs} | given
         return _heuristic_spec(heuristic, given)
-    return _model_spec(text, agent, given, into_module=False, is_typed=isinstance(name, str))
+    return _model_spec(text, agent, given, into_module=False)
 
 
 def _parse_greedy(given: dict[str, Any], default: bool) -> bool:
@@ -152,7 +158,7 @@ def _code_spec(code: Any, given: dict[str, Any]) -> SchedulerSpec:
 
 
 def _model_spec(
-    text: str, agent: AgentSettings, given: dict[str, Any], into_module: bool, is_typed: bool = True
+    text: str, agent: AgentSettings, given: dict[str, Any], into_module: bool
 ) -> SchedulerSpec:
     greedy = text.lower().endswith(_GREEDY)
     path = model_path(text[: -len(_GREEDY)] if greedy else text)
@@ -160,12 +166,7 @@ def _model_spec(
         path, greedy = model_path(text), False
     greedy = _parse_greedy(given, greedy)
     if path.is_dir():  # The folder of a run or a checkpoint stands for its model.
-        warn_of_later_runs(path)
         path /= "model.pt"
-    elif (
-        is_typed and path.name == "model.pt"
-    ):  # A path that `train` has returned is meant as it is.
-        warn_of_later_runs(path.parent)
     if not path.exists():
         hint = suggestion(text, [*_core.HEURISTICS, *PRETRAINED, "a model file"])
         raise ValueError(f"there is no scheduler or file {path}: {hint}")

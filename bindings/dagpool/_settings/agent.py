@@ -87,9 +87,9 @@ class NetworkSettings:
     gnn_mlp_kwargs: MlpSettings = MlpSettings(
         (32, 16), "LeakyReLU", ActivationSettings(negative_slope=0.2)
     )
-    policy_mlp_kwargs: MlpSettings = MlpSettings()
+    policy_mlp_kwargs: MlpSettings = MlpSettings((32, 16))
     architecture: str = setting(
-        "decima",
+        "flat",
         choice(*_core.Variant.__members__),
         "`decima` is the network of Decima's paper, `extended` gives it further features, "
         "`objectives` also shows it each job's importance, deadline and age, and `relative` has "
@@ -131,12 +131,14 @@ class NetworkSettings:
         return _core.FeatureScales(self.num_tasks_scale, self.work_scale)
 
 
-_BUILT_IN = "DecimaScheduler"
+# A model file that records less than these means the network of Decima's paper.
+DECIMA = NetworkSettings(architecture="decima", policy_mlp_kwargs=MlpSettings())
+BUILT_IN = "DecimaScheduler"
 
 
 def _agent_class(value: object, key: str) -> Code | None:
-    if isinstance(value, str) and value.lower() == _BUILT_IN.lower():
-        return _BUILT_IN
+    if isinstance(value, str) and value.lower() == BUILT_IN.lower():
+        return BUILT_IN
     return code.convert(value, key)
 
 
@@ -150,8 +152,8 @@ def _keywords(value: object, _key: str) -> dict[str, Any] | None:
 @dataclass(frozen=True)
 class AgentSettings(NetworkSettings):
     agent_cls: Code = setting(
-        _BUILT_IN,
-        Kind(f"{_BUILT_IN}, or {code.accepts}", _agent_class),
+        BUILT_IN,
+        Kind(f"{BUILT_IN}, or {code.accepts}", _agent_class),
         "The network is the built-in one, or [a torch module of your own](networks.md).",
         may_change_on_resume=True,
     )
@@ -172,10 +174,9 @@ class AgentSettings(NetworkSettings):
         optional(text),
         "Training starts from the model in this file, or from `pretrained`. The model's "
         "architecture, scales and widths replace those of this section, and so do its activations "
-        "if it records them. It has no effect on a resumed run.",
-        may_change_on_resume=True,
+        "if it records them.",
     )
 
     @property
     def is_module(self) -> bool:
-        return self.agent_cls != _BUILT_IN
+        return self.agent_cls != BUILT_IN

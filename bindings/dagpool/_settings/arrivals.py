@@ -1,4 +1,4 @@
-"""How fast a scenario's jobs arrive, as reports state it."""
+"""How fast a scenario's jobs arrive and what is known of them, as reports state it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +8,16 @@ import numpy as np
 from dagpool import _core
 from dagpool._settings.env import ClusterSettings
 from dagpool._workloads.summary import template_work
+
+
+def describe_knowledge(env: ClusterSettings) -> list[str]:
+    """Returns a line under Spark's rules, and none under Decima's."""
+    if env.is_bound:
+        return [
+            f"This is a bound: with env.knowledge={env.known}, schedulers are told each query's "
+            "size."
+        ]
+    return ["Schedulers know what the plug-in does without a history."] * env.follows_spark
 
 
 def describe_arrivals(env: ClusterSettings, workload: _core.Workload) -> str:
@@ -65,9 +75,4 @@ class Arrivals:
         load = f"a load of {self.load:.3g}"
         if self.given == "recorded":
             return f"{facts}, as recorded, which makes {load}."
-        if self.given == "job_arrival_rate":
-            return f"{facts}, which makes {load}."
-        return (
-            f"{facts}. That follows from {load}, so more executors bring more jobs, "
-            "unless you set env.job_arrival_rate."
-        )
+        return f"{facts}, which makes {load}."

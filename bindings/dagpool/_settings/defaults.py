@@ -6,19 +6,24 @@ kind of configuration file, or on the workload. All of them give way to what the
 
 import json
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dagpool import _core
+from dagpool._base import schema
 from dagpool._settings.env import EnvSettings
 from dagpool._workloads.file import Workload
-from dagpool._workloads.summary import template_work, two_digits
+from dagpool._workloads.summary import feature_scales, template_work, two_digits
+
+Env = TypeVar("Env", bound=EnvSettings)
 
 EPISODES = 200  # `eval` plays this many, with the seed below.
 EPISODE_SEED = 0
 BENCH_ENVIRONMENTS = 4096
 IMPORTED_JOBS = 100_000
+MAX_WAIT_MS = 600_000  # This is the plug-in's.
 SECONDS_FOR_WORKERS = 60  # A sweep waits this long for its workers to come.
 
 # These fill in the sizes that the settings leave open. A GPU needs thousands of environments.
@@ -27,67 +32,64 @@ ITERATION = {
     "GPU": {"num_sequences": 256, "num_rollouts": 8, "num_batches": 256},
 }
 
-# This is what silence means in spark-sched-sim's files, and so in every file that does not choose
-# dagpool's defaults. Each key has its value, and the key that a file must give for that to hold.
-SPARK_SCHED_SIM: dict[str, tuple[float | None, str | None]] = {
-    "trainer.entropy_coeff": (0, None),
-    "trainer.num_epochs": (10, None),
-    "trainer.num_batches": (3, None),
-    "trainer.clip_range": (0.2, None),
-    "trainer.target_kl": (0.01, None),
-    "agent.gnn_mlp_kwargs.act_kwargs.negative_slope": (None, "agent.gnn_mlp_kwargs.act_cls"),
-    "env.job_arrival_cap": (None, "env.mean_time_limit"),
+# This is what silence means in a file of spark-sched-sim's. So does it in a run's stored settings,
+# which lack only what came later than that run.
+SPARK_SCHED_SIM = {
+    "trainer.entropy_coeff": 0,
+    "trainer.final_entropy_share": 1,
+    "trainer.num_epochs": 10,
+    "trainer.num_batches": 3,
+    "trainer.target_kl": 0.01,
+    "trainer.gae_lambda": None,
+    "trainer.opt_cls": "Adam",
+    "trainer.opt_kwargs.lr": None,
+    "trainer.final_lr_share": 1,
+    "agent.architecture": "decima",
+    "agent.policy_mlp_kwargs.hid_dims": (64, 64),
+    "env.dataset": "tpch",
 }
-
-# A run that has no file, and that sets only these of the trainer's and the agent's keys, has said
-# nothing of how to learn. It takes `quick_learning`.
-NOT_ABOUT_LEARNING = {"agent.feature_function"} | {
-    f"trainer.{name}"
-    for name in (
-        *("device", "use_kernels", "seed", "num_iterations", "max_minutes", "artifacts_dir"),
-        *("checkpointing_freq", "checkpoint_minutes", "validation_freq"),
-        *("num_validation_episodes", "use_tensorboard"),
-    )
+# Each of these is null there if the file gives the other key.
+SPARK_SCHED_SIM_CLEARS = {
+    "agent.gnn_mlp_kwargs.act_kwargs.negative_slope": "agent.gnn_mlp_kwargs.act_cls",
+    "env.job_arrival_cap": "env.mean_time_limit",
 }
-_CRITIC_HORIZONS = 8  # Advantages decay this many times faster than returns are discounted.
-
-
-def quick_learning(beta: float) -> dict[str, Any]:
-    """Returns the settings for the flat network, SOAP and the built-in critic."""
-    trainer = {
-        "opt_cls": "SOAP",
-        "opt_kwargs": {"lr": 5e-3},
-        "final_lr_share": 0.05,
-        "gae_lambda": round(math.exp(-_CRITIC_HORIZONS * beta), 9),
-        "entropy_coeff": 0.003,
-        "final_entropy_share": 0,
-    }
-    agent = {"architecture": "flat", "policy_mlp_kwargs": {"hid_dims": (32, 16)}}
-    return {"trainer": trainer, "agent": agent}
-
 
 # The rest follow a workload file, so that a new one needs no tuning. The built-in workload and
 # folders of traces keep Decima's values.
 _HORIZON = 10  # Discounting looks this many job durations ahead.
+_CRITIC_HORIZONS = 8  # Advantages decay this many times faster than returns are discounted.
 
 
-def env_defaults(workload: Workload, arrivals: str = "poisson") -> dict[str, Any]:
-    how_many = {"job_arrival_cap": None} if arrivals == "recorded" else {}
-    return {
-        "load": _core.LOAD_OF_FILES,
-        "moving_delay": 0,
-        "warmup_delay": 0,
-        **how_many,
-        **workload._env,
-    }
+def _own_cluster(workload: Workload) -> int:
+    return int(workload._env.get("num_executors", EnvSettings.num_executors))
 
 
-def beta_discount(workload: _core.Workload, env: EnvSettings) -> float:
-    """Chooses a discount rate from the least time that a job can take, by its work or its path."""
-    stages = workload.stages()
-    least = template_work(workload) / env.num_executors
+def default_load(workload: Workload, num_executors: int) -> float:
+    """Returns the load at which jobs arrive as fast as on the file's own cluster."""
+    return _core.LOAD_OF_FILES * (_own_cluster(workload) / num_executors)
+
+
+def with_file_defaults(env: Env, workload: Workload, change: Callable[[Env], EnvSettings]) -> Env:
+    """Sets the defaults that follow the file. `change` gives what the user then makes of them."""
+    env = schema.update(env, {"moving_delay": 0, "warmup_delay": 0, **workload._env})
+    asked = change(env)
+    how_many = {"job_arrival_cap": None} if asked.arrivals == "recorded" else {}
+    load = default_load(workload, asked.num_executors)
+    return schema.update(env, {"load": load, **how_many})
+
+
+def learning_defaults(workload: Workload) -> dict[str, Any]:
+    """The discount follows the least time that a job can take, by its work or its path."""
+    native = workload._native
+    stages = native.stages()
+    least = template_work(native) / _own_cluster(workload)
     np.maximum.at(least, stages["dag"], stages["path"])
-    return two_digits(1000 / (_HORIZON * max(float(least @ workload.shares()), 1)))
+    beta = two_digits(1000 / (_HORIZON * max(float(least @ native.shares()), 1)))
+    decay = float(f"{math.exp(-_CRITIC_HORIZONS * beta):.9g}")
+    return {
+        "trainer": {"beta_discount": beta, "gae_lambda": decay},
+        "agent": feature_scales(native),
+    }
 
 
 def default_text(key: str, value: object) -> str:

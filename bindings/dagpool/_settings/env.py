@@ -13,6 +13,9 @@ _workload: Kind[str | Workload] = Kind(
     text.accepts, lambda value, key: value if isinstance(value, Workload) else text(value, key)
 )
 
+# A model records these of the scenario that it was trained in.
+SCENARIO_KEYS = ("rules", "knowledge", "num_executors", "job_arrival_rate", "load")
+
 
 @dataclass(frozen=True)
 @with_engine_rows(_core.ENV_SETTINGS)
@@ -34,6 +37,8 @@ class ClusterSettings:
     objective: str = FROM_ENGINE
     rules: str = FROM_ENGINE
     knowledge: str = FROM_ENGINE
+    estimate_noise: float = FROM_ENGINE
+    hide_estimates: bool = FROM_ENGINE
     fixed_slots: bool = FROM_ENGINE
     max_wait: int | None = FROM_ENGINE
     revise_estimates: bool = FROM_ENGINE
@@ -47,6 +52,18 @@ class ClusterSettings:
     @property
     def follows_spark(self) -> bool:
         return self.rules == "spark"
+
+    @property
+    def known(self) -> str:
+        """Returns the knowledge, with `auto` replaced by what it stands for."""
+        if self.knowledge != "auto":
+            return self.knowledge
+        return "driver" if self.follows_spark else "all"
+
+    @property
+    def is_bound(self) -> bool:
+        """Says whether schedulers are told more than Spark's driver could know."""
+        return self.follows_spark and self.known != "driver"
 
     def arrival_rate(self, workload: _core.Workload) -> float:
         """Returns the rate of drawn arrivals, in jobs per ms."""
@@ -83,6 +100,12 @@ class EnvSettings(ClusterSettings):
         optional(choice("TPCHDataSampler")),
         "This is spark-sched-sim's other way to choose the workload `tpch`.",
     )
+    query_dir: str | None = setting(
+        None,
+        optional(text),
+        "This is spark-sched-sim's way to name a folder of traces as the workload.",
+        may_change_on_resume=True,
+    )
 
     def native(self, workload: _core.Workload) -> _core.EnvConfig:
         cost = self.cost_function and engine_cost(self.cost_function)
@@ -90,4 +113,5 @@ class EnvSettings(ClusterSettings):
 
     @property
     def workload_name(self) -> str | Workload | None:
-        return self.workload or ("tpch" if self.dataset or self.data_sampler_cls else None)
+        by_class = "tpch" if self.dataset or self.data_sampler_cls else None
+        return self.workload or self.query_dir or by_class

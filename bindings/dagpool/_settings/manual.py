@@ -4,7 +4,6 @@ Run `python -m dagpool._settings.manual docs/*.md` after changing either. Each t
 stands between `<!-- table NAME -->` and `<!-- end -->`, and the rest of the page is left alone.
 """
 
-import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -79,14 +78,13 @@ def _tables() -> dict[str, str]:
         if f"env.{key}" not in ROWS
     ]
     theirs = [
-        [
-            f"`{key}`",
-            _default(key),
-            json.dumps(value) + f", if the file gives `{when}`" * bool(when),
-        ]
-        for key, (value, when) in defaults.SPARK_SCHED_SIM.items()
-        if value != _DEFAULTS[key]
+        [f"`{key}`", _default(key), defaults.default_text(key, value)]
+        for key, value in defaults.SPARK_SCHED_SIM.items()
     ]
+    theirs += (
+        [f"`{key}`", _default(key), f"null, if the file gives `{by}`"]
+        for key, by in defaults.SPARK_SCHED_SIM_CLEARS.items()
+    )
     return {
         "defaults": _markdown(["key", "`dagpool`", "`spark-sched-sim`"], theirs),
         "features": _features(),

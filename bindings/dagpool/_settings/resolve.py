@@ -1,4 +1,4 @@
-"""Puts a command's settings together from the defaults, the workload and what the user wrote."""
+"""Puts a command's settings together: the defaults, then the workload's, then the user's."""
 
 import dataclasses
 import functools
@@ -9,27 +9,46 @@ from typing import Any
 
 from dagpool._base import schema
 from dagpool._settings import defaults
-from dagpool._settings.config import Change, Config, with_values
+from dagpool._settings.agent import NetworkSettings
+from dagpool._settings.config import Change, Config, with_each, with_values
 from dagpool._settings.table import Settings
-from dagpool._settings.trainer import PPO_ONLY
 from dagpool._settings.user_code import with_code_given_again
 from dagpool._workloads.find import find_workload_file
-from dagpool._workloads.summary import feature_scales
 
 
-def resolve_settings(change: Change, workload: object, *, training: bool) -> Settings:
-    """Applies `change` to the defaults that suit the workload, and checks the result."""
-    env = _with_workload(change(Settings()), workload).env
-    base = Settings()
-    if file := find_workload_file(env.workload_name):
-        base = with_values(base, {"env": defaults.env_defaults(file, env.arrivals)})
-        if training:
-            beta = defaults.beta_discount(file._native, change(base).env)
-            scales = feature_scales(file._native)
-            base = with_values(base, {"trainer": {"beta_discount": beta}, "agent": scales})
-    if training and env.cost_function is not None:  # It is paid only at the episode's end.
-        base = with_values(base, {"trainer": {"beta_discount": 0}})
+def resolve_settings(
+    change: Change, workload: object, *, training: bool, scenario: Mapping[str, Any] | None = None
+) -> Settings:
+    """Applies `change` to the defaults that suit the workload, and checks the result.
+
+    `scenario` has the settings of `env` that a model was trained under. A workload's come later.
+    """
+    base = with_values(Settings(), {"env": scenario})
+    asked = _with_workload(change(base), workload)
+    if file := find_workload_file(asked.env.workload_name):
+        env = defaults.with_file_defaults(base.env, file, lambda own: change(Settings(env=own)).env)
+        base = with_values(Settings(env=env), defaults.learning_defaults(file) if training else {})
+    if training:
+        base = with_each(base, _what_cannot_serve(asked))
     return finish_settings(change(base), workload)
+
+
+def _what_cannot_serve(asked: Settings) -> dict[str, object]:
+    """Replaces the defaults that would only be refused with these settings."""
+    objectives = {
+        asked.env.objective,
+        *(entry.get("objective", "duration") for entry in asked.trainer.mix),
+    }
+    changes: dict[str, object] = {}
+    if asked.agent.is_module or asked.env.cost_function or objectives != {"duration"}:
+        changes["trainer.gae_lambda"] = None
+    if asked.trainer.num_rollouts == 1:  # The built-in critic compares the rollouts.
+        changes["trainer.gae_lambda"] = None
+    if asked.agent.is_module:  # DecimaNetwork reads this, and it cannot be flat.
+        changes["agent.architecture"] = "decima"
+    if asked.env.cost_function:  # It is paid only at the episode's end.
+        changes["trainer.beta_discount"] = 0
+    return changes
 
 
 def _with_workload(settings: Settings, workload: object) -> Settings:
@@ -51,65 +70,39 @@ class TrainRequest:
     source: Path | Mapping[str, Any] | None  # A run can start in a `--resume` folder only with one.
     workload: object = None
     change: Change = lambda settings: settings  # This comes after the source, as `--set` does.
-    # A sweep's step leaves a resumed run alone, and keeps the defaults that it was written for.
-    is_of_sweep: bool = False
 
     @functools.cached_property
     def _config(self) -> Config:
-        """The file is read once, because it may be a pipe, and only if the run needs it."""
+        """The file is read once, because it may be a pipe."""
         return Config.read(self.source)
 
-    def _resolve(self, config: Config) -> Settings:
-        return resolve_settings(
-            lambda base: self.change(config.apply(base)), self.workload, training=True
-        )
+    @property
+    def file_content(self) -> dict[str, Any] | None:
+        return self._config.content() if self._config.path else None
 
     @functools.cached_property
     def new_settings(self) -> Settings:
-        plain = self._resolve(self._config)
-        if self.is_of_sweep or self._config.path or self._config.defaults:
-            return plain
-        return self._with_quick_learning(plain)
-
-    def _with_quick_learning(self, plain: Settings) -> Settings:
-        """Returns `plain` itself if the user has said how to learn, or the critic does not suit."""
-        if plain.env.objective != "duration" or plain.env.cost_function:
-            return plain
-        quick = defaults.quick_learning(plain.trainer.beta_discount or 0)
-        # A value that the user has set differs from one of these two, whatever it is.
-        for base in (Settings(), with_values(Settings(), quick)):
-            before, after = map(schema.values_of, (base, self.change(self._config.apply(base))))
-            changed = {key for key, value in after.items() if value != before[key]}
-            if any(not key.startswith("env.") for key in changed - defaults.NOT_ABOUT_LEARNING):
-                return plain
-        return with_values(plain, quick)
-
-    def resumed_settings(self, saved: Settings) -> Settings:
-        """A resumed run keeps its settings against a file, but a dict or `change` applies."""
-        saved = with_code_given_again(saved, lambda: self.change(self._config.apply(Settings())))
-        if self.is_of_sweep:
-            return saved
-        if isinstance(self.source, Mapping):
-            saved = with_values(saved, self._config.sections)
-        return finish_settings(self.change(saved), self.workload)
-
-    def defaults_note(self) -> str | None:
-        """Says where a new run differs because its file did not choose whose defaults it takes."""
-        if self._config.defaults or not self._config.path:
-            return None
-        taken = schema.values_of(self.new_settings)
-        ours = schema.values_of(
-            self._resolve(dataclasses.replace(self._config, defaults="dagpool"))
+        return resolve_settings(
+            lambda base: self.change(self._config.apply(base)), self.workload, training=True
         )
-        unused = PPO_ONLY if self.new_settings.trainer.trainer_cls != "PPO" else ()
-        lines = [
-            f"  {key}: {defaults.default_text(key, taken[key])} "
-            f"(dagpool's default is {defaults.default_text(key, ours[key])})"
-            for key in defaults.SPARK_SCHED_SIM
-            if taken[key] != ours[key] and key.removeprefix("trainer.") not in unused
-        ]
-        if not lines:
-            return None
-        head = f"{self.source} does not choose its defaults, so it takes spark-sched-sim's:"
-        cure = "Add `defaults: dagpool` to it, or `defaults: spark-sched-sim` to keep these."
-        return "\n".join([f"dagpool: note: {head}", *lines, cure])
+
+    def resumed_settings(self, saved: Settings, file_then: object) -> Settings:
+        """Applies all that is new. `file_then` is the content that the run has last read."""
+        config = self._config
+        wanted = with_code_given_again(saved, lambda: self.change(config.apply(Settings())))
+        if config.path and file_then:
+            then, now = (
+                schema.values_of(own.apply(Settings()))
+                for own in (Config.of(file_then, config.path), config)
+            )
+            wanted = with_each(wanted, {key: now[key] for key in now if now[key] != then[key]})
+        else:
+            wanted = config.apply_given(wanted)
+        wanted = self.change(wanted)
+        if saved.agent.state_dict_path:  # That model's network has replaced the one asked for.
+            network = {
+                own.name: getattr(saved.agent, own.name)
+                for own in dataclasses.fields(NetworkSettings)
+            }
+            wanted = dataclasses.replace(wanted, agent=dataclasses.replace(wanted.agent, **network))
+        return finish_settings(wanted, self.workload)

@@ -24,8 +24,6 @@ from dagpool._settings.env import ClusterSettings
 _count = integer(1, 10**9)
 _rollouts = optional(integer(1, _core.MAX_ENVIRONMENTS))
 
-PPO_ONLY = ("num_epochs", "num_batches", "clip_range", "target_kl")  # VPG ignores these.
-
 _ADAM = ("lr", "betas", "eps", "weight_decay", "amsgrad")
 OPTIMIZERS = {
     "Adam": _ADAM,
@@ -143,8 +141,8 @@ class TrainerSettings:
     num_rollouts: int | None = setting(
         None,
         _rollouts,
-        "Each episode is played this many times, and the plays are compared with each other. With "
-        "1, every advantage is 0, so nothing is learnt from rewards unless a module is the critic.",
+        "Each episode is played this many times, and the plays are compared with each other. So "
+        "1 is only for imitation, a loss of your own, or a module that is its own critic.",
     )
     num_batches: int | None = FROM_ENGINE
     rollout_duration: int | None = setting(
@@ -166,7 +164,7 @@ class TrainerSettings:
     reward_buff_cap: int | None = FROM_ENGINE
     entropy_coeff: float = FROM_ENGINE
     final_entropy_share: float = setting(
-        1.0,
+        0.0,
         number(0, 100),
         "The entropy coefficient moves in a straight line to this share of itself in the last "
         "iteration.",
@@ -207,7 +205,7 @@ class TrainerSettings:
     opt_cls: str = FROM_ENGINE
     opt_kwargs: OptimizerSettings = OptimizerSettings()
     final_lr_share: float = setting(
-        1.0,
+        0.05,
         number(0, 100),
         "The learning rate moves in a straight line to this share of itself in the last iteration.",
         may_change_on_resume=True,
@@ -217,7 +215,8 @@ class TrainerSettings:
     artifacts_dir: str = setting(
         "artifacts",
         text,
-        "The run's files go to this folder. `--resume DIR` takes its place.",
+        "The run's files go to this folder, which must hold no other run. `artifacts` itself "
+        "gets a numbered folder for each run. `--resume DIR` takes its place.",
         may_change_on_resume=True,
     )
     checkpointing_freq: int = setting(
@@ -265,6 +264,12 @@ class TrainerSettings:
             )
         if self.imitation_iterations and self.teacher is None:
             raise ValueError("trainer.imitation_iterations needs a trainer.teacher")
+        only_imitates = self.imitates(self.num_iterations - 1)
+        if self.num_rollouts == 1 and self.gae_lambda is None and not (only_imitates or self.loss):
+            raise ValueError(
+                "trainer.num_rollouts must be at least 2: an episode's plays are compared with "
+                "each other, so with one, nothing would be learnt"
+            )
         if self.gae_lambda is None and any("gae_lambda" in entry for entry in self.mix):
             raise ValueError("a gae_lambda in trainer.mix needs a trainer.gae_lambda")
         arguments = self.opt_kwargs

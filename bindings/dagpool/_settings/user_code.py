@@ -1,12 +1,13 @@
 """The settings that may hold a user's code. A run's files record its name, but never import it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from dagpool import _core
 from dagpool._base import schema
-from dagpool._base.code import beside, is_code_name, name_of
+from dagpool._base.code import beside, find_code, is_code_name, name_of
+from dagpool._base.code_versions import version_of_code
 from dagpool._settings.table import Settings
 
 CODE_KEYS = (
@@ -70,11 +71,28 @@ def with_code_given_again(saved: Settings, given: Callable[[], Settings]) -> Set
     return _changed(saved, {key: now[key] for key in used})
 
 
-def check_same_kinds(saved: Settings, wanted: Settings) -> None:
-    """Refuses a resumed run that would gain or lose code of the agent or the environment."""
-    for key in code_in(saved).keys() ^ code_in(wanted).keys():
-        if not key.startswith("trainer."):
-            raise ValueError(
-                f"{key} cannot come or go when a run is resumed: "
-                "start a new one from its weights, with agent.state_dict_path"
+def code_versions(settings: Settings) -> dict[str, str]:
+    """Returns digests of the code that a run's saved state depends on.
+
+    A loss or a teacher may change at any time.
+    """
+    used = code_in(settings).items()
+    return {
+        key: version_of_code(find_code(own)) for key, own in used if not key.startswith("trainer.")
+    }
+
+
+def check_same_code(saved: Settings, versions: Mapping[str, str], wanted: Settings) -> None:
+    """Refuses to gain, lose or change code of the agent or the environment on resuming."""
+    now = code_versions(wanted)
+    for key in {key for key in code_in(saved) if not key.startswith("trainer.")} | now.keys():
+        if key not in now or key not in code_in(saved):
+            problem = f"{key} cannot come or go when a run is resumed"
+        elif versions.get(key, now[key]) != now[key]:
+            problem = (
+                f"the code of {key}, {name_of(code_in(wanted)[key])}, has changed since this run "
+                "was saved"
             )
+        else:
+            continue
+        raise ValueError(f"{problem}: start a new run from its weights, with agent.state_dict_path")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dagpool._base.code_versions import code_of, find_module, own_build, own_folders
 from dagpool._base.text import suggestion
 from dagpool._sweep.built_in import BUILT_IN, FILE_PARAMS, Inputs, Params
-from dagpool._sweep.code_versions import code_of, find_module, own_build, own_folders
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Action:
     code_version: str
     module_folders: list[Path]  # Imports look here first.
     code_folders: list[Path]  # The modules here count as the user's own.
-    build: str | None = None  # For a built-in step, this says which dagpool the driver runs.
+    build: str | None = (
+        None  # This says which dagpool the driver runs, if the step depends on that.
+    )
 
     @property
     def is_built_in(self) -> bool:
@@ -36,9 +38,10 @@ class Action:
         """Workers must match the driver in this part of the build. They may have built it apart."""
         return self.build and self.build.split()[0]
 
-    def check(self, params: Params, sources: Sequence[str]) -> str | None:
-        """Refuses wrong parameters, and may return a note. `sources` are what its inputs run."""
-        return BUILT_IN[self.run].check(params, sources) if self.is_built_in else None
+    def check(self, params: Params, sources: Sequence[str]) -> None:
+        """Refuses wrong parameters. `sources` are what its inputs run."""
+        if self.is_built_in:
+            BUILT_IN[self.run].check(params, sources)
 
     def file_params(self, params: Params) -> Params:
         """Picks the parameters on which `files_read` depends."""
@@ -73,8 +76,7 @@ def find_action(
 ) -> Action:
     """Finds what a step runs. A worker passes the driver's `code_folders`, to see the same code."""
     if run.lower() in BUILT_IN:
-        revision = BUILT_IN[run.lower()].revision
-        return Action(run.lower(), f"revision {revision}", [], [], own_build())
+        return Action(run.lower(), "", [], [], own_build())
     if ":" not in run:
         hint = suggestion(run, [*BUILT_IN, "module:function"])
         raise ValueError(f"it cannot run {run}: {hint}")
@@ -86,7 +88,9 @@ def find_action(
     file = getattr(sys.modules[module], "__file__", None) or ""
     code_folders = code_folders or [*module_folders, *own_folders()]
     code = code_of(name, Path(file), code_folders) if file.endswith(".py") else ""
-    return Action(run, code, module_folders, code_folders)
+    return Action(
+        run, code, module_folders, code_folders, own_build() if "dagpool" in code else None
+    )
 
 
 def _prefer(folders: list[Path], module: str, name: str) -> None:

@@ -12,23 +12,28 @@ from typing import Any
 
 from dagpool._base import parsers
 from dagpool._base.code import find_code, module_of
+from dagpool._base.code_versions import files_of_module
 from dagpool._base.text import suggestion
 from dagpool._evaluation.outcomes import DURATION, Measure
 from dagpool._evaluation.run import EvalRequest, compare_schedulers
-from dagpool._evaluation.runners import find_runners
+from dagpool._evaluation.runners import find_runner
 from dagpool._schedulers.spec import find_scheduler, model_path
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
+from dagpool._settings.arguments import (
+    parse_episodes,
+    parse_max_jobs,
+    parse_num_executors,
+    parse_seed,
+)
 from dagpool._settings.config import load_settings, nested, with_values
 from dagpool._settings.env import EnvSettings
-from dagpool._settings.resolve import TrainRequest, resolve_settings
+from dagpool._settings.resolve import TrainRequest
 from dagpool._settings.table import Settings
 from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler
-from dagpool._sweep.code_versions import files_of_module
 from dagpool._sweep.results import CONFIG, MODEL, WORKLOAD, start_afresh
 from dagpool._training.resume import checkpoints_of
 from dagpool._training.start import start_or_resume
-from dagpool._workloads.find import load_workload, workload_path
+from dagpool._workloads.find import find_workload_file, load_workload, workload_path
 from dagpool._workloads.summary import Summary
 
 Params = Mapping[str, Any]
@@ -39,6 +44,7 @@ Inputs = Mapping[str, Mapping[str, Any]]
 FILE_PARAMS = (
     *("file", "path", "scheduler", "agent.state_dict_path"),
     *("workload", "env.workload", "env.dataset", "env.data_sampler_cls"),
+    *("env.query_dir", "trainer.mix"),
     *CODE_KEYS,
 )
 
@@ -46,12 +52,9 @@ FILE_PARAMS = (
 @dataclass(frozen=True)
 class BuiltIn:
     run: Callable[[Inputs, Params, Path, int], Params]
-    check: Callable[[Params, Sequence[str]], str | None]  # It may return a note for the user.
+    check: Callable[[Params, Sequence[str]], None]
     files_read: Callable[[Params], list[Path]]  # These files' content is part of a result's key.
     metrics: Sequence[str]
-    # This is part of a result's key. Raise it when the same parameters and files come to give
-    # another result than in the last release, so that the stored ones are computed again.
-    revision: int
 
 
 def _given(inputs: Inputs, name: str) -> Path | None:
@@ -97,11 +100,22 @@ def _check_workload(env: EnvSettings) -> None:
         env.native(load_workload(env.workload_name))
 
 
-def _inherit(settings: Settings, inputs: Inputs) -> Settings:
+def _at_the_same_rate(env: EnvSettings, params: Params) -> EnvSettings:
+    """A load that nobody has asked for must not bring more jobs to a larger cluster."""
+    file = find_workload_file(env.workload_name)
+    if not file or env.load != defaults.default_load(file, env.num_executors):
+        return env
+    size = parse_num_executors(
+        params.get("env.num_executors", env.num_executors), "env.num_executors"
+    )
+    return dataclasses.replace(env, load=defaults.default_load(file, size))
+
+
+def _inherit(settings: Settings, inputs: Inputs, params: Params) -> Settings:
     """Takes over the scenario in which an input trained, and the workload that an input made."""
     if config := _given(inputs, CONFIG):
         trained = load_settings(config)
-        settings = dataclasses.replace(settings, env=trained.env)
+        settings = dataclasses.replace(settings, env=_at_the_same_rate(trained.env, params))
         for key, code in code_in(trained).items():  # The sweep's own train step has named these.
             if key.startswith("agent."):
                 settings = with_values(settings, nested(key, code))
@@ -143,15 +157,15 @@ def _train_request(inputs: Inputs, params: Params) -> TrainRequest:
     model = _given(inputs, MODEL)
 
     def change(settings: Settings) -> Settings:
-        settings = _inherit(settings, inputs)
+        settings = _inherit(settings, inputs, params)
         if model:
             settings = with_values(settings, {"agent": {"state_dict_path": model}})
         return _with_settings(settings, params, ["file", "workload"])
 
-    return TrainRequest(file or {}, params.get("workload"), change, is_of_sweep=True)
+    return TrainRequest(file or {}, params.get("workload"), change)
 
 
-def _check_train(params: Params, sources: Sequence[str]) -> str | None:
+def _check_train(params: Params, sources: Sequence[str]) -> None:
     _check_sources(sources)
     request = _train_request({}, params)
     request.new_settings.trainer.check()
@@ -165,7 +179,6 @@ def _check_train(params: Params, sources: Sequence[str]) -> str | None:
         ModuleModel.fresh(request.new_settings.agent, 0)
     if not sources:
         _check_workload(request.new_settings.env)
-    return request.defaults_note()
 
 
 def _train_files(params: Params) -> list[Path]:
@@ -178,8 +191,7 @@ def _train(inputs: Inputs, params: Params, folder: Path, threads: int) -> Params
 
     if (folder / MODEL).exists() and not checkpoints_of(folder):  # Such a run cannot be resumed.
         start_afresh(folder)
-    # The driver has printed the note about defaults, once for all of the sweep's tasks.
-    start_or_resume(_train_request(inputs, params), folder, threads, note_defaults=False)
+    start_or_resume(_train_request(inputs, params), folder, threads)
     iterations = len((folder / "metrics.csv").read_text().splitlines()) - 1
     scores = validate(folder / MODEL, load_settings(folder / CONFIG), threads)
     return {**scores, "iterations": iterations}
@@ -196,10 +208,11 @@ def _eval_request(inputs: Inputs, params: Params, threads: int) -> EvalRequest:
         raise ValueError(f"{wrong[0]} means nothing to eval")
 
     def change(settings: Settings) -> Settings:
-        return _with_settings(_inherit(settings, inputs), params, _EVAL_PARAMS)
+        return _with_settings(_inherit(settings, inputs, params), params, _EVAL_PARAMS)
 
     return EvalRequest(
-        resolve_settings(change, params.get("workload"), training=False),
+        change,
+        params.get("workload"),
         parse_episodes(params.get("episodes", defaults.EPISODES), "episodes"),
         parse_seed(params.get("seed", defaults.EPISODE_SEED), "seed"),
         threads,
@@ -209,9 +222,9 @@ def _eval_request(inputs: Inputs, params: Params, threads: int) -> EvalRequest:
 
 def _check_eval(params: Params, sources: Sequence[str]) -> None:
     _check_sources(sources)
-    settings = _eval_request({}, params, 1).settings
+    settings = _eval_request({}, params, 1).settings()
     if "scheduler" in params:
-        find_runners([params["scheduler"]], settings.agent, settings.env.num_executors)
+        find_runner(params["scheduler"], settings.agent, settings.env.num_executors)
     elif not set(sources) - {"eval", "import"}:
         raise ValueError("it needs the parameter scheduler, or an input that makes a model")
     if not sources:
@@ -219,7 +232,7 @@ def _check_eval(params: Params, sources: Sequence[str]) -> None:
 
 
 def _eval_files(params: Params) -> list[Path]:
-    settings = _eval_request({}, params, 1).settings
+    settings = _eval_request({}, params, 1).settings()
     files = _files_of(settings)
     if "scheduler" not in params:
         return files
@@ -240,7 +253,7 @@ def has_own_objective(run: str, params: Params) -> bool:
     """Says whether a step sets another cost than the jobs' durations."""
     if run == "train":
         return Measure.of(_train_request({}, params).new_settings.env) != DURATION
-    return run == "eval" and Measure.of(_eval_request({}, params, 1).settings.env) != DURATION
+    return run == "eval" and Measure.of(_eval_request({}, params, 1).settings().env) != DURATION
 
 
 _IMPORT_METRICS = ("templates", "stages", "edges", "tasks", "total_work_s")
@@ -277,11 +290,7 @@ def _import(_inputs: Inputs, params: Params, folder: Path, _threads: int) -> Par
 
 
 BUILT_IN = {
-    "train": BuiltIn(_train, _check_train, _train_files, _TRAIN_METRICS, revision=1),
-    "eval": BuiltIn(
-        _eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s"), revision=1
-    ),
-    "import": BuiltIn(
-        _import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped"), revision=2
-    ),
+    "train": BuiltIn(_train, _check_train, _train_files, _TRAIN_METRICS),
+    "eval": BuiltIn(_eval, _check_eval, _eval_files, (*_EVAL_METRICS, "p50_s", "p90_s", "p99_s")),
+    "import": BuiltIn(_import, _check_import, _import_paths, (*_IMPORT_METRICS, "dropped")),
 }

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import shlex
-import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -52,8 +51,6 @@ def run_sweep(source: Path | Mapping[str, Any], request: SweepRequest) -> dict[s
     if not all(map(importlib.util.find_spec, ("ray", "optuna"))):
         raise ImportError("sweeps need Ray and Optuna: pip install 'dagpool[sweep]'")
 
-    for note in workflow.notes:
-        print(note, file=sys.stderr)
     driver = _Driver(workflow, Store(store), output.absolute(), request)
     if request.dry_run:
         return driver.list_tasks()
@@ -95,7 +92,6 @@ class _Driver:
         self._say(f"{len(plan.trials)} trial(s): {counts}.")
         if plan.search.num_left:
             self._say(f"Up to {plan.search.num_left} more trial(s) depend on those results.")
-        self._note_other_builds()
         return {"tasks": tasks, "further_trials": plan.search.num_left}
 
     def run(self) -> dict[str, Any]:
@@ -107,17 +103,7 @@ class _Driver:
             if self._plan.counts["pending"]:
                 self._execute()
         self._say(self._summary())
-        self._note_other_builds()
         return self._result
-
-    def _note_other_builds(self) -> None:
-        """A key does not change with the build, so one who has edited dagpool must be told."""
-        if count := self._plan.num_from_other_builds():
-            print(
-                f"dagpool: note: {count} stored result(s) come from another build of dagpool. "
-                "If you have changed what a step does, give that step a new `version`.",
-                file=sys.stderr,
-            )
 
     def _execute(self) -> None:
         from dagpool._sweep.cluster import Cluster, connection  # Ray is slow to import and start.

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from dagpool._base.files import remove_partials
 from dagpool._sweep.digests import digest
 from dagpool._sweep.results import set_aside
 from dagpool._sweep.workflow import Step, Workflow
@@ -71,6 +72,7 @@ def claimed(folder: Path) -> Iterator[None]:
                 f"{folder} cannot be locked ({error.strerror}): run one sweep at a time there",
                 stacklevel=1,
             )
+        remove_partials(folder)
         yield
 
 

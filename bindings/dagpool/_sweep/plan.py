@@ -137,12 +137,6 @@ class Plan:
             if not trial.num_waiting:
                 self._finish(trial)
 
-    def num_from_other_builds(self) -> int:
-        """Counts the stored results in use that another build of dagpool has computed."""
-        return sum(
-            task.made.build != task.step.action.build for task in self.tasks.values() if task.made
-        )
-
     def spec_for(self, task: Task) -> TaskSpec:
         inputs = {
             name: {**own.result, "folder": str(own.folder)} for name, own in task.inputs.items()

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import write_csv, write_file
+from dagpool._base.files import short_path, write_csv, write_file
 from dagpool._base.text import as_text
-from dagpool._settings.config import dump_settings, load_settings, with_values
-from dagpool._settings.trainer import TrainerSettings
+from dagpool._settings.config import dump_settings, load_settings
+from dagpool._settings.paths import with_paths_for
 from dagpool._sweep.output import BEST, CSV, JSON, PLOT, keep_earlier_report
 from dagpool._sweep.plan import Plan, Run, Task, Trial
 from dagpool._sweep.results import CONFIG, MODEL
@@ -72,11 +72,11 @@ class Report:
                 "metric": objective.metric,
                 "goal": objective.goal,
             },
-            "store": str(self._store),
+            "store": short_path(self._store),
             **about,
             "best": best and trial_record(plan, best),
-            "best_config": training and str(self._folder / BEST),
-            "best_model": training and str(training.folder / MODEL),
+            "best_config": training and short_path(self._folder / BEST),
+            "best_model": training and short_path(training.folder / MODEL),
             "ranking": [trial.number for trial in ranking],
             "trials": [trial_record(plan, trial) for trial in plan.trials],
         }
@@ -86,11 +86,8 @@ class Report:
         write_file(self._folder / JSON, json.dumps(content, indent=1) + "\n")
         self._write_csv(content["trials"], content["ranking"])
         if training:
-            fresh = {"trainer": {"artifacts_dir": TrainerSettings.artifacts_dir}}
-            write_file(
-                self._folder / BEST,
-                dump_settings(with_values(load_settings(training.folder / CONFIG), fresh)),
-            )
+            settings = with_paths_for(load_settings(training.folder / CONFIG), self._folder)
+            write_file(self._folder / BEST, dump_settings(settings))
         if plot and best:
             from dagpool._sweep.plot import plot_search  # matplotlib is slow to import.
 

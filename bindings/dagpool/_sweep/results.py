@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dagpool._base.files import write_file
+from dagpool._base.files import remove_partials, write_file
 from dagpool._sweep.digests import content_of, digest
 
 FORMAT = 1
@@ -24,7 +24,7 @@ class Result:
 
     values: dict[str, Any]
     files: dict[str, str]  # Each file that the task left has a digest, by its path in the folder.
-    build: str | None = None  # For a built-in step, this says which dagpool computed it.
+    build: str | None = None  # This says which dagpool computed it, if that matters.
 
     @property
     def fingerprint(self) -> str:
@@ -55,6 +55,7 @@ def prepare_folder(folder: Path, inputs: str, restores_files: bool) -> None:
 
     It can after an interruption. With `restores_files`, it also can if it has only lost files.
     """
+    remove_partials(folder)
     result = _read(folder)
     spoilt = result.spoilt_files(folder) if result else []
     if restores_files:

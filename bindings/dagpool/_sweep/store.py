@@ -42,13 +42,11 @@ class Store:
         return self._files[key]
 
     def folder_for(self, step: Step, params: Mapping[str, Any], inputs: Mapping[str, Path]) -> Path:
-        """Returns a task's folder, named after all that its result depends on.
-
-        The parameters count as they are written, so a setting that a release adds changes no key.
-        """
+        """Returns a task's folder, named after all that its result depends on."""
         files = list(self.files_for(step, params).values())
         sources = {name: folder.name for name, folder in inputs.items()}
         code = [step.action.run, step.action.code_version, step.version]
+        code += filter(None, [step.action.build])
         return self.root / digest([code, params, files, sources])
 
 

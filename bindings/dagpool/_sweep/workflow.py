@@ -125,7 +125,6 @@ class Workflow:
     options: Options
     searched: dict[str, Values]  # The keys, here and below, are `step.name`.
     averaged: dict[str, Values]
-    notes: list[str]  # The user should read these before the sweep starts.
 
     @property
     def budget(self) -> int:
@@ -161,10 +160,10 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
     for name, lines in (options.steps or {}).items():
         with errors_from(f"step {name}"):
             steps[name] = _step(name, lines, module_folders)
-    steps, notes = _in_order(steps), []
+    steps = _in_order(steps)
     for step in steps.values():
         with errors_from(f"step {step.name}"):
-            notes += _check_params(step, steps)
+            _check_params(step, steps)
 
     objective = _objective(options.objective, steps)
     varying = {
@@ -181,7 +180,7 @@ def parse_workflow(content: object, module_folders: list[Path]) -> Workflow:
             )
         averaged[name] = varying.pop(name)
     options = dataclasses.replace(options, objective=objective)
-    workflow = Workflow(steps, options, varying, averaged, list(dict.fromkeys(notes)))
+    workflow = Workflow(steps, options, varying, averaged)
     _check_size(workflow)
     return workflow
 
@@ -240,11 +239,10 @@ def _in_order(steps: dict[str, Step]) -> dict[str, Step]:
         raise ValueError(f"the steps form a cycle: {' -> '.join(error.args[1])}") from None
 
 
-def _check_params(step: Step, steps: Mapping[str, Step]) -> list[str]:
-    """Checks a step's parameters, and returns any notes for the user."""
+def _check_params(step: Step, steps: Mapping[str, Step]) -> None:
     sources = [steps[name].action.run for name in step.inputs]
-    notes = (step.action.check(params, sources) for params in step.sample_params())
-    return list(filter(None, notes))
+    for params in step.sample_params():
+        step.action.check(params, sources)
 
 
 def _objective(objective: Objective, steps: Mapping[str, Step]) -> Objective:

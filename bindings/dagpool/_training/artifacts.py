@@ -1,9 +1,11 @@
 """The files that a training run leaves."""
 
+import contextlib
 import fcntl
 import itertools
 import json
 import math
+import shlex
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,16 +14,16 @@ from typing import Any, BinaryIO
 import numpy as np
 import numpy.typing as npt
 
-from dagpool._base.files import naming, write_file
-from dagpool._base.runs import folder_of_run
+from dagpool._base.files import naming, remove_partials, write_file
 from dagpool._schedulers.model import AnyModel
 from dagpool._schedulers.model_writer import model_to_bytes
-from dagpool._settings.config import dump_settings, with_values
+from dagpool._settings.config import dump_settings, with_each
+from dagpool._settings.paths import with_paths_for, with_paths_resolved
 from dagpool._settings.table import Settings
+from dagpool._settings.trainer import TrainerSettings
 from dagpool._settings.user_code import with_code_named
-from dagpool._training.resume import FOLDER, WORKLOAD, Resumption, checkpoints_of
+from dagpool._training.resume import CONFIG, FOLDER, WORKLOAD, Origin, Resumption, checkpoints_of
 from dagpool._workloads.file import Workload
-from dagpool._workloads.find import is_built_in
 
 STATE_FORMAT_VERSION = 1
 _LOCK = ".lock"
@@ -29,7 +31,7 @@ _CONTENTS = (
     "checkpoints",
     "tb",
     "model.pt",
-    "config.yaml",
+    CONFIG,
     "metrics.csv",
     "learning.png",
     WORKLOAD,
@@ -37,30 +39,50 @@ _CONTENTS = (
 )
 
 
-def _claim(wanted: Path) -> Path:
-    """Claims `wanted`, or if a run has been there, the first free folder run-N in it."""
-    for number in itertools.count(1):
-        folder = folder_of_run(wanted, number)
-        folder.mkdir(parents=True, exist_ok=True)
-        if any((folder / name).exists() for name in _CONTENTS):
+def _numbered_folder(parent: Path) -> Path:
+    """Makes the next folder run-N."""
+    parent.mkdir(parents=True, exist_ok=True)
+    numbers = [int(path.name[4:]) for path in parent.glob("run-*") if path.name[4:].isdecimal()]
+    for number in itertools.count(max(numbers, default=0) + 1):
+        with contextlib.suppress(FileExistsError):  # Of two runs that start together, one goes on.
+            (folder := parent / f"run-{number}").mkdir()
+            break
+    return folder
+
+
+def _claim(shared: Path, trainer: TrainerSettings) -> Path:
+    """Gives a new run a folder in `shared`, whose own names become links to that run's files."""
+    if own := [
+        path for name in _CONTENTS if (path := shared / name).exists() and not path.is_symlink()
+    ]:
+        with _lock(shared):
+            earlier = _numbered_folder(shared)
+            for path in own:
+                path.rename(earlier / path.name)
+    folder = _numbered_folder(shared)
+    for name in _CONTENTS:
+        (shared / name).unlink(missing_ok=True)
+        if name == WORKLOAD or (name == "tb" and not trainer.use_tensorboard):
             continue
-        try:
-            (folder / "checkpoints").mkdir()  # Of two runs that start together, one fails here.
-        except FileExistsError:
-            continue
-        break
+        with contextlib.suppress(OSError):  # Without links, only the run's own folder has them.
+            (shared / name).symlink_to(Path(folder.name, name))
     return folder
 
 
 def _check_unused(folder: Path) -> None:
     """Refuses a folder whose files a new run would replace.
 
-    Files beside our lock file do not count: their run was killed before its first checkpoint.
+    Files beside our lock file do not count if their run was killed before its first checkpoint.
     """
-    for name in _CONTENTS:
-        if (folder / name).exists() and not (folder / _LOCK).exists():
+    if checkpoints_of(folder):
+        raise ValueError(
+            f"{folder} holds a run: go on with it by --resume {shlex.quote(str(folder))}, or "
+            "choose another trainer.artifacts_dir"
+        )
+    for name in ["model.pt"] if (folder / _LOCK).exists() else _CONTENTS:
+        if (folder / name).exists():
             raise ValueError(
-                f"starting a run in {folder} would replace its {name}: give --resume a new folder"
+                f"starting a run in {folder} would replace its {name}: choose a new folder"
             )
 
 
@@ -80,10 +102,6 @@ def _lock(folder: Path) -> BinaryIO:
     return file
 
 
-def _lasting(workload: str) -> str:
-    return workload if is_built_in(workload) else str(Path(workload).expanduser().absolute())
-
-
 def _csv_line(values: Iterable[float]) -> bytes:
     return (
         ",".join("" if math.isnan(value) else f"{value:.9g}" for value in values).encode() + b"\n"
@@ -93,12 +111,14 @@ def _csv_line(values: Iterable[float]) -> bytes:
 class Artifacts:
     """A run's folder, which this object locks and writes to."""
 
-    def __init__(self, settings: Settings, resumption: Resumption | None) -> None:
+    def __init__(self, settings: Settings, resumption: Resumption | None, origin: Origin) -> None:
         wanted = Path(settings.trainer.artifacts_dir).expanduser()
-        self.folder = wanted if resumption else _claim(wanted)
+        settings = with_paths_resolved(settings)
+        is_shared = wanted == Path(TrainerSettings.artifacts_dir) and not resumption
+        self.folder, self.origin = _claim(wanted, settings.trainer) if is_shared else wanted, origin
         self.model_path = self.folder / "model.pt"
         saved = resumption.checkpoint if resumption else None
-        if resumption and not saved:
+        if not saved:
             _check_unused(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._lock = _lock(self.folder)
@@ -110,8 +130,8 @@ class Artifacts:
                 )
             self._clear_what_came_after(saved.num_done if saved else 0)
         (self.folder / "checkpoints").mkdir(exist_ok=True)
-        self.settings = with_code_named(self._with_lasting_workload(settings))
-        write_file(self.folder / "config.yaml", dump_settings(self.settings))
+        self.settings = self._as_stored(settings)
+        write_file(self.folder / CONFIG, dump_settings(self.settings))
         self._tensorboard: Any = None
         if settings.trainer.use_tensorboard:
             # TensorBoard is slow to import.
@@ -120,23 +140,17 @@ class Artifacts:
             hide_from = saved.num_done if saved else None
             self._tensorboard = SummaryWriter(str(self.folder / "tb"), purge_step=hide_from)
 
-    def _with_lasting_workload(self, settings: Settings) -> Settings:
-        """Names the workload so that any process can resume the run, from any working folder."""
-        workload = settings.env.workload
-        if isinstance(workload, Workload):
-            workload.save(path := self.folder / WORKLOAD)
-            workload = str(path)
-        mix = [
-            entry | {"workload": _lasting(entry["workload"])} if "workload" in entry else entry
-            for entry in settings.trainer.mix
-        ]
-        lasting = {"env": {"workload": workload and _lasting(workload)}, "trainer": {"mix": mix}}
-        return with_values(settings, lasting)
+    def _as_stored(self, settings: Settings) -> Settings:
+        """Names things so that any process can resume the run, wherever its project has moved."""
+        stored: dict[str, object] = {"trainer.artifacts_dir": TrainerSettings.artifacts_dir}
+        if isinstance(workload := settings.env.workload, Workload):
+            workload.save(self.folder / WORKLOAD)
+            stored["env.workload"] = self.folder / WORKLOAD
+        return with_paths_for(with_code_named(with_each(settings, stored)), self.folder)
 
     def _clear_what_came_after(self, num_done: int) -> None:
-        for pattern in ("", f"{FOLDER}/", "checkpoints/*/"):
-            for partial in self.folder.glob(f"{pattern}.*.partial"):
-                partial.unlink()
+        for folder in (self.folder, self.folder / FOLDER, *self.folder.glob("checkpoints/*")):
+            remove_partials(folder)
         for path in checkpoints_of(self.folder):
             if int(path.stem) > num_done:
                 # Left in place, it would be picked by the next resumption.

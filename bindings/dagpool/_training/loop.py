@@ -3,21 +3,22 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from dagpool import _core, _trainer
 from dagpool._base.signals import saving_at_the_end
 from dagpool._base.text import errors_from, size_text
 from dagpool._base.threads import torch_threads
 from dagpool._evaluation.runners import find_runner
-from dagpool._settings.arrivals import describe_arrivals
+from dagpool._settings.arrivals import describe_arrivals, describe_knowledge
 from dagpool._settings.config import with_values
-from dagpool._settings.table import Settings, check_resumable
-from dagpool._settings.user_code import check_same_kinds
+from dagpool._settings.table import Settings
+from dagpool._settings.user_code import code_versions
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.devices import device_name, find_device
 from dagpool._training.ranks import Ranks
 from dagpool._training.recorder import RankReport, Recorder
-from dagpool._training.resume import Checkpoint, RankState, Resumption
+from dagpool._training.resume import Checkpoint, Origin, RankState, Resumption
 from dagpool._training.session import Session
 
 
@@ -28,10 +29,11 @@ def train(
     resumption: Resumption | None = None,
     ranks: Ranks | None = None,
     watch: Callable[[Session, _trainer.IterationReport], None] | None = None,
+    file: dict[str, Any] | None = None,
 ) -> Path:
     """Trains with finished settings, and returns the path of the best model.
 
-    `watch` is called after each iteration.
+    `watch` is called after each iteration. `file` is the content of the configuration file.
     """
     ranks = ranks or Ranks()
 
@@ -40,9 +42,6 @@ def train(
             print(text, flush=True)
 
     saved = resumption.checkpoint if resumption else None
-    if saved:
-        check_same_kinds(saved.settings, settings)
-        check_resumable(saved.settings, settings)
     if resumption:
         settings = with_values(settings, {"trainer": {"artifacts_dir": resumption.folder}})
 
@@ -59,7 +58,9 @@ def train(
         recorder = None
         if ranks.is_lead:
             artifacts = stack.enter_context(
-                contextlib.closing(Artifacts(session.settings, resumption))
+                contextlib.closing(
+                    Artifacts(session.settings, resumption, Origin(file, code_versions(settings)))
+                )
             )
             say(_introduction(session, threads, artifacts.folder, saved))
             recorder = Recorder(session, artifacts, say, states, saved)
@@ -72,6 +73,8 @@ def train(
             num_done += 1
             if recorder:
                 recorder.record(report, reports)
+                if session.policy and not settings.trainer.imitates(num_done - 1):
+                    session.policy.name_idle_parameters()
             if watch:
                 watch(session, report)
         return ranks.from_lead(lambda: artifacts.model_path)
@@ -103,18 +106,20 @@ def _introduction(session: Session, threads: int, folder: Path, saved: Checkpoin
     on_ranks = f" on each of {session.ranks.count} ranks" if session.ranks.count > 1 else ""
     has_critic = trainer.gae_lambda is not None
     mix = " Validation reports env, and then trainer.mix in its order." * bool(trainer.mix)
+    scenario = [describe_arrivals(session.settings.env, session.workload)]
+    scenario += describe_knowledge(session.settings.env)
     text = (
         f"Training {trainer.trainer_cls} on the workload {session.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"
         f"The optimiser is {trainer.opt_cls}, with {'a' if has_critic else 'no'} critic.{mix}\n"
         f"{_describe_network(session.settings)}"
-        f"{describe_arrivals(session.settings.env, session.workload)}\n"
+        f"{' '.join(scenario)}\n"
         f"An iteration is {sum(session.num_sequences)} sequences x {trainer.num_rollouts} "
         f"rollouts, about {size_text(session.memory_bytes)}{on_ranks}. Artifacts go to {folder}"
     )
     if saved is None:
         return text
-    text += f"\nResuming after iteration {saved.num_done}, with the run's own settings."
+    text += f"\nResuming after iteration {saved.num_done}."
     if limit := trainer.reached_limit(saved.num_done, saved.seconds):
         text += f" It has ended: to go on, raise trainer.{limit} with --set."
     return text

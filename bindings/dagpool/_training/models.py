@@ -7,7 +7,7 @@ from dagpool import _core
 from dagpool._schedulers.model import AnyModel, Model, network_of
 from dagpool._schedulers.own_features import FeatureFunction
 from dagpool._schedulers.spec import model_file
-from dagpool._settings.agent import AgentSettings
+from dagpool._settings.agent import DECIMA, AgentSettings
 from dagpool._settings.table import Settings
 from dagpool._training.resume import Checkpoint
 
@@ -27,6 +27,16 @@ def initial_model(agent: AgentSettings, seed: int, env: _core.EnvConfig) -> AnyM
         from dagpool._schedulers.module import ModuleModel
 
         return ModuleModel.fresh(agent, seed)
+    unused = (network.embed_dim, network.gnn_mlp_kwargs) != (
+        DECIMA.embed_dim,
+        DECIMA.gnn_mlp_kwargs,
+    )
+    if network.is_flat and unused:
+        warnings.warn(
+            "the flat network has no use for agent.embed_dim and agent.gnn_mlp_kwargs: for a graph "
+            "network, set agent.architecture",
+            stacklevel=1,
+        )
     return Model(network, architecture.initial_weights(seed), function)
 
 
@@ -35,11 +45,11 @@ def _stored_model(agent: AgentSettings, name: str, seed: int) -> AnyModel:
 
     path = model_file(name)
     model = load_module(path, agent, seed) if agent.is_module else load_either(path, agent)
-    if agent.architecture not in (AgentSettings.architecture, model.network.architecture):
-        warnings.warn(
-            f"{path} has the architecture {model.network.architecture}, which replaces "
-            f"{agent.architecture}. To learn from it in another, make it the trainer.teacher",
-            stacklevel=1,
+    defaults = AgentSettings.architecture, DECIMA.architecture
+    if agent.architecture not in (*defaults, model.network.architecture):
+        raise ValueError(
+            f"{path} has the architecture {model.network.architecture}, not "
+            f"{agent.architecture}. To learn from it in another, make it the trainer.teacher"
         )
     return model
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dagpool import _core, _trainer
+from dagpool._base.code import name_of
 from dagpool._evaluation.outcomes import Measure, Outcomes, average_num_jobs, pooled_duration
 from dagpool._schedulers.model import AnyModel, Model
+from dagpool._settings.user_code import code_in
 from dagpool._training import progress
 from dagpool._training.artifacts import Artifacts
 from dagpool._training.resume import Checkpoint, RankState, SelectedWeights
@@ -114,9 +116,12 @@ class Recorder:
                 f"{self._artifacts.model_path}: {self._validation_text(best)}"
             )
         if not self.is_finished():
+            command = ["dagpool", "train", "--resume", str(self._artifacts.folder)]
+            for key, code in code_in(self._session.settings).items():
+                command += "--set", f"{key}={name_of(code)}"
             self._say(
                 f"It stopped after iteration {self._latest.num_done}. To go on: "
-                f"dagpool train --resume {shlex.quote(str(self._artifacts.folder))}"
+                f"{shlex.join(command)}"
             )
 
     def _elapsed(self) -> float:
@@ -189,6 +194,7 @@ class Recorder:
         }
         self._latest = Checkpoint(
             self._artifacts.settings,
+            self._artifacts.origin,
             self._num_done,
             self._elapsed() if seconds is None else seconds,
             self._session.trainer.weights,

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,18 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from dagpool._base import parsers
+from dagpool._base import parsers, schema
 from dagpool._base.files import replacing
-from dagpool._base.runs import warn_of_later_runs
+from dagpool._base.text import errors_from
 from dagpool._schedulers.model import Weights
-from dagpool._settings.config import with_values
+from dagpool._settings.config import Config, stored_settings, with_each, with_values
+from dagpool._settings.paths import with_paths_found
 from dagpool._settings.table import Settings
+from dagpool._settings.user_code import CODE_KEYS
 
-# In format 1, the saved states have no tagged sections.
-FORMAT = 2
+# Format 2 has no origin, and in format 1 the saved states have no tagged sections.
+FORMAT = 3
+CONFIG = "config.yaml"
 FOLDER = "resume"
 # A run keeps here its copy of a workload that it was given in memory.
 WORKLOAD = "run-workload.json"
@@ -45,8 +49,17 @@ class SelectedWeights:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a run was last given, by which its resumption notices an edit."""
+
+    file: dict[str, Any] | None = None  # This is the content of its configuration file.
+    code: dict[str, str] = dataclasses.field(default_factory=dict)  # These are digests, by key.
+
+
+@dataclass(frozen=True)
 class Checkpoint:
-    settings: Settings
+    settings: Settings  # Its paths start from the run's folder.
+    origin: Origin
     num_done: int
     seconds: float
     weights: Weights
@@ -61,6 +74,7 @@ class Checkpoint:
         about = {
             "format": FORMAT,
             "settings": dataclasses.asdict(self.settings),
+            "origin": dataclasses.asdict(self.origin),
             "num_done": self.num_done,
             "seconds": self.seconds,
             "ranks": len(self.ranks),
@@ -96,15 +110,11 @@ def _parse(path: Path) -> Checkpoint:
     # A zip file has a checksum for each array, and without pickles it cannot run code.
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         about = json.loads(str(arrays["about"]))
-        if about["format"] not in (1, FORMAT):
+        if about["format"] not in range(1, FORMAT + 1):
             raise NotImplementedError(f"has format {about['format']}, which needs a newer dagpool")
-        settings = with_values(Settings(), about["settings"])
-        own = path.absolute().parent.parent / WORKLOAD
-        if Path(str(settings.env.workload)).name == WORKLOAD and own.is_file():
-            # The run's own copy of its workload is found even if the folder has moved.
-            settings = with_values(settings, {"env": {"workload": own}})
         return Checkpoint(
-            settings,
+            stored_settings(about["settings"]),
+            Origin(**about.get("origin", {})),
             parsers.integer(0, 10**9)(about["num_done"], "num_done"),
             parsers.number(0, 1e18)(about["seconds"], "seconds"),
             arrays["weights"],
@@ -128,7 +138,7 @@ def _read(path: Path, earlier: list[Path]) -> Checkpoint:
         raise ValueError(f"{path} {error}") from None
     except Exception as error:  # A damaged file can raise anything.
         offer = (
-            f"go on from the one before with --resume {earlier[-1]}"
+            f"go on from the one before with --resume {shlex.quote(str(earlier[-1]))}"
             if earlier
             else "there is no earlier one"
         )
@@ -141,12 +151,24 @@ class Resumption:
     checkpoint: Checkpoint | None  # This is None if the run is yet to start.
     found: list[Path]  # These checkpoints were there when the folder was read.
 
+    def settings(self, saved: Checkpoint) -> tuple[Settings, Settings]:
+        """Returns the checkpoint's, and the same with any edits of the run's config.yaml."""
+        edited = saved.settings
+        if (path := self.folder / CONFIG).is_file():
+            config = Config.read(path)
+            with errors_from(path):
+                edited = with_values(edited, config.sections)
+            before = schema.values_of(saved.settings)  # A run's files may not choose code to run.
+            edited = with_each(edited, {key: before[key] for key in CODE_KEYS})
+        return with_paths_found(saved.settings, self.folder), with_paths_found(edited, self.folder)
+
 
 def find_resumption(given: Path, may_start: bool) -> Resumption:
     """Reads the run to resume. `given` is its folder, or one of the checkpoints in that."""
     given = given.expanduser()
     if given.suffix == ".npz" or given.is_file():
-        folder = given.absolute().parent.parent
+        given = given.parent.resolve() / given.name
+        folder = given.parent.parent
         found = checkpoints_of(folder)
         if given.absolute() not in found:
             raise ValueError(
@@ -154,13 +176,14 @@ def find_resumption(given: Path, may_start: bool) -> Resumption:
                 "give --resume a run's folder"
             )
         return Resumption(folder, _read(given, found[: found.index(given.absolute())]), found)
-    warn_of_later_runs(given)
+    if (given / FOLDER).is_symlink():  # It stands for the latest of its numbered runs.
+        given /= (given / FOLDER).readlink().parent
     if found := checkpoints_of(given):
         return Resumption(given, _read(found[-1], found[:-1]), found)
     if (given / "model.pt").exists():
         raise ValueError(
             f"{given} has no full checkpoint: start a new run from its weights, with "
-            f"--set agent.state_dict_path={given / 'model.pt'}"
+            f"--set agent.state_dict_path={shlex.quote(str(given / 'model.pt'))}"
         )
     if not may_start:
         raise ValueError(f"there is no run in {given}; with -f FILE, one would start there")

@@ -1,7 +1,7 @@
 """Turns settings into a native trainer, refusing before any work what cannot run."""
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dagpool import _core, _trainer
 from dagpool._base import schema
@@ -94,6 +94,21 @@ def scenarios_of(settings: Settings) -> list[EnvSettings]:
     return scenarios
 
 
+def _trained_under(scenarios: list[EnvSettings]) -> dict[str, Any]:
+    """Returns what the model records: all that its scenarios agree on."""
+    env, record = scenarios[0], dict[str, Any]()
+    if len({own.rules for own in scenarios}) == 1:
+        record["rules"] = env.rules
+        if env.follows_spark and len({own.known for own in scenarios}) == 1:
+            record["knowledge"] = env.known
+    if all(
+        (own.num_executors, own.min_executors) == (env.num_executors, None) for own in scenarios
+    ):
+        record["num_executors"] = env.num_executors
+        record |= {"load": env.load} if env.load else {"job_arrival_rate": env.job_arrival_rate}
+    return record
+
+
 def workloads_of(settings: Settings) -> list[_core.Workload]:
     """Returns each scenario's workload. Those with the same name are the same object."""
     names = [scenario.workload_name for scenario in scenarios_of(settings)]
@@ -135,6 +150,7 @@ class Session:
             if saved is None
             else resumed_model(settings, saved)
         )
+        self.model = dataclasses.replace(self.model, scenario=_trained_under(scenarios))
         self.pool = _core.ThreadPool(threads)
 
         policy = self.model.on_cpu(self.pool)

@@ -1,11 +1,12 @@
 """Starts a training run or resumes it, for the command, the function and a sweep's step alike."""
 
 import contextlib
-import sys
 from pathlib import Path
 
 from dagpool._base.threads import parse_threads
 from dagpool._settings.resolve import TrainRequest
+from dagpool._settings.table import check_resumable
+from dagpool._settings.user_code import check_same_code
 from dagpool._training.loop import train
 from dagpool._training.ranks import Ranks, is_under_torchrun, ranks_on_this_machine
 from dagpool._training.resume import find_resumption
@@ -18,7 +19,6 @@ def start_or_resume(
     *,
     quiet: bool = False,
     distributed: bool = False,
-    note_defaults: bool = True,
 ) -> Path:
     """Trains, and returns the path of the best model.
 
@@ -36,10 +36,13 @@ def start_or_resume(
         if resume is not None:
             may_start = request.source is not None
             resumption = ranks.from_lead(lambda: find_resumption(resume, may_start))
-        if resumption and resumption.checkpoint:
-            settings = request.resumed_settings(resumption.checkpoint.settings)
+        file = request.file_content
+        if resumption and (saved := resumption.checkpoint):
+            before, edited = ranks.from_lead(lambda: resumption.settings(saved))
+            settings = request.resumed_settings(edited, saved.origin.file)
+            check_same_code(before, saved.origin.code, settings)
+            check_resumable(before, settings)
+            file = file or saved.origin.file
         else:
             settings = request.new_settings
-            if note_defaults and ranks.is_lead and (note := request.defaults_note()):
-                print(note, file=sys.stderr)
-        return train(settings, threads, quiet, resumption, ranks)
+        return train(settings, threads, quiet, resumption, ranks, file=file)

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,10 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
-from dagpool._base.files import write_file
+from dagpool._base.files import remove_partials, short_path, write_file
 from dagpool._workloads import family, tpch, traces
 
 _IN_MEMORY = "(in memory)"
-# Content without these keys is marked as format 1, which older releases read.
-_KEYS_OF_FORMAT_2 = re.compile(
-    r'"(importance|deadline_ms|rules|pools?|slots|recording|tail_ms|waits_for|delay_ms|spark_job'
-    r'|recorded_ms|follows|gap_ms)":',
-    re.IGNORECASE,
-)
 _CHOICES = {row["name"]: row["choices"] for row in _core.ENV_SETTINGS if row["kind"] == "choice"}
 
 
@@ -52,15 +45,12 @@ class Workload:
     def __init__(self, content: Mapping[str, Any]) -> None:
         if not isinstance(content, Mapping):
             raise ValueError("a Workload takes a dict with `templates`; Workload.load takes a path")
-        states_format = "format" in (str(key).lower() for key in content)
-        if not states_format:
-            content = {"format": 1, **content}
+        if "format" not in (str(key).lower() for key in content):
+            content = {"format": _core.WORKLOAD_FORMAT, **content}
         try:
             source = json.dumps(content, default=_plain)
         except (TypeError, RecursionError) as error:
             raise ValueError(f"not a workload: {error}") from None
-        if not states_format and _KEYS_OF_FORMAT_2.search(source):
-            source = source.replace("1", "2", 1)
         self._build(source.encode(), _IN_MEMORY)
 
     def _build(self, source: bytes, name: str) -> None:
@@ -94,13 +84,14 @@ class Workload:
             return cls._from_json(json.dumps(family.generate(member)).encode(), str(word))
         path = tpch.default_folder() if word == "tpch" else Path(path).expanduser()
         if path.is_dir():
-            return cls._from_json(traces.encode(tpch.read_templates(path)), str(path.resolve()))
+            return cls._from_json(traces.encode(tpch.read_templates(path)), tpch.name_of(path))
         with path.open("rb") as file:
-            return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), str(path.absolute()))
+            return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), short_path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a workload file, whole or not at all. C++ needs traces converted (docs/cpp.md)."""
-        write_file(Path(path).expanduser(), self._source)
+        remove_partials((target := Path(path).expanduser()).parent)
+        write_file(target, self._source)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns a copy of its content, to change and make another workload from."""

@@ -53,7 +53,7 @@ def _with_content(name: WorkloadName) -> Workload | None:
     if is_built_in(name):
         return None
     path = Path(text(name, "workload")).expanduser()
-    return _read_file(path.resolve(), version_of(path)) if path.is_file() else None
+    return _read_file(path, version_of(path)) if path.is_file() else None
 
 
 def load_workload(name: WorkloadName) -> _core.Workload:
@@ -71,7 +71,7 @@ def load_workload(name: WorkloadName) -> _core.Workload:
             raise ValueError(f"workload {name} is not a folder or a file: {hint}")
 
     paths = [path for query in tpch.find_queries(folder) for path in tpch.files_of(*query)]
-    return _read(folder.resolve(), tuple(map(version_of, paths)))
+    return _read(folder, tuple(map(version_of, paths)))
 
 
 @functools.lru_cache(maxsize=256)

@@ -34,7 +34,7 @@ class Summary:
             "share": self.workload.shares(),
             "stages": np.bincount(dag),
             "edges": np.bincount(dag[self.workload.edges()[:, 0]], minlength=count),
-            "tasks": np.bincount(dag, stages["num_tasks"]).astype(np.int64),
+            "tasks": np.bincount(dag, stages["num_tasks"] // stages["width"]).astype(np.int64),
             "work_s": template_work(self.workload) / 1000,
         }
 

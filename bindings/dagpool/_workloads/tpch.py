@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dagpool import _core
+from dagpool._base.files import short_path
 from dagpool._workloads import npy, traces
 from dagpool._workloads.traces import Stage, Template, Waves
 
@@ -46,8 +47,13 @@ def files_of(size: Path, query: int) -> tuple[Path, Path]:
     return size / f"adj_mat_{query}.npy", size / f"task_duration_{query}.npy"
 
 
+def name_of(folder: Path) -> str:
+    """Reports show this, and the downloaded traces lie in the user's home."""
+    return "tpch" if re.fullmatch("tpch-[0-9a-f]{12}", folder.name) else short_path(folder)
+
+
 def read_workload(folder: Path) -> _core.Workload:
-    return traces.build(read_templates(folder), str(folder))
+    return traces.build(read_templates(folder), name_of(folder))
 
 
 def read_templates(folder: Path) -> list[Template]:

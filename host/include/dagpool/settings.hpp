@@ -16,7 +16,7 @@ class Workload;
 
 enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
 enum class Rules : uint8_t { kDecima, kSpark };
-enum class Knowledge : uint8_t { kAll, kHistory, kDriver };
+enum class Knowledge : uint8_t { kAll, kHistory, kDriver, kAuto };
 enum class Objective : uint8_t { kDuration, kWeighted, kSlowdown, kMakespan, kTardiness, kSquared };
 
 // The cost of an episode that has ended. Jobs that are unfinished at `end` count up to then.
@@ -43,12 +43,12 @@ struct EnvConfig {
   double estimate_noise = 0;
   bool hide_estimates = false;
   Rules rules = Rules::kDecima;
-  Knowledge knowledge = Knowledge::kAll;
+  Knowledge knowledge = Knowledge::kAuto;
   bool fixed_slots = false;
   // If given, it takes the objective's place, and the episode's last step pays all of it.
   CostFunction cost_function = {};
   std::optional<Time> max_wait = std::nullopt;
-  bool revise_estimates = false;
+  bool revise_estimates = true;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -160,9 +160,9 @@ void for_each_problem_setting(EnvConfig& env, const Row& row) {
                "slots of one application, [as in Spark](spark.md)."});
   row(env.knowledge,
       {.name = "knowledge",
-       .choices = {"all", "history", "driver"},
-       .help = "Under Spark's rules, this limits schedulers to [what a real driver "
-               "knows](spark.md#what-a-policy-knows), with a history of its queries or without."});
+       .choices = {"all", "history", "driver", "auto"},
+       .help = "This says [what schedulers know](spark.md#what-a-policy-knows). `auto` is `driver` "
+               "under Spark's rules, and `all` under Decima's."});
   row(env.fixed_slots,
       {.name = "fixed_slots",
        .help = "If true, a replay under Spark's rules has all its slots throughout, instead of "

@@ -20,10 +20,12 @@ def import_jobs(
     *,
     quiet: bool,
     pools: Path | None = None,
-    fingerprints: bool = False,
+    keep_names: bool = False,
+    keep_latest: bool = False,
 ) -> Tally:
     """Reads the jobs under the paths. It raises ValueError if none is usable."""
-    tally = Tally(max_jobs, read_pools(pools) if pools else {}, fingerprints)
+    tally = Tally(max_jobs, keep_names, keep_latest)
+    tally.pools = read_pools(pools, tally.note) if pools else None
     with InputFiles(tally.note) as files:
         parts, tables = find_sources(files, paths)
         logs = assemble_logs(parts, tally.note)
@@ -37,8 +39,14 @@ def import_jobs(
 
     if not tally.num_kept:
         where = f"{paths[0]}{' and the rest' if len(paths) > 1 else ''}"
-        causes = tally.losses() or ["There is no event log or trace there."] * (
-            not logs and not tables
-        )
+        causes = tally.losses()
+        if not tally.dropped:
+            causes.append(
+                "No job starts in the log: its application ran none, or those events are missing."
+                if logs
+                else "The table has no rows."
+                if tables
+                else "There is no event log or trace there."
+            )
         raise ValueError("\n".join([f"no usable job in {where}", *causes]))
     return tally

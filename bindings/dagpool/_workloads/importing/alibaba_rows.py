@@ -81,6 +81,7 @@ def is_archive(head: bytes) -> bool:
 
 def find_layout(head: bytes) -> Layout | None:
     """Finds a table's layout from its first line that is a header or a stage."""
+    before = 0
     for index, line in enumerate(head_as_text(head)):
         for delimiter in ",;\t|":
             with contextlib.suppress(csv.Error):
@@ -92,7 +93,12 @@ def find_layout(head: bytes) -> Layout | None:
                     cpu_place = names.index("plancpu") if "plancpu" in names else None
                     return Layout(delimiter, places, cpu_place, index + 1, cells)
                 if _is_stage([cell.strip() for cell in cells]):
-                    return Layout(delimiter, _PUBLISHED_PLACES, _PUBLISHED_CPU_PLACE, 0)
+                    return Layout(delimiter, _PUBLISHED_PLACES, _PUBLISHED_CPU_PLACE, before)
+        if (
+            not re.search('(^|[,;\t|])[ "]*-?[0-9][0-9.]*[ "]*([,;\t|]|$)', line)
+            and before == index
+        ):
+            before += 1  # A title, or a header in other words, has no cell that is a number.
     return None
 
 

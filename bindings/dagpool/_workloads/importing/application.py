@@ -5,11 +5,32 @@ import functools
 import itertools
 from dataclasses import dataclass, field
 
-from dagpool import _core
+from dagpool._base.parsers import parse_max_wait
 from dagpool._workloads.importing.fingerprints import Fingerprints
+from dagpool._workloads.importing.spark_events import SparkProperties
 
 DEFAULT_POOL = "default"
 LEAST_DOUBT = 0.01  # Smaller ones are not written.
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """dagpool's plug-in, as it ordered an application's stages."""
+
+    folder: str
+    policy: str | None  # Plug-ins that do not log it leave it to the folder.
+    max_wait: int | None
+
+    @staticmethod
+    def of(settings: SparkProperties) -> "Plugin | None":
+        is_shadow = settings.plugin_shadow.strip().lower() == "true"
+        if settings.plugin_folder is None or is_shadow or settings.plugin_policy == "off":
+            return None
+        try:
+            max_wait = parse_max_wait(settings.plugin_max_wait, "spark.dagpool.maxWait")
+        except ValueError:  # The plug-in has refused it too.
+            return None
+        return Plugin(settings.plugin_folder, settings.plugin_policy, max_wait)
 
 
 @dataclass(eq=False)
@@ -20,6 +41,8 @@ class Application:
     id: str | None = None
     # These are pairs of a time and the number of slots from then on. A trace has none.
     slots: list[tuple[int, int]] = field(default_factory=list)
+    paid_slots: list[tuple[int, int]] = field(default_factory=list)  # They count unusable ones too.
+    plugin: Plugin | None = None
     is_fair: bool = False  # Its scheduler is in FAIR mode.
     has_pools_file: bool = False
     default_pool_is_fair: bool = False
@@ -30,7 +53,7 @@ class Application:
 
 @dataclass(frozen=True, order=True, slots=True)
 class Job:
-    rank: tuple[int, int]  # The latest job has the lowest rank.
+    rank: tuple[int, int]  # The job that is dropped first has the lowest.
     name: str = field(compare=False)
     arrival: int = field(compare=False)
     end: int = field(compare=False)
@@ -55,14 +78,17 @@ class Kept:
 
     @functools.cached_property
     def slots(self) -> list[tuple[int, int]]:
-        """The application's slots while those jobs ran. The last entry always leaves some."""
-        (start, end), changes = self.span, self.application.slots
+        return self._during(self.application.slots)
+
+    @functools.cached_property
+    def paid_slots(self) -> list[tuple[int, int]]:
+        return self._during(self.application.paid_slots)
+
+    def _during(self, changes: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Returns the slots while the jobs ran. The last entry always leaves some."""
+        start, end = self.span
         first = max(bisect.bisect_right(changes, start, key=lambda change: change[0]) - 1, 0)
-        during = [
-            (max(time, start), min(count, _core.MAX_EXECUTORS))
-            for time, count in changes[first:]
-            if time < end
-        ]
+        during = [(max(time, start), count) for time, count in changes[first:] if time < end]
         slots = [next(same) for _, same in itertools.groupby(during, lambda change: change[1])]
         if slots and slots[-1][1] == 0:
             slots.pop()

@@ -18,15 +18,24 @@ from dagpool._workloads.importing.pools import Pools
 
 
 class Output:
-    def __init__(self, jobs: list[Job], described: Pools) -> None:
-        self._jobs = sorted(jobs, reverse=True)
-        self._described = described
+    def __init__(self, jobs: list[Job], described: Pools | None, keeps_names: bool) -> None:
+        """Takes the jobs in the order of their arrivals."""
+        self._jobs = jobs
+        self._has_pools_file = described is not None
+        self._described = described or {}
+        self._keeps_names = keeps_names
         self._applications = by_application(self._jobs)
         self._start = self._jobs[0].arrival
         sharing = list(filter(self._shares_pools, self._applications))
         self._pools = {name for own in sharing for name in own.pools}
         self._with_pools = {
             own.application for own in sharing if len(self._pools) < _core.MAX_POOLS
+        }
+        # Pools are often named after people. Ties go by name, so the numbers keep their order.
+        names = sorted({DEFAULT_POOL, *self._pools})
+        self._pool_names = {
+            name: name if keeps_names else str(number).zfill(len(str(len(names))))
+            for number, name in enumerate(names, 1)
         }
 
     def notes(self, for_replay: bool) -> list[str]:
@@ -58,8 +67,9 @@ class Output:
             notes.append("No query of these logs runs in a pool of --pools")
         return notes
 
-    def parts(self) -> Iterator[str]:
+    def parts(self, shares_slots: bool) -> Iterator[str]:
         """Yields the text of the file, with a line for each template."""
+        self._check_slots(shares_slots)
         # Whatever it costs a slot to change jobs is part of the measured durations.
         env = {"rules": "spark", "moving_delay": 0, "warmup_delay": 0}
         if slots := most_slots_together(self._applications):
@@ -68,8 +78,8 @@ class Output:
         names = dict(zip(self._jobs, _distinct(job.name for job in self._jobs), strict=True))
         for job, name in names.items():
             comma = "" if job is self._jobs[0] else ","
-            has_pool = job.pool and job.application in self._with_pools
-            pool = f',"pool":{json.dumps(job.pool)}' if has_pool else ""
+            own = (job.application in self._with_pools and job.pool) or DEFAULT_POOL
+            pool = f',"pool":{json.dumps(self._pool_names[own])}' if self._with_pools else ""
             yield f'{comma}\n{{"name":{json.dumps(name)}{pool},{job.text}}}'
         yield "\n]"
 
@@ -77,13 +87,23 @@ class Output:
         sections = {
             "arrivals": self._arrivals(),
             "pools": self._pool_entries() if self._with_pools else [],
-            "slots": self._slots(first) if len(first.slots) > 1 and not others else [],
+            "slots": self._timed(first.slots) if len(first.slots) > 1 and not others else [],
             "recording": [self._recording(own, names) for own in self._applications],
         }
         for key, section in sections.items():
             if section:
                 yield f',\n"{key}": {json.dumps(section)}'
         yield "}\n"
+
+    def _check_slots(self, shares_slots: bool) -> None:
+        sizes = [(f"{own.application.name} had", own.most_slots) for own in self._applications]
+        if shares_slots:
+            sizes.append(
+                ("together, the applications had", most_slots_together(self._applications))
+            )
+        for who, slots in sizes:
+            if slots > _core.MAX_EXECUTORS:
+                raise ValueError(f"{who} {slots:,} slots, and the limit is {_core.MAX_EXECUTORS:,}")
 
     def _arrivals(self) -> list[list[Any]]:
         place = {job: index for index, job in enumerate(self._jobs)}
@@ -102,21 +122,23 @@ class Output:
         return own.pools != {DEFAULT_POOL} and not is_plain
 
     def _pool_entries(self) -> list[dict[str, Any]]:
-        pools = {name: own for name, own in self._described.items() if name in self._pools}
-        if any(map(self._default_pool_is_fair, self._applications)):
-            pools.setdefault(DEFAULT_POOL, {"name": DEFAULT_POOL, "mode": "fair"})
-        return list(pools.values())
+        is_fair = any(map(self._default_pool_is_fair, self._applications))
+        described = {DEFAULT_POOL: {"mode": "fair"}} if is_fair else {}
+        described |= self._described
+        return [described.get(name, {}) | {"name": own} for name, own in self._pool_names.items()]
 
     def _default_pool_is_fair(self, own: Kept) -> bool:
-        if self._described:
+        if self._has_pools_file:
             return self._described.get(DEFAULT_POOL, {}).get("mode") == "fair"
         return own.application.default_pool_is_fair
 
     def _lacks_pools(self, own: Kept) -> bool:
-        return own.application.is_fair and own.application.has_pools_file and not self._described
+        return (
+            own.application.is_fair and own.application.has_pools_file and not self._has_pools_file
+        )
 
-    def _slots(self, own: Kept) -> list[tuple[int, int]]:
-        return [(time - self._start, count) for time, count in own.slots]
+    def _timed(self, slots: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        return [(time - self._start, count) for time, count in slots]
 
     def _scheduler(self, own: Kept) -> str:
         if not own.application.is_fair:
@@ -130,15 +152,24 @@ class Output:
         doubts = {
             **own.application.doubts,
             "pools": float(self._lacks_pools(own)),
+            # Spark also finds that file on its class path, which leaves no trace in the log.
+            "unseen_pools": float(own.application.is_fair and not self._has_pools_file),
             "max_jobs": float(own.application.is_cut),
         }
+        plugin = own.application.plugin
         record = {
             "name": own.application.name,
-            "id": own.application.id,
+            "id": own.application.id if self._keeps_names else None,
             "scheduler": self._scheduler(own),
-            "slots": self._slots(own) if len(self._applications) > 1 else [],
+            "plugin": plugin and {"policy": plugin.policy, "max_wait": plugin.max_wait},
+            "slots": self._timed(own.slots) if len(self._applications) > 1 else [],
+            "paid_slots": self._timed(own.paid_slots) if own.paid_slots != own.slots else [],
             "doubts": {key: round(size, 3) for key, size in doubts.items() if size >= LEAST_DOUBT},
             "duration_ms": {names[job]: job.end - job.arrival for job in own.jobs},
+            # They are text, because many programs round numbers of this size.
+            "fingerprints": {
+                names[job]: list(map(str, job.fingerprints)) for job in own.jobs if job.fingerprints
+            },
         }
         return {key: value for key, value in record.items() if value}
 

@@ -1,24 +1,23 @@
-"""Reads Spark's fairscheduler.xml. A log names each query's pool, but not the pool's weight."""
+"""Reads fairscheduler.xml as Spark does. A log names each query's pool, but not its weight."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from dagpool import _core
-from dagpool._base import parsers
 from dagpool._base.text import errors_from
 
 Pools = dict[str, dict[str, Any]]  # Each pool has its entry of a workload file, by its name.
 
 _MOST_BYTES = 4 << 20
-_SETTINGS: dict[str, tuple[str, parsers.Parser[Any]]] = {
-    "schedulingmode": ("mode", parsers.choice("fifo", "fair")),
-    "weight": ("weight", parsers.integer(1, 10**9)),
-    "minshare": ("min_share", parsers.integer(0, 10**9)),
-}
+_KEYS = {"schedulingMode": "mode", "weight": "weight", "minShare": "min_share"}
+_LEAST_WEIGHT = 1e-6  # It stands for 0, with which a pool comes last.
 
 
-def read_pools(path: Path) -> Pools:
+def read_pools(path: Path, note: Callable[[str], None]) -> Pools:
+    """`note` is told what Spark would ignore."""
     with path.open("rb") as file:
         source = file.read(_MOST_BYTES + 1)
     with errors_from(path):
@@ -28,19 +27,43 @@ def read_pools(path: Path) -> Pools:
             root = ElementTree.fromstring(source.lstrip())
         except (ElementTree.ParseError, LookupError) as error:
             raise ValueError(f"not XML, as Spark's fairscheduler.xml is: {error}") from None
-        pools = [_pool(element) for element in root if element.tag.lower() == "pool"]
-        if not 1 <= len(pools) <= _core.MAX_POOLS:
+
+        def ignore(what: str) -> None:
+            note(f"{path}: {what} is ignored, as it is by Spark")
+
+        elements = [each for each in root.iter() if _tag(each).lower() == "pool"]
+        if not 1 <= len(elements) <= _core.MAX_POOLS:
             raise ValueError(f"it must have 1 to {_core.MAX_POOLS:,} <pool> elements")
-    return {pool["name"]: pool for pool in pools}
+        pools = {}
+        for element in elements:
+            if _tag(element) != "pool":
+                ignore(f"<{_tag(element)}>, which is not <pool>,")
+            elif name := element.get("name"):
+                pools[name] = _pool(name, element, ignore)
+            else:
+                ignore("a <pool> without a `name`")
+    return pools
 
 
-def _pool(element: ElementTree.Element) -> dict[str, Any]:
-    name = {key.lower(): value for key, value in element.items()}.get("name")
-    if not name:
-        raise ValueError("a <pool> has no name")
-    pool = {"name": name}
+def _tag(element: ElementTree.Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _pool(name: str, element: ElementTree.Element, ignore: Callable[[str], None]) -> dict[str, Any]:
+    pool: dict[str, Any] = {"name": name}
     for child in element:
-        if child.tag.lower() in _SETTINGS and (text := (child.text or "").strip()):
-            key, parse = _SETTINGS[child.tag.lower()]
-            pool[key] = parse(text, f"the {child.tag} of the pool {name}")
+        key, text = _KEYS.get(_tag(child)), (child.text or "").strip()
+        if key == "mode" and text.lower() in ("fifo", "fair"):
+            pool[key] = text.lower()
+        elif (
+            key
+            and key != "mode"
+            and re.fullmatch("[+-]?[0-9]{1,10}", text)
+            and abs(int(text)) < 2**31
+        ):
+            if key == "weight" and int(text) < 0:
+                raise ValueError(f"the weight of the pool {name} is negative")
+            pool[key] = min(max(int(text), _LEAST_WEIGHT if key == "weight" else 0), 10**9)
+        else:
+            ignore(f"<{_tag(child)}>{text[:40]}</{_tag(child)}> in the pool {name}")
     return pool

@@ -1,12 +1,13 @@
 """The events of a Spark log that we use, with only the fields that we use.
 
-Of their text, only the application's id and the names of pools reach a workload.
+Of their text, only the application's id and the names of pools can reach a workload.
 """
 
+import contextlib
 import json
 import re
 from collections.abc import Callable, Generator, Iterator
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import msgspec
 from msgspec import Struct, field
@@ -25,6 +26,7 @@ _Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 class Rdd(Struct):
     id: _Id = field(name="RDD ID")
+    is_barrier: bool = field(name="Barrier", default=False)
 
 
 class StageInfo(Struct):
@@ -51,6 +53,11 @@ class Properties(Struct):
     execution: _Id | None = field(name="spark.sql.execution.id", default=None)
     root_execution: _Id | None = field(name="spark.sql.execution.root.id", default=None)
     pool: str | None = field(name="spark.scheduler.pool", default=None)
+    tags: str | None = field(name="spark.job.tags", default=None)
+
+    @property
+    def is_broadcast(self) -> bool:
+        return "broadcast exchange (runId" in (self.tags or "")
 
 
 class JobStart(Struct):
@@ -83,6 +90,7 @@ class TaskInfo(Struct):
     finish: _Time = field(name="Finish Time")
     executor: str = field(name="Executor ID")
     partition: _Id = field(name="Partition ID", default=-1)  # Spark logs it from 3.3 on.
+    is_copy: bool = field(name="Speculative", default=False)
 
 
 class TaskEndReason(Struct):
@@ -103,6 +111,8 @@ class Resource(Struct):
 class ExecutorInfo(Struct):
     cores: _Id = field(name="Total Cores")
     resources: dict[str, Resource] = field(name="Resources", default_factory=dict)
+    host: str | None = field(name="Host", default=None)
+    profile: _Id = field(name="Resource Profile Id", default=0)
 
 
 class ExecutorAdded(Struct):
@@ -116,11 +126,29 @@ class ExecutorRemoved(Struct):
     time: _Time | None = field(name="Timestamp", default=None)
 
 
+class Excluded(Struct):
+    """An executor, or all those of a host, get no more tasks."""
+
+    executor: str | None = field(name="executorId", default=None)
+    host: str | None = field(name="hostId", default=None)
+    time: _Time | None = None
+
+
+class Readmitted(Excluded):
+    pass
+
+
 class SparkProperties(Struct):
     task_cpus: Annotated[float, msgspec.Meta(ge=0.001)] = field(name="spark.task.cpus", default=1)
-    task_gpus: _Amount = field(name="spark.task.resource.gpu.amount", default=0)
     mode: str = field(name="spark.scheduler.mode", default="FIFO")
     pools_file: str | None = field(name="spark.scheduler.allocation.file", default=None)
+    plugin_folder: str | None = field(name="spark.dagpool.folder", default=None)
+    plugin_policy: str | None = field(name="spark.dagpool.running", default=None)
+    plugin_shadow: str = field(name="spark.dagpool.shadow", default="false")
+    plugin_max_wait: str = field(name="spark.dagpool.maxWait", default="never")
+    # These are the amounts of `spark.task.resource.NAME.amount` and its like, by NAME.
+    task_resources: dict[str, _Amount] = {}
+    executor_resources: dict[str, _Amount] = {}
 
 
 class Request(Struct):
@@ -130,10 +158,13 @@ class Request(Struct):
 class ProfileAdded(Struct):
     id: _Id = field(name="Resource Profile Id")
     for_task: dict[str, Request] = field(name="Task Resource Requests", default_factory=dict)
+    for_executor: dict[str, Request] = field(
+        name="Executor Resource Requests", default_factory=dict
+    )
 
 
-class EnvironmentUpdate(Struct):
-    properties: SparkProperties = field(name="Spark Properties")
+class _EnvironmentUpdate(Struct):
+    properties: dict[str, Any] = field(name="Spark Properties")
 
 
 class ExecutionEnd(Struct):
@@ -172,6 +203,7 @@ _NAME = re.compile(r'"Event"\s*:\s*"(?:[\w.]*\.)?SparkListener(\w+)"')
 _EXECUTION_ID = re.compile(r'"executionId"\s*:\s*([0-9]{1,18})')
 _ROOT_ID = re.compile(r'"rootExecutionId"\s*:\s*([0-9]{1,18})')
 _TIME = re.compile(r'"time"\s*:\s*([0-9]{1,18})')
+_RESOURCE = re.compile(r"spark\.(task|executor)\.resource\.(.+)\.amount")
 _PLAN = re.compile(r'"physicalPlanDescription"\s*:\s*(?=")')
 
 
@@ -184,18 +216,31 @@ def _execution_start(line: str) -> ExecutionStart:
     return ExecutionStart(int(own[1]), int(root[1]), int(time[1]) if time else None)
 
 
+def _spark_properties(line: str) -> SparkProperties:
+    given = msgspec.json.decode(line, type=_EnvironmentUpdate).properties
+    amounts: dict[str, Any] = {"task_resources": {}, "executor_resources": {}}
+    for key, value in given.items():
+        if resource := _RESOURCE.fullmatch(key):
+            amounts[f"{resource[1]}_resources"][resource[2]] = value
+    return msgspec.convert(given | amounts, SparkProperties, strict=False)
+
+
 _DECODERS: dict[str, Callable[[str], Event]] = {
     "SQLExecutionStart": _execution_start,
+    "EnvironmentUpdate": _spark_properties,
     **{
         # The decoders are not strict, because Spark writes the numbers in properties as text.
         name: msgspec.json.Decoder(kind, strict=False).decode
         for name, kind in {
             "LogStart": LogStart,
             "ApplicationStart": ApplicationStart,
-            "EnvironmentUpdate": EnvironmentUpdate,
             "ResourceProfileAdded": ProfileAdded,
             "ExecutorAdded": ExecutorAdded,
             "ExecutorRemoved": ExecutorRemoved,
+            **dict.fromkeys(("ExecutorExcluded", "ExecutorBlacklisted"), Excluded),
+            **dict.fromkeys(("NodeExcluded", "NodeBlacklisted"), Excluded),
+            **dict.fromkeys(("ExecutorUnexcluded", "ExecutorUnblacklisted"), Readmitted),
+            **dict.fromkeys(("NodeUnexcluded", "NodeUnblacklisted"), Readmitted),
             "JobStart": JobStart,
             "JobEnd": JobEnd,
             "StageCompleted": StageCompleted,
@@ -214,13 +259,15 @@ def _lines(text: IO[str]) -> Iterator[str]:
             line = text.readline(1 << 20)
 
 
-def _decode(line: str, reads_plans: bool) -> Event | None:
+def _decode(line: str) -> Event | None:
     line = line.removeprefix("\ufeff")  # Logs that were joined may each have had this mark.
     if name := _NAME.search(line):
         decode = _DECODERS.get(name[1])
         event = decode(line) if decode else None
-        if reads_plans and isinstance(event, ExecutionStart) and (plan := _PLAN.search(line)):
-            event.fingerprints = fingerprints_of(json.JSONDecoder().raw_decode(line, plan.end())[0])
+        if isinstance(event, ExecutionStart) and (plan := _PLAN.search(line)):
+            with contextlib.suppress(ValueError):  # A plan that is cut off costs only knowledge.
+                text = json.JSONDecoder().raw_decode(line, plan.end())[0]
+                event.fingerprints = fingerprints_of(text)
         return event
     if line.strip() and '"Event"' not in line:  # Other listeners name their events freely.
         raise ValueError("it is no event")
@@ -236,14 +283,14 @@ def _problem(line: str, error: Exception) -> str:
 
 
 def read_events(
-    file: InputFile, progress: Progress = lambda _: None, reads_plans: bool = False
+    file: InputFile, progress: Progress = lambda _: None
 ) -> Generator[Event, None, None]:
     number = 0
     try:
         with file.open(progress) as stream:
             for number, line in enumerate(_lines(as_text(stream)), 1):
                 try:
-                    event = _decode(line, reads_plans)
+                    event = _decode(line)
                 except (ValueError, RecursionError) as error:
                     event = Unreadable(f"{file.path}: line {number:,} {_problem(line, error)}")
                 if event is not None:

@@ -15,6 +15,7 @@ from dagpool._workloads.importing.streams import BROKEN_STREAM, as_text
 _ROLLING_PART = re.compile(r"events_([0-9]{1,18})_(.+)")
 _ENDINGS = re.compile(r"(\.(zstd?|gz|lz4|lzf|snappy|inprogress|compact))+$")
 _DATABRICKS_HEADER = re.compile(r'.*"DBCEventLoggingListenerMetadata".*')
+_DATABRICKS_PART = re.compile(r"eventlog(-[0-9]{4}-[0-9]{2}-[0-9]{2}--[0-9]{2}-[0-9]{2})?")
 _ROLLOVER = re.compile(r'"Rollover Number"\s*:\s*"?([0-9]{1,18})')
 _CONTEXT = re.compile(r'"SparkContext Id"\s*:\s*"?(-?[0-9]+)')
 
@@ -27,6 +28,7 @@ class Part:
     file: InputFile
     log: Hashable  # The parts of one log have this in common.
     number: int = 1
+    is_dated: bool = False  # Its number is a date, so gaps in the numbers mean nothing.
 
     @property
     def is_compact(self) -> bool:
@@ -44,11 +46,17 @@ def part_by_name(file: InputFile) -> Part | None:
 
 
 def part_by_content(file: InputFile, head: str) -> Part:
-    """Returns a whole log, or a part that Databricks has rolled and numbered in its first line."""
+    """Returns a whole log, or a part that Databricks has rolled.
+
+    Such a part is numbered in its first line, or else dated in its name. The last has no date.
+    """
     header = _DATABRICKS_HEADER.match(head.lstrip())
     if header and (rollover := _ROLLOVER.search(header[0])):
         context = _CONTEXT.search(header[0])
         return Part(file, (file.real_path.parent, context and context[1]), int(rollover[1]) + 1)
+    if named := _DATABRICKS_PART.fullmatch(_ENDINGS.sub("", file.real_path.name)):
+        date = int(named[1].replace("-", "")) if named[1] else 10**12
+        return Part(file, (file.real_path.parent, "eventlog"), date, is_dated=True)
     return Part(file, file)
 
 

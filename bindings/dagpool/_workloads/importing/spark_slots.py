@@ -1,14 +1,19 @@
 """Puts task attempts into slots. A log names a task's executor, but not its core."""
 
+import bisect
 import heapq
 import itertools
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dagpool._workloads.importing.spark_events import ExecutorInfo
+from dagpool._workloads.importing.spark_events import Excluded, ExecutorInfo, Readmitted
 from dagpool._workloads.importing.spark_query import Query
-from dagpool._workloads.importing.spark_stage import Stage
+from dagpool._workloads.importing.spark_resources import Resources
+from dagpool._workloads.importing.spark_stage import Stage, TaskKey
+
+_LONGEST_OFFER = 250  # A driver hands a free slot to a waiting task within so many ms.
 
 
 class Attempt(NamedTuple):
@@ -17,23 +22,7 @@ class Attempt(NamedTuple):
     executor: str
     stage: Stage
     counts: bool  # A failed attempt does not count, but it still takes a slot and warms it.
-
-
-class TaskSize(NamedTuple):
-    """What one task takes of its executor."""
-
-    cpus: float = 1
-    gpus: float = 0
-
-    def slots_in(self, executor: ExecutorInfo) -> int:
-        """Counts the tasks that fit in an executor. What is left over serves no other's tasks."""
-        slots = max(int(executor.cores / self.cpus), 0)
-        gpu = executor.resources.get("gpu")
-        if not (self.gpus and gpu and gpu.addresses):
-            return slots
-        count = len(gpu.addresses)
-        # A fraction is a share of one GPU, so it cannot be made up from two.
-        return int(min(slots, count * (1 / self.gpus // 1) if self.gpus < 1 else count / self.gpus))
+    copy_of: TaskKey | None  # A speculative copy has this.
 
 
 @dataclass(eq=False)
@@ -51,17 +40,25 @@ class _Executor:
     info: ExecutorInfo | None  # The log may not describe it.
     added: int
     removed: int | None = None
+    capacity: int = 0
+    last_finish: int | None = None
+    exclusions: list[int] = field(default_factory=list)  # Starts and ends take turns.
     busy: _ByFinish = field(default_factory=list)
     free: list[_Slot] = field(default_factory=list)
 
-    def take(self, launch: int, capacity: float) -> _Slot:
-        """Takes the slot that was freed last, as a simulated executor would stay with its job."""
+    def take(self, launch: int, count: int, capacity: float) -> list[_Slot]:
+        """Takes the slots that were freed last, as a simulated executor would stay with its job."""
         while self.busy and self.busy[0][0] <= launch:
             self.free.append(heapq.heappop(self.busy)[2])
-        if self.free:
-            return self.free.pop()
-        # The driver launches a slot's next task before it stamps the last one's end.
-        return heapq.heappop(self.busy)[2] if len(self.busy) >= capacity else _Slot(self.added)
+        taken: list[_Slot] = []
+        while len(taken) < count:
+            if self.free:
+                taken.append(self.free.pop())
+            elif len(self.busy) + len(taken) < capacity:
+                taken.append(_Slot(self.added))
+            else:  # The driver launches a slot's next task before it stamps the last one's end.
+                taken.append(heapq.heappop(self.busy)[2])
+        return taken
 
 
 @dataclass
@@ -85,7 +82,7 @@ class _InUse:
 class Slots:
     def __init__(self) -> None:
         # A log may list executors before its settings, so slots are counted as late as can be.
-        self.task_size = TaskSize()
+        self.resources = Resources()
         self.busy_time = 0  # These three are slots times ms.
         self.wasted_time = 0  # Attempts that do not count held them.
         self.idle_time = 0  # They stood free while their next task's stage had begun.
@@ -95,6 +92,7 @@ class Slots:
         self._most_in_query = 1
         self._has_strangers = False  # Tasks ran on executors that the log does not describe.
         self._serial = itertools.count()
+        self._waits: list[tuple[int, int]] = []  # Tasks waited to the first time, from the second.
 
     def add_executor(self, id: str, info: ExecutorInfo | None, time: int) -> None:
         self.remove_executor(id, time)
@@ -105,48 +103,84 @@ class Slots:
         if (executor := self._by_id.get(id)) and executor.removed is None:
             executor.removed = time
 
+    def exclude(self, event: Excluded, time: int) -> None:
+        """Takes the event that ends an exclusion too."""
+        on_host = (own for own in self._by_id.values() if own.info and own.info.host == event.host)
+        for own in on_host if event.host else filter(None, [self._by_id.get(event.executor or "")]):
+            if len(own.exclusions) % 2 == isinstance(event, Readmitted):
+                own.exclusions.append(time)
+
     def forget(self, query: Query) -> None:
+        """Keeps only the times at which its tasks would have taken any free slot."""
         self._in_use.pop(query, None)
+        for stage in query.stages_that_ran():
+            start, end = stage.waiting_span()
+            if end - start > _LONGEST_OFFER and not stage.is_barrier and stage.profile <= 0:
+                self._waits.append((end, start))
 
     def place(self, attempts: list[Attempt]) -> None:
         """Adds each attempt to its stage, in the wave that its slot's last task gives."""
-        for launch, finish, executor_id, stage, counts in sorted(attempts, key=lambda a: a.launch):
-            if executor_id not in self._by_id:
-                self.add_executor(executor_id, None, 0)
-            executor = self._by_id[executor_id]
-            executor.added = min(executor.added, launch)
-            capacity = self._slots_in(executor)
-            self._has_strangers |= not capacity
-            slot = executor.take(launch, capacity or float("inf"))
+        for attempt in sorted(attempts, key=lambda own: own.launch):
+            if attempt.executor not in self._by_id:
+                self.add_executor(attempt.executor, None, 0)
+            self._place(attempt, self._by_id[attempt.executor])
+
+    def _place(self, attempt: Attempt, executor: _Executor) -> None:
+        launch, finish, _, stage, counts, copy_of = attempt
+        executor.added = min(executor.added, launch)
+        executor.last_finish = max(executor.last_finish or 0, finish)
+        if not stage.launches:
+            stage.width, stage.fits_slots = self.resources.width(executor.info, stage.profile)
+            executor.capacity = self.resources.slots_in(executor.info)
+        capacity = executor.capacity = executor.capacity or self.resources.slots_in(executor.info)
+        self._has_strangers |= not capacity
+        slots = executor.take(launch, min(stage.width, capacity or 1), capacity or math.inf)
+        free_since = max(slot.free_since for slot in slots)
+        if stage.launches:
+            self.idle_time += max(launch - max(free_since, stage.launches[0]), 0)
+        held = max(finish - launch, 0) * stage.width
+        self.busy_time += held
+        self.wasted_time += 0 if counts else held
+        wave = _wave(slots[0].last, stage) if counts else None
+        number = stage.add_attempt(launch, finish, wave, free_since, copy_of)
+        for slot in slots:
             if slot.last:
                 slot.last.release(slot.attempt, launch)
-            if stage.launches:
-                self.idle_time += max(launch - max(slot.free_since, stage.launches[0]), 0)
-            self.busy_time += max(finish - launch, 0)
-            self.wasted_time += 0 if counts else max(finish - launch, 0)
-            wave = _wave(slot.last, stage) if counts else None
-            slot.attempt = stage.add_attempt(launch, finish, wave, slot.free_since)
-            slot.last, slot.free_since = stage, finish
-
+            slot.last, slot.attempt, slot.free_since = stage, number, finish
             entry = finish, next(self._serial), slot
             heapq.heappush(executor.busy, entry)
             stage.level = max(stage.level, self._in_use[stage.query].add(launch, entry))
-            self._most_in_query = max(self._most_in_query, stage.level)
+        self._most_in_query = max(self._most_in_query, stage.level)
 
-    def over_time(self) -> list[tuple[int, int]]:
-        """Returns pairs of a time and the number of slots from then on."""
+    def over_time(self, *, usable: bool) -> list[tuple[int, int]]:
+        """Returns pairs of a time and the slots from then on: all, or the usable ones."""
+        self._waits.sort()
         changes = Counter({0: 0})
         for executor in self._executors:
-            changes[executor.added] += self._slots_in(executor)
-            if executor.removed is not None:
-                changes[max(executor.removed, executor.added)] -= self._slots_in(executor)
+            end = self._end_of_use(executor) if usable else executor.removed
+            times = [executor.added, *executor.exclusions * usable]
+            times = [max(time, executor.added) for time in times if end is None or time < end]
+            times += [end] * (len(times) % 2) if end is not None else []
+            for index, time in enumerate(times):
+                changes[time] += (-1) ** index * self.resources.slots_in(executor.info)
         times = sorted(changes)
         counts = list(itertools.accumulate(changes[time] for time in times))
         fewest = self._most_in_query if self._has_strangers or not any(counts) else 0
         return [(time, max(count, fewest)) for time, count in zip(times, counts, strict=True)]
 
-    def _slots_in(self, executor: _Executor) -> int:
-        return self.task_size.slots_in(executor.info) if executor.info else 0
+    def _end_of_use(self, executor: _Executor) -> int | None:
+        """No event says that an executor is being killed, or is broken.
+
+        It shows in that the executor leaves tasks waiting, and never runs one again.
+        """
+        idle_from = executor.last_finish or executor.added
+        removed = math.inf if executor.removed is None else executor.removed
+        first = bisect.bisect_right(self._waits, (idle_from + _LONGEST_OFFER, math.inf))
+        if first < len(self._waits) and not (executor.info and executor.info.profile > 0):
+            passed_over = max(self._waits[first][1], idle_from)
+            if passed_over + _LONGEST_OFFER < removed:
+                return passed_over if executor.last_finish else executor.added
+        return executor.removed
 
 
 def _wave(before: Stage | None, stage: Stage) -> str:

@@ -2,7 +2,7 @@
 
 from array import array
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from dagpool import _core
 from dagpool._workloads.importing.spark_events import TaskEnd
@@ -13,9 +13,21 @@ if TYPE_CHECKING:
 _WAVES = ("fresh", "first", "rest")
 
 
-class SparkJob(NamedTuple):
+TaskKey = tuple[int, int]  # The attempts at one task share it.
+
+
+def key_of(end: TaskEnd) -> TaskKey:
+    task = end.task
+    return (-1, task.partition) if task.partition >= 0 else (end.stage_attempt, task.index)
+
+
+@dataclass(eq=False)
+class SparkJob:
     number: int  # It counts the jobs of one query.
     submission: int
+    execution: int | None
+    is_broadcast: bool
+    is_left_behind: bool = False  # Its query has ended without it.
 
 
 @dataclass(eq=False)
@@ -27,14 +39,21 @@ class Stage:
     parents: list[int]
     last_rdd: int | None
     profile: int  # This is the id of its resource profile.
+    is_barrier: bool
+    width: int = 1  # One of its tasks takes this many slots.
+    fits_slots: bool = True  # With that width, as many tasks run at once as did on Spark.
+    kept_as: tuple[str, int] | None = None  # This is its template's name and its position there.
+    num_launched: int | None = None  # Its tasks were this many, says the event of its end.
     abandoned: bool = False  # A job that lists it did not succeed.
     # If another running query has its tasks, this is that one's stage and how many were done then.
     shared: tuple["Stage", int] | None = None
-    done: set[tuple[int, int]] = field(default_factory=set)
+    done: set[TaskKey] = field(default_factory=set)
+    # These are the launches of the tasks that did not succeed themselves, as when a copy has won.
+    beaten: dict[TaskKey, int] = field(default_factory=dict)
     level: int = 1
     durations: dict[str, "array[int]"] = field(default_factory=dict)  # The keys are the waves.
     submission: int | None = None
-    first_slot_free: int = 0  # The slot of its first attempt had been free since then.
+    first_slot_free: int = 0  # The slots that it began with had been free since then.
     # These have an entry for each attempt: when it took its slot, when it left, and if it counts.
     launches: "array[int]" = field(default_factory=lambda: array("q"))
     releases: "array[int]" = field(default_factory=lambda: array("q"))
@@ -50,33 +69,65 @@ class Stage:
 
         A task runs again if its output is lost.
         """
-        task = end.task
-        key = (-1, task.partition) if task.partition >= 0 else (end.stage_attempt, task.index)
+        key = key_of(end)
         # Before Spark 3.3, only the stage's size shows that a later attempt repeats tasks.
         if key in self.done or len(self.done) >= self.size:
             return False
         self.done.add(key)
         return True
 
-    def add_attempt(self, launch: int, finish: int, wave: str | None, slot_free: int) -> int:
+    def add_attempt(
+        self,
+        launch: int,
+        finish: int,
+        wave: str | None,
+        slot_free: int,
+        copy_of: TaskKey | None = None,
+    ) -> int:
         """Returns the attempt's number. One that does not count has no wave."""
-        if not self.launches:
-            self.first_slot_free = slot_free
+        if len(self.launches) < (self.size if self.is_barrier else 1):
+            self.first_slot_free = max(self.first_slot_free, slot_free)
         self.launches.append(launch)
         self.releases.append(max(finish, launch))
         self.counted.append(wave is not None)
-        if wave and 0 <= finish - launch <= _core.MAX_DURATION:
-            self.durations.setdefault(wave, array("i")).append(finish - launch)
+        duration = finish - (min(self.beaten.get(copy_of, launch), launch) if copy_of else launch)
+        if wave and 0 <= duration <= _core.MAX_DURATION:
+            self.durations.setdefault(wave, array("i")).append(duration)
         elif wave:
             self.query.spoil("a task's duration is negative or over the limit")
         return len(self.launches) - 1
 
     def release(self, attempt: int, time: int) -> None:
         """Notes that the attempt's slot went to another, which may be before its end is stamped."""
-        self.releases[attempt] = max(min(self.releases[attempt], time), self.launches[attempt])
+        if attempt < len(self.releases):  # It may have been cut off.
+            self.releases[attempt] = max(min(self.releases[attempt], time), self.launches[attempt])
 
     def slot_time(self) -> int:
-        return sum(self.releases) - sum(self.launches)
+        return (sum(self.releases) - sum(self.launches)) * self.width
+
+    def num_lost_ends(self) -> int:
+        """Counts the tasks that ran, and whose ends the log lacks."""
+        expected = self.size if self.num_launched is None else self.num_launched
+        return 0 if self.abandoned else max(expected - len(self.done), 0)
+
+    def cut_off(self, time: int) -> None:
+        """Leaves out what ran after that time."""
+        kept = [at for at, launch in enumerate(self.launches) if launch < time]
+        self.launches = array("q", (self.launches[at] for at in kept))
+        self.releases = array("q", (min(self.releases[at], time) for at in kept))
+        self.counted = bytearray(self.counted[at] for at in kept)
+        longest = time - min(self.launches, default=time)
+        self.durations = {
+            wave: array("i", (min(each, longest) for each in own))
+            for wave, own in self.durations.items()
+            if any(self.counted)
+        }
+
+    def waiting_span(self) -> tuple[int, int]:
+        """Returns from when to when it surely had tasks to launch."""
+        launches = sorted(self.launches)[: max(self.size, 1)]
+        is_dated = self.submission is not None or not self.parents
+        return self.ready_time(0) if is_dated else launches[0], launches[-1]
 
     def end(self) -> int:
         return max(time for time, counts in zip(self.releases, self.counted, strict=True) if counts)

@@ -1,4 +1,4 @@
-"""Keeps the earliest jobs of an import, and account of all the others."""
+"""Keeps the earliest or the latest jobs of an import, and account of all the others."""
 
 import heapq
 import itertools
@@ -21,9 +21,11 @@ _MOST_BYTES = 2 * _core.MAX_DURATIONS  # This keeps the result within a workload
 
 
 class Tally:
-    def __init__(self, max_jobs: int, pools: Pools, wants_fingerprints: bool = False) -> None:
-        self.wants_fingerprints = wants_fingerprints
-        self._pools = pools
+    def __init__(
+        self, max_jobs: int, keeps_names: bool = False, keeps_latest: bool = False
+    ) -> None:
+        self.pools: Pools | None = None  # They are there if the user has named their file.
+        self._keeps_names, self._keeps_latest = keeps_names, keeps_latest
         self.max_jobs = max_jobs
         self.dropped: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -39,7 +41,10 @@ class Tally:
 
     def jobs(self) -> list[Job]:
         """Returns the kept ones, in the order of their arrivals."""
-        return sorted(self._kept, reverse=True)
+        return sorted(self._kept, reverse=not self._keeps_latest)
+
+    def applications(self) -> dict[str, Application]:
+        return {job.application.name: job.application for job in self._kept}
 
     def offer(
         self,
@@ -62,18 +67,15 @@ class Tally:
             self.drop("a cycle", name)
             return False
         text = json.dumps(template, separators=(",", ":"))[1:-1]
-        heapq.heappush(
-            self._kept,
-            Job(
-                (-span[0], -next(self._serial)), name, *span, application, pool, text, fingerprints
-            ),
-        )
+        sign = 1 if self._keeps_latest else -1
+        rank = sign * span[0], sign * next(self._serial)
+        heapq.heappush(self._kept, Job(rank, name, *span, application, pool, text, fingerprints))
         self._bytes += len(text)
         if len(self._kept) > self.max_jobs:
-            latest = heapq.heappop(self._kept)
-            latest.application.is_cut = True
-            self._bytes -= len(latest.text)
-            self.drop(BEYOND_MAX_JOBS)
+            dropped = heapq.heappop(self._kept)
+            dropped.application.is_cut = True
+            self._bytes -= len(dropped.text)
+            self.drop("earlier than the last --max-jobs" if self._keeps_latest else BEYOND_MAX_JOBS)
         if self._bytes > _MOST_BYTES:
             raise ValueError(
                 f"{self.num_kept:,} jobs take more than {_MOST_BYTES // 10**6} MB: lower --max-jobs"
@@ -121,13 +123,14 @@ class Tally:
         )
         return "\n".join([first, *self.losses()])
 
-    def workload(self) -> Workload:
-        return Workload._from_json("".join(self._output().parts()).encode())
+    def workload(self, shares_slots: bool = True) -> Workload:
+        """`shares_slots` says whether its applications will be played on one pool of slots."""
+        return Workload._from_json("".join(self._output().parts(shares_slots)).encode())
 
     def save(self, path: Path) -> None:
         """Writes a new file without building the workload, which takes several times the memory."""
         with creating(path) as partial, partial.open("w", encoding="utf-8") as file:
-            file.writelines(self._output().parts())
+            file.writelines(self._output().parts(shares_slots=True))
 
     def _output(self) -> Output:
-        return Output(self._kept, self._pools)
+        return Output(self.jobs(), self.pools, self._keeps_names)

@@ -1,23 +1,32 @@
-"""Decides what counts as a change to a step's code."""
+"""Decides what counts as a change to a user's code, or to ours."""
 
 import ast
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
+import inspect
 import site
 import sys
 import sysconfig
+import textwrap
 from collections.abc import Iterable, Iterator
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from typing import Any
 
 from dagpool import _core
 
 
 @functools.cache
 def own_build() -> str:
-    """Returns the release, and then a hash of the engine and the Python around it."""
-    files = [*Path(_core.__file__).parent.glob("*.so"), *Path(__file__).parents[1].rglob("*.py")]
+    """Returns the release, and then a hash of the engine, the Python around it and its data."""
+    package = Path(__file__).parents[1]
+    files = [
+        *Path(_core.__file__).parent.glob("*.so"),
+        *package.rglob("*.py"),
+        *package.glob("data/*"),
+    ]
     hashes = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
     return f"{importlib.metadata.version('dagpool')} {hashlib.sha256(b''.join(hashes)).hexdigest()}"
 
@@ -80,6 +89,21 @@ def code_of(name: str, file: Path, folders: list[Path]) -> str:
         for statement in statements:
             wanted += [each for each in _imported(statement, path, folders) if each not in wanted]
     return "\n".join(texts)
+
+
+def version_of_code(code: Any) -> str:
+    """Returns a digest of a class or a function. It is the same for all that have no source."""
+    named = code if hasattr(code, "__qualname__") else type(code)
+    file = getattr(sys.modules.get(named.__module__), "__file__", None) or ""
+    text = ""
+    if named.__module__.partition(".")[0] == "dagpool" or "<lambda>" in named.__qualname__:
+        pass  # Ours is tested against stored runs, and a lambda shares its line with other code.
+    elif file.endswith(".py") and "<locals>" not in named.__qualname__:
+        text = code_of(named.__qualname__.partition(".")[0], Path(file), own_folders())
+    else:
+        with contextlib.suppress(OSError, TypeError, SyntaxError):
+            text = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(named))))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def _imports_in(
@@ -147,7 +171,7 @@ def _changed_by(node: ast.AST) -> set[str]:
         ):
             return _names_in(node)
         case ast.Expr(ast.Call(ast.Attribute(owner))):
-            return _names_in(owner)
+            return _names_in(owner) - {"dagpool"}  # A script's call of `train` changes nothing.
         case ast.If(ast.Compare(ast.Name("__name__"))):
             return set()
     return set().union(*map(_changed_by, ast.iter_child_nodes(node)))

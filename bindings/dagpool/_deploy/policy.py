@@ -1,0 +1,45 @@
+"""The files from which the plug-in's engine takes its policy and its history."""
+
+import json
+from typing import Any
+
+from dagpool import _core
+from dagpool._schedulers.model import Model
+from dagpool._schedulers.spec import PRETRAINED, SchedulerSpec
+
+POLICY, HISTORY = "policy.json", "history.json"
+
+
+def as_file(content: dict[str, Any]) -> bytes:
+    return json.dumps({"format": _core.DEPLOYMENT_FORMAT, **content}).encode() + b"\n"
+
+
+def why_not_deployable(spec: SchedulerSpec) -> str | None:
+    if spec.heuristic is not None:
+        return None
+    return spec.model.why_cpp_cannot_run if spec.model else "it is Python code"
+
+
+def policy_files(spec: SchedulerSpec, recognises: bool = True) -> dict[str, bytes]:
+    """A model that has only trained without a history is never shown one."""
+    recognises &= spec.scenario.get("knowledge") != "driver"
+    blind = {} if recognises else {"recognises": False}
+    if not isinstance(spec.model, Model):
+        return {
+            POLICY: as_file({"rule": spec.heuristic, "parameters": dict(spec.parameters)} | blind)
+        }
+    from dagpool._schedulers.model_files import model_to_safetensors  # This imports torch.
+
+    return {
+        POLICY: as_file({"greedy": spec.greedy} | blind),
+        "model.safetensors": model_to_safetensors(spec.model),
+    }
+
+
+def public_name(spec: SchedulerSpec) -> str:
+    """Returns the name that Spark's logs hold. A model of the user's own is just `model`."""
+    if spec.heuristic is not None:
+        values = ",".join(f"{key}={value!r}" for key, value in spec.parameters.items())
+        return f"{spec.heuristic}:{values}".rstrip(":")
+    is_ours = spec.source is not None and spec.source[0] in PRETRAINED.values()
+    return (spec.source[0].stem if spec.source and is_ours else "model") + ":greedy" * spec.greedy

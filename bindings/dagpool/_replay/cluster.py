@@ -1,0 +1,91 @@
+"""A part of a recording, with the settings that it is played under."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from dagpool import _core
+from dagpool._base import schema
+from dagpool._replay.recording import Integers, Part
+from dagpool._settings import defaults
+from dagpool._settings.agent import AgentSettings
+from dagpool._settings.config import Change, with_values
+from dagpool._settings.env import EnvSettings
+from dagpool._settings.resolve import resolve_settings
+from dagpool._settings.table import Settings
+from dagpool._workloads.summary import template_work
+
+WHAT_IS_KNOWN = (
+    "knowledge",
+    "estimate_noise",
+    "hide_estimates",
+    "deadline_factor",
+    "revise_estimates",
+)
+_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    part: Part
+    env: EnvSettings
+    agent: AgentSettings
+    max_wait_of_plugin: int | None  # It has a default, which Spark's own orders lack.
+
+    @staticmethod
+    def of(part: Part, change: Change = lambda settings: settings) -> "Cluster":
+        replaying = {"env": {"rules": "spark", "arrivals": "recorded"}}
+        own = resolve_settings(
+            lambda base: with_values(base, replaying), part.workload, training=False
+        )
+        changed = change(own)
+        _check_changes(own, changed)
+        changed.env.native(part.workload._native)
+        logged = part.application.plugin
+        usual = {"env": {"max_wait": logged.max_wait if logged else defaults.MAX_WAIT_MS}}
+        return Cluster(
+            part, changed.env, changed.agent, change(with_values(own, usual)).env.max_wait
+        )
+
+    def resized(self, slots: float) -> "Cluster":
+        count = min(max(round(slots), self.part.workload._native.largest_gang), _core.MAX_EXECUTORS)
+        env = dataclasses.replace(self.env, num_executors=count, fixed_slots=True)
+        return dataclasses.replace(self, env=env)
+
+    def queue_lengths(self, num_followers: int) -> Integers:
+        """Estimates how many queries each one meets, if all slots serve one after another."""
+        workload = self.part.workload._native
+        arrivals = workload.recorded_arrivals()
+        spans = template_work(workload)[arrivals["dag"]] / self.env.num_executors
+        ends = spans.cumsum() + np.maximum.accumulate(arrivals["time"] - spans.cumsum() + spans)
+        ahead: Integers = np.arange(len(ends)) - ends.searchsorted(arrivals["time"])
+        return np.maximum(ahead - num_followers, 0)
+
+    @property
+    def _has_recorded_slots(self) -> bool:
+        most = max(
+            (count for _, count in self.part.slots),
+            default=self.part.workload._env.get("num_executors"),
+        )
+        return most == self.env.num_executors and not self.env.fixed_slots
+
+    @property
+    def has_changing_slots(self) -> bool:
+        return len(self.part.slots) > 1 and self._has_recorded_slots
+
+    def slot_hours(self, until: float) -> float:
+        """Adds up the slots, busy or not, for so many ms from the first arrival."""
+        if self.part.paid_slots and self._has_recorded_slots:
+            return self.part.slot_time(until) / 3.6e6
+        return self.env.num_executors * until / 3.6e6
+
+
+def _check_changes(own: Settings, changed: Settings) -> None:
+    before = schema.values_of(own)
+    for key, value in schema.values_of(changed).items():
+        if value != before[key] and key not in _CHANGEABLE and not key.startswith("agent."):
+            raise ValueError(
+                f"a replay cannot change {key}, only {', '.join(_CHANGEABLE)}. For other "
+                "settings, use `dagpool eval` with env.arrivals=recorded"
+            )

@@ -1,0 +1,101 @@
+"""The paths in settings. A stored file names them from its own folder, so both can move."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dagpool._settings.table import Settings
+from dagpool._workloads.find import is_built_in
+
+# A scheduler or a piece of code is named like `path.py:Class@path:greedy`.
+_PATH_IN_NAME = re.compile(r"(?:^|(?<=@))[^@:]+")
+
+
+def _with_paths(settings: Settings, move: Callable[[str], str]) -> Settings:
+    def of_workload(name: Any) -> Any:
+        return move(name) if isinstance(name, str) and not is_built_in(name) else name
+
+    def of_name(name: Any) -> Any:
+        def moved(found: re.Match[str]) -> str:
+            return (
+                move(found[0]) if "/" in found[0] or found[0].endswith((".py", ".pt")) else found[0]
+            )
+
+        return _PATH_IN_NAME.sub(moved, name) if isinstance(name, str) else name
+
+    def in_section(section: Any, **converters: Callable[[Any], Any]) -> Any:
+        changes = {key: convert(getattr(section, key)) for key, convert in converters.items()}
+        return dataclasses.replace(section, **changes)
+
+    def of_mix(mix: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+        return tuple(
+            {
+                key: of_workload(value) if key == "workload" else value
+                for key, value in entry.items()
+            }
+            for entry in mix
+        )
+
+    return Settings(
+        in_section(settings.trainer, mix=of_mix, teacher=of_name, loss=of_name),
+        in_section(
+            settings.agent, agent_cls=of_name, feature_function=of_name, state_dict_path=of_workload
+        ),
+        in_section(
+            settings.env, workload=of_workload, query_dir=of_workload, cost_function=of_name
+        ),
+    )
+
+
+def with_paths_resolved(settings: Settings) -> Settings:
+    """Names each file by its real place, because a link may come to lead elsewhere."""
+    return _with_paths(settings, lambda name: str(_real(name) or name))
+
+
+def _real(name: str) -> Path | None:
+    path = Path(name).expanduser()
+    return path.resolve() if path.exists() else None
+
+
+def with_paths_for(settings: Settings, folder: Path) -> Settings:
+    """Names the files as a file in that folder should."""
+
+    def relative(name: str) -> str:
+        if not (path := _real(name)):
+            return name
+        own = os.path.relpath(path, folder.resolve())
+        return own if own.startswith("../") else f"./{own}"
+
+    return _with_paths(settings, relative)
+
+
+def with_paths_from(settings: Settings, folder: Path) -> Settings:
+    """A path that starts with `./` or `../` is looked for from that folder first."""
+
+    def beside(name: str) -> str:
+        path = os.path.normpath(folder / name)
+        return path if name.startswith(("./", "../")) and Path(path).exists() else name
+
+    return _with_paths(settings, beside)
+
+
+def with_paths_found(settings: Settings, run: Path) -> Settings:
+    """Finds a run's files, even if the run or its project has moved.
+
+    It tries ever shorter ends of a path. A checkpoint knows its workloads, so it refuses another.
+    """
+    run = run.resolve()
+
+    def find(name: str) -> str:
+        parts = [part for part in Path(name).parts if part not in ("/", "..")]
+        if not name.startswith(("/", "./", "../")):
+            return name
+        ends = (Path(*parts[first:]) for first in range(len(parts)))
+        places = (top / end for end in ends for top in (run, Path.cwd(), *run.parents))
+        own = Path(os.path.normpath(run / name))
+        return str(own if own.exists() else next(filter(Path.exists, places), own))
+
+    return _with_paths(settings, find)

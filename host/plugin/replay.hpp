@@ -1,0 +1,18 @@
+// Replays recorded queries with the plug-in's own engine in a simulated driver, so that a replay
+// predicts what a deployment does.
+#pragma once
+
+#include <span>
+
+#include "host/plugin/live_driver.hpp"
+#include "host/simulator/config.hpp"
+
+namespace dagpool {
+
+// `sparks_order` is the one that the application is set to, and `fingerprints` has each template's.
+// The plug-in takes the configuration's max_wait.
+std::vector<JobRecord> replay_with_plugin(EnvConfig config, uint64_t seed, Order sparks_order,
+                                          const Deployment& deployment,
+                                          std::span<const Fingerprints> fingerprints);
+
+}  // namespace dagpool

@@ -1,0 +1,148 @@
+"""No name leads to an old model, and a resumed run follows what is there now or refuses."""
+
+import fcntl
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dagpool
+from dagpool._training.resume import find_resumption
+from support.training import TINY, results, weights
+
+RUN = "trainer: {device: cpu, num_iterations: 2, num_sequences: 1, num_validation_episodes: 1"
+RESUME = ("train", "-f", "run.yaml", "--resume", "run")
+MODULE = """
+import torch
+
+def factor():
+    return {}
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(16, 2)
+
+    def forward(self, batch):
+        stages, slope = self.head(batch.x).T
+        return stages * factor(), slope[:, None] * batch.counts.log()
+"""
+
+
+def write_run(trainer="", rest="env: {job_arrival_cap: 2}"):
+    Path("run.yaml").write_text(f"{RUN}, {trainer}}}\n{rest}")
+
+
+def saved(folder="run"):
+    return find_resumption(Path(folder), False).checkpoint
+
+
+def test_the_shared_folder_stands_for_its_latest_run(dagpool_command):
+    first = dagpool.train({"trainer": {"num_iterations": 1}, "env": {"job_arrival_cap": 1}})
+    content = first.read_bytes()
+    dagpool_command.ok(*TINY, "trainer.seed=2")
+    assert first.read_bytes() == content != Path("artifacts/model.pt").read_bytes()
+    dagpool_command.ok("train", "--resume", "artifacts", "--set", "trainer.num_iterations=3")
+    assert [saved(f"artifacts/run-{number}").num_done for number in (1, 2)] == [1, 3]
+
+
+def test_a_run_that_lies_directly_in_it_is_kept_whole(dagpool_command):
+    dagpool_command.ok(*TINY, "trainer.artifacts_dir=old")
+    before = results("old")
+    shutil.move("old", "artifacts")
+    dagpool_command.ok(*TINY, "trainer.seed=2")
+    assert results("artifacts/run-1") == before != results("artifacts")
+
+
+def test_a_named_folder_takes_one_run(dagpool_command):
+    dagpool_command.ok(*TINY, "trainer.artifacts_dir=a b")
+    before = results("a b")
+    assert "--resume 'a b'" in dagpool_command.error(*TINY, "trainer.artifacts_dir=a b")
+    assert results("a b") == before
+
+
+def test_edits_of_the_file_are_applied_or_refused_by_name(dagpool_command):
+    write_run("entropy_coeff: 0.5, num_epochs: 2")
+    dagpool_command.ok(*RESUME, "--set", "env.job_arrival_cap=1", "trainer.num_iterations=1")
+    write_run("entropy_coeff: 0.25")
+    dagpool_command.ok(*RESUME)
+    trainer = saved().settings.trainer
+    assert (trainer.entropy_coeff, trainer.num_epochs, trainer.num_iterations) == (0.25, 1, 1)
+    write_run("seed: 5")
+    assert "trainer.seed is 42 in this run" in dagpool_command.error(*RESUME)
+    write_run(rest="env: {job_arrival_cap: 2}\nagent: {state_dict_path: pretrained}")
+    assert "cannot change" in dagpool_command.error(*RESUME)
+
+
+def test_so_are_edits_of_the_runs_own_configuration(dagpool_command):
+    dagpool_command.ok(*TINY, "trainer.artifacts_dir=run")
+    config = Path("run/config.yaml")
+    config.write_text(config.read_text().replace("num_iterations: 2", "num_iterations: 3"))
+    dagpool_command.ok("train", "--resume", "run")
+    assert saved().num_done == 3
+    config.write_text(config.read_text().replace("num_executors: 10", "num_executors: 11"))
+    assert "env.num_executors is 10" in dagpool_command.error("train", "--resume", "run")
+
+
+@pytest.mark.slow
+def test_a_modules_code_may_not_change_but_its_comments_may():
+    def resume(code):
+        Path("net.py").write_text(code)
+        command = [sys.executable, "-B", "-m", "dagpool", *RESUME]
+        return subprocess.run(command, capture_output=True, text=True).stderr
+
+    write_run(rest="env: {job_arrival_cap: 2}\nagent: {agent_cls: net:Net}")
+    assert resume(MODULE.format(1)) == ""
+    assert resume(MODULE.format("1  # as before")) == ""
+    assert "the code of agent.agent_cls" in resume(MODULE.format(-1))
+
+
+@pytest.mark.parametrize("whole_project", [True, False])
+def test_a_run_resumes_after_a_move_and_names_no_place(dagpool_command, monkeypatch, whole_project):
+    top = Path.cwd()
+    (top / "project/data").mkdir(parents=True)
+    monkeypatch.chdir("project")
+    dagpool.Workload.load("generated-4").save("data/w.json")
+    dagpool_command.ok(*TINY, "trainer.artifacts_dir=first")
+    absolute = "--workload", Path("data/w.json").absolute()
+    start = f"agent.state_dict_path={Path('first/model.pt').absolute()}"
+    dagpool_command.ok(*TINY, start, f"trainer.artifacts_dir={Path('run').absolute()}", *absolute)
+    assert str(top) not in Path("run/config.yaml").read_text() + str(saved().settings)
+    assert str(top) not in dagpool_command.ok(
+        "eval", "--scheduler", "run", "--episodes", 1, "--json", *absolute
+    )
+
+    if whole_project:
+        monkeypatch.chdir(top)
+        run = Path(shutil.move("project", "elsewhere"), "run")
+        dagpool_command.ok("train", "-f", run / "config.yaml")
+        assert weights("artifacts/model.pt").tolist() == weights(run / "model.pt").tolist()
+    else:
+        Path("runs/old").mkdir(parents=True)
+        run = shutil.move("run", "runs/old")
+    dagpool_command.ok("train", "--resume", run, "--set", "trainer.num_iterations=3")
+    assert saved(run).num_done == 3
+
+
+def test_what_a_killed_command_left_is_removed_but_not_what_another_writes(dagpool_command):
+    dead, alive = Path(".a.csv.0123abcd.partial"), Path(".b.csv.0123abcd.partial")
+    dead.write_text("half")
+    Path(".plugin.89abcdef.partial/inner").mkdir(parents=True)
+    Path(".mine.partial").touch()
+    with alive.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        dagpool_command.ok("eval", "--scheduler", "fair", "--episodes", 1, "--csv", "a.csv")
+    assert {path.name for path in Path().glob(".*")} == {alive.name, ".mine.partial"}
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.png", "out.svg", "out.pdf"])
+def test_only_our_own_output_is_replaced(dagpool_command, name):
+    command = ("eval", "--scheduler", "fair", "--episodes", 1, "--set", "env.job_arrival_cap=1")
+    command += ("--csv" if name.endswith("csv") else "--plot", name)
+    for _again in range(2):
+        dagpool_command.ok(*command)
+    Path(name).write_text("scheduler,episode,salary\n")
+    assert f"{name} exists, and is not" in dagpool_command.error(*command)
+    assert Path(name).read_text() == "scheduler,episode,salary\n"
