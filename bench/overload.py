@@ -34,6 +34,7 @@ def workload(num_queries: int, num_stages: int, *, chained: bool) -> dagpool.Wor
 
 def seconds(order: str, queue: dagpool.Workload) -> float:
     settings: dict[str, Any] = {"rules": "spark", "arrivals": "recorded", "job_arrival_cap": None}
+    settings["knowledge"] = "all"
     start = time.process_time()
     dagpool.evaluate(order, queue, episodes=1, threads=1, **settings)
     return time.process_time() - start

@@ -22,7 +22,12 @@ def main() -> None:
         fastest, decisions = dict.fromkeys(names, float("inf")), {}
         for rules, own in list(names.items()) * given.rounds:
             result = dagpool.evaluate(
-                own, given.workload, episodes=given.episodes, threads=1, rules=rules
+                own,
+                given.workload,
+                episodes=given.episodes,
+                threads=1,
+                rules=rules,
+                knowledge="all",
             )
             fastest[rules] = min(fastest[rules], result["schedulers"][own]["seconds"])
             decisions[rules] = result["schedulers"][own]["decisions"]

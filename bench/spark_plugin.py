@@ -135,8 +135,7 @@ def measure(folder: Path, seed: int, index: int) -> dict[str, Any]:
         folder / f"{seed}-1",
         run.scheduler,
         keep_arrivals=True,
-        knowledge=run.knowledge or "all",
-        revise_estimates=run.knowledge == "driver",
+        history=[folder / "history"] * (run.knowledge == "history"),
     )
     return {
         "seconds": [took[own["name"]] / 1000 for own in by_work],

@@ -28,7 +28,7 @@ def judge(model: str, workload: str, settings: dict[str, Any]) -> str:
     """The best rule is chosen on the judged episodes themselves, which favours it."""
     rivals = {name: (name, settings) for name in [*RULES, tuned_caps(workload, settings)]}
     if settings["knowledge"] == "driver":
-        rivals["least-left, revised"] = "least-left", settings | {"revise_estimates": True}
+        rivals["least-left, by counts"] = "least-left", settings | {"revise_estimates": False}
     means = {
         label: dagpool.evaluate(name, workload, **own)["schedulers"][name][MEAN]
         for label, (name, own) in rivals.items()

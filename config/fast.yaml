@@ -6,20 +6,13 @@ trainer:
   num_sequences: 2
   num_rollouts: 16
   beta_discount: 4e-3
-  gae_lambda: 0.96
   num_batches: 32
   entropy_coeff: 0.002
-  final_entropy_share: 0
-  opt_cls: SOAP
   opt_kwargs: {lr: 8e-3}
   final_lr_share: 0
   validation_freq: 180
   checkpointing_freq: 540
   num_validation_episodes: 64
-
-agent:
-  architecture: flat
-  policy_mlp_kwargs: {hid_dims: [32, 16]}
 
 env:
   workload: tpch

@@ -8,10 +8,7 @@ trainer:
   num_rollouts: 8
   beta_discount: 0  # The makespan is the same for every step, however early.
   num_batches: 16
-  entropy_coeff: 0.003
-  final_entropy_share: 0
   opt_kwargs: {lr: 1.5e-3}
-  final_lr_share: 0.05
   validation_freq: 20
   num_validation_episodes: 100
 

@@ -1,4 +1,4 @@
-# The second of the three runs that make the model `pretrained-2`. It starts from the first one's best
+# The second of the four runs that make the model `pretrained`. It starts from the first one's best
 # weights, and spends most of its time on long queues.
 trainer:
   device: cpu
@@ -7,14 +7,12 @@ trainer:
   num_sequences: 2
   num_rollouts: 8
   beta_discount: 3e-3
-  gae_lambda: 0.96
   mix:
     - {num_executors: 10, job_arrival_cap: 50, num_sequences: 3, weight: 4, beta_discount: 1e-4, gae_lambda: 0.99}
     - {num_initial_jobs: 20, job_arrival_cap: 20, num_sequences: 4, weight: 2, beta_discount: 2e-4}
     - {job_arrival_rate: 7e-5, job_arrival_cap: 60, num_sequences: 1, beta_discount: 1e-3}
   num_batches: 24
   entropy_coeff: 0
-  opt_cls: SOAP
   opt_kwargs: {lr: 1.2e-3}
   final_lr_share: 0.01
   validation_freq: 160

@@ -9,8 +9,6 @@ trainer:
   gae_lambda: 0.9
   num_batches: 64
   entropy_coeff: 0.002
-  final_entropy_share: 0
-  opt_cls: SOAP
   opt_kwargs: {lr: 7e-3}
   final_lr_share: 0.01
   validation_freq: 46

@@ -4,17 +4,11 @@ trainer:
   max_minutes: 4
   num_sequences: 3
   num_rollouts: 8
-  gae_lambda: 0.96
   num_batches: 16
   entropy_coeff: 0.002
-  opt_cls: SOAP
   opt_kwargs: {lr: 8e-3}
   final_lr_share: 0.1
   num_validation_episodes: 100
-
-agent:
-  architecture: flat
-  policy_mlp_kwargs: {hid_dims: [32, 16]}
 
 env:
   num_executors: 20

@@ -7,9 +7,7 @@ trainer:
   beta_discount: 5e-3
   num_batches: 48
   entropy_coeff: 0.002
-  final_entropy_share: 0
   opt_kwargs: {lr: 1e-3}
-  final_lr_share: 0.05
   num_validation_episodes: 50
 
 agent:

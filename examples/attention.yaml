@@ -14,9 +14,10 @@ trainer:
   rollout_duration: 1500000
   beta_discount: 8e-3
   num_batches: 48
+  entropy_coeff: 0.01
+  opt_cls: Adam
   opt_kwargs: {lr: 3e-3}
   final_lr_share: 0.2
-  final_entropy_share: 0
 
 env:
   workload: tpch

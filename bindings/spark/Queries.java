@@ -10,6 +10,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.scheduler.SparkListenerJobStart;
@@ -53,7 +55,7 @@ final class Queries {
 
   private static String withoutTexts(String line) {
     if (!COLUMN.matcher(line).find()) return FILTERS.split(line, 2)[0];
-    List<String> words = new ArrayList<>();
+    Set<String> words = new TreeSet<>();
     for (Matcher found = OUTLINE.matcher(line); found.find();) words.add(found.group());
     return String.join(" ", words);
   }

@@ -70,6 +70,11 @@ def test_there_is_no_critic_where_the_built_in_one_cannot_serve(override):
     assert (own["trainer.gae_lambda"], own["trainer.opt_cls"]) == (None, "SOAP")
 
 
+def test_the_network_sees_what_its_objective_depends_on():
+    assert settings_of(None, "env.objective=tardiness")["agent.architecture"] == "objectives"
+    assert settings_of(None, "env.objective=makespan")["agent.architecture"] == "flat"
+
+
 def test_one_rollout_is_refused_unless_something_else_teaches(dagpool_command):
     alone = (*TINY, "trainer.num_rollouts=1", "trainer.gae_lambda=null")
     assert "num_rollouts must be at least 2" in dagpool_command.error(*alone)

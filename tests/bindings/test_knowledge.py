@@ -110,6 +110,15 @@ def test_a_log_from_under_the_plugin_replays_under_its_policy(dagpool_command):
     for name, content in (files | {"history.json": as_file(history_of(past))}).items():
         Path("plugin", name).write_bytes(content)
     settings = {"spark.dagpool.folder": str(Path("plugin").absolute())}
+    for idle in (
+        {},
+        {"spark.dagpool.running": "off"},
+        {"spark.dagpool.running": "sjf", "spark.dagpool.shadow": "true"},
+    ):
+        assert (
+            dagpool.replay(saved(pair(settings=settings | idle)))["replay"]["scheduler"] == "fifo"
+        )
+    settings["spark.plugins"] = "org.dagpool.spark.DagpoolPlugin"
     long = job(0, 1000, (1800, 9800))
     short = job(1, 1000, *((1000 + 100 * at, 1100 + 100 * at) for at in range(8)))
     saved(

@@ -148,7 +148,7 @@ def read_sales(spark, *regions):
         f"LOCATION '{Path('sales').absolute()}'"
     )
     spark.sql("ALTER TABLE sales ADD PARTITION (day=0) PARTITION (day=1) PARTITION (day=2)")
-    return len(spark.table("sales").where(col("region").isin(*regions)).collect())
+    return len(spark.table("sales").where("day >= 0").where(col("region").isin(*regions)).collect())
 
 
 def other_texts(folder):

@@ -27,7 +27,7 @@ def test_the_loose_fingerprint_ignores_texts_and_the_lengths_of_lists():
             f"PushedFilters: [{pushed}]\n(2) Filter\nCondition : {condition}"
         )
 
-    exact, loose = of("(region#5 = EMEA)", "EqualTo(region,EMEA)")
+    exact, loose = of("(isnotnull(region#5) AND (region#5 = EMEA))", "EqualTo(region,EMEA)")
     for other in (
         of("(region#5 = APAC)", "EqualTo(region,APAC)"),
         of("region#5 IN (a,b)", "In(a,b)"),

@@ -34,7 +34,7 @@ def resolve_settings(
 
 
 def _what_cannot_serve(asked: Settings) -> dict[str, object]:
-    """Replaces the defaults that would only be refused with these settings."""
+    """Replaces the defaults that cannot work with these settings."""
     objectives = {
         asked.env.objective,
         *(entry.get("objective", "duration") for entry in asked.trainer.mix),
@@ -44,6 +44,8 @@ def _what_cannot_serve(asked: Settings) -> dict[str, object]:
         changes["trainer.gae_lambda"] = None
     if asked.trainer.num_rollouts == 1:  # The built-in critic compares the rollouts.
         changes["trainer.gae_lambda"] = None
+    if objectives & {"weighted", "tardiness", "squared"} and not asked.agent.state_dict_path:
+        changes["agent.architecture"] = "objectives"  # No other sees importance, deadlines or ages.
     if asked.agent.is_module:  # DecimaNetwork reads this, and it cannot be flat.
         changes["agent.architecture"] = "decima"
     if asked.env.cost_function:  # It is paid only at the episode's end.

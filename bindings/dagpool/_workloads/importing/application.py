@@ -24,7 +24,12 @@ class Plugin:
     @staticmethod
     def of(settings: SparkProperties) -> "Plugin | None":
         is_shadow = settings.plugin_shadow.strip().lower() == "true"
-        if settings.plugin_folder is None or is_shadow or settings.plugin_policy == "off":
+        is_loaded = settings.plugin_policy or "DagpoolPlugin" in settings.plugins
+        if (
+            not (is_loaded and settings.plugin_folder)
+            or is_shadow
+            or settings.plugin_policy == "off"
+        ):
             return None
         try:
             max_wait = parse_max_wait(settings.plugin_max_wait, "spark.dagpool.maxWait")

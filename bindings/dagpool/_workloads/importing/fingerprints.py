@@ -26,7 +26,7 @@ def fingerprints_of(description: str) -> Fingerprints:
 
 def _without_texts(line: str) -> str:
     if _COLUMN.search(line):
-        return " ".join(_OUTLINE.findall(line))
+        return " ".join(sorted(set(_OUTLINE.findall(line))))
     return _FILTERS.split(line, maxsplit=1)[0]
 
 

@@ -142,6 +142,7 @@ class SparkProperties(Struct):
     task_cpus: Annotated[float, msgspec.Meta(ge=0.001)] = field(name="spark.task.cpus", default=1)
     mode: str = field(name="spark.scheduler.mode", default="FIFO")
     pools_file: str | None = field(name="spark.scheduler.allocation.file", default=None)
+    plugins: str = field(name="spark.plugins", default="")
     plugin_folder: str | None = field(name="spark.dagpool.folder", default=None)
     plugin_policy: str | None = field(name="spark.dagpool.running", default=None)
     plugin_shadow: str = field(name="spark.dagpool.shadow", default="false")
