@@ -83,6 +83,23 @@ def test_the_plugin_changes_nothing_where_each_query_has_a_pool():
     saved(one_slot((1000, *LONG), (50_000, 8, 110)), "yesterday")
     saved(pair(settings={"spark.scheduler.mode": "FAIR"}, pools=True))
     assert least_left(history="yesterday") == (LONG_FIRST, "plug-in")
+    shared = [
+        each for at in range(3) for each in job(at, 10 * at, (10 * at, 10 * at + 1), pool="xyx"[at])
+    ]
+    saved(
+        [
+            event("EnvironmentUpdate", Spark_Properties={"spark.scheduler.mode": "FAIR"}),
+            added(1),
+            *shared,
+        ],
+        "other",
+    )
+    assert (
+        dagpool.replay(["log", "other"], "least-left", history="yesterday")["schedulers"][
+            "least-left"
+        ]["change"]
+        == 0
+    )
     saved(pair(pools=True))  # In FIFO mode, Spark ignores pools.
     assert least_left(history="yesterday") == (SHORT_FIRST, "plug-in")
 
@@ -152,18 +169,19 @@ def test_an_import_in_format_1_has_sparks_rules():
 
 def scenario_of(*models, **settings):
     env = dagpool.evaluate(["fair", *models], episodes=1, job_arrival_cap=2, **settings)["env"]
-    return env["rules"], env["knowledge"], env["num_executors"], env["job_arrival_rate"]
+    return env["rules"], env["knowledge"], env["num_executors"]
 
 
 def test_a_model_is_played_as_it_was_trained(dagpool_command):
-    spark = ("env.rules=spark", "env.job_arrival_rate=1e-5")
+    spark = ("env.rules=spark",)
     dagpool_command.ok(*TINY, *spark, "trainer.artifacts_dir=blind")
     dagpool_command.ok(*TINY, *spark, "trainer.artifacts_dir=told", "env.knowledge=history")
-    assert scenario_of("blind") == ("spark", "driver", 10, 1e-5)
-    assert scenario_of("told", num_executors=7) == ("spark", "history", 7, 4e-5)
-    assert scenario_of("told", num_executors=10)[3] == scenario_of(num_executors=10)[3]
+    assert scenario_of("blind") == ("spark", "driver", 10)
+    dagpool_command.ok("export", "blind", "-o", "blind.safetensors")
+    assert scenario_of("blind.safetensors") == scenario_of("blind")
+    assert scenario_of("told", num_executors=7) == ("spark", "history", 7)
     assert scenario_of("told", rules="decima")[:2] == ("decima", "all")
-    assert scenario_of("pretrained-spark") == ("spark", "driver", 50, 4e-5)
+    assert scenario_of("pretrained-spark") == ("spark", "driver", 50)
     assert scenario_of("pretrained", rules="spark")[1] == "driver"
     for models, key in ((("blind", "told"), "knowledge"), (("blind", "pretrained"), "rules")):
         with pytest.raises(ValueError, match=f"set env.{key}, because"):

@@ -356,10 +356,20 @@ def test_layers_behind_closures_learn_and_an_idle_one_is_named():
         assert torch.equal(trained[name], start) == name.startswith(("frozen", "unused")), name
 
 
+def test_a_modules_scales_are_kept_or_their_loss_is_refused():
+    saved_built_in("decima")
+    torch.save(DecimaNetwork.load("start.pt").state_dict(), "again.pt")
+    assert len(set(costs(["start.pt", "again.pt"], **ENV))) == 1
+    torch.save(dict(Linear().state_dict()), "copied.pt")
+    with pytest.raises(ValueError, match="it has lost the record"):
+        dagpool.load_scheduler(f"{LINEAR}@copied.pt")
+    dagpool.load_scheduler(f"{LINEAR}@copied.pt", agent={"architecture": "decima"})
+
+
 def test_weights_from_under_torch_compile_are_loaded():
     module = Linear()
     torch.save(module.state_dict(), "plain.pt")
-    torch.save({f"_orig_mod.{key}": own for key, own in module.state_dict().items()}, "compiled.pt")
+    torch.save(torch.compile(module, backend="eager").state_dict(), "compiled.pt")
     assert len(set(costs([f"{LINEAR}@plain.pt", f"{LINEAR}@compiled.pt"], **ENV))) == 1
 
 

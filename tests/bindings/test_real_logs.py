@@ -92,12 +92,15 @@ def test_an_inherited_root_that_has_ended_joins_nothing(pause):
         events += [start(number, time, root=0), *sql_job(number, number, time, time + 2000, root=0)]
         events.append(end(number, time=time + 2000))
     assert durations(events) == [2, 2, 2]
+    assert durations([events[0], *events[6:]]) == [2, 2]  # The log has been compacted.
 
 
 def test_jobs_after_their_execution_join_it_only_if_they_do_its_work():
     first = [added(1), start(0, 1000), *sql_job(0, 0, 1000, 2000), end(0, time=2000)]
     assert durations([*first, *sql_job(1, 0, 2100, 3000), *sql_job(2, 0, 3500, 4000)]) == [3]
     assert durations([*first, *sql_job(1, 0, 30_000, 32_000)]) == [1, 2]
+    inherited = (sql_job(at, 0, 2000 + 6000 * at, 4000 + 6000 * at) for at in range(1, 4))
+    assert durations([*first, *(each for own in inherited for each in own)]) == [1, 2, 2, 2]
     late = sql_job(1, 0, 30_000, 32_000)
     late[0]["Stage Infos"][0]["RDD Info"].append({"RDD ID": 0})
     assert durations([*first, *late]) == [31]
@@ -199,6 +202,19 @@ def test_a_wide_task_keeps_the_others_out():
     events = [added(4), profile, *in_order(wide + job(1, 1500, (3000, 4000)))]
     assert durations(events) == [2, 2.5]
     assert durations(events, num_executors=9) == [1, 1]
+
+
+def test_an_executor_serves_only_the_stages_of_its_profile():
+    profile = event("ResourceProfileAdded", Resource_Profile_Id=1, Task_Resource_Requests={})
+    special = added(1, time=3000, id="other")
+    special["Executor Info"]["Resource Profile Id"] = 1
+    own = job(0, 1000, *waves(2, 1, 1000, 3000))
+    own[0]["Stage Infos"][0]["Resource Profile Id"] = 1
+    for each in own[1:3]:
+        each["Task Info"]["Executor ID"] = "other"
+    assert durations(
+        [added(2), profile, special, *own, *job(1, 9000, *waves(3, 2, 1000, 9000))]
+    ) == [4, 2]
 
 
 def cause(events, **options):

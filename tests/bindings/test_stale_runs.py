@@ -1,5 +1,6 @@
 """No name leads to an old model, and a resumed run follows what is there now or refuses."""
 
+import dataclasses
 import fcntl
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from dagpool._training.resume import find_resumption
+from dagpool._training.resume import Origin, find_resumption
 from support.training import TINY, results, weights
 
 RUN = "trainer: {device: cpu, num_iterations: 2, num_sequences: 1, num_validation_episodes: 1"
@@ -17,8 +18,10 @@ RESUME = ("train", "-f", "run.yaml", "--resume", "run")
 MODULE = """
 import torch
 
+stages = {0}  # A name that the class has for itself does not count.
+
 def factor():
-    return {}
+    return {1}
 
 class Net(torch.nn.Module):
     def __init__(self):
@@ -52,8 +55,12 @@ def test_a_run_that_lies_directly_in_it_is_kept_whole(dagpool_command):
     dagpool_command.ok(*TINY, "trainer.artifacts_dir=old")
     before = results("old")
     shutil.move("old", "artifacts")
-    dagpool_command.ok(*TINY, "trainer.seed=2")
+    dagpool_command.ok(*TINY, "trainer.teacher=artifacts/model.pt")
     assert results("artifacts/run-1") == before != results("artifacts")
+    assert saved("artifacts").settings.trainer.teacher == "../run-1/model.pt"
+
+    Path("artifacts/run-1").rename("gone")  # Its own model must not take the teacher's place.
+    assert "run-1/model.pt" in dagpool_command.error("train", "--resume", "artifacts")
 
 
 def test_a_named_folder_takes_one_run(dagpool_command):
@@ -76,6 +83,32 @@ def test_edits_of_the_file_are_applied_or_refused_by_name(dagpool_command):
     assert "cannot change" in dagpool_command.error(*RESUME)
 
 
+def test_an_edit_counts_even_if_it_is_the_usual_default(dagpool_command):
+    dagpool.Workload.load("generated-4").save(path := Path("w.json").absolute())
+    write_run(rest=f"env: {{job_arrival_cap: 2, workload: {path}}}")
+    dagpool_command.ok(*RESUME)
+    assert str(path.parent) not in str(saved().origin)
+    write_run(rest=f"env: {{job_arrival_cap: 2, workload: {path}, rules: decima}}")
+    assert "env.rules is spark" in dagpool_command.error(*RESUME)
+
+
+def test_an_older_run_is_not_changed_by_its_file(dagpool_command):
+    write_run("entropy_coeff: 0.5")
+    dagpool_command.ok(*RESUME, "--set", "trainer.entropy_coeff=0.25")
+    dataclasses.replace(saved(), origin=Origin()).write(Path("run"))
+    assert "entropy_coeff is 0.25 in this run, and 0.5 in" in dagpool_command.error(*RESUME)
+    dagpool_command.ok(*RESUME, "--set", "trainer.entropy_coeff=0.25")
+
+
+def test_going_back_to_a_checkpoint_undoes_later_settings(dagpool_command):
+    dagpool_command.ok(*TINY, "trainer.artifacts_dir=run")
+    dagpool_command.ok(
+        "train", "--resume", "run", "--set", "trainer.num_iterations=3", "trainer.opt_kwargs.lr=0.5"
+    )
+    dagpool_command.ok("train", "--resume", "run/resume/2.npz")
+    assert saved().settings.trainer.opt_kwargs.lr == 5e-3
+
+
 def test_so_are_edits_of_the_runs_own_configuration(dagpool_command):
     dagpool_command.ok(*TINY, "trainer.artifacts_dir=run")
     config = Path("run/config.yaml")
@@ -94,9 +127,9 @@ def test_a_modules_code_may_not_change_but_its_comments_may():
         return subprocess.run(command, capture_output=True, text=True).stderr
 
     write_run(rest="env: {job_arrival_cap: 2}\nagent: {agent_cls: net:Net}")
-    assert resume(MODULE.format(1)) == ""
-    assert resume(MODULE.format("1  # as before")) == ""
-    assert "the code of agent.agent_cls" in resume(MODULE.format(-1))
+    assert resume(MODULE.format(0, 1)) == ""
+    assert resume(MODULE.format(7, "1  # as before")) == ""
+    assert "the code of agent.agent_cls" in resume(MODULE.format(0, -1))
 
 
 @pytest.mark.parametrize("whole_project", [True, False])

@@ -7,6 +7,7 @@ import hashlib
 import importlib.metadata
 import inspect
 import site
+import symtable
 import sys
 import sysconfig
 import textwrap
@@ -149,8 +150,22 @@ def _used_by(name: str, source: bytes) -> list[ast.stmt]:
         if index not in used and (name == "*" or _changed_by(statement) & names)
     }:
         used |= more
-        names.update(*(_names_in(statements[index]) for index in more))
+        names.update(*(_globals_in(statements[index]) for index in more))
     return [statements[index] for index in sorted(used)]
+
+
+def _globals_in(statement: ast.stmt) -> set[str]:
+    """Returns the names that it uses, but for those that are a function's own."""
+    tables, names = [symtable.symtable(ast.unparse(statement), "", "exec")], set()
+    for table in tables:  # The list grows during the loop.
+        is_function = isinstance(table, symtable.Function)
+        names |= {
+            own.get_name()
+            for own in table.get_symbols()
+            if own.is_global() or (not is_function and own.is_referenced())
+        }
+        tables += table.get_children()
+    return names
 
 
 def _names_in(node: ast.AST) -> set[str]:

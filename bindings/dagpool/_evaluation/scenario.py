@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dagpool._settings.env import EnvSettings
+from dagpool._settings.env import SCENARIO_KEYS, EnvSettings
 from dagpool._settings.table import Settings
 
 Scenario = Mapping[str, Any]
@@ -14,9 +14,10 @@ def settings_for(scenarios: Mapping[str, Scenario], resolve: Resolve) -> Setting
     """Takes each model's scenario by its name. Models that disagree on an open key are refused."""
     chosen: dict[str, Any] = {}
 
-    def settle(key: str, among: Mapping[str, Scenario]) -> bool:
-        """Returns whether the models have decided it."""
-        wishes = {name: own[key] for name, own in among.items() if own.get(key) is not None}
+    for key in SCENARIO_KEYS:
+        wishes = {name: own[key] for name, own in scenarios.items() if key in own}
+        if not wishes or (key == "knowledge" and not resolve(chosen).env.follows_spark):
+            continue
         outcomes = {
             name: getattr(resolve(chosen | {key: wish}).env, key) for name, wish in wishes.items()
         }
@@ -25,16 +26,7 @@ def settings_for(scenarios: Mapping[str, Scenario], resolve: Resolve) -> Setting
             raise ValueError(
                 f"set env.{key}, because the models were trained differently: {listed}"
             )
-        if not wishes or getattr(resolve(chosen).env, key) in outcomes.values():
-            return False
         chosen[key] = next(iter(wishes.values()))
-        return True
-
-    settle("rules", scenarios)
-    if resolve(chosen).env.follows_spark:
-        settle("knowledge", scenarios)
-    if settle("num_executors", scenarios):  # The usual arrivals would not suit that cluster.
-        _ = settle("load", scenarios) or settle("job_arrival_rate", scenarios)
     return resolve(chosen)
 
 

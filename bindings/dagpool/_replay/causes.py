@@ -34,7 +34,7 @@ _UNSEEN_POOLS = (
 )
 _UNKNOWN = (
     "none stands out in the log. The workload may have been edited since its import, or tasks may "
-    "have waited for locality or for another query's stage"
+    "have waited for locality"
 )
 
 

@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from dagpool._base.code import name_of
 from dagpool._schedulers.batch import Batch
 from dagpool._schedulers.model_files import load_module
+from dagpool._schedulers.model_writer import FORMAT, record_of_network
 from dagpool._schedulers.spec import SchedulerName, model_file
 from dagpool._settings.agent import DECIMA, AgentSettings, MlpSettings, NetworkSettings
 
@@ -73,6 +75,16 @@ class DecimaNetwork(nn.Module):
         module = load_module(model_file(str(model)), AgentSettings(agent_cls=cls)).module()
         assert isinstance(module, cls)
         return module.train()
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        """Adds the record by which dagpool knows its architecture and scales again."""
+        state = super().state_dict(*arguments, **options)
+        record: dict[str, Any] = {"format": FORMAT, "network": record_of_network(self.network)}
+        if type(self) is not DecimaNetwork:
+            record["module"] = name_of(self)
+        if not (options.get("prefix") or arguments):  # Otherwise it is a part of another module.
+            state._metadata["dagpool"] = record
+        return state
 
     def forward(self, batch: Batch) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         x = self.features(batch)

@@ -26,6 +26,10 @@ EXPORT_SUFFIX = ".safetensors"
 _IS_FOLDER = 0x10  # This bit is among a zip member's attributes.
 _GRAPH_BLOCK = "encoder.node_encoder.mlp_prep"
 _HEAD_BLOCK = "stage_policy_network.mlp_score"
+_LOST_RECORD = (
+    "it has lost the record of its architecture, activations and feature scales, as a state dict "
+    "does when it is copied into a new dict. Change the loaded one in place, and save that"
+)
 _HEADS = ("stage_policy_network", "exec_policy_network")
 
 
@@ -37,6 +41,7 @@ def model_to_safetensors(model: Model) -> bytes:
     """Returns the same tensors in the format that C++ reads, with host/api/files.cpp."""
     network = json.dumps(record_of_network(model.network))
     metadata = {"dagpool_format": EXPORT_FORMAT, "network": network}
+    metadata["scenario"] = json.dumps(dict(model.scenario or {}))
     metadata["checksum"] = _checksum(network, model.weights)
     return safetensors.torch.save(state_dict_of(model), metadata)
 
@@ -85,6 +90,11 @@ def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
             agent = dataclasses.replace(agent, **vars(network))
             agent = schema.update(agent, {"agent_kwargs": _record_of(state).get("keywords", {})})
             agent = schema.update(agent, given)
+        elif not is_built_in and agent.is_flat and not hasattr(state, "_metadata"):
+            raise ValueError(
+                f"{_LOST_RECORD}. Or set agent.architecture=decima, with the scales if they are "
+                "not Decima's"
+            )
         module = ModuleModel.fresh(agent, seed).with_tensors(state, may_lack=is_built_in)
         scenario = model.scenario if is_built_in else _recorded_scenario(state)
         return dataclasses.replace(module, scenario=scenario)
@@ -134,10 +144,8 @@ def _assumed_network(state: Mapping[str, torch.Tensor], given: NetworkSettings) 
     if not given.is_flat:
         return dataclasses.replace(network_of(given), own_features=())
     raise ValueError(
-        "it has lost the record of its architecture, activations and feature scales, as a state "
-        "dict does when it is copied into a new dict. Change the loaded one in place, and save "
-        "that. For a graph network, you can instead set agent.architecture, with the scales and "
-        "activations if they are not Decima's"
+        f"{_LOST_RECORD}. For a graph network, you can instead set agent.architecture, with the "
+        "scales and activations if they are not Decima's"
     )
 
 
@@ -155,7 +163,9 @@ def _load_exported(path: Path) -> Model:
     model = _model_of(state, schema.update(DECIMA, json.loads(metadata["network"])))
     if metadata["checksum"] != _checksum(metadata["network"], model.weights):
         raise ValueError("it is damaged: its checksum does not match")
-    return model
+    return dataclasses.replace(
+        model, scenario=_scenario(json.loads(metadata.get("scenario", "{}")))
+    )
 
 
 def _verify_checksums(file: BinaryIO) -> None:
@@ -214,7 +224,10 @@ def _recorded_network(state: Mapping[str, torch.Tensor]) -> NetworkSettings | No
 
 
 def _recorded_scenario(state: Mapping[str, torch.Tensor]) -> dict[str, Any]:
-    given = _record_of(state).get("scenario", {})
+    return _scenario(_record_of(state).get("scenario", {}))
+
+
+def _scenario(given: Mapping[str, Any]) -> dict[str, Any]:
     parsed = schema.update(ClusterSettings(), given)
     return {key: getattr(parsed, key) for key in SCENARIO_KEYS if key in given}
 

@@ -1,6 +1,7 @@
 """The paths in settings. A stored file names them from its own folder, so both can move."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -14,9 +15,14 @@ from dagpool._workloads.find import is_built_in
 _PATH_IN_NAME = re.compile(r"(?:^|(?<=@))[^@:]+")
 
 
-def _with_paths(settings: Settings, move: Callable[[str], str]) -> Settings:
+def _with_paths(
+    settings: Settings,
+    move: Callable[[str], str],
+    move_workload: Callable[[str], str] | None = None,
+) -> Settings:
     def of_workload(name: Any) -> Any:
-        return move(name) if isinstance(name, str) and not is_built_in(name) else name
+        is_path = isinstance(name, str) and not is_built_in(name)
+        return (move_workload or move)(name) if is_path else name
 
     def of_name(name: Any) -> Any:
         def moved(found: re.Match[str]) -> str:
@@ -42,7 +48,10 @@ def _with_paths(settings: Settings, move: Callable[[str], str]) -> Settings:
     return Settings(
         in_section(settings.trainer, mix=of_mix, teacher=of_name, loss=of_name),
         in_section(
-            settings.agent, agent_cls=of_name, feature_function=of_name, state_dict_path=of_workload
+            settings.agent,
+            agent_cls=of_name,
+            feature_function=of_name,
+            state_dict_path=lambda name: name and move(name),
         ),
         in_section(
             settings.env, workload=of_workload, query_dir=of_workload, cost_function=of_name
@@ -83,19 +92,17 @@ def with_paths_from(settings: Settings, folder: Path) -> Settings:
 
 
 def with_paths_found(settings: Settings, run: Path) -> Settings:
-    """Finds a run's files, even if the run or its project has moved.
-
-    It tries ever shorter ends of a path. A checkpoint knows its workloads, so it refuses another.
-    """
+    """Finds a run's files, even if the run or its project has moved."""
     run = run.resolve()
 
-    def find(name: str) -> str:
-        parts = [part for part in Path(name).parts if part not in ("/", "..")]
+    def find(name: str, by_any_end: bool = False) -> str:
         if not name.startswith(("/", "./", "../")):
             return name
-        ends = (Path(*parts[first:]) for first in range(len(parts)))
-        places = (top / end for end in ends for top in (run, Path.cwd(), *run.parents))
         own = Path(os.path.normpath(run / name))
-        return str(own if own.exists() else next(filter(Path.exists, places), own))
+        parts = [part for part in Path(name).parts if part not in ("/", "..")]
+        ends = (Path(*parts[first:]) for first in range(len(parts) if by_any_end else 0))
+        places = (top / end for end in ends for top in (run, Path.cwd(), *run.parents))
+        return str(next(filter(Path.exists, itertools.chain([own], places)), own))
 
-    return _with_paths(settings, find)
+    # Only a workload may be guessed at, because a checkpoint refuses a wrong one.
+    return _with_paths(settings, find, lambda name: find(name, by_any_end=True))

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +13,12 @@ from dagpool._base import schema
 from dagpool._settings import defaults
 from dagpool._settings.agent import NetworkSettings
 from dagpool._settings.config import Change, Config, with_each, with_values
-from dagpool._settings.table import Settings
-from dagpool._settings.user_code import with_code_given_again
+from dagpool._settings.table import Settings, is_same
+from dagpool._settings.user_code import CODE_KEYS, with_code_given_again
 from dagpool._workloads.find import find_workload_file
+
+_PLACES = ("env.workload", "env.query_dir", "trainer.artifacts_dir")
+_FOLDER = re.compile(r"(?:^|(?<=@))/[^@]*(?=/)")
 
 
 def resolve_settings(
@@ -23,6 +28,12 @@ def resolve_settings(
 
     `scenario` has the settings of `env` that a model was trained under. A workload's come later.
     """
+    return finish_settings(_layered(change, workload, training, scenario), workload)
+
+
+def _layered(
+    change: Change, workload: object, training: bool, scenario: Mapping[str, Any] | None = None
+) -> Settings:
     base = with_values(Settings(), {"env": scenario})
     asked = _with_workload(change(base), workload)
     if file := find_workload_file(asked.env.workload_name):
@@ -30,7 +41,7 @@ def resolve_settings(
         base = with_values(Settings(env=env), defaults.learning_defaults(file) if training else {})
     if training:
         base = with_each(base, _what_cannot_serve(asked))
-    return finish_settings(change(base), workload)
+    return change(base)
 
 
 def _what_cannot_serve(asked: Settings) -> dict[str, object]:
@@ -80,7 +91,8 @@ class TrainRequest:
 
     @property
     def file_content(self) -> dict[str, Any] | None:
-        return self._config.content() if self._config.path else None
+        """What a checkpoint keeps of the file."""
+        return _without_places(self._config.content()) if self._config.path else None
 
     @functools.cached_property
     def new_settings(self) -> Settings:
@@ -92,14 +104,12 @@ class TrainRequest:
         """Applies all that is new. `file_then` is the content that the run has last read."""
         config = self._config
         wanted = with_code_given_again(saved, lambda: self.change(config.apply(Settings())))
-        if config.path and file_then:
-            then, now = (
-                schema.values_of(own.apply(Settings()))
-                for own in (Config.of(file_then, config.path), config)
-            )
-            wanted = with_each(wanted, {key: now[key] for key in now if now[key] != then[key]})
-        else:
+        if config.path is None:
             wanted = config.apply_given(wanted)
+        elif file_then is None:
+            self._check_file_agrees(wanted)
+        else:
+            wanted = with_each(wanted, self._edits(wanted, Config.of(file_then, config.path)))
         wanted = self.change(wanted)
         if saved.agent.state_dict_path:  # That model's network has replaced the one asked for.
             network = {
@@ -108,3 +118,42 @@ class TrainRequest:
             }
             wanted = dataclasses.replace(wanted, agent=dataclasses.replace(wanted.agent, **network))
         return finish_settings(wanted, self.workload)
+
+    def _edits(self, saved: Settings, then: Config) -> dict[str, Any]:
+        """A key that is gone returns to its default. A new one counts even if it is the default."""
+        workload = self.workload or saved.env.workload_name
+        now = Config.of(self.file_content, then.path)
+        edits: dict[str, Any] = {}
+        for read in (
+            lambda own: own.apply_given(saved),
+            lambda own: _layered(own.apply, workload, True),
+        ):
+            before, after, values = (
+                schema.values_of(read(own)) for own in (then, now, self._config)
+            )
+            edits |= {key: values[key] for key in values if before[key] != after[key]}
+        return edits
+
+    def _check_file_agrees(self, saved: Settings) -> None:
+        """An older checkpoint cannot tell an edit of the file from what `--set` has overridden."""
+        kept, read = (
+            schema.values_of(self.change(own)) for own in (saved, self._config.apply_given(saved))
+        )
+        is_replaced = ("agent.",) if saved.agent.state_dict_path else ()
+        for key in kept.keys() - {*CODE_KEYS, *_PLACES}:
+            if not is_same(key, kept[key], read[key]) and not key.startswith(is_replaced):
+                raise ValueError(
+                    f"{key} is {kept[key]} in this run, and {read[key]} in {self.source}: "
+                    "say with --set which you mean"
+                )
+
+
+def _without_places(content: Any) -> Any:
+    """Replaces the folders of absolute paths by digests, which still show a change."""
+    if isinstance(content, Mapping):
+        return {key: _without_places(value) for key, value in content.items()}
+    if isinstance(content, list):
+        return list(map(_without_places, content))
+    if not isinstance(content, str):
+        return content
+    return _FOLDER.sub(lambda found: hashlib.sha256(found[0].encode()).hexdigest()[:16], content)

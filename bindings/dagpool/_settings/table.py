@@ -25,7 +25,7 @@ class Settings:
 ROWS = schema.rows_of(Settings())
 
 
-def _is_same(key: str, before: Any, now: Any) -> bool:
+def is_same(key: str, before: Any, now: Any) -> bool:
     """Files may have moved. A checkpoint itself notices another workload."""
     if key == "trainer.mix":
         before, now = (
@@ -43,7 +43,7 @@ def check_resumable(saved: Settings, wanted: Settings) -> None:
     """Refuses a change that would make a run's saved state mean something else."""
     before, now = schema.values_of(saved), schema.values_of(wanted)
     for key, value in now.items():
-        if not ROWS[key].may_change_on_resume and not _is_same(key, before[key], value):
+        if not ROWS[key].may_change_on_resume and not is_same(key, before[key], value):
             raise ValueError(
                 f"{key} is {before[key]} in this run, and cannot change when it is resumed: "
                 f"start a new one from its weights, with agent.state_dict_path"

@@ -39,34 +39,43 @@ _CONTENTS = (
 )
 
 
-def _numbered_folder(parent: Path) -> Path:
-    """Makes the next folder run-N."""
+def _numbered_folder(parent: Path, first: int) -> Path:
+    """Makes the first free folder run-N from that number on."""
     parent.mkdir(parents=True, exist_ok=True)
-    numbers = [int(path.name[4:]) for path in parent.glob("run-*") if path.name[4:].isdecimal()]
-    for number in itertools.count(max(numbers, default=0) + 1):
+    for number in itertools.count(first):
         with contextlib.suppress(FileExistsError):  # Of two runs that start together, one goes on.
             (folder := parent / f"run-{number}").mkdir()
             break
     return folder
 
 
-def _claim(shared: Path, trainer: TrainerSettings) -> Path:
-    """Gives a new run a folder in `shared`, whose own names become links to that run's files."""
-    if own := [
-        path for name in _CONTENTS if (path := shared / name).exists() and not path.is_symlink()
-    ]:
-        with _lock(shared):
-            earlier = _numbered_folder(shared)
-            for path in own:
-                path.rename(earlier / path.name)
-    folder = _numbered_folder(shared)
+def _link(shared: Path, folder: Path, names: Iterable[str]) -> None:
     for name in _CONTENTS:
         (shared / name).unlink(missing_ok=True)
-        if name == WORKLOAD or (name == "tb" and not trainer.use_tensorboard):
-            continue
+    for name in names:
         with contextlib.suppress(OSError):  # Without links, only the run's own folder has them.
             (shared / name).symlink_to(Path(folder.name, name))
-    return folder
+
+
+def _claim(shared: Path, settings: Settings) -> tuple[Path, Settings]:
+    """Gives a new run a folder in `shared`, whose own names become links to that run's files.
+
+    The settings that it returns still name the files that they did.
+    """
+    if own := [
+        name for name in _CONTENTS if (shared / name).exists() and not (shared / name).is_symlink()
+    ]:
+        with _lock(shared):
+            earlier = _numbered_folder(shared, first=1)
+            for name in own:
+                (shared / name).rename(earlier / name)
+            _link(shared, earlier, own)
+    settings = with_paths_resolved(settings)
+    numbers = [int(path.name[4:]) for path in shared.glob("run-*") if path.name[4:].isdecimal()]
+    folder = _numbered_folder(shared, first=max(numbers, default=0) + 1)
+    absent = [WORKLOAD] if settings.trainer.use_tensorboard else [WORKLOAD, "tb"]
+    _link(shared, folder, (name for name in _CONTENTS if name not in absent))
+    return folder, settings
 
 
 def _check_unused(folder: Path) -> None:
@@ -112,10 +121,9 @@ class Artifacts:
     """A run's folder, which this object locks and writes to."""
 
     def __init__(self, settings: Settings, resumption: Resumption | None, origin: Origin) -> None:
-        wanted = Path(settings.trainer.artifacts_dir).expanduser()
-        settings = with_paths_resolved(settings)
-        is_shared = wanted == Path(TrainerSettings.artifacts_dir) and not resumption
-        self.folder, self.origin = _claim(wanted, settings.trainer) if is_shared else wanted, origin
+        self.folder, self.origin = Path(settings.trainer.artifacts_dir).expanduser(), origin
+        if self.folder == Path(TrainerSettings.artifacts_dir) and not resumption:
+            self.folder, settings = _claim(self.folder, settings)
         self.model_path = self.folder / "model.pt"
         saved = resumption.checkpoint if resumption else None
         if not saved:

@@ -52,7 +52,7 @@ class SelectedWeights:
 class Origin:
     """What a run was last given, by which its resumption notices an edit."""
 
-    file: dict[str, Any] | None = None  # This is the content of its configuration file.
+    file: dict[str, Any] | None = None  # This is its configuration file. Format 2 lacks it.
     code: dict[str, str] = dataclasses.field(default_factory=dict)  # These are digests, by key.
 
 
@@ -150,11 +150,12 @@ class Resumption:
     folder: Path
     checkpoint: Checkpoint | None  # This is None if the run is yet to start.
     found: list[Path]  # These checkpoints were there when the folder was read.
+    goes_back: bool = False  # It is from an earlier checkpoint, so config.yaml is of a later time.
 
     def settings(self, saved: Checkpoint) -> tuple[Settings, Settings]:
         """Returns the checkpoint's, and the same with any edits of the run's config.yaml."""
         edited = saved.settings
-        if (path := self.folder / CONFIG).is_file():
+        if (path := self.folder / CONFIG).is_file() and not self.goes_back:
             config = Config.read(path)
             with errors_from(path):
                 edited = with_values(edited, config.sections)
@@ -170,12 +171,13 @@ def find_resumption(given: Path, may_start: bool) -> Resumption:
         given = given.parent.resolve() / given.name
         folder = given.parent.parent
         found = checkpoints_of(folder)
-        if given.absolute() not in found:
+        if given not in found:
             raise ValueError(
                 f"{given} is not a full checkpoint, or no longer there: "
                 "give --resume a run's folder"
             )
-        return Resumption(folder, _read(given, found[: found.index(given.absolute())]), found)
+        saved = _read(given, found[: found.index(given)])
+        return Resumption(folder, saved, found, goes_back=given != found[-1])
     if (given / FOLDER).is_symlink():  # It stands for the latest of its numbered runs.
         given /= (given / FOLDER).readlink().parent
     if found := checkpoints_of(given):

@@ -105,7 +105,6 @@ def _trained_under(scenarios: list[EnvSettings]) -> dict[str, Any]:
         (own.num_executors, own.min_executors) == (env.num_executors, None) for own in scenarios
     ):
         record["num_executors"] = env.num_executors
-        record |= {"load": env.load} if env.load else {"job_arrival_rate": env.job_arrival_rate}
     return record
 
 

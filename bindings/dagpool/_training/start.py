@@ -44,5 +44,5 @@ def start_or_resume(
             check_resumable(before, settings)
             file = file or saved.origin.file
         else:
-            settings = request.new_settings
+            settings, file = request.new_settings, file or {}
         return train(settings, threads, quiet, resumption, ranks, file=file)

@@ -78,8 +78,8 @@ class Output:
         names = dict(zip(self._jobs, _distinct(job.name for job in self._jobs), strict=True))
         for job, name in names.items():
             comma = "" if job is self._jobs[0] else ","
-            own = (job.application in self._with_pools and job.pool) or DEFAULT_POOL
-            pool = f',"pool":{json.dumps(self._pool_names[own])}' if self._with_pools else ""
+            own = job.application in self._with_pools and self._pool_names[job.pool or DEFAULT_POOL]
+            pool = f',"pool":{json.dumps(own)}' if own else ""
             yield f'{comma}\n{{"name":{json.dumps(name)}{pool},{job.text}}}'
         yield "\n]"
 
@@ -125,7 +125,10 @@ class Output:
         is_fair = any(map(self._default_pool_is_fair, self._applications))
         described = {DEFAULT_POOL: {"mode": "fair"}} if is_fair else {}
         described |= self._described
-        return [described.get(name, {}) | {"name": own} for name, own in self._pool_names.items()]
+        names = {own: name for name, own in self._pool_names.items()}
+        if len(self._with_pools) < len(self._applications):  # The others' templates name no pool.
+            names[DEFAULT_POOL] = DEFAULT_POOL
+        return [described.get(name, {}) | {"name": own} for own, name in names.items()]
 
     def _default_pool_is_fair(self, own: Kept) -> bool:
         if self._has_pools_file:

@@ -32,8 +32,10 @@ def read_pools(path: Path, note: Callable[[str], None]) -> Pools:
             note(f"{path}: {what} is ignored, as it is by Spark")
 
         elements = [each for each in root.iter() if _tag(each).lower() == "pool"]
-        if not 1 <= len(elements) <= _core.MAX_POOLS:
-            raise ValueError(f"it must have 1 to {_core.MAX_POOLS:,} <pool> elements")
+        if len(elements) > _core.MAX_POOLS or not (elements or _tag(root) == "allocations"):
+            raise ValueError(
+                f"it must have <allocations> with up to {_core.MAX_POOLS:,} <pool> elements"
+            )
         pools = {}
         for element in elements:
             if _tag(element) != "pool":

@@ -134,9 +134,13 @@ class _Log:
             self._by_execution[id] = query
         return query
 
+    def _root_of(self, execution: int, named: int | None) -> int:
+        """A thread inherits the root of the execution that made it, and keeps it for good."""
+        may_be_open = self._has_gap and named not in self._ended
+        return named if named is not None and (named in self._roots or may_be_open) else execution
+
     def _start_execution(self, start: events.ExecutionStart) -> None:
-        # A thread inherits the root of the execution that made it, and keeps it for good.
-        root = self._roots[start.id] = start.id if start.root in self._ended else start.root
+        root = self._roots[start.id] = self._root_of(start.id, start.root)
         self._ended.discard(start.id)
         namesake = self._by_execution.get(start.id)  # Logs that were joined have such.
         if namesake and namesake in self._lingering:
@@ -149,18 +153,14 @@ class _Log:
             query.fingerprints = start.fingerprints
 
     def _query_of(self, job: events.JobStart, given: events.Properties) -> Query:
-        named = [self._roots.get(-1 if given.execution is None else given.execution)]
-        named += given.root_execution, given.execution
-        roots = [root for root in named if root is not None]
-        for root in roots:
+        execution = given.root_execution if given.execution is None else given.execution
+        if execution is not None:
+            root = self._roots.get(execution, self._root_of(execution, given.root_execution))
             query = self._by_execution.get(root)
-            if root not in self._ended:
-                if query is None:
-                    query = self._new_query("sql", root)
-                    query.problem = _DAMAGED if self._has_gap else None
-                return query
-            is_its_own = given.execution in self._ended or root == named[0]
-            if query and is_its_own and _continues(query, job):
+            if root not in self._ended and query is None:
+                query = self._new_query("sql", root)
+                query.problem = _DAMAGED if self._has_gap else None
+            if query and (root not in self._ended or root != execution or _continues(query, job)):
                 return query
         query = self._new_query("job", job.id)
         query.fingerprints = _fingerprints_of(job)
@@ -226,7 +226,7 @@ class _Log:
         if end.error:
             query.spoil(_FAILED)
         query.end = max(query.end, end.time or self._clock)
-        query.execution_ended = True
+        query.execution_end = query.end
         query.execution_succeeded = end.error == ""
         if 0 < query.active_jobs < query.num_jobs:
             self._leave_jobs_behind(query)
@@ -242,7 +242,7 @@ class _Log:
     def _close_if_over(self, query: Query) -> None:
         if not query.active_jobs and query.execution is None:
             self._close(query)
-        elif not query.active_jobs and query.execution_ended:
+        elif not query.active_jobs and query.execution_end is not None:
             self._lingering[query] = None
         self.backlog.hand_on_if_due(is_quiet=not self._jobs)
 
@@ -266,13 +266,8 @@ class _Log:
 
 def _continues(query: Query, job: events.JobStart) -> bool:
     """Says whether a job belongs to a query whose execution has ended."""
-    is_prompt = (job.time or 0) <= query.end + _SHORT_PAUSE
-    return (
-        is_prompt
-        or query.active_jobs > 0
-        or not query.num_jobs
-        or query.shares_data(job.stages or [])
-    )
+    is_prompt = (job.time or 0) <= (query.execution_end or 0) + _SHORT_PAUSE
+    return is_prompt or not query.num_jobs or query.shares_data(job.stages or [])
 
 
 def _fingerprints_of(job: events.JobStart) -> Fingerprints:

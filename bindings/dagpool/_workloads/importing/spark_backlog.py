@@ -90,8 +90,8 @@ class Backlog:
         slots = self.slots
         times = {**self._slot_time, "retries": slots.wasted_time, "idle": slots.idle_time}
         shares = {key: time / max(slots.busy_time, 1) for key, time in times.items()}
-        if self.notes[_OTHER_SIZE]:
-            shares["task_size"] = max(shares["task_size"], LEAST_DOUBT)
+        if self.notes[_OTHER_SIZE] or slots.has_several_profiles:
+            shares["task_size"] = max(shares.get("task_size", 0), LEAST_DOUBT)
         return shares
 
     def _hand_on(self) -> None:

@@ -26,7 +26,7 @@ class Query:
     end: int = 0
     num_jobs: int = 0
     active_jobs: int = 0
-    execution_ended: bool = False
+    execution_end: int | None = None
     execution_succeeded: bool = False
     has_failed_job: bool = False
     problem: str | None = None

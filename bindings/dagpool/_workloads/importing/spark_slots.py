@@ -46,6 +46,10 @@ class _Executor:
     busy: _ByFinish = field(default_factory=list)
     free: list[_Slot] = field(default_factory=list)
 
+    @property
+    def profile(self) -> int:
+        return max(self.info.profile, 0) if self.info else 0
+
     def take(self, launch: int, count: int, capacity: float) -> list[_Slot]:
         """Takes the slots that were freed last, as a simulated executor would stay with its job."""
         while self.busy and self.busy[0][0] <= launch:
@@ -93,6 +97,12 @@ class Slots:
         self._has_strangers = False  # Tasks ran on executors that the log does not describe.
         self._serial = itertools.count()
         self._waits: list[tuple[int, int]] = []  # Tasks waited to the first time, from the second.
+        # At each time, so many more stages want the executors of each profile.
+        self._wanted: defaultdict[int, Counter[int]] = defaultdict(Counter)
+
+    @property
+    def has_several_profiles(self) -> bool:
+        return len({executor.profile for executor in self._executors}) > 1
 
     def add_executor(self, id: str, info: ExecutorInfo | None, time: int) -> None:
         self.remove_executor(id, time)
@@ -115,6 +125,9 @@ class Slots:
         self._in_use.pop(query, None)
         for stage in query.stages_that_ran():
             start, end = stage.waiting_span()
+            if self.resources.profiles.keys() - {0}:
+                self._wanted[stage.submission or start][stage.executor_profile] += 1
+                self._wanted[stage.end()][stage.executor_profile] -= 1
             if end - start > _LONGEST_OFFER and not stage.is_barrier and stage.profile <= 0:
                 self._waits.append((end, start))
 
@@ -131,7 +144,7 @@ class Slots:
         executor.last_finish = max(executor.last_finish or 0, finish)
         if not stage.launches:
             stage.width, stage.fits_slots = self.resources.width(executor.info, stage.profile)
-            executor.capacity = self.resources.slots_in(executor.info)
+            stage.executor_profile = executor.profile
         capacity = executor.capacity = executor.capacity or self.resources.slots_in(executor.info)
         self._has_strangers |= not capacity
         slots = executor.take(launch, min(stage.width, capacity or 1), capacity or math.inf)
@@ -155,16 +168,25 @@ class Slots:
     def over_time(self, *, usable: bool) -> list[tuple[int, int]]:
         """Returns pairs of a time and the slots from then on: all, or the usable ones."""
         self._waits.sort()
-        changes = Counter({0: 0})
+        changes: defaultdict[int, Counter[int]] = defaultdict(Counter)  # They are by profile.
         for executor in self._executors:
             end = self._end_of_use(executor) if usable else executor.removed
             times = [executor.added, *executor.exclusions * usable]
             times = [max(time, executor.added) for time in times if end is None or time < end]
             times += [end] * (len(times) % 2) if end is not None else []
             for index, time in enumerate(times):
-                changes[time] += (-1) ** index * self.resources.slots_in(executor.info)
-        times = sorted(changes)
-        counts = list(itertools.accumulate(changes[time] for time in times))
+                changes[time][executor.profile] += (-1) ** index * self.resources.slots_in(
+                    executor.info
+                )
+
+        # An executor of one profile cannot serve the stages of another.
+        wanted = self._wanted if usable and self.has_several_profiles else {}
+        times, counts = sorted({0, *changes, *wanted}), []
+        slots, stages = Counter[int](), Counter[int]()
+        for time in times:
+            slots.update(changes.get(time))
+            stages.update(wanted.get(time))
+            counts.append(sum(slots[profile] for profile in +stages or slots))
         fewest = self._most_in_query if self._has_strangers or not any(counts) else 0
         return [(time, max(count, fewest)) for time, count in zip(times, counts, strict=True)]
 
@@ -176,7 +198,7 @@ class Slots:
         idle_from = executor.last_finish or executor.added
         removed = math.inf if executor.removed is None else executor.removed
         first = bisect.bisect_right(self._waits, (idle_from + _LONGEST_OFFER, math.inf))
-        if first < len(self._waits) and not (executor.info and executor.info.profile > 0):
+        if first < len(self._waits) and not executor.profile:
             passed_over = max(self._waits[first][1], idle_from)
             if passed_over + _LONGEST_OFFER < removed:
                 return passed_over if executor.last_finish else executor.added

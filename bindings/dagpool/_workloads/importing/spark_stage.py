@@ -41,6 +41,7 @@ class Stage:
     profile: int  # This is the id of its resource profile.
     is_barrier: bool
     width: int = 1  # One of its tasks takes this many slots.
+    executor_profile: int = 0  # Its tasks ran on executors of this profile.
     fits_slots: bool = True  # With that width, as many tasks run at once as did on Spark.
     kept_as: tuple[str, int] | None = None  # This is its template's name and its position there.
     num_launched: int | None = None  # Its tasks were this many, says the event of its end.
