@@ -39,8 +39,9 @@ public final class DagpoolPlugin implements SparkPlugin {
         plugin.metricRegistry().register("active", fuse.gauge());
         installation = new Installation(context, fuse);
       });
-      // The event log gets this, so that a replay knows what ordered the application.
+      // The event log gets these, so that a replay knows what ordered the application.
       plugin.conf().set(Installation.RUNNING, installation == null ? "off" : installation.policy());
+      if (installation != null) plugin.conf().set(Installation.DIGEST, installation.digest());
       return Collections.emptyMap();
     }
 

@@ -5,6 +5,12 @@ import com.codahale.metrics.MetricRegistry;
 import com.codahale.metrics.Timer;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Properties;
@@ -16,17 +22,19 @@ import scala.Tuple2;
 /** The plug-in in one application: it reads the settings, and puts the parts in their places. */
 final class Installation {
   static final String RUNNING = "spark.dagpool.running";
+  static final String DIGEST = "spark.dagpool.digest";
 
   private final Properties built = new Properties();
   private final SparkContext context;
   private final Fuse fuse;
   private final boolean isShadow;
+  private final String digest;
   private final Engine engine;
   private final QueryListener listener;
   private Timer offerTime;
   private OrderingPool pool;
 
-  Installation(SparkContext context, Fuse fuse) throws IOException {
+  Installation(SparkContext context, Fuse fuse) throws IOException, NoSuchAlgorithmException {
     this.context = context;
     this.fuse = fuse;
     try (InputStream stream = Installation.class.getResourceAsStream("build.properties")) {
@@ -36,21 +44,37 @@ final class Installation {
     SparkConf conf = context.getConf();
     checkKeys(conf);
     isShadow = conf.getBoolean("spark.dagpool.shadow", false);
+    digest = digestOf(conf.get("spark.dagpool.folder"));
     engine = new Engine(conf.get("spark.dagpool.folder"), maxWaitOf(conf));
     listener = new QueryListener(engine, fuse, conf.getDouble("spark.task.cpus", 1));
     // In a queue of its own, no slow listener holds its events up.
     context.listenerBus().addToQueue(listener, "dagpool");
   }
 
-  String policy() { return built.getProperty("policy"); }
+  /** The jar knows the name only of the folder that it was written with. */
+  String policy() {
+    return digest.equals(built.getProperty("digest")) ? built.getProperty("policy") : "unnamed";
+  }
+
+  String digest() { return digest; }
+
+  // A replay tells by this whether a folder is the one that ran. policy.py computes the same.
+  private static String digestOf(String folder) throws IOException, NoSuchAlgorithmException {
+    MessageDigest sum = MessageDigest.getInstance("SHA-256");
+    for (String name : new String[] {"policy.json", "model.safetensors", "history.json"}) {
+      Path file = Paths.get(folder, name);
+      if (Files.isRegularFile(file)) sum.update(Files.readAllBytes(file));
+    }
+    return String.format("%016x", ByteBuffer.wrap(sum.digest()).getLong());
+  }
 
   // With a misspelt `shadow`, it would change the order of a cluster that was only to be watched.
   private static void checkKeys(SparkConf conf) {
     List<String> known = Arrays.asList("folder", "maxWait", "shadow");
     for (Tuple2<String, String> setting : conf.getAllWithPrefix("spark.dagpool.")) {
-      if (known.contains(setting._1()) || RUNNING.endsWith("." + setting._1())) continue;
-      throw new IllegalArgumentException(
-          "spark.dagpool." + setting._1() + " is not one of its settings, which are " + known);
+      String key = "spark.dagpool." + setting._1();
+      if (known.contains(setting._1()) || key.equals(RUNNING) || key.equals(DIGEST)) continue;
+      throw new IllegalArgumentException(key + " is not one of its settings, which are " + known);
     }
   }
 

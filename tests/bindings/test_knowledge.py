@@ -1,13 +1,14 @@
 """Schedulers know only what the plug-in would, and models are played as they were trained."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import dagpool
 from dagpool._deploy.history import history_of
-from dagpool._deploy.policy import as_file, policy_files
+from dagpool._deploy.policy import as_file, digest_of, policy_files
 from dagpool._replay import play
 from dagpool._schedulers.spec import find_scheduler
 from dagpool._settings.agent import AgentSettings
@@ -42,9 +43,8 @@ def pair(arrival=1000, **options):
 
 def least_left(source="log", **options):
     own = dagpool.replay(source, "least-left", keep_arrivals=True, **options)
-    return pytest.approx(own["schedulers"]["least-left"][MEAN]), own["schedulers"]["least-left"][
-        "played_as"
-    ]
+    own = own["schedulers"]["least-left"]
+    return pytest.approx(own[MEAN]), own["played_as"]
 
 
 def test_true_sizes_are_asked_for_by_name_and_called_a_bound(dagpool_command):
@@ -73,14 +73,32 @@ def test_a_replay_learns_in_the_order_in_which_the_plugin_would():
 
 def test_a_history_counts_as_deploy_would_have_it():
     saved(pair())
-    saved(one_slot((1000, *LONG), (50_000, 8, 110)), "yesterday")
+    saved(one_slot((0, *LONG), (50_000, 8, 110)), "yesterday")
     assert least_left(history="yesterday") == (SHORT_FIRST, "plug-in")
     assert least_left(history="log") == (SHORT_FIRST, "bound")
     assert least_left(history="yesterday", max_wait=0) == (LONG_FIRST, "plug-in")
 
 
+def test_a_history_that_holds_any_replayed_run_gives_a_bound():
+    saved(pair())
+    saved(one_slot(*((99_000 * at, 2, 10 + at) for at in range(1, 9))), "later")
+    both = ["log", "later"]
+    assert least_left(both, history="log")[1] == "bound"
+    assert least_left(dagpool.import_workload(*both, quiet=True), history="log")[1] == "bound"
+    saved(pair(arrival=5_000_000), "tomorrow")
+    assert least_left("tomorrow", history="log") == (SHORT_FIRST, "plug-in")
+
+
+def test_the_json_of_a_replay_names_no_file_unless_asked():
+    Path("logs").mkdir()
+    saved(pair(), "logs/log")
+    Path("logs/secret.txt").write_text("no log")
+    assert "secret" not in json.dumps(dagpool.replay("logs"))
+    assert "secret" in json.dumps(dagpool.replay("logs", keep_names=True))
+
+
 def test_the_plugin_changes_nothing_where_each_query_has_a_pool():
-    saved(one_slot((1000, *LONG), (50_000, 8, 110)), "yesterday")
+    saved(one_slot((0, *LONG), (50_000, 8, 110)), "yesterday")
     saved(pair(settings={"spark.scheduler.mode": "FAIR"}, pools=True))
     assert least_left(history="yesterday") == (LONG_FIRST, "plug-in")
     shared = [
@@ -120,7 +138,7 @@ def test_a_queue_too_long_for_the_plugin_is_played_without_it_and_says_so(monkey
 
 
 def test_a_log_from_under_the_plugin_replays_under_its_policy(dagpool_command):
-    saved(one_slot((1000, *LONG), (50_000, 8, 110)), "yesterday")
+    saved(one_slot((0, *LONG), (50_000, 8, 110)), "yesterday")
     files = policy_files(find_scheduler("least-left", AgentSettings()))
     past = import_jobs([Path("yesterday")], 9, quiet=True).jobs()
     Path("plugin").mkdir()
@@ -136,6 +154,7 @@ def test_a_log_from_under_the_plugin_replays_under_its_policy(dagpool_command):
             dagpool.replay(saved(pair(settings=settings | idle)))["replay"]["scheduler"] == "fifo"
         )
     settings["spark.plugins"] = "org.dagpool.spark.DagpoolPlugin"
+    settings["spark.dagpool.digest"] = digest_of(Path("plugin"))
     long = job(0, 1000, (1800, 9800))
     short = job(1, 1000, *((1000 + 100 * at, 1100 + 100 * at) for at in range(8)))
     saved(
@@ -145,9 +164,16 @@ def test_a_log_from_under_the_plugin_replays_under_its_policy(dagpool_command):
     report = dagpool.replay("log", "least-left")
     assert (report["replay"]["error"], report["schedulers"]["least-left"]["change"]) == (0, 0)
     Path("plugin").rename("moved")
-    report = dagpool.replay("log", "least-left")
-    assert "--plugin" in report["replay"]["likely_cause"]
-    assert report["schedulers"] == {}
+    for _ in ("gone", "deployed anew"):
+        report = dagpool.replay("log", "least-left")
+        assert "--plugin" in report["replay"]["likely_cause"]
+        assert report["schedulers"] == {}
+        shutil.copytree("moved", "plugin", dirs_exist_ok=True)
+        Path("plugin/history.json").write_bytes(as_file(history_of([])))
+    assert "another policy or history" in dagpool_command.error(
+        "replay", "log", "--plugin", "plugin"
+    )
+    assert "Predicted" not in dagpool_command.ok("replay", "log")
     dagpool_command.ok("workload", "import", "log", "-o", "w.json")
     assert str(Path.cwd()) not in Path("w.json").read_text()
     assert dagpool.replay("w.json", plugin="moved")["replay"]["error"] == 0
@@ -192,6 +218,22 @@ def test_a_model_is_played_as_it_was_trained(dagpool_command):
     for name, recognises in (("blind", False), ("told", True)):
         policy = json.loads(policy_files(find_scheduler(name, AgentSettings()))["policy.json"])
         assert policy.get("recognises", True) == recognises
+
+
+def test_a_models_own_cluster_comes_with_its_arrivals_whatever_the_size_asked_for(dagpool_command):
+    def rate(model, *workload, **settings):
+        report = dagpool.evaluate(model, *workload, episodes=1, job_arrival_cap=2, **settings)
+        return report["arrivals"]["job_arrival_rate"]
+
+    dagpool_command.ok(*TINY, "env.job_arrival_rate=3e-6", "trainer.artifacts_dir=small")
+    assert rate("small") == rate("small", num_executors=20) == 3e-6
+    assert rate("small", job_arrival_rate=1e-6) == 1e-6
+
+    saved(pair())
+    dagpool_command.ok("workload", "import", "log", "-o", "w.json")
+    dagpool_command.ok(*TINY, "env.workload=w.json", "trainer.artifacts_dir=ours")
+    assert rate("ours", "w.json") == rate("small", "w.json") == rate("fair", "w.json")
+    assert rate("ours") == pytest.approx(rate("fair") * 10 / 50)
 
 
 def test_noise_on_estimates_that_nobody_sees_is_refused():

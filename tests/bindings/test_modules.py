@@ -78,10 +78,8 @@ def test_it_also_plays_and_learns_as_they_do(architecture, trainer):
     trainer = trainer | {"opt_cls": "SGD", "opt_kwargs": {"lr": 0.1}, "entropy_coeff": 0.1}
     trainer["gae_lambda"] = None
     kernels, module = (
-        train(
-            {"agent_cls": cls, "state_dict_path": "start.pt"}, VARIED, artifacts_dir=name, **trainer
-        )
-        for name, cls in (("kernels", "DecimaScheduler"), ("module", DecimaNetwork))
+        train({**own, "state_dict_path": "start.pt"}, VARIED, artifacts_dir=name, **trainer)
+        for name, own in (("kernels", {}), ("module", {"agent_cls": DecimaNetwork}))
     )
     change = np.linalg.norm(last_weights(kernels) - start)
     assert np.linalg.norm(last_weights(module) - last_weights(kernels)) < 1e-3 * change
@@ -189,7 +187,14 @@ def test_the_critic_learns_the_returns():
 def test_imitation_brings_the_network_near_its_teacher(teacher):
     env = {"job_arrival_cap": 6, "num_initial_jobs": 6, "num_executors": 10}
     trainer = {"num_iterations": 12, "num_batches": 16, "num_sequences": 4, "entropy_coeff": 0}
-    model = train({"architecture": "extended"}, env, teacher=teacher, **trainer)
+    model = train(
+        {"architecture": "extended"},
+        env,
+        teacher=teacher,
+        opt_cls="Adam",
+        opt_kwargs={"lr": 3e-3},
+        **trainer,
+    )
     losses = np.genfromtxt(model.parent / "metrics.csv", delimiter=",", names=True)["policy_loss"]
     assert losses[-1] < 0.8 * losses[0]
     if isinstance(teacher, str):
@@ -306,8 +311,12 @@ class Mixing(Linear):
 def test_what_would_mislead_in_silence_is_warned_of():
     with pytest.warns(UserWarning, match="Mixing scores the same observations differently"):
         train({"agent_cls": Mixing})
-    with pytest.raises(ValueError, match="architecture extended, not objectives"):
-        train({"architecture": "objectives", "state_dict_path": "pretrained"})
+
+
+@pytest.mark.parametrize("architecture", ["flat", "decima", "objectives"])
+def test_a_starting_model_of_another_architecture_than_written_is_refused(architecture):
+    with pytest.raises(ValueError, match=f"architecture extended, not {architecture}"):
+        train({"architecture": architecture, "state_dict_path": "pretrained"})
 
 
 def test_trajectories_replay_to_the_same_steps():

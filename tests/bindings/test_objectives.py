@@ -301,7 +301,7 @@ def test_training_lowers_the_cost_that_it_is_given():
     templates = [job("cheap", 4, 1000, importance=0.1), job("dear", 6, 1000, importance=5)]
     env = {"num_executors": 2, "job_arrival_cap": 8, "num_initial_jobs": 8}
     env["workload"] = dagpool.Workload({"templates": templates})
-    trainer = {"num_iterations": 25, "num_batches": 4, "opt_kwargs": {"lr": 3e-3}, "device": "cpu"}
+    trainer = {"num_iterations": 25, "device": "cpu"}
     agent = {"architecture": "objectives"}
     models = [
         dagpool.train(

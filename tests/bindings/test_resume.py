@@ -79,13 +79,16 @@ def test_a_signal_saves_and_stops(dagpool_command, number, status, word):
         "trainer.validation_freq=1",
         "trainer.artifacts_dir=run",
     )
-    with started(*TINY, *rarely, "trainer.num_iterations=1e9") as run:
+    Path("a.yaml").write_text("trainer: {num_iterations: 1e9}")
+    with started(*TINY, *rarely, "trainer.num_iterations=1e9", "-f", "a.yaml") as run:
         next(line for line in run.stdout if line.startswith("iteration"))
         assert "another run is using run" in dagpool_command.error("train", "--resume", "run")
         run.send_signal(number)
         said, complaint = run.communicate(timeout=60)
     assert complaint == f"dagpool: {word}\n"
-    assert said.endswith(f"after iteration {num_done()}. To go on: dagpool train --resume run\n")
+    assert said.endswith(
+        f"after iteration {num_done()}. To go on: dagpool train --resume run -f a.yaml\n"
+    )
     assert run.returncode == status
     assert num_done() >= 1
     assert list(Path("run/checkpoints").glob("*/state.json"))

@@ -112,6 +112,8 @@ def test_training_resumes_exactly(knowledge):
             "num_sequences": 2,
             "num_rollouts": 2,
             "device": "cpu",
+            "final_lr_share": 1,
+            "final_entropy_share": 1,
         }
         config = {"trainer": trainer, "env": {**SPARK, "knowledge": knowledge}}
         dagpool.train(config, resume=folder, quiet=True)

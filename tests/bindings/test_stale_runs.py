@@ -74,7 +74,9 @@ def test_edits_of_the_file_are_applied_or_refused_by_name(dagpool_command):
     write_run("entropy_coeff: 0.5, num_epochs: 2")
     dagpool_command.ok(*RESUME, "--set", "env.job_arrival_cap=1", "trainer.num_iterations=1")
     write_run("entropy_coeff: 0.25")
-    dagpool_command.ok(*RESUME)
+    assert "entropy_coeff from 0.5 to 0.25, trainer.num_epochs from 2 to 1." in dagpool_command.ok(
+        *RESUME
+    )
     trainer = saved().settings.trainer
     assert (trainer.entropy_coeff, trainer.num_epochs, trainer.num_iterations) == (0.25, 1, 1)
     write_run("seed: 5")
@@ -102,9 +104,8 @@ def test_an_older_run_is_not_changed_by_its_file(dagpool_command):
 
 def test_going_back_to_a_checkpoint_undoes_later_settings(dagpool_command):
     dagpool_command.ok(*TINY, "trainer.artifacts_dir=run")
-    dagpool_command.ok(
-        "train", "--resume", "run", "--set", "trainer.num_iterations=3", "trainer.opt_kwargs.lr=0.5"
-    )
+    for change in ("trainer.num_iterations=3", "trainer.opt_kwargs.lr=0.5"):
+        dagpool_command.ok("train", "--resume", "run", "--set", change)
     dagpool_command.ok("train", "--resume", "run/resume/2.npz")
     assert saved().settings.trainer.opt_kwargs.lr == 5e-3
 
@@ -121,15 +122,19 @@ def test_so_are_edits_of_the_runs_own_configuration(dagpool_command):
 
 @pytest.mark.slow
 def test_a_modules_code_may_not_change_but_its_comments_may():
-    def resume(code):
+    play = ("eval", "--episodes=1", "--scheduler=net:Net@run", "--set=env.job_arrival_cap=2")
+
+    def run(code, arguments=RESUME):
         Path("net.py").write_text(code)
-        command = [sys.executable, "-B", "-m", "dagpool", *RESUME]
+        command = [sys.executable, "-B", "-m", "dagpool", *arguments]
         return subprocess.run(command, capture_output=True, text=True).stderr
 
     write_run(rest="env: {job_arrival_cap: 2}\nagent: {agent_cls: net:Net}")
-    assert resume(MODULE.format(0, 1)) == ""
-    assert resume(MODULE.format(7, "1  # as before")) == ""
-    assert "the code of agent.agent_cls" in resume(MODULE.format(0, -1))
+    assert run(MODULE.format(0, 1)) == ""
+    assert run(MODULE.format(7, "1  # as before")) == ""
+    assert run(MODULE.format(7, 1), play) == ""
+    assert "the code of agent.agent_cls" in run(MODULE.format(0, -1))
+    assert "trained with other code than Net" in run(MODULE.format(0, -1), play)
 
 
 @pytest.mark.parametrize("whole_project", [True, False])

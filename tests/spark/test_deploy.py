@@ -86,7 +86,8 @@ def test_it_adds_to_a_sites_own_lists_and_only_once(dagpool_command, monkeypatch
         "spark.plugins.defaultList=a.B\nspark.driver.defaultJavaOptions -Da=b \\\n -Dc\n"
     )
     for folder in ("first one", "second"):
-        dagpool_command.ok("deploy", "fair", "-o", folder)
+        assert "deploy again" in dagpool_command.ok("deploy", "fair", "-o", folder)
+        assert Path(folder, "spark.conf").stat().st_mode & 0o077 == 0
         site.write_text(Path(folder, "spark.conf").read_text())
     assert site.read_text().splitlines()[:2] == [
         "spark.plugins.defaultList a.B,org.dagpool.spark.DagpoolPlugin",

@@ -96,5 +96,4 @@ def test_nothing_is_written_into_a_folder_that_is_read(dagpool_command, option):
 def test_the_printed_command_can_be_pasted_into_a_shell(dagpool_command):
     said = dagpool_command.ok("sweep", as_file(one_step("train", TRAIN)), "-o", "Ann's (new) runs")
     command = said.partition("To train it again: ")[2].splitlines()[0]
-    config = Path("Ann's (new) runs/best.yaml").absolute()
-    assert shlex.split(command) == ["dagpool", "train", "-f", str(config)]
+    assert shlex.split(command) == ["dagpool", "train", "-f", "Ann's (new) runs/best.yaml"]

@@ -1,6 +1,5 @@
-"""A store outlives the dagpool that filled it."""
+"""A store outlives the dagpool that filled it, but its results follow the code."""
 
-import dataclasses
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from dagpool._sweep import actions, built_in
+from dagpool._sweep import actions
 from support.sweeps import TRAIN, as_file, one_step, sweep
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -23,23 +22,21 @@ import json, sys
 # An editable install finds its own files first, whatever the path says.
 sys.meta_path[:] = [each for each in sys.meta_path if "editable" not in type(each).__module__]
 import dagpool
-from dagpool._settings.env import EnvSettings
-assert EnvSettings().novelty == 7
+assert "later" in dagpool.__file__
 print(json.dumps(dagpool.sweep("my.yaml", dry_run=True, quiet=True)["tasks"]))
 """
 
 
 @pytest.mark.slow
-def test_a_release_that_adds_a_setting_finds_the_stored_results():
+@pytest.mark.parametrize(("edit", "stored"), [("", True), ("NOVELTY = 7\n", False)])
+def test_results_follow_dagpools_code_and_not_its_place(edit, stored):
     steps = {"train": {"params": TRAIN}, "eval": {"inputs": "train", "params": {"episodes": 2}}}
-    file = as_file({"steps": steps, "objective": {"step": "eval"}})
-    sweep(file)
+    sweep(as_file({"steps": steps, "objective": {"step": "eval"}}))
 
     for folder in (Path(dagpool.__file__).parent, Path(dagpool._core.__file__).parent):
         shutil.copytree(folder, "later/dagpool", dirs_exist_ok=True)
-    env, head = Path("later/dagpool/_settings/env.py"), "class EnvSettings(ClusterSettings):\n"
-    added = "    novelty: int = setting(7, text)\n"
-    env.write_text(env.read_text().replace(head, head + added))
+    with Path("later/dagpool/_settings/env.py").open("a") as file:
+        file.write(edit)
     later = subprocess.run(
         [sys.executable, "-c", LIST_TASKS],
         env={**os.environ, "PYTHONPATH": "later"},
@@ -47,26 +44,15 @@ def test_a_release_that_adds_a_setting_finds_the_stored_results():
         text=True,
     )
     assert later.returncode == 0, later.stderr
-    assert [task["stored"] for task in json.loads(later.stdout)] == [True, True]
-    assert "2 stored result(s) come from another build" in later.stderr
+    assert [task["stored"] for task in json.loads(later.stdout)] == [stored, stored]
 
 
-def test_results_of_another_build_are_used_with_a_note(monkeypatch, capsys):
-    first, _ = sweep(EVAL)
+def test_another_build_computes_again_and_keeps_the_old_results(monkeypatch):
     sweep(EVAL)
-    assert "another build" not in capsys.readouterr().err
-    monkeypatch.setattr(actions, "own_build", lambda: "99.0 abc")
-    again, _ = sweep(EVAL)
-    assert (again["tasks"]["computed"], again["best"]) == (0, first["best"])
-    assert "1 stored result(s) come from another build" in capsys.readouterr().err
-
-
-def test_a_new_revision_of_a_step_computes_it_again(monkeypatch):
-    sweep(EVAL)
-    step = built_in.BUILT_IN["eval"]
-    later = dataclasses.replace(step, revision=step.revision + 1)
-    monkeypatch.setitem(built_in.BUILT_IN, "eval", later)
-    assert sweep(EVAL)[0]["tasks"]["computed"] == 1
+    with monkeypatch.context() as upgraded:
+        upgraded.setattr(actions, "own_build", lambda: "99.0 abc")
+        assert sweep(EVAL)[0]["tasks"]["computed"] == 1
+    assert sweep(EVAL)[0]["tasks"]["computed"] == 0
 
 
 @pytest.mark.parametrize(("workers_build", "failed"), [("1.0 b", 0), ("2.0 a", 1)])

@@ -10,12 +10,20 @@ from typing import Any
 from dagpool._base.files import check_writable, creating_folder
 from dagpool._deploy.history import history_of
 from dagpool._deploy.jar import Spark, find_javac, write_jar
-from dagpool._deploy.policy import HISTORY, as_file, policy_files, public_name, why_not_deployable
+from dagpool._deploy.policy import (
+    HISTORY,
+    as_file,
+    digest_of,
+    policy_files,
+    public_name,
+    why_not_deployable,
+)
 from dagpool._schedulers.spec import find_scheduler
 from dagpool._settings.agent import AgentSettings
 from dagpool._workloads.importing import import_jobs
 
 _JAR = "dagpool-spark.jar"
+_PLUGINS, _JAVA_OPTIONS = "spark.plugins.defaultList", "spark.driver.defaultJavaOptions"
 # Spark and Java read these as separators, escapes or variables, and drop a space at the end.
 _UNFIT_IN_PATH = re.compile(r'[:="\\\x00-\x1f]|\$\{|\s$')
 _ONLY_OURS = re.compile(
@@ -54,7 +62,13 @@ def deploy(request: DeployRequest) -> str:
     with creating_folder(folder) as partial:
         for name, content in files.items():
             (partial / name).write_bytes(content)
-        write_jar(partial / _JAR, spark, javac, public_name(spec))
+        write_jar(partial / _JAR, spark, javac, public_name(spec), digest_of(partial))
+        if copied := sorted({_PLUGINS, _JAVA_OPTIONS} & spark.site_defaults().keys()):
+            (partial / "spark.conf").chmod(0o600)  # Java options may hold secrets.
+            notes.append(
+                f"The settings below repeat your site's {' and '.join(copied)}. "
+                "If you change that, deploy again."
+            )
     if spec.scenario.get("rules") == "decima":
         notes.append(
             "This model was trained under Decima's rules. `dagpool replay` tells how it does "
@@ -114,11 +128,8 @@ def _spark_settings(folder: Path, spark: Spark, request: DeployRequest) -> dict[
     """
     agent = f"-javaagent:{folder / _JAR}"
     added = {
-        "spark.plugins.defaultList": (",", "org.dagpool.spark.DagpoolPlugin"),
-        "spark.driver.defaultJavaOptions": (
-            " ",
-            f'"{agent}"' if re.search(r"[\s']", agent) else agent,
-        ),
+        _PLUGINS: (",", "org.dagpool.spark.DagpoolPlugin"),
+        _JAVA_OPTIONS: (" ", f'"{agent}"' if re.search(r"[\s']", agent) else agent),
     }
     site = spark.site_defaults()
     settings = {

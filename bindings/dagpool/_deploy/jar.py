@@ -65,7 +65,7 @@ def find_javac() -> str:
     raise ValueError("the plug-in is compiled with javac: install a JDK, or set JAVA_HOME")
 
 
-def write_jar(path: Path, spark: Spark, javac: str, policy: str) -> None:
+def write_jar(path: Path, spark: Spark, javac: str, policy: str, digest: str) -> None:
     with tempfile.TemporaryDirectory() as classes:
         # Spark 3.5 still runs on Java 8.
         options = ["--release", "8", "-nowarn", "-proc:none", "-cp", f"{spark.jars}/*"]
@@ -85,5 +85,6 @@ def write_jar(path: Path, spark: Spark, javac: str, policy: str) -> None:
             jar.writestr("META-INF/MANIFEST.MF", _MANIFEST)
             for file in sorted(Path(classes).rglob("*.class")):
                 jar.write(file, file.relative_to(classes))
-            jar.writestr(f"{_PACKAGE}/build.properties", f"spark={spark.series}\npolicy={policy}\n")
+            built = f"spark={spark.series}\npolicy={policy}\ndigest={digest}\n"
+            jar.writestr(f"{_PACKAGE}/build.properties", built)
             jar.writestr(f"{_PACKAGE}/Linux-{machine}/{_LIBRARY}", (_PARTS / _LIBRARY).read_bytes())

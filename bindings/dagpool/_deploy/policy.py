@@ -1,17 +1,25 @@
 """The files from which the plug-in's engine takes its policy and its history."""
 
+import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 from dagpool import _core
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.spec import PRETRAINED, SchedulerSpec
 
-POLICY, HISTORY = "policy.json", "history.json"
+POLICY, MODEL, HISTORY = "policy.json", "model.safetensors", "history.json"
 
 
 def as_file(content: dict[str, Any]) -> bytes:
     return json.dumps({"format": _core.DEPLOYMENT_FORMAT, **content}).encode() + b"\n"
+
+
+def digest_of(folder: Path) -> str:
+    """Returns what Installation.java logs of the folder that it runs."""
+    files = filter(Path.is_file, (folder / name for name in (POLICY, MODEL, HISTORY)))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
 
 def why_not_deployable(spec: SchedulerSpec) -> str | None:
@@ -32,7 +40,7 @@ def policy_files(spec: SchedulerSpec, recognises: bool = True) -> dict[str, byte
 
     return {
         POLICY: as_file({"greedy": spec.greedy} | blind),
-        "model.safetensors": model_to_safetensors(spec.model),
+        MODEL: model_to_safetensors(spec.model),
     }
 
 

@@ -13,7 +13,7 @@ Resolve = Callable[[Scenario], Settings]  # It takes defaults for `env`.
 def settings_for(scenarios: Mapping[str, Scenario], resolve: Resolve) -> Settings:
     """Takes each model's scenario by its name. Models that disagree on an open key are refused."""
     chosen: dict[str, Any] = {}
-
+    scenarios = {name: _with_rate(own) for name, own in scenarios.items()}
     for key in SCENARIO_KEYS:
         wishes = {name: own[key] for name, own in scenarios.items() if key in own}
         if not wishes or (key == "knowledge" and not resolve(chosen).env.follows_spark):
@@ -28,6 +28,15 @@ def settings_for(scenarios: Mapping[str, Scenario], resolve: Resolve) -> Setting
             )
         chosen[key] = next(iter(wishes.values()))
     return resolve(chosen)
+
+
+def _with_rate(scenario: Scenario) -> Scenario:
+    """The default arrivals suit the default cluster alone, and would swamp a small one."""
+    if "num_executors" not in scenario:
+        return scenario
+    share = scenario["num_executors"] / EnvSettings.num_executors
+    rate = {"job_arrival_rate": share * (EnvSettings.job_arrival_rate or 0)}
+    return {**scenario, **rate} if share == 1 else {**rate, **scenario}
 
 
 def difference(scenario: Scenario, env: EnvSettings) -> str:

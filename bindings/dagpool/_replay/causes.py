@@ -7,8 +7,8 @@ _TOLERATED_ERROR = 0.1
 # These account for any error, and make a log look as if it had the others.
 _PLAIN_CAUSES = {
     "cluster_size": "the trace gives neither the cluster's size nor the tasks' own durations",
-    "plugin": "dagpool's plug-in ordered this application, and its folder is not here; name that "
-    "with --plugin",
+    "plugin": "dagpool's plug-in ordered this application, and its folder is gone or has changed; "
+    "name the one that ran with --plugin",
     "lost_ends": "Spark's listener dropped the events of some tasks' ends; raise "
     "spark.scheduler.listenerbus.eventqueue.capacity",
     "pools": "Spark read its pools from a file; name that with --pools",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dagpool import _core
 from dagpool._deploy.history import history_of
-from dagpool._deploy.policy import HISTORY, POLICY, as_file, policy_files
+from dagpool._deploy.policy import HISTORY, as_file, policy_files
 from dagpool._replay.recording import Application
 from dagpool._schedulers.spec import PRETRAINED, SchedulerSpec, find_scheduler
 from dagpool._settings.agent import AgentSettings
@@ -16,7 +16,7 @@ class Plugins:
     def __init__(self, history: bytes | None, folders: Mapping[str, Path]) -> None:
         """`folders` has those that applications ran with, by the applications' names."""
         self._history = history
-        self._folders = {name: own for name, own in folders.items() if (own / POLICY).is_file()}
+        self._folders = folders
         self._made: dict[object, _core.Deployment] = {}
 
     def has_folder_of(self, application: Application) -> bool:

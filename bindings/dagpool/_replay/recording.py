@@ -25,6 +25,7 @@ class Plugin(msgspec.Struct, forbid_unknown_fields=True):
 
     policy: str | None = None
     max_wait: _Time | None = None
+    digest: str | None = None
 
 
 class Application(msgspec.Struct, forbid_unknown_fields=True):

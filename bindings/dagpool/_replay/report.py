@@ -34,8 +34,9 @@ _WAYS = {
 class Conditions:
     shares_slots: bool
     keeps_arrivals: bool
-    has_history: bool
-    is_foreknown: bool  # The history holds the very runs that are replayed.
+    keeps_names: bool
+    has_history: set[bool]  # The applications may differ in that.
+    is_foreknown: bool  # The history holds some of the very runs that are replayed.
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Report:
                 name: self._predicted_record(own) for name, own in self.predictions.items()
             },
             "applications": fidelity.applications,
-            "import": self.tally.to_json() if self.tally else None,
+            "import": self.tally.to_json(self.conditions.keeps_names) if self.tally else None,
         }
 
     def _id_of(self, name: str) -> str | None:
@@ -192,17 +193,29 @@ class Report:
                     np.format_float_positional(record["slot_hours"], 3, fractional=False, trim="-"),
                 ]
             )
-        lines = [f"Predicted seconds {describe(self.asked)}{self._conditions()}:", *aligned(rows)]
+        is_untrusted = not self.fidelity.is_trusted()[self.places].all()
+        what = "Replayed" if is_untrusted else "Predicted"
+        lines = [f"{what} seconds {describe(self.asked)}{self._conditions()}:", *aligned(rows)]
         if (left_out := own["queries"] - len(self.places)) > 0:
             lines.append(
                 f"This leaves out {_queries(left_out)} of the applications whose error is over 10%."
             )
-        start = "from its history" if self.conditions.has_history else "without a history"
+        start = "from its history" if True in self.conditions.has_history else "without a history"
+        start += " where it had one" * (len(self.conditions.has_history) > 1)
         for way, text in _WAYS.items():
             if names := [
                 name for name, each in self.predictions.items() if self._way_of(each) is way
             ]:
                 lines.append(f"{text.format(start)}: {', '.join(names)}.")
+        if self.conditions.is_foreknown:
+            lines.append(
+                "--history holds queries of these very logs. For a prediction, give earlier ones."
+            )
+        if any("plugin" in each.part.application.doubts for each in self.asked):
+            lines.append(
+                "The folder of the plug-in that ran is gone or has changed, so its history is left "
+                "out. Name it with --plugin."
+            )
         varied, varies = (
             any(each.has_changing_slots for each in clusters)
             for clusters in (self.fidelity.clusters, self.asked)

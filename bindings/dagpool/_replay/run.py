@@ -1,5 +1,6 @@
 """Runs a replay: first as the queries ran, to measure its error, and then as the user asks."""
 
+import functools
 import itertools
 import json
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv
 from dagpool._deploy.history import history_of
-from dagpool._deploy.policy import POLICY, as_file
+from dagpool._deploy.policy import POLICY, as_file, digest_of
 from dagpool._evaluation.runners import by_name
 from dagpool._replay.cluster import Cluster
 from dagpool._replay.fidelity import Fidelity
@@ -60,7 +61,7 @@ def run_replay(request: ReplayRequest) -> Report:
 
     workload, tally = _load(request)
     recording = Recording(workload)
-    history, is_foreknown = _read_history(request, recording)
+    history, is_foreknown = _read_history(request, recording, tally)
     plugins = Plugins(history, _plugin_folders(request, recording, tally))
     for application, _ in recording.applications:
         if application.plugin and not plugins.has_folder_of(application):
@@ -90,8 +91,10 @@ def run_replay(request: ReplayRequest) -> Report:
         places = np.flatnonzero(is_trusted := fidelity.is_trusted())
         asked = [each for each in asked if is_trusted[each.part.places].any()]
         predictions = {name: player.play(asked) for name, player in players.items() if asked}
-    has_history = any(plugins.has_history(each.part.application) for each in asked)
-    conditions = Conditions(request.share, request.keep_arrivals, has_history, is_foreknown)
+    has_history = {plugins.has_history(each.part.application) for each in asked}
+    conditions = Conditions(
+        request.share, request.keep_arrivals, request.keep_names, has_history, is_foreknown
+    )
     report = Report(fidelity, tally, asked, places, predictions, conditions)
     if request.csv:
         report.write_queries(request.csv)
@@ -105,29 +108,46 @@ def _name_of_own(clusters: Sequence[Cluster]) -> str:
     return AS_LOGGED if others else first
 
 
-def _read_history(request: ReplayRequest, recording: Recording) -> tuple[bytes | None, bool]:
-    """Returns the file that `deploy` would write, and whether it has the replayed runs in it."""
+def _read_history(
+    request: ReplayRequest, recording: Recording, tally: Tally | None
+) -> tuple[bytes | None, bool]:
+    """Returns the file that `deploy` would write, and whether it has replayed runs in it."""
     if not request.history:
         return None, False
     jobs = import_jobs(
         request.history, defaults.IMPORTED_JOBS, quiet=False, keep_latest=True
     ).jobs()
-    past = {(job.fingerprints, job.end - job.arrival) for job in jobs}
-    durations = [] if recording.durations is None else recording.durations.tolist()
-    runs = zip(map(recording.fingerprints.get, recording.names), durations, strict=False)
-    return as_file(history_of(jobs)), 2 * sum(run in past for run in runs) > len(recording.names)
+    if tally:
+        runs = {(job.fingerprints, job.arrival, job.end) for job in jobs}
+        overlaps = any((job.fingerprints, job.arrival, job.end) in runs for job in tally.jobs())
+    else:  # A workload has no dates, and a few equal durations may be chance.
+        past = {(job.fingerprints, job.end - job.arrival) for job in jobs}
+        overlaps = any(
+            2
+            * sum((own.fingerprints.get(name), ms) in past for name, ms in own.duration_ms.items())
+            > len(places)
+            for own, places in recording.applications
+        )
+    return as_file(history_of(jobs)), overlaps
 
 
 def _plugin_folders(
     request: ReplayRequest, recording: Recording, tally: Tally | None
 ) -> dict[str, Path]:
-    """Finds the folder of each application that ran under the plug-in."""
-    if request.plugin:
-        if not (names := [own.name for own, _ in recording.applications if own.plugin]):
-            raise ValueError("--plugin is for a log that was written under the plug-in")
-        return dict.fromkeys(names, request.plugin)
+    """Finds each folder that still holds what an application ran under."""
+    plugins = {own.name: own.plugin for own, _ in recording.applications if own.plugin}
+    if request.plugin and not plugins:
+        raise ValueError("--plugin is for a log that was written under the plug-in")
     logged = tally.applications() if tally else {}
-    return {name: Path(own.plugin.folder) for name, own in logged.items() if own.plugin}
+    named = {name: Path(own.plugin.folder) for name, own in logged.items() if own.plugin}
+    digest, found = functools.cache(digest_of), dict[str, Path]()
+    for name, plugin in plugins.items():
+        for folder in filter(None, [request.plugin, named.get(name)]):
+            if (folder / POLICY).is_file() and plugin.digest in (None, digest(folder)):
+                found.setdefault(name, folder)
+    if request.plugin and request.plugin not in found.values():
+        raise ValueError(f"{request.plugin} has another policy or history than these logs ran with")
+    return found
 
 
 def _load(request: ReplayRequest) -> tuple[Workload, Tally | None]:

@@ -97,7 +97,8 @@ def load_module(path: Path, agent: AgentSettings, seed: int = 0) -> ModuleModel:
             )
         module = ModuleModel.fresh(agent, seed).with_tensors(state, may_lack=is_built_in)
         scenario = model.scenario if is_built_in else _recorded_scenario(state)
-        return dataclasses.replace(module, scenario=scenario)
+        code = None if is_built_in else _record_of(state).get("code")
+        return dataclasses.replace(module, scenario=scenario, trained_with=code)
 
 
 def _is_built_in(state: Mapping[str, torch.Tensor]) -> bool:

@@ -37,6 +37,7 @@ def model_to_bytes(model: AnyModel) -> bytes:
     import torch
 
     record |= {"module": name_of(model.template), "keywords": dict(model.keywords)}
+    record["code"] = model.code_version
     state: Any = model.module().state_dict()
     state._metadata = {**getattr(state, "_metadata", {}), "dagpool": record}
     torch.save(state, buffer := io.BytesIO())

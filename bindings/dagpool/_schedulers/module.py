@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dagpool import _core
 from dagpool._base.code import call, find_code, name_of
+from dagpool._base.code_versions import version_of_code
 from dagpool._base.yaml import with_types
 from dagpool._schedulers.model import Weights, network_of
 from dagpool._schedulers.module_policy import ModulePolicy, copy_weights
@@ -28,6 +29,8 @@ class ModuleModel:
     template: torch.nn.Module  # It has the other tensors. No one changes it.
     keywords: Mapping[str, Any]
     seed: int = 0  # Its constructor drew from this.
+    code_version: str = ""  # It is of its class, when that was found.
+    trained_with: str | None = None  # This is the code version that its file records.
     scenario: Mapping[str, Any] | None = None  # It was trained under these settings of `env`.
 
     why_kernels_cannot_run = why_cpp_cannot_run = "it is a torch module"
@@ -41,7 +44,9 @@ class ModuleModel:
             raise ValueError(f"{name_of(agent.agent_cls)} is not a subclass of torch.nn.Module")
         network, keywords = network_of(agent), agent.agent_kwargs or {}
         module = _construct(cls, keywords, network, seed)
-        return ModuleModel(network, _weights_of(module), module, keywords, seed)
+        return ModuleModel(
+            network, _weights_of(module), module, keywords, seed, version_of_code(cls)
+        )
 
     def module(self) -> torch.nn.Module:
         """Returns a new module with these weights.

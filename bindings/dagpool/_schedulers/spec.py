@@ -177,6 +177,9 @@ def _model_spec(
     model = load_module(path, agent) if into_module else load_either(path, agent)
     if isinstance(model, Model) and model.why_kernels_cannot_run:
         warnings.warn(f"{path}: {model.why_kernels_cannot_run}; using plain libtorch", stacklevel=4)
+    if not isinstance(model, Model) and model.trained_with not in (None, model.code_version):
+        name = type(model.template).__name__
+        warnings.warn(f"{path} was trained with other code than {name} has now", stacklevel=4)
     return SchedulerSpec(model=model, greedy=greedy, source=source)
 
 

@@ -173,8 +173,8 @@ class AgentSettings(NetworkSettings):
         None,
         optional(text),
         "Training starts from the model in this file, or from `pretrained`. The model's "
-        "architecture, scales and widths replace those of this section, and so do its activations "
-        "if it records them.",
+        "scales and widths replace those of this section, and so do its activations if it records "
+        "them. An `architecture` that you set must be the model's.",
     )
 
     @property

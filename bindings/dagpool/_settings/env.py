@@ -14,7 +14,7 @@ _workload: Kind[str | Workload] = Kind(
 )
 
 # A model records these of the scenario that it was trained in.
-SCENARIO_KEYS = ("rules", "knowledge", "num_executors")
+SCENARIO_KEYS = ("rules", "knowledge", "num_executors", "job_arrival_rate")
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,18 @@ class TrainRequest:
             lambda base: self.change(self._config.apply(base)), self.workload, training=True
         )
 
+    @property
+    def names_architecture(self) -> bool:
+        """Says whether the user has written one, be it the default."""
+        bases = (with_each(Settings(), {"agent.architecture": own}) for own in ("flat", "decima"))
+        first, second = (self.change(self._config.apply_given(base)) for base in bases)
+        return first.agent.architecture == second.agent.architecture
+
+    @property
+    def file(self) -> Path | None:
+        """The configuration file, unless it cannot be read again, as a pipe cannot."""
+        return self.source if isinstance(self.source, Path) and self.source.is_file() else None
+
     def resumed_settings(self, saved: Settings, file_then: object) -> Settings:
         """Applies all that is new. `file_then` is the content that the run has last read."""
         config = self._config

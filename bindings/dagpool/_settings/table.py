@@ -48,3 +48,14 @@ def check_resumable(saved: Settings, wanted: Settings) -> None:
                 f"{key} is {before[key]} in this run, and cannot change when it is resumed: "
                 f"start a new one from its weights, with agent.state_dict_path"
             )
+
+
+def list_changes(saved: Settings, wanted: Settings) -> list[str]:
+    """Lists those of numbers and switches. Paths and code are named anew at each start."""
+    before = schema.values_of(saved)
+    return [
+        f"{key} from {before[key]} to {value}"
+        for key, value in schema.values_of(wanted).items()
+        if value != before[key]
+        and any(isinstance(own, int | float) for own in (value, before[key]))
+    ]

@@ -20,9 +20,7 @@ class Action:
     code_version: str
     module_folders: list[Path]  # Imports look here first.
     code_folders: list[Path]  # The modules here count as the user's own.
-    build: str | None = (
-        None  # This says which dagpool the driver runs, if the step depends on that.
-    )
+    build: str | None = None  # The dagpool that the driver runs, if the step depends on that.
 
     @property
     def is_built_in(self) -> bool:

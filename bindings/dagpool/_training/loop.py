@@ -30,10 +30,11 @@ def train(
     ranks: Ranks | None = None,
     watch: Callable[[Session, _trainer.IterationReport], None] | None = None,
     file: dict[str, Any] | None = None,
+    path: Path | None = None,
 ) -> Path:
     """Trains with finished settings, and returns the path of the best model.
 
-    `watch` is called after each iteration. `file` is the content of the configuration file.
+    `watch` is called after each iteration. `file` is the content of the configuration at `path`.
     """
     ranks = ranks or Ranks()
 
@@ -64,7 +65,7 @@ def train(
             )
             say(_introduction(session, threads, artifacts.folder, saved))
             recorder = Recorder(session, artifacts, say, states, saved)
-            stack.enter_context(saving_at_the_end(recorder.finish))
+            stack.enter_context(saving_at_the_end(lambda: recorder.finish(path)))
 
         num_done = saved.num_done if saved else 0
         while not ranks.from_lead(lambda: recorder is None or recorder.is_finished()):

@@ -44,14 +44,18 @@ def _stored_model(agent: AgentSettings, name: str, seed: int) -> AnyModel:
     from dagpool._schedulers.model_files import load_either, load_module
 
     path = model_file(name)
-    model = load_module(path, agent, seed) if agent.is_module else load_either(path, agent)
-    defaults = AgentSettings.architecture, DECIMA.architecture
-    if agent.architecture not in (*defaults, model.network.architecture):
+    return load_module(path, agent, seed) if agent.is_module else load_either(path, agent)
+
+
+def check_stored_architecture(agent: AgentSettings) -> None:
+    """Refuses to start from a model of another architecture than the user has written."""
+    if (name := agent.state_dict_path) is None:
+        return
+    if (stored := _stored_model(agent, name, 0).network.architecture) != agent.architecture:
         raise ValueError(
-            f"{path} has the architecture {model.network.architecture}, not "
-            f"{agent.architecture}. To learn from it in another, make it the trainer.teacher"
+            f"{name} has the architecture {stored}, not {agent.architecture}. To learn from it in "
+            "another, make it the trainer.teacher"
         )
-    return model
 
 
 def resumed_model(settings: Settings, saved: Checkpoint) -> AnyModel:

@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class Recorder:
         if by_count or by_time:
             self._write_full_checkpoint()
 
-    def finish(self) -> None:
+    def finish(self, config: Path | None) -> None:
         """Saves the state after the last whole iteration, after a signal or an error too."""
         self._write_full_checkpoint()
         self._write_recent_best()
@@ -117,6 +118,7 @@ class Recorder:
             )
         if not self.is_finished():
             command = ["dagpool", "train", "--resume", str(self._artifacts.folder)]
+            command += ["-f", str(config)] if config else []
             for key, code in code_in(self._session.settings).items():
                 command += "--set", f"{key}={name_of(code)}"
             self._say(

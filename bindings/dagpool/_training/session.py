@@ -7,6 +7,7 @@ from dagpool import _core, _trainer
 from dagpool._base import schema
 from dagpool._env.memory import check_initial_jobs
 from dagpool._schedulers.model import AnyModel, Model
+from dagpool._settings.arrivals import Arrivals
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.table import Settings
 from dagpool._training.devices import Device, agree_on_learner
@@ -94,7 +95,7 @@ def scenarios_of(settings: Settings) -> list[EnvSettings]:
     return scenarios
 
 
-def _trained_under(scenarios: list[EnvSettings]) -> dict[str, Any]:
+def _trained_under(scenarios: list[EnvSettings], workload: _core.Workload) -> dict[str, Any]:
     """Returns what the model records: all that its scenarios agree on."""
     env, record = scenarios[0], dict[str, Any]()
     if len({own.rules for own in scenarios}) == 1:
@@ -105,6 +106,9 @@ def _trained_under(scenarios: list[EnvSettings]) -> dict[str, Any]:
         (own.num_executors, own.min_executors) == (env.num_executors, None) for own in scenarios
     ):
         record["num_executors"] = env.num_executors
+        rate = Arrivals.of(env, workload).job_arrival_rate
+        if rate and not find_workload_file(env.workload_name):  # A file's suits no other workload.
+            record["job_arrival_rate"] = rate
     return record
 
 
@@ -149,7 +153,9 @@ class Session:
             if saved is None
             else resumed_model(settings, saved)
         )
-        self.model = dataclasses.replace(self.model, scenario=_trained_under(scenarios))
+        self.model = dataclasses.replace(
+            self.model, scenario=_trained_under(scenarios, self.workload)
+        )
         self.pool = _core.ThreadPool(threads)
 
         policy = self.model.on_cpu(self.pool)

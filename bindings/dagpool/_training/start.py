@@ -5,9 +5,10 @@ from pathlib import Path
 
 from dagpool._base.threads import parse_threads
 from dagpool._settings.resolve import TrainRequest
-from dagpool._settings.table import check_resumable
+from dagpool._settings.table import check_resumable, list_changes
 from dagpool._settings.user_code import check_same_code
 from dagpool._training.loop import train
+from dagpool._training.models import check_stored_architecture
 from dagpool._training.ranks import Ranks, is_under_torchrun, ranks_on_this_machine
 from dagpool._training.resume import find_resumption
 
@@ -42,7 +43,11 @@ def start_or_resume(
             settings = request.resumed_settings(edited, saved.origin.file)
             check_same_code(before, saved.origin.code, settings)
             check_resumable(before, settings)
+            if ranks.is_lead and not quiet and (changes := list_changes(before, settings)):
+                print(f"Changed since the run was saved: {', '.join(changes)}.")
             file = file or saved.origin.file
         else:
             settings, file = request.new_settings, file or {}
-        return train(settings, threads, quiet, resumption, ranks, file=file)
+            if request.names_architecture:
+                check_stored_architecture(settings.agent)
+        return train(settings, threads, quiet, resumption, ranks, file=file, path=request.file)

@@ -20,6 +20,7 @@ class Plugin:
     folder: str
     policy: str | None  # Plug-ins that do not log it leave it to the folder.
     max_wait: int | None
+    digest: str | None  # It is of the folder's content.
 
     @staticmethod
     def of(settings: SparkProperties) -> "Plugin | None":
@@ -35,7 +36,9 @@ class Plugin:
             max_wait = parse_max_wait(settings.plugin_max_wait, "spark.dagpool.maxWait")
         except ValueError:  # The plug-in has refused it too.
             return None
-        return Plugin(settings.plugin_folder, settings.plugin_policy, max_wait)
+        return Plugin(
+            settings.plugin_folder, settings.plugin_policy, max_wait, settings.plugin_digest
+        )
 
 
 @dataclass(eq=False)

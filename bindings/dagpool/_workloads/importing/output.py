@@ -46,7 +46,7 @@ class Output:
             notes.append(
                 f"In eval and train, the jobs of {len(slots):,} applications share one pool of "
                 f"{most_slots_together(self._applications):,} slot(s), the most that they had at "
-                f"once. On Spark each had its own {each}, and `dagpool replay` keeps those"
+                f"once. On Spark each had its own {each}, and `dagpool replay` keeps them apart"
             )
         if len(self._pools) >= _core.MAX_POOLS:
             notes.append(
@@ -59,8 +59,9 @@ class Output:
                 "weight 1 and FIFO inside, unless you name that file with --pools"
             )
         elif self._described and (others := self._pools - self._described.keys() - {DEFAULT_POOL}):
+            example = f", such as {min(others)!r}" * self._keeps_names
             notes.append(
-                f"--pools lacks {len(others):,} of the logs' pools, such as {min(others)!r}. "
+                f"--pools lacks {len(others):,} of the logs' pools{example}. "
                 "As in Spark, they get the weight 1 and FIFO inside"
             )
         elif self._described and self._described.keys().isdisjoint({*self._pools, DEFAULT_POOL}):
@@ -164,7 +165,8 @@ class Output:
             "name": own.application.name,
             "id": own.application.id if self._keeps_names else None,
             "scheduler": self._scheduler(own),
-            "plugin": plugin and {"policy": plugin.policy, "max_wait": plugin.max_wait},
+            "plugin": plugin
+            and {"policy": plugin.policy, "max_wait": plugin.max_wait, "digest": plugin.digest},
             "slots": self._timed(own.slots) if len(self._applications) > 1 else [],
             "paid_slots": self._timed(own.paid_slots) if own.paid_slots != own.slots else [],
             "doubts": {key: round(size, 3) for key, size in doubts.items() if size >= LEAST_DOUBT},

@@ -75,6 +75,8 @@ def why_unusable(head: bytes) -> str:
         return "UTF-16 or UTF-32 text: save it as UTF-8"
     if not head.strip():
         return "empty"
+    if head.lstrip().startswith(b"{") and b'"format"' in head:
+        return "a file of dagpool's own, where Spark's event logs or Alibaba's trace are needed"
     return (
         "neither a Spark event log nor Alibaba's batch_task.csv (task_name, instance_num, "
         "job_name, task_type, status, start_time, end_time), as UTF-8 text"

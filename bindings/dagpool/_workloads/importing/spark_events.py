@@ -145,6 +145,7 @@ class SparkProperties(Struct):
     plugins: str = field(name="spark.plugins", default="")
     plugin_folder: str | None = field(name="spark.dagpool.folder", default=None)
     plugin_policy: str | None = field(name="spark.dagpool.running", default=None)
+    plugin_digest: str | None = field(name="spark.dagpool.digest", default=None)
     plugin_shadow: str = field(name="spark.dagpool.shadow", default="false")
     plugin_max_wait: str = field(name="spark.dagpool.maxWait", default="never")
     # These are the amounts of `spark.task.resource.NAME.amount` and its like, by NAME.

@@ -93,9 +93,14 @@ class Tally:
         if self._num_notes <= _MOST_NOTES:
             self._notes.append(text)
 
-    def notes(self, for_replay: bool = False) -> list[str]:
+    def notes(self, for_replay: bool = False, names_files: bool = True) -> list[str]:
         more = self._num_notes - len(self._notes)
         of_result = self._output().notes(for_replay) if self._kept else []
+        if self._notes and not names_files:  # A log's name has its application's id.
+            return [
+                f"{self._num_notes:,} note(s) name files: see them with --keep-names",
+                *of_result,
+            ]
         return self._notes + [f"And {more:,} more such notes."] * (more > 0) + of_result
 
     def losses(self, for_replay: bool = False) -> list[str]:
@@ -105,13 +110,13 @@ class Tally:
             lines.append(f"Dropped {count:,}: {reason}{example}.")
         return lines + self.notes(for_replay)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, names_files: bool = True) -> dict[str, Any]:
         took = sum(job.end - job.arrival for job in self._kept) / self.num_kept
         return {
             "kept": self.num_kept,
             "dropped": self.dropped.total(),
             "dropped_by_reason": dict(self.dropped.most_common()),
-            "notes": self.notes(),
+            "notes": self.notes(names_files=names_files),
             "recorded_mean_job_duration_s": took / 1000,
         }
 
