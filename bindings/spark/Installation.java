@@ -28,6 +28,7 @@ final class Installation {
   private final SparkContext context;
   private final Fuse fuse;
   private final boolean isShadow;
+  private final String policy;
   private final String digest;
   private final Engine engine;
   private final QueryListener listener;
@@ -44,24 +45,27 @@ final class Installation {
     SparkConf conf = context.getConf();
     checkKeys(conf);
     isShadow = conf.getBoolean("spark.dagpool.shadow", false);
-    digest = digestOf(conf.get("spark.dagpool.folder"));
-    engine = new Engine(conf.get("spark.dagpool.folder"), maxWaitOf(conf));
+    String folder = conf.get("spark.dagpool.folder");
+    digest = digestOf(folder, "policy.json", "model.safetensors", "history.json");
+    // The jar knows the name only of the policy that it was written with.
+    boolean isOwn =
+        digestOf(folder, "policy.json", "model.safetensors").equals(built.getProperty("digest"));
+    policy = isOwn ? built.getProperty("policy") : "unnamed";
+    engine = new Engine(folder, maxWaitOf(conf));
     listener = new QueryListener(engine, fuse, conf.getDouble("spark.task.cpus", 1));
     // In a queue of its own, no slow listener holds its events up.
     context.listenerBus().addToQueue(listener, "dagpool");
   }
 
-  /** The jar knows the name only of the folder that it was written with. */
-  String policy() {
-    return digest.equals(built.getProperty("digest")) ? built.getProperty("policy") : "unnamed";
-  }
+  String policy() { return policy; }
 
   String digest() { return digest; }
 
   // A replay tells by this whether a folder is the one that ran. policy.py computes the same.
-  private static String digestOf(String folder) throws IOException, NoSuchAlgorithmException {
+  private static String digestOf(String folder, String... names)
+      throws IOException, NoSuchAlgorithmException {
     MessageDigest sum = MessageDigest.getInstance("SHA-256");
-    for (String name : new String[] {"policy.json", "model.safetensors", "history.json"}) {
+    for (String name : names) {
       Path file = Paths.get(folder, name);
       if (Files.isRegularFile(file)) sum.update(Files.readAllBytes(file));
     }

@@ -84,7 +84,9 @@ def test_a_history_that_holds_any_replayed_run_gives_a_bound():
     saved(one_slot(*((99_000 * at, 2, 10 + at) for at in range(1, 9))), "later")
     both = ["log", "later"]
     assert least_left(both, history="log")[1] == "bound"
-    assert least_left(dagpool.import_workload(*both, quiet=True), history="log")[1] == "bound"
+    with pytest.warns(UserWarning, match="share one pool"):
+        workload = dagpool.import_workload(*both, quiet=True)
+    assert least_left(workload, history="log")[1] == "bound"
     saved(pair(arrival=5_000_000), "tomorrow")
     assert least_left("tomorrow", history="log") == (SHORT_FIRST, "plug-in")
 

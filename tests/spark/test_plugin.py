@@ -20,6 +20,7 @@ import dagpool
 from dagpool import _cli
 from dagpool._deploy.jar import Spark
 from dagpool._deploy.policy import digest_of
+from dagpool._workloads.importing import import_jobs
 from spark.scenarios import NUM_TASKS, RECORDED_TASK_MS
 
 pytestmark = pytest.mark.slow
@@ -187,9 +188,8 @@ def test_a_log_from_under_it_replays_under_its_policy(folder, results):
     report = dagpool.replay(folder / "under")
     assert report["replay"]["scheduler"] == "least-left"
     assert report["schedulers"]["least-left"]["played_as"] == "plug-in"
-    [application] = dagpool.import_workload(folder / "under", quiet=True).to_dict()["recording"]
-    deployed = {digest_of(policy.parent) for policy in folder.rglob("policy.json")}
-    assert application["plugin"]["digest"] in deployed
+    [application] = import_jobs([folder / "under"], 9, quiet=True).applications().values()
+    assert application.plugin.digest == digest_of(folder / "known")
 
 
 def test_a_model_decides_in_rounds(results):

@@ -48,7 +48,8 @@ def test_they_take_torchs_steps(optimise, name, arguments):
     random = torch.Generator().manual_seed(1)
     weights = torch.randn(5000, generator=random) / 10
     gradients = torch.randn(12, 5000, generator=random) * torch.rand(12, 1, generator=random) / 10
-    got = optimise(name, arguments, [], weights.numpy(), gradients.tolist())
+    torchs = {"lr": None} | arguments  # Without a rate, each takes torch's own.
+    got = optimise(name, torchs, [], weights.numpy(), gradients.tolist())
 
     weights = weights.double().requires_grad_()
     optimizer = getattr(torch.optim, name)([weights], **arguments)

@@ -12,6 +12,8 @@ from dagpool._deploy.history import history_of
 from dagpool._deploy.jar import Spark, find_javac, write_jar
 from dagpool._deploy.policy import (
     HISTORY,
+    MODEL,
+    POLICY,
     as_file,
     digest_of,
     policy_files,
@@ -62,7 +64,9 @@ def deploy(request: DeployRequest) -> str:
     with creating_folder(folder) as partial:
         for name, content in files.items():
             (partial / name).write_bytes(content)
-        write_jar(partial / _JAR, spark, javac, public_name(spec), digest_of(partial))
+        write_jar(
+            partial / _JAR, spark, javac, public_name(spec), digest_of(partial, (POLICY, MODEL))
+        )
         if copied := sorted({_PLUGINS, _JAVA_OPTIONS} & spark.site_defaults().keys()):
             (partial / "spark.conf").chmod(0o600)  # Java options may hold secrets.
             notes.append(

@@ -16,9 +16,9 @@ def as_file(content: dict[str, Any]) -> bytes:
     return json.dumps({"format": _core.DEPLOYMENT_FORMAT, **content}).encode() + b"\n"
 
 
-def digest_of(folder: Path) -> str:
+def digest_of(folder: Path, names: tuple[str, ...] = (POLICY, MODEL, HISTORY)) -> str:
     """Returns what Installation.java logs of the folder that it runs."""
-    files = filter(Path.is_file, (folder / name for name in (POLICY, MODEL, HISTORY)))
+    files = filter(Path.is_file, (folder / name for name in names))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
 
