@@ -131,9 +131,13 @@ TEST(Api, NeitherCutsRecordedArrivalsNorIgnoresARate) {
       file_with("many.json",
                 R"({"templates": [{"stages": [{"tasks": 1, "duration_ms": 5}]}], "arrivals": [)" +
                     arrivals + "]}");
-  EnvConfig config = load_env(file, ArrivalMode::kRecorded);
   const Policy fair = Policy::heuristic("fair");
-  EXPECT_EQ(evaluate(config, fair, 1).at(0).jobs_completed, 300);
+  EXPECT_EQ(evaluate(load_env(file, ArrivalMode::kRecorded), fair, 1).at(0).jobs_completed, 300);
+
+  EnvConfig config = load_env(file);
+  EXPECT_DOUBLE_EQ(config.job_arrival_rate.value_or(0), 0.8 * 50 / 5);
+  config.load = 0.5;  // It overrides the file's rate, but not one of the caller's.
+  EXPECT_EQ(evaluate(config, fair, 1).at(0).jobs_completed, 200);
   config.job_arrival_rate = 1e-3;
   EXPECT_THROW(evaluate(config, fair, 1), std::invalid_argument);
 }

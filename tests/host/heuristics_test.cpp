@@ -21,7 +21,8 @@ EnvConfig crowded_env(uint64_t seed) {
           .deadline_factor = 3,
           .estimate_noise = seed % 3 == 1 ? 0.7 : 0,
           .hide_estimates = seed % 3 == 2,
-          .rules = seed % 16 < 12 ? Rules::kDecima : Rules::kSpark};
+          .rules = seed % 16 < 12 ? Rules::kDecima : Rules::kSpark,
+          .knowledge = seed == 15 ? Knowledge::kAuto : Knowledge::kAll};
 }
 
 TEST(Heuristics, PlayTheSameEpisodesWithAndWithoutObservations) {

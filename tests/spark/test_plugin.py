@@ -181,7 +181,8 @@ def test_executors_are_told_nothing_of_the_jar(results):
     ours = [
         key for key, value in settings.items() if re.search("dagpool-spark|DagpoolPlugin", value)
     ]
-    assert ours == ["spark.driver.defaultJavaOptions"]
+    # Spark 3.5 copies the first into the driver's other options.
+    assert set(ours) - {"spark.driver.extraJavaOptions"} == {"spark.driver.defaultJavaOptions"}
 
 
 def test_a_log_from_under_it_replays_under_its_policy(folder, results):
