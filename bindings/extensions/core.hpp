@@ -12,7 +12,7 @@ void bind_networks(py::module_& module);
 void bind_python_schedulers(py::module_& module);
 void bind_rollouts(py::module_& module);   // the batches that the engine plays by itself
 void bind_env_batch(py::module_& module);  // the environments that Python steps
-void bind_learning(py::module_& module);
-void bind_plugin(py::module_& module);  // returns and baselines
+void bind_learning(py::module_& module);   // returns and baselines
+void bind_plugin(py::module_& module);     // the plug-in's engine, for replays
 
 }  // namespace dagpool

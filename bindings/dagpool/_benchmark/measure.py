@@ -18,6 +18,7 @@ from dagpool._env.single import Env
 from dagpool._env.vector import VectorEnv
 from dagpool._schedulers.scheduler import load_scheduler
 from dagpool._settings.config import with_values
+from dagpool._settings.defaults import file_settings
 from dagpool._settings.env import ClusterSettings
 from dagpool._settings.resolve import finish_settings
 from dagpool._settings.table import Settings
@@ -47,8 +48,7 @@ class Method:
 def cluster_of(case: Case, workload: str | None = None) -> dict[str, Any]:
     """Returns the workload's default scenario, with its arrivals scaled to the case's executors."""
     if file := find_workload_file(workload):
-        own = {"moving_delay": 0, "warmup_delay": 0, **file._env}
-        return own | {"load": _core.LOAD_OF_FILES, "num_executors": case.executors}
+        return file_settings(file) | {"load": _core.LOAD_OF_FILES, "num_executors": case.executors}
     rate = (ClusterSettings.job_arrival_rate or 0) * (
         case.executors / ClusterSettings.num_executors
     )

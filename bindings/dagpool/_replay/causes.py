@@ -15,7 +15,7 @@ _PLAIN_CAUSES = {
 }
 # Each has the share of the slots' busy time to fill in.
 _CAUSES = {
-    "dropped": ("dropped queries took {:.0%} of the slots' time, and are left out"),
+    "dropped": "dropped queries took {:.0%} of the slots' time, and are left out",
     "retries": "failed or speculative attempts took {:.0%} of the slots' time, and a replay "
     "does not wait for a failure before it tries again",
     "task_size": "tasks of another size than a slot took {:.0%} of the slots' time",

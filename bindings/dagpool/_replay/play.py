@@ -14,12 +14,11 @@ from dagpool._deploy.policy import why_not_deployable
 from dagpool._evaluation.runners import Episodes, NativeRunner, Runner, find_runner
 from dagpool._replay.cluster import Cluster
 from dagpool._replay.plugins import Plugins
-from dagpool._replay.recording import Recording
+from dagpool._replay.recording import SPARKS_OWN, Recording
 
 Values = npt.NDArray[np.float64]
 
 AS_LOGGED = "as-logged"  # This name stands for each part's own scheduler.
-_SPARKS_OWN = ("fifo", "fair", "fair-pools")
 # Any scheduler but an order looks at every queued query for each decision, in quadratic time.
 _MOST_QUEUED = 20_000
 _MOST_LOOKS = 2e8  # The plug-in looks at every submitted stage for each task.
@@ -71,7 +70,7 @@ class Player:
         spec = runner.spec if isinstance(runner, NativeRunner) else None
         if self._given == AS_LOGGED and self._plugins.as_logged(cluster.part.application):
             return Way.PLUGIN
-        if spec and spec.heuristic in _SPARKS_OWN:
+        if spec and spec.heuristic in SPARKS_OWN:
             return Way.SPARK
         queued = cluster.queue_lengths(self._recording.num_followers)
         if queued.max() > _MOST_QUEUED and not (spec and spec.heuristic in _core.ORDERS):

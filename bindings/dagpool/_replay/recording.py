@@ -17,6 +17,7 @@ from dagpool._workloads.file import Workload
 Integers = npt.NDArray[np.int64]
 _Time = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 _Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+SPARKS_OWN = ("fifo", "fair", "fair-pools")  # These orders need no plug-in.
 _CALLER_KEYS = ("follows", "gap_ms")
 
 
@@ -43,7 +44,7 @@ class Application(msgspec.Struct, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         # Any other name could stand for a Python module, and a file must not choose code to run.
-        self.scheduler = choice("fifo", "fair", "fair-pools")(self.scheduler, "its scheduler")
+        self.scheduler = choice(*SPARKS_OWN)(self.scheduler, "its scheduler")
 
     @property
     def ran_under(self) -> str:

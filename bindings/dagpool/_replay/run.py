@@ -123,9 +123,8 @@ def _read_history(
     else:  # A workload has no dates, and a few equal durations may be chance.
         past = {(job.fingerprints, job.end - job.arrival) for job in jobs}
         overlaps = any(
-            2
-            * sum((own.fingerprints.get(name), ms) in past for name, ms in own.duration_ms.items())
-            > len(places)
+            sum((own.fingerprints.get(name), ms) in past for name, ms in own.duration_ms.items())
+            > len(places) / 2
             for own, places in recording.applications
         )
     return as_file(history_of(jobs)), overlaps

@@ -69,9 +69,14 @@ def default_load(workload: Workload, num_executors: int) -> float:
     return _core.LOAD_OF_FILES * (_own_cluster(workload) / num_executors)
 
 
+def file_settings(workload: Workload) -> dict[str, Any]:
+    """Returns the `env` settings that a file brings. It has no delays unless it says so."""
+    return {"moving_delay": 0, "warmup_delay": 0, **workload._env}
+
+
 def with_file_defaults(env: Env, workload: Workload, change: Callable[[Env], EnvSettings]) -> Env:
     """Sets the defaults that follow the file. `change` gives what the user then makes of them."""
-    env = schema.update(env, {"moving_delay": 0, "warmup_delay": 0, **workload._env})
+    env = schema.update(env, file_settings(workload))
     asked = change(env)
     how_many = {"job_arrival_cap": None} if asked.arrivals == "recorded" else {}
     load = default_load(workload, asked.num_executors)

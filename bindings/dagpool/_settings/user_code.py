@@ -85,8 +85,9 @@ def code_versions(settings: Settings) -> dict[str, str]:
 def check_same_code(saved: Settings, versions: Mapping[str, str], wanted: Settings) -> None:
     """Refuses to gain, lose or change code of the agent or the environment on resuming."""
     now = code_versions(wanted)
-    for key in {key for key in code_in(saved) if not key.startswith("trainer.")} | now.keys():
-        if key not in now or key not in code_in(saved):
+    before = {key for key in code_in(saved) if not key.startswith("trainer.")}
+    for key in before | now.keys():
+        if key not in now or key not in before:
             problem = f"{key} cannot come or go when a run is resumed"
         elif versions.get(key, now[key]) != now[key]:
             problem = (
