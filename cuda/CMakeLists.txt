@@ -8,12 +8,17 @@ if(NOT DAGPOOL_WITH_CUDA)
 endif()
 
 add_library(dagpool_cuda STATIC ${sources})
+# Headers are read once for each unit and architecture. VectorEnv links only the first unit.
+set_source_files_properties(devices.cu frame_sender.cu graph_arrays.cu runtime.cu PROPERTIES UNITY_GROUP sending)
+set_source_files_properties(advantages.cu moments.cu policy.cu PROPERTIES UNITY_GROUP learning)
 set_target_properties(dagpool_cuda PROPERTIES
+  UNITY_BUILD ON
+  UNITY_BUILD_MODE GROUP
   CUDA_STANDARD 20
   CUDA_STANDARD_REQUIRED ON
   CUDA_RUNTIME_LIBRARY Static
   CUDA_VISIBILITY_PRESET hidden)
-target_compile_options(dagpool_cuda PRIVATE -lineinfo)
+target_compile_options(dagpool_cuda PRIVATE -lineinfo --threads=0)
 if(DAGPOOL_WERROR)
   target_compile_options(dagpool_cuda PRIVATE --Werror=all-warnings -Xptxas=--warn-on-spills,--warning-as-error)
 endif()

@@ -89,6 +89,7 @@ DeviceGuard::DeviceGuard(int device) {
   check(cudaSetDevice(device), "cudaSetDevice");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has found the calls already.
 DeviceGuard::~DeviceGuard() {
   context_calls().set(previous_);
 }

@@ -14,9 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# Earlier versions also walk through all system headers, which takes three times as long.
+CLANG_TIDY = "clang-tidy-22"
 GCC_FLAGS_ARE_FINE = [
     f"--extra-arg=-Wno-{name}"
-    for name in ("unknown-warning-option", "ignored-optimization-argument")
+    for name in (
+        "unknown-warning-option",
+        "ignored-optimization-argument",
+        "deprecated-declarations",
+    )
 ]
 
 
@@ -45,7 +51,7 @@ def main():
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
         def passes(path):
-            command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy"]
+            command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy"]
             command += [*GCC_FLAGS_ARE_FINE, "-p", folder, path]
             result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode != 0:

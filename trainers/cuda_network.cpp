@@ -77,7 +77,7 @@ void CudaNetwork::decide_filled(const ClusterView& cluster,
                                 std::span<Observation* const> observations,
                                 std::span<const uint64_t> draws, int /*worker*/) {
   if (observations.empty()) return;
-  const std::lock_guard lock(deciding_);
+  const std::scoped_lock lock(deciding_);
   const cuda::DeviceGuard guard(device_);
   size_t bytes = 0;
   Extent largest;

@@ -223,7 +223,7 @@ Trainer::Epoch Trainer::plan_epoch(Scenario& scenario, int64_t number, int64_t n
   std::vector<Normaliser> normalisers;
   for (size_t at = 0; at < sums.size(); at += 3) {
     normalisers.push_back(
-        Normaliser::from({sums[at], sums[at + 1]}, 0, static_cast<int64_t>(sums[at + 2])));
+        Normaliser::from({sums[at], sums[at + 1]}, 0.0, static_cast<int64_t>(sums[at + 2])));
   }
   return {steps, normalisers};
 }

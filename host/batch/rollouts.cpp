@@ -8,7 +8,8 @@
 namespace dagpool {
 
 void MemoryBudget::spend(size_t observation_bytes, int num_steps) {
-  if ((spent_ += observation_bytes + num_steps * kBytesPerStep) <= limit_) return;
+  const size_t spent = spent_ += observation_bytes + num_steps * kBytesPerStep;
+  if (spent <= limit_) return;
   throw std::runtime_error(concat(
       "the rollouts of this iteration have outgrown the ", limit_ >> 20,
       " MiB that are free: ", "resume the run with more memory, or start a new one from its model ",

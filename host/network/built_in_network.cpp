@@ -1,6 +1,7 @@
 #include "host/network/built_in_network.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/observation/observation_batch.hpp"
 
@@ -18,7 +19,7 @@ void BuiltInNetwork::decide(const ClusterView& cluster, std::span<Observation* c
                             std::span<const uint64_t> draws, int worker) {
   // As a teacher, it must leave its pupil's columns as they are.
   const auto has_room = [&](const Observation* observation) {
-    return observation->num_columns == own_.count && !observation->columns_are_filled;
+    return std::cmp_equal(observation->num_columns, own_.count) && !observation->columns_are_filled;
   };
   if (own_.count == 0 || std::ranges::all_of(observations, has_room)) {
     fill_columns(cluster, observations);

@@ -41,7 +41,7 @@ HugePages* HugePages::shared() {
 }
 
 void* HugePages::do_allocate(size_t bytes, size_t alignment) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   ++num_allocations_;
   const int order = order_of(bytes, alignment);
   int found = order;
@@ -54,7 +54,7 @@ void* HugePages::do_allocate(size_t bytes, size_t alignment) {
 }
 
 void HugePages::do_deallocate(void* memory, size_t bytes, size_t alignment) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   ASAN_POISON_MEMORY_REGION(memory, bytes);
   auto* block = static_cast<std::byte*>(memory);
   for (int order = order_of(bytes, alignment); order < kPageOrder; ++order) {

@@ -61,7 +61,7 @@ bool ThreadPool::has_crew() {
 void ThreadPool::stop() {
   if (!has_crew()) return;
   {
-    const std::lock_guard lock(crew_->mutex);
+    const std::scoped_lock lock(crew_->mutex);
     stopping_ = true;
     ++generation_;
   }
@@ -83,7 +83,7 @@ void ThreadPool::run_erased(int count, const void* task, Call call) {
   }
   failed_ = false;
   if (has_crew() && count > 1) {
-    const std::lock_guard lock(crew_->mutex);
+    const std::scoped_lock lock(crew_->mutex);
     num_working_ = size() - 1;
     ++generation_;
     crew_->begun.notify_all();
@@ -124,7 +124,7 @@ void ThreadPool::serve(int worker) {
     if (stopping_) return;
     work(worker);
     if (--num_working_ == 0) {
-      const std::lock_guard lock(crew_->mutex);
+      const std::scoped_lock lock(crew_->mutex);
       crew_->ended.notify_one();
     }
   }

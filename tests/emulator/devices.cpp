@@ -60,7 +60,7 @@ int active_device() {
 }
 
 cudaError_t load(const void* kernel) {
-  const std::lock_guard lock(driver);
+  const std::scoped_lock lock(driver);
   if (faults.no_kernel_image) return cudaErrorNoKernelImageForDevice;
   if (loaded_kernels.contains({active_device(), kernel})) return cudaSuccess;
   if (is_recording()) return cudaErrorStreamCaptureUnsupported;
@@ -112,7 +112,7 @@ cudaError_t cudaGetDevice(int* device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (emulator::faults.driver_error != cudaSuccess) return emulator::faults.driver_error;
   if (device < 0 || device >= std::ssize(emulator::primary_contexts)) return cudaErrorInvalidDevice;
   emulator::current_context = &emulator::primary_contexts.at(device);

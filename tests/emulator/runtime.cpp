@@ -95,7 +95,7 @@ bool is_recording() {
 }
 
 bool on_device(const void* pointer, size_t bytes) {
-  const std::lock_guard lock(driver);
+  const std::scoped_lock lock(driver);
   return within(active_device(), pointer, bytes);
 }
 
@@ -104,7 +104,7 @@ size_t device_bytes_in_use() {
 }
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
-  const std::lock_guard lock(driver);
+  const std::scoped_lock lock(driver);
   if (stream->device != active_device()) return cudaErrorInvalidResourceHandle;
   if (stream == recorded_stream) {
     recording->queued.push_back(std::move(work));
@@ -128,14 +128,14 @@ cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kerne
 }  // namespace emulator
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   *total = emulator::kDeviceBytes;
   *free = *total - emulator::bytes_on(emulator::active_device());
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   ++emulator::calls.allocations;
   if (bytes > emulator::kDeviceBytes - emulator::bytes_on(emulator::active_device())) {
@@ -154,7 +154,7 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
 
 // Unlike CUDA's it does not wait, so queued work that still needs the memory faults.
 cudaError_t cudaFree(void* pointer) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   emulator::active_device();
   const auto allocation = emulator::allocations.extract(static_cast<std::byte*>(pointer));
   if (allocation.empty()) return cudaErrorInvalidValue;
@@ -165,7 +165,7 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   ++emulator::calls.allocations;
   *pointer = ::operator new(bytes);
@@ -176,7 +176,7 @@ cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   emulator::active_device();
   emulator::allocations.erase(static_cast<std::byte*>(pointer));
   ::operator delete(pointer);
@@ -189,7 +189,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   emulator::run_until(stream, *stream->num_done + stream->queued.size());
   return cudaSuccess;
@@ -211,7 +211,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (*event->num_done < event->position) emulator::run_until(event->stream, event->position);
   return cudaSuccess;
 }
@@ -223,7 +223,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   const bool to_device = kind == cudaMemcpyHostToDevice;
   if (emulator::on_device(to, bytes) != to_device ||
       emulator::on_device(from, bytes) == to_device) {
@@ -237,7 +237,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (emulator::recording != nullptr) return cudaErrorStreamCaptureUnsupported;
   emulator::recorded_stream = stream;
   emulator::recording = new CUgraph_st;
@@ -259,7 +259,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-  const std::lock_guard lock(emulator::driver);
+  const std::scoped_lock lock(emulator::driver);
   if (stream->device != emulator::active_device()) return cudaErrorInvalidResourceHandle;
   stream->queued.insert(stream->queued.end(), executable->queued.begin(), executable->queued.end());
   emulator::num_queued += executable->queued.size();
