@@ -71,19 +71,37 @@ TEST(Allocation, NoneInAStepOrAResetOnceGrown) {
   EXPECT_EQ(allocations_in_play(), 0);
 }
 
+// Each of two workers waits for the other, so that both have a turn however busy the machine is.
+struct InTwos final : Scheduler {
+  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
+              std::span<const uint64_t> draws, int worker) override {
+    has_come.at(worker) = true;
+    while (!has_come.at(1 - worker)) std::this_thread::yield();
+    fair->decide(cluster, observations, draws, worker);
+  }
+
+  std::shared_ptr<Scheduler> fair = make_heuristic("fair");
+  std::array<std::atomic<bool>, 2> has_come;
+};
+
 TEST(Allocation, NoneInAThreadedBatchOnceGrown) {
   ThreadPool pool(2);
   const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
                       .job_arrival_cap = 3,
                       .num_initial_jobs = 3};
   Rollouts rollouts(env, {.num_sequences = 64, .duration = kNever}, pool, 16);
-  const auto fair = make_heuristic("fair");
+  InTwos scheduler;
+  const auto allocations_in = [&](int num_steps) {
+    const int64_t before = num_allocations;
+    for (int step = 0; step < num_steps; ++step) {
+      for (std::atomic<bool>& has_come : scheduler.has_come) has_come = false;
+      rollouts.play_observed(scheduler, nullptr, 1);
+    }
+    return num_allocations - before;
+  };
   rollouts.begin();
-  rollouts.play_observed(*fair, nullptr, 100);
-  const int64_t before = num_allocations;
-  for (int step = 0; step < 200; ++step) rollouts.play_observed(*fair, nullptr, 1);
-  // A worker that had no turn above has yet to size its buffer: for the smallest, then the largest.
-  EXPECT_LE(num_allocations - before, 2);
+  EXPECT_GT(allocations_in(100), 0);
+  EXPECT_EQ(allocations_in(200), 0);
 }
 
 TEST(Allocation, NoneForAHeuristicInALongQueueOnceGrown) {
