@@ -44,7 +44,7 @@ struct Arithmetic {
       senders += stage.finished() || stage.runnable() ? 0 : 1;
     }
     const int32_t jobs = observation.num_jobs;
-    const int32_t counts = observation.cap(job_of_decision(observation, model.cluster.dags));
+    const int32_t counts = cap_of_decision(observation, model.cluster.dags);
     const int32_t knots = num_knots(model, Pass::kAct, counts, observation.num_executors);
 
     add_mlp(kPrep, rows, rows);

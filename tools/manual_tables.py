@@ -61,13 +61,14 @@ def _section(prefix: str, without: tuple[str, ...] = ()) -> str:
 def _features() -> str:
     """Lists each feature once, with its column in each architecture that reads it."""
     sets = {name: _core.feature_table(own) for name, own in _core.Variant.__members__.items()}
-    levels = ["cluster", "job", "stage", "count"]
+    levels = ["cluster", "job", "stage", "pair", "count"]
     listed = dict.fromkeys(row for rows in (*sets.values(), _core.COUNT_FEATURES) for row in rows)
-    sets["flat"] += _core.COUNT_FEATURES
+    for name in ("flat", "classes", "dispatch"):
+        sets[name] += _core.COUNT_FEATURES
     rows = []
     for row in sorted(listed, key=lambda row: levels.index(row[1])):
         name, level, formula = row
-        formula = re.sub(r"(?<=\d)F\b", "", formula).replace("0x1p20", "2^20")
+        formula = re.sub(r"(?<=\d)F\b", "", formula).replace("0x1p20", "2^20").replace("->", ".")
         formula = formula.replace("lesser(", "min(").replace("greater(", "max(")
         places = [
             "" if row not in own else "yes" if level == "count" else str(own.index(row))

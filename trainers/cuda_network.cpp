@@ -53,6 +53,7 @@ const cuda::DeviceWorkload& CudaNetwork::workload_of(DagView dags) const {
 }
 
 Model CudaNetwork::model(const ClusterView& cluster) const {
+  require_inputs(packer_.layout().variant, cluster);
   return {packer_.layout(), weights_.data(), workload_of(cluster.dags).view_of(cluster)};
 }
 
@@ -119,9 +120,8 @@ Scores CudaNetwork::scores_filled(const ClusterView& cluster, const Observation&
   cuda::policy_score(network, tiles, reinterpret_cast<const Observation*>(copy.data()),
                      own.stream());
 
-  const int32_t job = job_of_decision(observation, cluster.dags);
   Scores scores{std::vector<float>(observation.num_schedulable),
-                std::vector<float>(observation.cap(job))};
+                std::vector<float>(cap_of_decision(observation, cluster.dags))};
   const TileMemory& tile = own.first_tile();
   own.stream().download(scores.stages.data(), tile.stage_options.scores, scores.stages.size());
   own.stream().download(scores.counts.data(), tile.count_options.scores, scores.counts.size());

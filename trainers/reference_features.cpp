@@ -41,12 +41,18 @@ struct Measures {
   [[nodiscard]] double of_task(double ms) const {
     return log1p2(5 * scales.tasks * ms / scales.work) / 2 - 1.5;
   }
+  [[nodiscard]] double of_unit(double ms) const {
+    return std::copysign(log1p2(2 * std::abs(ms) / pair.unit) / 2, ms);
+  }
+  [[nodiscard]] double bound() const { return std::max(pair.most_work, pair.most_path) + pair.unit; }
+  [[nodiscard]] double of_bound(double ms) const { return 2 * ms / bound() - 1; }
 
   const Observation& seen;
   FeatureScales scales;
   double executors, backlog, least;
   const JobMeasures& job;
   const StageMeasures& stage;
+  const PairMeasures& pair;
 };
 
 using Formula = double (*)(const Measures&);
@@ -98,6 +104,38 @@ const std::map<std::string_view, Formula> kFormulas{
     DAGPOOL_FORMULA(schedulable,    m.stage.packed.schedulable() ? 1 : 0),
     DAGPOOL_FORMULA(progress,       m.stage.facts.ended > 0 ? 1 + m.stage.facts.ended / (m.stage.facts.ended + m.stage.remaining + 1) : m.stage.facts.running > 0 ? 0 : -1),
     DAGPOOL_FORMULA(activity,       m.stage.packed.schedulable() ? 0.5 + log1p2(m.stage.facts.running) / 3 : -0.5),
+    DAGPOOL_FORMULA(class_cap,      log1p2(m.pair.cap) / 2 - 1.5),
+    DAGPOOL_FORMULA(class_memory,   2 * m.pair.class_memory - 1),
+    DAGPOOL_FORMULA(spare_memory,   4 * (m.pair.class_memory - m.pair.memory) - 1),
+    DAGPOOL_FORMULA(fit_share,      2 * m.pair.executors / m.executors - 1),
+    DAGPOOL_FORMULA(slowness,       2 * ratio(m.pair.task + 1, m.pair.fastest + 1)),
+    DAGPOOL_FORMULA(job_fit,        2 * m.pair.job_fit / (m.job.work + 1) - 1),
+    DAGPOOL_FORMULA(job_span,       4 * ratio(m.pair.job_span * m.executors + 1, m.job.work + 1) - 1),
+    DAGPOOL_FORMULA(class_pressure, 2 * (m.pair.class_work + 1) / (m.pair.most_work + 1) - 1),
+    DAGPOOL_FORMULA(own_task,       m.of_unit(m.pair.task) - 1),
+    DAGPOOL_FORMULA(wait,           2 * m.of_unit(m.pair.wait)),
+    DAGPOOL_FORMULA(waits,          m.pair.wait > 0 ? 1 : 0),
+    DAGPOOL_FORMULA(wait_share,     2 * m.pair.wait / (m.pair.rival_end + m.pair.wait + 1e-3)),
+    DAGPOOL_FORMULA(lost_time,      2 * m.of_unit(m.pair.task - m.pair.fastest)),
+    DAGPOOL_FORMULA(later_end,      2 * m.of_unit(m.pair.wait + m.pair.task - m.pair.soonest)),
+    DAGPOOL_FORMULA(choices,        log1p2(m.pair.executors - 1) / 2),
+    DAGPOOL_FORMULA(path_to_bound,  m.of_bound(m.stage.path)),
+    DAGPOOL_FORMULA(path_slack,     m.of_unit(m.pair.most_path - m.stage.path) - 1),
+    DAGPOOL_FORMULA(class_to_bound, m.of_bound(m.pair.class_work)),
+    DAGPOOL_FORMULA(class_slack,    m.of_unit(m.pair.most_work - m.pair.class_work) - 1),
+    DAGPOOL_FORMULA(class_queue,    m.of_unit(m.pair.class_queue) - 1),
+    DAGPOOL_FORMULA(rivals,         log1p2(m.pair.rivals) - 1.5),
+    DAGPOOL_FORMULA(rival_path,     m.of_unit(m.pair.rival_path - m.stage.path)),
+    DAGPOOL_FORMULA(rival_end,      m.of_unit(m.pair.wait + m.pair.task - m.pair.rival_end)),
+    DAGPOOL_FORMULA(next_task,      m.of_unit(m.pair.next.task) - 1),
+    DAGPOOL_FORMULA(next_backlog,   m.of_unit(m.pair.next.backlog - m.pair.wait - m.pair.task)),
+    DAGPOOL_FORMULA(next_slack,     m.of_unit(m.pair.most_work - m.pair.next.class_work) - 1),
+    DAGPOOL_FORMULA(later_task,     m.of_unit(m.pair.later.task) - 1),
+    DAGPOOL_FORMULA(later_backlog,  m.of_unit(m.pair.later.backlog - m.pair.task - m.pair.next.task)),
+    DAGPOOL_FORMULA(later_slack,    m.of_unit(m.pair.most_work - m.pair.later.class_work) - 1),
+    DAGPOOL_FORMULA(horizon,        m.of_unit(m.bound()) - 2),
+    DAGPOOL_FORMULA(tightness,      4 * ratio(m.pair.most_work + m.pair.unit, m.pair.most_path + m.pair.unit)),
+    DAGPOOL_FORMULA(crowding,       2 * ratio(m.seen.num_jobs, m.executors)),
 };
 // clang-format on
 #undef DAGPOOL_FORMULA
@@ -163,7 +201,7 @@ void add_rows(const Observation& seen, const ClusterView& cluster, Variant varia
       const PackedStage packed = seen.stages()[slot];
       if (packed.finished()) continue;
       double estimate = packed.latest;
-      const bool is_blind = variant == Variant::kFlat && dag.dag >= cluster.work.first_unknown;
+      const bool is_blind = is_flat(variant) && dag.dag >= cluster.work.first_unknown;
       if (variant != Variant::kDecima && !is_blind) {
         estimate = cluster.work.initial_estimates[dag.first_stage + slot - first];
       }
@@ -171,7 +209,6 @@ void add_rows(const Observation& seen, const ClusterView& cluster, Variant varia
       stages.push_back(measure_stage(seen, slot, estimate * seen.estimate_factor(job),
                                      variant == Variant::kRelative));
       graph.job.push_back(job);
-      graph.schedulable.push_back(packed.schedulable());
     }
     for_each_edge(seen.stages() + first, dag, cluster.dags, [&](int32_t parent, int32_t child) {
       graph.edges.emplace_back(row_of[first + parent], row_of[first + child]);
@@ -180,26 +217,39 @@ void add_rows(const Observation& seen, const ClusterView& cluster, Variant varia
   }
 }
 
+// One for each of the stage's candidates.
+std::vector<int64_t> caps_of(const Observation& seen, const StageMeasures& stage, const JobMeasures& job) {
+  if (!seen.has_classes()) return std::vector(stage.packed.schedulable() ? 1 : 0, static_cast<int64_t>(job.cap));
+  std::vector<int64_t> caps;
+  const std::span<const Pair> pairs(seen.pairs(), seen.num_schedulable);
+  for (const Pair& pair : std::ranges::equal_range(pairs, stage.slot, {}, &Pair::slot)) caps.push_back(pair.cap());
+  return caps;
+}
+
 }  // namespace
 
 ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& cluster,
                                const Architecture& architecture) {
-  if (architecture.extended()) cluster.require_work();
+  require_inputs(architecture.variant(), cluster);
   std::vector<StageMeasures> stages;
   add_rows(seen, cluster, architecture.variant(), *this, stages);
   measure_paths(*this, stages);
 
   std::vector<JobMeasures> jobs;
+  jobs.reserve(seen.num_jobs);
   for (int32_t position = 0; position < seen.num_jobs; ++position) {
-    cap.push_back(
-        static_cast<int64_t>(jobs.emplace_back(measure_job(seen, cluster, position)).cap));
+    jobs.push_back(measure_job(seen, cluster, position));
   }
   for (size_t row = 0; row < stages.size(); ++row) {
     JobMeasures& own = jobs[job[row]];
     own.work += stages[row].work;
     own.path = std::max({own.path, stages[row].path, 1e-3});
     own.stages += 1;
-    own.candidates += schedulable[row] ? 1 : 0;
+    for (const int64_t own_cap : caps_of(seen, stages[row], own)) {
+      own.candidates += 1;
+      candidate_row.push_back(static_cast<int64_t>(row));
+      candidate_cap.push_back(own_cap);
+    }
     own.running += stages[row].facts.running;
     height.push_back(static_cast<int64_t>(stages[row].height));
   }
@@ -215,17 +265,21 @@ ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& clust
     formulas.push_back(kFormulas.at(feature.name));
   }
   const ptrdiff_t num_own = architecture.own_features().count;
-  for (size_t row = 0; row < stages.size(); ++row) {
+  const auto append = [&](std::vector<float>& to, size_t row, const PairMeasures& pair) {
     const Measures measures{seen,
                             architecture.scales(),
                             static_cast<double>(seen.num_executors),
                             backlog,
                             least,
                             jobs[job[row]],
-                            stages[row]};
-    for (const Formula formula : formulas) x.push_back(static_cast<float>(formula(measures)));
+                            stages[row], pair};
+    for (const Formula formula : formulas) to.push_back(static_cast<float>(formula(measures)));
     const float* own = seen.columns() + stages[row].slot * num_own;
-    x.insert(x.end(), own, own + num_own);
+    to.insert(to.end(), own, own + num_own);
+  };
+  for (size_t row = 0; row < stages.size() && !architecture.flat(); ++row) append(x, row, {});
+  for (size_t at = 0; at < candidate_row.size(); ++at) {
+    append(candidate_x, candidate_row[at], seen.has_classes() ? seen.pairs()[at].measures : PairMeasures());
   }
 }
 

@@ -14,12 +14,14 @@ struct ReferenceGraph {
   ReferenceGraph(const Observation& seen, const ClusterView& cluster,
                  const Architecture& architecture);
 
-  std::vector<float> x;  // [rows, the architecture's features and then the user's]
+  std::vector<float> x;  // [rows, the architecture's features and then the user's]; not if flat
   std::vector<int64_t> job;
   std::vector<int64_t> height;  // edges on the longest path down to a leaf
-  std::vector<bool> schedulable;
   std::vector<std::pair<int64_t, int64_t>> edges;  // parent and child, sorted
-  std::vector<int64_t> cap;                        // [jobs]
+  // The candidates are the pairs, or without classes the schedulable stages.
+  std::vector<int64_t> candidate_row;
+  std::vector<int64_t> candidate_cap;
+  std::vector<float> candidate_x;
 };
 
 }  // namespace dagpool

@@ -87,7 +87,7 @@ Tensor count_basis(const Tensor& count, const Tensor& cap) {
 GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* const> observations,
                        const Architecture& architecture, torch::Device device)
     : num_samples(std::ssize(observations)) {
-  std::vector<float> features;
+  std::vector<float> features, candidate_features;
   Indices jobs, samples, caps, rows, candidates, num_candidates, edge_parent, edge_child;
   Indices cluster_sizes, heights;
   for (int64_t sample = 0; sample < num_samples; ++sample) {
@@ -97,23 +97,23 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
       edge_parent.push_back(first_row + parent);
       edge_child.push_back(first_row + child);
     }
-    for (int64_t row = 0; row < std::ssize(graph.job); ++row) {
-      if (graph.schedulable[row]) candidates.push_back(first_row + row);
-      jobs.push_back(std::ssize(caps) + graph.job[row]);
-    }
+    for (const int64_t row : graph.candidate_row) candidates.push_back(first_row + row);
+    for (const int64_t job : graph.job) jobs.push_back(std::ssize(samples) + job);
+    candidate_features.insert(candidate_features.end(), graph.candidate_x.begin(), graph.candidate_x.end());
     features.insert(features.end(), graph.x.begin(), graph.x.end());
     heights.insert(heights.end(), graph.height.begin(), graph.height.end());
-    caps.insert(caps.end(), graph.cap.begin(), graph.cap.end());
-    samples.resize(caps.size(), sample);
+    caps.insert(caps.end(), graph.candidate_cap.begin(), graph.candidate_cap.end());
+    samples.resize(samples.size() + observations[sample]->num_jobs, sample);
     rows.push_back(std::ssize(graph.job));
     cluster_sizes.push_back(observations[sample]->num_executors);
     num_candidates.push_back(observations[sample]->num_schedulable);
   }
 
-  x = to_tensor(features, device).view({std::ssize(jobs), -1});
+  x = to_tensor(features, device).view({-1, architecture.node_features()});
+  candidate_x = to_tensor(candidate_features, device).view({-1, architecture.node_features()});
   row_job = to_tensor(jobs, device);
   job_sample = to_tensor(samples, device);
-  job_cap = to_tensor(caps, device);
+  candidate_cap = to_tensor(caps, device);
   sample_rows = to_tensor(rows, device);
   sample_executors = to_tensor(cluster_sizes, device);
   candidate_row = to_tensor(candidates, device);
@@ -194,7 +194,7 @@ ScoredOptions DecimaPolicy::score_stages(const GraphBatch& graph,
   const Tensor& row = graph.candidate_row;
   const Tensor job = rows_of(graph.row_job, row);
   const Tensor sample = rows_of(graph.job_sample, job);
-  Tensor input = rows_of(graph.x, row);
+  Tensor input = graph.candidate_x;
   if (!architecture_.flat()) {
     input = at::cat({input, rows_of(embeddings.h, row), rows_of(embeddings.y, job),
                      rows_of(embeddings.z, sample)},
@@ -208,13 +208,13 @@ ScoredOptions DecimaPolicy::score_counts(const GraphBatch& graph, const Embeddin
                                          const Tensor& chosen) const {
   const Tensor row = rows_of(graph.candidate_row, chosen);
   const Tensor job = rows_of(graph.row_job, row);
-  const Tensor cap = rows_of(graph.job_cap, job);
+  const Tensor cap = rows_of(graph.candidate_cap, chosen);
   const Tensor first = cap.cumsum(0) - cap;
   const Tensor sample = at::repeat_interleave(cap);
   const Tensor count = at::arange(sample.size(0), sample.options()) - rows_of(first, sample);
 
   if (architecture_.flat()) {
-    const Tensor weights = rows_of(mlp(kCountHead, rows_of(graph.x, row)), sample);
+    const Tensor weights = rows_of(mlp(kCountHead, rows_of(graph.candidate_x, chosen)), sample);
     return {(weights * count_basis(count + 1, rows_of(cap, sample))).sum(1), sample, first};
   }
 

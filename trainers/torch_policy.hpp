@@ -33,10 +33,11 @@ struct GraphBatch {
   torch::Tensor x;  // [rows, features]
   torch::Tensor row_job;
   torch::Tensor job_sample;
-  torch::Tensor job_cap;
   torch::Tensor sample_rows;
   torch::Tensor sample_executors;
   torch::Tensor candidate_row;
+  torch::Tensor candidate_cap;
+  torch::Tensor candidate_x;
   torch::Tensor sample_candidates;
   std::vector<Level> levels;  // from the leaves up
 };

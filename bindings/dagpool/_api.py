@@ -9,14 +9,16 @@ from typing import Any
 from dagpool import _core
 from dagpool._base.threads import parse_threads
 from dagpool._evaluation.run import compare_schedulers
+from dagpool._evaluation.solve import solve as find_schedule
 from dagpool._settings import defaults, options
-from dagpool._settings.arguments import parse_episodes, parse_seed
+from dagpool._settings.arguments import parse_episodes, parse_instance, parse_seed
 from dagpool._settings.config import parse_values
 from dagpool._settings.options import input_paths, parse_options, several
 from dagpool._settings.resolve import TrainRequest
 from dagpool._training.start import start_or_resume
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName
+from dagpool._workloads.instances import is_instance, read_instances
 
 PathName = str | os.PathLike[str]
 
@@ -87,6 +89,39 @@ def evaluate(
     return compare_schedulers(several(schedulers), given, workload, chosen).to_json()
 
 
+def solve(
+    source: WorkloadName,
+    scheduler: Any = defaults.SOLVER,
+    *,
+    samples: int = 1,
+    seed: int = defaults.EPISODE_SEED,
+    instance: int | None = None,
+    plot: PathName | None = None,
+    threads: int | None = None,
+    agent: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Schedules a job shop or a workflow, as `dagpool solve` does.
+
+    Args:
+        source: An instance's file or name, or any other workload.
+        scheduler: One, in any form that `evaluate` takes. It is `pretrained-shop` by default.
+        samples: It keeps the best of so many plays, of which a model's first is greedy.
+        seed: Fixes the samples, and a generated instance.
+        instance: Which one, from 1, of a file that holds several.
+        plot: Where to draw the schedule: a .png, .svg or .pdf.
+        threads: How many to use. One for each core by default.
+        agent: As for `load_scheduler`.
+        **settings: Those of `Env`, such as `classes`.
+
+    Returns:
+        What the command prints with `--json`.
+    """
+    chosen = parse_options(options.SolveOptions, locals())
+    given = parse_values({"env": settings, "agent": agent})
+    return find_schedule(source, scheduler, given, chosen).to_json()
+
+
 def episode_seeds(
     episodes: int = defaults.EPISODES, seed: int = defaults.EPISODE_SEED
 ) -> list[int]:
@@ -106,15 +141,18 @@ def import_workload(
     quiet: bool = False,
     pools: PathName | None = None,
     keep_names: bool = False,
+    instance: int | None = None,
 ) -> Workload:
-    """Makes a workload from a cluster's logs, as `dagpool workload import` does.
+    """Makes a workload from a cluster's logs or an instance, as `dagpool workload import` does.
 
     Args:
-        *paths: Spark event logs and folders of them, or Alibaba's `batch_task.csv`.
+        *paths: Spark event logs and folders of them, Alibaba's `batch_task.csv`, a job shop, or
+            workflows of WfCommons.
         max_jobs: It keeps the earliest, 100,000 by default.
         quiet: Prints nothing. What was dropped then comes as a warning.
         pools: Spark's `fairscheduler.xml`, for the weights of the pools that the logs name.
         keep_names: Writes the pools' names and the applications' ids, instead of numbers.
+        instance: Which one, from 1, of a file that holds several job shops.
 
     Returns:
         The workload, which is not saved.
@@ -122,7 +160,12 @@ def import_workload(
     from dagpool._workloads.importing import import_jobs  # Only an import needs these libraries.
 
     chosen = parse_options(options.ImportOptions, locals())
-    imported = import_jobs(input_paths(paths), quiet=quiet, **vars(chosen))
+    if any(map(is_instance, files := input_paths(paths))):
+        read = read_instances(files, parse_instance(instance, "instance"))
+        if not quiet:
+            print(read.to_text())
+        return Workload._of_instance(read)
+    imported = import_jobs(files, quiet=quiet, **vars(chosen))
     if not quiet:
         print(imported.to_text())
     elif imported.losses():

@@ -27,6 +27,10 @@ inline Form form_of(const EnvBatchOptions& options) {
           (options.job_info ? Form::kJobInfo : 0) | (options.extended ? Form::kExtended : 0)};
 }
 
+inline Form form_with_classes(Form form, const Dimensions& dimensions) {
+  return {form.kind, form.extras | (dimensions.classes > 0 ? Form::kClasses : 0)};
+}
+
 // Python's `allocate(name, shape, dtype)` provides the arrays, as NumPy's or as torch tensors. If
 // it is None, they are new NumPy arrays.
 class ArraySet {
@@ -37,7 +41,7 @@ class ArraySet {
       provide_packed(form_of(batch.options()), size, batch.cluster(), allocate, kAllArrays);
       return;
     }
-    const Dimensions dimensions = padding->dimensions(batch.cluster().num_executors,
+    const Dimensions dimensions = padding->dimensions(batch.cluster().num_executors, batch.cluster().num_classes,
                                                       batch.actions(), batch.options().extended);
     provide(form_of(batch.options()), dimensions, {size.envs}, allocate, kAllArrays);
   }
@@ -59,6 +63,7 @@ class ArraySet {
  private:
   void provide(Form form, const Dimensions& dimensions, const Shape& outer,
                const py::object& allocate, uint64_t wanted) {
+    form = form_with_classes(form, dimensions);
     for_each_field(pointers, dimensions, [&]<class T>(T*& pointer, const ObservationField& field) {
       if (!field.is_in(form) || (std::exchange(wanted, wanted >> 1) & 1) == 0) return;
       if (field.shape.columns == ObservationField::kNumber) {
@@ -76,13 +81,13 @@ class ArraySet {
                       const py::object& allocate, uint64_t wanted) {
     const bool extended = (form.extras & Form::kExtended) != 0;
     const Dimensions dimensions{size.envs, size.jobs, size.rows, size.edges, cluster.num_executors,
-                                0,         extended};
+                                0, extended, cluster.num_classes, size.candidates};
     provide(form, dimensions, {}, allocate, wanted);
     if (form.kind == Form::kPacked && wanted == kAllArrays) return;
     thread_local std::vector<int64_t> scratch;
     scratch.resize(std::max<size_t>(scratch.size(), size.envs + size.rows + 1));
     for_each_field(pointers, dimensions, [&]<class T>(T*& pointer, const ObservationField& field) {
-      if (pointer == nullptr && field.is_in({Form::kPacked, form.extras}) &&
+      if (pointer == nullptr && field.is_in(form_with_classes({Form::kPacked, form.extras}, dimensions)) &&
           field.shape.columns == ObservationField::kVector) {
         pointer = reinterpret_cast<T*>(scratch.data());
       }

@@ -25,20 +25,20 @@ py::dict observe_final(const EnvBatch& batch, int32_t env, const py::object& all
 
 // Without `num_exec`, the actions are flat.
 void accept_all(EnvBatch& batch, int32_t first, const Array<int64_t>& actions,
-                const std::optional<Array<int64_t>>& num_exec) {
+                const std::optional<Array<int64_t>>& num_exec, const std::optional<Array<int64_t>>& class_idx) {
   for (int32_t index = 0; index < actions.size(); ++index) {
     const auto accept_one = [&] {
       if (!num_exec) return batch.accept_flat(first + index, actions.data()[index]);
-      batch.accept(first + index, actions.data()[index], num_exec->data()[index]);
+      batch.accept(first + index, actions.data()[index], num_exec->data()[index], class_idx ? class_idx->data()[index] : kNone);
     };
     within(accept_one, "environment ", first + index, ": ");
   }
 }
 
 // All of a single environment's step in one call.
-py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec) {
+py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec, int64_t class_idx) {
   if (num_exec) {
-    batch.accept(0, action, *num_exec);
+    batch.accept(0, action, *num_exec, class_idx);
   } else {
     batch.accept_flat(0, action);
   }
@@ -48,17 +48,19 @@ py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_e
                         report.stalled, report.overflow);
 }
 
-// [2, envs]: stage_idx and num_exec. With a padding, [1, envs]: flat actions.
+// [2 or 3, envs]: stage_idx, num_exec, and with classes class_idx. With a padding, [1, envs]: flat actions.
 py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
   const EnvBatch::Range range{part.first, part.second};
   const auto values = array_from([&] {
     const std::vector<Decision> decisions = batch.act(range, scheduler, seed);
     const bool flat = batch.actions().is_flat();
-    std::vector<int64_t> rows((flat ? 1 : 2) * decisions.size());
+    const size_t height = flat ? 1 : batch.cluster().num_classes > 0 ? 3 : 2;
+    std::vector<int64_t> rows(height * decisions.size());
     for (int32_t at = 0; at < range.size(); ++at) {
-      const Action pair = batch.actions().to_pair(decisions[at]);
-      rows[at] = flat ? batch.flat_action(range.begin + at, decisions[at]) : pair.stage_idx;
-      if (!flat) rows[decisions.size() + at] = pair.num_exec;
+      const Action action = batch.action(range.begin + at, decisions[at]);
+      rows[at] = flat ? batch.flat_action(range.begin + at, decisions[at]) : action.stage_idx;
+      if (height > 1) rows[decisions.size() + at] = action.num_exec;
+      if (height > 2) rows[2 * decisions.size() + at] = action.class_idx;
     }
     return rows;
   });
@@ -83,7 +85,7 @@ py::dict observation_fields(const Dimensions& dimensions, Form::Kind kind, bool 
   py::dict fields;
   GraphArrays arrays;
   for_each_field(arrays, dimensions, [&]<class T>(T* /*array*/, const ObservationField& field) {
-    if (!field.is_in(form)) return;
+    if (!field.is_in(form_with_classes(form, dimensions))) return;
     fields[field.name] =
         py::make_tuple(py::dtype::of<T>(), shape_of(field), field.bounds.low, field.bounds.high);
   });
@@ -92,8 +94,8 @@ py::dict observation_fields(const Dimensions& dimensions, Form::Kind kind, bool 
 
 void bind_options(py::module_& module) {
   py::class_<Dimensions>(module, "Dimensions")
-      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool>(), "envs"_a,
-           "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a, "extended"_a = false);
+      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t, int64_t>(), "envs"_a,
+           "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a, "extended"_a = false, "classes"_a = 0, "pairs"_a = 0);
   py::enum_<Form::Kind>(module, "Form")
       .value("packed", Form::kPacked)
       .value("padded", Form::kPadded)
@@ -103,7 +105,7 @@ void bind_options(py::module_& module) {
   py::class_<ActionSpace> actions(module, "ActionSpace");
   PYBIND11_NUMPY_DTYPE(Report, reward, wall_time, terminated, truncated, stalled, overflow,
                        unfit_start);
-  PYBIND11_NUMPY_DTYPE(Mark, time, executor, activity, job);
+  PYBIND11_NUMPY_DTYPE(Mark, time, executor, activity, job, stage);
   module.attr("MOVING") = static_cast<int>(Mark::kMoving);
   module.attr("BUSY") = static_cast<int>(Mark::kBusy);
   py::enum_<Autoreset>(module, "Autoreset")
@@ -134,14 +136,14 @@ void bind_env_batch(py::module_& module) {
   py::class_<EnvBatch>(module, "EnvBatch")
       .def(py::init<EnvConfig, EnvBatchOptions, ThreadPool&, uint64_t>(), py::keep_alive<1, 4>())
       .def("reset", &reset)
-      .def("accept", &accept_all)
+      .def("accept", &accept_all, "first"_a, "actions"_a, "num_exec"_a = py::none(), "class_idx"_a = py::none())
       .def(
           "step",
           [](EnvBatch& self, Part part) {
             self.step({part.first, part.second});
           },
           WithoutGil())
-      .def("step_one", &step_one)
+      .def("step_one", &step_one, "action"_a, "num_exec"_a = py::none(), "class_idx"_a = kNone)
       .def("act", &act)
       .def("observe", &observe_part)
       .def("observe_final", &observe_final)

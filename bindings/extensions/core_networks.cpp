@@ -11,7 +11,7 @@ using namespace py::literals;
 namespace {
 
 py::list table_of(const std::vector<FeatureRow>& rows) {
-  constexpr std::array kLevels{"cluster", "job", "stage", "count"};
+  constexpr std::array kLevels{"cluster", "job", "stage", "pair", "count"};
   py::list table;
   for (const FeatureRow& row : rows) {
     table.append(py::make_tuple(row.name, kLevels.at(static_cast<size_t>(row.level)), row.formula));

@@ -15,18 +15,26 @@ py::dict observe_batch(const ObservationBatch& batch, FeatureScales scales, uint
   return arrays.named();
 }
 
+// With classes, `candidate` counts an observation's pairs, and `cap` bounds the decision's count.
 py::dict decisions_of(const ObservationBatch& batch) {
-  std::vector<int64_t> stage_idx;
-  std::vector<int64_t> num_exec;
+  std::vector<int64_t> stage_idx, num_exec, class_idx, candidate, cap;  // NOLINT(*-isolate-declaration)
   std::vector<float> log_prob;
   for (const Frame& frame : batch.frames()) {
-    const Action pair = batch.cluster().actions.to_pair(frame.observation->decision);
-    stage_idx.push_back(pair.stage_idx);
-    num_exec.push_back(pair.num_exec);
-    log_prob.push_back(frame.observation->log_prob);
+    const Observation& seen = *frame.observation;
+    const Action action = batch.cluster().actions.to_action(seen, seen.decision);
+    stage_idx.push_back(action.stage_idx);
+    num_exec.push_back(action.num_exec);
+    log_prob.push_back(seen.log_prob);
+    if (!seen.has_classes()) continue;
+    const bool has_stage = seen.decision.kind == Decision::kAssign;
+    class_idx.push_back(action.class_idx);
+    candidate.push_back(has_stage ? seen.decision.stage : kNone);
+    cap.push_back(has_stage ? cap_of_decision(seen, batch.cluster().dags) : 0);
   }
-  return py::dict("row"_a = array_of(batch.chosen_rows()), "stage_idx"_a = array_of(stage_idx),
+  py::dict arrays("row"_a = array_of(batch.chosen_rows()), "stage_idx"_a = array_of(stage_idx),
                   "num_exec"_a = array_of(num_exec), "log_prob"_a = array_of(log_prob));
+  if (batch.cluster().num_classes == 0) return arrays;
+  return py::dict(**arrays, "class_idx"_a = array_of(class_idx), "candidate"_a = array_of(candidate), "cap"_a = array_of(cap));
 }
 
 // Plays rollouts that have begun, and calls take(observations, rewards, elapsed) for each in turn.
@@ -82,7 +90,8 @@ void bind_observation_batch(py::module_& module) {
            })
       .def("choose_stages",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {
-             return array_of(self.choose_stages(span_of(scores), greedy));
+             self.choose_stages(span_of(scores), scores.ndim() > 1 ? scores.shape(1) : 1, greedy);
+return array_of(self.chosen_rows());
            })
       .def("choose_counts",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {
@@ -92,19 +101,26 @@ void bind_observation_batch(py::module_& module) {
                             const Array<float>& values) { self.set_values(span_of(values)); })
       .def("set_actions",
            [](ObservationBatch& self, const Array<int64_t>& stage_idx,
-              const Array<int64_t>& num_exec) {
-             self.set_actions(span_of(stage_idx), span_of(num_exec));
-           })
+              const Array<int64_t>& num_exec, const std::optional<Array<int64_t>>& class_idx) {
+             self.set_actions(span_of(stage_idx), span_of(num_exec), class_idx ? span_of(*class_idx) : std::span<const int64_t>());
+           }, "stage_idx"_a, "num_exec"_a, "class_idx"_a = py::none())
+      .def_property_readonly("has_classes", [](const ObservationBatch& self) { return self.cluster().num_classes > 0; })
       .def("decisions", &decisions_of);
 
-  const py::dict bits;
-  GraphArrays none;
-  for_each_field(none, {}, [&](auto* /*pointer*/, const ObservationField& field) {
-    if (!field.is_in(kFullyPacked)) return;
-    const uint64_t bit = uint64_t{1} << bits.size();
-    bits[field.name] = bit;
-  });
-  module.attr("BATCH_ARRAYS") = bits;
+  // Those of classes come last in the table, so the others have the same bits with and without.
+  const auto bits_of = [](int64_t classes) {
+    py::dict bits;
+    GraphArrays none;
+    const Dimensions dimensions{0, 0, 0, 0, 0, 0, true, classes};
+    for_each_field(none, dimensions, [&](auto* /*pointer*/, const ObservationField& field) {
+      if (!field.is_in(form_with_classes(kFullyPacked, dimensions))) return;
+      const uint64_t bit = uint64_t{1} << bits.size();
+      bits[field.name] = bit;
+    });
+    return bits;
+  };
+  module.attr("BATCH_ARRAYS") = bits_of(0);
+  module.attr("BATCH_ARRAYS_WITH_CLASSES") = bits_of(1);
 }
 
 void bind_python_schedulers(py::module_& module) {

@@ -88,12 +88,21 @@ class GivenObservation {
     if (hides_later_stages) cluster_.work.first_unknown = 0;
   }
 
-  std::tuple<int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
+  // What classes add. It comes last.
+  void set_classes(const Array<bool>& mask, const Array<float>& factor, const Array<float>& memory,
+                   const Array<int64_t>& size, const Array<int64_t>& committable, const Array<float>& wait,
+                   const Array<float>& queue, const Array<float>& work, const Array<float>& measures) {
+    packed_.set_classes({span_of(mask), span_of(factor), span_of(memory), span_of(size), span_of(committable),
+                         span_of(wait), span_of(queue), span_of(work), span_of(measures)});
+    cluster_.num_classes = packed_.observation().num_classes;
+  }
+
+  std::tuple<int32_t, int32_t, int32_t, float> decide(Scheduler& scheduler, uint64_t bits) {
     check_for(scheduler);
     Observation* observation = &packed_.observation();
     scheduler.decide(cluster_, {&observation, 1}, {&bits, 1}, 0);
-    const Action pair = cluster_.actions.to_pair(observation->decision);
-    return {pair.stage_idx, pair.num_exec, observation->log_prob};
+    const Action action = cluster_.actions.to_action(*observation, observation->decision);
+    return {action.stage_idx, action.num_exec, action.class_idx, observation->log_prob};
   }
 
   std::pair<py::array_t<float>, py::array_t<float>> scores(Network& network, int32_t stage_idx) {
@@ -153,7 +162,8 @@ void bind_schedulers(py::module_& module) {
   const py::dict heuristics;  // each one's parameters, with their defaults
   py::list orders;            // those that under Spark's rules need no look at the jobs
   for (const HeuristicKind& kind : heuristic_kinds()) {
-    if (make_heuristic(kind.name)->as_heuristic()->order()) orders.append(kind.name);
+    const auto made = make_heuristic(kind.name);
+    if (made->as_heuristic() != nullptr && made->as_heuristic()->order()) orders.append(kind.name);
     const py::dict defaults;
     for (const auto& parameter : kind.parameters)
       defaults[py::str(parameter.name)] = parameter.value;
@@ -173,6 +183,7 @@ void bind_schedulers(py::module_& module) {
       .def("set_work", &GivenObservation::set_work)
       .def("set_facts", &GivenObservation::set_facts)
       .def("set_progress", &GivenObservation::set_progress)
+      .def("set_classes", &GivenObservation::set_classes)
       .def("decide", &GivenObservation::decide)
       .def("scores", &GivenObservation::scores);
 }

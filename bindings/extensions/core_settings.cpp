@@ -24,6 +24,7 @@ CostFunction cost_function_of(py::function function) {
 
 void bind_settings(py::module_& module) {
   module.attr("MAX_EXECUTORS") = limits::kExecutors;
+  module.attr("MAX_CLASSES") = limits::kClasses;
   module.attr("MAX_STAGES_IN_JOB") = limits::kStagesInJob;
   module.attr("MAX_TASKS_IN_STAGE") = limits::kTasksInStage;
   module.attr("MAX_JOBS") = limits::kJobsInEpisode;

@@ -1,4 +1,5 @@
 #include "bindings/extensions/core.hpp"
+#include "bindings/extensions/settings.hpp"
 #include "host/workload/application_file.hpp"
 #include "host/workload/workload_file.hpp"
 
@@ -57,12 +58,14 @@ py::array edges(const Workload& workload) {
   return array_of(ends, 2);
 }
 
-// Returns the workload, and the settings that it brings.
+// Returns the workload, and the settings and the classes that it brings.
 auto read_file_content(const py::bytes& json, const std::string& name) {
   const std::string_view text = json;
-  const py::gil_scoped_release release;
-  WorkloadFile file = read_workload(text, name);
-  return std::pair(std::make_shared<Workload>(std::move(file.workload)), std::move(file.env));
+  WorkloadFile file = [&] {
+    const py::gil_scoped_release release;
+    return read_workload(text, name);
+  }();
+  return std::tuple(std::make_shared<Workload>(std::move(file.workload)), file.env.values, dicts_of(file.env.classes));
 }
 
 }  // namespace

@@ -11,10 +11,23 @@ inline constexpr bool kIsOptional = false;
 template <class Value>
 inline constexpr bool kIsOptional<std::optional<Value>> = true;
 
+// Python has each as a dict.
+using ClassList = std::vector<ExecutorClass>;
+
+inline py::list dicts_of(const ClassList& classes) {
+  using namespace py::literals;
+  py::list dicts;
+  for (const ExecutorClass& own : classes) {
+    dicts.append(py::dict("name"_a = own.name, "count"_a = own.count, "memory"_a = own.memory, "speed"_a = own.speed));
+  }
+  return dicts;
+}
+
 // The name by which dagpool._base.schema knows how to parse such a value.
 template <class Value>
 const char* kind_of(const Setting& setting) {
   if constexpr (kIsOptional<Value>) return kind_of<typename Value::value_type>(setting);
+  if (std::is_same_v<Value, ClassList>) return "classes";
   if (std::is_enum_v<Value>) return "choice";
   if (std::is_same_v<Value, bool>) return "boolean";
   if (std::is_integral_v<Value>) return setting.is_time ? "milliseconds" : "integer";
@@ -35,6 +48,8 @@ py::list rows_of() {
                        "may_change_on_resume"_a = setting.may_change_on_resume);
     if constexpr (std::is_enum_v<Value>) {
       row["default"] = setting.choices.at(static_cast<size_t>(value));
+    } else if constexpr (std::is_same_v<Value, ClassList>) {
+      row["default"] = dicts_of(value);
     } else {
       row["default"] = value;
     }
@@ -53,6 +68,11 @@ Settings settings_from(const py::object& source) {
       const auto& names = setting.choices;
       value =
           static_cast<Value>(std::ranges::find(names, given.cast<std::string>()) - names.begin());
+    } else if constexpr (std::is_same_v<Value, ClassList>) {
+      for (const py::handle own : given) {
+        value.push_back({own["name"].cast<std::string>(), own["count"].cast<int32_t>(),
+                         own["memory"].cast<std::optional<double>>(), own["speed"].cast<double>()});
+      }
     } else {
       value = given.cast<Value>();
     }

@@ -1,4 +1,5 @@
 // The public ways to make and play environments.
+#include <algorithm>
 #include <map>
 #include <valarray>
 
@@ -19,10 +20,12 @@ EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arriv
                    .arrivals = arrivals};
   if (config.workload->level_rule() == LevelRule::kDecima) return config;
   config.moving_delay = config.warmup_delay = 0;
-  if (arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
+  config.classes = file.env.classes;
+  const bool is_recorded = std::ranges::count(file.env.values, std::pair<std::string, int64_t>("arrivals", 1)) > 0;
+  if (is_recorded || arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
   for_each_setting(config, [&]<class Value>(Value& value, const Setting& setting) {
-    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
-      for (const auto& [key, given] : file.env) {
+    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value> || std::is_same_v<Value, std::optional<int32_t>>) {
+      for (const auto& [key, given] : file.env.values) {
         if (key == setting.name) value = static_cast<Value>(given);
       }
     }
@@ -84,7 +87,7 @@ std::vector<Action> VectorEnv::act(const Policy& policy) {
   if (!scheduler) scheduler = policy.factory()->make(state_->pool);
   std::vector<Action> actions;
   for (const Decision decision : state_->batch.act(state_->all, *scheduler, 0)) {
-    actions.push_back(state_->batch.actions().to_pair(decision));
+    actions.push_back(state_->batch.action(static_cast<int32_t>(actions.size()), decision));
   }
   return actions;
 }
@@ -93,7 +96,7 @@ std::vector<StepResult> VectorEnv::step(std::span<const Action> actions) {
   if (std::ssize(actions) != size())
     reject("a step needs ", size(), " actions, not ", actions.size());
   for (int32_t env = 0; env < size(); ++env) {
-    within([&] { state_->batch.accept(env, actions[env].stage_idx, actions[env].num_exec); },
+    within([&] { state_->batch.accept(env, actions[env].stage_idx, actions[env].num_exec, actions[env].class_idx); },
            "environment ", env, ": ");
   }
   state_->batch.step(state_->all);

@@ -1,5 +1,7 @@
 #include "host/api/policy.hpp"
 
+#include <algorithm>
+
 #include "host/api/files.hpp"
 #include "host/heuristics/heuristics.hpp"
 #include "host/network/simd_network.hpp"
@@ -16,7 +18,7 @@ class OwnRule final : public Scheduler {
     for (Observation* observation : observations) {
       const Action action = rule_(state_of(*observation, cluster));
       observation->decision =
-          cluster.actions.from_pair(*observation, action.stage_idx, action.num_exec);
+          cluster.actions.from_action(*observation, action.stage_idx, action.num_exec, action.class_idx);
     }
   }
   [[nodiscard]] bool may_decline() const override { return true; }
@@ -25,6 +27,14 @@ class OwnRule final : public Scheduler {
  private:
   std::function<Action(const ClusterState&)> rule_;
 };
+
+void add_classes(const Observation& observation, int32_t slot, StageState& stage) {
+  stage.factors.assign(observation.needs(slot), observation.needs(slot) + observation.num_classes);
+  const std::span<const Pair> pairs(observation.pairs(), observation.num_schedulable);
+  for (const Pair& pair : std::ranges::equal_range(pairs, slot, {}, &Pair::slot)) {
+    stage.classes_on_offer.push_back(pair.of_class);
+  }
+}
 
 template <class Make>
 std::shared_ptr<const Policy::Factory> factory_of(Make make) {
@@ -60,11 +70,17 @@ ClusterState state_of(const Observation& observation, const ClusterView& cluster
                             .runnable = stage.runnable(),
                             .stage_idx = stage.schedulable() ? num_schedulable++ : kNone,
                             .children = {}});
+      if (observation.has_classes()) {
+        add_classes(observation, static_cast<int32_t>(stages + index - observation.stages()), job.stages.back());
+      }
     }
     for_each_edge(stages, dag, cluster.dags, [&](int32_t parent, int32_t child) {
       job.stages[position[parent]].children.push_back(position[child]);
     });
     stages += dag.num_stages;
+  }
+  for (ClassId id = 0; id < observation.num_classes; ++id) {
+    state.committable_by_class.push_back(observation.class_facts()[id].committable);
   }
   return state;
 }

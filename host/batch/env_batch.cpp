@@ -29,7 +29,7 @@ EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool&
       const int32_t count = std::min(shard_size, left);
       const auto index = static_cast<int32_t>(shards_.size());
       shards_.push_back({Shard(config, count, options_.recording), num_envs()});
-      if (options_.job_info) shards_.back().simulator().show_facts();
+      if (options_.job_info || classes_on_offer(config) > 0) shards_.back().simulator().show_facts();
       slots_.resize(slots_.size() + count, {.shard = index});
     }
   }
@@ -123,9 +123,9 @@ const Observation* EnvBatch::awaiting_action(int32_t env) const {
   reject("no episode is under way: call reset first");
 }
 
-void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec) {
+void EnvBatch::accept(int32_t env, int64_t stage_idx, int64_t num_exec, int64_t class_idx) {
   if (const Observation* seen = awaiting_action(env)) {
-    slots_[env].decision = actions_.from_pair(*seen, stage_idx, num_exec);
+    slots_[env].decision = actions_.from_action(*seen, stage_idx, num_exec, class_idx);
   }
 }
 
@@ -133,6 +133,10 @@ void EnvBatch::accept_flat(int32_t env, int64_t action) {
   if (const Observation* seen = awaiting_action(env)) {
     slots_[env].decision = actions_.from_flat(*seen, action);
   }
+}
+
+Action EnvBatch::action(int32_t env, Decision decision) const {
+  return slots_[env].ended ? Action{0, 1} : actions_.to_action(*frame(env).observation, decision);
 }
 
 int64_t EnvBatch::flat_action(int32_t env, Decision decision) const {

@@ -65,12 +65,13 @@ class EnvBatch {
 
   // Notes the action for the next step, or throws if it is illegal. Neither changes an episode, so
   // all actions can be checked before any is taken. They ignore an environment that is to be reset.
-  void accept(int32_t env, int64_t stage_idx, int64_t num_exec);
+  void accept(int32_t env, int64_t stage_idx, int64_t num_exec, int64_t class_idx = kNone);
   void accept_flat(int32_t env, int64_t action);
   void step(Range range);
 
   // The scheduler's decisions, with {0, 1} for environments whose episodes have ended.
   std::vector<Decision> act(Range range, Scheduler& scheduler, uint64_t seed);
+  [[nodiscard]] Action action(int32_t env, Decision decision) const;
   [[nodiscard]] int64_t flat_action(int32_t env, Decision decision) const;
 
   [[nodiscard]] Frame frame(int32_t env) const;

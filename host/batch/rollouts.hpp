@@ -77,6 +77,7 @@ class Rollouts {
   [[nodiscard]] std::vector<Totals> outcomes() const;
   // If the plan records them: the jobs of each environment's present episode, one after another.
   [[nodiscard]] std::vector<JobRecord> jobs() const;
+  [[nodiscard]] const History& history(int rollout) const;
   // Overwrites `experience` with the recorded steps.
   void gather(Experience& experience) const;
 

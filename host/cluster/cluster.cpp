@@ -6,16 +6,20 @@ namespace dagpool {
 
 Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const EventLoops& loops)
     : rung_choices_(rung_choices(settings)),
+      estimates_(settings.workload->work(settings.hide_estimates).initial_estimates),
       executors_(static_cast<size_t>(num_envs) * settings.num_executors),
       config(std::move(settings)),
       dags(config.workload->dags().view()),
       recording(to_record),
       has_driver(row_of(config.rules).has_driver),
-      durations(config, rung_choices_.data()),
+      has_pairs(classes_on_offer(config) > 0),
+      classes(config),
+      durations(config, rung_choices_.data(), &classes),
       envs(num_envs),
       arrivals(num_envs),
       histories(num_envs),
-      events(num_envs, config.num_executors, longest_delay(config), loops),
+      offers(has_pairs ? num_envs : 0),
+      events(num_envs, config.num_executors, classes.longest_delay(), loops),
       stages(num_envs),
       costs(config, jobs, arrivals) {
   indices.reserve(num_envs);
@@ -23,6 +27,11 @@ Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const Ev
     Env& env = envs[index];
     env.index = index;
     env.executors = &executors_[static_cast<size_t>(index) * config.num_executors];
+    for (ClassId id = 1; id < classes.size(); ++id) {
+      for (Executor& own : std::span(env.executors + classes[id].first, classes[id].size)) {
+        own.of_class = static_cast<uint8_t>(id);
+      }
+    }
     stages.clear_pool(env.common_pool(), kNone);
     indices.emplace_back(&index_nodes_);
   }
@@ -49,6 +58,10 @@ void Cluster::clear(Env& env) {
   indices[env.index].clear();
   histories[env.index].jobs.clear();
   histories[env.index].marks.clear();
+  if (has_pairs) {
+    offers[env.index].pairs.clear();
+    offers[env.index].classes.assign(classes.size(), {});
+  }
   costs.begin_step(0);
   env = {.index = env.index,
          .executors = env.executors,
@@ -58,7 +71,8 @@ void Cluster::clear(Env& env) {
 }
 
 void Cluster::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
-  histories[env.index].marks.push_back({env.now, executor, activity, jobs[stages[stage].job].id});
+  const Job& job = jobs[stages[stage].job];
+  histories[env.index].marks.push_back({env.now, executor, activity, job.id, stage - job.first_stage});
 }
 
 }  // namespace dagpool

@@ -3,7 +3,7 @@
 // the words used here.
 //
 // The methods are in cluster.cpp (episodes and executors), jobs.cpp (which stages are schedulable)
-// and observe.cpp.
+// and observe.cpp. pairs.hpp adds what classes need.
 #pragma once
 
 #include <utility>
@@ -53,7 +53,25 @@ class Cluster {
     return env.source == kNone ? 0 : stages[env.source].size - stages[env.source].committed;
   }
 
+  // Classes. These need `has_pairs`.
+  template <class Visit>
+  void for_each_fit(StageRow stage, const Visit& visit) const {
+    classes.for_each_fit(stages[stage].shape, stages.memory[stage], visit);
+  }
+  [[nodiscard]] bool fits(StageRow stage, ClassId of_class) const {
+    return classes.factor(stages[stage].shape, stages.memory[stage], of_class) > 0;
+  }
+  // The ms of one of its tasks at a factor of 1, as schedulers estimate it.
+  [[nodiscard]] double estimate(StageRow stage) const {
+    return estimates_[stages[stage].shape] * jobs.facts[stages[stage].job].estimate_factor;
+  }
+
   // Executors
+  // The ms that the executor takes for a task of the stage that has this duration.
+  [[nodiscard]] Duration on_class(const Executor& executor, StageRow stage, Duration duration) const {
+    if (durations.scaling == nullptr) return duration;
+    return durations.scaled(duration, stages[stage].shape, executor.of_class);
+  }
   // The executor is in no pool.
   void enter_pool(Executor& executor, PoolRow pool) {
     executor.pool = pool;
@@ -89,13 +107,17 @@ class Cluster {
   // Observations
   // Fills in one of the size env.whole(), after its header.
   void show_all(const Env& env, Observation& observation) const;
-  [[nodiscard]] StageFacts facts_of(StageRow stage) const;
+  // Writes the facts of one of its stages.
+  void show_facts(StageRow stage, Observation& observation, int32_t slot) const;
 
  private:
   void recycle_job(JobRow job);
   void deactivate(Env& env, JobRow job);
+  void note_needs(const Env& env, JobRow job);
+  void count_later_work(const Env& env, StageRow stage, int64_t sign);
 
   std::vector<RungChoice> rung_choices_;
+  const double* estimates_;  // [stage of the workload]
   std::vector<Executor> executors_;                     // [env, executor]
   std::pmr::unsynchronized_pool_resource index_nodes_;  // it must outlive the indices
 
@@ -104,11 +126,14 @@ class Cluster {
   const DagView dags;
   const Recording recording;
   const bool has_driver;  // see RuleSetRow
+  const bool has_pairs;   // whether decisions name a class
+  const Classes classes;
   const DurationSampler durations;
   std::vector<Env> envs;
   std::vector<Arrivals> arrivals;  // [env]
   std::vector<History> histories;  // [env]
   std::vector<JobIndex> indices;   // [env]
+  std::vector<Offer> offers;  // [env], if it has pairs
   EventQueues events;
   JobTable jobs;
   StageTable stages;

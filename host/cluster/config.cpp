@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/cluster/classes.hpp"
 #include "host/support/random.hpp"
 #include "host/support/settings.hpp"
 #include "host/workload/workload_file.hpp"
@@ -10,14 +11,17 @@
 namespace dagpool {
 namespace {
 
-double rate_for(double load, int32_t num_executors, const Workload& workload) {
-  return load * num_executors / greater(workload.mean_work(), 1.0);
+double rate_for(double load, int32_t num_executors, const EnvConfig& config) {
+  double speeds = 0;
+  for (const ExecutorClass& own : config.classes) speeds += own.count * own.speed;
+  const double mean_speed = config.classes.empty() ? 1 : speeds / config.num_executors;
+  return load * num_executors * mean_speed / greater(config.workload->mean_work(), 1.0);
 }
 
 // That is the standard one, or what load_env gives for a cluster of some size.
 bool has_default_rate(const EnvConfig& config) {
   const double size =
-      config.job_arrival_rate.value_or(0) / rate_for(kLoadOfFiles, 1, *config.workload);
+      config.job_arrival_rate.value_or(0) / rate_for(kLoadOfFiles, 1, config);
   return config.job_arrival_rate == EnvConfig().job_arrival_rate ||
          (size > 0.5 && std::abs(size - std::round(size)) < 1e-9);
 }
@@ -57,6 +61,10 @@ void validate(const EnvConfig& config) {
   }
   if (config.max_wait && config.rules != Rules::kSpark) reject("max_wait needs rules=spark");
   if (config.rules == Rules::kSpark) check_for_spark(config);
+  if (config.min_executors && classes_on_offer(config) > 0) {
+    reject("min_executors works neither with several classes nor under rules=dispatch");
+  }
+  const Classes checked(config);
   if (config.hide_estimates && config.estimate_noise > 0) {
     reject("give hide_estimates or estimate_noise, not both");
   }
@@ -68,7 +76,7 @@ void validate(const EnvConfig& config) {
 }
 
 double arrival_rate(const EnvConfig& config) {
-  if (config.load) return rate_for(*config.load, config.num_executors, *config.workload);
+  if (config.load) return rate_for(*config.load, config.num_executors, config);
   return config.job_arrival_rate.value_or(*EnvConfig().job_arrival_rate);
 }
 
@@ -81,7 +89,7 @@ double arrival_rate_of_episode(const EnvConfig& config, uint64_t seed) {
   if (!config.load) return arrival_rate(config);
   const double load = RandomStream(stream(seed, Use::kLoad))
                           .uniform(config.min_load.value_or(*config.load), *config.load);
-  return rate_for(load, executors_of_episode(config, seed), *config.workload);
+  return rate_for(load, executors_of_episode(config, seed), config);
 }
 
 double ideal_duration(const Workload& workload, TemplateId dag, int32_t num_executors) {

@@ -24,10 +24,11 @@ double arrival_rate_of_episode(const EnvConfig& config, uint64_t seed);
 // The least ms that a job could take alone in the cluster, going by the true estimates.
 double ideal_duration(const Workload& workload, TemplateId dag, int32_t num_executors);
 
-// The most that can pass from an event's creation to its time.
-inline Time longest_delay(const EnvConfig& config) {
-  return greater<Time>(config.moving_delay,
-                       Time{config.workload->longest_duration()} + config.warmup_delay);
+// How many classes decisions choose among, or 0 if they name none. One class is as good as none,
+// but for rules that always offer pairs of a stage and a class.
+inline int32_t classes_on_offer(const EnvConfig& config) {
+  const auto count = static_cast<int32_t>(config.classes.size());
+  return count > 1 ? count : row_of(config.rules).offers_pairs ? 1 : 0;
 }
 
 // Whether episodes have the recorded durations, slots and callers, besides the recorded arrivals.
@@ -50,7 +51,7 @@ inline ClusterView cluster_of(const EnvConfig& config) {
   const Workload& shown = *shown_workload(config);
   WorkView work = shown.work(config.hide_estimates);
   if (knowledge_of(config) == Knowledge::kDriver) work.first_unknown = 0;
-  return {shown.dags().view(), config.num_executors, work, actions_of(config.rules)};
+  return {shown.dags().view(), config.num_executors, work, actions_of(config.rules), classes_on_offer(config)};
 }
 
 struct EpisodeSpec {

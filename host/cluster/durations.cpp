@@ -1,6 +1,7 @@
 #include "host/cluster/durations.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace dagpool {
 
@@ -24,12 +25,18 @@ std::vector<RungChoice> rung_choices(const EnvConfig& config) {
   return choices;
 }
 
-DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung_choices)
+DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung_choices, const Classes* classes)
     : durations(config.workload->durations()),
       lists(config.workload->lists()),
       choices(rung_choices),
       num_rungs(static_cast<int32_t>(config.workload->ladder().size())),
       warmup_delay(config.warmup_delay),
-      replayed(replays(config) ? config.workload->timings() : nullptr) {}
+      replayed(replays(config) ? config.workload->timings() : nullptr),
+      scaling(classes != nullptr && classes->scale_durations() ? classes : nullptr) {}
+
+Duration DurationSampler::scaled(Duration duration, int32_t stage, ClassId of_class) const {
+  const double exact = duration * scaling->factor(stage, 0, of_class);
+  return static_cast<Duration>(std::llround(std::min<double>(exact, limits::kDuration)));
+}
 
 }  // namespace dagpool

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "host/cluster/classes.hpp"
 #include "host/cluster/config.hpp"
 #include "host/support/random.hpp"
 
@@ -37,7 +38,8 @@ std::vector<RungChoice> rung_choices(const EnvConfig& config);
 
 // A view of a workload's durations and of its rung_choices().
 struct DurationSampler {
-  DurationSampler(const EnvConfig& config, const RungChoice* rung_choices);
+  DurationSampler(const EnvConfig& config, const RungChoice* rung_choices,
+ const Classes* classes = nullptr);
 
   // `stage` is its number in the workload.
   [[nodiscard]] DAGPOOL_SHARED const RungLists* lists_of(int32_t stage) const {
@@ -61,12 +63,16 @@ struct DurationSampler {
            (cold && rung.cold_needs_warmup ? warmup_delay : 0);
   }
 
+  // What a task of that duration takes on an executor of a class that it fits. It needs `scaling`.
+  [[nodiscard]] Duration scaled(Duration duration, int32_t stage, ClassId of_class) const;
+
   DurationView durations;
   const RungLists* lists;     // [stage, rung]
   const RungChoice* choices;  // [executors attached]
   int32_t num_rungs;
   Duration warmup_delay;
   const StageTiming* replayed;  // [stage] in a replay, and else null
+  const Classes* scaling;  // null if all factors are 1
 };
 
 }  // namespace dagpool

@@ -19,6 +19,7 @@ struct Mark {
   int64_t executor;
   int64_t activity;
   int64_t job;
+  int64_t stage;  // its index in the job
 };
 
 // A job that a step has completed.

@@ -44,7 +44,6 @@ void Cluster::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
   const float factor = estimate_factor(config, arrivals[env.index].seed(), id);
   jobs.facts[job] = {arrival, record.deadline, record.importance, factor, id};
   jobs.ideal[job] = record.ideal;
-  const double* estimates = config.workload->work(config.hide_estimates).initial_estimates;
 
   const uint64_t job_key = draw(arrivals[env.index].seed(), id);
   int32_t num_roots = 0;
@@ -63,7 +62,7 @@ void Cluster::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
     const uint32_t flags =
         num_parents == 0 ? PackedStage::kRunnable | PackedStage::kSchedulable : 0;
     stages.packed[first + index] = {flags | num_tasks,
-                                    static_cast<float>(estimates[number] * factor)};
+                                    static_cast<float>(estimates_[number] * factor)};
     num_roots += num_parents == 0 ? 1 : 0;
     last_root = num_parents == 0 ? index : last_root;
   }
@@ -89,6 +88,28 @@ void Cluster::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
   env.num_stages += shape.num_stages;
   env.num_rows += shape.num_stages;
   env.num_edges += config.workload->dags().num_edges(dag);
+  if (has_pairs) note_needs(env, job);
+}
+
+void Cluster::note_needs(const Env& env, JobRow job) {
+  stages.memory.resize(stages.rows().capacity());
+  const StageRow first = jobs[job].first_stage;
+  for (StageRow stage = first; stage < jobs[job].pool; ++stage) {
+    stages.memory[stage] = classes.memory_of(stages[stage].shape, arrivals[env.index].seed(),
+                                             jobs[job].id, stage - first);
+    if (stages[stage].unfinished_parents > 0) count_later_work(env, stage, +1);
+  }
+}
+
+// Each class that the stage fits is busy for as long as all of them together would need for it.
+void Cluster::count_later_work(const Env& env, StageRow stage, int64_t sign) {
+  const int32_t shape = stages[stage].shape;
+  const double work = config.workload->num_tasks(shape) * estimate(stage);
+  const double span = work / classes.capacity(shape, stages.memory[stage]);
+  const int64_t change = sign * std::llround(std::min(1000 * span, 1e14));
+  for_each_fit(stage, [&](ClassId id, double /*factor*/) {
+    offers[env.index].classes[id].later_work += change;
+  });
 }
 
 // All of this follows from the episode, so saved states leave it out.
@@ -101,6 +122,9 @@ JobRecord Cluster::record_of(const Env& env, int32_t id, TemplateId dag, Time ar
                 .deadline = kNever,
                 .ideal = ideal_duration(*config.workload, dag, env.num_executors),
                 .place = arrivals[env.index].place_of(id)};
+  if (has_pairs || classes.scale_durations()) {
+    job.ideal = classes.ideal_duration(dag, arrivals[env.index].seed(), id);
+  }
   if (terms.deadline) {
     job.deadline = arrival + *terms.deadline;
   } else if (config.deadline_factor) {
@@ -125,6 +149,7 @@ bool Cluster::finish_stage(Env& env, StageRow stage) {
     stages.packed[child].bits |=
         runnable && !stages.packed[child].finished() ? PackedStage::kRunnable : 0;
     unlocked |= runnable;
+    if (has_pairs && runnable) count_later_work(env, child, -1);
     job.last_reached = std::max(job.last_reached, runnable ? child : stage);
   }
   stages.packed[stage].bits = PackedStage::kFinished;
@@ -217,7 +242,7 @@ double Cluster::work_left(const Env& env) const {
       work += stages.remaining(stage) * config.workload->initial_estimate(stages[stage].shape);
     }
   }
-  return work;
+  return work * classes.largest_factor();
 }
 
 }  // namespace dagpool

@@ -28,19 +28,26 @@ void Cluster::show_all(const Env& env, Observation& observation) const {
   }
   if (!observation.has_facts()) return;
   JobFacts* job_out = observation.facts();
-  StageFacts* stage_out = observation.stage_facts();
+  int32_t slot = 0;
   for (const JobRow job : env.active) {
     *job_out++ = jobs.facts[job];
     for (StageRow stage = jobs[job].first_shown; stage < jobs[job].pool; ++stage) {
-      *stage_out++ = facts_of(stage);
+      show_facts(stage, observation, slot++);
     }
   }
 }
 
-StageFacts Cluster::facts_of(StageRow stage) const {
-  if (stages.packed[stage].finished()) return {};
+void Cluster::show_facts(StageRow stage, Observation& observation, int32_t slot) const {
   const Stage& own = stages[stage];
-  return {own.running, own.num_tasks - stages.remaining(stage) - own.running};
+  observation.stage_facts()[slot] =
+      stages.packed[stage].finished()
+          ? StageFacts{}
+          : StageFacts{own.running, own.num_tasks - stages.remaining(stage) - own.running};
+  if (!has_pairs) return;
+  float* needs = observation.needs(slot);
+  std::fill_n(needs, classes.size(), 0.0F);
+  for_each_fit(stage, [&](ClassId id, double factor) { needs[id] = static_cast<float>(factor); });
+  needs[classes.size()] = stages.memory[stage];
 }
 
 }  // namespace dagpool

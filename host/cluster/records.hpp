@@ -20,8 +20,9 @@ struct Executor {
   PoolRow pool;
   int16_t next_idle;  // an ExecutorId: a pool's idle executors form a list
   bool cold;
+  uint8_t of_class;
 };
-static_assert(limits::kExecutors - 1 <= INT16_MAX);
+static_assert(limits::kExecutors - 1 <= INT16_MAX && limits::kClasses <= UINT8_MAX);
 
 struct alignas(64) Job {
   int32_t attached;  // executors in the job's pool or in one of its stages'
@@ -59,6 +60,9 @@ struct DrawnAhead {
 
 // All of a stage but what an observation shows, which is in a column of its own.
 struct alignas(64) Stage {
+  // As its `inbound`, this makes the innermost loop leave the ends of its tasks to the rules.
+  static constexpr int32_t kNeedsOffer = 1 << 29;
+
   // As a pool.
   JobRow job;         // kNone for a common pool
   int32_t size;       // executors in it
@@ -92,6 +96,7 @@ struct Commitment {
   StageRow destination;
   int32_t count;
   CommitmentRow next;  // from the same pool, or in the free list
+  ClassId of_class;
 };
 
 }  // namespace dagpool

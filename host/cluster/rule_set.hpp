@@ -42,6 +42,7 @@ struct RuleSetRow {
   // Whether a stage waits for a driver to submit it. A job without executors then need not be
   // schedulable, and the time that it waits is recorded.
   bool has_driver;
+  bool offers_pairs;  // even with one class: see pairs.hpp
 };
 
 const RuleSetRow& row_of(Rules rules);

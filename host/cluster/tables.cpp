@@ -65,11 +65,11 @@ void StageTable::clear_pool(PoolRow pool, JobRow owner) {
   row.first_idle = row.first_commitment = kNone;
 }
 
-CommitmentRow CommitmentTable::acquire(StageRow to, int32_t num_executors) {
+CommitmentRow CommitmentTable::acquire(StageRow to, int32_t num_executors, ClassId of_class) {
   if (free_ == kNone) release(append(1));
   const CommitmentRow commitment = free_;
   free_ = (*this)[commitment].next;
-  (*this)[commitment] = {to, num_executors, kNone};
+  (*this)[commitment] = {to, num_executors, kNone, of_class};
   return commitment;
 }
 

@@ -58,6 +58,29 @@ struct alignas(64) Env {
   std::vector<JobRow> finished;  // until nothing refers to them any more
 };
 
+// A schedulable stage, with a class that a decision may give it.
+struct OfferedPair {
+  StageRow stage;
+  int32_t stage_idx;  // among the stages that would be schedulable but for their classes
+  ClassId of_class;
+  int32_t cap;  // the most executors that it can get
+  float factor;
+  float wait;  // ms until its task would start
+};
+
+struct ClassState {
+  int32_t committable = 0;
+  float wait = 0;  // ms until one of its executors is free, in dispatching
+  // Its part of the stages that are not yet runnable. Whole µs add up alike in any order.
+  int64_t later_work = 0;
+};
+
+// What an environment's next decision chooses from, where that names a class.
+struct Offer {
+  std::vector<OfferedPair> pairs;  // by stage, and then by class
+  std::vector<ClassState> classes;
+};
+
 template <class Record>
 class Table {
  public:
@@ -100,6 +123,7 @@ class StageTable : public Table<Stage> {
 
   // Each stage as observations show it, except that kSchedulable leaves its job's supply aside.
   std::pmr::vector<PackedStage> packed{HugePages::shared()};
+  std::vector<float> memory;  // that a task needs; it is kept only where decisions name classes
 
  private:
   std::array<std::vector<StageRow>, 32> free_;  // runs of 2^i rows
@@ -107,7 +131,7 @@ class StageTable : public Table<Stage> {
 
 class CommitmentTable : public Table<Commitment> {
  public:
-  CommitmentRow acquire(StageRow to, int32_t num_executors);
+  CommitmentRow acquire(StageRow to, int32_t num_executors, ClassId of_class);
   void release(CommitmentRow commitment) {
     (*this)[commitment].next = free_;
     free_ = commitment;

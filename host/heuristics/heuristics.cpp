@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "host/cluster/live_jobs.hpp"
-#include "host/heuristics/observed_jobs.hpp"
+#include "host/heuristics/pair_rules.hpp"
 #include "host/heuristics/priority.hpp"
 #include "host/heuristics/sharing.hpp"
 #include "host/support/errors.hpp"
@@ -16,10 +16,13 @@
 namespace dagpool {
 namespace {
 
+using PairRule = Decision (*)(const ObservedJobs&, const Context&);
+
 struct Traits {
   bool declines = false;
   bool needs_facts = false;
   std::optional<Order> order = std::nullopt;  // under Spark's rules, in the rule's place
+  PairRule with_classes = nullptr;            // in its place there; else a stage gets its usual pair
 };
 
 // rule(jobs, context) gives a Pick.
@@ -39,8 +42,10 @@ class HeuristicOf final : public Heuristic {
         continue;
       }
       jobs.read(*observations[index], cluster.dags);
-      observations[index]->decision =
-          jobs.decision_of(rule_(jobs, {cluster, draws[index], parameters_.data()}));
+      const Context at{cluster, draws[index], parameters_.data()};
+      observations[index]->decision = cluster.num_classes > 0 && traits_.with_classes != nullptr
+                                          ? traits_.with_classes(jobs, at)
+                                          : jobs.decision_of(rule_(jobs, at));
     }
   }
 
@@ -68,6 +73,32 @@ template <class Rule>
 HeuristicKind::Make made_of(Traits traits, Rule rule) {
   return [=](std::vector<double> parameters) {
     return std::make_unique<HeuristicOf<Rule>>(traits, rule, std::move(parameters));
+  };
+}
+
+class PairHeuristic final : public Scheduler {
+ public:
+  PairHeuristic(Traits traits, std::vector<double> parameters)
+      : traits_(traits), parameters_(std::move(parameters)) {}
+
+  void decide(const ClusterView& cluster, std::span<Observation* const> observations,
+              std::span<const uint64_t> /*draws*/, int /*worker*/) override {
+    thread_local ObservedJobs jobs;
+    for (Observation* observation : observations) {
+      jobs.read(*observation, cluster.dags);
+      observation->decision = traits_.with_classes(jobs, {cluster, 0, parameters_.data()});
+    }
+  }
+  [[nodiscard]] bool may_decline() const override { return traits_.declines; }
+
+ private:
+  Traits traits_;
+  std::vector<double> parameters_;
+};
+
+HeuristicKind::Make of_pairs(Traits traits) {
+  return [=](std::vector<double> parameters) {
+    return std::make_unique<PairHeuristic>(traits, std::move(parameters));
   };
 }
 
@@ -112,6 +143,23 @@ Grid caps_and_powers(const EnvConfig& config) {
   return grid;
 }
 
+Grid shares(const EnvConfig& /*config*/) {
+  Grid grid;
+  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0}) grid.push_back({{"share", share}});
+  return grid;
+}
+
+Grid shares_and_weights(const EnvConfig& config) {
+  Grid grid;
+  for (Parameters each : shares(config)) {
+    for (const double weight : {1.0, 10.0, 100.0, 1e3, 1e4}) {
+      each["weight"] = weight;
+      grid.push_back(each);
+    }
+  }
+  return grid;
+}
+
 }  // namespace
 
 // The parameters' defaults are the best known at the standard setting on the TPC-H traces.
@@ -121,8 +169,9 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
   constexpr Traits kReadsTerms{.needs_facts = true};
   const auto c = [](double value) { return Parameter{"c", value, 1e-9, 1e9}; };
   const auto p = [](double value) { return Parameter{"p", value, -10, 10}; };
+  const Parameter share{"share", 1, 1e-9, 1e9};
   static const std::vector<HeuristicKind> kinds{
-      {"fair", made_of({.declines = true, .order = Order::kFair},
+      {"fair", made_of({.declines = true, .order = Order::kFair, .with_classes = fair_by_class},
                        [](auto& jobs, const Context& /*at*/) { return fair(jobs); })},
       {"fifo", made_of({.declines = true, .order = Order::kFifo},
                        [](auto& jobs, const Context& /*at*/) { return fifo(jobs); })},
@@ -154,6 +203,12 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
        made_of({}, [](auto& jobs, const Context& at) { return critical_path(jobs, at); }),
        {c(4), p(0.75)},
        caps},
+      {"tetris", of_pairs({.declines = true, .with_classes = tetris}), {share}, shares},
+      {"graphene", of_pairs({.declines = true, .with_classes = graphene}),
+       {share, {.name = "weight", .value = 1, .low = 0, .high = 1e9}}, shares_and_weights},
+      {"spt", of_pairs({.with_classes = spt})},
+      {"mwkr", of_pairs({.with_classes = mwkr})},
+      {"mopnr", of_pairs({.with_classes = mopnr})},
   };
   return kinds;
 }

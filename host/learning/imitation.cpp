@@ -19,7 +19,7 @@ void label_run(std::span<const Step> steps, const ClusterView& cluster, Schedule
   for (Observation* observation : observations) {
     Decision& decision = observation->decision;
     if (decision.kind != Decision::kAssign) continue;
-    const int32_t cap = observation->cap(job_of_decision(*observation, cluster.dags));
+    const int32_t cap = cap_of_decision(*observation, cluster.dags);
     decision.count = std::min<int32_t>(decision.count, cap);
   }
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "host/observation/scheduler.hpp"
 #include "host/support/errors.hpp"
 #include "host/support/random.hpp"
 
@@ -11,9 +12,17 @@ namespace dagpool {
 std::vector<FeatureRow> feature_rows(Variant variant) {
   constexpr std::array kSets{Features::Decima::rows, Features::Extended::rows,
                              Features::Objectives::rows, Features::Relative::rows,
-                             Features::Flat::rows};
+                             Features::Flat::rows, Features::Classes::rows, Features::Dispatch::rows};
   static_assert(kSets.size() == kVariantNames.size());
   return kSets.at(static_cast<size_t>(variant))();
+}
+
+void require_inputs(Variant variant, const ClusterView& cluster) {
+  if (variant > Variant::kFlat && cluster.num_classes == 0) {
+    reject("the architecture ", kVariantNames.at(static_cast<size_t>(variant)),
+           " needs several env.classes, or env.rules=dispatch");
+  }
+  if (variant != Variant::kDecima) cluster.require_work();
 }
 
 Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant,

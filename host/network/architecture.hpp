@@ -12,9 +12,18 @@ namespace dagpool {
 
 // Each has its own set of features (features.hpp). The first four are graph networks with the same
 // seven MLPs. But for Decima's, they give all of the chosen stage's features to the count head, and
-// take means over rows and jobs instead of sums. The flat network has only the two heads.
-enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative, kFlat };
-inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative", "flat"};
+// take means over rows and jobs instead of sums. The flat networks have only the two heads,
+// and the last two of those see the class that a candidate names.
+enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative, kFlat, kClasses, kDispatch };
+inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative", "flat", "classes", "dispatch"};
+
+DAGPOOL_SHARED bool is_flat(Variant variant) {
+  return variant >= Variant::kFlat;
+}
+
+struct ClusterView;
+// Throws std::invalid_argument unless the cluster's observations have what its features read.
+void require_inputs(Variant variant, const ClusterView& cluster);
 
 // Those of a stage, with its job's and the cluster's.
 std::vector<FeatureRow> feature_rows(Variant variant);
@@ -98,7 +107,7 @@ class Architecture {
                         OwnFeatures own = {});
 
   [[nodiscard]] bool extended() const { return variant_ != Variant::kDecima; }
-  [[nodiscard]] bool flat() const { return variant_ == Variant::kFlat; }
+  [[nodiscard]] bool flat() const { return is_flat(variant_); }
   [[nodiscard]] Variant variant() const { return variant_; }
   [[nodiscard]] const OwnFeatures& own_features() const { return own_; }
   [[nodiscard]] int32_t node_features() const { return node_features_; }

@@ -18,7 +18,7 @@ class WidenedCopies {
     std::byte* next = memory_.data();
     for (const Observation* original : originals) {
       auto* copy = static_cast<Observation*>(std::memcpy(next, original, original->bytes_with(0)));
-      copy->num_columns = static_cast<uint16_t>(num_columns);
+      copy->num_columns = static_cast<uint8_t>(num_columns);
       copies_.push_back(copy);
       next += copy->bytes();
     }

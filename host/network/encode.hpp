@@ -63,10 +63,10 @@ struct JobInTile {
   // Into the first row of `out`: the set's features of stage `at`, the user's own, and padding.
   template <class Set>
   DAGPOOL_SHARED void write_row(RowWriter<Set>& writer, int32_t at, const Features::Stage& stage,
-                                Matrix out) const {
+                                Matrix out, const PairMeasures* pair = nullptr) const {
     constexpr int kPadded = round_up(Set::kWidth, kInputStep);
     float x[kPadded] = {};  // NOLINT(*-avoid-c-arrays): registers
-    writer.write(stage, &x[0]);
+    writer.write(stage, &x[0], pair);
     DAGPOOL_UNROLL
     for (int column = 0; column < kPadded; ++column) *out.at(0, column) = x[column];
     if (num_columns == 0) return;
@@ -159,6 +159,25 @@ template <class Team>
     fill_rows<Features::Decima>(model, tile, index, job,
                                 Features(*job.observation, job.position, model.layout.factors),
                                 [&](int32_t at) { return Features::Stage::of(job.stages[at]); });
+  });
+}
+
+// Puts the pairs in the place of the schedulable stages as the candidates. A stage has at least one.
+template <class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void list_pairs(Team& team, const Model& model, const Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const Pair* pair = tile.observations[sample]->pairs();
+    int32_t candidate = tile.stages.first[sample];
+    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
+      const int32_t position = job - tile.first_job[sample];
+      for (; candidate < tile.stages.first[sample + 1] && pair->job == position; ++candidate) {
+        const int32_t slot = tile.first_slot[sample] + (pair++)->slot;
+        memory.candidate_row[candidate] =
+            model.layout.flat() ? slot - memory.job_first_slot[job] : memory.slot_row[slot];
+      }
+      memory.job_first_candidate[job + 1] = candidate;
+    }
   });
 }
 
@@ -272,6 +291,7 @@ DAGPOOL_KERNEL void encode(Team& team, const Model& model, Tile& tile, Pass pass
   } else {
     write_decimas_features(team, model, tile);
   }
+  if (model.cluster.num_classes > 0) list_pairs(team, model, tile);
   const TileMemory& memory = tile.memory;
   team.for_each(tile.extent.candidates, [&](int32_t candidate) {
     const int32_t job = memory.row_places[memory.candidate_row[candidate]].job;

@@ -5,6 +5,8 @@
 // been reached. What waits beyond that is untouched, so its sums come from the workload's tables.
 #pragma once
 
+#include <type_traits>
+
 #include "host/network/encode.hpp"
 #include "host/network/heads.hpp"
 
@@ -40,6 +42,7 @@ DAGPOOL_SHARED int32_t survey_job(const Model& model, const Tile& tile, int32_t 
   return candidate;
 }
 
+template <class Set>
 DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32_t index) {
   const TileMemory& memory = tile.memory;
   const Span candidates{memory.job_first_candidate[index], memory.job_first_candidate[index + 1]};
@@ -50,7 +53,9 @@ DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32
   features.job.path = greater(memory.job_path[index], 1e-3F);  // tasks may take no time
   features.job.stages = static_cast<float>(memory.job_rows[index]);
   features.job.candidates = static_cast<float>(candidates.count());
-  RowWriter<Features::Flat> writer(features);
+  RowWriter<Set> writer(features);
+  constexpr bool kSeesPairs = !std::is_same_v<Set, Features::Flat>;
+  const int32_t first = tile.stages.first[memory.job_sample[index]];
   for (int32_t candidate = candidates.begin; candidate < candidates.end; ++candidate) {
     const int32_t at = memory.candidate_row[candidate];
     const int32_t shape = job.dag.first_stage + at;
@@ -58,10 +63,17 @@ DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32
         Features::Stage::of(job.stages[at], static_cast<float>(job.task_of(model, at) * factor));
     stage.path = stage.work + static_cast<float>(model.cluster.work.work_below[shape] * factor);
     stage.height = static_cast<float>(model.cluster.dags.stages[shape].height);
-    job.write_row(writer, at, stage, input_of(tile, kStageHead).from(candidate));
+    job.write_row(writer, at, stage, input_of(tile, kStageHead).from(candidate),
+ kSeesPairs ? &job.observation->pairs()[candidate - first].measures : nullptr);
     memory.candidate_job[candidate] = index;
     memory.stage_options.sample[candidate] = memory.job_sample[index];
   }
+}
+
+// Inlined, three of these would make a GPU's kernels spill registers.
+template <class Set, class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void write_flat_features(Team& team, const Model& model, const Tile& tile) {
+  team.for_each(tile.extent.jobs, [&](int32_t job) { write_candidates<Set>(model, tile, job); });
 }
 
 // The wiring that passes.hpp asks for.
@@ -77,8 +89,15 @@ struct FlatNetwork {
         memory.job_first_candidate[job + 1] = candidate = survey_job(model, tile, job, candidate);
       }
     });
+    if (model.cluster.num_classes > 0) list_pairs(team, model, tile);
     sum_backlogs(team, tile);
-    team.for_each(tile.extent.jobs, [&](int32_t job) { write_candidates(model, tile, job); });
+    if (model.layout.variant == Variant::kClasses) {
+      write_flat_features<Features::Classes>(team, model, tile);
+    } else if (model.layout.variant == Variant::kDispatch) {
+      write_flat_features<Features::Dispatch>(team, model, tile);
+    } else {
+      write_flat_features<Features::Flat>(team, model, tile);
+    }
     mlp_forward(team, model, tile, kStageHead, {0, tile.extent.candidates},
                 all_layers(model, kStageHead), {.scores = memory.stage_options.scores});
   }
@@ -93,7 +112,7 @@ struct FlatNetwork {
                     columns.load(input_of(tile, kStageHead), candidate));
       if (columns.first > 0) return;
       tile.chosen_job[sample] = memory.candidate_job[candidate] - tile.first_job[sample];
-      tile.counts.first[sample] = tile.observations[sample]->cap(tile.chosen_job[sample]);
+      tile.counts.first[sample] = tile.observations[sample]->cap(tile.chosen_job[sample], candidate - tile.stages.first[sample]);
     });
     team.exclusive_scan(&tile.counts.first[0], tile.num_samples);
     mlp_forward(team, model, tile, kCountHead, {0, tile.num_samples},
@@ -145,6 +164,7 @@ struct FlatNetwork {
       float outputs[kBasis];  // NOLINT(*-avoid-c-arrays): registers
       for (int at = 0; at < kBasis; ++at) outputs[at] = row[at];
       const Span options{tile.counts.first[sample], tile.counts.first[sample + 1]};
+      features.job.cap = static_cast<float>(options.count());
       for (int32_t option = options.begin; option < options.end; ++option) {
         float basis[kBasis];  // NOLINT(*-avoid-c-arrays)
         features.count += 1;

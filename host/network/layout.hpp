@@ -64,7 +64,7 @@ struct Mlp {
 //    whole observation, and its y for a job; all of the count head's but i / E for all counts.
 struct Layout {
   [[nodiscard]] DAGPOOL_SHARED bool extended() const { return variant != Variant::kDecima; }
-  [[nodiscard]] DAGPOOL_SHARED bool flat() const { return variant == Variant::kFlat; }
+  [[nodiscard]] DAGPOOL_SHARED bool flat() const { return is_flat(variant); }
 
   int32_t embed;  // padded
   int32_t node_features;

@@ -69,7 +69,7 @@ void SimdNetwork::set_weights(std::span<const float> weights) {
 }
 
 Model SimdNetwork::model(const ClusterView& cluster) const {
-  if (packer_.layout().extended()) cluster.require_work();
+  require_inputs(packer_.layout().variant, cluster);
   return {packer_.layout(), reinterpret_cast<const float*>(weights_.data()), cluster};
 }
 

@@ -4,7 +4,7 @@
 // Five kinds of thing are numbered across a tile, each in order of sample:
 //   slots       the stages of its jobs, some finished ones too, as the observations hold them
 //   rows        the unfinished stages; these alone are in another order, by height in the DAG
-//   candidates  the schedulable stages
+//   candidates  the schedulable stages, or with classes the pairs
 //   counts      the numbers of executors that each sample's chosen stage may be given
 //   knots       the values of i / E at which the count head is computed (interpolation.hpp)
 #pragma once

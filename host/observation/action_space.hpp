@@ -1,7 +1,10 @@
 // The numbers by which users know decisions. Nothing else checks them, masks them or maps them.
 //
-//   a pair        stage_idx and num_exec. The decisions without a stage have stage_idx -1, -2, ...
-//   a flat action row * executors + num_exec - 1. The decisions without a stage follow the rows.
+//   an Action      stage_idx, num_exec and class_idx. Those without a stage have stage_idx -1, -2, ...
+//   a flat action  row * executors + the class's first executor + num_exec - 1. The decisions
+//                  without a stage follow the rows.
+//
+// An observation with classes must have facts too.
 #pragma once
 
 #include <array>
@@ -46,20 +49,27 @@ class ActionSpace {
   }
 
   // These two throw std::invalid_argument for an illegal action.
-  [[nodiscard]] Decision from_pair(const Observation& seen, int64_t stage_idx,
-                                   int64_t num_exec) const;
+  [[nodiscard]] Decision from_action(const Observation& seen, int64_t stage_idx, int64_t num_exec,
+                                     int64_t class_idx = kNone) const;
   [[nodiscard]] Decision from_flat(const Observation& seen, int64_t action) const;
-  [[nodiscard]] Action to_pair(Decision decision) const;
+  [[nodiscard]] Action to_action(const Observation& seen, Decision decision) const;
   [[nodiscard]] int64_t to_flat(const Observation& seen, Decision decision) const;
 
   // Sets the legal flat actions in a mask that is all false. graph_writer.hpp describes the Team.
+  // `is_offered` is [rows, classes].
   template <class Team>
   DAGPOOL_KERNEL void write_mask(const Observation& seen, const bool* is_schedulable,
-                                 int32_t num_rows, bool* mask) const {
+                                 const bool* is_offered, int32_t num_rows, bool* mask) const {
     const int32_t executors = options_.num_executors;
     Team::for_each(num_rows, [&](int32_t row) {
       if (!is_schedulable[row]) return;
-      Team::write_prefix(mask + int64_t{row} * executors, executors, seen.committable);
+      bool* own = mask + int64_t{row} * executors;
+      if (!seen.has_classes()) return Team::write_prefix(own, executors, seen.committable);
+      for (ClassId id = 0; id < seen.num_classes; ++id) {
+        if (!is_offered[int64_t{row} * seen.num_classes + id]) continue;
+        const ClassFacts facts = seen.class_facts()[id];
+        Team::write_prefix(own + facts.first, facts.size, facts.most_executors());
+      }
     });
     Team::fill(mask + first_stageless(), num_stageless(), true);
   }
@@ -69,6 +79,8 @@ class ActionSpace {
     return int64_t{options_.max_rows} * options_.num_executors;
   }
   [[nodiscard]] int32_t place_of(Decision stageless) const;
+  [[nodiscard]] Decision with_class(const Observation& seen, int32_t stage_idx, int64_t num_exec,
+                                    int64_t class_idx) const;
 
   const Decision* stageless_;  // in host memory: a kernel has a copy, but must not follow it
   int32_t num_known_;
@@ -76,7 +88,11 @@ class ActionSpace {
   Options options_;
 };
 
-// The row of a schedulable stage.
-int32_t row_of_stage(const Observation& observation, int32_t stage);
+// The row of a candidate's stage.
+int32_t row_of_candidate(const Observation& observation, int32_t candidate);
+
+// The pair that a schedulable stage gets when no class is named. It is the one that starts first,
+// then the fastest, then the one with the least memory, and then the first.
+int32_t usual_pair(const Observation& observation, int32_t stage_idx);
 
 }  // namespace dagpool

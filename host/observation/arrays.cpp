@@ -92,6 +92,10 @@ void write_graph(const Frame& frame, const ClusterView& cluster, const GraphArra
   if (arrays.follows_spark != nullptr) *arrays.follows_spark = 1;
   if (arrays.extended()) *arrays.hides_later_stages = cluster.work.first_unknown == 0 ? 1 : 0;
   *arrays.num_executors = seen.num_executors;
+  for (ptrdiff_t pair = 0; seen.has_classes() && pair < seen.num_schedulable; ++pair) {
+    std::memcpy(arrays.pair_measures + pair * kPairMeasures, &seen.pairs()[pair].measures,
+                sizeof(PairMeasures));
+  }
 
   int32_t* row_of = scratch_for(frame);
   int32_t row = 0;

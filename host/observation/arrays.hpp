@@ -24,6 +24,7 @@ struct GraphSize {
   int64_t rows = 0;
   int64_t edges = 0;
   int64_t stages = 0;  // as the observations hold them, some finished ones too
+  int64_t candidates = 0;
 
   void add(const GraphSize& other) {
     envs += other.envs;
@@ -31,10 +32,11 @@ struct GraphSize {
     rows += other.rows;
     edges += other.edges;
     stages += other.stages;
+    candidates += other.candidates;
   }
   static GraphSize of(const Frame& frame) {
     return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges,
-            frame.observation->num_stages};
+            frame.observation->num_stages, frame.observation->num_schedulable};
   }
 };
 
@@ -52,10 +54,10 @@ struct Padding {
   [[nodiscard]] DAGPOOL_SHARED bool holds(int32_t num_jobs, int32_t num_rows) const {
     return num_jobs <= max_jobs && num_rows <= max_rows;
   }
-  [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors,
+  [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors, int32_t num_classes,
                                                      const ActionSpace& actions,
                                                      bool extended) const {
-    return {1, max_jobs, max_rows, max_edges, num_executors, actions.num_flat(), extended};
+    return {1, max_jobs, max_rows, max_edges, num_executors, actions.num_flat(), extended, num_classes};
   }
 };
 

@@ -8,7 +8,7 @@ namespace dagpool {
 struct Decision {
   enum Kind : uint8_t {
     kAssign,    // `count` of the committable executors go to the stage
-    kDeclined,  // the round ends
+    kDeclined,  // the round ends, or with classes one of those is released
     kOrder,     // the round ends, and stages that were not picked get slots in `order`
   };
 
@@ -26,7 +26,9 @@ struct Decision {
 
   bool operator==(const Decision&) const = default;
 
-  int32_t stage;  // its place among the schedulable ones
+  // Its place among the candidates, which are the pairs, or without classes the schedulable stages.
+  // In declining it is the class, if one is named.
+  int32_t stage;
   uint16_t count;
   Kind kind;
   Order order;

@@ -1,4 +1,4 @@
-// What the formulas of features.hpp are made of: a few measures of the cluster, a job, a stage and
+// What the formulas of features.hpp are made of: a few measures of the cluster, a job, a stage, a pair and
 // a count, and the functions that keep those within a few units of 0. Work and times are in ms.
 #pragma once
 
@@ -129,8 +129,19 @@ struct FeatureInputs : FeatureFactors {
   DAGPOOL_SHARED static float R(float a, float b) {
     return lg(lesser(greater(a / b, 0x1p-20F), 0x1p20F)) / 4;
   }
+  // These two need a pair. U has the sign of the time.
+  [[nodiscard]] DAGPOOL_SHARED float U(float time) const {
+    const float size = L(2 * greater(time, -time) / pair->unit) / 2;
+    return time < 0 ? -size : size;
+  }
+  [[nodiscard]] DAGPOOL_SHARED float B(float time) const { return 2 * time / bound() - 1; }
 
   // NOLINTEND(readability-identifier-naming)
+
+  // No schedule could end what is there in much less time.
+  [[nodiscard]] DAGPOOL_SHARED float bound() const {
+    return greater(pair->most_work, pair->most_path) + pair->unit;
+  }
 
   // A unit of time that follows the load: what the least job's work takes on all executors.
   [[nodiscard]] DAGPOOL_SHARED float unit() const { return cluster.least_work / cluster.executors; }
@@ -138,6 +149,7 @@ struct FeatureInputs : FeatureFactors {
   Cluster cluster;
   Job job = {};
   Stage stage = {};
+  const PairMeasures* pair = nullptr;
   float count = 0;  // executors to give to the stage
 };
 

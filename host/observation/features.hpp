@@ -10,7 +10,7 @@
 
 namespace dagpool {
 
-enum class Level : uint8_t { kCluster, kJob, kStage, kCount };
+enum class Level : uint8_t { kCluster, kJob, kStage, kPair, kCount };
 
 struct FeatureRow {
   const char* name;
@@ -31,6 +31,9 @@ struct FeatureRow {
 template <class... Listed>
 struct FeatureSet {
   static constexpr int kWidth = sizeof...(Listed);
+
+  template <class... More>
+  using With = FeatureSet<Listed..., More...>;
 
   static std::vector<FeatureRow> rows() { return {Listed::kRow...}; }
 
@@ -95,6 +98,39 @@ struct Features : FeatureInputs {
   DAGPOOL_FEATURE(progress,         kStage,   stage.ended > 0 ? 1 + stage.ended / (stage.ended + stage.remaining + 1) : stage.running > 0 ? 0 : -1)
   DAGPOOL_FEATURE(activity,         kStage,   stage.schedulable ? 0.5F + L(stage.running) / 3 : -0.5F)
 
+  DAGPOOL_FEATURE(class_cap,        kPair,    L(pair->cap) / 2 - 1.5F)
+  DAGPOOL_FEATURE(class_memory,     kPair,    2 * pair->class_memory - 1)
+  DAGPOOL_FEATURE(spare_memory,     kPair,    4 * (pair->class_memory - pair->memory) - 1)
+  DAGPOOL_FEATURE(fit_share,        kPair,    2 * pair->executors / cluster.executors - 1)
+  DAGPOOL_FEATURE(slowness,         kPair,    2 * R(pair->task + 1, pair->fastest + 1))
+  DAGPOOL_FEATURE(job_fit,          kPair,    2 * pair->job_fit / (job.work + 1) - 1)
+  DAGPOOL_FEATURE(job_span,         kPair,    4 * R(pair->job_span * cluster.executors + 1, job.work + 1) - 1)
+  DAGPOOL_FEATURE(class_pressure,   kPair,    2 * (pair->class_work + 1) / (pair->most_work + 1) - 1)
+  DAGPOOL_FEATURE(own_task,         kPair,    U(pair->task) - 1)
+  DAGPOOL_FEATURE(wait,             kPair,    2 * U(pair->wait))
+  DAGPOOL_FEATURE(waits,            kPair,    pair->wait > 0 ? 1 : 0)
+  DAGPOOL_FEATURE(wait_share,       kPair,    2 * pair->wait / (pair->rival_end + pair->wait + 1e-3F))
+  DAGPOOL_FEATURE(lost_time,        kPair,    2 * U(pair->task - pair->fastest))
+  DAGPOOL_FEATURE(later_end,        kPair,    2 * U(pair->wait + pair->task - pair->soonest))
+  DAGPOOL_FEATURE(choices,          kPair,    lg(pair->executors) / 2)
+  DAGPOOL_FEATURE(path_to_bound,    kPair,    B(stage.path))
+  DAGPOOL_FEATURE(path_slack,       kPair,    U(pair->most_path - stage.path) - 1)
+  DAGPOOL_FEATURE(class_to_bound,   kPair,    B(pair->class_work))
+  DAGPOOL_FEATURE(class_slack,      kPair,    U(pair->most_work - pair->class_work) - 1)
+  DAGPOOL_FEATURE(class_queue,      kPair,    U(pair->class_queue) - 1)
+  DAGPOOL_FEATURE(rivals,           kPair,    L(pair->rivals) - 1.5F)
+  DAGPOOL_FEATURE(rival_path,       kPair,    U(pair->rival_path - stage.path))
+  DAGPOOL_FEATURE(rival_end,        kPair,    U(pair->wait + pair->task - pair->rival_end))
+  DAGPOOL_FEATURE(next_task,        kPair,    U(pair->next.task) - 1)
+  DAGPOOL_FEATURE(next_backlog,     kPair,    U(pair->next.backlog - pair->wait - pair->task))
+  DAGPOOL_FEATURE(next_slack,       kPair,    U(pair->most_work - pair->next.class_work) - 1)
+  DAGPOOL_FEATURE(later_task,       kPair,    U(pair->later.task) - 1)
+  DAGPOOL_FEATURE(later_backlog,    kPair,    U(pair->later.backlog - pair->task - pair->next.task))
+  DAGPOOL_FEATURE(later_slack,      kPair,    U(pair->most_work - pair->later.class_work) - 1)
+  DAGPOOL_FEATURE(horizon,          kPair,    U(bound()) - 2)
+  DAGPOOL_FEATURE(tightness,        kPair,    4 * R(pair->most_work + pair->unit, pair->most_path + pair->unit))
+  DAGPOOL_FEATURE(crowding,         kPair,    2 * R(cluster.jobs, cluster.executors))
+
   DAGPOOL_FEATURE(log_count,        kCount,   lg(count) - 2)
   DAGPOOL_FEATURE(log_count_square, kCount,   (lg(count) - 2) * (lg(count) - 2) / 2)
   DAGPOOL_FEATURE(cap_taken,        kCount,   count * (4 / job.cap))
@@ -115,7 +151,9 @@ struct Features : FeatureInputs {
       FeatureSet<executors, committable, jobs, candidates, backlog, cap_share, source, supply_share,
                  supply, job_work, excess_work, total_work, job_path, job_stages, job_candidates,
                  tasks, waves, stage_work, latest, task, path, path_share, height, runnable>;
-  // The flat network scores a count by a weighted sum of these.
+  using Classes = Flat::With<class_cap, class_memory, spare_memory, fit_share, slowness, job_fit, job_span, class_pressure>;
+  using Dispatch = FeatureSet<own_task, wait, waits, wait_share, lost_time, later_end, choices, path_to_bound, path_slack, class_to_bound, class_slack, class_queue, rivals, rival_path, rival_end, next_task, next_backlog, next_slack, later_task, later_backlog, later_slack, horizon, tightness, crowding, class_cap, height, runnable, waves>;
+  // The flat networks score a count by a weighted sum of these.
   using FlatCounts = FeatureSet<log_count, log_count_square, cap_taken, all_taken>;
 };
 // NOLINTEND(readability-identifier-naming,*-narrowing-conversions)
@@ -133,9 +171,10 @@ class RowWriter {
     Set::template write<Level::kCluster, Level::kJob>(inputs_, &shared_[0]);
   }
 
-  DAGPOOL_SHARED void write(const Features::Stage& stage, float* x) {
+  DAGPOOL_SHARED void write(const Features::Stage& stage, float* x, const PairMeasures* pair = nullptr) {
     inputs_.stage = stage;
-    Set::template write<Level::kStage, Level::kStage>(inputs_, x, &shared_[0]);
+    inputs_.pair = pair;
+    Set::template write<Level::kStage, Level::kPair>(inputs_, x, &shared_[0]);
   }
 
  private:

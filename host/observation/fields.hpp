@@ -37,7 +37,18 @@ struct GraphArrays {
   int64_t* stage_remaining = nullptr;
   float* stage_latest = nullptr;
   int64_t* stage_height = nullptr;
+  // Only a cluster with classes has these.
+  bool* class_mask = nullptr;
+  float* class_factor = nullptr;
+  float* stage_memory = nullptr;
+  float* stage_wait = nullptr;
+  int64_t* class_size = nullptr;
+  int64_t* class_committable = nullptr;
+  float* class_wait = nullptr;
+  float* class_queue = nullptr;
+  float* class_work = nullptr;
   // Only a graph has these.
+  float* pair_measures = nullptr;
   float* nodes = nullptr;
   int64_t* edge_links = nullptr;
   int64_t* source_job_idx = nullptr;
@@ -61,12 +72,14 @@ struct Dimensions {
   int64_t executors;
   int64_t actions;
   bool extended = false;
+  int64_t classes = 0;
+  int64_t pairs = 0;
 };
 
 // Which arrays an observation has.
 struct Form {
   enum Kind : uint8_t { kPacked = 1, kPadded = 2, kGraph = 4, kBatched = 3, kAny = 7 };
-  enum Extra : uint8_t { kPlain = 0, kJobInfo = 1, kExtended = 2, kOrders = 4 };
+  enum Extra : uint8_t { kPlain = 0, kJobInfo = 1, kExtended = 2, kOrders = 4, kClasses = 8 };
 
   Kind kind;
   int extras;  // a bit for each that it has
@@ -105,7 +118,7 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   constexpr Form::Kind kPacked = Form::kPacked, kPadded = Form::kPadded, kGraph = Form::kGraph,
                        kBatched = Form::kBatched, kAny = Form::kAny;
   constexpr Form::Extra kPlain = Form::kPlain, kJobInfo = Form::kJobInfo,
-                        kExtended = Form::kExtended;
+                        kExtended = Form::kExtended, kClasses = Form::kClasses;
   constexpr ObservationField::Shape kNumber{1, ObservationField::kNumber};
   const int64_t features = n.extended ? Features::Extended::kWidth : Features::Decima::kWidth;
   row(to.x, {"x", kBatched, kPlain, {n.rows, features}, {n.extended ? -kLarge : -1, kLarge}});
@@ -131,6 +144,16 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   row(to.stage_remaining, {"stage_remaining", kAny, kExtended, {n.rows}, {0, kLarge}});
   row(to.stage_latest, {"stage_latest", kAny, kExtended, {n.rows}, {0, kLarge}});
   row(to.stage_height, {"stage_height", kAny, kExtended, {n.rows}, {0, kLarge}});
+  row(to.class_mask, {"class_mask", kAny, kClasses, {n.rows, n.classes}, {0, 1}});
+  row(to.class_factor, {"class_factor", kAny, kClasses, {n.rows, n.classes}, {0, kLarge}});
+  row(to.stage_memory, {"stage_memory", kAny, kClasses, {n.rows}, {0, kLarge}});
+  row(to.stage_wait, {"stage_wait", kAny, kClasses, {n.rows}, {0, kLarge}});
+  const ObservationField::Shape by_class{n.envs, n.classes};
+  row(to.class_size, {"class_size", kAny, kClasses, by_class, {0, n.executors}});
+  row(to.class_committable, {"class_committable", kAny, kClasses, by_class, {0, n.executors}});
+  row(to.class_wait, {"class_wait", kAny, kClasses, by_class, {0, kLarge}});
+  row(to.class_queue, {"class_queue", kAny, kClasses, by_class, {0, kLarge}});
+  row(to.class_work, {"class_work", kAny, kClasses, by_class, {0, kLarge}});
 
   // A graph has spark-sched-sim's names, some of them for arrays above.
   row(to.nodes, {"nodes", kGraph, kPlain, {n.rows, kNodeColumns}, {0, kLarge}});
@@ -146,6 +169,7 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   row(to.stage_running, {"stage_running", kGraph, kExtended, {n.rows}, {0, kLarge}});
   row(to.stage_ended, {"stage_ended", kGraph, kExtended, {n.rows}, {0, kLarge}});
   row(to.hides_later_stages, {"hides_later_stages", kGraph, kExtended, kNumber, {0, 1}});
+  row(to.pair_measures, {"pair_measures", kGraph, kClasses, {n.pairs, kPairMeasures}, {0, kLarge}});
 }
 
 }  // namespace dagpool

@@ -2,6 +2,7 @@
 // edges between them.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "host/observation/fields.hpp"
@@ -20,6 +21,19 @@ struct GraphObservation {
   [[nodiscard]] int64_t num_rows() const { return std::ssize(nodes) / kNodeColumns; }
 };
 
+// What an observation with classes adds: the arrays of these names.
+struct GraphClasses {
+  std::span<const bool> class_mask;
+  std::span<const float> class_factor;
+  std::span<const float> stage_memory;
+  std::span<const int64_t> class_size;
+  std::span<const int64_t> class_committable;
+  std::span<const float> class_wait;
+  std::span<const float> class_queue;
+  std::span<const float> class_work;
+  std::span<const float> pair_measures;
+};
+
 // A graph from outside the engine, checked and packed. Each job is given a template of its own.
 class RepackedObservation {
  public:
@@ -34,7 +48,12 @@ class RepackedObservation {
   // It is empty until then.
   [[nodiscard]] WorkView work() const;
 
+  // It moves the observation.
+  void set_classes(const GraphClasses& given);
+
  private:
+  void list_pairs(const GraphClasses& given);
+
   DagTable dags_;
   std::vector<std::byte> bytes_;
   std::vector<double> stage_estimate_;

@@ -72,12 +72,12 @@ class GraphWriter {
   DAGPOOL_KERNEL void padded(const GraphArrays& arrays, const Padding& padding,
                              const ActionSpace& actions) const {
     const GraphArrays own = blank_entries(
-        arrays, padding.dimensions(cluster_.num_executors, actions, arrays.extended()));
+        arrays, padding.dimensions(cluster_.num_executors, cluster_.num_classes, actions, arrays.extended()));
     const int32_t num_jobs = jobs_that_fit(padding);
     const int32_t num_rows = write_jobs(num_jobs, own, padding.max_edges, {}).rows;
     Team::fill(own.job_ptr + num_jobs + 1, padding.max_jobs - num_jobs, int64_t{num_rows});
 
-    actions.write_mask<Team>(observation_, own.stage_mask, num_rows, own.action_mask);
+    actions.write_mask<Team>(observation_, own.stage_mask, own.class_mask, num_rows, own.action_mask);
     Team::for_each(1, [&](int32_t /*index*/) {
       const int32_t source = observation_.source_job;
       write_clock(own, 0);
@@ -98,6 +98,7 @@ class GraphWriter {
 
       const int32_t rows = write_rows(position, dag, stages, out, first_row, row_of);
       if (out.extended()) write_extended(position, dag, stages, backlog, out, first_row);
+      if (observation_.has_classes()) write_needs(before.stages, dag.num_stages, out, first_row);
       int32_t edges = 0;
       if (out.edge_index != nullptr) {
         int64_t* parents = out.edge_index + at.edges + before.edges;
@@ -110,7 +111,54 @@ class GraphWriter {
       write_facts(position, dag, out, at.jobs + position);
       return JobsSize{dag.num_stages, rows, edges};
     };
-    return Team::for_each_job(observation_, count, cluster_.dags, write_job);
+    const JobsSize size = Team::for_each_job(observation_, count, cluster_.dags, write_job);
+    if (observation_.has_classes()) write_classes(count, out, at);
+    return size;
+  }
+
+  // Of one job's rows, with no pair on offer as yet.
+  DAGPOOL_KERNEL void write_needs(int32_t first_slot, int32_t num_slots, const GraphArrays& out,
+                                  int64_t row) const {
+    const int32_t classes = observation_.num_classes;
+    for (int32_t slot = first_slot; slot < first_slot + num_slots; ++slot) {
+      if (observation_.stages()[slot].finished()) continue;
+      const float* needs = observation_.needs(slot);
+      for (ClassId id = 0; out.class_mask != nullptr && id < classes; ++id) {
+        out.class_mask[row * classes + id] = false;
+      }
+      for (ClassId id = 0; out.class_factor != nullptr && id < classes; ++id) {
+        out.class_factor[row * classes + id] = needs[id];
+      }
+      out.stage_memory[row] = needs[classes];
+      out.stage_wait[row++] = 0;
+    }
+  }
+
+  // It follows the rows of the first `num_jobs` jobs.
+  DAGPOOL_KERNEL void write_classes(int32_t num_jobs, const GraphArrays& out,
+                                    const GraphSize& at) const {
+    const int32_t classes = observation_.num_classes;
+    Team::for_each(observation_.num_schedulable, [&](int32_t index) {
+      const Pair* pair = observation_.pairs() + index;
+      if (pair->job >= num_jobs) return;
+      const int64_t first_row = pair->job == 0 ? at.rows : out.job_ptr[at.jobs + pair->job];
+      const int64_t row = first_row + scratch_[pair->slot];
+      if (out.class_mask != nullptr) out.class_mask[row * classes + pair->of_class] = true;
+      // The pairs of a stage that is not runnable all wait alike, so its first one writes that.
+      const bool is_first = index == 0 || pair[-1].slot != pair->slot;
+      if (is_first && !observation_.stages()[pair->slot].runnable()) out.stage_wait[row] = pair->measures.wait;
+    });
+    Team::for_each(classes, [&](ClassId id) {
+      const ClassFacts facts = observation_.class_facts()[id];
+      const auto write = [&](auto* array, auto value) {
+        if (array != nullptr) array[at.envs * classes + id] = value;
+      };
+      write(out.class_size, facts.size);
+      write(out.class_committable, facts.committable);
+      write(out.class_wait, facts.wait);
+      write(out.class_queue, facts.queue);
+      write(out.class_work, facts.work);
+    });
   }
 
   // Returns how many, and notes each stage's row within the job. Which stages are finished cannot

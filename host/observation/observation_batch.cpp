@@ -64,29 +64,33 @@ Observation& ObservationBatch::awaiting(size_t index) {
   return *const_cast<Observation*>(frames_[index].observation);  // NOLINT(*-const-cast)
 }
 
-std::vector<int64_t> ObservationBatch::choose_stages(std::span<const float> scores, bool greedy) {
-  require_size(scores.size(), size_.rows, "the array of the stages' scores");
+void ObservationBatch::choose_stages(std::span<const float> scores, int64_t width, bool greedy) {
+  if (width != 1) require_size(width, cluster_.num_classes, "a row of the stages' scores");
+  require_size(scores.size(), size_.rows * width, "the array of the stages' scores");
   std::vector<float> legal;
   const float* score = scores.data();
   for (size_t index = 0; index < frames_.size(); ++index) {
     Observation& observation = awaiting(index);
     legal.clear();
-    for (const PackedStage stage : std::span(observation.stages(), observation.num_stages)) {
-      if (stage.schedulable()) legal.push_back(*score);
-      score += stage.finished() ? 0 : 1;
+    const Pair* pair = observation.pairs();
+    const Pair* end = pair + (observation.has_classes() ? observation.num_schedulable : 0);
+    for (int32_t slot = 0; slot < observation.num_stages; ++slot) {
+      const PackedStage stage = observation.stages()[slot];
+      if (stage.schedulable() && !observation.has_classes()) legal.push_back(*score);
+      for (; pair < end && pair->slot == slot; ++pair) legal.push_back(score[pair->of_class % width]);
+      score += stage.finished() ? 0 : width;
     }
     const Choice choice = choose(legal, high_half(draws_[index]), greedy, "stages");
     observation.decision = {choice.index, 1};
     observation.log_prob = choice.log_prob;
   }
-  return chosen_rows();
 }
 
 void ObservationBatch::choose_counts(std::span<const float> scores, int64_t width, bool greedy) {
   require_size(scores.size(), size_.envs * width, "the array of the counts' scores");
   for (size_t index = 0; index < frames_.size(); ++index) {
     Observation& observation = awaiting(index);
-    const int32_t cap = observation.cap(job_of_decision(observation, cluster_.dags));
+    const int32_t cap = cap_of_decision(observation, cluster_.dags);
     if (cap > width) reject("there are scores for ", width, " counts, but ", cap, " are legal");
     const Choice choice =
         choose(scores.subspan(index * width, cap), low_half(draws_[index]), greedy, "counts");
@@ -104,13 +108,14 @@ void ObservationBatch::set_values(std::span<const float> values) {
 }
 
 void ObservationBatch::set_actions(std::span<const int64_t> stage_idx,
-                                   std::span<const int64_t> num_exec) {
+                                   std::span<const int64_t> num_exec, std::span<const int64_t> class_idx) {
+  if (!class_idx.empty()) require_size(class_idx.size(), size_.envs, "class_idx");
   require_size(stage_idx.size(), size_.envs, "stage_idx");
   require_size(num_exec.size(), size_.envs, "num_exec");
   for (size_t index = 0; index < frames_.size(); ++index) {
     Observation& observation = awaiting(index);
     const auto decision = [&] {
-      return cluster_.actions.from_pair(observation, stage_idx[index], num_exec[index]);
+      return cluster_.actions.from_action(observation, stage_idx[index], num_exec[index], class_idx.empty() ? kNone : class_idx[index]);
     };
     observation.decision = within(decision, "environment ", index, ": ");
   }
@@ -156,7 +161,7 @@ std::vector<int64_t> ObservationBatch::chosen_rows() const {
   for (const Frame& frame : frames_) {
     const Observation& seen = *frame.observation;
     const bool has_stage = seen.decision.kind == Decision::kAssign;
-    rows.push_back(has_stage ? first + row_of_stage(seen, seen.decision.stage) : kNone);
+    rows.push_back(has_stage ? first + row_of_candidate(seen, seen.decision.stage) : kNone);
     first += frame.num_rows;
   }
   return rows;

@@ -21,13 +21,14 @@ class ObservationBatch {
   [[nodiscard]] const GraphSize& size() const { return size_; }
   void write(const GraphArrays& arrays) const;
 
-  // These two sample as Network::decide says, one after the other. The first takes a score for each
-  // row and returns the chosen rows; the second takes `width` scores for each observation.
-  std::vector<int64_t> choose_stages(std::span<const float> scores, bool greedy);
+  // These two sample as Network::decide says, one after the other. The first takes `width` scores for
+  // each row, one or one for each class. The second takes `width` scores for each observation.
+  void choose_stages(std::span<const float> scores, int64_t width, bool greedy);
   void choose_counts(std::span<const float> scores, int64_t width, bool greedy);
   void set_values(std::span<const float> values);
-  // Or the scheduler chooses by itself.
-  void set_actions(std::span<const int64_t> stage_idx, std::span<const int64_t> num_exec);
+  // Or the scheduler chooses by itself. `class_idx` may be empty.
+  void set_actions(std::span<const int64_t> stage_idx, std::span<const int64_t> num_exec,
+                   std::span<const int64_t> class_idx);
 
   // Fills one of the observations' columns, from a value for each row or one for each job.
   void set_column(int32_t column, std::span<const float> values);

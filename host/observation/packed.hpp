@@ -2,8 +2,9 @@
 //
 //   Observation (40 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
 //   their stages | if it has facts: a ClusterFacts (16 B), JobFacts (32 B) for each job,
-//   and StageFacts (8 B) for each stage | if a network has features of the user's own: their
-//   columns, as floats for each stage
+//   and StageFacts (8 B) for each stage | if it has classes and facts: ClassFacts for each class,
+//   and each stage's needs | if it has classes: its Pairs | if a network has features of the
+//   user's own: their columns, as floats for each stage
 //
 // It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
 // start at the first unfinished one. Later ones that are finished keep their place, marked, so that
@@ -13,6 +14,7 @@
 #include <cstddef>
 
 #include "host/observation/decision.hpp"
+#include "host/observation/pair.hpp"
 #include "host/workload/dag_table.hpp"
 
 namespace dagpool {
@@ -74,11 +76,12 @@ struct PackedStage {
 struct alignas(8) Observation {
   int32_t num_jobs;
   int32_t num_stages;  // finished ones included
-  int32_t num_schedulable;
+  int32_t num_schedulable;  // with classes, it counts the pairs
   int32_t committable;
   int32_t source_job;  // num_jobs if there is none
   int32_t num_executors;
-  uint16_t num_columns;
+  uint8_t num_columns;
+  uint8_t num_classes;  // 0 if decisions name none
   bool columns_are_filled;
   bool with_facts;
 
@@ -95,11 +98,19 @@ struct alignas(8) Observation {
     return plain + sizeof(ClusterFacts) + num_jobs * sizeof(JobFacts) +
            num_stages * sizeof(StageFacts) + (num_stages * num_columns + 1) / 2 * 2 * sizeof(float);
   }
+  // What classes add to that, which is one too.
+  DAGPOOL_SHARED static size_t class_bytes(size_t num_classes, size_t num_pairs, size_t num_stages,
+                                           bool with_facts) {
+    const size_t facts = num_classes * sizeof(ClassFacts) + num_stages * (num_classes + 1) * sizeof(float);
+    return ((with_facts ? facts : 0) + 7) / 8 * 8 + (num_pairs * sizeof(Pair) + 7) / 8 * 8;
+  }
   [[nodiscard]] DAGPOOL_SHARED size_t bytes_with(size_t columns) const {
-    return bytes_for(num_jobs, num_stages, with_facts, columns);
+    return bytes_for(num_jobs, num_stages, with_facts, columns) +
+           (has_classes() ? class_bytes(num_classes, num_schedulable, num_stages, with_facts) : 0);
   }
   [[nodiscard]] DAGPOOL_SHARED size_t bytes() const { return bytes_with(num_columns); }
   [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return with_facts; }
+  [[nodiscard]] DAGPOOL_SHARED bool has_classes() const { return num_classes > 0; }
 
   DAGPOOL_SHARED PackedJob* jobs() { return reinterpret_cast<PackedJob*>(this + 1); }
   [[nodiscard]] DAGPOOL_SHARED const PackedJob* jobs() const {
@@ -128,6 +139,16 @@ struct alignas(8) Observation {
     return reinterpret_cast<const StageFacts*>(facts() + num_jobs);
   }
 
+  // These are there only if it has classes, and the last two need facts too.
+  [[nodiscard]] DAGPOOL_SHARED Pair* pairs() const {
+    return after_facts<Pair>(class_bytes(num_classes, 0, num_stages, with_facts));
+  }
+  [[nodiscard]] DAGPOOL_SHARED ClassFacts* class_facts() const { return after_facts<ClassFacts>(0); }
+  // A stage's factor on each class, and then the memory that it needs.
+  [[nodiscard]] DAGPOOL_SHARED float* needs(int32_t slot) const {
+    return after_facts<float>(num_classes * sizeof(ClassFacts)) + ptrdiff_t{slot} * (num_classes + 1);
+  }
+
   // [num_stages, num_columns]
   DAGPOOL_SHARED float* columns() {
     return reinterpret_cast<float*>(reinterpret_cast<std::byte*>(this) + bytes_with(0));
@@ -143,13 +164,24 @@ struct alignas(8) Observation {
 
   // Whether a policy that never declines has only one action: the first stage, and one executor.
   [[nodiscard]] DAGPOOL_SHARED bool forced() const {
-    return num_schedulable == 1 && committable == 1;
+    return num_schedulable == 1 && (has_classes() ? pairs()->cap() : committable) == 1;
   }
 
   // The most executors that the policy may give to `job`.
   [[nodiscard]] DAGPOOL_SHARED int32_t cap(int32_t job) const {
     if (job == source_job) return committable;
     return lesser(greater(num_executors - jobs()[job].supply, 0), committable);
+  }
+  // The same for a candidate of that job: a pair, or else a schedulable stage.
+  [[nodiscard]] DAGPOOL_SHARED int32_t cap(int32_t job, int32_t candidate) const {
+    return has_classes() ? pairs()[candidate].cap() : cap(job);
+  }
+
+ private:
+  template <class Part>
+  [[nodiscard]] DAGPOOL_SHARED Part* after_facts(size_t offset) const {
+    auto* first = reinterpret_cast<std::byte*>(const_cast<Observation*>(this));  // NOLINT(*-const-cast)
+    return reinterpret_cast<Part*>(first + bytes_for(num_jobs, num_stages, with_facts) + offset);
   }
 };
 

@@ -15,6 +15,7 @@ struct ClusterView {
   int32_t num_executors;  // the most; an observation has its episode's own
   WorkView work = {};     // not for every observation from outside
   ActionSpace actions = {};
+  int32_t num_classes = 0;  // as its observations have it
 
   void require_work() const {
     if (work.total_work == nullptr) {
@@ -25,6 +26,7 @@ struct ClusterView {
 
 // The position of the job whose stage the observation's decision picks.
 inline int32_t job_of_decision(const Observation& observation, DagView dags) {
+  if (observation.has_classes()) return observation.pairs()[observation.decision.stage].job;
   const PackedStage* stage = observation.stages();
   int32_t to_pass = observation.decision.stage;
   for (int32_t job = 0; job < observation.num_jobs; ++job) {
@@ -34,6 +36,11 @@ inline int32_t job_of_decision(const Observation& observation, DagView dags) {
     }
   }
   return kNone;
+}
+
+// The most executors that a policy could have given with the observation's decision.
+inline int32_t cap_of_decision(const Observation& observation, DagView dags) {
+  return observation.cap(job_of_decision(observation, dags), observation.decision.stage);
 }
 
 // Calls visit(parent, child), in order, for each edge between unfinished stages of one job.

@@ -95,7 +95,7 @@ std::vector<LiveQuery*> choose_shown(std::span<LiveQuery* const> queries) {
 
 // Carries out the observation's decision, as Spark's rules do.
 void promise(Observation& observation, const View& view, int32_t turn) {
-  const int32_t row = row_of_stage(observation, observation.decision.stage);
+  const int32_t row = row_of_candidate(observation, observation.decision.stage);
   LiveStage& stage = *view.rows[row].stage;
   stage.promised = std::min<int32_t>(observation.decision.count, stage.running + stage.remaining());
   stage.turn = turn;

@@ -11,16 +11,20 @@ DecimaRules::DecimaRules(Cluster& cluster)
       jobs_(cluster.jobs),
       stages_(cluster.stages),
       commitments_(cluster.commitments),
+      has_classes_(cluster.has_pairs),
       idle_((cluster.config.num_executors + 63) / 64) {
   picked_.reserve(cluster.config.num_executors);
 }
 
 void DecimaRules::start(Env& env) {
   while (cluster_.arrivals[env.index].next().time == 0) on_job_arrival(env);
+  if (has_classes_) offer_source(env);
 }
 
 Status DecimaRules::take(Env& env, Decision decision, StageRow stage) {
-  if (decision.kind == Decision::kAssign) {
+  if (has_classes_) {
+    if (take_pair(env, decision, stage)) return Status::kRunning;
+  } else if (decision.kind == Decision::kAssign) {
     commit(env, env.source, stage, std::min<int32_t>(decision.count, demand(stage)));
     cluster_.change_blockers(env, stage, +1);
     if (cluster_.committable(env) > 0 && cluster_.any_schedulable(env)) return Status::kRunning;
@@ -37,9 +41,10 @@ Status DecimaRules::take(Env& env, Decision decision, StageRow stage) {
 
 void DecimaRules::end_round(Env& env) {
   Stage& source = stages_[env.source];
-  // A source never has commitments from an earlier round, so these are the round's picks.
+  // A source never has commitments from an earlier round, so these are the round's picks. With
+  // classes, a pick does not block its stage.
   picked_.clear();
-  for (auto at = source.first_commitment; at != kNone; at = commitments_[at].next) {
+  for (auto at = source.first_commitment; !has_classes_ && at != kNone; at = commitments_[at].next) {
     picked_.push_back(commitments_[at].destination);
   }
   // Releasing from the common pool does nothing.
@@ -55,7 +60,7 @@ void DecimaRules::end_round(Env& env) {
   for (size_t word = 0; word < idle_.size(); ++word) {
     for (uint64_t bits = std::exchange(idle_[word], 0); bits != 0; bits &= bits - 1) {
       const auto executor = static_cast<ExecutorId>(64 * word + std::countr_zero(bits));
-      if (source.committed > 0) {
+      if (has_commitment(source, env.executors[executor])) {
         take_commitment(env, executor);
       } else {
         cluster_.rest(env, executor);
@@ -90,6 +95,10 @@ Status DecimaRules::run_until_round(Env& env) {
       return env.active.empty() ? Status::kTerminated : Status::kStalled;
     }
 
+    if (has_classes_) {
+      if (open_round_by_class(env)) return Status::kRunning;
+      continue;
+    }
     if (cluster_.committable(env) == 0) continue;
     if (cluster_.any_schedulable(env)) return Status::kRunning;
     release_idle(env, env.source);
@@ -113,7 +122,7 @@ void DecimaRules::on_executor_arrival(Env& env, ExecutorId executor) {
 void DecimaRules::on_task_end(Env& env, ExecutorId executor) {
   const StageRow row = env.executors[executor].pool;
   if (stages_.remaining(row) > 0) {
-    launch(executor, row, Warmth::kSameStage);
+    launch(env, executor, row, Warmth::kSameStage);
     if (demand(row) == 0) on_demand_flipped(env, row, false);
     return;
   }
@@ -124,7 +133,7 @@ void DecimaRules::on_task_end(Env& env, ExecutorId executor) {
   const bool unlocked = --stage.running == 0 && cluster_.finish_stage(env, row);
   if (job.unfinished == 0) release_idle(env, job.pool);
 
-  if (stage.committed > 0) {
+  if (has_commitment(stage, env.executors[executor])) {
     take_commitment(env, executor);
   } else {
     env.executors[executor].cold = true;

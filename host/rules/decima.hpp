@@ -1,8 +1,8 @@
 // Decima's rules, which docs/simulator.md states: executors move between jobs, by commitments that
 // a round makes.
 //
-// The methods are in decima.cpp (rounds and events), decima_moves.cpp (what executors do) and
-// decima_snapshot.cpp.
+// The methods are in decima.cpp (rounds and events), decima_moves.cpp (what executors do),
+// decima_classes.cpp (rounds by class) and decima_snapshot.cpp.
 #pragma once
 
 #include <vector>
@@ -33,21 +33,33 @@ class DecimaRules final : public RuleSet {
   void on_task_end(Env& env, ExecutorId executor);
 
   // decima_moves.cpp
-  void commit(Env& env, PoolRow from, StageRow to, int32_t count);
+  void commit(Env& env, PoolRow from, StageRow to, int32_t count, ClassId of_class = 0);
   void take_commitment(Env& env, ExecutorId executor);
   void dispatch(Env& env, ExecutorId executor, StageRow stage);
-  [[nodiscard]] StageRow other_work(const Env& env, JobRow attached) const;
+  [[nodiscard]] StageRow other_work(const Env& env, JobRow attached, ClassId of_class) const;
   void send(Env& env, ExecutorId executor, StageRow stage);
   void start_on(Env& env, ExecutorId executor, StageRow stage);
-  void launch(ExecutorId executor, StageRow stage, Warmth warmth);
+  void launch(const Env& env, ExecutorId executor, StageRow stage, Warmth warmth);
   void release(Env& env, ExecutorId executor);
   void release_idle(Env& env, PoolRow pool);
   void on_demand_flipped(Env& env, StageRow stage, bool has_demand);
+
+  // decima_classes.cpp
+  bool open_round_by_class(Env& env);
+  bool offer_source(Env& env);
+  bool list_unpicked_pairs(Env& env);
+  bool take_pair(Env& env, Decision decision, StageRow stage);
+  bool bring_forward(Stage& pool, ClassId of_class);
+  [[nodiscard]] StageRow first_that_fits(JobRow job, ClassId of_class) const;
 
   // decima_snapshot.cpp
   void load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools);
   void load_executors(Env& env, StateReader& in, const std::vector<PoolRow>& pools);
 
+  // If its pool has a commitment for it, that is the pool's first from now on.
+  bool has_commitment(Stage& pool, const Executor& executor) {
+    return pool.committed > 0 && (!has_classes_ || bring_forward(pool, executor.of_class));
+  }
   [[nodiscard]] int32_t demand(StageRow stage) const {
     return stages_.remaining(stage) - stages_[stage].inbound;
   }
@@ -64,6 +76,7 @@ class DecimaRules final : public RuleSet {
   JobTable& jobs_;
   StageTable& stages_;
   CommitmentTable& commitments_;
+  bool has_classes_;
   std::vector<uint64_t> idle_;  // a bit for each executor; all 0 between rounds
   std::vector<StageRow> picked_;
 };

@@ -7,8 +7,8 @@
 
 namespace dagpool {
 
-void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count) {
-  const CommitmentRow commitment = commitments_.acquire(to, count);
+void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count, ClassId of_class) {
+  const CommitmentRow commitment = commitments_.acquire(to, count, of_class);
   Stage& pool = stages_[from];
   if (pool.first_commitment == kNone) {
     pool.first_commitment = commitment;
@@ -46,7 +46,7 @@ void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count) {
   const JobRow attached = stages_[own.pool].job;
   if (stages_.remaining(stage) == 0) {
     change_inbound(env, stage, -1);
-    stage = other_work(env, attached);
+    stage = other_work(env, attached, own.of_class);
     if (stage == kNone) return release(env, executor);
     change_inbound(env, stage, +1);
   }
@@ -62,13 +62,16 @@ void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count) {
 }
 
 // Where an executor goes when the stage that it was meant for has no task left; kNone if nowhere.
-StageRow DecimaRules::other_work(const Env& env, JobRow attached) const {
+StageRow DecimaRules::other_work(const Env& env, JobRow attached, ClassId of_class) const {
   if (env.num_open == 0) return kNone;
-  if (attached != kNone && jobs_[attached].open > 0) return cluster_.open_stage(attached, 0);
-  for (const JobRow job : env.active) {
-    if (cluster_.num_schedulable(env, job, kNone) > 0) return cluster_.open_stage(job, 0);
+  const auto first_in = [&](JobRow job) {
+    return has_classes_ ? first_that_fits(job, of_class) : cluster_.open_stage(job, 0);
+  };
+  StageRow stage = attached != kNone && jobs_[attached].open > 0 ? first_in(attached) : kNone;
+  for (auto job = env.active.begin(); stage == kNone && job != env.active.end(); ++job) {
+    if (cluster_.num_schedulable(env, *job, kNone) > 0) stage = first_in(*job);
   }
-  return kNone;
+  return stage;
 }
 
 void DecimaRules::send(Env& env, ExecutorId executor, StageRow stage) {
@@ -94,15 +97,16 @@ void DecimaRules::start_on(Env& env, ExecutorId executor, StageRow stage) {
   --jobs_[target.job].inbound;
   cluster_.note_activity(env, executor, Mark::kBusy, stage);
   // It cannot remember this stage: an executor leaves a stage only when no task remains.
-  launch(executor, stage, std::exchange(own.cold, false) ? Warmth::kCold : Warmth::kOtherStage);
+  launch(env, executor, stage, std::exchange(own.cold, false) ? Warmth::kCold : Warmth::kOtherStage);
 }
 
-void DecimaRules::launch(ExecutorId executor, StageRow stage, Warmth warmth) {
+void DecimaRules::launch(const Env& env, ExecutorId executor, StageRow stage, Warmth warmth) {
   const Stage& own = stages_[stage];
   Job& job = jobs_[own.job];
   const int32_t left = stages_.remaining(stage) - 1;
-  const Duration duration = cluster_.durations.sample(own.shape, job.attached, warmth,
+  const Duration drawn = cluster_.durations.sample(own.shape, job.attached, warmth,
                                                       task_draw(own.last_draw_counter, left));
+  const Duration duration = cluster_.on_class(env.executors[executor], stage, drawn);
   stages_.packed[stage].launch(duration);
   job.undrained -= left == 0 ? 1 : 0;
   cluster_.events.schedule(executor, duration);

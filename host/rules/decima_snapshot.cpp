@@ -37,6 +37,7 @@ void DecimaRules::save(const Env& env, StateWriter& out) const {
     out.write(kNone);
     for (auto at = stages_[pool].first_commitment; at != kNone; at = commitments_[at].next) {
       out.write(commitments_[at].count, number.at(commitments_[at].destination));
+      if (has_classes_) out.write(commitments_[at].of_class);
     }
     out.write(0);
   }
@@ -62,12 +63,13 @@ void DecimaRules::load(Env& env, StateReader& in) {
   if (const int32_t source = in.between(kNone, std::ssize(pools) - 1); source != kNone) {
     env.source = pools[source];
     // The round's picks.
-    for (auto at = stages_[pools[source]].first_commitment; at != kNone;
+    for (auto at = stages_[pools[source]].first_commitment; !has_classes_ && at != kNone;
          at = commitments_[at].next) {
       if (commitments_[at].destination != Commitment::kRelease) {
         cluster_.change_blockers(env, commitments_[at].destination, +1);
       }
     }
+    if (has_classes_) offer_source(env);
   }
   in.read(env.status, env.num_completed, env.job_time);
   env.busy_balance = in.next<double>() - env.busy_time();
@@ -105,7 +107,7 @@ void DecimaRules::load_executors(Env& env, StateReader& in, const std::vector<Po
   for (int32_t left = in.count(); left > 0; --left) {
     const ExecutorId id = in.between(0, last_executor);
     Executor& executor = place(id);
-    cluster_.events.schedule(id, in.between(0, longest_delay(cluster_.config)));
+    cluster_.events.schedule(id, in.between(0, cluster_.classes.longest_delay()));
     const bool moving = in.next<bool>();
     const StageRow stage = pools[in.between(1, last_pool)];
     executor.cold = moving;
@@ -127,7 +129,8 @@ void DecimaRules::load_executors(Env& env, StateReader& in, const std::vector<Po
     }
     for (int32_t count = 0; (count = in.between(0, cluster_.config.num_executors)) != 0;) {
       const int32_t to = in.between(kNone, last_pool);
-      commit(env, pool, to == kNone ? Commitment::kRelease : pools[to], count);
+      const ClassId of_class = has_classes_ ? in.between(0, cluster_.classes.size() - 1) : 0;
+      commit(env, pool, to == kNone ? Commitment::kRelease : pools[to], count, of_class);
     }
   }
 }

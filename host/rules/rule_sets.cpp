@@ -1,5 +1,6 @@
 // The table of rules, in the order of the setting's choices.
 #include "host/rules/decima.hpp"
+#include "host/rules/dispatch.hpp"
 #include "host/rules/spark.hpp"
 
 namespace dagpool {
@@ -21,8 +22,9 @@ constexpr std::array kDeclineOrOrder{
 };
 
 constexpr std::array kRuleSets{
-    RuleSetRow{make_rules<DecimaRules>, kOnlyDecline, "cluster", /*has_driver=*/false},
-    RuleSetRow{make_rules<SparkRules>, kDeclineOrOrder, "driver", /*has_driver=*/true},
+    RuleSetRow{make_rules<DecimaRules>, kOnlyDecline, "cluster", /*has_driver=*/false, /*offers_pairs=*/false},
+    RuleSetRow{make_rules<SparkRules>, kDeclineOrOrder, "driver", /*has_driver=*/true, /*offers_pairs=*/false},
+    RuleSetRow{make_rules<DispatchRules>, kOnlyDecline, "machines", /*has_driver=*/false, /*offers_pairs=*/true},
 };
 
 }  // namespace

@@ -5,14 +5,29 @@
 #include <span>
 #include <utility>
 
+#include "host/cluster/pairs.hpp"
+
 namespace dagpool {
+namespace {
+
+// Whether the most slots that the workload has recorded are just the cluster's executors.
+bool has_recorded_size(const Cluster& cluster) {
+  const Application& application = cluster.config.workload->application();
+  if (!cluster.has_pairs) return application.most_slots(kNone) == cluster.config.num_executors;
+  return std::ranges::all_of(cluster.config.classes, [&](const ExecutorClass& own) {
+    const int32_t name = cluster.config.workload->needs().find(own.name);
+    return name != kNone && application.most_slots(name) == own.count;
+  });
+}
+
+}  // namespace
 
 SparkRules::SparkRules(Cluster& cluster) : cluster_(cluster) {
   const EnvConfig& config = cluster.config;
   tables_.envs.resize(cluster.envs.size());
   while (tables_.parking.size() < cluster.envs.size()) tables_.parking.emplace_back(&tables_.nodes);
   tables_.follows_slots = replays(config) && !config.fixed_slots && !config.min_executors &&
-                          config.workload->application().most_slots() == config.num_executors;
+                          has_recorded_size(cluster);
   tables_.has_gangs = config.workload->largest_gang() > 1;
 }
 
@@ -44,7 +59,12 @@ void SparkEpisode::clear() {
             .attended = std::move(state_.attended),
             .picks = std::move(state_.picks),
             .pool_running = std::move(state_.pool_running),
+            .classes = std::move(state_.classes),
             .slots = slot_changes() == nullptr ? env_.num_executors : 0};
+  state_.classes.clear();
+  for (ClassId id = 0; cluster_.has_pairs && id < cluster_.classes.size(); ++id) {
+    state_.classes.push_back({state_.slots == 0 ? 0 : cluster_.classes[id].size});
+  }
 }
 
 void SparkEpisode::start() {
@@ -62,13 +82,16 @@ Status SparkEpisode::take(Decision decision, StageRow row) {
     TaskSetState& picked = task_set(row);
     if (picked.is_parked) unpark(row);
     picked.count = std::min<int32_t>(decision.count, stage.running + stages_.remaining(row));
+    if (cluster_.has_pairs) {
+      picked.of_class = static_cast<uint8_t>(class_of(decision, cluster_.offers[env_.index]));
+    }
     picked.turn = static_cast<int32_t>(state_.picks.size());
     state_.picks.push_back(row);
     jobs_[stage.job].supply += picked.count;
     stages_[env_.common_pool()].committed += picked.count;
     cluster_.change_blockers(env_, row, +1);
     if (state_.picks.size() < kPicksInRound && cluster_.committable(env_) > 0 &&
-        env_.num_open > 0) {
+        env_.num_open > 0 && list_pairs()) {
       return Status::kRunning;
     }
   } else if (decision.kind == Decision::kOrder) {
@@ -89,6 +112,7 @@ Status SparkEpisode::take(Decision decision, StageRow row) {
   } else {
     status = run_until_round();
   }
+  if (status != Status::kRunning) list_pairs();
   cluster_.events.flush(env_.index, env_.now);
   cluster_.costs.accrue(env_);
   return status;
@@ -101,6 +125,7 @@ void SparkEpisode::open_round() {
   state_.order = Order::kFair;
   state_.leader = kNone;
   env_.source = env_.common_pool();
+  list_pairs();
 }
 
 Status SparkEpisode::run_until_round() {
@@ -146,7 +171,7 @@ bool SparkEpisode::handle_driver_events() {
   const auto* changes = slot_changes();
   while (changes != nullptr && state_.next_slot_change < std::ssize(*changes) &&
          (*changes)[state_.next_slot_change].time == env_.now) {
-    change_slots((*changes)[state_.next_slot_change++].slots);
+    change_slots((*changes)[state_.next_slot_change++]);
   }
   bool has_submitted = false;
   for (;;) {
@@ -265,12 +290,16 @@ void SparkEpisode::list_as_submitted(StageRow stage) {
 }
 
 // A query's waiting time depends on the slots only while it runs tasks.
-void SparkEpisode::change_slots(int32_t slots) {
+void SparkEpisode::change_slots(SlotChange change) {
   for (const Executor& slot : std::span(env_.executors, env_.num_executors)) {
     const JobRow job = stages_[slot.pool].job;
     if (job != kNone && query(job).num_waiting > 0) account(job);
   }
-  state_.slots = slots;
+  if (change.name == kNone) {
+    state_.slots = change.slots;
+  } else if (const ClassId id = cluster_.classes.named(change.name); id != kNone) {
+    state_.slots += change.slots - std::exchange(state_.classes[id].slots, change.slots);
+  }
 }
 
 // Returns whether an offer is due. The slots of a wide task come free one by one, and are offered
@@ -279,6 +308,7 @@ bool SparkEpisode::end_task(ExecutorId slot) {
   const StageRow stage = std::exchange(env_.executors[slot].pool, env_.common_pool());
   cluster_.note_activity(env_, slot, Mark::kIdle, stage);
   cluster_.rest(env_, slot);
+  if (cluster_.has_pairs) --state_.classes[env_.executors[slot].of_class].busy;
   change_running(stage, -1);
   if (is_gang(stage) && stages_[stage].running % timing(stage).width != 0) return false;
   if (stages_[stage].running == 0 && stages_.remaining(stage) == 0) end_stage(stage);

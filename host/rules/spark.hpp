@@ -30,6 +30,11 @@ struct SparkState {
     StageRow awaited;
   };
 
+  struct ClassSlots {
+    int32_t slots = 0;
+    int32_t busy = 0;
+  };
+
   // A waiting stage is submitted and has tasks to launch. It is either attended or parked.
   [[nodiscard]] int64_t num_waiting() const { return std::ssize(attended) + num_parked; }
 
@@ -37,6 +42,7 @@ struct SparkState {
   std::vector<StageRow> attended;     // in any order; after an offer, empty only if none waits
   std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
   std::vector<int32_t> pool_running;  // [pool]
+  std::vector<ClassSlots> classes;  // empty without pairs
   std::vector<Hold> holds = {};
   std::vector<StageRow> drained = {};  // submitted, with no task to launch; only for a plug-in
   Order order = Order::kFair;
@@ -85,6 +91,7 @@ struct TaskSetState {
 
   Phase phase = kEarly;
   bool is_parked = false;
+  uint8_t of_class = 0;  // of the slots that it has been promised
   int32_t count = 0;   // what the latest round has promised it
   int32_t turn = 0;    // its place among that round's picks
   int64_t id = kNone;  // Spark's for it; those of a Spark job are given together

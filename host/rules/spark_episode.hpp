@@ -1,9 +1,11 @@
 // The steps of one environment under Spark's rules. It holds nothing itself.
 //
 // The methods are in spark.cpp (rounds and events), spark_offers.cpp (who gets a slot),
-// spark_parking.cpp (long queues), spark_plugin.cpp (offers through a plug-in) and
-// spark_snapshot.cpp.
+// spark_parking.cpp (long queues), spark_plugin.cpp (offers through a plug-in),
+// spark_classes.cpp (slots that differ) and spark_snapshot.cpp.
 #pragma once
+
+#include <algorithm>
 
 #include "host/rules/spark.hpp"
 
@@ -19,9 +21,6 @@ class SparkEpisode {
   void load(StateReader& in);
 
  private:
-  // As a stage's `inbound`, it makes the innermost loop leave the ends of the stage's tasks to us.
-  static constexpr int32_t kNeedsOffer = 1 << 29;
-
   // spark.cpp
   void clear();
   void open_round();
@@ -36,7 +35,7 @@ class SparkEpisode {
   void set_timer(StageRow stage, Duration delay);
   void submit(StageRow stage);
   void list_as_submitted(StageRow stage);
-  void change_slots(int32_t slots);
+  void change_slots(SlotChange change);
   bool end_task(ExecutorId slot);
   void end_stage(StageRow stage);
   void end_query(StageRow last);
@@ -47,6 +46,8 @@ class SparkEpisode {
   bool offer();
   void fill_slots(StageRow stage);
   void launch_gangs(StageRow stage);
+  void launch_gang(StageRow stage, int32_t gang);
+  [[nodiscard]] bool slots_are_final() const;
   Duration launch(StageRow stage, Duration shared = kNone);
   void stop_waiting(StageRow stage);
   void rank_waiting();
@@ -76,6 +77,11 @@ class SparkEpisode {
   void offer_through_plugin();
   [[nodiscard]] TaskSet show(StageRow stage) const;
 
+  // spark_classes.cpp
+  bool list_pairs();
+  void fill_slots_by_class(StageRow stage);
+  void fill_class(StageRow stage, ClassId of_class);
+
   // spark_snapshot.cpp
   void load_query(StateReader& in, std::vector<StageRow>& rows);
 
@@ -84,6 +90,10 @@ class SparkEpisode {
   }
   [[nodiscard]] const StageTiming& timing(StageRow stage) const {
     return workload_.timings()[stages_[stage].shape];
+  }
+  [[nodiscard]] bool has_free_slot() const {
+    if (!cluster_.has_pairs) return env_.num_busy < state_.slots;
+    return std::ranges::any_of(state_.classes, [](const auto& own) { return own.busy < own.slots; });
   }
   [[nodiscard]] bool is_gang(StageRow stage) const {
     return tables_.has_gangs && timing(stage).gang > 1;

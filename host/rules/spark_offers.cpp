@@ -31,7 +31,7 @@ bool SparkEpisode::offer() {
   std::vector<Rank>& ranks = tables_.ranks;
   const int32_t busy_before = env_.num_busy;
   bool has_drained = false;
-  for (auto next = ranks.begin(); next != ranks.end() && env_.num_busy < state_.slots; ++next) {
+  for (auto next = ranks.begin(); next != ranks.end() && has_free_slot(); ++next) {
     // Most offers are of one slot, so the order is worked out only as far as it is needed.
     std::iter_swap(next, std::min_element(next, ranks.end()));
     const StageRow stage = next->stage;
@@ -46,25 +46,32 @@ bool SparkEpisode::offer() {
 }
 
 void SparkEpisode::fill_slots(StageRow stage) {
+  if (cluster_.has_pairs) return fill_slots_by_class(stage);
   if (is_gang(stage)) return launch_gangs(stage);
   while (env_.num_busy < state_.slots && stages_.remaining(stage) > 0) launch(stage);
 }
 
 // If the recorded slots have fallen below a gang for good, it runs once the cluster is empty.
 void SparkEpisode::launch_gangs(StageRow stage) {
-  const auto* changes = slot_changes();
-  const bool slots_are_final =
-      changes == nullptr || state_.next_slot_change == std::ssize(*changes);
   while (const int32_t gang = std::min(timing(stage).gang, stages_.remaining(stage))) {
-    if (env_.num_busy + gang > state_.slots && !(slots_are_final && env_.num_busy == 0)) return;
-    Duration duration = kNone;
-    for (int32_t slot = 0; slot < gang; ++slot) {
-      duration = launch(stage, slot % timing(stage).width == 0 ? kNone : duration);
-    }
+    if (env_.num_busy + gang > state_.slots && !(slots_are_final() && env_.num_busy == 0)) return;
+    launch_gang(stage, gang);
   }
 }
 
-// Takes one slot, and returns for how long. The further slots of a wide task share its duration.
+void SparkEpisode::launch_gang(StageRow stage, int32_t gang) {
+  Duration duration = kNone;
+  for (int32_t slot = 0; slot < gang; ++slot) {
+    duration = launch(stage, slot % timing(stage).width == 0 ? kNone : duration);
+  }
+}
+
+bool SparkEpisode::slots_are_final() const {
+  const auto* changes = slot_changes();
+  return changes == nullptr || state_.next_slot_change == std::ssize(*changes);
+}
+
+// Takes the first idle slot, and returns for how long. The further slots of a wide task share its duration.
 Duration SparkEpisode::launch(StageRow stage, Duration shared) {
   const Stage& own = stages_[stage];
   const ExecutorId slot = stages_[env_.common_pool()].first_idle;
@@ -87,6 +94,7 @@ Duration SparkEpisode::launch(StageRow stage, Duration shared) {
                               is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
                               task_draw(own.last_draw_counter, left));
   }
+  if (shared == kNone) duration = cluster_.on_class(env_.executors[slot], stage, duration);
   stages_.packed[stage].launch(duration);
   cluster_.events.schedule(slot, duration);
   return duration;
@@ -103,7 +111,7 @@ void SparkEpisode::stop_waiting(StageRow stage) {
 // It leaves out parked stages, but none that could get a slot now or come next. It is flattened
 // because a call for each rank adds up to a tenth to an episode's instructions.
 [[gnu::flatten]] void SparkEpisode::rank_waiting() {
-  if (state_.num_waiting() > kShortQueue && tables_.plugin == nullptr &&
+  if (state_.num_waiting() > kShortQueue && tables_.plugin == nullptr && !cluster_.has_pairs &&
       ++state_.num_rankings % kRankingsPerParking == 0) {
     park_idle_stages();
   }
@@ -180,7 +188,7 @@ Rank SparkEpisode::rank_of(StageRow stage, int32_t freed) const {
 // have launched tasks, or that left no more than one stage waiting.
 void SparkEpisode::mark_stages_that_keep_slots(bool has_launched) {
   const Order order = state_.order;
-  const bool has_room = env_.num_busy <= state_.slots && !tables_.has_gangs;
+  const bool has_room = env_.num_busy <= state_.slots && !tables_.has_gangs && !cluster_.has_pairs;
   const bool is_alone = state_.num_waiting() == 1;
   // These orders drift while slots go back to their stages.
   const EnvConfig& config = cluster_.config;
@@ -191,7 +199,7 @@ void SparkEpisode::mark_stages_that_keep_slots(bool has_launched) {
   if (state_.num_waiting() <= 1 || !has_room || (drifts && state_.picks.empty()) ||
       config.max_wait) {
     for (const StageRow stage : state_.attended) {
-      stages_[stage].inbound = stage == state_.leader ? 0 : kNeedsOffer;
+      stages_[stage].inbound = stage == state_.leader ? 0 : Stage::kNeedsOffer;
     }
     return;
   }
@@ -223,7 +231,7 @@ void SparkEpisode::mark_stages_that_keep_slots(bool has_launched) {
     const bool leads = own < (stage == ranks.front().stage ? runner_up : ranks.front());
     const bool is_sure = own.first == Rank::kAhead ||
                          (!drifts && (!by_pools || own.third <= first_inside(stages_[stage].job)));
-    stages_[stage].inbound = leads && is_sure ? 0 : kNeedsOffer;
+    stages_[stage].inbound = leads && is_sure ? 0 : Stage::kNeedsOffer;
   }
 }
 

@@ -16,7 +16,7 @@ void SparkEpisode::offer_through_plugin() {
   for (const int32_t position : tables_.plugin->offer(tables_.shown, state_.slots, env_.now)) {
     if (position >= std::ssize(ranks)) continue;
     const StageRow stage = ranks[position].stage;
-    stages_[stage].inbound = kNeedsOffer;
+    stages_[stage].inbound = Stage::kNeedsOffer;
     fill_slots(stage);
     if (stages_.remaining(stage) > 0) continue;
     stop_waiting(stage);

@@ -42,6 +42,10 @@ void SparkRules::save(const Env& env, StateWriter& out) const {
   out.write(state.slots, state.next_slot_change, state.num_timers, state.next_stage_id,
             state.unpaid, env.source != kNone, common.committed, env.status, env.num_completed,
             env.job_time, env.busy_time());
+  for (const SparkState::ClassSlots own : state.classes) out.write(own.slots);
+  for (const StageRow stage : state.picks) {
+    if (cluster_.has_pairs) out.write(tables_.task_sets[stage].of_class);
+  }
 }
 
 void SparkRules::load(Env& env, StateReader& in) {
@@ -67,9 +71,10 @@ void SparkEpisode::load(StateReader& in) {
   const std::array sizes{in.count(), in.count(), in.count()};
   for (; env_.num_busy < sizes[0]; ++env_.num_busy) {
     const ExecutorId id = slot();
-    cluster_.events.schedule(id, in.between(0, longest_delay(cluster_.config)));
+    cluster_.events.schedule(id, in.between(0, cluster_.classes.longest_delay()));
     Stage& own = stages_[env_.executors[id].pool = stage()];
     ++own.running;
+    if (cluster_.has_pairs) ++state_.classes[env_.executors[id].of_class].busy;
     ++jobs_[own.job].attached;
     if (!state_.pool_running.empty()) ++state_.pool_running[workload_.pool(jobs_[own.job].dag)];
   }
@@ -103,6 +108,14 @@ void SparkEpisode::load(StateReader& in) {
   stages_[env_.common_pool()].committed = in.between(0, env_.num_executors);
   in.read(env_.status, env_.num_completed, env_.job_time);
   env_.busy_balance = in.next<double>() - env_.busy_time();
+  if (!cluster_.has_pairs) return;
+  for (ClassId id = 0; id < cluster_.classes.size(); ++id) {
+    state_.classes[id].slots = in.between(0, cluster_.classes[id].size);
+  }
+  for (const StageRow row : state_.picks) {
+    task_set(row).of_class = static_cast<uint8_t>(in.between(0, cluster_.classes.size() - 1));
+  }
+  list_pairs();
 }
 
 // Appends its stages' rows.

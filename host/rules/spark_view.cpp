@@ -58,7 +58,7 @@ void SparkRules::show_submitted(const Env& env, Observation& observation) const 
       if (tables_.task_sets[stage].phase != TaskSetState::kSubmitted) continue;
       const PackedStage packed = cluster_.stages.packed[stage];
       if (observation.has_facts()) {
-        observation.stage_facts()[out - observation.stages()] = cluster_.facts_of(stage);
+        cluster_.show_facts(stage, observation, static_cast<int32_t>(out - observation.stages()));
       }
       *out++ = {packed.bits, static_cast<float>(latest_of(cluster_.stages, tables_, stage, env.now,
                                                           unknown.initial_estimate(0)))};

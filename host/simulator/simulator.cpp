@@ -3,6 +3,8 @@
 #include <new>
 #include <utility>
 
+#include "host/cluster/pairs.hpp"
+
 namespace dagpool {
 namespace {
 
@@ -20,7 +22,8 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
     : cluster_(std::make_unique<Cluster>(validated(std::move(config), num_envs), num_envs,
                                          recording, loops)),
       rules_(row_of(cluster_->config.rules).make(*cluster_)),
-      shows_facts_(cluster_->config.estimate_noise > 0) {}
+      shows_facts_(cluster_->config.estimate_noise > 0),
+ num_classes_(static_cast<uint8_t>(classes_on_offer(cluster_->config))) {}
 
 void Simulator::reset(int index, EpisodeSpec episode) {
   cluster_->arrivals[index] = Arrivals(config(), std::move(episode));
@@ -40,13 +43,20 @@ Transition Simulator::step(int index, Decision decision) {
   if (env.status != Status::kRunning) reject("no episode is under way: call reset first");
   if (decision.kind != Decision::kAssign) return take(env, decision, kNone);
   // An ActionSpace has checked a user's. This guards the tables against a faulty kernel.
-  const StageRow stage =
-      decision.stage < 0 ? kNone : cluster_->schedulable_stage(env, decision.stage);
+  const StageRow stage = decision.stage < 0 ? kNone : stage_of(env, decision);
   if (stage == kNone || decision.count < 1 || decision.count > cluster_->committable(env)) {
     reject("a scheduler gave ", decision.count, " executors to stage ", decision.stage,
            ", which is illegal");
   }
   return take(env, decision, stage);
+}
+
+inline StageRow Simulator::stage_of(const Env& env, Decision decision) const {
+  if (num_classes_ == 0) return cluster_->schedulable_stage(env, decision.stage);
+  const Offer& offer = cluster_->offers[env.index];
+  if (decision.stage >= std::ssize(offer.pairs)) return kNone;
+  const OfferedPair& pair = offer.pairs[decision.stage];
+  return decision.count > std::max(offer.classes[pair.of_class].committable, 1) ? kNone : pair.stage;
 }
 
 Transition Simulator::step(int index, Pick pick) {
@@ -75,12 +85,14 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
                                                .source_job = size.jobs,
                                                .num_executors = env.num_executors,
                                                .num_columns = num_columns_,
+.num_classes = num_classes_,
                                                .columns_are_filled = false,
                                                .with_facts = shows_facts_,
                                                .decision = Decision::decline(),
                                                .log_prob = 0};
   if (shows_facts_) observation->cluster_facts() = {env.now};
   rules_->show(env, *observation);
+  if (num_classes_ > 0) show_pairs(*cluster_, env, *observation);
   return observation;
 }
 

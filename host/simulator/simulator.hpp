@@ -25,18 +25,22 @@ class Simulator {
   // These two throw std::invalid_argument, having changed nothing, on a bad episode or decision.
   void reset(int index, EpisodeSpec episode);
   Transition step(int index, Decision decision);
-  // For a heuristic's choice among the environment's LiveJobs, which needs no checks.
+  // For a heuristic's choice among the environment's LiveJobs, which needs no checks. Those know
+  // no classes.
   Transition step(int index, Pick pick);
 
   [[nodiscard]] size_t observation_bytes(int index) const {
     const Shown size = shown(index);
-    return Observation::bytes_for(size.jobs, size.stages, shows_facts_, num_columns_);
+    const size_t bytes = Observation::bytes_for(size.jobs, size.stages, shows_facts_, num_columns_);
+    if (num_classes_ == 0) return bytes;
+    const size_t num_pairs = cluster_->offers[index].pairs.size();
+    return bytes + Observation::class_bytes(num_classes_, num_pairs, size.stages, shows_facts_);
   }
   [[nodiscard]] Shown shown(int index) const { return rules_->shown(state(index)); }
   // From now on, observations have facts, and room for so many columns.
   void show_facts(int32_t num_columns = 0) {
     shows_facts_ = true;
-    num_columns_ = static_cast<uint16_t>(num_columns);
+    num_columns_ = static_cast<uint8_t>(num_columns);
   }
   [[nodiscard]] bool shows_facts() const { return shows_facts_; }
   // `memory` holds observation_bytes(index), aligned for an Observation.
@@ -89,6 +93,7 @@ class Simulator {
   void load(int index, StateReader& in);
 
  private:
+  [[nodiscard]] StageRow stage_of(const Env& env, Decision decision) const;
   Transition take(Env& env, Decision decision, StageRow stage);
   [[nodiscard]] double stall(int index) const {
     return status(index) == Status::kStalled ? cluster_->work_left(state(index)) : 0;
@@ -100,7 +105,8 @@ class Simulator {
   std::unique_ptr<Cluster> cluster_;
   std::unique_ptr<RuleSet> rules_;
   bool shows_facts_;
-  uint16_t num_columns_ = 0;
+  uint8_t num_columns_ = 0;
+  uint8_t num_classes_;  // on offer
 
   // From prefetch_state to prefetch_durations: the stages that have tasks to launch.
   struct Launching {

@@ -24,6 +24,11 @@ void Simulator::save(int index, StateWriter& out) const {
   if (cluster_->recording != Recording::kNothing) {
     out.section("history", [&] { save_history(cluster_->histories[index], out); });
   }
+  if (cluster_->recording == Recording::kExecutors) {
+    out.section("marked stages", [&] {
+      for (const Mark& at : cluster_->histories[index].marks) out.write(at.stage);
+    });
+  }
   if (cluster_->recording != Recording::kNothing && cluster_->has_driver) {
     out.section("waits", [&] {
       for (const JobRecord& job : cluster_->histories[index].jobs)
@@ -40,6 +45,11 @@ void Simulator::load(int index, StateReader& in) {
   if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
   if (in.has("history") || !in.is_tagged()) {
     in.section("history", [&] { load_history(env, in); });
+  }
+  if (in.has("marked stages")) {
+    in.section("marked stages", [&] {
+      for (Mark& at : cluster_->histories[index].marks) in.read(at.stage);
+    });
   }
   if (!in.has("waits")) return;
   in.section("waits", [&] {

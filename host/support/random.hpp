@@ -36,6 +36,7 @@ enum class Use : uint8_t {
   kLoad,
   kEstimates,
   kTeacher,
+  kMemory,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {

@@ -27,6 +27,15 @@ void check_setting(const Value& value, const Setting& setting) {
   }
 }
 
+inline void check_setting(const std::vector<ExecutorClass>& classes, const Setting& setting) {
+  require_range(std::ssize(classes), 0, limits::kClasses, "the number of ", setting.name);
+  for (const ExecutorClass& own : classes) {
+    require_range(own.count, 1, limits::kExecutors, "the count of the class ", own.name);
+    require_range(own.memory.value_or(1), 1e-9, 1e18, "the memory of the class ", own.name);
+    require_range(own.speed, 1e-6, 1e6, "the speed of the class ", own.name);
+  }
+}
+
 template <class Value>
 void check_setting(const std::optional<Value>& value, const Setting& setting) {
   if (value) check_setting(*value, setting);

@@ -24,6 +24,7 @@
 namespace dagpool {
 
 using ExecutorId = int32_t;  // within one environment
+using ClassId = int32_t;     // into EnvConfig::classes
 
 DAGPOOL_SHARED constexpr int round_up(int value, int multiple) {
   return (value + multiple - 1) / multiple * multiple;

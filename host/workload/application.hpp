@@ -46,15 +46,17 @@ struct Pool {
 struct SlotChange {
   Time time;
   int32_t slots;
+  int32_t name = kNone;  // of their class, as Needs numbers it
 };
 
 struct Application {
   std::vector<Pool> pools = {};        // in the order of their names
-  std::vector<SlotChange> slots = {};  // in the order of time, from 0; the last leaves some
+  // In the order of time, from 0. All name a class or none does, and each one's last leaves some.
+  std::vector<SlotChange> slots = {};
 
-  [[nodiscard]] int32_t most_slots() const {
+  [[nodiscard]] int32_t most_slots(int32_t name) const {
     int32_t most = 0;
-    for (const SlotChange change : slots) most = greater(most, change.slots);
+    for (const SlotChange change : slots) most = greater(most, change.name == name ? change.slots : 0);
     return most;
   }
 };

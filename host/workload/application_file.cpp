@@ -61,20 +61,25 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
   return {std::move(pools), std::move(of_templates)};
 }
 
-std::vector<SlotChange> read_slots(Field given, Time start) {
+std::vector<SlotChange> read_slots(Field given, Time start, Needs& needs) {
   std::vector<SlotChange> changes;
   if (!given) return changes;
   for (const JsonValue pair : as_list(*given, "slots", 0, kMostSlotChanges)) {
     const auto read = [&] {
-      JsonValue item = as_list(pair, "a [time, slots]", 2, 2).begin();
+      JsonValue item = as_list(pair, "a [time, slots]", 2, 3).begin();
       const Time time = as_milliseconds(item, "its time", limits::kTime);
-      return SlotChange{time, as_integer(++item, "its slots", 0, limits::kExecutors)};
+      SlotChange change{time, as_integer(++item, "its slots", 0, limits::kExecutors)};
+      if (pair.size() == 3) change.name = needs.number_of(as_name(++item, "its class"));
+      return change;
     };
     changes.push_back(within(read, "slots[", changes.size(), "]: "));
   }
   std::ranges::stable_sort(changes, {}, &SlotChange::time);
-  if (!changes.empty() && changes.back().slots == 0) {
-    reject("the last entry of slots must leave some, or jobs could never end");
+  std::map<int32_t, int32_t> last;  // by class
+  for (const SlotChange change : changes) last[change.name] = change.slots;
+  if (last.contains(kNone) && last.size() > 1) reject("all entries of slots name a class, or none");
+  for (const auto& [name, slots] : last) {
+    if (slots == 0) reject("the last entry of slots must leave some, or jobs could never end");
   }
   for (SlotChange& change : changes) change.time = std::max<Time>(change.time - start, 0);
   return changes;

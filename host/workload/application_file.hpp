@@ -3,6 +3,7 @@
 
 #include "host/workload/application.hpp"
 #include "host/workload/fields.hpp"
+#include "host/workload/needs.hpp"
 
 namespace dagpool {
 
@@ -16,6 +17,6 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(Field given,
                                                               const std::vector<std::string>& used);
 
 // `start` is the time of the first arrival, from which the result counts.
-std::vector<SlotChange> read_slots(Field given, Time start);
+std::vector<SlotChange> read_slots(Field given, Time start, Needs& needs);
 
 }  // namespace dagpool

@@ -117,6 +117,16 @@ bool as_boolean(JsonValue given, std::string_view what) {
   return given.number() != 0;
 }
 
+std::string as_name(JsonValue given, std::string_view what) {
+  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };  // in UTF-8
+  const ptrdiff_t length =
+      given.is(JsonKind::kString) ? std::ranges::count_if(given.text(), starts_character) : 0;
+  if (length < 1 || length > 200 || !is_printable(given.text())) {
+    reject(what, " must be 1 to 200 printable characters in quotes, not ", given.describe());
+  }
+  return std::string(given.text());
+}
+
 int32_t as_choice(JsonValue given, std::string_view what, const std::vector<std::string>& choices) {
   const std::string word = given.is(JsonKind::kString) ? lower_case(given.text()) : "";
   const auto found = std::ranges::find(choices, word);

@@ -36,6 +36,8 @@ double as_number(JsonValue given, std::string_view what, double low, double high
 int32_t as_integer(JsonValue given, std::string_view what, int32_t low, int32_t high);
 int32_t key_as_integer(JsonValue member, std::string_view what, int32_t low, int32_t high);
 bool as_boolean(JsonValue given, std::string_view what);
+// 1 to 200 printable characters.
+std::string as_name(JsonValue given, std::string_view what);
 // The position of a word among the choices, in any letter case.
 int32_t as_choice(JsonValue given, std::string_view what, const std::vector<std::string>& choices);
 // A time from 0 to `high`, rounded to the nearest whole ms.

@@ -104,6 +104,7 @@ uint64_t Workload::fingerprint_with(const std::map<size_t, double>& other_estima
     for (int32_t link = shape.parents; link < shape.end; ++link)
       hash = draw(hash, dags_.links()[link]);
   }
+  hash = needs_.added_to(hash);
   if (level_rule_ == LevelRule::kDecima) return hash;  // saved files hold it without the rest
 
   for (const int32_t rung : ladder_) hash = draw(hash, rung);
@@ -132,7 +133,9 @@ uint64_t Workload::fingerprint_with(const std::map<size_t, double>& other_estima
   for (size_t at = 0; at < tails_.size(); ++at) add_if_any(at, tails_[at]);
   for (size_t at = 0; at < pools_.size(); ++at) add_if_any(at, pools_[at]);
   for (const Arrival& arrival : recorded_) add_if_any(arrival.gap, arrival.follows + 1);
-  for (const SlotChange change : application_.slots) add_if_any(change.time, change.slots + 1);
+  for (const SlotChange change : application_.slots) {
+    add_if_any(change.time, int64_t{change.name + 1} << 32 | (change.slots + 1));
+  }
   for (const Pool& pool : application_.pools) {
     add_if_any(std::bit_cast<uint64_t>(pool.weight), 2 * pool.min_share + (pool.is_fair ? 1 : 2));
   }
@@ -172,6 +175,7 @@ void WorkloadBuilder::add_stage(const StageSpec& stage, const std::string& job, 
   if (stage.compensated_estimate.value_or(estimate) != estimate) {
     workload_.compensated_estimates_[num_stages()] = stage.compensated_estimate.value_or(0);
   }
+  within([&] { workload_.needs_.add(stage.need); }, job, ", stage ", index, ": ");
   workload_.num_tasks_.push_back(stage.num_tasks);
   workload_.estimates_.tasks.push_back(estimate);
   workload_.estimates_.jobs.back() += stage.num_tasks * estimate;

@@ -10,6 +10,7 @@
 
 #include "host/workload/application.hpp"
 #include "host/workload/dag_table.hpp"
+#include "host/workload/needs.hpp"
 
 namespace dagpool {
 
@@ -36,6 +37,7 @@ struct StageSpec {
   std::vector<Awaited> awaited = {};
   // The estimate as stored fingerprints may have it; see Workload::had_fingerprint.
   std::optional<double> compensated_estimate = std::nullopt;
+  NeedSpec need = {};
 };
 
 Parents parents_of(const std::vector<StageSpec>& stages);
@@ -112,6 +114,7 @@ class Workload {
   [[nodiscard]] const std::vector<int32_t>& ladder() const { return ladder_; }
   [[nodiscard]] LevelRule level_rule() const { return level_rule_; }
   [[nodiscard]] const DagTable& dags() const { return dags_; }
+  [[nodiscard]] const Needs& needs() const { return needs_; }
 
   // [template]: the chance of being drawn.
   [[nodiscard]] const std::vector<double>& shares() const { return shares_; }
@@ -184,6 +187,7 @@ class Workload {
   std::vector<int32_t> ladder_;
   std::vector<std::string> template_names_;
   DagTable dags_;
+  Needs needs_;
   std::vector<int32_t> num_tasks_;
   Estimates estimates_;
   Estimates blind_estimates_;
@@ -224,6 +228,7 @@ class WorkloadBuilder {
   void set_application(Application application, std::vector<int32_t> pools);
   [[nodiscard]] Workload finish(std::vector<Arrival> recorded) &&;
 
+  Needs& needs() { return workload_.needs_; }
   [[nodiscard]] size_t num_levels() const { return workload_.ladder_.size(); }
   [[nodiscard]] size_t num_stages() const { return workload_.num_tasks_.size(); }
 

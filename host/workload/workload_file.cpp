@@ -25,9 +25,9 @@ constexpr std::array kJobKeys{"stages"sv,      "name"sv,    "weight"sv, "importa
 constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, "gap_ms"sv};
 constexpr std::array kStageKeys{"tasks"sv,          "duration_ms"sv, "name"sv,      "parents"sv,
                                 "waits_for"sv,      "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv,
-                                "slots_per_task"sv, "barrier"sv,     "broadcast"sv, "awaits"sv};
+                                "slots_per_task"sv, "barrier"sv,     "broadcast"sv, "awaits"sv,
+                                "memory"sv, "classes"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
-constexpr std::array kEnvKeys{"num_executors"sv, "moving_delay"sv, "warmup_delay"sv, "rules"sv};
 
 constexpr std::string_view kImportHint =
     "; if it is a log or a trace, convert it with `dagpool workload import`";
@@ -36,14 +36,7 @@ constexpr std::string_view kImportHint =
 std::string name_of(JsonValue given, size_t position, std::string_view kind) {
   const Field name = find_field(given, "name");
   if (!name || name->is(JsonKind::kNull)) return std::to_string(position);
-  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };  // in UTF-8
-  const ptrdiff_t length =
-      name->is(JsonKind::kString) ? std::ranges::count_if(name->text(), starts_character) : 0;
-  if (length < 1 || length > 200 || !is_printable(name->text())) {
-    reject(kind, " ", position, ": its name must be 1 to 200 printable characters in quotes, not ",
-           name->describe());
-  }
-  return std::string(name->text());
+  return within([&] { return as_name(*name, "its name"); }, kind, " ", position, ": ");
 }
 
 // Lists with a duration for each task speak for themselves. Others are weighted by their use.
@@ -137,7 +130,7 @@ class JobReader {
     stages.reserve(listed.size());
     for (const JsonValue given : listed) {
       const std::string what = "stage " + names[stages.size()];
-      const auto fields = fields_of(given, what, kStageKeys, 2);
+      const auto fields = fields_of(given, what, kStageKeys, 1);
       stages.push_back(within([&] { return read_stage(fields, names); }, what, ": "));
     }
     check_for_cycle(stages, names);
@@ -146,7 +139,7 @@ class JobReader {
 
   StageSpec read_stage(const std::array<Field, kStageKeys.size()>& fields, const Names& names) {
     const auto& [tasks, duration_ms, name, parents, waits_for, delay, spark_job, recorded, width,
-                 barrier, broadcast, awaits] = fields;
+                 barrier, broadcast, awaits, memory, classes] = fields;
     StageSpec stage;
     if (parents) {
       for (const JsonValue parent : as_list(*parents, "parents", 0, limits::kStagesInJob)) {
@@ -165,7 +158,16 @@ class JobReader {
     if (spark_job) stage.spark_job = as_integer(*spark_job, "spark_job", 0, 1'000'000'000);
     stage.recorded = read_durations(recorded, "recorded_ms");
     stage.num_tasks = as_integer(*tasks, "tasks", 1, limits::kTasksInStage);
-    read_levels(*duration_ms, stage);
+    if (memory) stage.need.memory = static_cast<float>(as_number(*memory, "memory", 0, 1e18));
+    if (classes && classes->is(JsonKind::kObject)) {
+      if (duration_ms) reject("its classes have durations, so it takes no duration_ms");
+      read_durations_by_class(*classes, stage);
+    } else if (duration_ms) {
+      if (classes) read_class_names(*classes, stage);
+      read_levels(*duration_ms, stage);
+    } else {
+      reject("it needs duration_ms, or classes with a duration for each");
+    }
     stage.is_barrier = barrier && as_boolean(*barrier, "barrier");
     stage.is_broadcast = broadcast && as_boolean(*broadcast, "broadcast");
     if (awaits) stage.awaited = read_awaited(*awaits);
@@ -186,6 +188,27 @@ class JobReader {
       awaited.push_back({dag, as_integer(++item, "an awaited stage", 0, limits::kStagesInJob)});
     }
     return awaited;
+  }
+
+  static void read_class_names(JsonValue given, StageSpec& stage) {
+    for (const JsonValue name : as_list(given, "classes", 1, limits::kClasses)) {
+      stage.need.classes.emplace_back(as_name(name, "a class"), 1);
+    }
+  }
+
+  // The stage's own duration becomes their mean, and each class has a factor on that.
+  static void read_durations_by_class(JsonValue given, StageSpec& stage) {
+    require_range(given.size(), size_t{1}, size_t{limits::kClasses}, "the number of its classes");
+    double sum = 0;
+    for (const JsonValue own : given) {
+      const auto duration = as_milliseconds(own, "a duration in classes", limits::kDuration);
+      sum += stage.need.classes.emplace_back(own.key(), static_cast<double>(duration)).second;
+    }
+    const double mean = std::ceil(sum / static_cast<double>(given.size()));
+    for (auto& [name, factor] : stage.need.classes) {
+      factor = mean == 0 ? 1 : std::max(factor / mean, kInstantly);
+    }
+    stage.levels[1].first = {static_cast<Duration>(mean)};
   }
 
   // Fills in the stage's levels and its estimate.
@@ -279,23 +302,15 @@ std::vector<Arrival> read_arrivals(Field given, const Names& templates) {
   return arrivals;
 }
 
-decltype(WorkloadFile::env) read_env(Field given) {
-  decltype(WorkloadFile::env) env;
-  if (!given) return env;
-  fields_of(*given, "env", kEnvKeys, 0);
-  for (const JsonValue member : *given) {
-    if (member.is(JsonKind::kNull)) continue;
-    const std::string key = lower_case(member.key());
-    const std::string what = "env." + key;
-    if (key == "rules") {
-      env.emplace_back(key, as_choice(member, what, {"decima", "spark"}));
-      continue;
-    }
-    env.emplace_back(key, key == "num_executors"
-                              ? as_integer(member, what, 1, limits::kExecutors)
-                              : as_milliseconds(member, what, limits::kDuration));
+// A slip in a name would otherwise only keep the stage off that class.
+void check_class_names(const Needs& needs, const std::vector<ExecutorClass>& classes) {
+  std::vector<std::string> listed;
+  listed.reserve(classes.size());
+  for (const ExecutorClass& own : classes) listed.push_back(lower_case(own.name));
+  for (const std::string& name : needs.names()) {
+    if (listed.empty() || std::ranges::count(listed, name) > 0) continue;
+    reject("env.classes has no class ", name, ": ", suggestion(name, listed));
   }
-  return env;
 }
 
 int32_t format_of(JsonValue top) {
@@ -307,7 +322,7 @@ int32_t format_of(JsonValue top) {
 }
 
 // Format 1 could not name its rules. An import is known by its settings and its templates' names.
-bool is_import_without_rules(const decltype(WorkloadFile::env)& env, const Names& names) {
+bool is_import_without_rules(const decltype(FileSettings::values)& env, const Names& names) {
   const auto is_zero = [&](const char* key) {
     return std::ranges::count(env, std::pair<std::string, int64_t>(key, 0)) > 0;
   };
@@ -365,7 +380,7 @@ WorkloadFile read_workload(std::string_view text, const std::string& name) {
                 : WorkloadBuilder(name, LevelRule::kNextUp);
   bool is_synthetic = false;
   std::vector<Arrival> recorded;
-  decltype(WorkloadFile::env) settings;
+  FileSettings settings;
 
   const auto read = [&] {
     // A mistake in a job waits until the end. The file may yet turn out to be cut off, or to have a
@@ -396,11 +411,12 @@ WorkloadFile read_workload(std::string_view text, const std::string& name) {
     const Time start = recorded.empty() ? 0 : recorded.front().time;
     for (Arrival& arrival : recorded) arrival.time -= start;
     auto [described, of_templates] = read_pools(pools, jobs.pools());
-    builder.set_application({std::move(described), read_slots(slots, start)},
+    builder.set_application({std::move(described), read_slots(slots, start, builder.needs())},
                             std::move(of_templates));
     settings = read_env(env);
-    if (version == 1 && !is_traces && is_import_without_rules(settings, jobs.names())) {
-      settings.emplace_back("rules", static_cast<int64_t>(Rules::kSpark));
+    check_class_names(builder.needs(), settings.classes);
+    if (version == 1 && !is_traces && is_import_without_rules(settings.values, jobs.names())) {
+      settings.values.emplace_back("rules", static_cast<int64_t>(Rules::kSpark));
     }
   };
   within(read, name, ": ");

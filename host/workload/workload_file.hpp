@@ -5,15 +5,14 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
+#include "host/workload/env_file.hpp"
 #include "host/workload/workload.hpp"
 
 namespace dagpool {
 
 // Format 2 adds importances and deadlines, and what Spark's rules read. Format 3 adds barriers,
-// broadcasts, wide tasks and shared stages.
+// broadcasts, wide tasks, shared stages and classes.
 inline constexpr int kWorkloadFormat = 3;
 // A workload from a file has no delays, and jobs arrive at the rate that gives its own cluster this
 // load, unless it or its user says otherwise. Traces have the standard settings instead.
@@ -29,8 +28,7 @@ inline constexpr size_t kStagesTimesLevels = size_t{1} << 25;
 
 struct WorkloadFile {
   Workload workload;
-  std::vector<std::pair<std::string, int64_t>>
-      env;  // the defaults that it brings, by their keys; a choice by its position
+  FileSettings env;
 };
 
 // `text` is the file's content in UTF-8. Errors start with `name`, and go on to name the job, the

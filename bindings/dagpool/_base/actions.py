@@ -11,15 +11,20 @@ from gymnasium.vector.utils import batch_space
 from dagpool import _core
 from dagpool._base.arrays import integers, whole
 
+ACTION_KEYS = ("stage_idx", "num_exec", "class_idx")
 
-def gymnasium_space(actions: _core.ActionSpace, num_executors: int) -> spaces.Space[Any]:
+
+def gymnasium_space(actions: _core.ActionSpace, num_executors: int, num_classes: int) -> spaces.Space[Any]:
     if actions.is_flat:
         return spaces.Discrete(actions.num_flat)
     stageless = actions.num_stageless
-    return spaces.Dict(
+    space = spaces.Dict(
         stage_idx=spaces.Discrete(_core.MAX_ROWS + stageless, start=-stageless),
         num_exec=spaces.Discrete(num_executors, start=1),
     )
+    if num_classes:
+        space["class_idx"] = spaces.Discrete(num_classes + 1, start=-1)
+    return space
 
 
 def batch_actions(single: spaces.Space[Any], num_envs: int) -> spaces.Space[Any]:
@@ -29,11 +34,13 @@ def batch_actions(single: spaces.Space[Any], num_envs: int) -> spaces.Space[Any]
     return spaces.Dict([(key, batch_space(own, num_envs)) for key, own in single.items()])
 
 
-def parse_action(action: Any) -> tuple[int, int]:
+def parse_action(action: Any) -> tuple[int, int, int]:
     try:
         stage_idx = whole(action["stage_idx"], "stage_idx")
         declines_without_count = stage_idx < 0 and action.get("num_exec") is None
-        return stage_idx, 1 if declines_without_count else whole(action["num_exec"], "num_exec")
+        num_exec = 1 if declines_without_count else whole(action["num_exec"], "num_exec")
+        named = "class_idx" in action and action["class_idx"] is not None
+        return stage_idx, num_exec, whole(action["class_idx"], "class_idx") if named else -1
     except (KeyError, TypeError, IndexError, AttributeError):
         raise ValueError(
             f"an action is a dict with stage_idx and num_exec, not {action!r}"
@@ -41,7 +48,9 @@ def parse_action(action: Any) -> tuple[int, int]:
 
 
 def action_columns(actions: Any, count: int) -> list[npt.NDArray[np.int64]]:
-    """Returns `stage_idx` and `num_exec`, from a dict of those or an array of [count, 2]."""
+    """Returns `stage_idx`, `num_exec` and any `class_idx`, from a dict or an array's columns."""
     if isinstance(actions, Mapping):
-        return [integers(actions.get(key), key, (count,)) for key in ("stage_idx", "num_exec")]
-    return list(integers(actions, "actions", (count, 2)).T)
+        keys = ACTION_KEYS[: 2 + ("class_idx" in actions)]
+        return [integers(actions.get(key), key, (count,)) for key in keys]
+    has_three = hasattr(actions, "__len__") and len(actions) and np.shape(actions[0]) == (3,)
+    return list(integers(actions, "actions", (count, 3 if has_three else 2)).T)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from dagpool._base import parsers
+from dagpool._base.classes import executor_classes
 from dagpool._base.parsers import Kind, Parser
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ class Row:
     help: str
     may_change_on_resume: bool
     instead_of: str | None  # Giving this setting a value clears that one, in the same group.
+    sums_to: str | None = None  # That one is the sum of the counts of this one's entries.
 
 
 def setting(default: T, parser: Parser[Any], help: str = "", *, instead_of: str | None = None) -> T:
@@ -70,13 +72,17 @@ def setting_from(row: Mapping[str, Any]) -> Any:
         kind = parsers.choice(*row["choices"])
     elif row["kind"] == "number":
         kind = parsers.number(row["low"], row["high"])
+    elif row["kind"] == "classes":
+        kind = executor_classes
     elif row["kind"] == "pair":
         kind = parsers.sequence(parsers.number(row["low"], row["high"]), 2, 2)
     else:
         whole = {"integer": parsers.integer, "milliseconds": parsers.milliseconds}[row["kind"]]
         kind = whole(int(row["low"]), int(row["high"]))
     kind = parsers.optional(kind) if row.get("optional") else kind
-    own = Row(kind, row["help"], bool(row.get("may_change_on_resume")), row.get("instead_of"))
+    sums_to = "num_executors" if kind is executor_classes else None
+    may_change = bool(row.get("may_change_on_resume"))
+    own = Row(kind, row["help"], may_change, row.get("instead_of"), sums_to)
     return dataclasses.field(default=kind(row["default"], row["name"]), metadata={"row": own})
 
 
@@ -121,6 +127,10 @@ def parse(table: Any, values: object, prefix: str = "", root: object = None) -> 
             if given.get(rival := prefix + row.instead_of) is not None:
                 raise ValueError(f"give {key} or {rival}, not both")
             given[rival] = None
+        if value and (row := rows.get(key)) and row.sums_to:
+            total = sum(entry["count"] for entry in value)
+            if (size := given.setdefault(whole := prefix + row.sums_to, total)) != total:
+                raise ValueError(f"{whole} is {size}, but the counts in {key} add up to {total}")
     return given
 
 

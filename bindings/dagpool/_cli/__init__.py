@@ -24,6 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     experiments.add_train(commands)
     experiments.add_eval(commands)
+    experiments.add_solve(commands)
     experiments.add_replay(commands)
     export.add_deploy(commands)
     bench.add_bench(commands)

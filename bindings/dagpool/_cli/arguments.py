@@ -10,11 +10,14 @@ from typing import Any, Protocol, TypeAlias
 
 from dagpool._base.parsers import Parser
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_max_jobs
+from dagpool._settings.arguments import parse_instance, parse_max_jobs
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-WORKLOAD_HELP = "synthetic (the default), tpch, generated-N, a JSON file, or a folder of traces"
+WORKLOAD_HELP = (
+    "synthetic (the default), tpch, generated-N, a JSON file, a folder of traces, or an instance "
+    "as for solve"
+)
 THREADS_HELP = "how many to use; default: one for each core"
 _PATHS = ("FILE", "DIR", "LOG", "YAML", "PATH", "LOG_OR_WORKLOAD")
 
@@ -71,6 +74,9 @@ class Flags:
         self.option("--pools FILE", summary)
         summary = "write the pools' names and the applications' ids, instead of numbers"
         self.switch("--keep-names", summary)
+
+    def instance(self) -> None:
+        self.option("--instance N", "which one, from 1, of a file of several job shops", parse_instance)
 
     def json(self) -> None:
         self.switch("--json", "print JSON instead of a table")

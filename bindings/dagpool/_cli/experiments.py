@@ -1,15 +1,17 @@
-"""The commands that play schedulers: `train`, `eval`, `replay` and `sweep`."""
+"""The commands that play schedulers: `train`, `eval`, `solve`, `replay` and `sweep`."""
 
 import argparse
 
 from dagpool import _core
+from dagpool._base.schema import Given
 from dagpool._base.threads import parse_threads
 from dagpool._cli.arguments import THREADS_HELP, Commands, add_command, show
 from dagpool._evaluation.run import compare_schedulers
+from dagpool._evaluation.solve import solve
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_episodes, parse_seed
+from dagpool._settings.arguments import parse_episodes, parse_samples, parse_seed
 from dagpool._settings.config import parse_overrides, with_given
-from dagpool._settings.options import EvalOptions, ReplayOptions, SweepOptions, parse_options
+from dagpool._settings.options import EvalOptions, ReplayOptions, SolveOptions, SweepOptions, parse_options
 from dagpool._settings.resolve import TrainRequest
 from dagpool._settings.table import Settings
 from dagpool._training.start import start_or_resume
@@ -52,10 +54,40 @@ def add_eval(commands: Commands) -> None:
 
 
 def _eval(given: argparse.Namespace) -> None:
-    overrides, options = parse_overrides(given.set), parse_options(EvalOptions, vars(given))
-    if with_given(Settings(), overrides).trainer != Settings.trainer:
-        raise ValueError("--set: the trainer's settings mean nothing to eval")
+    overrides, options = _overrides(given, "eval"), parse_options(EvalOptions, vars(given))
     show(compare_schedulers(given.scheduler, overrides, given.workload, options), given.json)
+
+
+def _overrides(given: argparse.Namespace, command: str) -> Given:
+    overrides = parse_overrides(given.set)
+    if with_given(Settings(), overrides).trainer != Settings.trainer:
+        raise ValueError(f"--set: the trainer's settings mean nothing to {command}")
+    return overrides
+
+
+def add_solve(commands: Commands) -> None:
+    flags = add_command(commands, "solve", _solve, "schedule a job shop or a workflow")
+    summary = (
+        "a job shop in the standard, Taillard's or the .fjs layout, a workflow of WfCommons, a "
+        "workload file, ta01 to ta80, mk01 to mk10, or a size such as job-shop-20x15"
+    )
+    flags.option("file INSTANCE", summary)
+    summary = "spt, mwkr, mopnr, or any other that eval takes"
+    flags.option("--scheduler NAME_OR_FILE", summary, default=defaults.SOLVER)
+    summary = "keep the best of N plays, of which a model's first is greedy"
+    flags.option("--samples N", summary, parse_samples, default=1)
+    summary = "fixes the samples, and a generated instance"
+    flags.option("--seed S", summary, parse_seed, default=defaults.EPISODE_SEED)
+    flags.instance()
+    flags.option("--plot FILE", "draw the schedule: PNG, SVG or PDF")
+    flags.option("--threads N", THREADS_HELP, parse_threads)
+    flags.settings()
+    flags.json()
+
+
+def _solve(given: argparse.Namespace) -> None:
+    overrides, options = _overrides(given, "solve"), parse_options(SolveOptions, vars(given))
+    show(solve(given.file, given.scheduler, overrides, options), given.json)
 
 
 def add_replay(commands: Commands) -> None:

@@ -2,9 +2,11 @@
 
 import argparse
 
-from dagpool._base.files import check_new, check_not_inputs, check_outputs
+from dagpool._base.files import check_new, check_not_inputs, check_outputs, creating
 from dagpool._base.text import suggestion
 from dagpool._cli.arguments import WORKLOAD_HELP, Commands, add_command, show
+from dagpool._workloads.file import Workload
+from dagpool._workloads.instances import is_instance, read_instances
 from dagpool._workloads.find import files_of_workload, find_workload_file, load_workload
 from dagpool._workloads.summary import Summary
 
@@ -15,11 +17,15 @@ def add_workload(commands: Commands) -> None:
     group = add_command(commands, "workload", None, "import your own jobs, or look at a workload")
     actions = group.parser.add_subparsers(required=True, metavar="ACTION")
 
-    flags = add_command(actions, "import", _import, "make a workload from logs or a trace")
-    summary = "Spark event logs and folders of them, or Alibaba's batch_task.csv or its .tar.gz"
+    flags = add_command(actions, "import", _import, "make a workload from logs, a trace or an instance")
+    summary = (
+        "Spark event logs and folders of them, Alibaba's batch_task.csv or its .tar.gz, a job shop, "
+        "or workflows of WfCommons"
+    )
     flags.option("paths PATH...", summary)
     flags.option("-o --output FILE", "a new JSON file", required=True)
     flags.importing()
+    flags.instance()
     flags.json()
 
     flags = add_command(actions, "show", _show, "count what a workload holds, and draw its DAGs")
@@ -35,11 +41,16 @@ def _import(given: argparse.Namespace) -> None:
 
     check_not_inputs([given.output], given.paths)
     check_new(given.output)
+    if any(map(is_instance, given.paths)):
+        instance = read_instances(given.paths, given.instance)
+        with creating(given.output) as partial:
+            partial.write_bytes(Workload._of_instance(instance, str(given.paths[0]))._source)
+        return show(instance, given.json)
     imported = import_jobs(
         given.paths, given.max_jobs, quiet=False, pools=given.pools, keep_names=given.keep_names
     )
     imported.save(given.output)
-    show(imported, given.json)
+    return show(imported, given.json)
 
 
 def _show(given: argparse.Namespace) -> None:

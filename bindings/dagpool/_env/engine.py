@@ -119,6 +119,7 @@ class Engine:
             each += 6 * (
                 self.actions.num_flat
                 + (100 if self.options.extended else 24) * self.padding.max_rows
+                + 5 * self.options.classes_on_offer * self.padding.max_rows
                 + 16 * self.padding.max_edges
             )
         # A small batch is not checked, because asking the system takes longer than copying one.
@@ -131,12 +132,13 @@ class Engine:
     def single_spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
         """Returns the spaces of one environment's observations and actions."""
         options, executors = self.options, self.options.num_executors
+        classes = options.classes_on_offer
         padded = (
-            self.padding.dimensions(executors, self.actions, options.extended)
+            self.padding.dimensions(executors, classes, self.actions, options.extended)
             if self.padding
             else None
         )
-        return observation_space(options, padded), gymnasium_space(self.actions, executors)
+        return observation_space(options, padded), gymnasium_space(self.actions, executors, classes)
 
     def reset(
         self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
@@ -206,8 +208,8 @@ class Engine:
         return None
 
     def timeline(self, env: int) -> Timeline:
-        native, size = self.native, self.options.num_executors
-        return Timeline(native.marks(env), native.jobs(env), native.now(env), size)
+        native, size, classes = self.native, self.options.num_executors, self.options.classes
+        return Timeline(native.marks(env), native.jobs(env), native.now(env), size, classes)
 
     def close_window(self) -> None:
         if self._screen is not None:

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from dagpool import _core
+from dagpool._base.classes import Classes
 from dagpool._env.timeline import Timeline
 
 _MOVING = (0.78, 0.78, 0.78, 1)
@@ -24,6 +25,7 @@ _JOB_COLOURS = matplotlib.colormaps["tab20"](
     [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
 )
 _MOST_VECTOR_BARS = 20_000  # More bars would make an SVG or a PDF too slow to open.
+_MOST_NAMED_CLASSES = 20
 _SIZE = (9.6, 4.8)
 
 
@@ -32,9 +34,9 @@ def job_colours(jobs: npt.NDArray[np.int64]) -> npt.NDArray[np.float64]:
     return colours
 
 
-def draw_gantt(axes: Axes, timeline: Timeline) -> None:
+def draw_gantt(axes: Axes, timeline: Timeline, ms_in_unit: int = 1000) -> None:
     marks, ends = timeline.spans()
-    left, right, row = marks["time"] / 1000, ends / 1000, marks["executor"]
+    left, right, row = marks["time"] / ms_in_unit, ends / ms_in_unit, marks["executor"]
     corners = [(left, row - 0.5), (right, row - 0.5), (right, row + 0.5), (left, row + 0.5)]
     colours = np.where(
         (marks["activity"] == _core.MOVING)[:, None], _MOVING, job_colours(marks["job"])
@@ -47,7 +49,7 @@ def draw_gantt(axes: Axes, timeline: Timeline) -> None:
 
     done = np.flatnonzero(timeline.jobs["completion"] != _core.NEVER)
     axes.scatter(
-        timeline.jobs["completion"][done] / 1000,
+        timeline.jobs["completion"][done] / ms_in_unit,
         np.full(len(done), 1.025),
         c=job_colours(done),
         marker="v",
@@ -55,10 +57,22 @@ def draw_gantt(axes: Axes, timeline: Timeline) -> None:
         transform=axes.get_xaxis_transform(),
         clip_on=False,
     )
-    axes.set_xlim(0, max(timeline.now, 1) / 1000)
+    axes.set_xlim(0, max(timeline.now, 1) / ms_in_unit)
     axes.set_ylim(timeline.num_executors - 0.5, -0.5)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set_ylabel("executor")
+    if len(timeline.classes) > 1:
+        _name_classes(axes, timeline.classes)
+
+
+def _name_classes(axes: Axes, classes: Classes) -> None:
+    counts = np.array([own["count"] for own in classes])
+    ends = counts.cumsum() - 0.5
+    step = -(-len(classes) // _MOST_NAMED_CLASSES)
+    names = [own["name"][:12] for own in classes[::step]]
+    axes.set_yticks((ends - counts / 2)[::step], names, parse_math=False, fontsize="small")
+    axes.hlines(ends[:-1], 0, 1, "white", lw=1, transform=axes.get_yaxis_transform())
+    axes.set_ylabel("")
 
 
 def legend_entries() -> list[Any]:
@@ -71,7 +85,7 @@ def legend_entries() -> list[Any]:
 
 def _draw_alone(figure: Figure, timeline: Timeline) -> None:
     figure.clear()
-    axes = figure.add_axes((0.07, 0.17, 0.9, 0.72))
+    axes = figure.add_axes((0.1, 0.17, 0.87, 0.72))
     draw_gantt(axes, timeline)
     axes.set_xlabel("time (s)")
     completed = int((timeline.jobs["completion"] != _core.NEVER).sum())

@@ -107,6 +107,5 @@ def _check(writer: GpuWriter, engine: Engine) -> None:
                     np.allclose(own, expected, 0, error) if error else np.array_equal(own, expected)
                 ):
                     raise RuntimeError(f"the kernel's {key} differs from the host's")
-        actions = batch.act(envs, scheduler, 0)
-        batch.accept(0, actions[0], None if trial.padding else actions[1])
+        batch.accept(0, *batch.act(envs, scheduler, 0))
         batch.step(envs)

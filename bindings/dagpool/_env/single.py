@@ -88,9 +88,9 @@ class Env(gymnasium.Env[Observation, Any]):
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Takes an action. An illegal one raises ValueError, and changes nothing."""
         engine = self._engine
-        pair = (whole(action, "the action"), None) if engine.padding else parse_action(action)
+        parts = (whole(action, "the action"),) if engine.padding else parse_action(action)
         with self._in_use:
-            reward, now, terminated, truncated, stalled, overflow = engine.native.step_one(*pair)
+            reward, now, terminated, truncated, stalled, overflow = engine.native.step_one(*parts)
             info: dict[str, Any] = {"wall_time": now, "stalled": stalled}
             if engine.padding:
                 info["overflow"] = overflow

@@ -95,7 +95,7 @@ def _concatenate_ragged(_space: Ragged, items: Iterable[Any], _out: Any) -> Any:
 def field_units() -> dict[str, str]:
     """Says what each packed array has an entry for: "envs", "jobs", "rows" or "edges"."""
     sizes = {"envs": 100, "jobs": 200, "rows": 300, "edges": 400}
-    dimensions = _core.Dimensions(**sizes, executors=1, actions=0, extended=True)
+    dimensions = _core.Dimensions(**sizes, executors=1, actions=0, extended=True, classes=1)
     fields = _core.observation_fields(dimensions, _core.Form.packed, job_info=True)
     return {
         name: unit
@@ -108,7 +108,10 @@ def field_units() -> dict[str, str]:
 def observation_space(options: EnvOptions, padded: _core.Dimensions | None) -> spaces.Dict:
     """Returns that of one environment, from the engine's table of arrays."""
     executors, form = options.num_executors, getattr(_core.Form, options.observation)
-    sizes = padded or _core.Dimensions(1, _VARIES, _VARIES, _VARIES, executors, 0, options.extended)
+    sizes = padded or _core.Dimensions(
+        *(1, _VARIES, _VARIES, _VARIES, executors, 0),
+        *(options.extended, options.classes_on_offer, _VARIES),
+    )
     fields = _core.observation_fields(sizes, form, options.has_job_info, options.follows_spark)
     own: dict[str, spaces.Space[Any]] = {}
     for name, (dtype, shape, low, high) in fields.items():

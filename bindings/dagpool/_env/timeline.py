@@ -6,6 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
+from dagpool._base.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Timeline:
     jobs: npt.NDArray[np.void]
     now: int
     num_executors: int
+    classes: Classes = ()
 
     def spans(self) -> tuple[npt.NDArray[np.void], npt.NDArray[np.int64]]:
         """Returns the marks at which an executor starts to work or to move, and when each ends."""

@@ -19,7 +19,7 @@ from gymnasium.vector.utils import batch_space
 
 from dagpool import _core
 from dagpool._base import parsers
-from dagpool._base.actions import action_columns, batch_actions
+from dagpool._base.actions import ACTION_KEYS, action_columns, batch_actions
 from dagpool._base.arrays import Observation, ReusedArrays, integers, to_device
 from dagpool._base.threads import parse_threads, torch_threads
 from dagpool._env.engine import Engine, Layout
@@ -241,7 +241,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             self._await_threads()
             with torch_threads(loaded._spec.torch_threads(engine.pool)):
                 rows = engine.native.act(envs, native, loaded._seed)
-            return rows[0] if engine.padding else {"stage_idx": rows[0], "num_exec": rows[1]}
+            return rows[0] if engine.padding else dict(zip(ACTION_KEYS, rows, strict=False))
 
     def _load(self, given: Any) -> Scheduler:
         """Loads a scheduler once, and again if its file changes."""
@@ -310,7 +310,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         first, count = envs[0], envs[1] - envs[0]
         native = self._engine.native
         if self._engine.padding:
-            native.accept(first, integers(actions, "actions", (count,)), None)
+            native.accept(first, integers(actions, "actions", (count,)))
         else:
             native.accept(first, *action_columns(actions, count))
 

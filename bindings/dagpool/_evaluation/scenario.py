@@ -23,10 +23,12 @@ def env_for(scenarios: Mapping[str, Scenario], given: Given, workload: object) -
         if not wishes or (key == "knowledge" and not env(chosen).follows_spark):
             continue
         outcomes = {name: getattr(env(chosen | {key: wish}), key) for name, wish in wishes.items()}
-        if len(set(outcomes.values())) > 1:
+        if len(set(map(repr, outcomes.values()))) > 1:
             each = ", ".join(f"{name} with {value}" for name, value in outcomes.items())
             raise ValueError(f"set env.{key}, because the models were trained differently: {each}")
         chosen[key] = next(iter(wishes.values()))
+    if not env(chosen).classes or env(chosen).classes[0]["memory"] is None:
+        chosen.pop("drawn_memory", None)  # The user has replaced the classes that it was for.
     return env(chosen)
 
 

@@ -88,7 +88,7 @@ class Output:
     name: str
     batch: Batch
     stage_scores: Tensor
-    counts: Tensor | Callable[[Tensor], Any]
+    counts: Tensor | Callable[..., Any]
     values: Tensor | None
 
     @staticmethod
@@ -101,16 +101,29 @@ class Output:
                 f"scores, values), not {described(answer)}"
             )
         stages, counts, values = answer[0], answer[1], answer[2] if len(answer) == 3 else None
-        stages = _vector(stages, batch["x"].shape[0], f"{name}'s stage scores", "row")
+        if "class_mask" in batch and _is_floats(stages) and stages.shape == batch.class_mask.shape:
+            stages = stages.float()
+        else:
+            unit = f"row, or {list(batch.class_mask.shape)}" if "class_mask" in batch else "row"
+            stages = _vector(stages, batch["x"].shape[0], f"{name}'s stage scores", unit)
         if values is not None:
             values = _vector(values, batch.num_envs, f"{name}'s values", "environment")
         return Output(name, batch, stages, counts, values)
 
-    def count_scores(self, rows: Tensor) -> Tensor:
-        """Returns [environments, counts], given the row of each one's chosen stage."""
+    def candidate_scores(self) -> tuple[Tensor, Tensor]:
+        """Returns those of the pairs, or else of the schedulable stages, and each row's number."""
+        batch, scores = self.batch, self.stage_scores
+        if "class_mask" not in batch:
+            return scores[batch.stage_mask], batch.stage_mask
+        mask = batch.class_mask
+        return scores.view(len(mask), -1).expand(mask.shape)[mask], mask.sum(1)
+
+    def count_scores(self, rows: Tensor, classes: Tensor | None) -> Tensor:
+        """Returns [environments, counts], given each one's chosen row, and its class if any."""
         batch, scores = self.batch, self.counts
         if callable(scores):
-            scores = call(f"{self.name}'s function for counts", scores, rows)
+            chosen_pair = (rows, classes) if self.stage_scores.ndim == 2 else (rows,)
+            scores = call(f"{self.name}'s function for counts", scores, *chosen_pair)
             sizes = {batch.num_envs: "environment"}
         else:
             sizes = {batch.num_envs: "environment", batch.num_jobs: "job", len(batch.x): "row"}

@@ -44,7 +44,7 @@ class DecimaNetwork(nn.Module):
     def __init__(self, network: NetworkSettings | None = None) -> None:
         super().__init__()
         self.network = network = network or DECIMA
-        if network.architecture in ("relative", "flat") or network.own_features:
+        if network.is_flat or network.architecture == "relative" or network.own_features:
             what = (
                 "a function's features"
                 if network.own_features

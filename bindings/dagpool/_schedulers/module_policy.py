@@ -58,7 +58,9 @@ class ModulePolicy:
             output = self._forward(pending)
             with errors_from(self._name):
                 rows = pending.choose_stages(_numpy(output.stage_scores), greedy)
-            counts = output.count_scores(torch.from_numpy(rows).to(self._device))
+            chosen = pending.decisions() if pending.has_classes else {"row": rows}
+            chosen = to_device(chosen, self._device)
+            counts = output.count_scores(chosen["row"], chosen.get("class_idx"))
             with errors_from(self._name):
                 pending.choose_counts(_numpy(counts), greedy)
                 self._keep_values(pending, output)
@@ -66,10 +68,10 @@ class ModulePolicy:
     def scores(self, seen: _core.ObservationBatch) -> tuple[Floats, Floats]:
         with self._playing():
             output = self._forward(seen)
-            batch, rows = output.batch, torch.from_numpy(seen.decisions()["row"]).to(self._device)
-            cap = int(batch.exec_mask[batch.job[rows]].sum())
-            stages, counts = output.stage_scores[batch.stage_mask], output.count_scores(rows)
-            return _numpy(stages), _numpy(counts[0, :cap])
+            taken = to_device(seen.decisions(), self._device)
+            cap = int(_legal_counts(output.batch, taken).sum())
+            counts = output.count_scores(taken["row"], taken.get("class_idx"))
+            return _numpy(output.candidate_scores()[0]), _numpy(counts[0, :cap])
 
     def _keep_values(self, pending: _core.ObservationBatch, output: Output) -> None:
         """Only a policy that learns has a use for them."""
@@ -108,6 +110,7 @@ class Samples:
         value: The module's, if it returns values.
         value_target: It is there with `gae_lambda`.
         loss: The built-in loss.
+        class_idx: The class that the action named, if there are classes.
     """
 
     batch: Batch
@@ -120,6 +123,7 @@ class Samples:
     value: Tensor | None
     value_target: Tensor | None
     loss: Tensor
+    class_idx: Tensor | None = None
 
 
 class LearningPolicy(ModulePolicy):
@@ -178,6 +182,7 @@ class LearningPolicy(ModulePolicy):
                 samples = Samples(
                     *(output.batch, taken["row"], taken["num_exec"], log_prob, taken["log_prob"]),
                     *(entropy, taken["advantage"], output.values, taken.get("value_target"), loss),
+                    taken.get("class_idx"),
                 )
                 policy = loss = self._own_loss(samples)
             if not loss.requires_grad:
@@ -238,17 +243,25 @@ class LearningPolicy(ModulePolicy):
         pending.set_values(_numpy(output.values))
 
 
+def _legal_counts(batch: Batch, taken: Mapping[str, Tensor]) -> Tensor:
+    """Returns a mask of [decisions, executors]."""
+    if "cap" in taken:
+        return batch.counts <= taken["cap"][:, None]
+    return batch.exec_mask[batch.job[taken["row"]]]
+
+
 def _evaluate(output: Output, taken: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Returns the log-probabilities of the actions, and the entropies as the kernels scale them."""
-    batch, scores = output.batch, output.count_scores(taken["row"])
+    batch, scores = output.batch, output.count_scores(taken["row"], taken.get("class_idx"))
+    candidates, in_row = output.candidate_scores()
     first_row = batch.job_ptr[batch.env_ptr]
-    first_legal = torch.nn.functional.pad(batch.stage_mask.cumsum(0), (1, 0))[first_row]
-    stages = Segments(output.stage_scores[batch.stage_mask], first_legal)
+    first_legal = torch.nn.functional.pad(in_row.cumsum(0), (1, 0))[first_row]
+    stages = Segments(candidates, first_legal)
 
-    legal = batch.exec_mask[batch.job[taken["row"]], : scores.shape[1]]
+    legal = _legal_counts(batch, taken)[:, : scores.shape[1]]
     counts = scores.clamp(min=-1e30).masked_fill(~legal, -1e30).log_softmax(1)
 
-    log_prob = stages.log_probs[first_legal[:-1] + taken["stage_idx"]]
+    log_prob = stages.log_probs[first_legal[:-1] + taken.get("candidate", taken["stage_idx"])]
     log_prob = log_prob + counts.gather(1, taken["num_exec"][:, None] - 1)[:, 0]
     bounded = counts.clamp(min=-80)  # The exponential is several times slower where it underflows.
     entropy = stages.entropy() - (bounded.exp() * bounded).sum(1)

@@ -23,31 +23,32 @@ class Arrays(Mapping[str, Array]):
     def __init__(self, seen: _core.ObservationBatch, source: "FeatureFunction") -> None:
         self._seen: _core.ObservationBatch | None = seen
         self._source = source
+        self._bits = _core.BATCH_ARRAYS_WITH_CLASSES if seen.has_classes else _core.BATCH_ARRAYS
         vars(self).update(seen.observe(source.scales, source.wanted))
 
     def __getitem__(self, name: str) -> Array:
-        if name not in _core.BATCH_ARRAYS:
+        if name not in self._bits:
             raise KeyError(name)
         array: Array = getattr(self, name)
         return array
 
     def __getattr__(self, name: str) -> Array:
         """Makes an array that no earlier call has read. From now on, it comes with the others."""
-        if name not in _core.BATCH_ARRAYS:
+        if name not in self._bits:
             known = ", ".join([*self, "job", "job_env"])
             raise AttributeError(f"a batch has no {name}; its arrays are {known}")
         if self._seen is None:
             raise ValueError(f"{name} can be read only during the call that was given this batch")
-        self._source.wanted |= (bit := _core.BATCH_ARRAYS[name])
+        self._source.wanted |= (bit := self._bits[name])
         array: Array = self._seen.observe(self._source.scales, bit)[name]
         vars(self)[name] = array
         return array
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_core.BATCH_ARRAYS)
+        return iter(self._bits)
 
     def __len__(self) -> int:
-        return len(_core.BATCH_ARRAYS)
+        return len(self._bits)
 
     @property
     def job(self) -> Array:

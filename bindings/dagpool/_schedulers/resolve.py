@@ -24,6 +24,7 @@ PRETRAINED = {
     "pretrained": _DATA / "pretrained-2.pt",  # This name always stands for the best.
     "pretrained-2": _DATA / "pretrained-2.pt",
     "pretrained-spark": _DATA / "pretrained-spark.pt",
+    "pretrained-shop": _DATA / "pretrained-shop.pt",
 }
 _GREEDY = ":greedy"
 

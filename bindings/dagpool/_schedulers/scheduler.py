@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
+from dagpool._base.actions import ACTION_KEYS
 from dagpool._base.arrays import Observation, whole
 from dagpool._base.parsers import optional
 from dagpool._schedulers.resolve import SchedulerName, find_scheduler, name_of_scheduler
@@ -14,6 +15,9 @@ from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.arguments import parse_num_executors, parse_seed
 from dagpool._settings.config import with_values
 from dagpool._settings.table import Settings
+
+_OF_CLASSES = ["class_mask", "class_factor", "stage_memory", "class_size", "class_committable"]
+_OF_CLASSES += ["class_wait", "class_queue", "class_work", "pair_measures"]
 
 
 class Scheduler:
@@ -32,15 +36,18 @@ class Scheduler:
     def schedule(self, obs: Observation) -> tuple[dict[str, int], dict[str, float]]:
         """Returns the action for `Env.step`, and a dict that holds a model's log-probability."""
         bits = _core.draw(self._seed, self._num_decisions)
-        stage_idx, num_exec, log_prob = self._given(obs).decide(self._native, bits)
+        *action, log_prob = self._given(obs).decide(self._native, bits)
         self._num_decisions += 1
         info = {"lgprob": log_prob} if self._spec.has_scores else {}
-        return {"stage_idx": stage_idx, "num_exec": num_exec}, info
+        return dict(zip(ACTION_KEYS[: 2 + ("class_mask" in obs)], action, strict=False)), info
 
     def scores(
         self, obs: Observation, stage_idx: int
     ) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
-        """Returns a model's scores of each schedulable stage, and of each count for `stage_idx`."""
+        """Returns a model's scores of each schedulable stage, and of each count for `stage_idx`.
+
+        With classes, both the first scores and `stage_idx` count the pairs in `class_mask`.
+        """
         if not (self._spec.has_scores and isinstance(self._native, _core.Network)):
             raise TypeError(f"{self.name} is a heuristic; only models have scores")
         return self._given(obs).scores(self._native, whole(stage_idx, "stage_idx"))
@@ -90,6 +97,8 @@ class Scheduler:
             ):
                 hides = bool(obs["hides_later_stages"])
                 given.set_progress(obs["stage_running"], obs["stage_ended"], hides)
+            if "class_mask" in obs:
+                given.set_classes(*(obs[name] for name in _OF_CLASSES))
         except KeyError as error:
             raise ValueError(f"the observation has no {error}") from None
         except (AttributeError, TypeError) as error:

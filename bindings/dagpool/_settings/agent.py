@@ -94,7 +94,8 @@ class NetworkSettings:
         "`decima` is the network of Decima's paper, `extended` gives it further features, "
         "`objectives` also shows it each job's importance, deadline and age, and `relative` has "
         "features that do not depend on the unit of time. `flat` scores the schedulable stages "
-        "alone, so it has no use for `embed_dim` and `gnn_mlp_kwargs`.",
+        "alone, so it has no use for `embed_dim` and `gnn_mlp_kwargs`. `classes` and `dispatch` "
+        "are flat too, and are the defaults with several classes and in dispatching.",
     )
     num_tasks_scale: float = setting(
         200.0, number(1, 1e9), "The features measure a stage's tasks against this typical number."
@@ -112,7 +113,7 @@ class NetworkSettings:
 
     @property
     def is_flat(self) -> bool:
-        return self.architecture == "flat"
+        return self.architecture in ("flat", "classes", "dispatch")
 
     def native(
         self, fill: Callable[[_core.ObservationBatch], None] | None = None

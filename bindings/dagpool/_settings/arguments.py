@@ -4,11 +4,13 @@ import re
 
 from dagpool import _core
 from dagpool._base import parsers
-from dagpool._base.parsers import Kind, integer, number, text
+from dagpool._base.parsers import Kind, integer, number, text, optional
 from dagpool._base.text import suggestion
 
 parse_seed = integer(0, 2**64 - 1)
 parse_num_executors = integer(1, _core.MAX_EXECUTORS)
+parse_instance = optional(integer(1, 1_000_000))
+parse_samples = integer(1, _core.MAX_ENVIRONMENTS)
 parse_max_jobs = parsers.integer(1, _core.MAX_TEMPLATES)
 parse_episodes = integer(1, 10_000_000)
 parse_size = number(0, 1e6)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dagpool import _core
+from dagpool._base.classes import Classes, resized
 from dagpool._base.code import Code, code
 from dagpool._base.parsers import Kind, choice, optional, text
 from dagpool._base.schema import FROM_ENGINE, adjustable, setting, with_engine_rows
@@ -14,7 +15,7 @@ _workload: Kind[str | Workload] = Kind(
 )
 
 # A model records these of the scenario that it was trained in.
-SCENARIO_KEYS = ("rules", "knowledge", "num_executors", "job_arrival_rate")
+SCENARIO_KEYS = ("rules", "knowledge", "num_executors", "job_arrival_rate", "classes", "drawn_memory")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class ClusterSettings:
     fixed_slots: bool = FROM_ENGINE
     max_wait: int | None = FROM_ENGINE
     revise_estimates: bool = FROM_ENGINE
+    classes: Classes = FROM_ENGINE
+    drawn_memory: float = FROM_ENGINE
+
+    def __post_init__(self) -> None:
+        """A size that is given after the classes scales their counts."""
+        if self.classes and sum(own["count"] for own in self.classes) != self.num_executors:
+            object.__setattr__(self, "classes", resized(self.classes, self.num_executors))
+
+    @property
+    def classes_on_offer(self) -> int:
+        """Returns the number that actions choose among, or 0 if they name none."""
+        return len(self.classes) if len(self.classes) > 1 else int(self.rules == "dispatch")
 
     @property
     def has_end(self) -> bool:
@@ -78,8 +91,8 @@ class EnvSettings(ClusterSettings):
     workload: str | Workload | None = adjustable(
         None,
         optional(_workload),
-        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file or a "
-        "folder of traces. Without one, they are `synthetic`. A resumed run must find the same "
+        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file, [an instance]"
+        "(dispatching.md#instances) or a folder of traces. Without one, they are `synthetic`. A resumed run must find the same "
         "workload there.",
     )
     cost_function: Code | None = adjustable(

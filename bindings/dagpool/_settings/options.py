@@ -10,7 +10,7 @@ from dagpool._base.parsers import boolean, integer, number, optional, text
 from dagpool._base.schema import setting
 from dagpool._base.threads import parse_threads
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_episodes, parse_max_jobs, parse_seed
+from dagpool._settings.arguments import parse_episodes, parse_instance, parse_max_jobs, parse_samples, parse_seed
 
 T = TypeVar("T")
 
@@ -55,6 +55,15 @@ class EvalOptions:
     csv: Path | None = setting(None, _path)
     plot: Path | None = setting(None, _path)
     trajectories: Path | None = setting(None, _path)
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    samples: int = setting(1, parse_samples)
+    seed: int = setting(defaults.EPISODE_SEED, parse_seed)
+    threads: int = setting(1, parse_threads)
+    instance: int | None = setting(None, parse_instance)
+    plot: Path | None = setting(None, _path)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def over_defaults(
         base = Settings(env=defaults.with_file_defaults(base.env, file, of_env))
         learning = defaults.learning_defaults(file) if training else {}
     if training:
-        learning |= _what_cannot_serve(asked)
+        learning |= _what_cannot_serve(with_given(base, given))
     return with_given(base, parse_dotted(learning), given)
 
 
@@ -47,6 +47,10 @@ def _what_cannot_serve(asked: Settings) -> dict[str, object]:
         changes["trainer.gae_lambda"] = None
     if trainer.num_rollouts == 1:  # The built-in critic compares the rollouts.
         changes["trainer.gae_lambda"] = None
+    if env.classes_on_offer and not agent.state_dict_path:
+        changes["agent.architecture"] = "dispatch" if env.rules == "dispatch" else "classes"
+    if env.rules == "dispatch" and objectives == {"makespan"}:  # It is known only at the end.
+        changes["trainer.beta_discount"] = 0
     if objectives & {"weighted", "tardiness", "squared"} and not agent.state_dict_path:
         changes["agent.architecture"] = "objectives"  # No other sees importance, deadlines or ages.
     if agent.is_module:  # DecimaNetwork reads this, and it cannot be flat.

@@ -31,9 +31,9 @@ def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scena
     scenarios = []
     for place, entry in enumerate([{}, *trainer.mix], -1):  # `env` is an entry with no changes.
         changes = {key: value for key, value in entry.items() if hasattr(EnvSettings, key)}
-        if file := find_workload_file(entry.get("workload")):
-            changes = file._env | changes
-        own = schema.update(env, {**changes, "beta": entry.get("beta_discount", beta)})
+        file = find_workload_file(entry.get("workload"))
+        own = schema.update(env, file and file._env)
+        own = schema.update(own, {**changes, "beta": entry.get("beta_discount", beta)})
         has_room = own.num_initial_jobs <= (own.job_arrival_cap or _core.MAX_JOBS)
         if entry and not (own.has_end and has_room):
             raise ValueError(
@@ -60,4 +60,7 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
         rate = Arrivals.of(env, scenarios[0].workload).job_arrival_rate
         if rate and not find_workload_file(env.workload_name):  # A file's suits no other workload.
             record["job_arrival_rate"] = rate
+    file = find_workload_file(env.workload_name)
+    if all(own.classes == env.classes for own in envs) and not (file and "classes" in file._env):
+        record |= {"classes": env.classes, "drawn_memory": env.drawn_memory} if env.classes else {}
     return record

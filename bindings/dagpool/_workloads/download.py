@@ -1,4 +1,4 @@
-"""Fetches the TPC-H traces into the user's cache. Having no licence, they are not shipped."""
+"""Fetches the TPC-H traces and public instances into the user's cache. They are not shipped."""
 
 import os
 import sys
@@ -10,6 +10,27 @@ import pooch
 COMMIT = "c010dd74ff4b7566bd0ac989c90a32cfbc630d84"
 URL = f"https://raw.githubusercontent.com/hongzimao/decima-sim/{COMMIT}/spark_env/tpch/"
 HASHES = Path(__file__).parents[1] / "data/tpch.sha256"
+INSTANCE_HASHES = HASHES.with_name("instances.sha256")
+_JSPLIB = "tamy0612/JSPLIB/eea2b60dd7e2f5c907ff7302662c61812eb7efdf/instances"
+_FJSP_DRL = "wrqccc/FJSP-DRL/2cf81b13f5044451e78cf780f8fb3e7eeac054c1/data/BenchData/Brandimarte"
+
+
+def fetch_instance(name: str) -> Path:
+    """Returns the file of one of Taillard's `ta01` to `ta80`, or Brandimarte's `mk01` to `mk10`."""
+    is_taillards = name.startswith("ta")
+    file = name if is_taillards else f"BrandimarteMk{int(name[2:])}.fjs"
+    source = f"https://raw.githubusercontent.com/{_JSPLIB if is_taillards else _FJSP_DRL}"
+    url = (os.environ.get("DAGPOOL_INSTANCES_URL") or source).rstrip("/") + "/"
+    cache = pooch.create(Path(pooch.os_cache("dagpool")) / "instances", base_url=url)
+    cache.load_registry(INSTANCE_HASHES)
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        return Path(cache.fetch(file))
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"could not download the instance {name} from {url}{file} ({error}).\n"
+            f"If this machine is offline, copy that file to {cache.abspath}, or name your copy."
+        ) from None
 
 
 def fetch_tpch() -> Path:

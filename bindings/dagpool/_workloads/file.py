@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,19 @@ import numpy as np
 
 from dagpool import _core
 from dagpool._base.files import remove_partials, short_path, write_file
-from dagpool._workloads import family, tpch
+from dagpool._workloads import family, instances, tpch
+from dagpool._workloads.instances import generated
 
 _IN_MEMORY = "(in memory)"
+_PUBLIC = re.compile("ta(0[1-9]|[1-7][0-9]|80)|mk(0[1-9]|10)", re.IGNORECASE)
 _CHOICES = {row["name"]: row["choices"] for row in _core.ENV_SETTINGS if row["kind"] == "choice"}
+
+
+def is_built_in_file(name: object) -> bool:
+    """Says whether it names a generated workload or a public instance, which behave as files do."""
+    return family.member_of(name) is not None or (
+        isinstance(name, str) and bool(generated.NAME.fullmatch(name) or _PUBLIC.fullmatch(name))
+    )
 
 
 def _plain(value: object) -> object:
@@ -61,8 +71,10 @@ class Workload:
 
     def _build(self, source: bytes, name: str) -> None:
         self._source = source
-        self._native, env = _core.read_workload(_as_utf8(source), name)
-        self._env = {key: _CHOICES[key][at] if key in _CHOICES else at for key, at in env}
+        self._native, env, classes = _core.read_workload(_as_utf8(source), name)
+        self._env: dict[str, Any] = {key: _CHOICES[key][at] if key in _CHOICES else at for key, at in env}
+        if classes:
+            self._env["classes"] = classes
 
     @classmethod
     def _from_json(cls, source: bytes, name: str = _IN_MEMORY) -> "Workload":
@@ -71,24 +83,36 @@ class Workload:
         return workload
 
     @classmethod
-    def _made_up(cls, word: str) -> "Workload":
+    def _of_instance(cls, instance: instances.Instance, name: str = _IN_MEMORY) -> "Workload":
+        return cls._from_json(msgspec.json.encode(instance.content()), name)
+
+    @classmethod
+    def _built_in(cls, word: str) -> "Workload":
+        if generated.NAME.fullmatch(word):
+            return cls._of_instance(generated.generate(word), word)
+        if _PUBLIC.fullmatch(word):
+            from dagpool._workloads.download import fetch_instance  # pooch is slow to import.
+
+            return cls._of_instance(instances.read_instance(fetch_instance(word)), word)
         if (member := family.member_of(word)) is None:
             return cls._from_json(_as_traces("synthetic"))
         return cls._from_json(json.dumps(family.generate(member)).encode(), word)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Workload":
-        """Reads a workload file, a folder of traces, or a built-in workload by its name.
+        """Reads a workload file, an instance, a folder of traces, or a built-in workload by its name.
 
         The result gives the same episodes and defaults as that path or name does in `workload=`.
         But here, a file named `tpch` or `synthetic` wins over the built-in name.
         """
         word = path.lower() if isinstance(path, str) and not Path(path).is_file() else ""
-        if word == "synthetic" or family.member_of(word) is not None:
-            return cls._made_up(word)
+        if word == "synthetic" or is_built_in_file(word):
+            return cls._built_in(word)
         path = tpch.default_folder() if word == "tpch" else Path(path).expanduser()
         if path.is_dir():
             return cls._from_json(_as_traces(tpch.read_templates(path)), tpch.name_of(path))
+        if instances.is_instance(path):
+            return cls._of_instance(instances.read_instance(path), short_path(path))
         with path.open("rb") as file:
             return cls._from_json(file.read(_core.MAX_WORKLOAD_BYTES + 1), short_path(path))
 

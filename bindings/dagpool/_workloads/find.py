@@ -8,18 +8,18 @@ from dagpool import _core
 from dagpool._base.files import version_of
 from dagpool._base.parsers import text
 from dagpool._base.text import suggestion
-from dagpool._workloads import family, tpch
-from dagpool._workloads.file import Workload
+from dagpool._workloads import tpch
+from dagpool._workloads.file import Workload, is_built_in_file
 
 WorkloadName = str | os.PathLike[str] | Workload | None
 
 _TRACES = ("synthetic", "tpch")  # These keep Decima's defaults, as folders of traces do.
-_made_up = functools.lru_cache(maxsize=512)(Workload._made_up)
+_built_in = functools.lru_cache(maxsize=512)(Workload._built_in)
 
 
 def is_built_in(name: WorkloadName) -> bool:
-    """A file or folder of the user's comes before a generated workload of its name."""
-    if family.member_of(name) is not None:
+    """A file or folder of the user's comes before a generated or public workload of its name."""
+    if is_built_in_file(name):
         return not Path(str(name)).exists()
     return name is None or (isinstance(name, str) and name.lower() in _TRACES)
 
@@ -59,7 +59,7 @@ def _find(name: WorkloadName) -> Workload:
     if isinstance(name, Workload):
         return name
     if is_built_in(name) and _word(name) != "tpch":
-        return _made_up(_word(name))
+        return _built_in(_word(name))
     path = workload_path(name) or tpch.default_folder()
     if not (path.is_file() or path.is_dir()):
         hint = suggestion(str(name), [*_TRACES, "a JSON file", "a folder of traces"])

@@ -25,7 +25,7 @@ def template_work(workload: _core.Workload) -> npt.NDArray[Any]:
 
 
 class Summary:
-    def __init__(self, workload: _core.Workload, env: dict[str, int | str]) -> None:
+    def __init__(self, workload: _core.Workload, env: dict[str, Any]) -> None:
         """`env` has the settings that the workload's file brings."""
         self.workload, self.env = workload, env
         stages, count = workload.stages(), workload.num_templates
@@ -79,7 +79,7 @@ class Summary:
         if own["arrivals"]:
             totals.append(["recorded arrivals", f"{own['arrivals']:,}"])
             totals.append(["the last of them at", f"{own['last_arrival_s']:,.1f} s"])
-        totals += [[f"env.{key}", f"{value}"] for key, value in self.env.items()]
+        totals += [[f"env.{key}", _setting_text(value)] for key, value in self.env.items()]
 
         examples = self.examples()
         some = len(examples) < own["templates"]
@@ -89,6 +89,13 @@ class Summary:
             counts = (f"{each[key]:,}" for key in ("stages", "edges", "tasks"))
             rows.append([each["name"], *counts, f"{each['work_s']:,.1f}"])
         return "\n".join([f"Workload {own['workload']}", *aligned(totals), "", *aligned(rows)])
+
+
+def _setting_text(value: Any) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    classes = [f"{own['count']} x {own['name']}" for own in value]
+    return ", ".join(classes) if len(classes) <= 4 else f"{classes[0]}, ..., {classes[-1]}"
 
 
 def feature_scales(workload: _core.Workload) -> dict[str, float]:

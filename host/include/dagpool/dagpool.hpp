@@ -31,6 +31,10 @@ struct StageState {
   bool runnable;      // whether all of its parents have finished
   int32_t stage_idx;  // what an Action calls it, or kNone if it is not schedulable
   std::vector<int32_t> children;  // positions in its job's `stages`
+  // With classes: the factor on its durations in each, or 0 where it does not fit, and those that
+  // an Action can name for it now.
+  std::vector<double> factors = {};
+  std::vector<int32_t> classes_on_offer = {};
 };
 
 // A job that has arrived and not yet finished.
@@ -50,6 +54,7 @@ struct ClusterState {
   int32_t source_job;          // the position of the job that they are with, or kNone
   std::vector<JobState> jobs;  // in order of arrival
   Time now = 0;
+  std::vector<int32_t> committable_by_class = {};  // empty without classes
 };
 
 // A way to choose actions. It is cheap to copy.

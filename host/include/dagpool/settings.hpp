@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,13 +16,21 @@ namespace dagpool {
 class Workload;
 
 enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
-enum class Rules : uint8_t { kDecima, kSpark };
+enum class Rules : uint8_t { kDecima, kSpark, kDispatch };
 enum class Knowledge : uint8_t { kAll, kHistory, kDriver, kAuto };
 enum class Objective : uint8_t { kDuration, kWeighted, kSlowdown, kMakespan, kTardiness, kSquared };
 
 // The cost of an episode that has ended. Jobs that are unfinished at `end` count up to then.
 // Several threads may call it at once.
 using CostFunction = std::function<double(std::span<const JobRecord> jobs, Time end)>;
+
+// Executors that are alike.
+struct ExecutorClass {
+  std::string name;
+  int32_t count = 1;
+  std::optional<double> memory = std::nullopt;  // in the unit of the stages' needs
+  double speed = 1;                             // a task's duration is divided by this
+};
 
 // The table below says what each setting means. The defaults are the standard setting.
 struct EnvConfig {
@@ -49,6 +58,9 @@ struct EnvConfig {
   CostFunction cost_function = {};
   std::optional<Time> max_wait = std::nullopt;
   bool revise_estimates = true;
+  std::vector<ExecutorClass> classes = {};  // their counts must add up to num_executors
+  double drawn_memory = 0;
+  double reserve_share = 0.7;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -155,9 +167,10 @@ void for_each_problem_setting(EnvConfig& env, const Row& row) {
        .help = "If true, schedulers see one estimate for all tasks: the workload's mean."});
   row(env.rules,
       {.name = "rules",
-       .choices = {"decima", "spark"},
-       .help = "Executors move between applications as in Decima's simulator, or are the "
-               "slots of one application, [as in Spark](spark.md)."});
+       .choices = {"decima", "spark", "dispatch"},
+       .help = "Executors move between applications as in Decima's simulator, are the slots of one "
+               "application [as in Spark](spark.md), or are [machines](dispatching.md) that get "
+               "one task at a time."});
   row(env.knowledge,
       {.name = "knowledge",
        .choices = {"all", "history", "driver", "auto"},
@@ -179,11 +192,31 @@ void for_each_problem_setting(EnvConfig& env, const Row& row) {
                "ended ones took, as the plug-in does, instead of counting them."});
 }
 
+// Executors that differ.
+template <class Row>
+void for_each_class_setting(EnvConfig& env, const Row& row) {
+  row(env.classes,
+      {.name = "classes",
+       .high = limits::kClasses,
+       .help = "The executors are of these [classes](classes.md), each with a `name`, a `count` "
+               "and perhaps a `memory` and a `speed`. Giving them sets `num_executors`."});
+  row(env.drawn_memory,
+      {.name = "drawn_memory",
+       .high = 1e18,
+       .help = "In each job, a stage that names no `memory` draws its need evenly from 0 to this."});
+  row(env.reserve_share,
+      {.name = "reserve_share",
+       .high = 1,
+       .help = "In dispatching, a task may [wait](dispatching.md#reserving) for up to this share "
+               "of the time in which another choice could end. At 0, none does."});
+}
+
 // Calls row(field, Setting) for each setting.
 template <class Row>
 void for_each_setting(EnvConfig& env, const Row& row) {
   for_each_scenario_setting(env, row);
   for_each_problem_setting(env, row);
+  for_each_class_setting(env, row);
 }
 
 }  // namespace detail

@@ -16,6 +16,7 @@ inline constexpr Time kNever = std::numeric_limits<Time>::max();
 // docs/simulator.md lists these for users.
 namespace limits {
 inline constexpr int kExecutors = 1 << 15;
+inline constexpr int kClasses = 250;
 inline constexpr int kStagesInJob = 1 << 16;
 inline constexpr int kTasksInStage = 100'000'000;
 inline constexpr int kJobsInEpisode = 1'000'000'000;
@@ -43,6 +44,8 @@ enum class Order : int8_t {
 struct Action {
   int32_t stage_idx;  // into the schedulable stages, or kDecline, or an Order
   int32_t num_exec;   // from 1
+  // Into EnvConfig::classes. With kNone, it is the fastest on offer, and then the smallest.
+  int32_t class_idx = kNone;
 };
 
 // A job of an episode.

@@ -1,0 +1,23 @@
+trainer:
+  device: cpu
+  num_iterations: 300
+  num_sequences: 2
+  num_rollouts: 16
+  beta_discount: 4e-3
+  num_batches: 32
+  entropy_coeff: 0.002
+  opt_kwargs: {lr: 8e-3}
+  final_lr_share: 0
+  validation_freq: 100
+  checkpointing_freq: 1000
+  num_validation_episodes: 64
+
+env:
+  workload: tpch
+  job_arrival_cap: 24
+  drawn_memory: 1
+  classes:
+    - {name: quarter, count: 12, memory: 0.25}
+    - {name: half, count: 12, memory: 0.5}
+    - {name: three-quarters, count: 13, memory: 0.75}
+    - {name: whole, count: 13, memory: 1}
