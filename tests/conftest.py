@@ -40,6 +40,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("DAGPOOL_TPCH_URL", "unset://")
+    monkeypatch.setenv("DAGPOOL_INSTANCES_URL", "unset://")
 
 
 class Command:

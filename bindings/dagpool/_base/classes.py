@@ -1,5 +1,6 @@
 """Classes of executors, as the setting `classes` holds them: a dict for each."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,6 +49,8 @@ def resized(classes: Sequence[Mapping[str, Any]], size: int) -> Classes:
     if size < len(classes):
         raise ValueError(f"num_executors is {size}, which is too few for {len(classes)} classes")
     counts = [1] * len(classes)
+    claims = sorted((1.5 / own["count"], at) for at, own in enumerate(classes))
     for _ in range(size - len(classes)):  # This is the method of Sainte-Laguë.
-        counts[max(range(len(counts)), key=lambda at: classes[at]["count"] / (counts[at] + 0.5))] += 1
+        counts[at := claims[0][1]] += 1
+        heapq.heapreplace(claims, ((counts[at] + 0.5) / classes[at]["count"], at))
     return tuple({**own, "count": count} for own, count in zip(classes, counts, strict=True))

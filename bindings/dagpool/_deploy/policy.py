@@ -27,6 +27,8 @@ def digest_of(folder: Path, names: tuple[str, ...] = (POLICY, MODEL, HISTORY)) -
 def why_not_deployable(spec: SchedulerSpec) -> str | None:
     if spec.heuristic is not None:
         return None
+    if spec.model and spec.model.network.architecture in ("classes", "dispatch"):
+        return "it chooses among classes of executors, which the plug-in cannot"
     return spec.model.why_cpp_cannot_run if spec.model else "it is Python code"
 
 

@@ -17,6 +17,7 @@ from dagpool._settings.arrivals import Arrivals, describe_arrivals, describe_kno
 from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
+_UNDER_RULES = {"decima": "", "spark": " under Spark's rules", "dispatch": " by dispatching"}
 CSV_HEADER = ["scheduler", "episode", "job", "template"]
 CSV_HEADER += ["arrival_ms", "completion_ms", "duration_ms", "episode_end"]
 
@@ -105,7 +106,7 @@ class Comparison:
     def to_text(self) -> str:
         first = next(iter(self.results))
         measure = Measure.of(self.env)
-        header = ["scheduler", f"mean {measure.name}", f"against {first}"]
+        header = ["scheduler", f"mean {measure.name}{' (ms)' * (measure.unit == ' ms')}", f"against {first}"]
         header += ["job duration"] * (measure != DURATION)
         firsts = measure.of_episodes(self.results[first].outcomes)
         rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]
@@ -119,7 +120,8 @@ class Comparison:
             notes += _notes(name, own)
             if other := difference(own["trained_under"], self.env):
                 notes.append(f"{name} was trained with {other}.")
-        rules = " under Spark's rules" * self.env.follows_spark
+        classes = f" of {len(self.env.classes)} classes" * (len(self.env.classes) > 1)
+        rules = classes + _UNDER_RULES[self.env.rules]
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
             f"{self.env.num_executors} executors{rules}, seed {self.seed}. "

@@ -65,7 +65,10 @@ class Measure:
 
     @staticmethod
     def of(env: ClusterSettings) -> "Measure":
-        return _OWN_COST if getattr(env, "cost_function", None) else _MEASURES[env.objective]
+        if getattr(env, "cost_function", None):
+            return _OWN_COST
+        is_shop = env.rules == "dispatch" and env.objective == "makespan"
+        return _SHOP_MAKESPAN if is_shop else _MEASURES[env.objective]
 
     def of_episodes(self, outcomes: Outcomes) -> Values:
         count = outcomes["jobs_arrived"] if self.per_job else 1
@@ -80,6 +83,7 @@ class Measure:
 
 DURATION = Measure("job duration")
 _OWN_COST = Measure("cost", "", 1, per_job=False)
+_SHOP_MAKESPAN = Measure("makespan", " ms", 1, per_job=False)  # That is an instance's own unit.
 _MEASURES = {
     "duration": DURATION,
     "weighted": Measure("weighted duration"),

@@ -1,5 +1,6 @@
 """A part of a recording, with the settings that it is played under."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from dagpool._workloads.summary import template_work
 
 _ESTIMATES = ("estimate_noise", "hide_estimates", "deadline_factor", "revise_estimates")
 WHAT_IS_KNOWN = ("knowledge", *_ESTIMATES)
-_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
+_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,11 @@ class Cluster:
         return Cluster(part, changed.env, changed.agent, given.get("env.max_wait", usual))
 
     def resized(self, slots: float) -> "Cluster":
-        count = min(max(round(slots), self.part.workload._native.largest_gang), _core.MAX_EXECUTORS)
+        fewest, size = self.part.workload._native.largest_gang, self.env.num_executors
+        if self.env.classes:  # The smallest class may have to hold that gang.
+            smallest = min(own["count"] for own in self.env.classes)
+            fewest = min(math.ceil(fewest * size / smallest), size)
+        count = min(max(round(slots), fewest), _core.MAX_EXECUTORS)
         env = replace(self.env, num_executors=count, fixed_slots=True)
         return replace(self, env=env)
 
@@ -55,6 +60,8 @@ class Cluster:
     @property
     def _has_recorded_slots(self) -> bool:
         usual = self.part.workload._env.get("num_executors")
+        if classes := self.part.workload._env.get("classes"):
+            return list(self.env.classes) == classes and not self.env.fixed_slots
         most = max((count for _, count in self.part.slots), default=usual)
         return most == self.env.num_executors and not self.env.fixed_slots
 

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from dagpool._base.text import errors_from
 from dagpool._workloads.file import Workload
-from dagpool._workloads.format import FOLLOWS, GAP_MS, File, Recorded, Timeline, read_file
+from dagpool._workloads.format import FOLLOWS, GAP_MS, File, Recorded, Timeline, classes_of, named_slots, read_file, total_slots
 from dagpool._workloads.importing.result import ImportResult
 
 Integers = npt.NDArray[np.int64]
@@ -93,17 +93,17 @@ class Recording:
         """Without `slots`, it has the whole workload's."""
         workload = self.workload
         if slots or keep_arrivals or len(places) < len(self.names):
-            content = msgspec.json.encode(self._excerpt(places, slots, keep_arrivals))
+            content = msgspec.json.encode(self._excerpt(own, places, slots, keep_arrivals))
             workload = Workload._from_json(content, f"{workload._native.name}, {own.name}")
 
         def from_start(timeline: Timeline) -> Timeline:
             start = self._entries[places[0]][0]
-            return sorted((time - start, count) for time, count in timeline or self._file.slots)
+            return sorted((time - start, count) for time, count in timeline or total_slots(self._file.slots))
 
         paid = own.paid_slots if slots or len(self.applications) == 1 else []
         return Part(workload, places, own, from_start(slots), from_start(paid or slots))
 
-    def _excerpt(self, places: Integers, slots: Timeline, keep_arrivals: bool) -> File:
+    def _excerpt(self, own: Recorded, places: Integers, slots: Timeline, keep_arrivals: bool) -> File:
         new_place = dict(zip(places.tolist(), itertools.count()))
         new_dag = dict(zip(sorted({self._dags[at] for at in new_place}), itertools.count()))
         arrivals: list[list[Any]] = []
@@ -113,8 +113,13 @@ class Recording:
             if not keep_arrivals and given.get(FOLLOWS) in new_place:
                 more = given | {FOLLOWS: new_place[given[FOLLOWS]]}
             arrivals.append([time, new_dag[self._dags[place]], more])
+        env: dict[str, Any] = self._file.env
+        if slots and own.class_slots:
+            env, slots = {"classes": classes_of(own.class_slots)}, named_slots(own.class_slots)
+        elif slots:
+            env = {"num_executors": max(count for _, count in slots)}
         return File(
-            env={"num_executors": max(count for _, count in slots)} if slots else self._file.env,
+            env=env,
             templates=[self._file.templates[dag] for dag in new_dag],
             arrivals=arrivals,
             pools=self._file.pools,

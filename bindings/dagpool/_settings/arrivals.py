@@ -52,7 +52,8 @@ class Arrivals:
             return Arrivals(0, 0, "job_arrival_rate")
         if env.load is not None:
             return Arrivals(rate, env.load, "load")
-        return Arrivals(rate, rate * workload.mean_work / env.num_executors, "job_arrival_rate")
+        capacity = sum(own["count"] * own["speed"] for own in env.classes) or env.num_executors
+        return Arrivals(rate, rate * workload.mean_work / capacity, "job_arrival_rate")
 
     @staticmethod
     def _recorded(env: ClusterSettings, workload: _core.Workload) -> "Arrivals":

@@ -40,6 +40,7 @@ class Stage(Struct, omit_defaults=True):
     slots_per_task: int = 1
     barrier: bool = False
     broadcast: bool = False
+    classes: list[str] = []
 
 
 class Template(Struct, omit_defaults=True):
@@ -73,6 +74,7 @@ class Recorded(Struct, forbid_unknown_fields=True):
     plugin: Plugin | None = None
     slots: Timeline = []
     paid_slots: Timeline = []
+    class_slots: dict[str, Timeline] = {}  # It has these if any application has resource profiles.
     doubts: dict[str, float] = {}
     duration_ms: dict[str, _Time] = {}
     fingerprints: dict[str, tuple[_Hash, _Hash]] = {}
@@ -95,6 +97,29 @@ class File(Struct, omit_defaults=True):
     pools: list[Any] = []
     slots: list[Any] = []
     recording: list[Recorded] = []
+
+
+def class_of_profile(profile: int) -> str:
+    return f"profile-{profile}" if profile else "default"
+
+
+def classes_of(class_slots: dict[str, Timeline]) -> list[dict[str, Any]]:
+    return [{"name": name, "count": max(n for _, n in own)} for name, own in class_slots.items()]
+
+
+def named_slots(class_slots: dict[str, Timeline]) -> list[Any]:
+    """Returns a file's `slots`. One class is as good as none, so its entries do not name it."""
+    names = len(class_slots) > 1
+    return sorted([*change, *[name] * names] for name, own in class_slots.items() for change in own)
+
+
+def total_slots(entries: Iterable[Any]) -> Timeline:
+    """Adds up the classes in a file's `slots`."""
+    latest, totals = {}, {}
+    for time, count, *name in sorted(entries, key=lambda entry: entry[0]):
+        latest[str(name).lower()] = count
+        totals[time] = sum(latest.values())
+    return list(totals.items())
 
 
 def read_file(source: bytes) -> File:

@@ -26,6 +26,7 @@ class Application:
     id: str | None = None
     slots: Timeline = field(default_factory=list)  # A trace has none.
     paid_slots: Timeline = field(default_factory=list)  # They count unusable ones too.
+    class_slots: dict[str, Timeline] = field(default_factory=dict)  # `slots` is their sum.
     plugin: Plugin | None = None
     plugin_folder: str | None = None
     is_fair: bool = False  # Its scheduler is in FAIR mode.

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from dagpool import _core
+from dagpool._base.classes import resized
 from dagpool._base.files import creating
 from dagpool._workloads import format
 from dagpool._workloads.file import Workload
@@ -19,6 +20,7 @@ from dagpool._workloads.importing.collector import LEAST_DOUBT, Application, Col
 from dagpool._workloads.importing.pools import DEFAULT_POOL, PoolPlan, Pools
 
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
+_DEFAULT_CLASS = format.class_of_profile(0)
 
 
 class _Kept:
@@ -28,11 +30,13 @@ class _Kept:
         self.application, self.jobs = application, jobs
         self.start = jobs[0].arrival
         self.end = max(self.start + 1, *(job.end for job in jobs))
-        self.slots, self.paid_slots = (
+        self.slots, self.paid_slots, *by_class = (
             [(time - origin, count) for time, count in self._during(changes)]
-            for changes in (application.slots, application.paid_slots)
+            for changes in (application.slots, application.paid_slots, *application.class_slots.values())
         )
-        self.most_slots = max((count for _, count in self.slots), default=0)
+        self.class_slots = dict(zip(application.class_slots, by_class, strict=True))
+        self.counts = {own["name"]: own["count"] for own in format.classes_of(self.class_slots)}
+        self.most_slots = sum(self.counts.values())
 
     def _during(self, changes: format.Timeline) -> format.Timeline:
         """Returns the slots while the jobs ran. The last entry always leaves some."""
@@ -57,10 +61,16 @@ class ImportResult:
         self.applications = {application.name: application for application in groups}
         self._kept = [_Kept(*group, self._jobs[0].arrival) for group in groups.items()]
         self._pools = PoolPlan(groups, pools, keeps_names)
-        changes = [(own.start, own.most_slots) for own in self._kept]
-        changes += [(own.end, -own.most_slots) for own in self._kept]
-        # This is the most that the applications had at the same time.
-        self._shared_slots = max(itertools.accumulate(change for _, change in sorted(changes)))
+        names = dict.fromkeys(name for own in self._kept for name in own.counts)
+        self._classes = [{"name": name, "count": self._most_at_once(name)} for name in names]
+        self._shared_slots = sum(map(self._most_at_once, names))
+        self._has_profiles = bool(names.keys() - {_DEFAULT_CLASS})
+
+    def _most_at_once(self, name: str) -> int:
+        """Returns the most slots of a class that the applications had at the same time."""
+        changes = [(own.start, own.counts.get(name, 0)) for own in self._kept]
+        changes += [(own.end, -own.counts.get(name, 0)) for own in self._kept]
+        return max(itertools.accumulate(change for _, change in sorted(changes)))
 
     def jobs(self) -> list[Job]:
         """Returns the kept ones, in the order of their arrivals."""
@@ -112,28 +122,38 @@ class ImportResult:
     def _text(self, shares_slots: bool) -> Iterator[str]:
         sizes = [(f"{own.application.name} had", own.most_slots) for own in self._kept]
         sizes += [("together, the applications had", self._shared_slots)] * shares_slots
-        for who, slots in sizes:
-            if slots > _core.MAX_EXECUTORS:
-                raise ValueError(f"{who} {slots:,} slots, and the limit is {_core.MAX_EXECUTORS:,}")
+        for who, size in sizes:
+            if size > _core.MAX_EXECUTORS:
+                raise ValueError(f"{who} {size:,} slots, and the limit is {_core.MAX_EXECUTORS:,}")
 
         # Whatever it costs a slot to change jobs is part of the measured durations.
-        env = {"rules": "spark", "moving_delay": 0, "warmup_delay": 0}
+        env: dict[str, Any] = {"rules": "spark", "moving_delay": 0, "warmup_delay": 0}
         if self._shared_slots:
             env["num_executors"] = min(self._shared_slots, _core.MAX_EXECUTORS)
+        if self._has_profiles:
+            env["classes"] = resized(self._classes, env["num_executors"])
         names, (first, *others) = _distinct_names(self._jobs), self._kept
+        slots = format.named_slots(first.class_slots)
         file = format.File(
             _core.WORKLOAD_FORMAT,
             env,
             arrivals=self._arrivals(),
             pools=self._pools.entries(),
-            slots=first.slots if len(first.slots) > 1 and not others else [],
+            slots=slots if len(slots) > len(first.class_slots) and not others else [],
             recording=[self._recorded(own, names) for own in self._kept],
         )
         return format.file_text(file, (self._template(job, name) for job, name in names.items()))
 
     def _template(self, job: Job, name: str) -> str:
         heading = msgspec.to_builtins(format.Template(name, self._pools.name_for(job)))
-        return f"{_compact_json(heading)[:-1]},{job.text}}}"
+        text = f"{_compact_json(heading)[:-1]},{job.text}}}"
+        if not self._has_profiles:
+            return text
+        # Only now is it known that the other stages have to be kept off the profiles' executors.
+        template = msgspec.json.decode(text, type=format.Template)
+        for stage in template.stages:
+            stage.classes = stage.classes or [_DEFAULT_CLASS]
+        return msgspec.json.encode(template).decode()
 
     def _arrivals(self) -> list[list[Any]]:
         place, origin = dict(zip(self._jobs, itertools.count())), self._jobs[0].arrival
@@ -166,6 +186,7 @@ class ImportResult:
             application.plugin,
             slots=own.slots if len(self._kept) > 1 else [],
             paid_slots=own.paid_slots if own.paid_slots != own.slots else [],
+            class_slots=own.class_slots if self._has_profiles else {},
             doubts={key: round(size, 3) for key, size in doubts.items() if size >= LEAST_DOUBT},
             duration_ms={names[job]: job.end - job.arrival for job in own.jobs},
             fingerprints=fingerprints,

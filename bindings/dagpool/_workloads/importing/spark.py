@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from dagpool._base.parsers import parse_max_wait
-from dagpool._workloads.format import Plugin
+from dagpool._workloads.format import Plugin, named_slots, total_slots
 from dagpool._workloads.importing import spark_events as events
 from dagpool._workloads.importing.collector import Application, Collector
 from dagpool._workloads.importing.fingerprints import describe_dag, fingerprints_of
@@ -119,8 +119,9 @@ class _Log:
 
     def describe_application(self) -> None:
         own, settings = self._application, self._slots.resources.settings
-        own.slots = self._slots.over_time(usable=True)
-        own.paid_slots = self._slots.over_time(usable=False)
+        own.class_slots = self._slots.over_time(usable=True)
+        own.slots = total_slots(named_slots(own.class_slots))
+        own.paid_slots = total_slots(named_slots(self._slots.over_time(usable=False)))
         own.is_fair = settings.mode.strip().upper() == "FAIR"
         own.has_pools_file = settings.pools_file is not None
         own.default_pool_is_fair = not own.has_pools_file and _has_fair_default(self._version)

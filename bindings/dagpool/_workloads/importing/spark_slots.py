@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dagpool._workloads.format import Timeline
+from dagpool._workloads.format import Timeline, class_of_profile
 from dagpool._workloads.importing.spark_events import Excluded, ExecutorInfo, Readmitted, TaskKey
 from dagpool._workloads.importing.spark_query import Query, Stage
 from dagpool._workloads.importing.spark_resources import Resources
@@ -97,8 +97,6 @@ class Slots:
         self._has_strangers = False  # Tasks ran on executors that the log does not describe.
         self._serial = itertools.count()
         self._waits: list[tuple[int, int]] = []  # Tasks waited to the first time, from the second.
-        # At each time, so many more stages want the executors of each profile.
-        self._wanted: defaultdict[int, Counter[int]] = defaultdict(Counter)
 
     @property
     def has_several_profiles(self) -> bool:
@@ -127,9 +125,6 @@ class Slots:
             launches = sorted(stage.launches)[: max(stage.size, 1)]
             is_dated = stage.submission is not None or not stage.parents
             start, end = stage.ready_time(0) if is_dated else launches[0], launches[-1]
-            if self.resources.profiles.keys() - {0}:
-                self._wanted[stage.submission or start][stage.executor_profile] += 1
-                self._wanted[stage.end()][stage.executor_profile] -= 1
             if end - start > _LONGEST_OFFER and not stage.is_barrier and stage.profile <= 0:
                 self._waits.append((end, start))
 
@@ -167,28 +162,27 @@ class Slots:
             stage.level = max(stage.level, self._in_use[stage.query].add(launch, entry))
         self._most_in_query = max(self._most_in_query, stage.level)
 
-    def over_time(self, *, usable: bool) -> Timeline:
-        """Returns all the slots, or the usable ones."""
+    def over_time(self, *, usable: bool) -> dict[str, Timeline]:
+        """Returns all the slots, or the usable ones, for the class of each resource profile."""
         self._waits.sort()
-        changes: defaultdict[int, Counter[int]] = defaultdict(Counter)  # They are by profile.
-        for executor in self._executors:
+        profiles = sorted({executor.profile for executor in self._executors} or {0})
+        return {class_of_profile(own): self._slots_of(own, usable) for own in profiles}
+
+    def _slots_of(self, profile: int, usable: bool) -> Timeline:
+        changes = Counter({0: 0})
+        for executor in (own for own in self._executors if own.profile == profile):
             end = self._end_of_use(executor) if usable else executor.removed
             times = [executor.added, *executor.exclusions * usable]
             times = [max(time, executor.added) for time in times if end is None or time < end]
             times += [end] * (len(times) % 2) if end is not None else []
             size = self.resources.slots_in(executor.info)
             for time, change in zip(times, itertools.cycle((size, -size))):
-                changes[time][executor.profile] += change
+                changes[time] += change
 
-        # An executor of one profile cannot serve the stages of another.
-        wanted = self._wanted if usable and self.has_several_profiles else {}
-        times, counts = sorted({0, *changes, *wanted}), []
-        slots, stages = Counter[int](), Counter[int]()
-        for time in times:
-            slots.update(changes.get(time))
-            stages.update(wanted.get(time))
-            counts.append(sum(slots[profile] for profile in +stages or slots))
-        fewest = self._most_in_query if self._has_strangers or not any(counts) else 0
+        times = sorted(changes)
+        counts = list(itertools.accumulate(changes[time] for time in times))
+        is_unknown = (self._has_strangers and profile == 0) or not any(counts)
+        fewest = self._most_in_query if is_unknown else 0
         return [(time, max(count, fewest)) for time, count in zip(times, counts, strict=True)]
 
     def _end_of_use(self, executor: _Executor) -> int | None:
