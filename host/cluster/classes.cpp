@@ -90,6 +90,7 @@ void Classes::survey_stage(const EnvConfig& config, int32_t stage) {
   const int32_t gang = config.rules == Rules::kSpark ? workload_.timings()[stage].gang : 1;
   if (largest >= gang) return;
   std::string need = memory > 0 ? concat(" a memory of ", memory) : "";
+  if (memory > needs.memory(stage)) need += " at most, by env.drawn_memory";
   for (const char* joint = memory > 0 ? " and the class " : " the class "; const Needs::Fit fit : needs.fits(stage)) {
     need += std::exchange(joint, " or ") + needs.names()[fit.name];
   }

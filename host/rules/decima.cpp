@@ -82,8 +82,8 @@ Status DecimaRules::run_until_round(Env& env) {
       env.now = event.time;
       if (env.executors[event.executor].in_transit()) {
         on_executor_arrival(env, event.executor);
-      } else {
-        on_task_end(env, event.executor);
+      } else if (!on_task_end(env, event.executor)) {
+        continue;
       }
     } else if (arrival_time != kNever) {
       env.now = arrival_time;
@@ -119,12 +119,13 @@ void DecimaRules::on_executor_arrival(Env& env, ExecutorId executor) {
   dispatch(env, executor, stage);
 }
 
-void DecimaRules::on_task_end(Env& env, ExecutorId executor) {
+// Returns false for what the event loop usually handles by itself, which never opens a round.
+bool DecimaRules::on_task_end(Env& env, ExecutorId executor) {
   const StageRow row = env.executors[executor].pool;
   if (stages_.remaining(row) > 0) {
     launch(env, executor, row, Warmth::kSameStage);
     if (demand(row) == 0) on_demand_flipped(env, row, false);
-    return;
+    return demand(row) <= 0;
   }
 
   cluster_.note_activity(env, executor, Mark::kIdle, row);
@@ -145,6 +146,7 @@ void DecimaRules::on_task_end(Env& env, ExecutorId executor) {
     }
   }
   if (unlocked) env.source = job.pool;
+  return true;
 }
 
 }  // namespace dagpool

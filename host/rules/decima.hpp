@@ -30,7 +30,7 @@ class DecimaRules final : public RuleSet {
   Status run_until_round(Env& env);
   void on_job_arrival(Env& env);
   void on_executor_arrival(Env& env, ExecutorId executor);
-  void on_task_end(Env& env, ExecutorId executor);
+  bool on_task_end(Env& env, ExecutorId executor);
 
   // decima_moves.cpp
   void commit(Env& env, PoolRow from, StageRow to, int32_t count, ClassId of_class = 0);

@@ -40,6 +40,18 @@ class BothArrays {
       add("env_ptr", &GraphArrays::env_ptr, size.envs + 1);
       add("exec_mask", &GraphArrays::exec_mask, jobs * executors);
     }
+    if (const int64_t classes = batch.cluster().num_classes; classes > 0) {
+      add("class_mask", &GraphArrays::class_mask, rows * classes);
+      add("class_factor", &GraphArrays::class_factor, rows * classes);
+      add("stage_memory", &GraphArrays::stage_memory, rows);
+      add("stage_wait", &GraphArrays::stage_wait, rows);
+      add("class_size", &GraphArrays::class_size, size.envs * classes);
+      add("class_committable", &GraphArrays::class_committable, size.envs * classes);
+      add("class_wait", &GraphArrays::class_wait, size.envs * classes);
+      add("class_queue", &GraphArrays::class_queue, size.envs * classes);
+      add("class_work", &GraphArrays::class_work, size.envs * classes);
+      add("pair_measures", &GraphArrays::pair_measures, padding ? 0 : size.candidates * kPairMeasures);
+    }
     if (!batch.options().job_info) return;
     add("job_id", &GraphArrays::job_id, jobs);
     add("job_template", &GraphArrays::job_template, jobs);
@@ -115,8 +127,8 @@ class Trial {
   void step() {
     const std::vector<Decision> decisions = batch.act(kAll, player_, 0);
     for (int env = 0; env < kAll.size(); ++env) {
-      const Action pair = batch.actions().to_pair(decisions[env]);
-      batch.accept(env, pair.stage_idx, pair.num_exec);
+      const Action action = batch.action(env, decisions[env]);
+      batch.accept(env, action.stage_idx, action.num_exec, action.class_idx);
     }
     batch.step(kAll);
   }
@@ -201,6 +213,22 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
   }
   EXPECT_GT(num_overflows, 0);
   EXPECT_GT(num_final, num_overflows);
+}
+
+TEST(CudaGraphArrays, EqualTheHostsWithClasses) {
+  for (int seed = 0; seed < 6; ++seed) {
+    const EnvConfig config = with_classes({.job_arrival_rate = 2e-4, .job_arrival_cap = 5, .num_initial_jobs = 3},
+                                          kAllRules.at(seed % 3), seed, 16);
+    EnvBatchOptions options{.part_sizes = {2, 5}, .autoreset = Autoreset::kSameStep, .allow_decline = true};
+    if (seed % 2 == 1) options.padding = Padding::for_workload(*config.workload, 5, 80);
+    Trial trial(config, options);
+    for (int step = 0; step < 40; ++step) {
+      if (step % 8 == 0) trial.send(Trial::kAll);
+      trial.step();
+    }
+    SCOPED_TRACE(seed);
+    trial.expect_equal();
+  }
 }
 
 #ifdef DAGPOOL_EMULATED

@@ -19,14 +19,22 @@ std::valarray<bool> action_mask(const Observation& seen, const EnvConfig& env,
   const Padding padding = Padding::for_workload(*env.workload, kMaxJobs, kMaxRows);
   std::vector<int64_t> job_ptr(kMaxJobs + 1), supply(kMaxJobs), numbers(2);
   std::valarray<bool> stage_mask(kMaxRows), mask(actions.num_flat());
-  write_padded(Frame::of(seen, cluster.dags), cluster, padding, actions,
-               {.job_ptr = job_ptr.data(),
+  std::valarray<bool> class_mask(kMaxRows * 3);
+  std::vector<float> unread(kMaxRows * 3);
+  std::vector<int64_t> unread_counts(3);
+  GraphArrays to{.job_ptr = job_ptr.data(),
                 .stage_mask = &stage_mask[0],
                 .supply = supply.data(),
                 .committable = &numbers[0],
                 .source_job = &numbers[1],
-                .action_mask = &mask[0]},
-               0);
+                .action_mask = &mask[0]};
+  if (seen.has_classes()) {
+    to.class_mask = &class_mask[0];
+    to.class_size = to.class_committable = unread_counts.data();
+    to.class_factor = to.stage_memory = to.stage_wait = unread.data();
+    to.class_wait = to.class_queue = to.class_work = unread.data();
+  }
+  write_padded(Frame::of(seen, cluster.dags), cluster, padding, actions, to, 0);
   return mask;
 }
 
@@ -44,9 +52,9 @@ int check_every_action(const Observation& seen, const EnvConfig& env, bool allow
       continue;
     }
     const Decision decision = actions.from_flat(seen, action);
-    const Action pair = actions.to_pair(decision);
+    const Action named = actions.to_action(seen, decision);
     EXPECT_EQ(actions.to_flat(seen, decision), action);
-    EXPECT_EQ(actions.from_pair(seen, pair.stage_idx, pair.num_exec), decision);
+    EXPECT_EQ(actions.from_action(seen, named.stage_idx, named.num_exec, named.class_idx), decision);
     ++num_legal;
   }
   return num_legal;
@@ -73,12 +81,31 @@ TEST(ActionSpace, TheMaskHoldsJustWhatIsAcceptedAndBothNumberingsAgree) {
   }
 }
 
+TEST(ActionSpace, WithClassesTheMaskHoldsEachPairsCounts) {
+  for (int seed = 0; seed < 9; ++seed) {
+    const EnvConfig env = with_classes({.job_arrival_cap = 3, .num_initial_jobs = 3}, kAllRules.at(seed % 3), seed, 6);
+    Simulator simulator(env, 1);
+    simulator.show_facts();
+    simulator.reset(0, {});
+    for (int step = 0; step < 8 && simulator.status(0) == Status::kRunning; ++step) {
+      std::vector<std::byte> memory(simulator.observation_bytes(0));
+      const Observation& seen = *simulator.observe(0, memory.data());
+      int expected = 0;
+      for (const Pair& pair : std::span(seen.pairs(), seen.num_schedulable)) {
+        expected += seen.class_facts()[pair.of_class].most_executors();
+      }
+      EXPECT_EQ(check_every_action(seen, env, false), expected);
+      simulator.step(0, Decision{seen.num_schedulable - 1, 1});
+    }
+  }
+}
+
 TEST(ActionSpace, OrdersHaveTheNumbersThatUsersKnow) {
   const ActionSpace actions = actions_of(Rules::kSpark);
-  EXPECT_EQ(actions.to_pair(Decision::decline(7)).stage_idx, kDecline);
+  EXPECT_EQ(actions.to_action({}, Decision::decline(7)).stage_idx, kDecline);
   for (const Order order :
        {Order::kFifo, Order::kFair, Order::kFairPools, Order::kLeastServed, Order::kLeastLeft}) {
-    EXPECT_EQ(actions.to_pair(Decision::follow(order)).stage_idx, static_cast<int32_t>(order));
+    EXPECT_EQ(actions.to_action({}, Decision::follow(order)).stage_idx, static_cast<int32_t>(order));
   }
 }
 

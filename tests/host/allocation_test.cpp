@@ -138,6 +138,25 @@ TEST(Allocation, NoneForAnOrderInALongQueueOnceGrown) {
   }
 }
 
+TEST(Allocation, NoneWithClassesOnceGrown) {
+  ThreadPool pool(1);
+  for (const Rules rules : kAllRules) {
+    const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
+                        .num_executors = 5,
+                        .job_arrival_cap = 10,
+                        .num_initial_jobs = 10,
+                        .rules = rules,
+                        .classes = {{"slow", 2}, {"fast", 3, std::nullopt, 2}}};
+    Rollouts rollouts(env, {.duration = kNever}, pool, 16);
+    const auto tetris = make_heuristic("tetris");
+    rollouts.begin();
+    rollouts.play(*tetris, nullptr, 1000);
+    const int64_t before = num_allocations;
+    rollouts.play(*tetris, nullptr, 1000);
+    EXPECT_EQ(num_allocations - before, 0);
+  }
+}
+
 TEST(Memory, ADecisionTakesItsObservationAndLittleMoreInEveryIteration) {
   ThreadPool pool(1);
   const EnvConfig env{.workload = synthetic()};

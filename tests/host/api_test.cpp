@@ -93,6 +93,27 @@ TEST(Api, ARulePlaysAlikeInEvaluateAndInABatch) {
   EXPECT_EQ(envs.step(envs.act(first)).at(2).now, 0);
 }
 
+TEST(Api, AnActionNamesAClass) {
+  EnvConfig config = joining_env();
+  config.rules = Rules::kDispatch;
+  config.classes = {{.name = "slow", .speed = 0.5}, {.name = "fast", .speed = 2}};
+  VectorEnv envs(config, 1);
+  envs.reset(0);
+  const ClusterState state = envs.observe(0);
+  EXPECT_THAT(state.committable_by_class, ElementsAre(1, 1));
+  EXPECT_THAT(state.jobs.at(0).stages.at(0).factors, ElementsAre(2, 0.5));
+  EXPECT_THAT(state.jobs.at(0).stages.at(0).classes_on_offer, ElementsAre(0, 1));
+
+  // All of the job's 360 ms run on one class, while the other is declined.
+  for (const auto& [class_idx, expected] : {std::pair(0, 720), std::pair(1, 180)}) {
+    const Policy one_class = Policy::rule([own = class_idx](const ClusterState& seen) {
+      const bool is_free = seen.committable_by_class.at(own) > 0;
+      return is_free ? Action{0, 1, own} : Action{kDecline, 1, 1 - own};
+    });
+    EXPECT_EQ(evaluate(config, one_class, 1).at(0).job_time, expected);
+  }
+}
+
 TEST(Api, BadInputIsNamed) {
   const auto refuses = [](const auto& call, const char* part) {
     EXPECT_THAT(call, ThrowsMessage<std::invalid_argument>(HasSubstr(part)));

@@ -36,8 +36,8 @@ void step(EnvBatch& batch, Scheduler& scheduler) {
     if (batch.options().padding) {
       batch.accept_flat(env, batch.flat_action(env, actions.at(env)));
     } else {
-      const Action pair = batch.actions().to_pair(actions.at(env));
-      batch.accept(env, pair.stage_idx, pair.num_exec);
+      const Action action = batch.action(env, actions.at(env));
+      batch.accept(env, action.stage_idx, action.num_exec, action.class_idx);
     }
   }
   batch.step(kAll);
@@ -47,8 +47,8 @@ void step(EnvBatch& batch, Scheduler& scheduler) {
 TEST(EnvBatch, GoesOnIdenticallyFromAnyMoment) {
   ThreadPool pool(2);
   AnyAction player;
-  for (int seed = 0; seed < 10; ++seed) {
-    const EnvConfig config = busy_env(seed);
+  for (int seed = 0; seed < 19; ++seed) {
+    const EnvConfig config = seed < 10 ? busy_env(seed) : with_classes(busy_env(seed), kAllRules.at(seed % 3), seed);
     const EnvBatchOptions options{.part_sizes = {4, 5},
                                   .autoreset = Autoreset::kNextStep,
                                   .recording = Recording::kExecutors};

@@ -3,10 +3,12 @@
 import heapq
 import itertools
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 LADDER = (5, 10, 20, 40, 50, 60, 80, 100)
 RELEASE = "release"
+GOES_ON = "the next task of a stage that still has demand"
 
 
 def draw(key, index):
@@ -19,14 +21,15 @@ def draw(key, index):
 @dataclass(eq=False)
 class Pool:
     job: "Job | None"
-    commitments: list = field(default_factory=list)  # a destination for each executor
+    commitments: list = field(default_factory=list)  # a destination and a class for each executor
 
 
 class Stage(Pool):
     def __init__(self, job, index, spec):
         super().__init__(job)
         self.index = index
-        self.parent_indices, self.num_tasks, self.levels = spec
+        self.parent_indices, self.num_tasks, self.levels, *factors = spec
+        self.factors = factors or [1]  # for each class, or 0 where it does not fit
         self.remaining = self.unended = self.num_tasks
         values = [value for lists in self.levels.values() for each in lists for value in each]
         self.estimate = self.latest = sum(values) / len(values)
@@ -52,6 +55,7 @@ class Executor:
     bound_for: Stage | None = None
     remembers: Stage | None = None
     busy: bool = False
+    of_class: int = 0
 
 
 class Reference:
@@ -75,21 +79,21 @@ class Reference:
 
     def handle_next(self):
         self.now, _, handler, subject = heapq.heappop(self.events)
-        handler(subject)
+        return handler(subject)
 
     def idle_in(self, pool):
         return [each for each in self.executors if each.pool is pool and not each.busy]
 
-    def committable(self):
+    def committable(self, of_class=None):
         if self.source is None:
             return 0
-        return sum(each.pool is self.source for each in self.executors) - len(
-            self.source.commitments
-        )
+        there = Counter(each.of_class for each in self.executors if each.pool is self.source)
+        there.subtract(own for _, own in self.source.commitments)
+        return there.total() if of_class is None else there[of_class]
 
     def demand(self, stage):
         pools = {each.pool for each in self.executors if each.pool}
-        committed = sum(pool.commitments.count(stage) for pool in pools)
+        committed = sum(to is stage for pool in pools for to, _ in pool.commitments)
         return stage.remaining - committed - sum(each.bound_for is stage for each in self.executors)
 
     def schedulable(self, jobs, exempt):
@@ -106,8 +110,8 @@ class Reference:
     def choices(self):
         return self.schedulable(self.active, self.source and self.source.job)
 
-    def commit(self, destination, count):
-        self.source.commitments += [destination] * count
+    def commit(self, destination, count, of_class=0):
+        self.source.commitments += [(destination, of_class)] * count
         if destination != RELEASE and destination.job is not self.source.job:
             destination.job.supply += count
 
@@ -120,20 +124,28 @@ class Reference:
             if self.committable() and self.choices():
                 return 0, False, False
         self.commit(RELEASE, self.committable())
+        return self.end_round()
+
+    def end_round(self):
         for executor in self.idle_in(self.source):
             self.take(executor)
         self.source, self.picked, start = None, [], self.now
 
         while self.events:
-            self.handle_next()
-            if self.committable():
-                if self.choices():
-                    return self.reward(start, self.now), False, False
-                for executor in self.idle_in(self.source):
-                    self.release(executor)
-                self.source = None
+            if self.handle_next() != GOES_ON and self.opens_round():
+                return self.reward(start, self.now), False, False
         work = sum(stage.remaining * stage.estimate for job in self.active for stage in job.stages)
         return self.reward(start, self.now + work), not self.active, bool(self.active)
+
+    def opens_round(self):
+        if not self.committable():
+            return False
+        if self.choices():
+            return True
+        for executor in self.idle_in(self.source):
+            self.release(executor)
+        self.source = None
+        return False
 
     def reward(self, start, end):
         spans = [(max(job.arrival, start), min(job.completion, end)) for job in self.jobs]
@@ -159,7 +171,7 @@ class Reference:
         stage.unended -= 1
         if stage.remaining > 0:
             self.launch(executor, stage)
-            return
+            return GOES_ON if self.demand(stage) > 0 else None
         executor.busy = False
         unlocked = any(child.runnable() for child in waiting)
         if not any(each.unended for each in job.stages):
@@ -167,7 +179,7 @@ class Reference:
             job.completion = self.now
             for idle in self.idle_in(job.pool):
                 self.release(idle)
-        took = bool(stage.commitments)
+        took = any(own == executor.of_class for _, own in stage.commitments)
         if took:
             self.take(executor)
         else:
@@ -178,9 +190,11 @@ class Reference:
             self.source = job.pool
         elif not took:
             self.source = stage
+        return None
 
     def take(self, executor):
-        destination = executor.pool.commitments.pop(0)
+        queue = executor.pool.commitments
+        destination, _ = queue.pop([own for _, own in queue].index(executor.of_class))
         if destination == RELEASE:
             self.release(executor)
             return
@@ -198,10 +212,9 @@ class Reference:
     def dispatch(self, executor, stage):
         own = executor.attached
         if stage.remaining == 0:
-            others = self.schedulable([own] if own else [], own) or self.schedulable(
-                [job for job in self.active if job is not own], None
-            )
-            if others:
+            others = self.schedulable([own] if own else [], own)
+            others += self.schedulable([job for job in self.active if job is not own], None)
+            if others := [other for other in others if other.factors[executor.of_class]]:
                 self.dispatch(executor, others[0])
             else:
                 self.release(executor)
@@ -219,7 +232,7 @@ class Reference:
             self.launch(executor, stage)
 
     def launch(self, executor, stage):
-        stage.latest = self.duration(executor, stage)
+        stage.latest = self.duration(executor, stage) * stage.factors[executor.of_class]
         stage.remaining -= 1
         executor.remembers, executor.busy = stage, True
         self.push(self.now + stage.latest, self.task_ends, executor)
@@ -257,3 +270,44 @@ class Reference:
             self.committable(),
             self.active.index(source_job) if source_job in self.active else len(self.active),
         )
+
+
+class ClassReference(Reference):
+    """What docs/classes.md changes. Each stage ends with its factor for each class."""
+
+    def __init__(self, seed, arrivals, counts, **settings):
+        super().__init__(seed, arrivals, sum(counts), **settings)
+        self.classes = range(len(counts))
+        of_classes = (own for own in self.classes for _ in range(counts[own]))
+        for executor, own in zip(self.executors, of_classes, strict=True):
+            executor.of_class = own
+
+    def pairs(self):
+        return [
+            (stage, own)
+            for stage in super().choices()
+            for own in self.classes
+            if stage.factors[own] and self.committable(own)
+            if (stage, own) not in self.source.commitments
+        ]
+
+    def choices(self):
+        return list(dict.fromkeys(stage for stage, _ in self.pairs()))
+
+    def step(self, stage_idx, num_exec, class_idx):
+        if stage_idx >= 0:
+            stage = self.choices()[stage_idx]
+            self.commit(stage, min(num_exec, self.demand(stage)), class_idx)
+        else:
+            self.commit(RELEASE, self.committable(class_idx), class_idx)
+        if self.pairs():
+            return 0, False, False
+        for own in self.classes:
+            self.commit(RELEASE, self.committable(own), own)
+        return self.end_round()
+
+    def opens_round(self):
+        if self.source is not self.common and super().opens_round():
+            return True
+        self.source = self.common
+        return super().opens_round()

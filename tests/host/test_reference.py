@@ -7,9 +7,10 @@ import pytest
 
 import dagpool
 from dagpool import _core
+from dagpool._base.classes import executor_classes
 from dagpool._env.engine import Engine
 from dagpool._env.options import EnvOptions
-from host.reference import Reference
+from host.reference import ClassReference, Reference
 
 GRAPH_KEYS = (
     "nodes",
@@ -41,10 +42,11 @@ def random_job(rng, unit):
 
 
 def native_workload(jobs):
-    def stage(parents, num_tasks, levels):
+    def stage(parents, num_tasks, levels, *factors):
         waves = ("fresh", "first", "rest")
         measured = {level: dict(zip(waves, own, strict=True)) for level, own in levels.items()}
-        return {"parents": parents, "tasks": num_tasks, "duration_ms": measured}
+        fits = {"classes": [f"c{at}" for at, own in enumerate(factors) if own]} if factors else {}
+        return {"parents": parents, "tasks": num_tasks, "duration_ms": measured, **fits}
 
     templates = [{"stages": [stage(*each) for each in job]} for job in jobs]
     return dagpool.Workload({"kind": "traces", "templates": templates})._native
@@ -92,3 +94,46 @@ def test_episode_follows_the_rules(seed):
     assert env.totals([0])["job_time"] == sum(durations)
     completions = [min(job.completion, _core.NEVER) for job in reference.jobs]
     assert env.jobs(0)["completion"].tolist() == completions
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_episode_with_classes_follows_the_rules(seed):
+    rng = random.Random(seed)
+    counts = [rng.choice([1, 2, 5, 30]) for _ in range(rng.randint(2, 4))]
+    factors = [rng.choice([1, 1, 2, 0.5]) for _ in counts]
+
+    def fits():
+        own = rng.sample(range(len(counts)), rng.randint(1, len(counts)))
+        return [factor * (at in own) for at, factor in enumerate(factors)]
+
+    jobs = [[(*stage, *fits()) for stage in random_job(rng, 100)] for _ in range(4)]
+    times = sorted([0, *(100 * rng.randint(0, 60) for _ in range(rng.randint(0, 8)))])
+    arrivals = [(time, rng.randrange(len(jobs))) for time in times]
+    settings = {"moving_delay": 100 * rng.randint(0, 4), "warmup_delay": 100, "beta": 0}
+    declining = rng.choice([0, 0, 0.1])
+
+    reference = ClassReference(seed, [(at, jobs[own]) for at, own in arrivals], counts, **settings)
+    classes = [{"name": f"c{at}", "count": own, "speed": 1 / factors[at]} for at, own in enumerate(counts)]
+    options = EnvOptions(observation="graph", classes=executor_classes(classes, ""), num_executors=sum(counts), **settings)
+    env = Engine(options, workload=native_workload(jobs)).native
+    env.reset([True], [seed], None, [(*each, None, None) for each in arrivals])
+
+    done = False
+    while not done:
+        seen, pairs, choices = env.observe_graph(), reference.pairs(), reference.choices()
+        nodes, *rest = (seen[key] for key in GRAPH_KEYS)
+        expected_nodes, *expected_rest = reference.observe()
+        np.testing.assert_array_equal(nodes, np.float32(expected_nodes))
+        assert [np.asarray(part).tolist() for part in rest] == expected_rest
+        assert seen["class_committable"][0].tolist() == list(map(reference.committable, reference.classes))
+        offered = np.argwhere(seen["class_mask"][nodes[:, 2] > 0]).tolist()
+        assert offered == [[choices.index(stage), own] for stage, own in pairs]
+
+        stage_idx, class_idx = rng.choice(offered)
+        count = rng.randint(1, reference.committable(class_idx))
+        action = -1 if rng.random() < declining else stage_idx, count, class_idx
+        reward, terminated, stalled = reference.step(*action)
+        expected = pytest.approx(reward, rel=1e-9), reference.now, terminated, stalled, stalled
+        assert env.step_one(*action)[:5] == expected
+        done = terminated or stalled
+    assert declining or terminated

@@ -1,6 +1,7 @@
 // Workloads and players for the C++ tests.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <tuple>
 
@@ -27,7 +28,9 @@ inline std::shared_ptr<const Workload> one_job(const std::vector<StageSpec>& sta
 }
 
 // DAGs with stages in no topological order, some with no edge at all, and durations that often tie.
-inline std::shared_ptr<const Workload> random_workload(uint64_t seed, int max_stages) {
+// With `num_classes`, most stages fit only some of the classes "0", "1", ...
+inline std::shared_ptr<const Workload> random_workload(uint64_t seed, int max_stages,
+                                                       int num_classes = 0) {
   RandomStream random(seed);
   const auto list = [&](int shortest) {
     std::vector<Duration> durations(random.between(shortest, 4));
@@ -47,11 +50,30 @@ inline std::shared_ptr<const Workload> random_workload(uint64_t seed, int max_st
       }
       stage.num_tasks = random.between(1, random.chance(0.5) ? 3 : 60);
       stage.levels = {{2, {list(0), list(1), list(0)}}, {7, {list(1), list(0), list(0)}}};
+      for (int id = 0; id < num_classes; ++id) {
+        if (random.chance(0.5)) stage.need.classes.emplace_back(concat(id), random.between(1, 4) / 2.0);
+      }
     }
     templates.push_back(job);
   }
   return std::make_shared<const Workload>("random", std::vector{2, 4, 7}, templates);
 }
+
+// `env` with a random workload, on three classes of unlike sizes and speeds.
+inline EnvConfig with_classes(EnvConfig env, Rules rules, uint64_t seed, int max_stages = 8) {
+  env.workload = random_workload(seed, max_stages, 3);
+  env.rules = rules;
+  env.num_executors = 0;
+  RandomStream random(seed + 1);
+  for (int id = 0; id < 3; ++id) {
+    env.classes.push_back({concat(id), random.between(1, 4), 1 + id, random.between(1, 3) / 2.0});
+    env.num_executors += env.classes.back().count;
+  }
+  env.drawn_memory = 1;
+  return env;
+}
+
+inline constexpr std::array kAllRules{Rules::kDecima, Rules::kSpark, Rules::kDispatch};
 
 // Any legal action, declining too.
 class AnyAction final : public Scheduler {
@@ -63,8 +85,12 @@ class AnyAction final : public Scheduler {
       RandomStream random(draws[index]);
       const int32_t stage =
           random.chance(0.03) ? kDecline : random.between(0, observation.num_schedulable - 1);
-      observation.decision =
-          cluster.actions.from_pair(observation, stage, random.between(1, observation.committable));
+      if (observation.has_classes() && stage != kDecline) {
+        observation.decision = {stage, random.between(1, observation.pairs()[stage].cap())};
+        continue;
+      }
+      observation.decision = cluster.actions.from_action(
+          observation, stage, random.between(1, observation.committable));
     }
   }
 };

@@ -137,6 +137,21 @@ std::vector<Case> cases_of_flat_and_own() {
   };
 }
 
+std::vector<Case> cases_of_classes() {
+  const auto under = [](Rules rules) {
+    return with_classes({.job_arrival_rate = 3e-4, .num_initial_jobs = 4}, rules, 3);
+  };
+  const MlpSpec head{{16, 16}, Kind::kTanh};
+  const Architecture graph(4, {{8}, Kind::kLeakyRelu, 0.2F}, head, Variant::kExtended);
+  return {
+      {"classes", Architecture(1, {}, head, Variant::kClasses), under(Rules::kDecima), 30},
+      {"classes_with_own", Architecture(1, {}, head, Variant::kClasses, {}, own_features(3)), under(Rules::kSpark), 20},
+      {"dispatch", Architecture(1, {}, head, Variant::kDispatch), under(Rules::kDispatch), 30},
+      {"flat_on_classes", flat_network(head), under(Rules::kDispatch), 20},
+      {"graph_on_classes", graph, under(Rules::kDecima), 12},
+  };
+}
+
 std::vector<Case> cases_of_sizes() {
   const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
   std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
@@ -181,6 +196,7 @@ std::vector<Case> cases_of_sizes() {
 std::vector<Case> cases() {
   std::vector<Case> all = cases_of_features();
   std::ranges::move(cases_of_flat_and_own(), std::back_inserter(all));
+  std::ranges::move(cases_of_classes(), std::back_inserter(all));
   std::ranges::move(cases_of_sizes(), std::back_inserter(all));
   return all;
 }
