@@ -1,20 +1,22 @@
+# The last experiment of Decima's paper: executors of four memory sizes, and stages that each draw
+# their need. It takes under ten minutes of one core.
 trainer:
   device: cpu
-  num_iterations: 300
+  num_iterations: 1400
   num_sequences: 2
-  num_rollouts: 16
-  beta_discount: 4e-3
+  num_rollouts: 8
+  beta_discount: 1.5e-3
   num_batches: 32
   entropy_coeff: 0.002
   opt_kwargs: {lr: 8e-3}
   final_lr_share: 0
-  validation_freq: 100
+  validation_freq: 200
   checkpointing_freq: 1000
   num_validation_episodes: 64
 
 env:
   workload: tpch
-  job_arrival_cap: 24
+  job_arrival_cap: 80
   drawn_memory: 1
   classes:
     - {name: quarter, count: 12, memory: 0.25}

@@ -43,7 +43,9 @@ class DeviceWorkload {
     return {{tails_.data(), stages_.data(), links_.data()},
             cluster.num_executors,
             {work.tasks.data(), work.jobs.data(), leaves_first_.data(), work.below.data(),
-             work.after.data(), cluster.work.first_unknown}, {}, cluster.num_classes};
+             work.after.data(), cluster.work.first_unknown},
+            {},
+            cluster.num_classes};
   }
 
   [[nodiscard]] size_t bytes() const {

@@ -44,7 +44,9 @@ struct Measures {
   [[nodiscard]] double of_unit(double ms) const {
     return std::copysign(log1p2(2 * std::abs(ms) / pair.unit) / 2, ms);
   }
-  [[nodiscard]] double bound() const { return std::max(pair.most_work, pair.most_path) + pair.unit; }
+  [[nodiscard]] double bound() const {
+    return std::max(pair.most_work, pair.most_path) + pair.unit;
+  }
   [[nodiscard]] double of_bound(double ms) const { return 2 * ms / bound() - 1; }
 
   const Observation& seen;
@@ -133,6 +135,16 @@ const std::map<std::string_view, Formula> kFormulas{
     DAGPOOL_FORMULA(later_task,     m.of_unit(m.pair.later.task) - 1),
     DAGPOOL_FORMULA(later_backlog,  m.of_unit(m.pair.later.backlog - m.pair.task - m.pair.next.task)),
     DAGPOOL_FORMULA(later_slack,    m.of_unit(m.pair.most_work - m.pair.later.class_work) - 1),
+    DAGPOOL_FORMULA(class_inbound,  m.of_unit(m.pair.class_inbound) - 1),
+    DAGPOOL_FORMULA(inbound_path,   m.of_unit(m.pair.inbound_path - m.stage.path)),
+    DAGPOOL_FORMULA(next_inbound,   m.of_unit(m.pair.next.backlog + m.pair.next.inbound - m.pair.wait - m.pair.task)),
+    DAGPOOL_FORMULA(later_inbound,  m.of_unit(m.pair.later.backlog + m.pair.later.inbound - m.pair.task - m.pair.next.task)),
+    DAGPOOL_FORMULA(route_queues,   m.of_unit(m.pair.route.queues)),
+    DAGPOOL_FORMULA(route_load,     m.of_unit(m.pair.route.load) - 1),
+    DAGPOOL_FORMULA(scarce_work,    m.of_unit(m.pair.route.scarce_work) - 1),
+    DAGPOOL_FORMULA(scarce_soon,    m.of_unit(m.pair.route.scarce_soon)),
+    DAGPOOL_FORMULA(starved_soon,   m.of_unit(m.pair.route.starved_soon)),
+    DAGPOOL_FORMULA(scarce_tail,    m.of_unit(m.pair.route.scarce_tail) - 1),
     DAGPOOL_FORMULA(horizon,        m.of_unit(m.bound()) - 2),
     DAGPOOL_FORMULA(tightness,      4 * ratio(m.pair.most_work + m.pair.unit, m.pair.most_path + m.pair.unit)),
     DAGPOOL_FORMULA(crowding,       2 * ratio(m.seen.num_jobs, m.executors)),
@@ -218,11 +230,14 @@ void add_rows(const Observation& seen, const ClusterView& cluster, Variant varia
 }
 
 // One for each of the stage's candidates.
-std::vector<int64_t> caps_of(const Observation& seen, const StageMeasures& stage, const JobMeasures& job) {
-  if (!seen.has_classes()) return std::vector(stage.packed.schedulable() ? 1 : 0, static_cast<int64_t>(job.cap));
+std::vector<int64_t> caps_of(const Observation& seen, const StageMeasures& stage,
+                             const JobMeasures& job) {
+  if (!seen.has_classes())
+    return std::vector(stage.packed.schedulable() ? 1 : 0, static_cast<int64_t>(job.cap));
   std::vector<int64_t> caps;
   const std::span<const Pair> pairs(seen.pairs(), seen.num_schedulable);
-  for (const Pair& pair : std::ranges::equal_range(pairs, stage.slot, {}, &Pair::slot)) caps.push_back(pair.cap());
+  for (const Pair& pair : std::ranges::equal_range(pairs, stage.slot, {}, &Pair::slot))
+    caps.push_back(pair.cap());
   return caps;
 }
 
@@ -272,14 +287,16 @@ ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& clust
                             backlog,
                             least,
                             jobs[job[row]],
-                            stages[row], pair};
+                            stages[row],
+                            pair};
     for (const Formula formula : formulas) to.push_back(static_cast<float>(formula(measures)));
     const float* own = seen.columns() + stages[row].slot * num_own;
     to.insert(to.end(), own, own + num_own);
   };
   for (size_t row = 0; row < stages.size() && !architecture.flat(); ++row) append(x, row, {});
   for (size_t at = 0; at < candidate_row.size(); ++at) {
-    append(candidate_x, candidate_row[at], seen.has_classes() ? seen.pairs()[at].measures : PairMeasures());
+    append(candidate_x, candidate_row[at],
+           seen.has_classes() ? seen.pairs()[at].measures : PairMeasures());
   }
 }
 

@@ -16,7 +16,7 @@ struct ReferenceGraph {
 
   std::vector<float> x;  // [rows, the architecture's features and then the user's]; not if flat
   std::vector<int64_t> job;
-  std::vector<int64_t> height;  // edges on the longest path down to a leaf
+  std::vector<int64_t> height;                     // edges on the longest path down to a leaf
   std::vector<std::pair<int64_t, int64_t>> edges;  // parent and child, sorted
   // The candidates are the pairs, or without classes the schedulable stages.
   std::vector<int64_t> candidate_row;

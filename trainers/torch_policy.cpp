@@ -99,7 +99,8 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
     }
     for (const int64_t row : graph.candidate_row) candidates.push_back(first_row + row);
     for (const int64_t job : graph.job) jobs.push_back(std::ssize(samples) + job);
-    candidate_features.insert(candidate_features.end(), graph.candidate_x.begin(), graph.candidate_x.end());
+    candidate_features.insert(candidate_features.end(), graph.candidate_x.begin(),
+                              graph.candidate_x.end());
     features.insert(features.end(), graph.x.begin(), graph.x.end());
     heights.insert(heights.end(), graph.height.begin(), graph.height.end());
     caps.insert(caps.end(), graph.candidate_cap.begin(), graph.candidate_cap.end());

@@ -41,8 +41,9 @@ class ArraySet {
       provide_packed(form_of(batch.options()), size, batch.cluster(), allocate, kAllArrays);
       return;
     }
-    const Dimensions dimensions = padding->dimensions(batch.cluster().num_executors, batch.cluster().num_classes,
-                                                      batch.actions(), batch.options().extended);
+    const Dimensions dimensions =
+        padding->dimensions(batch.cluster().num_executors, batch.cluster().num_classes,
+                            batch.actions(), batch.options().extended);
     provide(form_of(batch.options()), dimensions, {size.envs}, allocate, kAllArrays);
   }
   ArraySet(Form form, const GraphSize& size, const ClusterView& cluster, FeatureScales scales,
@@ -80,14 +81,16 @@ class ArraySet {
   void provide_packed(Form form, const GraphSize& size, const ClusterView& cluster,
                       const py::object& allocate, uint64_t wanted) {
     const bool extended = (form.extras & Form::kExtended) != 0;
-    const Dimensions dimensions{size.envs, size.jobs, size.rows, size.edges, cluster.num_executors,
-                                0, extended, cluster.num_classes, size.candidates};
+    const Dimensions dimensions{
+        size.envs, size.jobs, size.rows,           size.edges,     cluster.num_executors,
+        0,         extended,  cluster.num_classes, size.candidates};
     provide(form, dimensions, {}, allocate, wanted);
     if (form.kind == Form::kPacked && wanted == kAllArrays) return;
     thread_local std::vector<int64_t> scratch;
     scratch.resize(std::max<size_t>(scratch.size(), size.envs + size.rows + 1));
     for_each_field(pointers, dimensions, [&]<class T>(T*& pointer, const ObservationField& field) {
-      if (pointer == nullptr && field.is_in(form_with_classes({Form::kPacked, form.extras}, dimensions)) &&
+      if (pointer == nullptr &&
+          field.is_in(form_with_classes({Form::kPacked, form.extras}, dimensions)) &&
           field.shape.columns == ObservationField::kVector) {
         pointer = reinterpret_cast<T*>(scratch.data());
       }

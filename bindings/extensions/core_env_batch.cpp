@@ -25,18 +25,21 @@ py::dict observe_final(const EnvBatch& batch, int32_t env, const py::object& all
 
 // Without `num_exec`, the actions are flat.
 void accept_all(EnvBatch& batch, int32_t first, const Array<int64_t>& actions,
-                const std::optional<Array<int64_t>>& num_exec, const std::optional<Array<int64_t>>& class_idx) {
+                const std::optional<Array<int64_t>>& num_exec,
+                const std::optional<Array<int64_t>>& class_idx) {
   for (int32_t index = 0; index < actions.size(); ++index) {
     const auto accept_one = [&] {
       if (!num_exec) return batch.accept_flat(first + index, actions.data()[index]);
-      batch.accept(first + index, actions.data()[index], num_exec->data()[index], class_idx ? class_idx->data()[index] : kNone);
+      batch.accept(first + index, actions.data()[index], num_exec->data()[index],
+                   class_idx ? class_idx->data()[index] : kNone);
     };
     within(accept_one, "environment ", first + index, ": ");
   }
 }
 
 // All of a single environment's step in one call.
-py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec, int64_t class_idx) {
+py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_exec,
+                   int64_t class_idx) {
   if (num_exec) {
     batch.accept(0, action, *num_exec, class_idx);
   } else {
@@ -48,7 +51,8 @@ py::tuple step_one(EnvBatch& batch, int64_t action, std::optional<int64_t> num_e
                         report.stalled, report.overflow);
 }
 
-// [2 or 3, envs]: stage_idx, num_exec, and with classes class_idx. With a padding, [1, envs]: flat actions.
+// [2 or 3, envs]: stage_idx, num_exec, and with classes class_idx. With a padding, [1, envs]: flat
+// actions.
 py::array act(EnvBatch& batch, Part part, Scheduler& scheduler, uint64_t seed) {
   const EnvBatch::Range range{part.first, part.second};
   const auto values = array_from([&] {
@@ -94,8 +98,9 @@ py::dict observation_fields(const Dimensions& dimensions, Form::Kind kind, bool 
 
 void bind_options(py::module_& module) {
   py::class_<Dimensions>(module, "Dimensions")
-      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t, int64_t>(), "envs"_a,
-           "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a, "extended"_a = false, "classes"_a = 0, "pairs"_a = 0);
+      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t, int64_t>(),
+           "envs"_a, "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a,
+           "extended"_a = false, "classes"_a = 0, "pairs"_a = 0);
   py::enum_<Form::Kind>(module, "Form")
       .value("packed", Form::kPacked)
       .value("padded", Form::kPadded)
@@ -136,7 +141,8 @@ void bind_env_batch(py::module_& module) {
   py::class_<EnvBatch>(module, "EnvBatch")
       .def(py::init<EnvConfig, EnvBatchOptions, ThreadPool&, uint64_t>(), py::keep_alive<1, 4>())
       .def("reset", &reset)
-      .def("accept", &accept_all, "first"_a, "actions"_a, "num_exec"_a = py::none(), "class_idx"_a = py::none())
+      .def("accept", &accept_all, "first"_a, "actions"_a, "num_exec"_a = py::none(),
+           "class_idx"_a = py::none())
       .def(
           "step",
           [](EnvBatch& self, Part part) {

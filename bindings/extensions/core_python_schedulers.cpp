@@ -17,7 +17,8 @@ py::dict observe_batch(const ObservationBatch& batch, FeatureScales scales, uint
 
 // With classes, `candidate` counts an observation's pairs, and `cap` bounds the decision's count.
 py::dict decisions_of(const ObservationBatch& batch) {
-  std::vector<int64_t> stage_idx, num_exec, class_idx, candidate, cap;  // NOLINT(*-isolate-declaration)
+  std::vector<int64_t> stage_idx, num_exec, class_idx, candidate,
+      cap;  // NOLINT(*-isolate-declaration)
   std::vector<float> log_prob;
   for (const Frame& frame : batch.frames()) {
     const Observation& seen = *frame.observation;
@@ -34,7 +35,8 @@ py::dict decisions_of(const ObservationBatch& batch) {
   py::dict arrays("row"_a = array_of(batch.chosen_rows()), "stage_idx"_a = array_of(stage_idx),
                   "num_exec"_a = array_of(num_exec), "log_prob"_a = array_of(log_prob));
   if (batch.cluster().num_classes == 0) return arrays;
-  return py::dict(**arrays, "class_idx"_a = array_of(class_idx), "candidate"_a = array_of(candidate), "cap"_a = array_of(cap));
+  return py::dict(**arrays, "class_idx"_a = array_of(class_idx),
+                  "candidate"_a = array_of(candidate), "cap"_a = array_of(cap));
 }
 
 // Plays rollouts that have begun, and calls take(observations, rewards, elapsed) for each in turn.
@@ -91,7 +93,7 @@ void bind_observation_batch(py::module_& module) {
       .def("choose_stages",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {
              self.choose_stages(span_of(scores), scores.ndim() > 1 ? scores.shape(1) : 1, greedy);
-return array_of(self.chosen_rows());
+             return array_of(self.chosen_rows());
            })
       .def("choose_counts",
            [](ObservationBatch& self, const Array<float>& scores, bool greedy) {
@@ -99,12 +101,17 @@ return array_of(self.chosen_rows());
            })
       .def("set_values", [](ObservationBatch& self,
                             const Array<float>& values) { self.set_values(span_of(values)); })
-      .def("set_actions",
-           [](ObservationBatch& self, const Array<int64_t>& stage_idx,
-              const Array<int64_t>& num_exec, const std::optional<Array<int64_t>>& class_idx) {
-             self.set_actions(span_of(stage_idx), span_of(num_exec), class_idx ? span_of(*class_idx) : std::span<const int64_t>());
-           }, "stage_idx"_a, "num_exec"_a, "class_idx"_a = py::none())
-      .def_property_readonly("has_classes", [](const ObservationBatch& self) { return self.cluster().num_classes > 0; })
+      .def(
+          "set_actions",
+          [](ObservationBatch& self, const Array<int64_t>& stage_idx,
+             const Array<int64_t>& num_exec, const std::optional<Array<int64_t>>& class_idx) {
+            self.set_actions(span_of(stage_idx), span_of(num_exec),
+                             class_idx ? span_of(*class_idx) : std::span<const int64_t>());
+          },
+          "stage_idx"_a, "num_exec"_a, "class_idx"_a = py::none())
+      .def_property_readonly(
+          "has_classes",
+          [](const ObservationBatch& self) { return self.cluster().num_classes > 0; })
       .def("decisions", &decisions_of);
 
   // Those of classes come last in the table, so the others have the same bits with and without.

@@ -63,7 +63,8 @@ void bind_rollouts(py::module_& module) {
                              "transfer"_a = times.transfer, "policy"_a = times.policy);
            })
       .def("jobs", [](const Rollouts& self) { return array_of(self.jobs()); })
-      .def("marks", [](const Rollouts& self, int rollout) { return array_of(self.history(rollout).marks); })
+      .def("marks",
+           [](const Rollouts& self, int rollout) { return array_of(self.history(rollout).marks); })
       .def("outcomes", [](const Rollouts& self) { return array_of(self.outcomes()); });
   module.def("play_once", [](const EnvConfig& config, const RolloutPlan& plan, Scheduler& scheduler,
                              ThreadPool& pool) {

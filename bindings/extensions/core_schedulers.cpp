@@ -90,10 +90,12 @@ class GivenObservation {
 
   // What classes add. It comes last.
   void set_classes(const Array<bool>& mask, const Array<float>& factor, const Array<float>& memory,
-                   const Array<int64_t>& size, const Array<int64_t>& committable, const Array<float>& wait,
-                   const Array<float>& queue, const Array<float>& work, const Array<float>& measures) {
-    packed_.set_classes({span_of(mask), span_of(factor), span_of(memory), span_of(size), span_of(committable),
-                         span_of(wait), span_of(queue), span_of(work), span_of(measures)});
+                   const Array<int64_t>& size, const Array<int64_t>& committable,
+                   const Array<float>& wait, const Array<float>& queue, const Array<float>& work,
+                   const Array<float>& measures) {
+    packed_.set_classes({span_of(mask), span_of(factor), span_of(memory), span_of(size),
+                         span_of(committable), span_of(wait), span_of(queue), span_of(work),
+                         span_of(measures)});
     cluster_.num_classes = packed_.observation().num_classes;
   }
 

@@ -65,7 +65,8 @@ auto read_file_content(const py::bytes& json, const std::string& name) {
     const py::gil_scoped_release release;
     return read_workload(text, name);
   }();
-  return std::tuple(std::make_shared<Workload>(std::move(file.workload)), file.env.values, dicts_of(file.env.classes));
+  return std::tuple(std::make_shared<Workload>(std::move(file.workload)), file.env.values,
+                    dicts_of(file.env.classes));
 }
 
 }  // namespace

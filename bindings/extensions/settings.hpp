@@ -18,7 +18,8 @@ inline py::list dicts_of(const ClassList& classes) {
   using namespace py::literals;
   py::list dicts;
   for (const ExecutorClass& own : classes) {
-    dicts.append(py::dict("name"_a = own.name, "count"_a = own.count, "memory"_a = own.memory, "speed"_a = own.speed));
+    dicts.append(py::dict("name"_a = own.name, "count"_a = own.count, "memory"_a = own.memory,
+                          "speed"_a = own.speed));
   }
   return dicts;
 }

@@ -21,10 +21,12 @@ EnvConfig load_env(const std::filesystem::path& workload_file, ArrivalMode arriv
   if (config.workload->level_rule() == LevelRule::kDecima) return config;
   config.moving_delay = config.warmup_delay = 0;
   config.classes = file.env.classes;
-  const bool is_recorded = std::ranges::count(file.env.values, std::pair<std::string, int64_t>("arrivals", 1)) > 0;
+  const bool is_recorded =
+      std::ranges::count(file.env.values, std::pair<std::string, int64_t>("arrivals", 1)) > 0;
   if (is_recorded || arrivals == ArrivalMode::kRecorded) config.job_arrival_cap = std::nullopt;
   for_each_setting(config, [&]<class Value>(Value& value, const Setting& setting) {
-    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value> || std::is_same_v<Value, std::optional<int32_t>>) {
+    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value> ||
+                  std::is_same_v<Value, std::optional<int32_t>>) {
       for (const auto& [key, given] : file.env.values) {
         if (key == setting.name) value = static_cast<Value>(given);
       }
@@ -96,8 +98,12 @@ std::vector<StepResult> VectorEnv::step(std::span<const Action> actions) {
   if (std::ssize(actions) != size())
     reject("a step needs ", size(), " actions, not ", actions.size());
   for (int32_t env = 0; env < size(); ++env) {
-    within([&] { state_->batch.accept(env, actions[env].stage_idx, actions[env].num_exec, actions[env].class_idx); },
-           "environment ", env, ": ");
+    within(
+        [&] {
+          state_->batch.accept(env, actions[env].stage_idx, actions[env].num_exec,
+                               actions[env].class_idx);
+        },
+        "environment ", env, ": ");
   }
   state_->batch.step(state_->all);
   std::vector<StepResult> results;

@@ -17,8 +17,8 @@ class OwnRule final : public Scheduler {
               std::span<const uint64_t> /*draws*/, int /*worker*/) override {
     for (Observation* observation : observations) {
       const Action action = rule_(state_of(*observation, cluster));
-      observation->decision =
-          cluster.actions.from_action(*observation, action.stage_idx, action.num_exec, action.class_idx);
+      observation->decision = cluster.actions.from_action(*observation, action.stage_idx,
+                                                          action.num_exec, action.class_idx);
     }
   }
   [[nodiscard]] bool may_decline() const override { return true; }
@@ -71,7 +71,8 @@ ClusterState state_of(const Observation& observation, const ClusterView& cluster
                             .stage_idx = stage.schedulable() ? num_schedulable++ : kNone,
                             .children = {}});
       if (observation.has_classes()) {
-        add_classes(observation, static_cast<int32_t>(stages + index - observation.stages()), job.stages.back());
+        add_classes(observation, static_cast<int32_t>(stages + index - observation.stages()),
+                    job.stages.back());
       }
     }
     for_each_edge(stages, dag, cluster.dags, [&](int32_t parent, int32_t child) {

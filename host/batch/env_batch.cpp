@@ -29,7 +29,8 @@ EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool&
       const int32_t count = std::min(shard_size, left);
       const auto index = static_cast<int32_t>(shards_.size());
       shards_.push_back({Shard(config, count, options_.recording), num_envs()});
-      if (options_.job_info || classes_on_offer(config) > 0) shards_.back().simulator().show_facts();
+      if (options_.job_info || classes_on_offer(config) > 0)
+        shards_.back().simulator().show_facts();
       slots_.resize(slots_.size() + count, {.shard = index});
     }
   }

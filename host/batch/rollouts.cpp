@@ -62,7 +62,8 @@ void Rollouts::begin() {
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
   const Heuristic* heuristic = scheduler.as_heuristic();
   // The simulator's own tables hold what a driver without history does not know, and no pairs.
-  const bool may_look = heuristic != nullptr && cluster_.num_classes == 0 && (knows_jobs_ || heuristic->is_order(cluster_));
+  const bool may_look = heuristic != nullptr && cluster_.num_classes == 0 &&
+                        (knows_jobs_ || heuristic->is_order(cluster_));
   if (!may_look || store != nullptr) return play_observed(scheduler, store, max_steps);
   prepare_for(scheduler);  // so that the totals count the same bytes either way
   constexpr int64_t kStepsInTurn = 256;

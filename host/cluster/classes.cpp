@@ -23,7 +23,8 @@ void check_classes(const EnvConfig& config) {
     total += own.count;
   }
   if (!names.empty() && total != config.num_executors) {
-    reject("num_executors is ", config.num_executors, ", but the classes' counts add up to ", total);
+    reject("num_executors is ", config.num_executors, ", but the classes' counts add up to ",
+           total);
   }
   if (config.drawn_memory > 0 && (names.empty() || !config.classes.front().memory)) {
     reject("drawn_memory needs classes that have a memory");
@@ -58,7 +59,8 @@ Classes::Classes(const EnvConfig& config)
 }
 
 void Classes::add(const ExecutorClass& given) {
-  if (const int32_t name = workload_.needs().find(given.name); name != kNone) by_name_[name] = size();
+  if (const int32_t name = workload_.needs().find(given.name); name != kNone)
+    by_name_[name] = size();
   const ExecutorId first = entries_.empty() ? 0 : entries_.back().first + entries_.back().size;
   const auto memory = static_cast<float>(given.memory.value_or(INFINITY));
   entries_.push_back({first, given.count, memory, 1 / given.speed});
@@ -75,7 +77,8 @@ void Classes::survey_stage(const EnvConfig& config, int32_t stage) {
     for (const RungLists& rung : std::span(lists, workload_.ladder().size())) {
       for (const DurationList list : {rung.cold, rung.first, rung.rest}) {
         for (int32_t at = 0; at < list.length; ++at) {
-          if (std::round(workload_.durations()[list.offset + at] * factor) <= limits::kDuration) continue;
+          if (std::round(workload_.durations()[list.offset + at] * factor) <= limits::kDuration)
+            continue;
           reject(describe_stage(workload_, stage), ": a task would take more than ",
                  limits::kDuration, " ms on the class ", config.classes[id].name);
         }
@@ -85,28 +88,33 @@ void Classes::survey_stage(const EnvConfig& config, int32_t stage) {
 
   const float memory = needs.memory(stage) > 0 ? needs.memory(stage) : drawn_memory_;
   int32_t largest = 0;
-  for_each_fit(stage, memory,
-               [&](ClassId id, double /*factor*/) { largest = std::max(largest, entries_[id].size); });
+  for_each_fit(stage, memory, [&](ClassId id, double /*factor*/) {
+    largest = std::max(largest, entries_[id].size);
+  });
   const int32_t gang = config.rules == Rules::kSpark ? workload_.timings()[stage].gang : 1;
   if (largest >= gang) return;
   std::string need = memory > 0 ? concat(" a memory of ", memory) : "";
   if (memory > needs.memory(stage)) need += " at most, by env.drawn_memory";
-  for (const char* joint = memory > 0 ? " and the class " : " the class "; const Needs::Fit fit : needs.fits(stage)) {
+  for (const char* joint = memory > 0 ? " and the class " : " the class ";
+       const Needs::Fit fit : needs.fits(stage)) {
     need += std::exchange(joint, " or ") + needs.names()[fit.name];
   }
   if (gang > 1) need += concat(need.empty() ? " " : ", with ", gang, " slots at once");
-  reject(describe_stage(workload_, stage), ": nothing in env.classes can run it, for it needs", need);
+  reject(describe_stage(workload_, stage), ": nothing in env.classes can run it, for it needs",
+         need);
 }
 
 float Classes::memory_of(int32_t stage, uint64_t seed, int32_t job, int32_t index) const {
   const float named = workload_.needs().memory(stage);
   if (named > 0 || drawn_memory_ == 0) return named;
-  return drawn_memory_ * uniform_float(low_half(draw(draw(stream(seed, Use::kMemory), job), index)));
+  return drawn_memory_ *
+         uniform_float(low_half(draw(draw(stream(seed, Use::kMemory), job), index)));
 }
 
 double Classes::factor(int32_t stage, float memory, ClassId id) const {
   double found = 0;
-  for_each_fit(stage, memory, [&](ClassId own, double factor) { found = own == id ? factor : found; });
+  for_each_fit(stage, memory,
+               [&](ClassId own, double factor) { found = own == id ? factor : found; });
   return found;
 }
 
@@ -117,13 +125,16 @@ double Classes::ideal_duration(TemplateId dag, uint64_t seed, int32_t job) const
   paths.resize(std::max<size_t>(paths.size(), shape.num_stages));
   double work = 0;
   double least = 1;
-  for (const int32_t index : std::span(dags.leaves_first()).subspan(shape.first_stage, shape.num_stages)) {
+  for (const int32_t index :
+       std::span(dags.leaves_first()).subspan(shape.first_stage, shape.num_stages)) {
     const int32_t stage = shape.first_stage + index;
     const float memory = memory_of(stage, seed, job, index);
     double fastest = INFINITY;
-    for_each_fit(stage, memory, [&](ClassId /*id*/, double own) { fastest = std::min(fastest, own); });
+    for_each_fit(stage, memory,
+                 [&](ClassId /*id*/, double own) { fastest = std::min(fastest, own); });
     double below = 0;
-    for (int32_t link = dags.stages()[stage].children; link < dags.stages()[stage].parents; ++link) {
+    for (int32_t link = dags.stages()[stage].children; link < dags.stages()[stage].parents;
+         ++link) {
       below = std::max(below, paths[index + dags.links()[link]]);
     }
     const double task = workload_.initial_estimate(stage);

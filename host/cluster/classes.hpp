@@ -1,5 +1,5 @@
-// A cluster's classes of executors, and the one thing that the rules need of them: for a stage and a
-// class, the factor on the stage's durations there, if it fits at all.
+// A cluster's classes of executors, and the one thing that the rules need of them: for a stage and
+// a class, the factor on the stage's durations there, if it fits at all.
 #pragma once
 
 #include <vector>

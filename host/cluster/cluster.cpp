@@ -1,5 +1,7 @@
 #include "host/cluster/cluster.hpp"
 
+#include "host/cluster/pairs.hpp"
+
 #include <utility>
 
 namespace dagpool {
@@ -14,6 +16,7 @@ Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const Ev
       has_driver(row_of(config.rules).has_driver),
       has_pairs(classes_on_offer(config) > 0),
       classes(config),
+      heaviest_child(has_pairs ? heaviest_children(config) : std::vector<int32_t>()),
       durations(config, rung_choices_.data(), &classes),
       envs(num_envs),
       arrivals(num_envs),
@@ -72,7 +75,8 @@ void Cluster::clear(Env& env) {
 
 void Cluster::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {
   const Job& job = jobs[stages[stage].job];
-  histories[env.index].marks.push_back({env.now, executor, activity, job.id, stage - job.first_stage});
+  histories[env.index].marks.push_back(
+      {env.now, executor, activity, job.id, stage - job.first_stage});
 }
 
 }  // namespace dagpool

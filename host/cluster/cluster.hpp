@@ -68,7 +68,8 @@ class Cluster {
 
   // Executors
   // The ms that the executor takes for a task of the stage that has this duration.
-  [[nodiscard]] Duration on_class(const Executor& executor, StageRow stage, Duration duration) const {
+  [[nodiscard]] Duration on_class(const Executor& executor, StageRow stage,
+                                  Duration duration) const {
     if (durations.scaling == nullptr) return duration;
     return durations.scaled(duration, stages[stage].shape, executor.of_class);
   }
@@ -117,7 +118,7 @@ class Cluster {
   void count_later_work(const Env& env, StageRow stage, int64_t sign);
 
   std::vector<RungChoice> rung_choices_;
-  const double* estimates_;  // [stage of the workload]
+  const double* estimates_;                             // [stage of the workload]
   std::vector<Executor> executors_;                     // [env, executor]
   std::pmr::unsynchronized_pool_resource index_nodes_;  // it must outlive the indices
 
@@ -128,12 +129,13 @@ class Cluster {
   const bool has_driver;  // see RuleSetRow
   const bool has_pairs;   // whether decisions name a class
   const Classes classes;
+  const std::vector<int32_t> heaviest_child;  // [workload's stage], if it has pairs
   const DurationSampler durations;
   std::vector<Env> envs;
   std::vector<Arrivals> arrivals;  // [env]
   std::vector<History> histories;  // [env]
   std::vector<JobIndex> indices;   // [env]
-  std::vector<Offer> offers;  // [env], if it has pairs
+  std::vector<Offer> offers;       // [env], if it has pairs
   EventQueues events;
   JobTable jobs;
   StageTable stages;

@@ -20,8 +20,7 @@ double rate_for(double load, int32_t num_executors, const EnvConfig& config) {
 
 // That is the standard one, or what load_env gives for a cluster of some size.
 bool has_default_rate(const EnvConfig& config) {
-  const double size =
-      config.job_arrival_rate.value_or(0) / rate_for(kLoadOfFiles, 1, config);
+  const double size = config.job_arrival_rate.value_or(0) / rate_for(kLoadOfFiles, 1, config);
   return config.job_arrival_rate == EnvConfig().job_arrival_rate ||
          (size > 0.5 && std::abs(size - std::round(size)) < 1e-9);
 }

@@ -51,7 +51,8 @@ inline ClusterView cluster_of(const EnvConfig& config) {
   const Workload& shown = *shown_workload(config);
   WorkView work = shown.work(config.hide_estimates);
   if (knowledge_of(config) == Knowledge::kDriver) work.first_unknown = 0;
-  return {shown.dags().view(), config.num_executors, work, actions_of(config.rules), classes_on_offer(config)};
+  return {shown.dags().view(), config.num_executors, work, actions_of(config.rules),
+          classes_on_offer(config)};
 }
 
 struct EpisodeSpec {

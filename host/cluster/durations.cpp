@@ -25,7 +25,8 @@ std::vector<RungChoice> rung_choices(const EnvConfig& config) {
   return choices;
 }
 
-DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung_choices, const Classes* classes)
+DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung_choices,
+                                 const Classes* classes)
     : durations(config.workload->durations()),
       lists(config.workload->lists()),
       choices(rung_choices),

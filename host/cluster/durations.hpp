@@ -39,7 +39,7 @@ std::vector<RungChoice> rung_choices(const EnvConfig& config);
 // A view of a workload's durations and of its rung_choices().
 struct DurationSampler {
   DurationSampler(const EnvConfig& config, const RungChoice* rung_choices,
- const Classes* classes = nullptr);
+                  const Classes* classes = nullptr);
 
   // `stage` is its number in the workload.
   [[nodiscard]] DAGPOOL_SHARED const RungLists* lists_of(int32_t stage) const {
@@ -72,7 +72,7 @@ struct DurationSampler {
   int32_t num_rungs;
   Duration warmup_delay;
   const StageTiming* replayed;  // [stage] in a replay, and else null
-  const Classes* scaling;  // null if all factors are 1
+  const Classes* scaling;       // null if all factors are 1
 };
 
 }  // namespace dagpool

@@ -7,6 +7,8 @@
 namespace dagpool {
 namespace {
 
+constexpr int kLongestRoute = 20;  // stages
+
 class PairSurvey {
  public:
   // NOLINTNEXTLINE(*-member-init): only the classes that there are get an entry.
@@ -40,6 +42,8 @@ class PairSurvey {
   struct Load {
     float queue;
     float work;
+    float inbound;
+    float inbound_path;
     float of_job;  // the ms in the present job's tasks that fit it
     float rivals;
     float rival_path;
@@ -87,20 +91,35 @@ class PairSurvey {
     const double factor = is_blind_ ? 0 : cluster_.jobs.facts[own.job].estimate_factor;
     return static_cast<float>(work_of(stage) + work_.work_below[own.shape] * factor);
   }
-  [[nodiscard]] double capacity_of(StageRow stage) const {
-    return cluster_.classes.capacity(cluster_.stages[stage].shape, cluster_.stages.memory[stage]);
+  // How long its work would keep all the executors busy that it fits.
+  [[nodiscard]] float span_of(StageRow stage) const {
+    const int32_t shape = cluster_.stages[stage].shape;
+    return static_cast<float>(work_of(stage) /
+                              cluster_.classes.capacity(shape, cluster_.stages.memory[stage]));
+  }
+  [[nodiscard]] StageRow next_of(StageRow stage) const {
+    const int32_t link = cluster_.heaviest_child[cluster_.stages[stage].shape];
+    return is_blind_ || link == 0 ? kNone : stage + link;
   }
 
   void weigh_classes() {
-    std::fill_n(loads_.begin(), cluster_.classes.size(), Load{0, 0, 0, 0, 0, INFINITY});
+    std::fill_n(loads_.begin(), cluster_.classes.size(), Load{0, 0, 0, 0, 0, 0, 0, INFINITY});
     for (const JobRow row : env_.active) {
       const Job& job = cluster_.jobs[row];
       for (StageRow stage = job.first_shown; stage <= job.last_reached; ++stage) {
         if (!cluster_.stages.packed[stage].runnable()) continue;
         most_path_ = std::max(most_path_, path_of(stage));
-        if (cluster_.stages.remaining(stage) == 0) continue;
-        const auto span = static_cast<float>(work_of(stage) / capacity_of(stage));
-        cluster_.for_each_fit(stage, [&](ClassId id, double /*factor*/) { loads_[id].queue += span; });
+        if (cluster_.stages.remaining(stage) > 0) {
+          const float span = span_of(stage);
+          cluster_.for_each_fit(stage,
+                                [&](ClassId id, double /*factor*/) { loads_[id].queue += span; });
+        } else if (const StageRow next = next_of(stage); next != kNone) {
+          const float span = span_of(next);
+          cluster_.for_each_fit(next, [&](ClassId id, double /*factor*/) {
+            loads_[id].inbound += span;
+            loads_[id].inbound_path = std::max(loads_[id].inbound_path, path_of(next));
+          });
+        }
       }
     }
     for (ClassId id = 0; id < cluster_.classes.size(); ++id) {
@@ -140,43 +159,64 @@ class PairSurvey {
     out.fastest = out.soonest = INFINITY;
     cluster_.for_each_fit(stage, [&](ClassId id, double factor) {
       out.executors += static_cast<float>(classes[id].size);
+      out.smaller_classes += classes[id].memory < classes[offered.of_class].memory ? 1 : 0;
       out.fastest = std::min(out.fastest, task * static_cast<float>(factor));
-      out.soonest = std::min(out.soonest, offer_.classes[id].wait + task * static_cast<float>(factor));
+      out.soonest =
+          std::min(out.soonest, offer_.classes[id].wait + task * static_cast<float>(factor));
     });
     out.memory = cluster_.stages.memory[stage] / classes.most_memory();
     out.class_memory = has_memory ? classes[offered.of_class].memory / classes.most_memory() : 1;
     out.class_queue = load.queue;
     out.class_work = load.work;
+    out.class_inbound = load.inbound;
+    out.inbound_path = load.inbound_path;
     out.job_fit = load.of_job;
     out.job_span = job_span_;
     out.unit = std::max(static_cast<float>(mean_task()), 1e-3F);
     out.most_work = most_work_;
     out.most_path = most_path_;
-    if (!is_blind_) look_ahead(look_ahead(stage, out.next), out.later);
+    follow_route(stage, out);
 
     load.rivals += 1;
     load.rival_path = std::max(load.rival_path, path_of(stage));
     load.rival_end = std::min(load.rival_end, out.wait + out.task);
   }
 
-  // Measures the child with the heaviest path, on the class that would end it first. Returns it.
-  StageRow look_ahead(StageRow parent, PairMeasures::Ahead& out) const {
-    if (parent == kNone) return kNone;
-    const StageShape shape = cluster_.dags.stages[cluster_.stages[parent].shape];
-    StageRow next = kNone;
-    for (int32_t link = shape.children; link < shape.parents; ++link) {
-      const StageRow child = parent + cluster_.dags.links[link];
-      if (next == kNone || path_of(child) > path_of(next)) next = child;
+  // Follows the heaviest path from the stage, as if nothing on it had to wait.
+  void follow_route(StageRow stage, PairMeasures& out) const {
+    const auto fading = [&](float time, float units) {
+      const float ratio = time / (units * out.unit);
+      return 1 / (1 + ratio * ratio);
+    };
+    PairMeasures::Route& route = out.route;
+    float head = out.wait + out.task;
+    for (int step = 0; step < kLongestRoute && (stage = next_of(stage)) != kNone; ++step) {
+      const PairMeasures::Ahead own = on_soonest_class(stage);
+      if (step < 2) (step == 0 ? out.next : out.later) = own;
+      const float share = own.class_work / (most_work_ + 1);
+      const float scarcity = fading(most_work_ - own.class_work, 2);
+      const float urgency = scarcity * fading(head, 4);
+      route.queues += std::max(own.backlog - head, 0.0F);
+      route.load += share * share * out.unit;
+      route.scarce_work += scarcity * own.task;
+      route.scarce_soon += urgency * own.task;
+      route.starved_soon +=
+          urgency * fading(std::max(own.backlog + own.inbound - head, 0.0F), 2) * out.unit;
+      route.scarce_tail = std::max(route.scarce_tail, scarcity * (path_of(stage) - own.task));
+      head += own.task;
     }
-    if (next == kNone) return kNone;
-    float soonest = INFINITY;
-    cluster_.for_each_fit(next, [&](ClassId id, double factor) {
-      const auto task = static_cast<float>(task_of(next) * factor);
-      const float backlog = offer_.classes[id].wait + loads_[id].queue;
-      if (backlog + task < soonest) out = {task, backlog, loads_[id].work};
-      soonest = std::min(soonest, backlog + task);
+  }
+
+  [[nodiscard]] PairMeasures::Ahead on_soonest_class(StageRow stage) const {
+    PairMeasures::Ahead best{.backlog = INFINITY};
+    cluster_.for_each_fit(stage, [&](ClassId id, double factor) {
+      const auto task = static_cast<float>(task_of(stage) * factor);
+      const Load& load = loads_[id];
+      const float backlog = offer_.classes[id].wait + load.queue;
+      if (backlog + task < best.backlog + best.task)
+        best = {task, backlog, load.inbound, load.work};
     });
-    return next;
+    return best;
   }
 
   void show_classes() {
@@ -202,6 +242,24 @@ class PairSurvey {
 };
 
 }  // namespace
+
+std::vector<int32_t> heaviest_children(const EnvConfig& config) {
+  const Workload& workload = *config.workload;
+  const DagView dags = workload.dags().view();
+  const WorkView work = workload.work(config.hide_estimates);
+  const auto path_of = [&](int32_t stage) {
+    return workload.num_tasks(stage) * work.initial_estimates[stage] + work.work_below[stage];
+  };
+  std::vector<int32_t> links(workload.dags().stages().size());
+  for (int32_t stage = 0; stage < std::ssize(links); ++stage) {
+    const std::span children(dags.links + dags.stages[stage].children,
+                             dags.links + dags.stages[stage].parents);
+    if (children.empty()) continue;
+    links[stage] =
+        std::ranges::max(children, {}, [&](int32_t link) { return path_of(stage + link); });
+  }
+  return links;
+}
 
 void show_pairs(const Cluster& cluster, const Env& env, Observation& observation) {
   PairSurvey(cluster, env, observation).run();

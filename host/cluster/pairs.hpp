@@ -49,6 +49,9 @@ inline ClassId class_of(Decision decision, const Offer& offer) {
   return decision.stage == kNone ? offer.pairs.front().of_class : decision.stage;
 }
 
+// For each of the workload's stages, the link to the child with the heaviest path, or 0 for a leaf.
+std::vector<int32_t> heaviest_children(const EnvConfig& config);
+
 // Adds the pairs to an observation that the rules have filled in. A stage without one is then no
 // longer schedulable there.
 void show_pairs(const Cluster& cluster, const Env& env, Observation& observation);

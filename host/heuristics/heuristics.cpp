@@ -22,7 +22,7 @@ struct Traits {
   bool declines = false;
   bool needs_facts = false;
   std::optional<Order> order = std::nullopt;  // under Spark's rules, in the rule's place
-  PairRule with_classes = nullptr;            // in its place there; else a stage gets its usual pair
+  PairRule with_classes = nullptr;  // in its place there; else a stage gets its usual pair
 };
 
 // rule(jobs, context) gives a Pick.
@@ -145,7 +145,8 @@ Grid caps_and_powers(const EnvConfig& config) {
 
 Grid shares(const EnvConfig& /*config*/) {
   Grid grid;
-  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0}) grid.push_back({{"share", share}});
+  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0})
+    grid.push_back({{"share", share}});
   return grid;
 }
 
@@ -185,7 +186,8 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
        alphas},
       {"sjf", made_of({}, [](auto& jobs, const Context& at) { return sjf(jobs, at.cluster); })},
       {"sjf-capped",
-       made_of({}, [](auto& jobs, const Context& at) { return sjf_capped(jobs, at); }),
+       made_of({.with_classes = sjf_capped_by_class},
+               [](auto& jobs, const Context& at) { return sjf_capped(jobs, at); }),
        {c(15), p(0.25)},
        caps},
       {"wsjf",
@@ -204,8 +206,10 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
        {c(4), p(0.75)},
        caps},
       {"tetris", of_pairs({.declines = true, .with_classes = tetris}), {share}, shares},
-      {"graphene", of_pairs({.declines = true, .with_classes = graphene}),
-       {share, {.name = "weight", .value = 1, .low = 0, .high = 1e9}}, shares_and_weights},
+      {"graphene",
+       of_pairs({.declines = true, .with_classes = graphene}),
+       {share, {.name = "weight", .value = 1, .low = 0, .high = 1e9}},
+       shares_and_weights},
       {"spt", of_pairs({.with_classes = spt})},
       {"mwkr", of_pairs({.with_classes = mwkr})},
       {"mopnr", of_pairs({.with_classes = mopnr})},

@@ -14,7 +14,8 @@ class ObservedJobs {
  public:
   void read(const Observation& observation, DagView dags) {
     observation_ = &observation;
-    const PackedStage* stages = stages_ = observation.has_classes() ? without_waits() : observation.stages();
+    const PackedStage* stages = stages_ =
+        observation.has_classes() ? without_waits() : observation.stages();
     if (std::ssize(before_) <= observation.num_stages) {
       before_.resize(size_t{2} * observation.num_stages + 1);
       schedulable_.resize(before_.size());

@@ -1,11 +1,11 @@
-// The heuristics that score pairs of a stage and a class: the rivals of Decima's paper for executors
-// that differ, and the dispatching rules of the job shop. They read observations only.
+// The heuristics that score pairs of a stage and a class: the rivals of Decima's paper for
+// executors that differ, and the dispatching rules of the job shop. They read observations only.
 #pragma once
 
 #include <tuple>
 
 #include "host/heuristics/observed_jobs.hpp"
-#include "host/heuristics/stages.hpp"
+#include "host/heuristics/priority.hpp"
 
 namespace dagpool {
 
@@ -28,8 +28,8 @@ void for_each_offer(const ObservedJobs& jobs, const Visit& visit) {
   };
   jobs.for_each_pair([&](int32_t candidate, const Pair& pair) {
     if (!offers.empty() && offers.back().second.job != pair.job) hand_in();
-    const auto earlier =
-        std::ranges::find(offers, pair.of_class, [](const auto& own) { return own.second.of_class; });
+    const auto earlier = std::ranges::find(offers, pair.of_class,
+                                           [](const auto& own) { return own.second.of_class; });
     if (earlier == offers.end()) {
       offers.emplace_back(candidate, pair);
     } else if (jobs.stage_of(pair)->runnable() && !jobs.stage_of(earlier->second)->runnable()) {
@@ -85,6 +85,34 @@ inline Decision graphene(const ObservedJobs& jobs, const Context& at) {
   });
 }
 
+// A large executor that takes a small task is missed by the stages that fit nothing else. So each
+// smaller class that would do, like a full cap or a move, counts as several times the work left.
+inline Decision sjf_capped_by_class(const ObservedJobs& jobs, const Context& at) {
+  constexpr double kPenalty = 6;  // from 4 to 8 do equally well on TPC-H
+  at.cluster.require_work();
+  std::tuple<double, int32_t, bool, double, float> best(INFINITY, 0, false, 0, 0);
+  Decision decision = Decision::decline();
+  int32_t weighed = kNone;
+  int32_t room = 0;
+  double work = 0;
+  jobs.for_each_pair([&](int32_t candidate, const Pair& pair) {
+    const JobView& job = jobs.at(pair.job);
+    if (std::exchange(weighed, pair.job) != pair.job) {
+      room = room_under_cap(job, at);
+      work = job.work_left(at.cluster.work) * (room > 0 ? 1 : kPenalty) *
+             (job.is_source ? 1 : kPenalty);
+    }
+    const PackedStage* stage = jobs.stage_of(pair);
+    const double weight = work * std::pow(kPenalty, pair.measures.smaller_classes);
+    const decltype(best) rank(weight, pair.job, !stage->runnable(),
+                              -path_from(stage, job, at.cluster.work), pair.measures.factor);
+    if (rank >= best) return;
+    best = rank;
+    decision = {candidate, room > 0 ? std::min(room, pair.cap()) : pair.cap()};
+  });
+  return decision;
+}
+
 // A dispatching rule takes the pair with the least rank_of(pair). Ties go to the earlier job, and
 // then to the shorter task.
 template <class RankOf>
@@ -102,7 +130,8 @@ Decision dispatch_by(const ObservedJobs& jobs, const Context& at, const RankOf& 
 }
 
 inline Decision spt(const ObservedJobs& jobs, const Context& at) {
-  return dispatch_by(jobs, at, [&](const Pair& pair) { return task_of(jobs, pair, at.cluster.work); });
+  return dispatch_by(jobs, at,
+                     [&](const Pair& pair) { return task_of(jobs, pair, at.cluster.work); });
 }
 
 inline Decision mwkr(const ObservedJobs& jobs, const Context& at) {

@@ -31,14 +31,17 @@ Pick least_first(Jobs& jobs, const ClusterView& cluster, Ranking ranking, const 
   return {critical_stage(first.job, cluster.work), std::min(room(first.job), jobs.committable())};
 }
 
-// The same with a cap on each job's executors, by the rule's first two parameters.
+// What a job may still take under its cap, by the rule's first two parameters.
+inline int32_t room_under_cap(const JobView& job, const Context& at) {
+  if (job.is_source) return INT32_MAX;
+  const double kiloseconds = job.total_work(at.cluster.work) / 1e6;
+  return whole_executors(at.parameters[0] * std::pow(kiloseconds, at.parameters[1])) - job.supply;
+}
+
 template <class Jobs, class RankOf>
 Pick capped(Jobs& jobs, const Context& at, Ranking ranking, const RankOf& rank_of) {
-  return least_first(jobs, at.cluster, ranking, rank_of, [&](const JobView& job) {
-    if (job.is_source) return INT32_MAX;
-    const double kiloseconds = job.total_work(at.cluster.work) / 1e6;
-    return whole_executors(at.parameters[0] * std::pow(kiloseconds, at.parameters[1])) - job.supply;
-  });
+  return least_first(jobs, at.cluster, ranking, rank_of,
+                     [&](const JobView& job) { return room_under_cap(job, at); });
 }
 
 template <class Jobs>

@@ -10,9 +10,10 @@
 namespace dagpool {
 
 std::vector<FeatureRow> feature_rows(Variant variant) {
-  constexpr std::array kSets{Features::Decima::rows, Features::Extended::rows,
+  constexpr std::array kSets{Features::Decima::rows,     Features::Extended::rows,
                              Features::Objectives::rows, Features::Relative::rows,
-                             Features::Flat::rows, Features::Classes::rows, Features::Dispatch::rows};
+                             Features::Flat::rows,       Features::Classes::rows,
+                             Features::Dispatch::rows};
   static_assert(kSets.size() == kVariantNames.size());
   return kSets.at(static_cast<size_t>(variant))();
 }

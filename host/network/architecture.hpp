@@ -14,8 +14,17 @@ namespace dagpool {
 // seven MLPs. But for Decima's, they give all of the chosen stage's features to the count head, and
 // take means over rows and jobs instead of sums. The flat networks have only the two heads,
 // and the last two of those see the class that a candidate names.
-enum class Variant : uint8_t { kDecima, kExtended, kObjectives, kRelative, kFlat, kClasses, kDispatch };
-inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative", "flat", "classes", "dispatch"};
+enum class Variant : uint8_t {
+  kDecima,
+  kExtended,
+  kObjectives,
+  kRelative,
+  kFlat,
+  kClasses,
+  kDispatch
+};
+inline constexpr std::array kVariantNames{"decima", "extended", "objectives", "relative",
+                                          "flat",   "classes",  "dispatch"};
 
 DAGPOOL_SHARED bool is_flat(Variant variant) {
   return variant >= Variant::kFlat;

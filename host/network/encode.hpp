@@ -162,7 +162,8 @@ template <class Team>
   });
 }
 
-// Puts the pairs in the place of the schedulable stages as the candidates. A stage has at least one.
+// Puts the pairs in the place of the schedulable stages as the candidates. A stage has at least
+// one.
 template <class Team>
 [[gnu::noinline]] DAGPOOL_KERNEL void list_pairs(Team& team, const Model& model, const Tile& tile) {
   const TileMemory& memory = tile.memory;

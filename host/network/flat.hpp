@@ -64,7 +64,7 @@ DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32
     stage.path = stage.work + static_cast<float>(model.cluster.work.work_below[shape] * factor);
     stage.height = static_cast<float>(model.cluster.dags.stages[shape].height);
     job.write_row(writer, at, stage, input_of(tile, kStageHead).from(candidate),
- kSeesPairs ? &job.observation->pairs()[candidate - first].measures : nullptr);
+                  kSeesPairs ? &job.observation->pairs()[candidate - first].measures : nullptr);
     memory.candidate_job[candidate] = index;
     memory.stage_options.sample[candidate] = memory.job_sample[index];
   }
@@ -72,7 +72,8 @@ DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32
 
 // Inlined, three of these would make a GPU's kernels spill registers.
 template <class Set, class Team>
-[[gnu::noinline]] DAGPOOL_KERNEL void write_flat_features(Team& team, const Model& model, const Tile& tile) {
+[[gnu::noinline]] DAGPOOL_KERNEL void write_flat_features(Team& team, const Model& model,
+                                                          const Tile& tile) {
   team.for_each(tile.extent.jobs, [&](int32_t job) { write_candidates<Set>(model, tile, job); });
 }
 
@@ -112,7 +113,8 @@ struct FlatNetwork {
                     columns.load(input_of(tile, kStageHead), candidate));
       if (columns.first > 0) return;
       tile.chosen_job[sample] = memory.candidate_job[candidate] - tile.first_job[sample];
-      tile.counts.first[sample] = tile.observations[sample]->cap(tile.chosen_job[sample], candidate - tile.stages.first[sample]);
+      tile.counts.first[sample] = tile.observations[sample]->cap(
+          tile.chosen_job[sample], candidate - tile.stages.first[sample]);
     });
     team.exclusive_scan(&tile.counts.first[0], tile.num_samples);
     mlp_forward(team, model, tile, kCountHead, {0, tile.num_samples},

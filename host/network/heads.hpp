@@ -103,7 +103,8 @@ DAGPOOL_KERNEL void gather_count_input(Team& team, const Model& model, Tile& til
       *features.at(0, at) = at < model.layout.count_features ? *x.at(0, at) : 0;
     }
     const Observation& observation = *tile.observations[sample];
-    const int32_t cap = observation.cap(job - tile.first_job[sample], candidate - tile.stages.first[sample]);
+    const int32_t cap =
+        observation.cap(job - tile.first_job[sample], candidate - tile.stages.first[sample]);
     tile.chosen_job[sample] = job;
     tile.counts.first[sample] = cap;
     tile.first_knot[sample] = num_knots(model, tile.pass, cap, observation.num_executors);

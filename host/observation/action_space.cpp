@@ -140,9 +140,10 @@ int32_t row_of_candidate(const Observation& observation, int32_t candidate) {
 }
 
 int32_t usual_pair(const Observation& observation, int32_t stage_idx) {
-  const auto best = std::ranges::min_element(pairs_of(observation, stage_idx), {}, [](const Pair& own) {
-    return std::tuple(own.measures.wait, own.measures.factor, own.measures.class_memory);
-  });
+  const auto best =
+      std::ranges::min_element(pairs_of(observation, stage_idx), {}, [](const Pair& own) {
+        return std::tuple(own.measures.wait, own.measures.factor, own.measures.class_memory);
+      });
   return static_cast<int32_t>(&*best - observation.pairs());
 }
 

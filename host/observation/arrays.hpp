@@ -35,8 +35,12 @@ struct GraphSize {
     candidates += other.candidates;
   }
   static GraphSize of(const Frame& frame) {
-    return {1, frame.observation->num_jobs, frame.num_rows, frame.num_edges,
-            frame.observation->num_stages, frame.observation->num_schedulable};
+    return {1,
+            frame.observation->num_jobs,
+            frame.num_rows,
+            frame.num_edges,
+            frame.observation->num_stages,
+            frame.observation->num_schedulable};
   }
 };
 
@@ -57,7 +61,8 @@ struct Padding {
   [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors, int32_t num_classes,
                                                      const ActionSpace& actions,
                                                      bool extended) const {
-    return {1, max_jobs, max_rows, max_edges, num_executors, actions.num_flat(), extended, num_classes};
+    return {1,        max_jobs,   max_rows, max_edges, num_executors, actions.num_flat(),
+            extended, num_classes};
   }
 };
 

@@ -1,5 +1,6 @@
-// What the formulas of features.hpp are made of: a few measures of the cluster, a job, a stage, a pair and
-// a count, and the functions that keep those within a few units of 0. Work and times are in ms.
+// What the formulas of features.hpp are made of: a few measures of the cluster, a job, a stage, a
+// pair and a count, and the functions that keep those within a few units of 0. Work and times are
+// in ms.
 #pragma once
 
 #include <cstring>

@@ -127,6 +127,16 @@ struct Features : FeatureInputs {
   DAGPOOL_FEATURE(later_task,       kPair,    U(pair->later.task) - 1)
   DAGPOOL_FEATURE(later_backlog,    kPair,    U(pair->later.backlog - pair->task - pair->next.task))
   DAGPOOL_FEATURE(later_slack,      kPair,    U(pair->most_work - pair->later.class_work) - 1)
+  DAGPOOL_FEATURE(class_inbound,    kPair,    U(pair->class_inbound) - 1)
+  DAGPOOL_FEATURE(inbound_path,     kPair,    U(pair->inbound_path - stage.path))
+  DAGPOOL_FEATURE(next_inbound,     kPair,    U(pair->next.backlog + pair->next.inbound - pair->wait - pair->task))
+  DAGPOOL_FEATURE(later_inbound,    kPair,    U(pair->later.backlog + pair->later.inbound - pair->task - pair->next.task))
+  DAGPOOL_FEATURE(route_queues,     kPair,    U(pair->route.queues))
+  DAGPOOL_FEATURE(route_load,       kPair,    U(pair->route.load) - 1)
+  DAGPOOL_FEATURE(scarce_work,      kPair,    U(pair->route.scarce_work) - 1)
+  DAGPOOL_FEATURE(scarce_soon,      kPair,    U(pair->route.scarce_soon))
+  DAGPOOL_FEATURE(starved_soon,     kPair,    U(pair->route.starved_soon))
+  DAGPOOL_FEATURE(scarce_tail,      kPair,    U(pair->route.scarce_tail) - 1)
   DAGPOOL_FEATURE(horizon,          kPair,    U(bound()) - 2)
   DAGPOOL_FEATURE(tightness,        kPair,    4 * R(pair->most_work + pair->unit, pair->most_path + pair->unit))
   DAGPOOL_FEATURE(crowding,         kPair,    2 * R(cluster.jobs, cluster.executors))
@@ -151,8 +161,15 @@ struct Features : FeatureInputs {
       FeatureSet<executors, committable, jobs, candidates, backlog, cap_share, source, supply_share,
                  supply, job_work, excess_work, total_work, job_path, job_stages, job_candidates,
                  tasks, waves, stage_work, latest, task, path, path_share, height, runnable>;
-  using Classes = Flat::With<class_cap, class_memory, spare_memory, fit_share, slowness, job_fit, job_span, class_pressure>;
-  using Dispatch = FeatureSet<own_task, wait, waits, wait_share, lost_time, later_end, choices, path_to_bound, path_slack, class_to_bound, class_slack, class_queue, rivals, rival_path, rival_end, next_task, next_backlog, next_slack, later_task, later_backlog, later_slack, horizon, tightness, crowding, class_cap, height, runnable, waves>;
+  using Classes = Flat::With<class_cap, class_memory, spare_memory, fit_share, slowness, job_fit,
+                             job_span, class_pressure>;
+  using Dispatch =
+      FeatureSet<own_task, wait, waits, wait_share, lost_time, later_end, choices, path_to_bound,
+                 path_slack, class_to_bound, class_slack, class_queue, rivals, rival_path,
+                 rival_end, next_task, next_backlog, next_slack, later_task, later_backlog,
+                 later_slack, class_inbound, inbound_path, next_inbound, later_inbound,
+                 route_queues, route_load, scarce_work, scarce_soon, starved_soon, scarce_tail,
+                 horizon, tightness, crowding, class_cap, height, runnable, waves>;
   // The flat networks score a count by a weighted sum of these.
   using FlatCounts = FeatureSet<log_count, log_count_square, cap_taken, all_taken>;
 };
@@ -171,7 +188,8 @@ class RowWriter {
     Set::template write<Level::kCluster, Level::kJob>(inputs_, &shared_[0]);
   }
 
-  DAGPOOL_SHARED void write(const Features::Stage& stage, float* x, const PairMeasures* pair = nullptr) {
+  DAGPOOL_SHARED void write(const Features::Stage& stage, float* x,
+                            const PairMeasures* pair = nullptr) {
     inputs_.stage = stage;
     inputs_.pair = pair;
     Set::template write<Level::kStage, Level::kPair>(inputs_, x, &shared_[0]);

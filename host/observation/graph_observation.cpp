@@ -107,9 +107,12 @@ void RepackedObservation::set_classes(const GraphClasses& given) {
   const size_t rows = observation().num_stages;
   const size_t pairs = std::ranges::count(given.class_mask, true);
   require_range(classes, size_t{1}, size_t{limits::kClasses}, "the length of class_size");
-  const auto all_are = [](size_t size, const auto&... arrays) { return ((arrays.size() == size) && ...); };
+  const auto all_are = [](size_t size, const auto&... arrays) {
+    return ((arrays.size() == size) && ...);
+  };
   if (!all_are(rows * classes, given.class_mask, given.class_factor) ||
-      !all_are(classes, given.class_committable, given.class_wait, given.class_queue, given.class_work) ||
+      !all_are(classes, given.class_committable, given.class_wait, given.class_queue,
+               given.class_work) ||
       !all_are(rows, given.stage_memory) || !all_are(pairs * kPairMeasures, given.pair_measures)) {
     reject("the arrays class_..., stage_memory and pair_measures do not agree in their shapes");
   }
@@ -122,19 +125,25 @@ void RepackedObservation::set_classes(const GraphClasses& given) {
   if (!packed.has_facts()) return;
   for (int32_t id = 0, first = 0; id < packed.num_classes; ++id) {
     require_range(given.class_size[id], 1, packed.num_executors - first, "class_size[", id, "]");
-    require_range(given.class_committable[id], 0, given.class_size[id], "class_committable[", id, "]");
+    require_range(given.class_committable[id], 0, given.class_size[id], "class_committable[", id,
+                  "]");
     const auto size = static_cast<int32_t>(given.class_size[id]);
-    packed.class_facts()[id] = {std::exchange(first, first + size), size,
-                                static_cast<int32_t>(given.class_committable[id]), given.class_wait[id],
-                                given.class_queue[id], given.class_work[id]};
+    packed.class_facts()[id] = {std::exchange(first, first + size),
+                                size,
+                                static_cast<int32_t>(given.class_committable[id]),
+                                given.class_wait[id],
+                                given.class_queue[id],
+                                given.class_work[id]};
   }
   for (int32_t row = 0; row < packed.num_stages; ++row) {
-    *std::copy_n(&given.class_factor[row * classes], classes, packed.needs(row)) = given.stage_memory[row];
+    *std::copy_n(&given.class_factor[row * classes], classes, packed.needs(row)) =
+        given.stage_memory[row];
   }
 }
 
 void RepackedObservation::list_pairs(const GraphClasses& given) {
-  for (const float value : given.pair_measures) require_range(value, 0, FLT_MAX, "a value of pair_measures");
+  for (const float value : given.pair_measures)
+    require_range(value, 0, FLT_MAX, "a value of pair_measures");
   const Observation& packed = observation();
   const float* measures = given.pair_measures.data();
   Pair* pair = packed.pairs();
@@ -143,8 +152,10 @@ void RepackedObservation::list_pairs(const GraphClasses& given) {
     for (ClassId id = 0; id < packed.num_classes; ++id) {
       if (!given.class_mask[size_t{packed.num_classes} * row + id]) continue;
       *pair = {dags_.tails()[row].dag, row, stage_idx, id, {}};
-      std::memcpy(static_cast<void*>(&pair->measures), std::exchange(measures, measures + kPairMeasures), sizeof(PairMeasures));
-      require_range((pair++)->measures.cap, 1.0, static_cast<double>(packed.committable), "the cap in pair_measures");
+      std::memcpy(static_cast<void*>(&pair->measures),
+                  std::exchange(measures, measures + kPairMeasures), sizeof(PairMeasures));
+      require_range((pair++)->measures.cap, 1.0, static_cast<double>(packed.committable),
+                    "the cap in pair_measures");
     }
     if (packed.stages()[row].schedulable() != (pair > first)) {
       reject("class_mask and nodes disagree on whether row ", row, " is schedulable");
@@ -152,7 +163,8 @@ void RepackedObservation::list_pairs(const GraphClasses& given) {
     stage_idx += pair > first ? 1 : 0;
   }
   const auto can_start = [](const Pair& own) { return own.measures.wait == 0; };
-  if (std::none_of(packed.pairs(), pair, can_start)) reject("all pairs in pair_measures have a wait");
+  if (std::none_of(packed.pairs(), pair, can_start))
+    reject("all pairs in pair_measures have a wait");
 }
 
 WorkView RepackedObservation::work() const {

@@ -71,13 +71,15 @@ class GraphWriter {
   // As write_padded.
   DAGPOOL_KERNEL void padded(const GraphArrays& arrays, const Padding& padding,
                              const ActionSpace& actions) const {
-    const GraphArrays own = blank_entries(
-        arrays, padding.dimensions(cluster_.num_executors, cluster_.num_classes, actions, arrays.extended()));
+    const GraphArrays own =
+        blank_entries(arrays, padding.dimensions(cluster_.num_executors, cluster_.num_classes,
+                                                 actions, arrays.extended()));
     const int32_t num_jobs = jobs_that_fit(padding);
     const int32_t num_rows = write_jobs(num_jobs, own, padding.max_edges, {}).rows;
     Team::fill(own.job_ptr + num_jobs + 1, padding.max_jobs - num_jobs, int64_t{num_rows});
 
-    actions.write_mask<Team>(observation_, own.stage_mask, own.class_mask, num_rows, own.action_mask);
+    actions.write_mask<Team>(observation_, own.stage_mask, own.class_mask, num_rows,
+                             own.action_mask);
     Team::for_each(1, [&](int32_t /*index*/) {
       const int32_t source = observation_.source_job;
       write_clock(own, 0);
@@ -146,7 +148,8 @@ class GraphWriter {
       if (out.class_mask != nullptr) out.class_mask[row * classes + pair->of_class] = true;
       // The pairs of a stage that is not runnable all wait alike, so its first one writes that.
       const bool is_first = index == 0 || pair[-1].slot != pair->slot;
-      if (is_first && !observation_.stages()[pair->slot].runnable()) out.stage_wait[row] = pair->measures.wait;
+      if (is_first && !observation_.stages()[pair->slot].runnable())
+        out.stage_wait[row] = pair->measures.wait;
     });
     Team::for_each(classes, [&](ClassId id) {
       const ClassFacts facts = observation_.class_facts()[id];

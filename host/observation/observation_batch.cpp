@@ -77,7 +77,8 @@ void ObservationBatch::choose_stages(std::span<const float> scores, int64_t widt
     for (int32_t slot = 0; slot < observation.num_stages; ++slot) {
       const PackedStage stage = observation.stages()[slot];
       if (stage.schedulable() && !observation.has_classes()) legal.push_back(*score);
-      for (; pair < end && pair->slot == slot; ++pair) legal.push_back(score[pair->of_class % width]);
+      for (; pair < end && pair->slot == slot; ++pair)
+        legal.push_back(score[pair->of_class % width]);
       score += stage.finished() ? 0 : width;
     }
     const Choice choice = choose(legal, high_half(draws_[index]), greedy, "stages");
@@ -108,14 +109,16 @@ void ObservationBatch::set_values(std::span<const float> values) {
 }
 
 void ObservationBatch::set_actions(std::span<const int64_t> stage_idx,
-                                   std::span<const int64_t> num_exec, std::span<const int64_t> class_idx) {
+                                   std::span<const int64_t> num_exec,
+                                   std::span<const int64_t> class_idx) {
   if (!class_idx.empty()) require_size(class_idx.size(), size_.envs, "class_idx");
   require_size(stage_idx.size(), size_.envs, "stage_idx");
   require_size(num_exec.size(), size_.envs, "num_exec");
   for (size_t index = 0; index < frames_.size(); ++index) {
     Observation& observation = awaiting(index);
     const auto decision = [&] {
-      return cluster_.actions.from_action(observation, stage_idx[index], num_exec[index], class_idx.empty() ? kNone : class_idx[index]);
+      return cluster_.actions.from_action(observation, stage_idx[index], num_exec[index],
+                                          class_idx.empty() ? kNone : class_idx[index]);
     };
     observation.decision = within(decision, "environment ", index, ": ");
   }

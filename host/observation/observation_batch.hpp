@@ -21,8 +21,8 @@ class ObservationBatch {
   [[nodiscard]] const GraphSize& size() const { return size_; }
   void write(const GraphArrays& arrays) const;
 
-  // These two sample as Network::decide says, one after the other. The first takes `width` scores for
-  // each row, one or one for each class. The second takes `width` scores for each observation.
+  // These two sample as Network::decide says, one after the other. The first takes `width` scores
+  // for each row, one or one for each class. The second takes `width` scores for each observation.
   void choose_stages(std::span<const float> scores, int64_t width, bool greedy);
   void choose_counts(std::span<const float> scores, int64_t width, bool greedy);
   void set_values(std::span<const float> values);

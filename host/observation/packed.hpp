@@ -75,7 +75,7 @@ struct PackedStage {
 
 struct alignas(8) Observation {
   int32_t num_jobs;
-  int32_t num_stages;  // finished ones included
+  int32_t num_stages;       // finished ones included
   int32_t num_schedulable;  // with classes, it counts the pairs
   int32_t committable;
   int32_t source_job;  // num_jobs if there is none
@@ -101,7 +101,8 @@ struct alignas(8) Observation {
   // What classes add to that, which is one too.
   DAGPOOL_SHARED static size_t class_bytes(size_t num_classes, size_t num_pairs, size_t num_stages,
                                            bool with_facts) {
-    const size_t facts = num_classes * sizeof(ClassFacts) + num_stages * (num_classes + 1) * sizeof(float);
+    const size_t facts =
+        num_classes * sizeof(ClassFacts) + num_stages * (num_classes + 1) * sizeof(float);
     return ((with_facts ? facts : 0) + 7) / 8 * 8 + (num_pairs * sizeof(Pair) + 7) / 8 * 8;
   }
   [[nodiscard]] DAGPOOL_SHARED size_t bytes_with(size_t columns) const {
@@ -143,10 +144,13 @@ struct alignas(8) Observation {
   [[nodiscard]] DAGPOOL_SHARED Pair* pairs() const {
     return after_facts<Pair>(class_bytes(num_classes, 0, num_stages, with_facts));
   }
-  [[nodiscard]] DAGPOOL_SHARED ClassFacts* class_facts() const { return after_facts<ClassFacts>(0); }
+  [[nodiscard]] DAGPOOL_SHARED ClassFacts* class_facts() const {
+    return after_facts<ClassFacts>(0);
+  }
   // A stage's factor on each class, and then the memory that it needs.
   [[nodiscard]] DAGPOOL_SHARED float* needs(int32_t slot) const {
-    return after_facts<float>(num_classes * sizeof(ClassFacts)) + ptrdiff_t{slot} * (num_classes + 1);
+    return after_facts<float>(num_classes * sizeof(ClassFacts)) +
+           ptrdiff_t{slot} * (num_classes + 1);
   }
 
   // [num_stages, num_columns]
@@ -180,7 +184,8 @@ struct alignas(8) Observation {
  private:
   template <class Part>
   [[nodiscard]] DAGPOOL_SHARED Part* after_facts(size_t offset) const {
-    auto* first = reinterpret_cast<std::byte*>(const_cast<Observation*>(this));  // NOLINT(*-const-cast)
+    auto* first =
+        reinterpret_cast<std::byte*>(const_cast<Observation*>(this));  // NOLINT(*-const-cast)
     return reinterpret_cast<Part*>(first + bytes_for(num_jobs, num_stages, with_facts) + offset);
   }
 };

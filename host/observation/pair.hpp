@@ -6,13 +6,24 @@
 namespace dagpool {
 
 // What the features and the rules weigh a pair by. Times and work are in ms, by the estimates, and
-// docs/features.md defines them all. It is a row of the array `pair_measures`, so it has only floats.
+// docs/features.md defines them all. It is a row of the array `pair_measures`, so it has only
+// floats.
 struct PairMeasures {
   // A stage that follows this one.
   struct Ahead {
     float task = 0;
     float backlog = 0;
+    float inbound = 0;
     float class_work = 0;
+  };
+  // All that follow it. A class is scarce as far as it has nearly the most work.
+  struct Route {
+    float queues = 0;
+    float load = 0;
+    float scarce_work = 0;
+    float scarce_soon = 0;
+    float starved_soon = 0;
+    float scarce_tail = 0;
   };
 
   float cap = 0;
@@ -24,12 +35,16 @@ struct PairMeasures {
   float soonest = 0;
   float executors = 0;
   float memory = 0;
+  float smaller_classes = 0;
   Ahead next = {};
   Ahead later = {};
+  Route route = {};
   // Its class, and all the pairs that name it.
   float class_memory = 0;
   float class_queue = 0;
   float class_work = 0;
+  float class_inbound = 0;
+  float inbound_path = 0;
   float rivals = 0;
   float rival_path = 0;
   float rival_end = 0;

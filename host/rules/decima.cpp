@@ -44,7 +44,8 @@ void DecimaRules::end_round(Env& env) {
   // A source never has commitments from an earlier round, so these are the round's picks. With
   // classes, a pick does not block its stage.
   picked_.clear();
-  for (auto at = source.first_commitment; !has_classes_ && at != kNone; at = commitments_[at].next) {
+  for (auto at = source.first_commitment; !has_classes_ && at != kNone;
+       at = commitments_[at].next) {
     picked_.push_back(commitments_[at].destination);
   }
   // Releasing from the common pool does nothing.

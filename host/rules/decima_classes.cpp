@@ -23,7 +23,8 @@ bool DecimaRules::offer_source(Env& env) {
   std::vector<ClassState>& classes = cluster_.offers[env.index].classes;
   for (ClassId id = 0; id < std::ssize(classes); ++id) {
     const std::span own(env.executors + cluster_.classes[id].first, cluster_.classes[id].size);
-    classes[id].committable = static_cast<int32_t>(std::ranges::count(own, env.source, &Executor::pool));
+    classes[id].committable =
+        static_cast<int32_t>(std::ranges::count(own, env.source, &Executor::pool));
   }
   for (auto at = stages_[env.source].first_commitment; at != kNone; at = commitments_[at].next) {
     classes[commitments_[at].of_class].committable -= commitments_[at].count;

@@ -97,7 +97,8 @@ void DecimaRules::start_on(Env& env, ExecutorId executor, StageRow stage) {
   --jobs_[target.job].inbound;
   cluster_.note_activity(env, executor, Mark::kBusy, stage);
   // It cannot remember this stage: an executor leaves a stage only when no task remains.
-  launch(env, executor, stage, std::exchange(own.cold, false) ? Warmth::kCold : Warmth::kOtherStage);
+  launch(env, executor, stage,
+         std::exchange(own.cold, false) ? Warmth::kCold : Warmth::kOtherStage);
 }
 
 void DecimaRules::launch(const Env& env, ExecutorId executor, StageRow stage, Warmth warmth) {
@@ -105,7 +106,7 @@ void DecimaRules::launch(const Env& env, ExecutorId executor, StageRow stage, Wa
   Job& job = jobs_[own.job];
   const int32_t left = stages_.remaining(stage) - 1;
   const Duration drawn = cluster_.durations.sample(own.shape, job.attached, warmth,
-                                                      task_draw(own.last_draw_counter, left));
+                                                   task_draw(own.last_draw_counter, left));
   const Duration duration = cluster_.on_class(env.executors[executor], stage, drawn);
   stages_.packed[stage].launch(duration);
   job.undrained -= left == 0 ? 1 : 0;

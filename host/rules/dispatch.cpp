@@ -34,7 +34,8 @@ Status DispatchRules::take(Env& env, Decision decision, StageRow stage) {
       start_if_due(env, executor);
     }
   } else {
-    for (Plan& own : std::span(&plan(env, cluster_.classes[named].first), cluster_.classes[named].size)) {
+    for (Plan& own :
+         std::span(&plan(env, cluster_.classes[named].first), cluster_.classes[named].size)) {
       own.is_declined = true;
     }
   }
@@ -137,7 +138,8 @@ void DispatchRules::end_task(Env& env, ExecutorId executor) {
   cluster_.leave_pool(env.executors[executor]);
   cluster_.enter_pool(env.executors[executor], env.common_pool());
   --jobs_[stages_[stage].job].supply;
-  if (--stages_[stage].running == 0 && stages_.remaining(stage) == 0) cluster_.finish_stage(env, stage);
+  if (--stages_[stage].running == 0 && stages_.remaining(stage) == 0)
+    cluster_.finish_stage(env, stage);
 }
 
 }  // namespace dagpool

@@ -1,5 +1,6 @@
 // Dispatching, which docs/dispatching.md states: a free executor is given one task at a time, and
-// nothing takes time but tasks. A free executor is in the common pool, and a busy one in its stage's.
+// nothing takes time but tasks. A free executor is in the common pool, and a busy one in its
+// stage's.
 //
 // The methods are in dispatch.cpp (events and tasks), dispatch_pairs.cpp (what is on offer) and
 // dispatch_snapshot.cpp.
@@ -31,7 +32,7 @@ class DispatchRules final : public RuleSet {
   struct Plan {
     Time busy_until = 0;
     StageRow booked = kNone;
-    Time booked_until = 0;  // by the estimate
+    Time booked_until = 0;     // by the estimate
     bool is_declined = false;  // until the next event
   };
 

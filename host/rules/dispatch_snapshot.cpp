@@ -65,11 +65,13 @@ void DispatchRules::load(Env& env, StateReader& in) {
   }
   cluster_.events.flush(env.index, env.now);
   for (const StageRow stage : rows) {
-    if (stages_.remaining(stage) == 0 && stages_[stage].running == 0) cluster_.finish_stage(env, stage);
+    if (stages_.remaining(stage) == 0 && stages_[stage].running == 0)
+      cluster_.finish_stage(env, stage);
   }
   for (ExecutorId id = 0; id < env.num_executors; ++id) {
     const int32_t booked = in.between(kNone, std::ssize(rows) - 1);
-    if (booked != kNone && demand(rows[booked]) == 0) reject("the saved environment books a task twice");
+    if (booked != kNone && demand(rows[booked]) == 0)
+      reject("the saved environment books a task twice");
     if (booked != kNone) book(env, id, rows[booked]);
     in.read(plan(env, id).booked_until, plan(env, id).is_declined);
   }

@@ -22,9 +22,12 @@ constexpr std::array kDeclineOrOrder{
 };
 
 constexpr std::array kRuleSets{
-    RuleSetRow{make_rules<DecimaRules>, kOnlyDecline, "cluster", /*has_driver=*/false, /*offers_pairs=*/false},
-    RuleSetRow{make_rules<SparkRules>, kDeclineOrOrder, "driver", /*has_driver=*/true, /*offers_pairs=*/false},
-    RuleSetRow{make_rules<DispatchRules>, kOnlyDecline, "machines", /*has_driver=*/false, /*offers_pairs=*/true},
+    RuleSetRow{make_rules<DecimaRules>, kOnlyDecline, "cluster", /*has_driver=*/false,
+               /*offers_pairs=*/false},
+    RuleSetRow{make_rules<SparkRules>, kDeclineOrOrder, "driver", /*has_driver=*/true,
+               /*offers_pairs=*/false},
+    RuleSetRow{make_rules<DispatchRules>, kOnlyDecline, "machines", /*has_driver=*/false,
+               /*offers_pairs=*/true},
 };
 
 }  // namespace

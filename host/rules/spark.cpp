@@ -26,8 +26,8 @@ SparkRules::SparkRules(Cluster& cluster) : cluster_(cluster) {
   const EnvConfig& config = cluster.config;
   tables_.envs.resize(cluster.envs.size());
   while (tables_.parking.size() < cluster.envs.size()) tables_.parking.emplace_back(&tables_.nodes);
-  tables_.follows_slots = replays(config) && !config.fixed_slots && !config.min_executors &&
-                          has_recorded_size(cluster);
+  tables_.follows_slots =
+      replays(config) && !config.fixed_slots && !config.min_executors && has_recorded_size(cluster);
   tables_.has_gangs = config.workload->largest_gang() > 1;
 }
 

@@ -42,7 +42,7 @@ struct SparkState {
   std::vector<StageRow> attended;     // in any order; after an offer, empty only if none waits
   std::vector<StageRow> picks;        // of the latest round, while they have tasks to launch
   std::vector<int32_t> pool_running;  // [pool]
-  std::vector<ClassSlots> classes;  // empty without pairs
+  std::vector<ClassSlots> classes;    // empty without pairs
   std::vector<Hold> holds = {};
   std::vector<StageRow> drained = {};  // submitted, with no task to launch; only for a plug-in
   Order order = Order::kFair;
@@ -92,10 +92,10 @@ struct TaskSetState {
   Phase phase = kEarly;
   bool is_parked = false;
   uint8_t of_class = 0;  // of the slots that it has been promised
-  int32_t count = 0;   // what the latest round has promised it
-  int32_t turn = 0;    // its place among that round's picks
-  int64_t id = kNone;  // Spark's for it; those of a Spark job are given together
-  int64_t name = 0;    // orders ids as their texts
+  int32_t count = 0;     // what the latest round has promised it
+  int32_t turn = 0;      // its place among that round's picks
+  int64_t id = kNone;    // Spark's for it; those of a Spark job are given together
+  int64_t name = 0;      // orders ids as their texts
   Time since = 0;
   double served = 0;  // slots times ms, up to `since`
 };

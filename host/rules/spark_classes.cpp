@@ -15,7 +15,8 @@ bool SparkEpisode::list_pairs() {
     int32_t& left = classes[task_set(stage).of_class].committable;
     left = std::max(left - task_set(stage).count, 0);
   }
-  return dagpool::list_pairs(cluster_, env_, [](StageRow /*stage*/, ClassId /*id*/) { return false; });
+  return dagpool::list_pairs(cluster_, env_,
+                             [](StageRow /*stage*/, ClassId /*id*/) { return false; });
 }
 
 // A stage takes the class of its pick first, and then the others that it fits, in their order.

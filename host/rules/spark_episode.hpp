@@ -93,7 +93,8 @@ class SparkEpisode {
   }
   [[nodiscard]] bool has_free_slot() const {
     if (!cluster_.has_pairs) return env_.num_busy < state_.slots;
-    return std::ranges::any_of(state_.classes, [](const auto& own) { return own.busy < own.slots; });
+    return std::ranges::any_of(state_.classes,
+                               [](const auto& own) { return own.busy < own.slots; });
   }
   [[nodiscard]] bool is_gang(StageRow stage) const {
     return tables_.has_gangs && timing(stage).gang > 1;

@@ -71,7 +71,8 @@ bool SparkEpisode::slots_are_final() const {
   return changes == nullptr || state_.next_slot_change == std::ssize(*changes);
 }
 
-// Takes the first idle slot, and returns for how long. The further slots of a wide task share its duration.
+// Takes the first idle slot, and returns for how long. The further slots of a wide task share its
+// duration.
 Duration SparkEpisode::launch(StageRow stage, Duration shared) {
   const Stage& own = stages_[stage];
   const ExecutorId slot = stages_[env_.common_pool()].first_idle;

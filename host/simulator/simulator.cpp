@@ -23,7 +23,7 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
                                          recording, loops)),
       rules_(row_of(cluster_->config.rules).make(*cluster_)),
       shows_facts_(cluster_->config.estimate_noise > 0),
- num_classes_(static_cast<uint8_t>(classes_on_offer(cluster_->config))) {}
+      num_classes_(static_cast<uint8_t>(classes_on_offer(cluster_->config))) {}
 
 void Simulator::reset(int index, EpisodeSpec episode) {
   cluster_->arrivals[index] = Arrivals(config(), std::move(episode));
@@ -56,7 +56,8 @@ inline StageRow Simulator::stage_of(const Env& env, Decision decision) const {
   const Offer& offer = cluster_->offers[env.index];
   if (decision.stage >= std::ssize(offer.pairs)) return kNone;
   const OfferedPair& pair = offer.pairs[decision.stage];
-  return decision.count > std::max(offer.classes[pair.of_class].committable, 1) ? kNone : pair.stage;
+  return decision.count > std::max(offer.classes[pair.of_class].committable, 1) ? kNone
+                                                                                : pair.stage;
 }
 
 Transition Simulator::step(int index, Pick pick) {
@@ -85,7 +86,7 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
                                                .source_job = size.jobs,
                                                .num_executors = env.num_executors,
                                                .num_columns = num_columns_,
-.num_classes = num_classes_,
+                                               .num_classes = num_classes_,
                                                .columns_are_filled = false,
                                                .with_facts = shows_facts_,
                                                .decision = Decision::decline(),

@@ -50,13 +50,14 @@ struct SlotChange {
 };
 
 struct Application {
-  std::vector<Pool> pools = {};        // in the order of their names
+  std::vector<Pool> pools = {};  // in the order of their names
   // In the order of time, from 0. All name a class or none does, and each one's last leaves some.
   std::vector<SlotChange> slots = {};
 
   [[nodiscard]] int32_t most_slots(int32_t name) const {
     int32_t most = 0;
-    for (const SlotChange change : slots) most = greater(most, change.name == name ? change.slots : 0);
+    for (const SlotChange change : slots)
+      most = greater(most, change.name == name ? change.slots : 0);
     return most;
   }
 };

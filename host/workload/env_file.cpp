@@ -10,9 +10,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kEnvKeys{"classes"sv,      "num_executors"sv,    "moving_delay"sv,
-                              "warmup_delay"sv, "rules"sv,            "objective"sv,
-                              "arrivals"sv,     "num_initial_jobs"sv, "job_arrival_cap"sv};
+constexpr std::array kEnvKeys{
+    "classes"sv,   "num_executors"sv, "moving_delay"sv,     "warmup_delay"sv,   "rules"sv,
+    "objective"sv, "arrivals"sv,      "num_initial_jobs"sv, "job_arrival_cap"sv};
 constexpr std::array kClassKeys{"name"sv, "count"sv, "memory"sv, "speed"sv};
 
 ExecutorClass read_class(JsonValue given) {
@@ -27,7 +27,8 @@ int64_t read_value(JsonValue given, const Setting& setting) {
   const std::string what = concat("env.", setting.name);
   const auto high = static_cast<int32_t>(setting.high);
   if (setting.is_time) return as_milliseconds(given, what, high);
-  if (setting.choices.empty()) return as_integer(given, what, static_cast<int32_t>(setting.low), high);
+  if (setting.choices.empty())
+    return as_integer(given, what, static_cast<int32_t>(setting.low), high);
   return as_choice(given, what, {setting.choices.begin(), setting.choices.end()});
 }
 
@@ -41,7 +42,8 @@ FileSettings read_env(Field given) {
   for (const JsonValue member : *given) {
     for_each_setting(table, [&](const auto& /*value*/, const Setting& setting) {
       if (setting.name != lower_case(member.key()) || setting.name == "classes") return;
-      if (!member.is(JsonKind::kNull)) env.values.emplace_back(setting.name, read_value(member, setting));
+      if (!member.is(JsonKind::kNull))
+        env.values.emplace_back(setting.name, read_value(member, setting));
     });
   }
   if (!classes || as_list(*classes, "env.classes", 0, limits::kClasses).size() == 0) return env;
@@ -53,11 +55,13 @@ FileSettings read_env(Field given) {
     total += env.classes.back().count;
   }
   require_range(total, 1, limits::kExecutors, "the sum of the counts in env.classes");
-  const auto size = std::ranges::find(env.values, "num_executors", [](auto& own) { return own.first; });
+  const auto size =
+      std::ranges::find(env.values, "num_executors", [](auto& own) { return own.first; });
   if (size == env.values.end()) {
     env.values.emplace_back("num_executors", total);
   } else if (size->second != total) {
-    reject("env.num_executors is ", size->second, ", but the counts in env.classes add up to ", total);
+    reject("env.num_executors is ", size->second, ", but the counts in env.classes add up to ",
+           total);
   }
   return env;
 }

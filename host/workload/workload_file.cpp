@@ -26,7 +26,7 @@ constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, 
 constexpr std::array kStageKeys{"tasks"sv,          "duration_ms"sv, "name"sv,      "parents"sv,
                                 "waits_for"sv,      "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv,
                                 "slots_per_task"sv, "barrier"sv,     "broadcast"sv, "awaits"sv,
-                                "memory"sv, "classes"sv};
+                                "memory"sv,         "classes"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
 
 constexpr std::string_view kImportHint =

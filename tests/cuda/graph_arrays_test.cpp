@@ -50,7 +50,8 @@ class BothArrays {
       add("class_wait", &GraphArrays::class_wait, size.envs * classes);
       add("class_queue", &GraphArrays::class_queue, size.envs * classes);
       add("class_work", &GraphArrays::class_work, size.envs * classes);
-      add("pair_measures", &GraphArrays::pair_measures, padding ? 0 : size.candidates * kPairMeasures);
+      add("pair_measures", &GraphArrays::pair_measures,
+          padding ? 0 : size.candidates * kPairMeasures);
     }
     if (!batch.options().job_info) return;
     add("job_id", &GraphArrays::job_id, jobs);
@@ -217,9 +218,11 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
 
 TEST(CudaGraphArrays, EqualTheHostsWithClasses) {
   for (int seed = 0; seed < 6; ++seed) {
-    const EnvConfig config = with_classes({.job_arrival_rate = 2e-4, .job_arrival_cap = 5, .num_initial_jobs = 3},
-                                          kAllRules.at(seed % 3), seed, 16);
-    EnvBatchOptions options{.part_sizes = {2, 5}, .autoreset = Autoreset::kSameStep, .allow_decline = true};
+    const EnvConfig config =
+        with_classes({.job_arrival_rate = 2e-4, .job_arrival_cap = 5, .num_initial_jobs = 3},
+                     kAllRules.at(seed % 3), seed, 16);
+    EnvBatchOptions options{
+        .part_sizes = {2, 5}, .autoreset = Autoreset::kSameStep, .allow_decline = true};
     if (seed % 2 == 1) options.padding = Padding::for_workload(*config.workload, 5, 80);
     Trial trial(config, options);
     for (int step = 0; step < 40; ++step) {

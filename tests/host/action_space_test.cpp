@@ -23,11 +23,11 @@ std::valarray<bool> action_mask(const Observation& seen, const EnvConfig& env,
   std::vector<float> unread(kMaxRows * 3);
   std::vector<int64_t> unread_counts(3);
   GraphArrays to{.job_ptr = job_ptr.data(),
-                .stage_mask = &stage_mask[0],
-                .supply = supply.data(),
-                .committable = &numbers[0],
-                .source_job = &numbers[1],
-                .action_mask = &mask[0]};
+                 .stage_mask = &stage_mask[0],
+                 .supply = supply.data(),
+                 .committable = &numbers[0],
+                 .source_job = &numbers[1],
+                 .action_mask = &mask[0]};
   if (seen.has_classes()) {
     to.class_mask = &class_mask[0];
     to.class_size = to.class_committable = unread_counts.data();
@@ -54,7 +54,8 @@ int check_every_action(const Observation& seen, const EnvConfig& env, bool allow
     const Decision decision = actions.from_flat(seen, action);
     const Action named = actions.to_action(seen, decision);
     EXPECT_EQ(actions.to_flat(seen, decision), action);
-    EXPECT_EQ(actions.from_action(seen, named.stage_idx, named.num_exec, named.class_idx), decision);
+    EXPECT_EQ(actions.from_action(seen, named.stage_idx, named.num_exec, named.class_idx),
+              decision);
     ++num_legal;
   }
   return num_legal;
@@ -83,7 +84,8 @@ TEST(ActionSpace, TheMaskHoldsJustWhatIsAcceptedAndBothNumberingsAgree) {
 
 TEST(ActionSpace, WithClassesTheMaskHoldsEachPairsCounts) {
   for (int seed = 0; seed < 9; ++seed) {
-    const EnvConfig env = with_classes({.job_arrival_cap = 3, .num_initial_jobs = 3}, kAllRules.at(seed % 3), seed, 6);
+    const EnvConfig env = with_classes({.job_arrival_cap = 3, .num_initial_jobs = 3},
+                                       kAllRules.at(seed % 3), seed, 6);
     Simulator simulator(env, 1);
     simulator.show_facts();
     simulator.reset(0, {});
@@ -105,7 +107,8 @@ TEST(ActionSpace, OrdersHaveTheNumbersThatUsersKnow) {
   EXPECT_EQ(actions.to_action({}, Decision::decline(7)).stage_idx, kDecline);
   for (const Order order :
        {Order::kFifo, Order::kFair, Order::kFairPools, Order::kLeastServed, Order::kLeastLeft}) {
-    EXPECT_EQ(actions.to_action({}, Decision::follow(order)).stage_idx, static_cast<int32_t>(order));
+    EXPECT_EQ(actions.to_action({}, Decision::follow(order)).stage_idx,
+              static_cast<int32_t>(order));
   }
 }
 

@@ -48,7 +48,8 @@ TEST(EnvBatch, GoesOnIdenticallyFromAnyMoment) {
   ThreadPool pool(2);
   AnyAction player;
   for (int seed = 0; seed < 19; ++seed) {
-    const EnvConfig config = seed < 10 ? busy_env(seed) : with_classes(busy_env(seed), kAllRules.at(seed % 3), seed);
+    const EnvConfig config =
+        seed < 10 ? busy_env(seed) : with_classes(busy_env(seed), kAllRules.at(seed % 3), seed);
     const EnvBatchOptions options{.part_sizes = {4, 5},
                                   .autoreset = Autoreset::kNextStep,
                                   .recording = Recording::kExecutors};

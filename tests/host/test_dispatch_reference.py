@@ -32,7 +32,9 @@ class DispatchReference:
     def __init__(self, content, share):
         self.now, self.share, self.stages = 0, share, []
         classes = content["env"]["classes"]
-        self.executors = [Executor(at) for at, own in enumerate(classes) for _ in range(own["count"])]
+        self.executors = [
+            Executor(at) for at, own in enumerate(classes) for _ in range(own["count"])
+        ]
         for time, template in content["arrivals"]:
             first = len(self.stages)
             for spec in content["templates"][template]["stages"]:
@@ -95,7 +97,9 @@ class DispatchReference:
             stage.unbooked -= 1
         self.start_tasks()
         while not self.pairs():
-            times = [each.busy_until for each in self.executors] + [each.arrival for each in self.stages]
+            times = [each.busy_until for each in self.executors] + [
+                each.arrival for each in self.stages
+            ]
             if max(times) <= self.now:
                 return True
             self.now = min(time for time in times if time > self.now)
@@ -127,7 +131,12 @@ def random_content(rng):
 
     times = sorted([0, 0, *(rng.randint(0, 40) for _ in range(rng.randint(0, 5)))])
     return {
-        "env": {"rules": "dispatch", "objective": "makespan", "arrivals": "recorded", "classes": classes},
+        "env": {
+            "rules": "dispatch",
+            "objective": "makespan",
+            "arrivals": "recorded",
+            "classes": classes,
+        },
         "templates": [{"stages": [stage(at) for at in range(rng.randint(1, 6))]} for _ in times],
         "arrivals": [[time, template] for template, time in enumerate(times)],
     }
@@ -136,7 +145,11 @@ def random_content(rng):
 @pytest.mark.parametrize("seed", range(150))
 def test_dispatching_follows_the_rules(seed):
     rng = random.Random(seed)
-    content, share, declining = random_content(rng), rng.choice([0, 0.5, 1]), rng.choice([0, 0, 0.1])
+    content, share, declining = (
+        random_content(rng),
+        rng.choice([0, 0.5, 1]),
+        rng.choice([0, 0, 0.1]),
+    )
     reference = DispatchReference(content, share)
     env = dagpool.Env(dagpool.Workload(content), reserve_share=share)
     obs, _ = env.reset(seed=seed)
@@ -155,7 +168,9 @@ def test_dispatching_follows_the_rules(seed):
             stage = None
         count = rng.randint(1, most)
         stage_idx = stages.index(stage) if stage else -1
-        obs, _, *ended, _ = env.step({"stage_idx": stage_idx, "num_exec": count, "class_idx": of_class})
+        obs, _, *ended, _ = env.step(
+            {"stage_idx": stage_idx, "num_exec": count, "class_idx": of_class}
+        )
         assert any(ended) == (done := reference.step(stage, of_class, count))
     assert env.wall_time == reference.now
     assert ended[0] == (not any(stage.unlaunched for stage in reference.stages))

@@ -113,8 +113,15 @@ def test_episode_with_classes_follows_the_rules(seed):
     declining = rng.choice([0, 0, 0.1])
 
     reference = ClassReference(seed, [(at, jobs[own]) for at, own in arrivals], counts, **settings)
-    classes = [{"name": f"c{at}", "count": own, "speed": 1 / factors[at]} for at, own in enumerate(counts)]
-    options = EnvOptions(observation="graph", classes=executor_classes(classes, ""), num_executors=sum(counts), **settings)
+    classes = [
+        {"name": f"c{at}", "count": own, "speed": 1 / factors[at]} for at, own in enumerate(counts)
+    ]
+    options = EnvOptions(
+        observation="graph",
+        classes=executor_classes(classes, ""),
+        num_executors=sum(counts),
+        **settings,
+    )
     env = Engine(options, workload=native_workload(jobs)).native
     env.reset([True], [seed], None, [(*each, None, None) for each in arrivals])
 
@@ -125,7 +132,9 @@ def test_episode_with_classes_follows_the_rules(seed):
         expected_nodes, *expected_rest = reference.observe()
         np.testing.assert_array_equal(nodes, np.float32(expected_nodes))
         assert [np.asarray(part).tolist() for part in rest] == expected_rest
-        assert seen["class_committable"][0].tolist() == list(map(reference.committable, reference.classes))
+        assert seen["class_committable"][0].tolist() == list(
+            map(reference.committable, reference.classes)
+        )
         offered = np.argwhere(seen["class_mask"][nodes[:, 2] > 0]).tolist()
         assert offered == [[choices.index(stage), own] for stage, own in pairs]
 

@@ -35,7 +35,7 @@ TEST(WorkloadFile, IsReadWithoutPython) {
   EXPECT_THAT(workload.template_names(), ::testing::ElementsAre("0", "b"));
   EXPECT_THAT(workload.ladder(), ::testing::ElementsAre(2, 8));
   EXPECT_THAT(workload.shares(), ::testing::ElementsAre(0.25, 0.75));
-  EXPECT_THAT(env, ::testing::ElementsAre(::testing::Pair("num_executors", 6)));
+  EXPECT_THAT(env.values, ::testing::ElementsAre(::testing::Pair("num_executors", 6)));
   EXPECT_EQ(workload.initial_estimate(0), (30 + (10 + 20) / 2.0) / 2);
   EXPECT_EQ(workload.durations()[workload.lists()[0].cold.offset], 10);
   EXPECT_EQ(workload.durations()[workload.lists()[1].cold.offset], 30);

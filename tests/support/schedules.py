@@ -29,7 +29,10 @@ def check_schedule(jobs, schedule):
 def chains(shop):
     """A shop has a list of operations for each job, each {machine: duration}."""
     return [
-        [([at - 1] * (at > 0), 1, {f"m{key}": time for key, time in own.items()}) for at, own in enumerate(job)]
+        [
+            ([at - 1] * (at > 0), 1, {f"m{key}": time for key, time in own.items()})
+            for at, own in enumerate(job)
+        ]
         for job in shop
     ]
 
@@ -69,7 +72,9 @@ def taillard_text(shop, machines):
     times = (words(time for own in job for time in own.values()) for job in shop)
     orders = (words(machine + 1 for own in job for machine in own) for job in shop)
     title = "Nb of jobs, Nb of Machines, Time seed, Machine seed, Upper bound, Lower bound"
-    return "\n".join([title, f"{len(shop)} {machines} 1 2 3 4", "Times", *times, "Machines", *orders, ""])
+    return "\n".join(
+        [title, f"{len(shop)} {machines} 1 2 3 4", "Times", *times, "Machines", *orders, ""]
+    )
 
 
 def flexible_text(shop, machines):

@@ -51,7 +51,8 @@ inline std::shared_ptr<const Workload> random_workload(uint64_t seed, int max_st
       stage.num_tasks = random.between(1, random.chance(0.5) ? 3 : 60);
       stage.levels = {{2, {list(0), list(1), list(0)}}, {7, {list(1), list(0), list(0)}}};
       for (int id = 0; id < num_classes; ++id) {
-        if (random.chance(0.5)) stage.need.classes.emplace_back(concat(id), random.between(1, 4) / 2.0);
+        if (random.chance(0.5))
+          stage.need.classes.emplace_back(concat(id), random.between(1, 4) / 2.0);
       }
     }
     templates.push_back(job);

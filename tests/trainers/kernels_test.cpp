@@ -145,7 +145,8 @@ std::vector<Case> cases_of_classes() {
   const Architecture graph(4, {{8}, Kind::kLeakyRelu, 0.2F}, head, Variant::kExtended);
   return {
       {"classes", Architecture(1, {}, head, Variant::kClasses), under(Rules::kDecima), 30},
-      {"classes_with_own", Architecture(1, {}, head, Variant::kClasses, {}, own_features(3)), under(Rules::kSpark), 20},
+      {"classes_with_own", Architecture(1, {}, head, Variant::kClasses, {}, own_features(3)),
+       under(Rules::kSpark), 20},
       {"dispatch", Architecture(1, {}, head, Variant::kDispatch), under(Rules::kDispatch), 30},
       {"flat_on_classes", flat_network(head), under(Rules::kDispatch), 20},
       {"graph_on_classes", graph, under(Rules::kDecima), 12},

@@ -14,7 +14,9 @@ from dagpool._base.arrays import integers, whole
 ACTION_KEYS = ("stage_idx", "num_exec", "class_idx")
 
 
-def gymnasium_space(actions: _core.ActionSpace, num_executors: int, num_classes: int) -> spaces.Space[Any]:
+def gymnasium_space(
+    actions: _core.ActionSpace, num_executors: int, num_classes: int
+) -> spaces.Space[Any]:
     if actions.is_flat:
         return spaces.Discrete(actions.num_flat)
     stageless = actions.num_stageless

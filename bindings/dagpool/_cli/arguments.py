@@ -76,7 +76,9 @@ class Flags:
         self.switch("--keep-names", summary)
 
     def instance(self) -> None:
-        self.option("--instance N", "which one, from 1, of a file of several job shops", parse_instance)
+        self.option(
+            "--instance N", "which one, from 1, of a file of several job shops", parse_instance
+        )
 
     def json(self) -> None:
         self.switch("--json", "print JSON instead of a table")

@@ -11,7 +11,13 @@ from dagpool._evaluation.solve import solve
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_samples, parse_seed
 from dagpool._settings.config import parse_overrides, with_given
-from dagpool._settings.options import EvalOptions, ReplayOptions, SolveOptions, SweepOptions, parse_options
+from dagpool._settings.options import (
+    EvalOptions,
+    ReplayOptions,
+    SolveOptions,
+    SweepOptions,
+    parse_options,
+)
 from dagpool._settings.resolve import TrainRequest
 from dagpool._settings.table import Settings
 from dagpool._training.start import start_or_resume

@@ -6,8 +6,8 @@ from dagpool._base.files import check_new, check_not_inputs, check_outputs, crea
 from dagpool._base.text import suggestion
 from dagpool._cli.arguments import WORKLOAD_HELP, Commands, add_command, show
 from dagpool._workloads.file import Workload
-from dagpool._workloads.instances import is_instance, read_instances
 from dagpool._workloads.find import files_of_workload, find_workload_file, load_workload
+from dagpool._workloads.instances import is_instance, read_instances
 from dagpool._workloads.summary import Summary
 
 _MOST_DRAWN = 48
@@ -17,7 +17,9 @@ def add_workload(commands: Commands) -> None:
     group = add_command(commands, "workload", None, "import your own jobs, or look at a workload")
     actions = group.parser.add_subparsers(required=True, metavar="ACTION")
 
-    flags = add_command(actions, "import", _import, "make a workload from logs, a trace or an instance")
+    flags = add_command(
+        actions, "import", _import, "make a workload from logs, a trace or an instance"
+    )
     summary = (
         "Spark event logs and folders of them, Alibaba's batch_task.csv or its .tar.gz, a job shop, "
         "or workflows of WfCommons"

@@ -42,7 +42,11 @@ def _cgroup_limits(root: Path) -> list[int]:
 def simulator_bytes(env: ClusterSettings, workload: _core.Workload, active_jobs: float) -> float:
     """Estimates one environment's bytes, with the slack that its tables have after growing."""
     stages_in_job = workload.num_stages / workload.num_templates
-    return 2048 + 64 * env.num_executors + (256 + 8 * env.classes_on_offer) * (stages_in_job + 1) * active_jobs
+    return (
+        2048
+        + 64 * env.num_executors
+        + (256 + 8 * env.classes_on_offer) * (stages_in_job + 1) * active_jobs
+    )
 
 
 def check_initial_jobs(env: ClusterSettings, workload: _core.Workload) -> None:

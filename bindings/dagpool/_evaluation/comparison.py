@@ -106,7 +106,11 @@ class Comparison:
     def to_text(self) -> str:
         first = next(iter(self.results))
         measure = Measure.of(self.env)
-        header = ["scheduler", f"mean {measure.name}{' (ms)' * (measure.unit == ' ms')}", f"against {first}"]
+        header = [
+            "scheduler",
+            f"mean {measure.name}{' (ms)' * (measure.unit == ' ms')}",
+            f"against {first}",
+        ]
         header += ["job duration"] * (measure != DURATION)
         firsts = measure.of_episodes(self.results[first].outcomes)
         rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]

@@ -44,7 +44,10 @@ class Schedule:
         starts, ends = marks[::2], marks[1::2]
         columns = (starts["job"], starts["stage"], starts["time"], ends["time"], starts["executor"])
         rows = sorted(zip(*(column.tolist() for column in columns), strict=True))
-        return [dict(zip(("job", "stage", "start", "end", "executor"), row, strict=True)) for row in rows]
+        return [
+            dict(zip(("job", "stage", "start", "end", "executor"), row, strict=True))
+            for row in rows
+        ]
 
     def to_json(self) -> dict[str, Any]:
         classes = self.timeline.classes or [{"name": None, "count": self.timeline.num_executors}]
@@ -99,7 +102,9 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
     if not (ended := [own for own in found if own is not None]):
         raise ValueError(f"{name_of_scheduler(scheduler)} declined until nothing ran any more")
     best = min(ended, key=lambda own: own.now)
-    schedule = Schedule(workload, name_of_scheduler(scheduler), options, best, time.perf_counter() - start)
+    schedule = Schedule(
+        workload, name_of_scheduler(scheduler), options, best, time.perf_counter() - start
+    )
     if options.plot:
         _draw(schedule, options.plot)
     return schedule
@@ -117,7 +122,12 @@ def _check_memory(env: EnvSettings, workload: _core.Workload, samples: int) -> N
 
 
 def _best_of(
-    spec: SchedulerSpec, count: int, env: EnvSettings, workload: _core.Workload, seed: int, pool: _core.ThreadPool
+    spec: SchedulerSpec,
+    count: int,
+    env: EnvSettings,
+    workload: _core.Workload,
+    seed: int,
+    pool: _core.ThreadPool,
 ) -> Timeline | None:
     """Plays the seed's first episode so many times, as one batch. It is None if all stall."""
     scheduler = spec.on(pool)

@@ -18,7 +18,9 @@ from dagpool._workloads.summary import template_work
 
 _ESTIMATES = ("estimate_noise", "hide_estimates", "deadline_factor", "revise_estimates")
 WHAT_IS_KNOWN = ("knowledge", *_ESTIMATES)
-_CHANGEABLE = [f"env.{key}" for key in ("num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)]
+_CHANGEABLE = [
+    f"env.{key}" for key in ("num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)
+]
 
 
 @dataclass(frozen=True)

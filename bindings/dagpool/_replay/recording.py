@@ -11,7 +11,17 @@ import numpy.typing as npt
 
 from dagpool._base.text import errors_from
 from dagpool._workloads.file import Workload
-from dagpool._workloads.format import FOLLOWS, GAP_MS, File, Recorded, Timeline, classes_of, named_slots, read_file, total_slots
+from dagpool._workloads.format import (
+    FOLLOWS,
+    GAP_MS,
+    File,
+    Recorded,
+    Timeline,
+    classes_of,
+    named_slots,
+    read_file,
+    total_slots,
+)
 from dagpool._workloads.importing.result import ImportResult
 
 Integers = npt.NDArray[np.int64]
@@ -98,12 +108,16 @@ class Recording:
 
         def from_start(timeline: Timeline) -> Timeline:
             start = self._entries[places[0]][0]
-            return sorted((time - start, count) for time, count in timeline or total_slots(self._file.slots))
+            return sorted(
+                (time - start, count) for time, count in timeline or total_slots(self._file.slots)
+            )
 
         paid = own.paid_slots if slots or len(self.applications) == 1 else []
         return Part(workload, places, own, from_start(slots), from_start(paid or slots))
 
-    def _excerpt(self, own: Recorded, places: Integers, slots: Timeline, keep_arrivals: bool) -> File:
+    def _excerpt(
+        self, own: Recorded, places: Integers, slots: Timeline, keep_arrivals: bool
+    ) -> File:
         new_place = dict(zip(places.tolist(), itertools.count()))
         new_dag = dict(zip(sorted({self._dags[at] for at in new_place}), itertools.count()))
         arrivals: list[list[Any]] = []

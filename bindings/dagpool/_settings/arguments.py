@@ -4,7 +4,7 @@ import re
 
 from dagpool import _core
 from dagpool._base import parsers
-from dagpool._base.parsers import Kind, integer, number, text, optional
+from dagpool._base.parsers import Kind, integer, number, optional, text
 from dagpool._base.text import suggestion
 
 parse_seed = integer(0, 2**64 - 1)

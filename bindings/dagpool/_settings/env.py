@@ -15,7 +15,14 @@ _workload: Kind[str | Workload] = Kind(
 )
 
 # A model records these of the scenario that it was trained in.
-SCENARIO_KEYS = ("rules", "knowledge", "num_executors", "job_arrival_rate", "classes", "drawn_memory")
+SCENARIO_KEYS = (
+    "rules",
+    "knowledge",
+    "num_executors",
+    "job_arrival_rate",
+    "classes",
+    "drawn_memory",
+)
 
 
 @dataclass(frozen=True)

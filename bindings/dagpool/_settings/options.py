@@ -10,7 +10,13 @@ from dagpool._base.parsers import boolean, integer, number, optional, text
 from dagpool._base.schema import setting
 from dagpool._base.threads import parse_threads
 from dagpool._settings import defaults
-from dagpool._settings.arguments import parse_episodes, parse_instance, parse_max_jobs, parse_samples, parse_seed
+from dagpool._settings.arguments import (
+    parse_episodes,
+    parse_instance,
+    parse_max_jobs,
+    parse_samples,
+    parse_seed,
+)
 
 T = TypeVar("T")
 

@@ -72,7 +72,9 @@ class Workload:
     def _build(self, source: bytes, name: str) -> None:
         self._source = source
         self._native, env, classes = _core.read_workload(_as_utf8(source), name)
-        self._env: dict[str, Any] = {key: _CHOICES[key][at] if key in _CHOICES else at for key, at in env}
+        self._env: dict[str, Any] = {
+            key: _CHOICES[key][at] if key in _CHOICES else at for key, at in env
+        }
         if classes:
             self._env["classes"] = classes
 

@@ -203,7 +203,8 @@ void for_each_class_setting(EnvConfig& env, const Row& row) {
   row(env.drawn_memory,
       {.name = "drawn_memory",
        .high = 1e18,
-       .help = "In each job, a stage that names no `memory` draws its need evenly from 0 to this."});
+       .help =
+           "In each job, a stage that names no `memory` draws its need evenly from 0 to this."});
   row(env.reserve_share,
       {.name = "reserve_share",
        .high = 1,

@@ -12,14 +12,28 @@ import torch
 import dagpool
 from support.training import TINY, results
 
-CLASSES = [{"name": "small", "count": 3, "memory": 0.5}, {"name": "large", "count": 4, "memory": 1, "speed": 2}]
+CLASSES = [
+    {"name": "small", "count": 3, "memory": 0.5},
+    {"name": "large", "count": 4, "memory": 1, "speed": 2},
+]
 ENV = {"classes": CLASSES, "drawn_memory": 1, "job_arrival_cap": 3, "num_initial_jobs": 2}
 RULES = ["decima", "spark", "dispatch"]
 SMALL = dagpool.Workload(
     {
         "templates": [
-            {"stages": [{"tasks": 9, "duration_ms": [40, 90]}, {"tasks": 2, "duration_ms": 300}, {"tasks": 4, "duration_ms": 70, "parents": [0, 1]}]},
-            {"stages": [{"tasks": 12, "duration_ms": 50}, {"tasks": 3, "duration_ms": 20, "parents": [0]}]},
+            {
+                "stages": [
+                    {"tasks": 9, "duration_ms": [40, 90]},
+                    {"tasks": 2, "duration_ms": 300},
+                    {"tasks": 4, "duration_ms": 70, "parents": [0, 1]},
+                ]
+            },
+            {
+                "stages": [
+                    {"tasks": 12, "duration_ms": 50},
+                    {"tasks": 3, "duration_ms": 20, "parents": [0]},
+                ]
+            },
         ]
     }
 )
@@ -41,7 +55,9 @@ def one_job(*stages):
 @pytest.mark.parametrize("scheduler", ["fair", "sjf-capped", "random", "pretrained"])
 def test_one_class_changes_no_episode(rules, scheduler):
     settings = {"workload": "synthetic", "rules": rules, "job_arrival_cap": 4, "episodes": 2}
-    assert cost(scheduler, classes=[{"name": "all", "count": 9}], **settings) == cost(scheduler, num_executors=9, **settings)
+    assert cost(scheduler, classes=[{"name": "all", "count": 9}], **settings) == cost(
+        scheduler, num_executors=9, **settings
+    )
 
 
 @pytest.mark.parametrize("rules", RULES)
@@ -80,10 +96,15 @@ def test_what_cannot_run_is_refused_at_the_start(need, settings, message):
 
 def test_tetris_fills_the_largest_class_and_sjf_capped_the_smallest_that_fits():
     classes = [{"name": str(memory), "count": 1, "memory": memory} for memory in (1, 4, 2)]
-    env = dagpool.Env(classes=classes, job_info=True, **one_job({"tasks": 1, "duration_ms": 5, "memory": 1.5}))
+    env = dagpool.Env(
+        classes=classes, job_info=True, **one_job({"tasks": 1, "duration_ms": 5, "memory": 1.5})
+    )
     obs, _ = env.reset(seed=0)
     assert obs["class_mask"].tolist() == [[False, True, True]]
-    picks = {name: dagpool.load_scheduler(name, num_executors=3).schedule(obs)[0]["class_idx"] for name in ("tetris", "sjf-capped")}
+    picks = {
+        name: dagpool.load_scheduler(name, num_executors=3).schedule(obs)[0]["class_idx"]
+        for name in ("tetris", "sjf-capped")
+    }
     assert picks == {"tetris": 1, "sjf-capped": 2}
     with pytest.raises(ValueError, match="class_idx 0 is not in the class_mask"):
         env.step({"stage_idx": 0, "num_exec": 1, "class_idx": 0})
@@ -138,7 +159,9 @@ class ByClass(torch.nn.Module):
 def test_a_module_learns_which_class_is_faster():
     env = {"classes": CLASSES, "rules": "dispatch", **one_job({"tasks": 1, "duration_ms": 100})}
     trainer = TRAINER | {"num_rollouts": 8, "num_iterations": 4, "opt_kwargs": {"lr": 0.2}}
-    model = dagpool.train({"agent": {"agent_cls": ByClass}, "trainer": trainer, "env": env}, quiet=True)
+    model = dagpool.train(
+        {"agent": {"agent_cls": ByClass}, "trainer": trainer, "env": env}, quiet=True
+    )
     small, large = torch.load(model)["liking"]
     assert large > small + 0.5
 
@@ -166,28 +189,54 @@ def test_training_takes_classes(agent, env):
 @pytest.mark.parametrize(
     "settings",
     [
-        ["env.classes=[{name: a, count: 4, memory: 1}, {name: b, count: 6, memory: 2}]", "env.drawn_memory=2"],
-        ["env.workload=flexible-shop-3x10", "trainer.teacher=mwkr", "trainer.imitation_iterations=1"],
+        [
+            "env.classes=[{name: a, count: 4, memory: 1}, {name: b, count: 6, memory: 2}]",
+            "env.drawn_memory=2",
+        ],
+        [
+            "env.workload=flexible-shop-3x10",
+            "trainer.teacher=mwkr",
+            "trainer.imitation_iterations=1",
+        ],
     ],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(dagpool_command, settings):
     Path("empty.yaml").write_text("{}")
     for folder, stops in (("whole", [3]), ("broken", [2, 3])):
         for stop in stops:
-            dagpool_command.ok(*TINY, *settings, f"trainer.num_iterations={stop}", "-f", "empty.yaml", "--resume", folder)
+            dagpool_command.ok(
+                *TINY,
+                *settings,
+                f"trainer.num_iterations={stop}",
+                "-f",
+                "empty.yaml",
+                "--resume",
+                folder,
+            )
     assert results("whole") == results("broken")
 
 
 def test_another_size_keeps_the_classes_shares():
     content = copy.deepcopy(SMALL.to_dict()) | {"env": {"classes": CLASSES}}
-    obs, _ = dagpool.Env(dagpool.Workload(content), num_executors=14, job_arrival_cap=1).reset(seed=0)
+    obs, _ = dagpool.Env(dagpool.Workload(content), num_executors=14, job_arrival_cap=1).reset(
+        seed=0
+    )
     assert obs["class_size"].tolist() == [[6, 8]]
 
 
 def test_a_sweep_varies_the_classes(dagpool_command):
-    clusters = [[{"name": "a", "count": 2}, {"name": "b", "count": 2, "speed": own}] for own in (1, 9, 3)]
-    params = {"scheduler": "tetris", "episodes": 2, "env.job_arrival_cap": 2, "env.classes": clusters}
-    Path("sweep.yaml").write_text(json.dumps({"steps": {"eval": {"params": params}}, "objective": {"step": "eval"}}))
+    clusters = [
+        [{"name": "a", "count": 2}, {"name": "b", "count": 2, "speed": own}] for own in (1, 9, 3)
+    ]
+    params = {
+        "scheduler": "tetris",
+        "episodes": 2,
+        "env.job_arrival_cap": 2,
+        "env.classes": clusters,
+    }
+    Path("sweep.yaml").write_text(
+        json.dumps({"steps": {"eval": {"params": params}}, "objective": {"step": "eval"}})
+    )
     best = dagpool_command.json("sweep", "sweep.yaml")["best"]
     assert best["params"]["eval.env.classes"][1]["speed"] == 9
 

@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 import dagpool
-from support.schedules import chains, check_schedule, flexible_text, standard_text, taillard, taillard_text
+from support.schedules import (
+    chains,
+    check_schedule,
+    flexible_text,
+    standard_text,
+    taillard,
+    taillard_text,
+)
 
 SHOP = taillard(4, 3, 11, 12)
 FROM_ONE = [[{at + 1: time for at, time in own.items()} for own in job] for job in SHOP]
@@ -24,7 +31,9 @@ SAVINGS = {
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "wide": lambda text: text.encode("utf-16"),
     "cells": lambda text: re.sub(r"(?<=\d)\s(?=\d.*\n)(?<!\n)", ";", text).encode(),
-    "spaced": lambda text: ("My shop\n# by hand\n\n" + text.upper().replace("\n", " \n\n\t")).encode(),
+    "spaced": lambda text: (
+        "My shop\n# by hand\n\n" + text.upper().replace("\n", " \n\n\t")
+    ).encode(),
 }
 
 
@@ -33,7 +42,9 @@ SAVINGS = {
 def test_each_layout_gives_the_instance_however_it_was_saved(dagpool_command, name, saving):
     text, shop = LAYOUTS[name]
     Path(name).write_bytes(SAVINGS[saving](text))
-    assert "4 job(s) with 12 task(s)" in dagpool_command.ok("workload", "import", name, "-o", "w.json")
+    assert "4 job(s) with 12 task(s)" in dagpool_command.ok(
+        "workload", "import", name, "-o", "w.json"
+    )
     direct, imported = (dagpool.solve(own, "mwkr") for own in (name, "w.json"))
     check_schedule(chains(shop), direct)
     assert imported["tasks"] == direct["tasks"]
@@ -41,7 +52,9 @@ def test_each_layout_gives_the_instance_however_it_was_saved(dagpool_command, na
 
 def test_one_of_several_instances_has_to_be_picked(dagpool_command):
     other = taillard(2, 2, 5, 6)
-    Path("both.txt").write_text(f"instance a\n{standard_text(SHOP, 3)}instance b\n{standard_text(other, 2)}")
+    Path("both.txt").write_text(
+        f"instance a\n{standard_text(SHOP, 3)}instance b\n{standard_text(other, 2)}"
+    )
     assert "line 8: another instance begins here" in dagpool_command.error("solve", "both.txt")
     check_schedule(chains(other), dagpool.solve("both.txt", "spt", instance=2))
 
@@ -64,7 +77,9 @@ def test_one_of_several_instances_has_to_be_picked(dagpool_command):
 )
 def test_a_malformed_instance_is_refused_by_its_line(dagpool_command, name, text, message):
     Path(name).write_text(text)
-    assert re.search(f"{name}: {message}", dagpool_command.error("workload", "import", name, "-o", "w.json"))
+    assert re.search(
+        f"{name}: {message}", dagpool_command.error("workload", "import", name, "-o", "w.json")
+    )
     assert not Path("w.json").exists()
 
 
@@ -73,7 +88,9 @@ def test_a_damaged_instance_is_read_or_refused_by_name(name):
     rng, refused = random.Random(0), 0
     for _ in range(100):
         parts = re.split(r"(\s)", LAYOUTS[name][0])
-        parts[rng.randrange(len(parts))] = rng.choice(["", "0", "-1", "9" * 30, "nan", "\n", "²", "1e3"])
+        parts[rng.randrange(len(parts))] = rng.choice(
+            ["", "0", "-1", "9" * 30, "nan", "\n", "²", "1e3"]
+        )
         Path(name).write_text("".join(parts))
         try:
             dagpool.solve(name, "spt")
@@ -91,14 +108,27 @@ def workflow(schema):
     machines = [("fast", 2, 3000), ("slow", 1, 1500)]
     if schema == "1.4":
         return {
-            "tasks": [{"name": key, "parents": edges[key], "runtimeInSeconds": time, "machine": host} for key, time, host in runs],
-            "machines": [{"nodeName": name, "cpu": {"count": n, "speed": hz}} for name, n, hz in machines],
+            "tasks": [
+                {"name": key, "parents": edges[key], "runtimeInSeconds": time, "machine": host}
+                for key, time, host in runs
+            ],
+            "machines": [
+                {"nodeName": name, "cpu": {"count": n, "speed": hz}} for name, n, hz in machines
+            ],
         }
     return {
-        "specification": {"tasks": [{"name": "same", "id": key, "parents": own} for key, own in edges.items()]},
+        "specification": {
+            "tasks": [{"name": "same", "id": key, "parents": own} for key, own in edges.items()]
+        },
         "execution": {
-            "tasks": [{"id": key, "runtimeInSeconds": time, "machines": [host]} for key, time, host in runs],
-            "machines": [{"nodeName": name, "cpu": {"coreCount": n, "speedInMHz": hz}} for name, n, hz in machines],
+            "tasks": [
+                {"id": key, "runtimeInSeconds": time, "machines": [host]}
+                for key, time, host in runs
+            ],
+            "machines": [
+                {"nodeName": name, "cpu": {"coreCount": n, "speedInMHz": hz}}
+                for name, n, hz in machines
+            ],
         },
     }
 
@@ -132,6 +162,9 @@ def test_a_malformed_workflow_is_refused_by_its_line(change, message):
         dagpool.import_workload("flow.json")
 
 
-@pytest.mark.parametrize(("name", "makespan"), [("job-shop-8x5", 558), ("flexible-shop-8x5", 105), ("workflow-30x3", 10336)])
+@pytest.mark.parametrize(
+    ("name", "makespan"),
+    [("job-shop-8x5", 558), ("flexible-shop-8x5", 105), ("workflow-30x3", 10336)],
+)
 def test_a_seeds_generated_instance_never_changes(name, makespan):
     assert dagpool.solve(name, "mwkr", seed=3)["makespan"] == makespan

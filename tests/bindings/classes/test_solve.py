@@ -32,7 +32,12 @@ def test_the_rules_give_the_makespans_of_a_separate_program(dagpool_command, ins
 
 @pytest.mark.parametrize(
     ("key", "change", "message"),
-    [("end", 1, "duration"), ("executor", 1, "class"), ("stage", 1, "missing"), (None, -1, "before|once")],
+    [
+        ("end", 1, "duration"),
+        ("executor", 1, "class"),
+        ("stage", 1, "missing"),
+        (None, -1, "before|once"),
+    ],
 )
 def test_the_checker_finds_a_fault(key, change, message):
     jobs = saved(TA01)
@@ -59,7 +64,9 @@ def test_a_flexible_shop_gets_a_valid_schedule_from_any_scheduler(seed):
     machines = range(1, rng.randint(2, 6))
 
     def operation():
-        return {own: rng.randint(0, 9) for own in rng.sample(machines, rng.randint(1, len(machines)))}
+        return {
+            own: rng.randint(0, 9) for own in rng.sample(machines, rng.randint(1, len(machines)))
+        }
 
     shop = [[operation() for _ in range(rng.randint(1, 6))] for _ in range(rng.randint(1, 8))]
     Path("shop.fjs").write_text(flexible_text(shop, len(machines)))
@@ -92,7 +99,10 @@ def test_dags_of_many_tasks_get_a_valid_schedule_on_unlike_executors(seed):
     jobs = [[(own["parents"], own["tasks"], durations(own)) for own in dag] for dag in dags]
     workload = dagpool.Workload(copy.deepcopy(content))
     for scheduler in ("pretrained-shop", "random", "spt", "tetris"):
-        check_schedule(jobs, dagpool.solve(workload, scheduler, samples=2, classes=classes, arrivals="recorded"))
+        check_schedule(
+            jobs,
+            dagpool.solve(workload, scheduler, samples=2, classes=classes, arrivals="recorded"),
+        )
 
 
 def test_it_prints_and_draws_the_schedule(dagpool_command):

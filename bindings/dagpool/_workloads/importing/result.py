@@ -32,7 +32,11 @@ class _Kept:
         self.end = max(self.start + 1, *(job.end for job in jobs))
         self.slots, self.paid_slots, *by_class = (
             [(time - origin, count) for time, count in self._during(changes)]
-            for changes in (application.slots, application.paid_slots, *application.class_slots.values())
+            for changes in (
+                application.slots,
+                application.paid_slots,
+                *application.class_slots.values(),
+            )
         )
         self.class_slots = dict(zip(application.class_slots, by_class, strict=True))
         self.counts = {own["name"]: own["count"] for own in format.classes_of(self.class_slots)}

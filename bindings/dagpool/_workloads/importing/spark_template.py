@@ -49,7 +49,8 @@ class QueryDag:
                 slots_per_task=stage.width,
                 barrier=stage.is_barrier,
                 broadcast=stage.job.is_broadcast,
-                classes=[format.class_of_profile(stage.executor_profile)] * bool(stage.executor_profile),
+                classes=[format.class_of_profile(stage.executor_profile)]
+                * bool(stage.executor_profile),
             )
             stages.append(written)
         tail = min(self._query.end - max(ends), _core.MAX_DURATION)

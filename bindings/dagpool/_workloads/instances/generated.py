@@ -29,7 +29,9 @@ def generate(name: str) -> Instance:
         return low + int(source() * (high - low + 1))
 
     if kind == "workflow":
-        speeds = ({"name": f"m{at}", "count": 1, "speed": draw(5, 20) / 10} for at in range(machines))
+        speeds = (
+            {"name": f"m{at}", "count": 1, "speed": draw(5, 20) / 10} for at in range(machines)
+        )
         stock = [_workflow(draw, size) for _ in range(_STAGES_IN_STOCK // size)]
         return Instance(WORKFLOW, stock, list(speeds), drawn=1)
     job = _job if kind == "job-shop" else _flexible_job
@@ -62,7 +64,9 @@ def _workflow(draw: _Draw, tasks: int) -> Stages:
     return [
         {
             "tasks": 1,
-            "parents": sorted({at for _ in range(draw(1, 3)) if (at := task - draw(1, width)) >= 0}),
+            "parents": sorted(
+                {at for _ in range(draw(1, 3)) if (at := task - draw(1, width)) >= 0}
+            ),
             "duration_ms": draw(10, 990),
         }
         for task in range(tasks)

@@ -42,7 +42,11 @@ class Instance:
         return self.kind == WORKFLOW
 
     def content(self) -> dict[str, Any]:
-        env: dict[str, Any] = {"rules": "dispatch", "objective": "makespan", "classes": self.classes}
+        env: dict[str, Any] = {
+            "rules": "dispatch",
+            "objective": "makespan",
+            "classes": self.classes,
+        }
         content = {"format": _core.WORKLOAD_FORMAT, "env": env}
         content["templates"] = [{"stages": stages} for stages in self.jobs]
         if self.drawn:

@@ -25,7 +25,9 @@ class _Line(NamedTuple):
 
     @property
     def is_title(self) -> bool:
-        return not _NUMBER.fullmatch(self.words[0]) and 2 * sum(map(str.isdigit, self.words)) < len(self.words)
+        return not _NUMBER.fullmatch(self.words[0]) and 2 * sum(map(str.isdigit, self.words)) < len(
+            self.words
+        )
 
     def error(self, problem: str) -> ValueError:
         return ValueError(f"line {self.number}: {problem}")
@@ -34,8 +36,12 @@ class _Line(NamedTuple):
         if index >= len(self.words):
             raise self.error(f"it ends where {what} should follow")
         word = self.words[index]
-        if not (_NUMBER.fullmatch(word) and float(word).is_integer() and low <= float(word) <= high):
-            raise self.error(f"{what} must be a whole number from {low} to {high}, not {word[:20]!r}")
+        if not (
+            _NUMBER.fullmatch(word) and float(word).is_integer() and low <= float(word) <= high
+        ):
+            raise self.error(
+                f"{what} must be a whole number from {low} to {high}, not {word[:20]!r}"
+            )
         return int(float(word))
 
     def require_length(self, length: int, what: str) -> None:
@@ -84,14 +90,18 @@ def read_shop(text: str, is_flexible: bool, number: int | None) -> Instance:
         raise ValueError(f"it holds {len(instances)} instance(s), not {number}")
     header, *rows = instances[(number or 1) - 1]
     if len(header.words) > _MOST_IN_HEADER:
-        raise header.error("the numbers of jobs and machines must come first, on a line of their own")
+        raise header.error(
+            "the numbers of jobs and machines must come first, on a line of their own"
+        )
     jobs = header.whole(0, "the number of jobs", 1, MAX_OPERATIONS)
     machines = header.whole(1, "the number of machines", 1, _core.MAX_CLASSES)
 
     layout = _FLEXIBLE if is_flexible else _layout_of(rows, jobs, machines)
     needed = jobs * layout.lines_for_job
     if len(rows) > needed:
-        raise rows[needed].error(f"this is more than the {jobs} job(s) that line {header.number} gives")
+        raise rows[needed].error(
+            f"this is more than the {jobs} job(s) that line {header.number} gives"
+        )
     if len(rows) < needed:
         raise [header, *rows][-1].error(
             f"the instance ends here, but {jobs} job(s) take {needed} lines, not {len(rows)}"
@@ -122,7 +132,9 @@ def _standard(rows: list[_Line], machines: int) -> list[_Job]:
     for line in rows:
         length = len(line.words) - 2
         if line.words[length:] != ["-1", "-1"] or length == 0 or length % 2:
-            line.require_length(length := 2 * machines, f"a machine and a duration for {machines} operations are")
+            line.require_length(
+                length := 2 * machines, f"a machine and a duration for {machines} operations are"
+            )
         operations = [
             {line.whole(at, "a machine"): line.whole(at + 1, "a duration")}
             for at in range(0, length, 2)
@@ -137,7 +149,13 @@ def _taillard(rows: list[_Line], machines: int) -> list[_Job]:
         line.require_length(machines, "a line in Taillard's layout has")
     half = len(rows) // 2
     return [
-        (order, [{order.whole(at, "a machine"): times.whole(at, "a duration")} for at in range(machines)])
+        (
+            order,
+            [
+                {order.whole(at, "a machine"): times.whole(at, "a duration")}
+                for at in range(machines)
+            ],
+        )
         for times, order in zip(rows[:half], rows[half:], strict=True)
     ]
 
@@ -152,7 +170,9 @@ def _flexible(rows: list[_Line], machines: int) -> list[_Job]:
             count = line.whole(at, f"the number of machines of operation {index + 1}", 1, machines)
             first, at = at + 1, at + 1 + 2 * count
             pairs = range(first, at, 2)
-            operations.append({line.whole(own, "a machine"): line.whole(own + 1, "a duration") for own in pairs})
+            operations.append(
+                {line.whole(own, "a machine"): line.whole(own + 1, "a duration") for own in pairs}
+            )
             if len(operations[-1]) < count:
                 raise line.error(f"operation {index + 1} names a machine twice")
         line.require_length(at, f"its {len(operations)} operation(s) take")

@@ -71,12 +71,16 @@ class _Reader:
         plan, run = workflow.specification or workflow, workflow.execution or workflow
         self._tasks = plan.tasks or plan.jobs
         if not 0 < len(self._tasks) <= _core.MAX_STAGES_IN_JOB:
-            raise ValueError(f"it has {len(self._tasks):,} tasks, and needs 1 to {_core.MAX_STAGES_IN_JOB:,}")
+            raise ValueError(
+                f"it has {len(self._tasks):,} tasks, and needs 1 to {_core.MAX_STAGES_IN_JOB:,}"
+            )
         self._keys = [(own.id if workflow.specification else own.name) or "" for own in self._tasks]
         self._places = {key: place for place, key in enumerate(self._keys)}
         for key, count in Counter(self._keys).items():
             if count > 1 or not (0 < len(key) <= 200 and key.isprintable()):
-                raise self._error(key, "it needs an id of its own, of 1 to 200 printable characters")
+                raise self._error(
+                    key, "it needs an id of its own, of 1 to 200 printable characters"
+                )
         runs = {own.id: own for own in run.tasks}
         self._runs = [runs.get(own.id, own) if workflow.execution else own for own in self._tasks]
 
@@ -89,8 +93,12 @@ class _Reader:
         """Names the line of the task's first or last entry."""
         quoted = json.dumps(key)
         find = self._text.rfind if last else self._text.find
-        place = next((at for name in ('"id": ', '"name": ', "") if (at := find(name + quoted)) >= 0), 0)
-        return ValueError(f"line {self._text.count(chr(10), 0, place) + 1}: task {key[:200]}: {problem}")
+        place = next(
+            (at for name in ('"id": ', '"name": ', "") if (at := find(name + quoted)) >= 0), 0
+        )
+        return ValueError(
+            f"line {self._text.count(chr(10), 0, place) + 1}: task {key[:200]}: {problem}"
+        )
 
     def instance(self) -> Instance:
         stages = [
