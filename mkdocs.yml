@@ -61,6 +61,9 @@ nav:
       - features.md
       - networks.md
       - sweeps.md
+  - Other clusters:
+      - classes.md
+      - dispatching.md
   - A real Spark:
       - importing.md
       - replay.md

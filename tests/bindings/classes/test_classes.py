@@ -251,3 +251,17 @@ def test_the_gantt_chart_names_the_classes():
     draw_gantt(axes := Figure().subplots(), env._engine.timeline(0))
     assert [label.get_text() for label in axes.get_yticklabels()] == ["small", "large"]
     assert axes.get_yticks().tolist() == [1, 4.5]
+
+
+def test_trajectories_hold_the_classes(dagpool_command):
+    SMALL.save("small.json")
+    settings = [f"env.{key}={json.dumps(value)}" for key, value in ENV.items()]
+    dagpool_command.ok(*("eval", "--workload", "small.json", "--scheduler", "tetris", "--episodes", 1), "--trajectories", "out", "--set", *settings)
+    steps = np.load(next(Path("out").glob("*/0.npz")))
+    assigns = steps["row"] >= 0
+    assert steps["class_mask"][steps["row"][assigns], steps["class_idx"][assigns]].all()
+    assert set(steps["class_idx"][assigns]) == {0, 1}
+
+
+def test_deploy_refuses_a_network_that_needs_classes(dagpool_command):
+    assert "class" in dagpool_command.error("deploy", "pretrained-shop", "-o", "out")

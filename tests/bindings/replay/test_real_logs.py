@@ -213,9 +213,16 @@ def test_an_executor_serves_only_the_stages_of_its_profile():
     own[0]["Stage Infos"][0]["Resource Profile Id"] = 1
     for each in own[1:3]:
         each["Task Info"]["Executor ID"] = "other"
-    assert durations(
-        [added(2), profile, special, *own, *job(1, 9000, *waves(3, 2, 1000, 9000))]
-    ) == [4, 2]
+    events = [added(2), profile, special, *own, *job(1, 9000, *waves(3, 2, 1000, 9000))]
+    assert durations(events) == [4, 2]
+
+    content = dagpool.import_workload(saved(events), quiet=True).to_dict()
+    classes = [{"name": "default", "count": 2}, {"name": "profile-1", "count": 1}]
+    assert content["env"]["classes"] == classes
+    assert [own["stages"][0]["classes"] for own in content["templates"]] == [["profile-1"], ["default"]]
+    assert durations(events, fixed_slots=True) == [2, 2]
+    assert durations(events, classes=[classes[0] | {"count": 1}, classes[1] | {"count": 9}]) == [1, 3]
+    assert durations(events, num_executors=6) == [1, 1]
 
 
 def cause(events, **options):
