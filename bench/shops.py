@@ -33,7 +33,12 @@ def score(name: str, makespan: float) -> float:
 
 def print_row(title: str, by_group: Sequence[float]) -> None:
     *sizes, flexible = by_group
-    print(f"{title:28}", *(f"{own:7.3g}" for own in (*sizes, mean(sizes))), f"{flexible:7.4g}", flush=True)
+    print(
+        f"{title:28}",
+        *(f"{own:7.3g}" for own in (*sizes, mean(sizes))),
+        f"{flexible:7.4g}",
+        flush=True,
+    )
 
 
 def print_dagpool(scheduler: str, samples: int, count: int) -> None:
@@ -56,8 +61,12 @@ def shop_model(name: str) -> cp_model.CpModel:
         for stage in job:
             start, end = (model.new_int_var(0, horizon, "") for _ in range(2))
             chosen = [model.new_bool_var("") for _ in stage["classes"]]
-            for (machine, duration), is_chosen in zip(stage["classes"].items(), chosen, strict=True):
-                on_machine[machine].append(model.new_optional_interval_var(start, duration, end, is_chosen, ""))
+            for (machine, duration), is_chosen in zip(
+                stage["classes"].items(), chosen, strict=True
+            ):
+                on_machine[machine].append(
+                    model.new_optional_interval_var(start, duration, end, is_chosen, "")
+                )
             lengths = list(stage["classes"].values())
             model.add(end == start + cp_model.LinearExpr.weighted_sum(chosen, lengths))
             model.add_exactly_one(chosen)
@@ -104,7 +113,9 @@ def steps_a_second(name: str) -> dict[str, float]:
     obs, _ = env.reset(seed=0)
     start = time.perf_counter()
     for _ in range(steps):
-        obs, *_ = env.step({"stage_idx": random.randrange(len(obs["pair_measures"])), "num_exec": 1})
+        obs, *_ = env.step(
+            {"stage_idx": random.randrange(len(obs["pair_measures"])), "num_exec": 1}
+        )
     rates["Env"] = steps / (time.perf_counter() - start)
 
     envs = dagpool.VectorEnv(64, name, threads=1)
@@ -136,7 +147,10 @@ def main() -> None:
         print_dagpool(given.model, 512, given.count)
         return
     runs = [
-        [cp_sat(name, given.workers, given.seconds) for name in (names if key == "mk" else names[: given.count])]
+        [
+            cp_sat(name, given.workers, given.seconds)
+            for name in (names if key == "mk" else names[: given.count])
+        ]
         for key, names in GROUPS.items()
     ]
     for budget in (own for own in BUDGETS_S if own <= given.seconds):

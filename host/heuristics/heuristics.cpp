@@ -145,8 +145,7 @@ Grid caps_and_powers(const EnvConfig& config) {
 
 Grid shares(const EnvConfig& /*config*/) {
   Grid grid;
-  for (const double share : {0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0})
-    grid.push_back({{"share", share}});
+  for (const double share : {0.5, 1.0, 2.0, 5.0, 10.0, 100.0}) grid.push_back({{"share", share}});
   return grid;
 }
 

@@ -256,7 +256,13 @@ def test_the_gantt_chart_names_the_classes():
 def test_trajectories_hold_the_classes(dagpool_command):
     SMALL.save("small.json")
     settings = [f"env.{key}={json.dumps(value)}" for key, value in ENV.items()]
-    dagpool_command.ok(*("eval", "--workload", "small.json", "--scheduler", "tetris", "--episodes", 1), "--trajectories", "out", "--set", *settings)
+    dagpool_command.ok(
+        *("eval", "--workload", "small.json", "--scheduler", "tetris", "--episodes", 1),
+        "--trajectories",
+        "out",
+        "--set",
+        *settings,
+    )
     steps = np.load(next(Path("out").glob("*/0.npz")))
     assigns = steps["row"] >= 0
     assert steps["class_mask"][steps["row"][assigns], steps["class_idx"][assigns]].all()

@@ -219,9 +219,15 @@ def test_an_executor_serves_only_the_stages_of_its_profile():
     content = dagpool.import_workload(saved(events), quiet=True).to_dict()
     classes = [{"name": "default", "count": 2}, {"name": "profile-1", "count": 1}]
     assert content["env"]["classes"] == classes
-    assert [own["stages"][0]["classes"] for own in content["templates"]] == [["profile-1"], ["default"]]
+    assert [own["stages"][0]["classes"] for own in content["templates"]] == [
+        ["profile-1"],
+        ["default"],
+    ]
     assert durations(events, fixed_slots=True) == [2, 2]
-    assert durations(events, classes=[classes[0] | {"count": 1}, classes[1] | {"count": 9}]) == [1, 3]
+    assert durations(events, classes=[classes[0] | {"count": 1}, classes[1] | {"count": 9}]) == [
+        1,
+        3,
+    ]
     assert durations(events, num_executors=6) == [1, 1]
 
 
