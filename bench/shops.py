@@ -18,9 +18,13 @@ from ortools.sat.python import cp_model
 import dagpool
 
 SIZES = ("15x15", "20x15", "20x20", "30x15", "30x20", "50x15", "50x20", "100x20")
-GROUPS = {size: [f"ta{10 * at + own:02}" for own in range(1, 11)] for at, size in enumerate(SIZES)}
-GROUPS["mk"] = [f"mk{own:02}" for own in range(1, 11)]
 BUDGETS_S = (1, 10, 60)
+
+
+def groups(count: int) -> list[list[str]]:
+    """Returns the first so many of each of Taillard's sizes, and then all of Brandimarte's."""
+    taillard = [[f"ta{10 * at + own + 1:02}" for own in range(count)] for at in range(len(SIZES))]
+    return [*taillard, [f"mk{own:02}" for own in range(1, 11)]]
 
 
 def score(name: str, makespan: float) -> float:
@@ -43,8 +47,8 @@ def print_row(title: str, by_group: Sequence[float]) -> None:
 
 def print_dagpool(scheduler: str, samples: int, count: int) -> None:
     runs = [
-        {name: dagpool.solve(name, scheduler, samples=samples, threads=1) for name in names[:count]}
-        for names in GROUPS.values()
+        {name: dagpool.solve(name, scheduler, samples=samples, threads=1) for name in names}
+        for names in groups(count)
     ]
     scores = [mean(score(name, run["makespan"]) for name, run in own.items()) for own in runs]
     print_row(f"{scheduler}, {samples}", scores)
@@ -131,7 +135,7 @@ def main() -> None:
     parser.add_argument("part", choices=("dagpool", "cp-sat", "env"))
     parser.add_argument("--model", default="pretrained-shop")
     parser.add_argument("--count", type=int, default=10, help="the first so many of each size")
-    parser.add_argument("--workers", type=int, default=1, help="CP-SAT's; pin them with taskset")
+    parser.add_argument("--workers", type=int, default=8, help="CP-SAT's; pin them with taskset")
     parser.add_argument("--seconds", type=int, default=60, choices=BUDGETS_S)
     given = parser.parse_args()
     if given.part == "env":
@@ -147,11 +151,7 @@ def main() -> None:
         print_dagpool(given.model, 512, given.count)
         return
     runs = [
-        [
-            cp_sat(name, given.workers, given.seconds)
-            for name in (names if key == "mk" else names[: given.count])
-        ]
-        for key, names in GROUPS.items()
+        [cp_sat(name, given.workers, given.seconds) for name in own] for own in groups(given.count)
     ]
     for budget in (own for own in BUDGETS_S if own <= given.seconds):
         print_row(f"CP-SAT, {budget} s", [mean(run[budget] for run in own) for own in runs])

@@ -73,8 +73,7 @@ class GivenObservation {
   }
 
   // What they add to a graph alone.
-  void set_progress(const Array<int64_t>& running, const Array<int64_t>& ended,
-                    bool hides_later_stages) {
+  void set_progress(const Array<int64_t>& running, const Array<int64_t>& ended) {
     Observation& observation = packed_.observation();
     if (running.size() != observation.num_stages || ended.size() != observation.num_stages) {
       reject("stage_running and stage_ended must have an entry for each row");
@@ -85,8 +84,8 @@ class GivenObservation {
       observation.stage_facts()[row] = {static_cast<int32_t>(running.at(row)),
                                         static_cast<int32_t>(ended.at(row))};
     }
-    if (hides_later_stages) cluster_.work.first_unknown = 0;
   }
+  void hide_later_stages() { cluster_.work.first_unknown = 0; }
 
   // What classes add. It comes last.
   void set_classes(const Array<bool>& mask, const Array<float>& factor, const Array<float>& memory,
@@ -184,6 +183,7 @@ void bind_schedulers(py::module_& module) {
                     int32_t, bool, bool>())
       .def("set_work", &GivenObservation::set_work)
       .def("set_facts", &GivenObservation::set_facts)
+      .def("hide_later_stages", &GivenObservation::hide_later_stages)
       .def("set_progress", &GivenObservation::set_progress)
       .def("set_classes", &GivenObservation::set_classes)
       .def("decide", &GivenObservation::decide)

@@ -90,7 +90,8 @@ void write_graph(const Frame& frame, const ClusterView& cluster, const GraphArra
   write_packed(frame, cluster, arrays, GraphSize::of(frame), {});
   *arrays.source_job_idx = seen.source_job;
   if (arrays.follows_spark != nullptr) *arrays.follows_spark = 1;
-  if (arrays.extended()) *arrays.hides_later_stages = cluster.work.first_unknown == 0 ? 1 : 0;
+  if (arrays.hides_later_stages != nullptr)
+    *arrays.hides_later_stages = cluster.work.first_unknown == 0 ? 1 : 0;
   *arrays.num_executors = seen.num_executors;
   for (ptrdiff_t pair = 0; seen.has_classes() && pair < seen.num_schedulable; ++pair) {
     std::memcpy(arrays.pair_measures + pair * kPairMeasures, &seen.pairs()[pair].measures,

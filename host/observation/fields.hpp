@@ -168,7 +168,7 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   row(to.x, {"x", kGraph, kExtended, {n.rows, features}, {-kLarge, kLarge}});
   row(to.stage_running, {"stage_running", kGraph, kExtended, {n.rows}, {0, kLarge}});
   row(to.stage_ended, {"stage_ended", kGraph, kExtended, {n.rows}, {0, kLarge}});
-  row(to.hides_later_stages, {"hides_later_stages", kGraph, kExtended, kNumber, {0, 1}});
+  row(to.hides_later_stages, {"hides_later_stages", kGraph, kJobInfo, kNumber, {0, 1}});
   row(to.pair_measures, {"pair_measures", kGraph, kClasses, {n.pairs, kPairMeasures}, {0, kLarge}});
 }
 

@@ -61,6 +61,8 @@ class Executor:
 class Reference:
     """An arrival is (time, stages), a stage (parents, tasks, {level: (fresh, first, rest)})."""
 
+    slowest = 1  # the largest factor on any duration, if that is more
+
     def __init__(self, seed, arrivals, num_executors, moving_delay, warmup_delay, beta):
         self.seed, self.beta = seed, beta
         self.moving_delay, self.warmup_delay = moving_delay, warmup_delay
@@ -135,6 +137,7 @@ class Reference:
             if self.handle_next() != GOES_ON and self.opens_round():
                 return self.reward(start, self.now), False, False
         work = sum(stage.remaining * stage.estimate for job in self.active for stage in job.stages)
+        work *= self.slowest
         return self.reward(start, self.now + work), not self.active, bool(self.active)
 
     def opens_round(self):

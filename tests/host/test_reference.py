@@ -113,6 +113,7 @@ def test_episode_with_classes_follows_the_rules(seed):
     declining = rng.choice([0, 0, 0.1])
 
     reference = ClassReference(seed, [(at, jobs[own]) for at, own in arrivals], counts, **settings)
+    reference.slowest = max(1, *(own for job in jobs for stage in job for own in stage[3:]))
     classes = [
         {"name": f"c{at}", "count": own, "speed": 1 / factors[at]} for at, own in enumerate(counts)
     ]

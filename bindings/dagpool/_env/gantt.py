@@ -85,7 +85,8 @@ def legend_entries() -> list[Any]:
 
 def _draw_alone(figure: Figure, timeline: Timeline) -> None:
     figure.clear()
-    axes = figure.add_axes((0.1, 0.17, 0.87, 0.72))
+    left = 0.11 if len(timeline.classes) > 1 else 0.07  # The classes' names need room.
+    axes = figure.add_axes((left, 0.17, 0.97 - left, 0.72))
     draw_gantt(axes, timeline)
     axes.set_xlabel("time (s)")
     completed = int((timeline.jobs["completion"] != _core.NEVER).sum())

@@ -95,8 +95,9 @@ class Scheduler:
                 and (model := self._spec.model)
                 and model.network.architecture == "relative"
             ):
-                hides = bool(obs["hides_later_stages"])
-                given.set_progress(obs["stage_running"], obs["stage_ended"], hides)
+                given.set_progress(obs["stage_running"], obs["stage_ended"])
+            if obs.get("hides_later_stages"):
+                given.hide_later_stages()
             if "class_mask" in obs:
                 given.set_classes(*(obs[name] for name in _OF_CLASSES))
         except KeyError as error:

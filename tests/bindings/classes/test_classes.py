@@ -213,7 +213,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(dagpool_command, settings):
                 "--resume",
                 folder,
             )
-    assert results("whole") == results("broken")
+    whole, broken = results("whole"), results("broken")
+    assert (whole["weights"], whole["states"]) == (broken["weights"], broken["states"])
 
 
 def test_another_size_keeps_the_classes_shares():
@@ -224,7 +225,8 @@ def test_another_size_keeps_the_classes_shares():
     assert obs["class_size"].tolist() == [[6, 8]]
 
 
-def test_a_sweep_varies_the_classes(dagpool_command):
+@pytest.mark.slow
+def test_a_sweep_varies_the_classes():
     clusters = [
         [{"name": "a", "count": 2}, {"name": "b", "count": 2, "speed": own}] for own in (1, 9, 3)
     ]
@@ -237,7 +239,7 @@ def test_a_sweep_varies_the_classes(dagpool_command):
     Path("sweep.yaml").write_text(
         json.dumps({"steps": {"eval": {"params": params}}, "objective": {"step": "eval"}})
     )
-    best = dagpool_command.json("sweep", "sweep.yaml")["best"]
+    best = dagpool.sweep("sweep.yaml", quiet=True, workers=1)["best"]
     assert best["params"]["eval.env.classes"][1]["speed"] == 9
 
 

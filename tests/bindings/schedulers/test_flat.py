@@ -56,7 +56,8 @@ def test_it_resumes_exactly_on_any_threads(dagpool_command, overlap):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"rules": "spark", "knowledge": "history"}, {"estimate_noise": 0.5}]
+    "options",
+    [{}, {"rules": "spark", "knowledge": "history"}, {"rules": "spark"}, {"estimate_noise": 0.5}],
 )
 def test_it_plays_alike_from_python_and_from_its_export(dagpool_command, options):
     dagpool_command.ok(*FLAT)

@@ -294,7 +294,8 @@ def test_a_mistake_is_named_before_any_file_is_written(dagpool_command, settings
         ([99, 1], "environment 0: stage_idx must be from -1"),
         ([0, 0], "environment 0: num_exec must be from 1"),
         ([0.0, 1], "must hold integers"),
-        ([0, 1, 1], r"must have shape \(2, 2\)"),
+        ([0, 1, 1], "environment 0: class_idx must be from -1 to 0"),
+        ([0, 1, 0, 0], r"must have shape \(2, 2\)"),
     ],
 )
 def test_a_rules_wrong_action_is_named(factors, message):

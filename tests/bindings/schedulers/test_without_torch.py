@@ -22,7 +22,8 @@ from dagpool._schedulers.resolve import PRETRAINED
 
 Path("again.pt").write_bytes(model_to_bytes(load_model(PRETRAINED["pretrained-spark"])))
 assert _cli.main(["export", "again.pt", "-o", "exported.safetensors"]) == 0
-models = [*PRETRAINED, "again.pt", "exported.safetensors"]
+dagpool.solve("job-shop-3x3")
+models = ["pretrained", "pretrained-2", "pretrained-spark", "again.pt", "exported.safetensors"]
 dagpool.evaluate(models, episodes=1, job_arrival_cap=2, rules="spark", threads=1)
 
 env, envs = dagpool.Env(features="extended"), dagpool.VectorEnv(2, threads=1)
