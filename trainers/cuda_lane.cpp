@@ -60,9 +60,10 @@ void Lane::submit(const Model& model, bool greedy, const Extent& largest, std::b
     end_phase(&PhaseTimes::transfer);
   };
   if (watch.running()) return decide();
-  if (!graph_ || graph_estimates_ != model.cluster.work.initial_estimates) {
+  const std::pair cluster(model.cluster.work.initial_estimates, model.cluster.num_classes);
+  if (!graph_ || graph_cluster_ != cluster) {
     graph_ = cuda::Graph(stream_, decide);
-    graph_estimates_ = model.cluster.work.initial_estimates;
+    graph_cluster_ = cluster;
   }
   graph_.launch(stream_);
 }

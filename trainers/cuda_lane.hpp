@@ -63,7 +63,7 @@ class Lane {
   cuda::DeviceArray<Decision> device_decisions_;
 
   // Of a network's Model, the kernels see only these change from one scenario to another.
-  const double* graph_estimates_ = nullptr;
+  std::pair<const double*, int32_t> graph_cluster_;  // the estimates and the classes that it holds
   cuda::Graph graph_;
   cuda::Stream stream_;
 };

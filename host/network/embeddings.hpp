@@ -208,9 +208,14 @@ DAGPOOL_KERNEL void jobs_and_cluster_backward(Team& team, const Model& model, co
                 gradient);
   pool_backward(team, model, tile, rows_into_jobs(tile),
                 {.d_output = memory.d_jobs, .d_input = memory.d_nodes}, gradient);
-  team.for_each_pack(tile.extent.candidates, embed, [&](int32_t candidate, auto columns) {
-    add(columns, memory.d_nodes, memory.candidate_row[candidate], input_of(tile, kStageHead),
-        candidate);
+  // A stage's pairs share its row. The first adds them all, or on a GPU they would race.
+  const int32_t end = tile.extent.candidates;
+  team.for_each_pack(end, embed, [&](int32_t first, auto columns) {
+    const int32_t row = memory.candidate_row[first];
+    if (first > 0 && memory.candidate_row[first - 1] == row) return;
+    for (int32_t at = first; at < end && memory.candidate_row[at] == row; ++at) {
+      add(columns, memory.d_nodes, row, input_of(tile, kStageHead), at);
+    }
   });
 }
 

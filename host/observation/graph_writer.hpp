@@ -100,7 +100,6 @@ class GraphWriter {
 
       const int32_t rows = write_rows(position, dag, stages, out, first_row, row_of);
       if (out.extended()) write_extended(position, dag, stages, backlog, out, first_row);
-      if (observation_.has_classes()) write_needs(before.stages, dag.num_stages, out, first_row);
       int32_t edges = 0;
       if (out.edge_index != nullptr) {
         int64_t* parents = out.edge_index + at.edges + before.edges;
@@ -109,6 +108,7 @@ class GraphWriter {
           parents[total_edges + edges++] = first_row + row_of[child];
         });
       }
+      if (observation_.has_classes()) write_needs(before, dag.num_stages, out, first_row);
       out.job_ptr[at.jobs + position + 1] = first_row + rows;
       write_facts(position, dag, out, at.jobs + position);
       return JobsSize{dag.num_stages, rows, edges};
@@ -118,12 +118,14 @@ class GraphWriter {
     return size;
   }
 
-  // Of one job's rows, with no pair on offer as yet.
-  DAGPOOL_KERNEL void write_needs(int32_t first_slot, int32_t num_slots, const GraphArrays& out,
+  // Of one job's rows, with no pair on offer as yet. It leaves their rows within the frame in the
+  // scratch, because an array that nobody wants cannot be read back.
+  DAGPOOL_KERNEL void write_needs(JobsSize before, int32_t num_slots, const GraphArrays& out,
                                   int64_t row) const {
     const int32_t classes = observation_.num_classes;
-    for (int32_t slot = first_slot; slot < first_slot + num_slots; ++slot) {
+    for (int32_t slot = before.stages; slot < before.stages + num_slots; ++slot) {
       if (observation_.stages()[slot].finished()) continue;
+      scratch_[slot] += before.rows;
       const float* needs = observation_.needs(slot);
       for (ClassId id = 0; out.class_mask != nullptr && id < classes; ++id) {
         out.class_mask[row * classes + id] = false;
@@ -143,8 +145,7 @@ class GraphWriter {
     Team::for_each(observation_.num_schedulable, [&](int32_t index) {
       const Pair* pair = observation_.pairs() + index;
       if (pair->job >= num_jobs) return;
-      const int64_t first_row = pair->job == 0 ? at.rows : out.job_ptr[at.jobs + pair->job];
-      const int64_t row = first_row + scratch_[pair->slot];
+      const int64_t row = at.rows + scratch_[pair->slot];
       if (out.class_mask != nullptr) out.class_mask[row * classes + pair->of_class] = true;
       // The pairs of a stage that is not runnable all wait alike, so its first one writes that.
       const bool is_first = index == 0 || pair[-1].slot != pair->slot;

@@ -26,6 +26,7 @@ constexpr auto kNotFound = std::string_view::npos;
 // which may be long or not UTF-8.
 std::string cause_in(std::string_view message) {
   if (message.starts_with("[json.exception.out_of_range")) return "the number is too large";
+  if (message.find("parse an empty input") != std::string_view::npos) return "it is empty";
   message.remove_prefix(message.find(" - ") + 3);
   std::string cause(message.substr(0, message.find("; last read")));
   // Where the library expects a closing bracket, a forgotten comma is the likelier mistake.

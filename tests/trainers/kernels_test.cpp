@@ -374,6 +374,28 @@ TEST(FlatNetwork, ReadsNoStageBeyondThoseThatHaveBeenReached) {
   EXPECT_EQ(network.scores(cluster_of(env), observation).stages, before.stages);
 }
 
+// As in a mix. A lane keeps its launches as a graph, which holds the number of classes.
+TEST(CudaNetwork, PlaysOneWorkloadWithAndWithoutClassesInTurn) {
+  const Architecture architecture = flat_network({{16}, Kind::kTanh});
+  const std::vector<float> weights = lively_weights(architecture);
+  const EnvConfig plain{
+      .workload = random_workload(4, 10), .num_executors = 9, .num_initial_jobs = 3};
+  EnvConfig mixed = plain;
+  mixed.classes = {{"slow", 4}, {"fast", 5, std::nullopt, 2}};
+  ThreadPool pool(1);
+  const auto tested = make_learner("cuda", architecture, weights, plain, pool);
+  const auto oracle = make_learner("oracle", architecture, weights, plain, pool);
+  for (const EnvConfig& env : {mixed, plain, mixed}) {
+    const auto outcomes = [&](Learner& learner) {
+      Rollouts rollouts(env, {.num_sequences = 2}, pool, 4);
+      rollouts.begin();
+      rollouts.play(learner.network(), nullptr, 10);
+      return rollouts.outcomes();
+    };
+    EXPECT_EQ(outcomes(*tested), outcomes(*oracle));
+  }
+}
+
 TEST(CudaAdvantages, MatchTheHosts) {
   ThreadPool pool(1);
   const Architecture architecture;

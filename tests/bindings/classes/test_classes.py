@@ -167,6 +167,7 @@ def test_a_module_learns_which_class_is_faster():
 
 
 def queue_of_large(batch):
+    assert (batch.class_mask.any(1) == batch.stage_mask).all()  # Each array is made on its own.
     return {"queue": np.repeat(batch.class_queue[:, 1], np.diff(batch.env_ptr)) / 1000}
 
 
@@ -177,6 +178,7 @@ def queue_of_large(batch):
         ({}, {"rules": "dispatch", "objective": "tardiness", "deadline_factor": 1.5}),
         ({"architecture": "extended"}, {"objective": "makespan"}),
         ({"feature_function": queue_of_large}, {}),
+        ({"feature_function": queue_of_large}, {"rules": "dispatch"}),
     ],
 )
 def test_training_takes_classes(agent, env):

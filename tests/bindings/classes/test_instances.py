@@ -69,6 +69,7 @@ def test_one_of_several_instances_has_to_be_picked(dagpool_command):
         ("a.txt", "2 2\n0 1 1 2\n1 4 7 3\n", "line 3: there is no machine 7"),
         ("a.txt", "3 2\n0 1 1 2\n1 4 0 3\n", "line 3: the instance ends here"),
         ("a.txt", "1 2\n0 1 1 2\n1 4 0 3\n", "line 3: this is more than the 1 job"),
+        ("a.csv", "2,2\n#N/A,1,1,2\n1,4,0,3\n", "line 2: .*machine"),
         ("a.txt", "2 9999\n0 1\n", "line 1: .*machines"),
         ("a.fjs", "1 2\n2 1 1 5 2 1 3\n", "line 2: "),
         ("a.fjs", "1 2\n1 2 1 5 1 3\n", "line 2: operation 1 names a machine twice"),

@@ -129,7 +129,9 @@ def test_a_generated_instance_follows_the_seed():
         (["job-shop-9000x200", "--samples", "60000"], "of memory"),
         (["ta07"], "could not download the instance ta07"),
         (["nowhere.txt"], "nowhere.txt"),
+        (["empty.txt"], "it is empty"),
     ],
 )
 def test_a_bad_request_is_named(dagpool_command, arguments, message):
+    Path("empty.txt").touch()
     assert message in dagpool_command.error("solve", *arguments)

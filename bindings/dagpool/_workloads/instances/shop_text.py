@@ -11,6 +11,7 @@ from dagpool._workloads.instances.instance import Instance, Operation
 
 MAX_OPERATIONS = 1_000_000
 _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]*)?")
+_COMMENT = re.compile(r"#(?!N/A|(DIV/0|REF|VALUE|NUM)!|NAME\?)")  # A spreadsheet's error is none.
 _MOST_IN_HEADER = 6  # Taillard's also has two seeds and two bounds.
 _LABELS = (["times"], ["machines"])
 
@@ -55,7 +56,7 @@ _Job = tuple[_Line, list[Operation]]  # The line is the one that names its machi
 def _lines(text: str) -> Iterator[_Line]:
     """Leaves out comments and empty lines. A spreadsheet's separators count as spaces."""
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-        if words := re.findall(r'[^\s,;"|\x1a]+', line.partition("#")[0].lower()):
+        if words := re.findall(r'[^\s,;"|\x1a]+', _COMMENT.split(line)[0].lower()):
             yield _Line(number, words)
 
 
