@@ -91,7 +91,7 @@ def evaluate(
 
 def solve(
     source: WorkloadName,
-    scheduler: Any = defaults.SOLVER,
+    scheduler: Any = None,
     *,
     samples: int = 1,
     seed: int = defaults.EPISODE_SEED,
@@ -105,7 +105,8 @@ def solve(
 
     Args:
         source: An instance's file or name, or any other workload.
-        scheduler: One, in any form that `evaluate` takes. It is `pretrained-shop` by default.
+        scheduler: One, in any form that `evaluate` takes. By default the better of
+            `pretrained-shop` and `mwkr` counts.
         samples: It keeps the best of so many plays, of which a model's first is greedy.
         seed: Fixes the samples, and a generated instance.
         instance: Which one, from 1, of a file that holds several.

@@ -80,7 +80,7 @@ ClusterState state_of(const Observation& observation, const ClusterView& cluster
     });
     stages += dag.num_stages;
   }
-  for (ClassId id = 0; id < observation.num_classes; ++id) {
+  for (ClassId id = 0; std::cmp_less(id, observation.num_classes); ++id) {
     state.committable_by_class.push_back(observation.class_facts()[id].committable);
   }
   return state;

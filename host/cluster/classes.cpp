@@ -93,15 +93,23 @@ void Classes::survey_stage(const EnvConfig& config, int32_t stage) {
   });
   const int32_t gang = config.rules == Rules::kSpark ? workload_.timings()[stage].gang : 1;
   if (largest >= gang) return;
-  std::string need = memory > 0 ? concat(" a memory of ", memory) : "";
-  if (memory > needs.memory(stage)) need += " at most, by env.drawn_memory";
-  for (const char* joint = memory > 0 ? " and the class " : " the class ";
-       const Needs::Fit fit : needs.fits(stage)) {
-    need += std::exchange(joint, " or ") + needs.names()[fit.name];
+  std::string need;
+  for (const Needs::Fit fit : needs.fits(stage)) {
+    need += (need.empty() ? "the class " : " or ") + needs.names()[fit.name];
   }
-  if (gang > 1) need += concat(need.empty() ? " " : ", with ", gang, " slots at once");
-  reject(describe_stage(workload_, stage), ": nothing in env.classes can run it, for it needs",
-         need);
+  const auto also = [&](const auto&... parts) {
+    need += concat(need.empty() ? "" : ", and ", parts...);
+  };
+  if (needs.memory(stage) > 0) also("a memory of ", memory);
+  if (memory > needs.memory(stage)) also("a memory of up to ", memory, " (env.drawn_memory)");
+  if (gang > 1) also(gang, " slots at once");
+  std::string names;
+  for (const ExecutorClass& own :
+       std::span(config.classes).first(std::min<size_t>(config.classes.size(), 8)))
+    names += concat(names.empty() ? " (" : ", ", own.name);
+  if (!names.empty()) names += config.classes.size() > 8 ? ", ...)" : ")";
+  reject(describe_stage(workload_, stage), ": nothing in env.classes", names,
+         " can run it, for it needs ", need);
 }
 
 float Classes::memory_of(int32_t stage, uint64_t seed, int32_t job, int32_t index) const {

@@ -9,11 +9,15 @@
 
 namespace dagpool {
 
-// The estimated ms of the pair's task.
-inline double task_of(const ObservedJobs& jobs, const Pair& pair, const WorkView& work) {
+// The estimated ms of a task of the pair's stage, whatever the class.
+inline double estimate_of(const ObservedJobs& jobs, const Pair& pair, const WorkView& work) {
   const JobView& job = jobs.at(pair.job);
   const ptrdiff_t shape = job.first_shape + (jobs.stage_of(pair) - job.stages);
-  return work.initial_estimates[shape] * job.facts->estimate_factor * pair.measures.factor;
+  return work.initial_estimates[shape] * job.facts->estimate_factor;
+}
+
+inline double task_of(const ObservedJobs& jobs, const Pair& pair, const WorkView& work) {
+  return estimate_of(jobs, pair, work) * pair.measures.factor;
 }
 
 // To each class, a job offers its first runnable stage that fits, or else its first that fits.
@@ -40,7 +44,7 @@ void for_each_offer(const ObservedJobs& jobs, const Visit& visit) {
 }
 
 // The source's job comes first, and the others are filled to `share` times an even share. Among
-// those, the offer with the highest score_of(pair) wins.
+// those, the offer with the highest score_of(pair) wins, and then the faster.
 template <class ScoreOf>
 Decision pack(const ObservedJobs& jobs, double share, const ScoreOf& score_of) {
   int32_t with_demand = 0;
@@ -49,13 +53,14 @@ Decision pack(const ObservedJobs& jobs, double share, const ScoreOf& score_of) {
     with_demand += std::ranges::any_of(stages, &PackedStage::remaining) ? 1 : 0;
   }
   const int32_t cap = whole_executors(share * jobs.num_executors() / std::max(with_demand, 1));
-  std::pair<bool, double> best(false, -INFINITY);
+  std::tuple<bool, double, float> best(false, -INFINITY, 0);
   Decision decision = Decision::decline();
   for_each_offer(jobs, [&](int32_t candidate, const Pair& pair) {
     const JobView& job = jobs.at(pair.job);
     const int32_t count = job.is_source ? pair.cap() : std::min(pair.cap(), cap - job.supply);
     if (count <= 0) return;
-    if (const std::pair<bool, double> merit(job.is_source, score_of(pair)); merit > best) {
+    if (const decltype(best) merit(job.is_source, score_of(pair), -pair.measures.factor);
+        merit > best) {
       best = merit;
       decision = {candidate, count};
     }
@@ -79,7 +84,7 @@ inline Decision tetris(const ObservedJobs& jobs, const Context& at) {
 inline Decision graphene(const ObservedJobs& jobs, const Context& at) {
   at.cluster.require_work();
   return pack(jobs, at.parameters[0], [&](const Pair& pair) {
-    const double task = task_of(jobs, pair, at.cluster.work);
+    const double task = estimate_of(jobs, pair, at.cluster.work);
     const double work = std::max(jobs.at(pair.job).work_left(at.cluster.work), 1.0);
     return alignment(pair) + at.parameters[1] * (task + task / pair.measures.executors) / work;
   });
@@ -103,7 +108,8 @@ inline Decision sjf_capped_by_class(const ObservedJobs& jobs, const Context& at)
              (job.is_source ? 1 : kPenalty);
     }
     const PackedStage* stage = jobs.stage_of(pair);
-    const double weight = work * std::pow(kPenalty, pair.measures.smaller_classes);
+    const double slowness = (pair.measures.task + 1.0) / (pair.measures.fastest + 1.0);
+    const double weight = work * slowness * std::pow(kPenalty, pair.measures.smaller_classes);
     const decltype(best) rank(weight, pair.job, !stage->runnable(),
                               -path_from(stage, job, at.cluster.work), pair.measures.factor);
     if (rank >= best) return;

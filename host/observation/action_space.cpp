@@ -61,7 +61,8 @@ Decision ActionSpace::from_action(const Observation& seen, int64_t stage_idx, in
   require_range(stage_idx, lowest, highest, "stage_idx");
   require_range(class_idx, kNone, last_class, "class_idx");
   if (stage_idx >= 0) {
-    require_range(num_exec, 1, seen.committable, "num_exec");
+    const bool names_pair = seen.has_classes() && class_idx != kNone;
+    if (!names_pair) require_range(num_exec, 1, seen.committable, "num_exec");
     const auto stage = static_cast<int32_t>(stage_idx);
     if (seen.has_classes()) return with_class(seen, stage, num_exec, class_idx);
     return {stage, static_cast<int32_t>(num_exec)};

@@ -61,12 +61,13 @@ class ActionSpace {
   DAGPOOL_KERNEL void write_mask(const Observation& seen, const bool* is_schedulable,
                                  const bool* is_offered, int32_t num_rows, bool* mask) const {
     const int32_t executors = options_.num_executors;
+    const int32_t classes = seen.num_classes;
     Team::for_each(num_rows, [&](int32_t row) {
       if (!is_schedulable[row]) return;
       bool* own = mask + int64_t{row} * executors;
       if (!seen.has_classes()) return Team::write_prefix(own, executors, seen.committable);
-      for (ClassId id = 0; id < seen.num_classes; ++id) {
-        if (!is_offered[int64_t{row} * seen.num_classes + id]) continue;
+      for (ClassId id = 0; id < classes; ++id) {
+        if (!is_offered[int64_t{row} * classes + id]) continue;
         const ClassFacts facts = seen.class_facts()[id];
         Team::write_prefix(own + facts.first, facts.size, facts.most_executors());
       }

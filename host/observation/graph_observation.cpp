@@ -123,7 +123,7 @@ void RepackedObservation::set_classes(const GraphClasses& given) {
 
   const Observation& packed = observation();
   if (!packed.has_facts()) return;
-  for (int32_t id = 0, first = 0; id < packed.num_classes; ++id) {
+  for (int32_t id = 0, first = 0; std::cmp_less(id, packed.num_classes); ++id) {
     require_range(given.class_size[id], 1, packed.num_executors - first, "class_size[", id, "]");
     require_range(given.class_committable[id], 0, given.class_size[id], "class_committable[", id,
                   "]");
@@ -149,7 +149,7 @@ void RepackedObservation::list_pairs(const GraphClasses& given) {
   Pair* pair = packed.pairs();
   for (int32_t row = 0, stage_idx = 0; row < packed.num_stages; ++row) {
     const Pair* first = pair;
-    for (ClassId id = 0; id < packed.num_classes; ++id) {
+    for (ClassId id = 0; std::cmp_less(id, packed.num_classes); ++id) {
       if (!given.class_mask[size_t{packed.num_classes} * row + id]) continue;
       *pair = {dags_.tails()[row].dag, row, stage_idx, id, {}};
       std::memcpy(static_cast<void*>(&pair->measures),

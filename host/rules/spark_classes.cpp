@@ -40,8 +40,9 @@ void SparkEpisode::fill_class(StageRow stage, ClassId of_class) {
     for (int32_t found = 0, slot = first_idle; found < gang;) {
       Executor& executor = env_.executors[slot];
       const ExecutorId next = executor.next_idle;
-      found += executor.of_class == of_class ? 1 : 0;
-      if (executor.of_class != of_class) {
+      const bool is_wanted = std::cmp_equal(executor.of_class, of_class);
+      found += is_wanted ? 1 : 0;
+      if (!is_wanted) {
         before = slot;
       } else if (before != kNone) {
         env_.executors[before].next_idle = executor.next_idle;

@@ -56,8 +56,9 @@ inline StageRow Simulator::stage_of(const Env& env, Decision decision) const {
   const Offer& offer = cluster_->offers[env.index];
   if (decision.stage >= std::ssize(offer.pairs)) return kNone;
   const OfferedPair& pair = offer.pairs[decision.stage];
-  return decision.count > std::max(offer.classes[pair.of_class].committable, 1) ? kNone
-                                                                                : pair.stage;
+  return std::cmp_greater(decision.count, std::max(offer.classes[pair.of_class].committable, 1))
+             ? kNone
+             : pair.stage;
 }
 
 Transition Simulator::step(int index, Pick pick) {

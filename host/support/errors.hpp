@@ -16,7 +16,7 @@ std::string concat(const Parts&... parts) {
 
 template <class... Parts>
 [[noreturn]] void reject(const Parts&... parts) {
-  throw std::invalid_argument(concat(parts...));
+  throw std::invalid_argument(dagpool::concat(parts...));
 }
 
 // Runs `read`, and puts the parts of `place` before the message of any error in the input.

@@ -171,7 +171,8 @@ def test_dispatching_follows_the_rules(seed):
         obs, _, *ended, _ = env.step(
             {"stage_idx": stage_idx, "num_exec": count, "class_idx": of_class}
         )
-        assert any(ended) == (done := reference.step(stage, of_class, count))
+        done = reference.step(stage, of_class, count)
+        assert any(ended) == done
     assert env.wall_time == reference.now
     assert ended[0] == (not any(stage.unlaunched for stage in reference.stages))
     assert declining or ended[0]

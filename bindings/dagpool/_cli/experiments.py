@@ -78,8 +78,8 @@ def add_solve(commands: Commands) -> None:
         "workload file, ta01 to ta80, mk01 to mk10, or a size such as job-shop-20x15"
     )
     flags.option("file INSTANCE", summary)
-    summary = "spt, mwkr, mopnr, or any other that eval takes"
-    flags.option("--scheduler NAME_OR_FILE", summary, default=defaults.SOLVER)
+    summary = "any that eval takes; by default the better of pretrained-shop and mwkr"
+    flags.option("--scheduler NAME_OR_FILE", summary)
     summary = "keep the best of N plays, of which a model's first is greedy"
     flags.option("--samples N", summary, parse_samples, default=1)
     summary = "fixes the samples, and a generated instance"

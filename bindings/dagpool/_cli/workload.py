@@ -21,8 +21,8 @@ def add_workload(commands: Commands) -> None:
         actions, "import", _import, "make a workload from logs, a trace or an instance"
     )
     summary = (
-        "Spark event logs and folders of them, Alibaba's batch_task.csv or its .tar.gz, a job shop, "
-        "or workflows of WfCommons"
+        "Spark event logs and folders of them, Alibaba's batch_task.csv or its .tar.gz, a job "
+        "shop, or workflows of WfCommons"
     )
     flags.option("paths PATH...", summary)
     flags.option("-o --output FILE", "a new JSON file", required=True)

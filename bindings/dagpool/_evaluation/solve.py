@@ -17,6 +17,7 @@ from dagpool._env.memory import expected_jobs, free_host_bytes, simulator_bytes
 from dagpool._env.timeline import Timeline
 from dagpool._schedulers.resolve import find_scheduler, name_of_scheduler
 from dagpool._schedulers.spec import SchedulerSpec
+from dagpool._settings import defaults
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import SolveOptions
 from dagpool._settings.resolve import resolve_settings
@@ -27,6 +28,7 @@ from dagpool._workloads.instances import read_instance
 FORMAT = 1
 _BYTES_FOR_TASK = 160  # They are for its two marks, in a list that doubles.
 _MOST_LISTED = 60
+_MOST_OUTLINED = 2000
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,11 @@ class Schedule:
             for row in rows
         ]
 
+    def executor_classes(self) -> list[str | None]:
+        names = [own["name"] for own in self.timeline.classes for _ in range(own["count"])]
+        return names or [None] * self.timeline.num_executors
+
     def to_json(self) -> dict[str, Any]:
-        classes = self.timeline.classes or [{"name": None, "count": self.timeline.num_executors}]
         names = self.workload.template_names
         return {
             "format": FORMAT,
@@ -60,7 +65,7 @@ class Schedule:
             "seed": self.options.seed,
             "seconds": self.seconds,
             "makespan": self.timeline.now,
-            "executor_classes": [own["name"] for own in classes for _ in range(own["count"])],
+            "executor_classes": self.executor_classes(),
             "job_templates": [names[dag] for dag in self.timeline.jobs["dag"]],
             "tasks": self.tasks(),
         }
@@ -68,12 +73,16 @@ class Schedule:
     def to_text(self) -> str:
         tasks, samples = self.tasks(), self.options.samples
         title = (
-            f"{self.workload.name}: makespan {self.timeline.now} by {self.scheduler}"
+            f"{self.workload.name}, {len(self.timeline.jobs):,} job(s) on "
+            f"{self.timeline.num_executors:,} executor(s): "
+            f"makespan {self.timeline.now} by {self.scheduler}"
             f"{f', the best of {samples:,}' * (samples > 1)}, in {self.seconds:.2g} s."
         )
         if len(tasks) > _MOST_LISTED:
             return f"{title}\n--json lists its {len(tasks):,} tasks, and --plot draws them."
-        rows = [list(tasks[0]), *([str(value) for value in task.values()] for task in tasks)]
+        classes = self.executor_classes()
+        rows = [[*tasks[0], "class"]]
+        rows += [[*map(str, task.values()), classes[task["executor"]] or ""] for task in tasks]
         return "\n".join([title, *aligned(rows)])
 
 
@@ -81,6 +90,8 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
     check_outputs(None, options.plot)
     check_not_inputs([options.plot], files_of_workload(source))
     if options.instance is not None:
+        if not files_of_workload(source):
+            raise ValueError("--instance picks from a file that holds several")
         path = Path(str(source)).expanduser()
         name = f"{short_path(path)}, instance {options.instance}"
         source = Workload._of_instance(read_instance(path, options.instance), name)
@@ -90,21 +101,32 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
             raise ValueError(f"solve dispatches whole episodes for their makespan: leave out {key}")
     settings = resolve_settings(given | fixed, source, training=False)
     env, workload = settings.env, load_workload(settings.env.workload_name)
-    spec = find_scheduler(scheduler, settings.agent, env.num_executors)
+    asked = {name: name for name in defaults.SOLVERS}
+    if scheduler is not None:
+        asked = {name_of_scheduler(scheduler): scheduler}
+    plays: list[tuple[str, SchedulerSpec, int]] = []
+    for name, own in asked.items():
+        spec = find_scheduler(own, settings.agent, env.num_executors)
+        if spec.has_scores:
+            plays += [
+                (name, dataclasses.replace(spec, greedy=True), 1),
+                (name, spec, options.samples - 1),
+            ]
+        else:
+            plays.append((name, spec, 1 if scheduler is None else options.samples))
     _check_memory(env, workload, options.samples)
 
     start = time.perf_counter()
     pool = _core.ThreadPool(options.threads)
-    plays = [(dataclasses.replace(spec, greedy=True), 1), (spec, options.samples - 1)]
-    if not spec.has_scores:
-        plays = [(spec, options.samples)]
-    found = [_best_of(*play, env, workload, options.seed, pool) for play in plays if play[1]]
-    if not (ended := [own for own in found if own is not None]):
-        raise ValueError(f"{name_of_scheduler(scheduler)} declined until nothing ran any more")
-    best = min(ended, key=lambda own: own.now)
-    schedule = Schedule(
-        workload, name_of_scheduler(scheduler), options, best, time.perf_counter() - start
-    )
+    ended = [
+        (name, timeline)
+        for name, spec, count in plays
+        if count and (timeline := _best_of(spec, count, env, workload, options.seed, pool))
+    ]
+    if not ended:
+        raise ValueError(f"{plays[0][0]} declined until nothing ran any more")
+    name, best = min(ended, key=lambda own: own[1].now)
+    schedule = Schedule(workload, name, options, best, time.perf_counter() - start)
     if options.plot:
         _draw(schedule, options.plot)
     return schedule
@@ -116,8 +138,8 @@ def _check_memory(env: EnvSettings, workload: _core.Workload, samples: int) -> N
     needed = samples * (simulator_bytes(env, workload, jobs) + tasks * _BYTES_FOR_TASK)
     if needed > 1 << 26 and needed > (free := free_host_bytes()):
         raise ValueError(
-            f"{samples:,} sample(s) of {tasks:,.0f} tasks need about {size_text(needed)} of memory, "
-            f"and {size_text(free)} is free"
+            f"{samples:,} sample(s) of {tasks:,.0f} tasks need about {size_text(needed)} of "
+            f"memory, and {size_text(free)} is free"
         )
 
 
@@ -150,10 +172,18 @@ def _draw(schedule: Schedule, path: Path) -> None:
     from dagpool._env.gantt import draw_gantt
 
     timeline = schedule.timeline
-    in_seconds = timeline.now >= 100_000
+    ms_in_unit = 1000 if timeline.now >= 100_000 else 1
     with saved_figure(path, 10, 5) as figure:
         axes = figure.subplots()
-        draw_gantt(axes, timeline, 1000 if in_seconds else 1)
+        draw_gantt(axes, timeline, ms_in_unit)
+        if len(tasks := schedule.tasks()) <= _MOST_OUTLINED:
+            axes.collections[0].set(edgecolor="white", linewidth=0.5, antialiased=True)
+        for task in tasks if len(timeline.jobs) > 1 and timeline.num_executors <= 30 else ():
+            if task["end"] - task["start"] > timeline.now / 60:  # Its job's number fits.
+                middle = (task["start"] + task["end"]) / 2 / ms_in_unit
+                axes.text(
+                    middle, task["executor"], str(task["job"]), ha="center", va="center", size=6
+                )
         title = f"{schedule.workload.name}: makespan {timeline.now} by {schedule.scheduler}"
-        axes.set_title(title, loc="left", pad=14)
-        axes.set_xlabel("time (s)" if in_seconds else "time")
+        axes.set_title(title, loc="left", pad=14, parse_math=False)
+        axes.set_xlabel("time (s)" if ms_in_unit > 1 else "time")

@@ -20,7 +20,7 @@ Env = TypeVar("Env", bound=EnvSettings)
 
 EPISODES = 200  # `eval` plays this many, with the seed below.
 EPISODE_SEED = 0
-SOLVER = "pretrained-shop"
+SOLVERS = ("pretrained-shop", "mwkr")  # On real workflows, the rule is usually the better.
 BENCH_ENVIRONMENTS = 4096
 IMPORTED_JOBS = 100_000
 MAX_WAIT_MS = 600_000  # This is the plug-in's.

@@ -98,9 +98,9 @@ class EnvSettings(ClusterSettings):
     workload: str | Workload | None = adjustable(
         None,
         optional(_workload),
-        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file, [an instance]"
-        "(dispatching.md#instances) or a folder of traces. Without one, they are `synthetic`. A resumed run must find the same "
-        "workload there.",
+        "Jobs come from this workload: `synthetic`, `tpch`, `generated-N`, a JSON file, "
+        "[an instance](dispatching.md#instances) or a folder of traces. Without one, they are "
+        "`synthetic`. A resumed run must find the same workload there.",
     )
     cost_function: Code | None = adjustable(
         None,

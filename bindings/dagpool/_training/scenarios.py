@@ -1,5 +1,6 @@
 """The scenarios that a run trains on: the `env` section's, and then those of `trainer.mix`."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,16 @@ class Scenario:
     num_sequences: int | None  # With None, it has the trainer's, which the device may decide.
 
 
+def _apart_from_file(env: EnvSettings) -> EnvSettings:
+    """An instance's machines and numbers of jobs mean nothing for another workload."""
+    file = find_workload_file(env.workload_name)
+    keys = {"classes", "arrivals", "num_initial_jobs", "job_arrival_cap"} & set(
+        file._env if file else ()
+    )
+    keys |= {"job_arrival_cap"} if "arrivals" in keys else set()
+    return dataclasses.replace(env, **{key: getattr(EnvSettings(), key) for key in keys})
+
+
 def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scenario]:
     beta = trainer.beta_discount or 0.0
     if env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
@@ -32,7 +43,11 @@ def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scena
     for place, entry in enumerate([{}, *trainer.mix], -1):  # `env` is an entry with no changes.
         changes = {key: value for key, value in entry.items() if hasattr(EnvSettings, key)}
         file = find_workload_file(entry.get("workload"))
-        own = schema.update(env, file and file._env)
+        own = schema.update(
+            _apart_from_file(env) if "workload" in entry else env, file and file._env
+        )
+        if file and file._env.get("arrivals") == "recorded":
+            own = dataclasses.replace(own, job_arrival_cap=None)
         own = schema.update(own, {**changes, "beta": entry.get("beta_discount", beta)})
         has_room = own.num_initial_jobs <= (own.job_arrival_cap or _core.MAX_JOBS)
         if entry and not (own.has_end and has_room):

@@ -102,7 +102,7 @@ class Workload:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Workload":
-        """Reads a workload file, an instance, a folder of traces, or a built-in workload by its name.
+        """Reads a workload file, an instance, a folder of traces, or a built-in one by its name.
 
         The result gives the same episodes and defaults as that path or name does in `workload=`.
         But here, a file named `tpch` or `synthetic` wins over the built-in name.

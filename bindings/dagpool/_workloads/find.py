@@ -62,7 +62,10 @@ def _find(name: WorkloadName) -> Workload:
         return _built_in(_word(name))
     path = workload_path(name) or tpch.default_folder()
     if not (path.is_file() or path.is_dir()):
-        hint = suggestion(str(name), [*_TRACES, "a JSON file", "a folder of traces"])
+        others = ["a JSON file", "a folder of traces", "an instance's file"]
+        hint = suggestion(
+            str(name), [*_TRACES, *others, "ta01 to ta80", "mk01 to mk10", "job-shop-JxM"]
+        )
         raise ValueError(f"workload {name} is not a folder or a file: {hint}")
     return _read(path, tuple(map(version_of, files_of_workload(path))))
 

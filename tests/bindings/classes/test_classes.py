@@ -275,3 +275,22 @@ def test_trajectories_hold_the_classes(dagpool_command):
 
 def test_deploy_refuses_a_network_that_needs_classes(dagpool_command):
     assert "class" in dagpool_command.error("deploy", "pretrained-shop", "-o", "out")
+
+
+@pytest.mark.parametrize("scheduler", ["sjf-capped", "tetris", "graphene", "sjf", "mwkr"])
+def test_a_lone_task_gets_the_faster_class(scheduler):
+    job = one_job({"tasks": 1, "classes": {"cpu": 9000, "gpu": 1000}})
+    classes = [{"name": "cpu", "count": 1}, {"name": "gpu", "count": 1}]
+    assert cost(scheduler, classes=classes, **job) == 1000
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_workload_of_a_mix_has_its_own_jobs_and_machines(order):
+    Path("five.txt").write_text("5 2\n" + "0 1 1 1\n" * 5)
+    first, second = ["five.txt", "job-shop-3x4"][::order]
+    trainer = TRAINER | {"num_iterations": 1, "mix": [{"workload": second}]}
+    model = dagpool.train({"trainer": trainer, "env": {"workload": first}}, quiet=True)
+    metrics = np.genfromtxt(model.with_name("metrics.csv"), delimiter=",", names=True)
+    five, generated = [metrics["validation_cost"], metrics["validation_mix0_cost"]][::order]
+    assert five == 6
+    assert 100 < generated < 1000

@@ -50,10 +50,16 @@ def test_each_layout_gives_the_instance_however_it_was_saved(dagpool_command, na
     assert imported["tasks"] == direct["tasks"]
 
 
-def test_one_of_several_instances_has_to_be_picked(dagpool_command):
+def test_column_headings_are_ignored():
+    Path("a.csv").write_text("jobs,machines\n1,2\nmachine,time,machine,time\n0,3,1,4\n")
+    assert dagpool.solve("a.csv")["makespan"] == 7
+
+
+@pytest.mark.parametrize("mark", ["", "# "])
+def test_one_of_several_instances_has_to_be_picked(dagpool_command, mark):
     other = taillard(2, 2, 5, 6)
     Path("both.txt").write_text(
-        f"instance a\n{standard_text(SHOP, 3)}instance b\n{standard_text(other, 2)}"
+        f"instance a\n{standard_text(SHOP, 3)}{mark}instance b\n{standard_text(other, 2)}"
     )
     assert "line 8: another instance begins here" in dagpool_command.error("solve", "both.txt")
     check_schedule(chains(other), dagpool.solve("both.txt", "spt", instance=2))
@@ -70,6 +76,7 @@ def test_one_of_several_instances_has_to_be_picked(dagpool_command):
         ("a.txt", "3 2\n0 1 1 2\n1 4 0 3\n", "line 3: the instance ends here"),
         ("a.txt", "1 2\n0 1 1 2\n1 4 0 3\n", "line 3: this is more than the 1 job"),
         ("a.csv", "2,2\n#N/A,1,1,2\n1,4,0,3\n", "line 2: .*machine"),
+        ("a.csv", "2,2\nj1,0,1,1,2\nj2,1,4,0,3\n", "line 2: 'j1' is no number"),
         ("a.txt", "2 9999\n0 1\n", "line 1: .*machines"),
         ("a.fjs", "1 2\n2 1 1 5 2 1 3\n", "line 2: "),
         ("a.fjs", "1 2\n1 2 1 5 1 3\n", "line 2: operation 1 names a machine twice"),

@@ -1,6 +1,7 @@
 """`dagpool solve`, against known makespans and a checker of schedules."""
 
 import copy
+import itertools
 import random
 from pathlib import Path
 
@@ -110,8 +111,21 @@ def test_it_prints_and_draws_the_schedule(dagpool_command):
     out = dagpool_command.ok("solve", "two.txt", "--scheduler", "spt", "--plot", "two.png")
     assert "makespan 6 by spt" in out
     rows = [line.split() for line in out.splitlines()[2:]]
-    assert rows == [list(own) for own in ("00030", "01461", "10041", "11450")]
+    assert rows == [[*own, f"m{own[-1]}"] for own in ("00030", "01461", "10041", "11450")]
     assert len(Image.open("two.png").getcolors(1 << 20)) > 10
+
+
+def test_by_default_the_better_of_the_model_and_the_rule_counts():
+    winners = set()
+    for name, seed in itertools.product(["job-shop-6x4", "workflow-30x9"], range(12)):
+        each = {
+            own: dagpool.solve(name, own, seed=seed)["makespan"]
+            for own in ("pretrained-shop", "mwkr")
+        }
+        best = dagpool.solve(name, seed=seed)
+        assert best["makespan"] == each[best["scheduler"]] == min(each.values())
+        winners.add(best["scheduler"])
+    assert len(winners) == 2
 
 
 def test_a_generated_instance_follows_the_seed():
@@ -128,7 +142,8 @@ def test_a_generated_instance_follows_the_seed():
         (["job-shop-3x300"], "the size may be 1x1 to"),
         (["job-shop-9000x200", "--samples", "60000"], "of memory"),
         (["ta07"], "could not download the instance ta07"),
-        (["nowhere.txt"], "nowhere.txt"),
+        (["nowhere.txt"], "ta01"),
+        (["job-shop-3x3", "--instance", "2"], "picks from a file"),
         (["empty.txt"], "it is empty"),
     ],
 )

@@ -72,7 +72,7 @@ class ImportResult:
 
     def _most_at_once(self, name: str) -> int:
         """Returns the most slots of a class that the applications had at the same time."""
-        changes = [(own.start, own.counts.get(name, 0)) for own in self._kept]
+        changes: format.Timeline = [(own.start, own.counts.get(name, 0)) for own in self._kept]
         changes += [(own.end, -own.counts.get(name, 0)) for own in self._kept]
         return max(itertools.accumulate(change for _, change in sorted(changes)))
 

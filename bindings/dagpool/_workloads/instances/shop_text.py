@@ -47,6 +47,8 @@ class _Line(NamedTuple):
 
     def require_length(self, length: int, what: str) -> None:
         if len(self.words) != length:
+            for word in (own for own in self.words if not _NUMBER.fullmatch(own)):
+                raise self.error(f"{word[:20]!r} is no number: a job's line may hold no label")
             raise self.error(f"it has {len(self.words)} numbers, where {what} {length}")
 
 
@@ -65,14 +67,19 @@ def has_header(head: str) -> bool:
 
 
 def _instances(lines: list[_Line]) -> Iterator[list[_Line]]:
-    """Yields each one's lines from its header on. Another may follow after a title."""
+    """Yields each one's lines from its header on. Others may follow."""
     own: list[_Line] = []
     for line in lines:
         if [word.rstrip(":") for word in line.words] in _LABELS:
             continue
-        if own and line.is_title and len(own) > own[0].whole(0, "the number of jobs"):
+        is_whole = own and len(own) > own[0].whole(0, "the number of jobs")
+        if is_whole and (
+            line.is_title or len(own[0].words) == len(line.words) != len(own[-1].words)
+        ):
             yield own
             own = []
+        if not any(map(_NUMBER.fullmatch, line.words)):  # It is a title, or the columns' headings.
+            continue
         if own or (line.is_numbers and len(line.words) > 1):
             own.append(line)
     if own:
@@ -133,9 +140,7 @@ def _standard(rows: list[_Line], machines: int) -> list[_Job]:
     for line in rows:
         length = len(line.words) - 2
         if line.words[length:] != ["-1", "-1"] or length == 0 or length % 2:
-            line.require_length(
-                length := 2 * machines, f"a machine and a duration for {machines} operations are"
-            )
+            line.require_length(length := 2 * machines, "a job that does not end with -1 -1 has")
         operations = [
             {line.whole(at, "a machine"): line.whole(at + 1, "a duration")}
             for at in range(0, length, 2)

@@ -59,7 +59,9 @@ def read_workflow(text: str) -> Instance:
     try:
         workflow = msgspec.convert(json.loads(text), _File, strict=False).workflow
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg}") from None
+        raise ValueError(
+            f"line {error.lineno}: {error.msg.removesuffix(' at')} at column {error.colno}"
+        ) from None
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(f"not a workflow of WfCommons: {error}") from None
     return _Reader(text, workflow).instance()
@@ -123,7 +125,9 @@ class _Reader:
                 parents[self._places[other]].add(place)
         lists = [sorted(own) for own in parents]
         if cycle := _core.find_cycle(lists):
-            raise self._error(self._keys[cycle[0]], "it depends on itself")
+            raise self._error(
+                self._keys[cycle[0]], f"it depends on itself, through {self._keys[cycle[1]][:200]}"
+            )
         return lists
 
     def _duration(self, key: str, run: _Task) -> int:
@@ -133,7 +137,7 @@ class _Reader:
         if not (type(seconds) in (int, float) and 0 <= seconds <= limit):
             raise self._error(key, f"it needs a runtimeInSeconds from 0 to {limit:,}", last=True)
         machine = run.machines[0] if run.machines else run.machine
-        return int(round(1000 * seconds * self._speeds.get(machine or "", 1)))
+        return round(1000 * float(seconds) * self._speeds.get(machine or "", 1))
 
     def _classes(self) -> list[dict[str, Any]]:
         """The cores of all machines of one speed are a class, named after the first of them."""
