@@ -77,7 +77,7 @@ bool DecimaRules::bring_forward(Stage& pool, ClassId of_class) {
   return true;
 }
 
-StageRow DecimaRules::first_that_fits(JobRow job, ClassId of_class) const {
+[[gnu::noinline]] StageRow DecimaRules::first_that_fits(JobRow job, ClassId of_class) const {
   for (StageRow stage = jobs_[job].first_shown; stage <= jobs_[job].last_reached; ++stage) {
     if (stages_.packed[stage].schedulable() && cluster_.fits(stage, of_class)) return stage;
   }

@@ -11,7 +11,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
 // DurationSampler::sample with Warmth::kSameStage, for the block of tasks that `left` is in.
 [[gnu::noinline]] inline void draw_ahead(const DurationSampler& sampler, int32_t attached,
-                                         int32_t left, const Executor& executor, Stage& stage) {
+                                         int32_t left, Stage& stage) {
   const RungChoice choice = sampler.choices[attached];
   const RungLists* lists = sampler.lists_of(stage.shape);
   const DurationList upper = lists[choice.upper].rest;
@@ -40,13 +40,8 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
       stage.drawn.durations[at] = durations[places[at]];  // NOLINT(*-avoid-c-arrays)
     }
   };
-  const DurationView all = sampler.durations;
-  all.narrow != nullptr ? read_from(all.narrow) : read_from(all.wide);
-  if (sampler.scaling == nullptr) return;
-  // The next executor may be of another class, so it comes here again.
-  Duration& own = stage.drawn.durations[left - lowest];
-  own = sampler.scaled(own, stage.shape, executor.of_class);
-  stage.drawn_for = kNone;
+  if (sampler.durations.narrow != nullptr) return read_from(sampler.durations.narrow);
+  read_from(sampler.durations.wide);
 }
 
 // EventLoop::run.
@@ -75,7 +70,8 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
 
     const int32_t attached = tasks.jobs[stage.job].attached;
     if (left < stage.drawn_down_to || attached != stage.drawn_for) [[unlikely]] {
-      draw_ahead(*tasks.sampler, attached, left, executor, stage);
+      if (tasks.sampler->scaling != nullptr) break;  // A duration then depends on its executor.
+      draw_ahead(*tasks.sampler, attached, left, stage);
     }
     const Duration duration = stage.drawn.at(left);
     packed.launch(duration);
