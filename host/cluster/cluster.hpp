@@ -70,7 +70,8 @@ class Cluster {
   // The ms that the executor takes for a task of the stage that has this duration.
   [[nodiscard]] Duration on_class(const Executor& executor, StageRow stage,
                                   Duration duration) const {
-    if (durations.scaling == nullptr) [[likely]] return duration;
+    if (durations.scaling == nullptr) [[likely]]
+      return duration;
     return durations.scaled(duration, stages[stage].shape, executor.of_class);
   }
   // The executor is in no pool.

@@ -64,7 +64,8 @@ struct DurationSampler {
   }
 
   // What a task of that duration takes on an executor of a class that it fits. It needs `scaling`.
-  [[nodiscard, gnu::cold, gnu::noinline]] Duration scaled(Duration duration, int32_t stage, ClassId of_class) const;
+  [[nodiscard, gnu::cold, gnu::noinline]] Duration scaled(Duration duration, int32_t stage,
+                                                          ClassId of_class) const;
 
   DurationView durations;
   const RungLists* lists;     // [stage, rung]

@@ -62,7 +62,8 @@ void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count, Cla
 }
 
 // Where an executor goes when the stage that it was meant for has no task left; kNone if nowhere.
-StageRow DecimaRules::other_work(const Env& env, JobRow attached, ClassId of_class) const {
+[[gnu::noinline]] StageRow DecimaRules::other_work(const Env& env, JobRow attached,
+                                                   ClassId of_class) const {
   if (env.num_open == 0) return kNone;
   const auto first_in = [&](JobRow job) {
     return has_classes_ ? first_that_fits(job, of_class) : cluster_.open_stage(job, 0);
