@@ -50,8 +50,6 @@ class BothArrays {
       add("class_wait", &GraphArrays::class_wait, size.envs * classes);
       add("class_queue", &GraphArrays::class_queue, size.envs * classes);
       add("class_work", &GraphArrays::class_work, size.envs * classes);
-      add("pair_measures", &GraphArrays::pair_measures,
-          padding ? 0 : size.candidates * kPairMeasures);
     }
     if (!batch.options().job_info) return;
     add("job_id", &GraphArrays::job_id, jobs);
