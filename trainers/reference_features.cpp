@@ -235,9 +235,7 @@ std::vector<int64_t> caps_of(const Observation& seen, const StageMeasures& stage
   if (!seen.has_classes())
     return std::vector(stage.packed.schedulable() ? 1 : 0, static_cast<int64_t>(job.cap));
   std::vector<int64_t> caps;
-  const std::span<const Pair> pairs(seen.pairs(), seen.num_schedulable);
-  for (const Pair& pair : std::ranges::equal_range(pairs, stage.slot, {}, &Pair::slot))
-    caps.push_back(pair.cap());
+  for (const Pair& pair : pairs_of(seen, stage.slot, &Pair::slot)) caps.push_back(pair.cap());
   return caps;
 }
 

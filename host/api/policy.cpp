@@ -30,8 +30,7 @@ class OwnRule final : public Scheduler {
 
 void add_classes(const Observation& observation, int32_t slot, StageState& stage) {
   stage.factors.assign(observation.needs(slot), observation.needs(slot) + observation.num_classes);
-  const std::span<const Pair> pairs(observation.pairs(), observation.num_schedulable);
-  for (const Pair& pair : std::ranges::equal_range(pairs, slot, {}, &Pair::slot)) {
+  for (const Pair& pair : pairs_of(observation, slot, &Pair::slot)) {
     stage.classes_on_offer.push_back(pair.of_class);
   }
 }

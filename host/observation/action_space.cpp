@@ -37,11 +37,6 @@ int32_t row_of_stage(const Observation& observation, int32_t stage_idx) {
   return row;
 }
 
-std::span<const Pair> pairs_of(const Observation& observation, int32_t stage_idx) {
-  const std::span<const Pair> all(observation.pairs(), observation.num_schedulable);
-  return std::ranges::equal_range(all, stage_idx, {}, &Pair::stage_idx);
-}
-
 }  // namespace
 
 Decision ActionSpace::from_action(const Observation& seen, int64_t stage_idx, int64_t num_exec,
@@ -133,6 +128,13 @@ int32_t ActionSpace::place_of(Decision stageless) const {
   stageless.count = 1;
   return static_cast<int32_t>(std::find(stageless_, stageless_ + num_known_, stageless) -
                               stageless_);
+}
+
+// Clang 14 cannot compile libstdc++'s ranges::equal_range.
+std::span<const Pair> pairs_of(const Observation& observation, int32_t stage, int32_t Pair::*key) {
+  const std::span<const Pair> all(observation.pairs(), observation.num_schedulable);
+  return {std::ranges::lower_bound(all, stage, {}, key),
+          std::ranges::upper_bound(all, stage, {}, key)};
 }
 
 int32_t row_of_candidate(const Observation& observation, int32_t candidate) {

@@ -96,4 +96,8 @@ int32_t row_of_candidate(const Observation& observation, int32_t candidate);
 // then the fastest, then the one with the least memory, and then the first.
 int32_t usual_pair(const Observation& observation, int32_t stage_idx);
 
+// Those of one stage, by its `stage_idx` or its `slot`.
+std::span<const Pair> pairs_of(const Observation& observation, int32_t stage,
+                               int32_t Pair::*key = &Pair::stage_idx);
+
 }  // namespace dagpool

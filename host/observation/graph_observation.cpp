@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cstring>
+#include <utility>
 
 #include "host/support/errors.hpp"
 

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -144,9 +145,12 @@ def test_a_generated_instance_follows_the_seed():
         (["ta07"], "could not download the instance ta07"),
         (["nowhere.txt"], "ta01"),
         (["job-shop-3x3", "--instance", "2"], "picks from a file"),
-        (["empty.txt"], "it is empty"),
+        (
+            ["empty.txt"],
+            "empty.txt: not a workload in JSON: line 1, column 1: (it is empty|unexpected end)",
+        ),
     ],
 )
 def test_a_bad_request_is_named(dagpool_command, arguments, message):
     Path("empty.txt").touch()
-    assert message in dagpool_command.error("solve", *arguments)
+    assert re.search(message, dagpool_command.error("solve", *arguments))
