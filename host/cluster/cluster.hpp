@@ -24,6 +24,14 @@ class Cluster {
 
   // Leaves no job, no event, and no executor in any pool. The new episode's arrivals must be there.
   void clear(Env& env);
+  // Brings the events and the cost up to the present, and returns the status.
+  Status end_step(Env& env, Status status) {
+    events.flush(env.index, env.now);
+    costs.accrue(env);
+    // A stall must not pay: it costs what one executor would need for the work that is left.
+    if (status == Status::kStalled) costs.charge(env, env.now, work_left(env));
+    return status;
+  }
 
   // Jobs and stages
   // The next arrival, which is due now, becomes the last of the active jobs.

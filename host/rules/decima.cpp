@@ -31,12 +31,7 @@ Status DecimaRules::take(Env& env, Decision decision, StageRow stage) {
   }
   env.status = Status::kNotStarted;  // in case too many jobs arrive below
   end_round(env);
-  const Status status = run_until_round(env);
-  cluster_.events.flush(env.index, env.now);
-  cluster_.costs.accrue(env);
-  // A stall must not pay: it costs what one executor would need for the work that is left.
-  if (status == Status::kStalled) cluster_.costs.charge(env, env.now, cluster_.work_left(env));
-  return status;
+  return cluster_.end_step(env, run_until_round(env));
 }
 
 void DecimaRules::end_round(Env& env) {

@@ -41,11 +41,7 @@ Status DispatchRules::take(Env& env, Decision decision, StageRow stage) {
   }
 
   env.status = Status::kNotStarted;  // in case too many jobs arrive below
-  const Status status = open_round(env) ? Status::kRunning : run_until_round(env);
-  cluster_.events.flush(env.index, env.now);
-  cluster_.costs.accrue(env);
-  if (status == Status::kStalled) cluster_.costs.charge(env, env.now, cluster_.work_left(env));
-  return status;
+  return cluster_.end_step(env, open_round(env) ? Status::kRunning : run_until_round(env));
 }
 
 Status DispatchRules::run_until_round(Env& env) {

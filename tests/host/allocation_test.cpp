@@ -104,23 +104,27 @@ TEST(Allocation, NoneInAThreadedBatchOnceGrown) {
   EXPECT_EQ(allocations_in(200), 0);
 }
 
-TEST(Allocation, NoneForAHeuristicInALongQueueOnceGrown) {
+// Plays so many decisions twice, and counts in the second stretch.
+int64_t allocations_once_grown(const EnvConfig& env, const char* heuristic, int decisions) {
   ThreadPool pool(1);
+  Rollouts rollouts(env, {.duration = kNever}, pool, 16);
+  const auto scheduler = make_heuristic(heuristic);
+  rollouts.begin();
+  rollouts.play(*scheduler, nullptr, decisions);
+  const int64_t before = num_allocations;
+  rollouts.play(*scheduler, nullptr, decisions);
+  return num_allocations - before;
+}
+
+TEST(Allocation, NoneForAHeuristicInALongQueueOnceGrown) {
   const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
                       .num_executors = 5,
                       .job_arrival_cap = 100,
                       .num_initial_jobs = 100};
-  Rollouts rollouts(env, {.duration = kNever}, pool, 16);
-  const auto sjf = make_heuristic("sjf");
-  rollouts.begin();
-  rollouts.play(*sjf, nullptr, 3000);
-  const int64_t before = num_allocations;
-  rollouts.play(*sjf, nullptr, 3000);
-  EXPECT_EQ(num_allocations - before, 0);
+  EXPECT_EQ(allocations_once_grown(env, "sjf", 3000), 0);
 }
 
 TEST(Allocation, NoneForAnOrderInALongQueueOnceGrown) {
-  ThreadPool pool(1);
   const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
                       .num_executors = 5,
                       .job_arrival_cap = 200,
@@ -128,18 +132,11 @@ TEST(Allocation, NoneForAnOrderInALongQueueOnceGrown) {
                       .rules = Rules::kSpark,
                       .max_wait = 5000};
   for (const char* name : {"fifo", "fair", "fair-pools", "least-served", "least-left"}) {
-    Rollouts rollouts(env, {.duration = kNever}, pool, 16);
-    const auto order = make_heuristic(name);
-    rollouts.begin();
-    rollouts.play(*order, nullptr, 3000);
-    const int64_t before = num_allocations;
-    rollouts.play(*order, nullptr, 3000);
-    EXPECT_EQ(num_allocations - before, 0) << name;
+    EXPECT_EQ(allocations_once_grown(env, name, 3000), 0) << name;
   }
 }
 
 TEST(Allocation, NoneWithClassesOnceGrown) {
-  ThreadPool pool(1);
   for (const Rules rules : kAllRules) {
     const EnvConfig env{.workload = one_job({plain_stage({}, 9, 50), plain_stage({0}, 4, 70)}),
                         .num_executors = 5,
@@ -147,13 +144,7 @@ TEST(Allocation, NoneWithClassesOnceGrown) {
                         .num_initial_jobs = 10,
                         .rules = rules,
                         .classes = {{"slow", 2}, {"fast", 3, std::nullopt, 2}}};
-    Rollouts rollouts(env, {.duration = kNever}, pool, 16);
-    const auto tetris = make_heuristic("tetris");
-    rollouts.begin();
-    rollouts.play(*tetris, nullptr, 1000);
-    const int64_t before = num_allocations;
-    rollouts.play(*tetris, nullptr, 1000);
-    EXPECT_EQ(num_allocations - before, 0);
+    EXPECT_EQ(allocations_once_grown(env, "tetris", 1000), 0);
   }
 }
 

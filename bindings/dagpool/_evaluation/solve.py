@@ -4,7 +4,7 @@ import dataclasses
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,14 +21,19 @@ from dagpool._settings import defaults
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import SolveOptions
 from dagpool._settings.resolve import resolve_settings
+from dagpool._settings.table import Settings
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName, files_of_workload, load_workload
 from dagpool._workloads.instances import read_instance
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FORMAT = 1
 _BYTES_FOR_TASK = 160  # They are for its two marks, in a list that doubles.
 _MOST_LISTED = 60
 _MOST_OUTLINED = 2000
+_MOST_NUMBERED_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -101,19 +106,7 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
             raise ValueError(f"solve dispatches whole episodes for their makespan: leave out {key}")
     settings = resolve_settings(given | fixed, source, training=False)
     env, workload = settings.env, load_workload(settings.env.workload_name)
-    asked = {name: name for name in defaults.SOLVERS}
-    if scheduler is not None:
-        asked = {name_of_scheduler(scheduler): scheduler}
-    plays: list[tuple[str, SchedulerSpec, int]] = []
-    for name, own in asked.items():
-        spec = find_scheduler(own, settings.agent, env.num_executors)
-        if spec.has_scores:
-            plays += [
-                (name, dataclasses.replace(spec, greedy=True), 1),
-                (name, spec, options.samples - 1),
-            ]
-        else:
-            plays.append((name, spec, 1 if scheduler is None else options.samples))
+    plays = _plays(scheduler, settings, options.samples)
     _check_memory(env, workload, options.samples)
 
     start = time.perf_counter()
@@ -130,6 +123,22 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
     if options.plot:
         _draw(schedule, options.plot)
     return schedule
+
+
+def _plays(
+    scheduler: Any, settings: Settings, samples: int
+) -> list[tuple[str, SchedulerSpec, int]]:
+    """Returns each batch's name, scheduler and size. A model's first play is greedy."""
+    plays = []
+    for own in defaults.SOLVERS if scheduler is None else [scheduler]:
+        name = name_of_scheduler(own)
+        spec = find_scheduler(own, settings.agent, settings.env.num_executors)
+        if spec.has_scores:
+            plays.append((name, dataclasses.replace(spec, greedy=True), 1))
+            plays.append((name, spec, samples - 1))
+        else:  # The default's rule draws nothing, so its plays would all be alike.
+            plays.append((name, spec, 1 if scheduler is None else samples))
+    return plays
 
 
 def _check_memory(env: EnvSettings, workload: _core.Workload, samples: int) -> None:
@@ -178,12 +187,18 @@ def _draw(schedule: Schedule, path: Path) -> None:
         draw_gantt(axes, timeline, ms_in_unit)
         if len(tasks := schedule.tasks()) <= _MOST_OUTLINED:
             axes.collections[0].set(edgecolor="white", linewidth=0.5, antialiased=True)
-        for task in tasks if len(timeline.jobs) > 1 and timeline.num_executors <= 30 else ():
-            if task["end"] - task["start"] > timeline.now / 60:  # Its job's number fits.
-                middle = (task["start"] + task["end"]) / 2 / ms_in_unit
-                axes.text(
-                    middle, task["executor"], str(task["job"]), ha="center", va="center", size=6
-                )
+        if len(timeline.jobs) > 1 and timeline.num_executors <= _MOST_NUMBERED_ROWS:
+            _number_tasks(axes, tasks, timeline.now, ms_in_unit)
         title = f"{schedule.workload.name}: makespan {timeline.now} by {schedule.scheduler}"
         axes.set_title(title, loc="left", pad=14, parse_math=False)
         axes.set_xlabel("time (s)" if ms_in_unit > 1 else "time")
+
+
+def _number_tasks(
+    axes: "Axes", tasks: list[dict[str, int]], makespan: int, ms_in_unit: int
+) -> None:
+    """Writes its job's number on each task that is wide enough for it."""
+    for task in tasks:
+        if task["end"] - task["start"] > makespan / 60:
+            middle = (task["start"] + task["end"]) / 2 / ms_in_unit
+            axes.text(middle, task["executor"], str(task["job"]), ha="center", va="center", size=6)

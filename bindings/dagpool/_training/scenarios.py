@@ -24,14 +24,22 @@ class Scenario:
     num_sequences: int | None  # With None, it has the trainer's, which the device may decide.
 
 
-def _apart_from_file(env: EnvSettings) -> EnvSettings:
-    """An instance's machines and numbers of jobs mean nothing for another workload."""
-    file = find_workload_file(env.workload_name)
-    keys = {"classes", "arrivals", "num_initial_jobs", "job_arrival_cap"} & set(
-        file._env if file else ()
+def _with_workload_of(entry: dict[str, Any], env: EnvSettings) -> EnvSettings:
+    """Puts the defaults of the entry's workload in the place of those of the first one."""
+    if "workload" not in entry:
+        return env
+    first, own = (
+        file._env if (file := find_workload_file(name)) else {}
+        for name in (env.workload_name, entry["workload"])
     )
-    keys |= {"job_arrival_cap"} if "arrivals" in keys else set()
-    return dataclasses.replace(env, **{key: getattr(EnvSettings(), key) for key in keys})
+    # An instance's machines and numbers of jobs mean nothing for another workload.
+    stale = first.keys() & {"classes", "arrivals", "num_initial_jobs", "job_arrival_cap"}
+    if "arrivals" in stale:
+        stale.add("job_arrival_cap")
+    env = dataclasses.replace(env, **{key: getattr(EnvSettings(), key) for key in stale})
+    env = schema.update(env, own)
+    is_recorded = own.get("arrivals") == "recorded"
+    return dataclasses.replace(env, job_arrival_cap=None) if is_recorded else env
 
 
 def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scenario]:
@@ -42,12 +50,7 @@ def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scena
     scenarios = []
     for place, entry in enumerate([{}, *trainer.mix], -1):  # `env` is an entry with no changes.
         changes = {key: value for key, value in entry.items() if hasattr(EnvSettings, key)}
-        file = find_workload_file(entry.get("workload"))
-        own = schema.update(
-            _apart_from_file(env) if "workload" in entry else env, file and file._env
-        )
-        if file and file._env.get("arrivals") == "recorded":
-            own = dataclasses.replace(own, job_arrival_cap=None)
+        own = _with_workload_of(entry, env)
         own = schema.update(own, {**changes, "beta": entry.get("beta_discount", beta)})
         has_room = own.num_initial_jobs <= (own.job_arrival_cap or _core.MAX_JOBS)
         if entry and not (own.has_end and has_room):
@@ -66,6 +69,7 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
     """Returns what the model records: all that its scenarios agree on."""
     envs, record = [own.env for own in scenarios], dict[str, Any]()
     env = envs[0]
+    file = find_workload_file(env.workload_name)
     if len({own.rules for own in envs}) == 1:
         record["rules"] = env.rules
         if env.follows_spark and len({own.known for own in envs}) == 1:
@@ -73,9 +77,9 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
     if {(own.num_executors, own.min_executors) for own in envs} == {(env.num_executors, None)}:
         record["num_executors"] = env.num_executors
         rate = Arrivals.of(env, scenarios[0].workload).job_arrival_rate
-        if rate and not find_workload_file(env.workload_name):  # A file's suits no other workload.
+        if rate and not file:  # A file's suits no other workload.
             record["job_arrival_rate"] = rate
-    file = find_workload_file(env.workload_name)
-    if all(own.classes == env.classes for own in envs) and not (file and "classes" in file._env):
-        record |= {"classes": env.classes, "drawn_memory": env.drawn_memory} if env.classes else {}
+    is_from_file = file is not None and "classes" in file._env
+    if env.classes and not is_from_file and all(own.classes == env.classes for own in envs):
+        record |= {"classes": env.classes, "drawn_memory": env.drawn_memory}
     return record
