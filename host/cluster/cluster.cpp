@@ -1,8 +1,8 @@
 #include "host/cluster/cluster.hpp"
 
-#include "host/cluster/pairs.hpp"
-
 #include <utility>
+
+#include "host/cluster/pairs.hpp"
 
 namespace dagpool {
 

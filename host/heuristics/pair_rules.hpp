@@ -97,7 +97,7 @@ inline Decision sjf_capped_by_class(const ObservedJobs& jobs, const Context& at)
   at.cluster.require_work();
   std::tuple<double, int32_t, bool, double, float> best(INFINITY, 0, false, 0, 0);
   Decision decision = Decision::decline();
-  int32_t weighed = kNone;
+  int32_t weighed = kNone;  // the job whose room and work these are
   int32_t room = 0;
   double work = 0;
   jobs.for_each_pair([&](int32_t candidate, const Pair& pair) {

@@ -1,7 +1,8 @@
 // The numbers by which users know decisions. Nothing else checks them, masks them or maps them.
 //
-//   an Action      stage_idx, num_exec and class_idx. Those without a stage have stage_idx -1, -2,
-//   ... a flat action  row * executors + the class's first executor + num_exec - 1. The decisions
+//   an Action      stage_idx, num_exec and class_idx. Those without a stage have a stage_idx of
+//                  -1, -2 and so on.
+//   a flat action  row * executors + the class's first executor + num_exec - 1. The decisions
 //                  without a stage follow the rows.
 //
 // An observation with classes must have facts too.

@@ -47,7 +47,7 @@ class _Line(NamedTuple):
 
     def require_length(self, length: int, what: str) -> None:
         if len(self.words) != length:
-            for word in (own for own in self.words if not _NUMBER.fullmatch(own)):
+            if word := next((own for own in self.words if not _NUMBER.fullmatch(own)), None):
                 raise self.error(f"{word[:20]!r} is no number: a job's line may hold no label")
             raise self.error(f"it has {len(self.words)} numbers, where {what} {length}")
 
