@@ -52,7 +52,7 @@ __device__ void for_each_tile(const Model& model, const Batch& batch, const Find
     BlockTeam::for_each(count, [&](int32_t at) {
       const int64_t index = share.order(share.begin + at);
       const Observation* observation = find(index);
-      state.offers[at] = {observation, index, Extent::of(*observation)};
+      state.offers[at] = {observation, index, Extent::of(*observation, model.layout.waits)};
     });
     BlockTeam::for_each(1, [&](int32_t /*index*/) {
       constexpr Extent kBudget = kTileBudget;  // a host constant has no address here

@@ -53,7 +53,7 @@ const cuda::DeviceWorkload& CudaNetwork::workload_of(DagView dags) const {
 }
 
 Model CudaNetwork::model(const ClusterView& cluster) const {
-  require_inputs(packer_.layout().variant, cluster);
+  require_inputs(packer_.layout().variant, may_wait(), cluster);
   return {packer_.layout(), weights_.data(), workload_of(cluster.dags).view_of(cluster)};
 }
 
@@ -105,7 +105,7 @@ void CudaNetwork::decide_filled(const ClusterView& cluster,
 
   next = staging.memory;
   for (Observation* observation : observations) {
-    std::memcpy(observation, next, sizeof(Observation));
+    std::memcpy(observation, next, observation->bytes());
     next += observation->bytes();
   }
 }
@@ -120,7 +120,7 @@ Scores CudaNetwork::scores_filled(const ClusterView& cluster, const Observation&
   cuda::policy_score(network, tiles, reinterpret_cast<const Observation*>(copy.data()),
                      own.stream());
 
-  Scores scores{std::vector<float>(observation.num_schedulable),
+  Scores scores{std::vector<float>(Extent::of(observation, may_wait()).candidates),
                 std::vector<float>(cap_of_decision(observation, cluster.dags))};
   const TileMemory& tile = own.first_tile();
   own.stream().download(scores.stages.data(), tile.stage_options.scores, scores.stages.size());

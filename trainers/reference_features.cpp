@@ -18,6 +18,10 @@ double ratio(double a, double b) {
   return log1p2(std::clamp(a / b, 0x1p-20, 0x1p20) - 1) / 4;
 }
 
+double signed_log(double value) {
+  return std::copysign(log1p2(64 * std::abs(value)) / 4, value);
+}
+
 struct JobMeasures {
   double cap, supply, total_work, importance, age, slack;
   bool is_source, is_unknown;
@@ -48,6 +52,37 @@ struct Measures {
     return std::max(pair.most_work, pair.most_path) + pair.unit;
   }
   [[nodiscard]] double of_bound(double ms) const { return 2 * ms / bound() - 1; }
+
+  [[nodiscard]] const SignalFacts& signal() const { return seen.signal(); }
+  [[nodiscard]] double weighed(double value) const {
+    return signal().weight * value / signal().scale;
+  }
+  // The value now, and the forecast of so many hours.
+  [[nodiscard]] std::vector<double> outlook(int hours) const {
+    std::vector<double> values{signal().value};
+    values.insert(values.end(), &signal().forecast[0], &signal().forecast[0] + hours);
+    return values;
+  }
+  [[nodiscard]] double rise(int hours) const {
+    double sum = 0;
+    for (const double value : outlook(hours)) sum += value - signal().value;
+    return signed_log(weighed(sum / hours));
+  }
+  [[nodiscard]] double drop(int hours) const {
+    return signal().value - std::ranges::min(outlook(hours));
+  }
+  [[nodiscard]] double spread() const {
+    const auto [low, high] = std::ranges::minmax(outlook(kForecastHours));
+    return std::max(high - low, 1e-3 * signal().scale);
+  }
+  [[nodiscard]] double gain() const {
+    double best = -kForecastHours * signal().hour;
+    for (int hours = 0; hours < kForecastHours; ++hours) {
+      const double saved = job.work * weighed(signal().value - signal().forecast[hours]);
+      best = std::max(best, saved - hours * static_cast<double>(signal().hour));
+    }
+    return (best - signal().hour_left) / signal().hour;
+  }
 
   const Observation& seen;
   FeatureScales scales;
@@ -148,9 +183,38 @@ const std::map<std::string_view, Formula> kFormulas{
     DAGPOOL_FORMULA(horizon,        m.of_unit(m.bound()) - 2),
     DAGPOOL_FORMULA(tightness,      4 * ratio(m.pair.most_work + m.pair.unit, m.pair.most_path + m.pair.unit)),
     DAGPOOL_FORMULA(crowding,       2 * ratio(m.seen.num_jobs, m.executors)),
+    DAGPOOL_FORMULA(signal_weight,  log1p2(32 * m.signal().weight) / 2 - 1.5),
+    DAGPOOL_FORMULA(signal_level,   signed_log(m.signal().value / m.signal().scale - 1)),
+    DAGPOOL_FORMULA(signal_price,   2 * signed_log(m.weighed(m.signal().value)) - 2),
+    DAGPOOL_FORMULA(signal_rank,    2 * m.drop(48) / m.spread() - 1),
+    DAGPOOL_FORMULA(rise_1,         4 * m.rise(1)),
+    DAGPOOL_FORMULA(rise_3,         3 * m.rise(3)),
+    DAGPOOL_FORMULA(rise_8,         2 * m.rise(8)),
+    DAGPOOL_FORMULA(rise_24,        2 * m.rise(24)),
+    DAGPOOL_FORMULA(dip_2,          3 * signed_log(m.weighed(m.drop(2)))),
+    DAGPOOL_FORMULA(dip_5,          2 * signed_log(m.weighed(m.drop(5)))),
+    DAGPOOL_FORMULA(dip_10,         2 * signed_log(m.weighed(m.drop(10)))),
+    DAGPOOL_FORMULA(dip_24,         2 * signed_log(m.weighed(m.drop(24)))),
+    DAGPOOL_FORMULA(hour,           m.of_time(m.signal().hour) - 1.5),
+    DAGPOOL_FORMULA(hour_left,      2.0 * m.signal().hour_left / m.signal().hour - 1),
+    DAGPOOL_FORMULA(wait_left,      log1p2(std::min<double>(m.signal().wait_left / m.signal().hour, 48)) / 3 - 1.5),
+    DAGPOOL_FORMULA(engaged,        4 * m.signal().engaged / m.executors - 1.5),
+    DAGPOOL_FORMULA(deferral_gain,  signed_log(m.gain() / 16)),
+    DAGPOOL_FORMULA(stake,          signed_log(m.weighed(m.signal().value) * m.job.work / m.signal().hour / 64) - 0.5),
+    DAGPOOL_FORMULA(has_deadline,   m.job.slack < 1e18 ? 1 : 0),
+    DAGPOOL_FORMULA(hours_to_spare, m.job.slack < 1e18 ? signed_log(m.job.slack / m.signal().hour / 16) : 0),
+    DAGPOOL_FORMULA(class_draw,     m.seen.has_classes() ? 4 * ratio(m.pair.draw + 0.125, 1.125) : 0),
+    {"is_wait", [](const Measures& /*m*/) { return 0.0; }},
 };
 // clang-format on
 #undef DAGPOOL_FORMULA
+
+std::vector<Formula> formulas_of(const std::vector<FeatureRow>& features) {
+  std::vector<Formula> formulas;
+  formulas.reserve(features.size());
+  for (const FeatureRow& feature : features) formulas.push_back(kFormulas.at(feature.name));
+  return formulas;
+}
 
 JobMeasures measure_job(const Observation& seen, const ClusterView& cluster, int32_t position) {
   const PackedJob job = seen.jobs()[position];
@@ -243,7 +307,7 @@ std::vector<int64_t> caps_of(const Observation& seen, const StageMeasures& stage
 
 ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& cluster,
                                const Architecture& architecture) {
-  require_inputs(architecture.variant(), cluster);
+  require_inputs(architecture.variant(), architecture.waits(), cluster);
   std::vector<StageMeasures> stages;
   add_rows(seen, cluster, architecture.variant(), *this, stages);
   measure_paths(*this, stages);
@@ -273,10 +337,9 @@ ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& clust
     if (own.candidates > 0) least = std::min(least, own.work);
   }
 
-  std::vector<Formula> formulas;
-  for (const FeatureRow& feature : feature_rows(architecture.variant())) {
-    formulas.push_back(kFormulas.at(feature.name));
-  }
+  const std::vector<Formula> formulas = formulas_of(feature_rows(architecture.variant()));
+  const std::vector<Formula> of_signal =
+      formulas_of(architecture.waits() ? Features::OfSignal::rows() : std::vector<FeatureRow>());
   const ptrdiff_t num_own = architecture.own_features().count;
   const auto append = [&](std::vector<float>& to, size_t row, const PairMeasures& pair) {
     const Measures measures{seen,
@@ -290,12 +353,18 @@ ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& clust
     for (const Formula formula : formulas) to.push_back(static_cast<float>(formula(measures)));
     const float* own = seen.columns() + stages[row].slot * num_own;
     to.insert(to.end(), own, own + num_own);
+    for (const Formula formula : of_signal) to.push_back(static_cast<float>(formula(measures)));
   };
   for (size_t row = 0; row < stages.size() && !architecture.flat(); ++row) append(x, row, {});
   for (size_t at = 0; at < candidate_row.size(); ++at) {
     append(candidate_x, candidate_row[at],
            seen.has_classes() ? seen.pairs()[at].measures : PairMeasures());
   }
+  if (!architecture.waits()) return;
+  candidate_row.push_back(0);
+  candidate_cap.push_back(1);
+  candidate_x.resize(candidate_x.size() + architecture.node_features());
+  candidate_x.back() = 1;
 }
 
 }  // namespace dagpool

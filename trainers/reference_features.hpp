@@ -18,7 +18,7 @@ struct ReferenceGraph {
   std::vector<int64_t> job;
   std::vector<int64_t> height;                     // edges on the longest path down to a leaf
   std::vector<std::pair<int64_t, int64_t>> edges;  // parent and child, sorted
-  // The candidates are the pairs, or without classes the schedulable stages.
+  // The candidates are the pairs, or without classes the schedulable stages. Waiting follows them.
   std::vector<int64_t> candidate_row;
   std::vector<int64_t> candidate_cap;
   std::vector<float> candidate_x;

@@ -70,9 +70,13 @@ class TorchNetwork final : public BuiltInNetwork {
     const auto log_prob = to_vector<float>(stage_log_probs.index_select(0, stages.first + stage) +
                                            count_log_probs.index_select(0, counts.first + count));
     for (size_t index = 0; index < observations.size(); ++index) {
-      observations[index]->decision = {stage_idx[index], num_exec[index]};
+      observations[index]->choose(stage_idx[index], num_exec[index]);
       observations[index]->log_prob = log_prob[index];
     }
+    if (!cluster.has_signal()) return;
+    const auto preference = to_vector<float>(stages.preference(stage));
+    for (size_t index = 0; index < observations.size(); ++index)
+      observations[index]->signal().preference = preference[index];
   }
 
   Scores scores_filled(const ClusterView& cluster, const Observation& observation) override {
@@ -141,8 +145,8 @@ class TorchNetwork final : public BuiltInNetwork {
       rows += observation->num_stages + observation->committable;
       chunk.steps.push_back(step);
       chunk.observations.push_back(observation);
-      chunk.stage.push_back(observation->decision.stage);
-      chunk.count.push_back(observation->decision.count - 1);
+      chunk.stage.push_back(observation->chosen_candidate());
+      chunk.count.push_back(observation->chosen_count() - 1);
       chunk.old_log_prob.push_back(observation->log_prob);
       chunk.advantage.push_back(normaliser(samples.advantages[step]));
     }

@@ -107,7 +107,7 @@ GraphBatch::GraphBatch(const ClusterView& cluster, std::span<const Observation* 
     samples.resize(samples.size() + observations[sample]->num_jobs, sample);
     rows.push_back(std::ssize(graph.job));
     cluster_sizes.push_back(observations[sample]->num_executors);
-    num_candidates.push_back(observations[sample]->num_schedulable);
+    num_candidates.push_back(std::ssize(graph.candidate_row));
   }
 
   x = to_tensor(features, device).view({-1, architecture.node_features()});
@@ -142,6 +142,10 @@ Tensor ScoredOptions::choose(const Tensor& log_probs, const Tensor& uniform) con
   const Tensor total = segment_sum(mass, sample, num_samples);
   const Tensor threshold = (uniform.to(at::kDouble) * total).to(at::kLong).minimum(total - 1);
   return segment_sum((cumulative <= rows_of(threshold, sample)).to(at::kLong), sample, num_samples);
+}
+
+Tensor ScoredOptions::preference(const Tensor& chosen) const {
+  return (rows_of(scores, first + chosen) - segment_max(scores, sample, first.size(0))).exp();
 }
 
 Tensor ScoredOptions::best() const {

@@ -53,6 +53,8 @@ struct ScoredOptions {
   // Each sample's first option whose cumulative probability exceeds its `uniform`, counted from 0.
   [[nodiscard]] torch::Tensor choose(const torch::Tensor& log_probs,
                                      const torch::Tensor& uniform) const;
+  // See SignalFacts. `chosen` counts from 0 in each sample.
+  [[nodiscard]] torch::Tensor preference(const torch::Tensor& chosen) const;
   // Each sample's first option with the highest score, counted from 0.
   [[nodiscard]] torch::Tensor best() const;
 };

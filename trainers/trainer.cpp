@@ -19,6 +19,11 @@ void check_workload(StateReader& in, const Workload& workload) {
   }
 }
 
+void check_same_signal(StateReader& in, const Signal& signal) {
+  if (in.next<uint64_t>() != signal.fingerprint())
+    reject("the run was on another signal than env.signal is now");
+}
+
 }  // namespace
 
 Trainer::Scenario::Scenario(const TrainingScenario& given, const AlgorithmSettings& algorithm,
@@ -114,7 +119,8 @@ void Trainer::collect(Which which, Scheduler* teacher) {
       rollouts.prepare_for(*teacher);
       into.learner.collect_and_revise(rollouts, into.experience, [&] {
         const uint64_t key = draw(stream(scenario.plan.seed, Use::kTeacher), iteration_);
-        label_steps(into.experience, rollouts.cluster(), *teacher, key, pool_);
+        label_steps(into.experience, rollouts.cluster(), *teacher,
+                    into.learner.network().may_wait(), key, pool_);
       });
     }
     into.outcomes = rollouts.outcomes();
@@ -279,6 +285,8 @@ std::vector<int64_t> Trainer::save() {
       if (const auto& own = scenario.env.workload; own != first_workload) {
         out.section("workload", [&] { out.write(own->fingerprint()); });
       }
+      if (const auto& signal = scenario.env.signal)
+        out.section("signal", [&] { out.write(signal->fingerprint()); });
       out.section("job counts", [&] { scenario.job_counts.save(out); });
       if (scenario.critic) scenario.critic->save(out);
       // What has been collected ahead is not saved: the lagging weights play it again.
@@ -301,6 +309,8 @@ void Trainer::load(std::span<const int64_t> words) {
     for (Scenario& scenario : scenarios_) {
       if (in.has("workload"))
         in.section("workload", [&] { check_workload(in, *scenario.env.workload); });
+      if (scenario.env.signal)
+        in.section("signal", [&] { check_same_signal(in, *scenario.env.signal); });
       in.section("job counts", [&] { scenario.job_counts.load(in); });
       if (scenario.critic) scenario.critic->load(in);
       scenario.rollouts.load(in);

@@ -207,7 +207,7 @@ def replay(
         csv: Where to write a row for each query and scheduler.
         plot: Where to draw the result: a .png, .svg or .pdf.
         agent: As for `load_scheduler`.
-        **settings: `num_executors`, `fixed_slots`, `knowledge` and the others of docs/replay.md.
+        **settings: `num_executors`, `fixed_slots`, `signal` and the others of docs/replay.md.
 
     Returns:
         What the command prints with `--json`.

@@ -27,8 +27,10 @@ inline Form form_of(const EnvBatchOptions& options) {
           (options.job_info ? Form::kJobInfo : 0) | (options.extended ? Form::kExtended : 0)};
 }
 
-inline Form form_with_classes(Form form, const Dimensions& dimensions) {
-  return {form.kind, form.extras | (dimensions.classes > 0 ? Form::kClasses : 0)};
+// Adds the arrays that come with the cluster, and not by choice.
+inline Form form_in(Form form, const Dimensions& dimensions) {
+  return {form.kind, form.extras | (dimensions.classes > 0 ? Form::kClasses : 0) |
+                         (dimensions.signal ? Form::kSignal : 0)};
 }
 
 // Python's `allocate(name, shape, dtype)` provides the arrays, as NumPy's or as torch tensors. If
@@ -64,7 +66,7 @@ class ArraySet {
  private:
   void provide(Form form, const Dimensions& dimensions, const Shape& outer,
                const py::object& allocate, uint64_t wanted) {
-    form = form_with_classes(form, dimensions);
+    form = form_in(form, dimensions);
     for_each_field(pointers, dimensions, [&]<class T>(T*& pointer, const ObservationField& field) {
       if (!field.is_in(form) || (std::exchange(wanted, wanted >> 1) & 1) == 0) return;
       if (field.shape.columns == ObservationField::kNumber) {
@@ -82,15 +84,14 @@ class ArraySet {
                       const py::object& allocate, uint64_t wanted) {
     const bool extended = (form.extras & Form::kExtended) != 0;
     const Dimensions dimensions{
-        size.envs, size.jobs, size.rows,           size.edges,     cluster.num_executors,
-        0,         extended,  cluster.num_classes, size.candidates};
+        size.envs, size.jobs, size.rows,           size.edges,      cluster.num_executors,
+        0,         extended,  cluster.num_classes, size.candidates, cluster.has_signal()};
     provide(form, dimensions, {}, allocate, wanted);
     if (form.kind == Form::kPacked && wanted == kAllArrays) return;
     thread_local std::vector<int64_t> scratch;
     scratch.resize(std::max<size_t>(scratch.size(), size.envs + size.rows + 1));
     for_each_field(pointers, dimensions, [&]<class T>(T*& pointer, const ObservationField& field) {
-      if (pointer == nullptr &&
-          field.is_in(form_with_classes({Form::kPacked, form.extras}, dimensions)) &&
+      if (pointer == nullptr && field.is_in(form_in({Form::kPacked, form.extras}, dimensions)) &&
           field.shape.columns == ObservationField::kVector) {
         pointer = reinterpret_cast<T*>(scratch.data());
       }

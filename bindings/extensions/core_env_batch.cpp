@@ -89,7 +89,7 @@ py::dict observation_fields(const Dimensions& dimensions, Form::Kind kind, bool 
   py::dict fields;
   GraphArrays arrays;
   for_each_field(arrays, dimensions, [&]<class T>(T* /*array*/, const ObservationField& field) {
-    if (!field.is_in(form_with_classes(form, dimensions))) return;
+    if (!field.is_in(form_in(form, dimensions))) return;
     fields[field.name] =
         py::make_tuple(py::dtype::of<T>(), shape_of(field), field.bounds.low, field.bounds.high);
   });
@@ -98,9 +98,10 @@ py::dict observation_fields(const Dimensions& dimensions, Form::Kind kind, bool 
 
 void bind_options(py::module_& module) {
   py::class_<Dimensions>(module, "Dimensions")
-      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t, int64_t>(),
+      .def(py::init<int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t, int64_t,
+                    bool>(),
            "envs"_a, "jobs"_a, "rows"_a, "edges"_a, "executors"_a, "actions"_a,
-           "extended"_a = false, "classes"_a = 0, "pairs"_a = 0);
+           "extended"_a = false, "classes"_a = 0, "pairs"_a = 0, "signal"_a = false);
   py::enum_<Form::Kind>(module, "Form")
       .value("packed", Form::kPacked)
       .value("padded", Form::kPadded)
@@ -172,6 +173,10 @@ void bind_env_batch(py::module_& module) {
              return array_of(self.ended_jobs({part.first, part.second}));
            })
       .def("now", &EnvBatch::now)
+      .def("signal_at",
+           [](const EnvBatch& self, int32_t env, const Array<Time>& times) {
+             return array_of(self.signal_at(env, span_of(times)));
+           })
       .def("jobs",
            [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).jobs); })
       .def("marks",

@@ -43,6 +43,8 @@ void bind_networks(py::module_& module) {
   }
   module.def("feature_table", [](Variant variant) { return table_of(feature_rows(variant)); });
   module.attr("COUNT_FEATURES") = table_of(Features::FlatCounts::rows());
+  module.attr("SIGNAL_FEATURES") = table_of(Features::OfSignal::rows());
+  module.def("is_flat", [](Variant variant) { return is_flat(variant); });
   module.attr("MAX_OWN_FEATURES") = OwnFeatures::kMost;
   py::class_<OwnFeatures>(module, "OwnFeatures").def(py::init(&own_features), "count"_a, "fill"_a);
   py::class_<MlpSpec>(module, "MlpSpec")
@@ -52,9 +54,10 @@ void bind_networks(py::module_& module) {
   module.attr("MAX_WIDTH") = Architecture::kMaxWidth;
   module.attr("MAX_HIDDEN_LAYERS") = Architecture::kMaxHiddenLayers;
   py::class_<Architecture>(module, "Architecture")
-      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales, OwnFeatures>(),
+      .def(py::init<int32_t, MlpSpec, MlpSpec, Variant, FeatureScales, OwnFeatures, bool>(),
            "embed_dim"_a, "graph"_a, "head"_a, "variant"_a,
-           py::arg_v("scales", FeatureScales(), "..."), py::arg_v("own", OwnFeatures(), "..."))
+           py::arg_v("scales", FeatureScales(), "..."), py::arg_v("own", OwnFeatures(), "..."),
+           "waits"_a = false)
       .def_property_readonly("why_kernels_cannot_run", &why_kernels_cannot_run)
       .def("initial_weights", [](const Architecture& self,
                                  uint64_t seed) { return array_of(self.initial_weights(seed)); })

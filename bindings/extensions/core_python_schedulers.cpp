@@ -15,6 +15,25 @@ py::dict observe_batch(const ObservationBatch& batch, FeatureScales scales, uint
   return arrays.named();
 }
 
+Form packed_form(const ObservationBatch& batch) {
+  Dimensions dimensions{};
+  dimensions.classes = batch.cluster().num_classes;
+  dimensions.signal = batch.cluster().has_signal();
+  return form_in(kFullyPacked, dimensions);
+}
+
+// The bit of each of its arrays, by name, in the set that `observe` takes.
+py::dict array_bits(const ObservationBatch& batch) {
+  py::dict bits;
+  GraphArrays none;
+  for_each_field(none, {}, [&](auto* /*pointer*/, const ObservationField& field) {
+    if (!field.is_in(packed_form(batch))) return;
+    const uint64_t bit = uint64_t{1} << bits.size();
+    bits[field.name] = bit;
+  });
+  return bits;
+}
+
 // With classes, `candidate` counts an observation's pairs, and `cap` bounds the decision's count.
 py::dict decisions_of(const ObservationBatch& batch) {
   std::vector<int64_t> stage_idx, num_exec, class_idx, candidate,
@@ -112,22 +131,10 @@ void bind_observation_batch(py::module_& module) {
       .def_property_readonly(
           "has_classes",
           [](const ObservationBatch& self) { return self.cluster().num_classes > 0; })
+      .def_property_readonly("extras",
+                             [](const ObservationBatch& self) { return packed_form(self).extras; })
+      .def("array_bits", &array_bits)
       .def("decisions", &decisions_of);
-
-  // Those of classes come last in the table, so the others have the same bits with and without.
-  const auto bits_of = [](int64_t classes) {
-    py::dict bits;
-    GraphArrays none;
-    const Dimensions dimensions{0, 0, 0, 0, 0, 0, true, classes};
-    for_each_field(none, dimensions, [&](auto* /*pointer*/, const ObservationField& field) {
-      if (!field.is_in(form_with_classes(kFullyPacked, dimensions))) return;
-      const uint64_t bit = uint64_t{1} << bits.size();
-      bits[field.name] = bit;
-    });
-    return bits;
-  };
-  module.attr("BATCH_ARRAYS") = bits_of(0);
-  module.attr("BATCH_ARRAYS_WITH_CLASSES") = bits_of(1);
 }
 
 void bind_python_schedulers(py::module_& module) {

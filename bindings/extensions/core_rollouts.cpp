@@ -8,7 +8,8 @@ using namespace py::literals;
 void bind_rollouts(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Totals, decisions, observation_bytes, elapsed, reward, job_time, busy_time,
                        jobs_arrived, jobs_completed, stalls, truncations, cost, num_executors,
-                       counted_elapsed, counted_job_time, counted_busy_time, counted_cost);
+                       counted_elapsed, counted_job_time, counted_busy_time, counted_cost,
+                       signal_cost, counted_signal_cost);
   PYBIND11_NUMPY_DTYPE(JobRecord, arrival, completion, dag, importance, deadline, ideal, place,
                        driver_time, waiting_time);
   PYBIND11_NUMPY_DTYPE(EndedJob, env, id, record);

@@ -2,7 +2,7 @@
 
 #include "bindings/extensions/core.hpp"
 #include "host/cluster/rule_set.hpp"
-#include "host/heuristics/heuristics.hpp"
+#include "host/heuristics/wrappers.hpp"
 #include "host/network/network.hpp"
 #include "host/observation/fields.hpp"
 #include "host/observation/graph_observation.hpp"
@@ -21,14 +21,18 @@ class GivenObservation {
   GivenObservation(const Array<float>& nodes, const Array<int64_t>& edge_links,
                    const Array<int64_t>& dag_ptr, const Array<int64_t>& exec_supplies,
                    int32_t committable, int32_t source_job, int32_t num_executors, bool has_facts,
-                   bool follows_spark)
+                   bool follows_spark, bool has_signal)
       : packed_({matrix_of(nodes, kNodeColumns, "nodes"), matrix_of(edge_links, 2, "edge_links"),
                  vector_of(dag_ptr), vector_of(exec_supplies), committable, source_job},
-                num_executors, has_facts),
+                num_executors,
+                has_signal  ? Detail::kSignal
+                : has_facts ? Detail::kFacts
+                            : Detail::kPlain),
+        has_facts_(has_facts),
         cluster_{packed_.dags().view(),
                  num_executors,
                  {},
-                 actions_of(follows_spark ? Rules::kSpark : Rules::kDecima)} {
+                 actions_of(follows_spark ? Rules::kSpark : Rules::kDecima, has_signal)} {
     const Observation& observation = packed_.observation();
     if (observation.num_schedulable == 0) {
       reject("no stage is schedulable in this observation: its episode has ended");
@@ -87,6 +91,22 @@ class GivenObservation {
   }
   void hide_later_stages() { cluster_.work.first_unknown = 0; }
 
+  // What a signal adds. `numbers` are those of SignalFacts, in its order.
+  void set_signal(const std::array<float, 8>& numbers, const Array<float>& forecast) {
+    if (forecast.size() != kForecastHours)
+      reject("signal_forecast must have ", kForecastHours, " hours");
+    const auto [value, scale, weight, change, wait_left, engaged, hour, hour_left] = numbers;
+    SignalFacts& signal = packed_.observation().signal();
+    signal = {value, scale, weight, change, wait_left, engaged, hour, hour_left, {}, 1};
+    std::ranges::copy(span_of(forecast), &signal.forecast[0]);
+    const auto is_finite = [](float own) { return std::isfinite(own); };
+    if (!std::ranges::all_of(numbers, is_finite) ||
+        !std::ranges::all_of(signal.forecast, is_finite) || scale <= 0 || hour <= 0 || weight < 0) {
+      reject("the arrays of the signal must be finite, with a positive scale and hour");
+    }
+    require_range(engaged, 0, static_cast<double>(cluster_.num_executors), "engaged");
+  }
+
   // What classes add. It comes last.
   void set_classes(const Array<bool>& mask, const Array<float>& factor, const Array<float>& memory,
                    const Array<int64_t>& size, const Array<int64_t>& committable,
@@ -117,7 +137,7 @@ class GivenObservation {
 
  private:
   void check_for(const Scheduler& scheduler) {
-    if (scheduler.needs_facts() && !packed_.observation().has_facts()) {
+    if (scheduler.needs_facts() && !has_facts_) {
       reject(
           "this scheduler needs more of each job: make the environment with features='extended'");
     }
@@ -132,8 +152,21 @@ class GivenObservation {
   }
 
   RepackedObservation packed_;
+  bool has_facts_;  // a signal makes room for them even if they are not given
   ClusterView cluster_;
 };
+
+// Each one's parameters, with their defaults.
+py::dict defaults_of(const std::vector<HeuristicKind>& kinds) {
+  py::dict all;
+  for (const HeuristicKind& kind : kinds) {
+    const py::dict defaults;
+    for (const auto& parameter : kind.parameters)
+      defaults[py::str(parameter.name)] = parameter.value;
+    all[py::str(kind.name)] = defaults;
+  }
+  return all;
+}
 
 // Lets Ctrl-C through while the engine works without the GIL.
 void check_signals() {
@@ -154,37 +187,39 @@ void bind_schedulers(py::module_& module) {
       .def("stop_timing", &ThreadPool::stop_timing);
   py::class_<Scheduler>(module, "Scheduler")
       .def_property_readonly("may_decline", &Scheduler::may_decline)
+      .def_property_readonly("may_wait", &Scheduler::may_wait)
       .def_property_readonly("preferred_batch", &Scheduler::preferred_batch);
   py::class_<Network, Scheduler>(module, "Network")
       .def_property_readonly("description", &Network::description)
       .def("set_greedy", &Network::set_greedy)
       .def("set_weights",
            [](Network& self, const Array<float>& weights) { self.set_weights(span_of(weights)); });
-  const py::dict heuristics;  // each one's parameters, with their defaults
-  py::list orders;            // those that under Spark's rules need no look at the jobs
+  py::list orders;  // the heuristics that under Spark's rules need no look at the jobs
   for (const HeuristicKind& kind : heuristic_kinds()) {
     const auto made = make_heuristic(kind.name);
     if (made->as_heuristic() != nullptr && made->as_heuristic()->order()) orders.append(kind.name);
-    const py::dict defaults;
-    for (const auto& parameter : kind.parameters)
-      defaults[py::str(parameter.name)] = parameter.value;
-    heuristics[py::str(kind.name)] = defaults;
   }
-  module.attr("HEURISTICS") = heuristics;
+  module.attr("HEURISTICS") = defaults_of(heuristic_kinds());
+  module.attr("WRAPPERS") = defaults_of(wrapper_kinds());
   module.attr("ORDERS") = orders;
   module.def("tuning_grid", [](const std::string& name, const EnvConfig& config) {
-    const auto grid = heuristic_kind(name).grid;
+    const auto grid = find_kind(heuristic_kinds(), name).grid;
     return grid == nullptr ? std::vector<Parameters>() : grid(config);
   });
+  module.def("wrapper_grid", [](const std::string& name, const EnvConfig& config) {
+    return find_kind(wrapper_kinds(), name).grid(config);
+  });
+  module.def("make_wrapper", &make_wrapper, py::keep_alive<0, 3>());
   module.def("make_heuristic", &make_heuristic, "name"_a, "parameters"_a = Parameters());
 
   py::class_<GivenObservation>(module, "GivenObservation")
       .def(py::init<Array<float>, Array<int64_t>, Array<int64_t>, Array<int64_t>, int32_t, int32_t,
-                    int32_t, bool, bool>())
+                    int32_t, bool, bool, bool>())
       .def("set_work", &GivenObservation::set_work)
       .def("set_facts", &GivenObservation::set_facts)
       .def("hide_later_stages", &GivenObservation::hide_later_stages)
       .def("set_progress", &GivenObservation::set_progress)
+      .def("set_signal", &GivenObservation::set_signal)
       .def("set_classes", &GivenObservation::set_classes)
       .def("decide", &GivenObservation::decide)
       .def("scores", &GivenObservation::scores);

@@ -3,6 +3,7 @@
 #include "host/cluster/config.hpp"
 #include "host/learning/settings.hpp"
 #include "host/observation/fields.hpp"
+#include "host/workload/signal.hpp"
 
 namespace dagpool {
 namespace {
@@ -30,6 +31,9 @@ void bind_settings(py::module_& module) {
   module.attr("MAX_JOBS") = limits::kJobsInEpisode;
   module.attr("MAX_DURATION") = limits::kDuration;
   module.attr("MAX_TIME") = limits::kTime;
+  module.attr("MAX_SIGNAL_HOURS") = limits::kSignalHours;
+  module.attr("MAX_SIGNAL_VALUE") = limits::kSignalValue;
+  module.attr("WAIT") = kWait;
   module.attr("NEVER") = kNever;
   module.attr("NO_DEADLINE") = kLarge;
   module.attr("MAX_ROWS") = limits::kStagesInObservation;
@@ -40,12 +44,21 @@ void bind_settings(py::module_& module) {
   module.attr("ALGORITHM_SETTINGS") = rows_of<AlgorithmSettings>();
   module.attr("OPTIMIZER_SETTINGS") = rows_of<OptimizerSettings>();
 
+  py::class_<Signal, std::shared_ptr<Signal>>(module, "Signal")
+      .def(py::init([](const Array<Time>& times, const Array<double>& values, Time end) {
+        return std::make_shared<Signal>(vector_of(times), vector_of(values), end);
+      }))
+      .def_property_readonly("fingerprint", &Signal::fingerprint);
   py::class_<EnvConfig>(module, "EnvConfig")
       .def(py::init([](std::shared_ptr<Workload> workload, const py::object& settings,
-                       std::optional<py::function> cost) {
+                       std::optional<py::function> cost,
+                       std::optional<std::shared_ptr<Signal>> signal,
+                       std::optional<Time> signal_start) {
         auto config = settings_from<EnvConfig>(settings);
         if (cost) config.cost_function = cost_function_of(std::move(*cost));
         config.workload = std::move(workload);
+        config.signal = signal.value_or(nullptr);
+        config.signal_start = signal_start;
         validate(config);
         return config;
       }))

@@ -18,8 +18,11 @@ inline py::list dicts_of(const ClassList& classes) {
   using namespace py::literals;
   py::list dicts;
   for (const ExecutorClass& own : classes) {
-    dicts.append(py::dict("name"_a = own.name, "count"_a = own.count, "memory"_a = own.memory,
-                          "speed"_a = own.speed));
+    const py::dict entry("name"_a = own.name, "count"_a = own.count, "memory"_a = own.memory,
+                         "speed"_a = own.speed);
+    if (own.watts) entry["watts"] = own.watts;
+    if (own.price) entry["price"] = own.price;
+    dicts.append(entry);
   }
   return dicts;
 }
@@ -71,8 +74,12 @@ Settings settings_from(const py::object& source) {
           static_cast<Value>(std::ranges::find(names, given.cast<std::string>()) - names.begin());
     } else if constexpr (std::is_same_v<Value, ClassList>) {
       for (const py::handle own : given) {
+        const auto if_given = [&](const char* key) {
+          return own.attr("get")(key).cast<std::optional<double>>();
+        };
         value.push_back({own["name"].cast<std::string>(), own["count"].cast<int32_t>(),
-                         own["memory"].cast<std::optional<double>>(), own["speed"].cast<double>()});
+                         if_given("memory"), own["speed"].cast<double>(), if_given("watts"),
+                         if_given("price")});
       }
     } else {
       value = given.cast<Value>();

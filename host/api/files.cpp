@@ -41,6 +41,7 @@ Architecture architecture_of(const json& header) {
   if (!metadata.contains("dagpool_format")) reject("it was not written by `dagpool export`");
   if (metadata.at("dagpool_format") != kExportFormat) reject("its format needs a newer dagpool");
   const json network = json::parse(metadata.at("network").get<std::string>());
+  if (network.value("waits", false)) reject("it waits for a signal, which only Python can give it");
   const std::string variant = network.at("architecture");
   const auto* known = std::ranges::find(kVariantNames, variant);
   if (known == kVariantNames.end()) reject("there is no architecture ", variant);

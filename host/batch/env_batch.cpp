@@ -13,8 +13,8 @@ constexpr int32_t kShardSize = 64;
 
 ActionSpace action_space_of(const EnvConfig& config, const EnvBatchOptions& options) {
   const int32_t max_rows = options.padding ? options.padding->max_rows : 0;
-  return actions_of(config.rules)
-      .with({options.allow_decline, options.clip, max_rows, config.num_executors});
+  return actions_of(config).with(
+      {options.allow_decline, options.clip, max_rows, config.num_executors});
 }
 
 EnvBatch::EnvBatch(const EnvConfig& config, EnvBatchOptions options, ThreadPool& pool,
@@ -300,6 +300,16 @@ const History& EnvBatch::history(int32_t env) const {
 Time EnvBatch::now(int32_t env) const {
   const ObservedShard& shard = shards_[slots_[env].shard];
   return shard.simulator().now(env - shard.first_env);
+}
+
+std::vector<double> EnvBatch::signal_at(int32_t env, std::span<const Time> times) const {
+  const ObservedShard& shard = shards_[slots_[env].shard];
+  const Env& state = shard.simulator().state(env - shard.first_env);
+  std::vector<double> values(times.size());
+  std::ranges::transform(times, values.begin(), [&](Time time) {
+    return shard.simulator().cluster().signal->value_at(state, time);
+  });
+  return values;
 }
 
 std::vector<int64_t> EnvBatch::save() const {

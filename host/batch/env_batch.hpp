@@ -89,6 +89,8 @@ class EnvBatch {
   [[nodiscard]] Totals totals(int32_t env) const { return slots_[env].final_totals; }
   [[nodiscard]] const History& history(int32_t env) const;
   [[nodiscard]] Time now(int32_t env) const;
+  // The values of the episode's signal at those times. It must have one.
+  [[nodiscard]] std::vector<double> signal_at(int32_t env, std::span<const Time> times) const;
   [[nodiscard]] int32_t num_envs() const { return static_cast<int32_t>(slots_.size()); }
   [[nodiscard]] const ClusterView& cluster() const { return cluster_; }
   [[nodiscard]] const ActionSpace& actions() const { return actions_; }

@@ -91,9 +91,13 @@ void RolloutShard::add_critic_features(int env) {
     return rollout.features.push_back(rollout.features.back());
   }
   const Simulator& simulator = shard_.simulator();
-  CriticFeatures features =
-      critic_features_of(job_loads_.of(simulator.cluster(), env, *stage_times_),
-                         simulator.state(env).num_executors, simulator.config().beta);
+  const Env& state = simulator.state(env);
+  const std::span<JobLoad> jobs = job_loads_.of(simulator.cluster(), env, *stage_times_);
+  CriticFeatures features = critic_features_of(jobs, state.num_executors, simulator.config().beta);
+  if (simulator.config().signal_weight > 0) {
+    const SignalMeter& signal = *simulator.cluster().signal;
+    add_signal_features(jobs, signal.facts(state), signal.weighed_deposit(state), features);
+  }
   features.num_arrived =
       static_cast<int32_t>(rollout.others.jobs_arrived + simulator.arrivals(env).num_arrived());
   rollout.features.push_back(features);

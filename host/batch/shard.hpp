@@ -59,8 +59,10 @@ class Shard {
   Transition step(int env, Choice choice) {
     const auto bytes = static_cast<int64_t>(simulator_.observation_bytes(env));
     Transition transition = simulator_.step(env, choice);
-    if (simulator_.config().cost_function) [[unlikely]]
-      transition.reward = transition.status == Status::kRunning ? 0 : -cost_by_function(env);
+    if (simulator_.config().cost_function) [[unlikely]] {
+      const bool is_over = transition.status != Status::kRunning;
+      transition.reward = transition.signal_reward - (is_over ? cost_by_function(env) : 0);
+    }
     Account& account = accounts_[env];
     ++account.decisions;
     account.observation_bytes += bytes;
@@ -72,22 +74,26 @@ class Shard {
   [[nodiscard]] Totals totals(int env) const {
     const Times counted = simulator_.counted_times(env);
     const bool by_function = simulator_.config().cost_function != nullptr;
+    const SignalMeter* signal = simulator_.cluster().signal.get();
+    const Env& state = simulator_.state(env);
     return {.decisions = accounts_[env].decisions,
             .observation_bytes = accounts_[env].observation_bytes,
             .elapsed = simulator_.now(env),
             .reward = accounts_[env].reward,
-            .job_time = simulator_.state(env).job_time,
-            .busy_time = simulator_.state(env).busy_time(),
+            .job_time = state.job_time,
+            .busy_time = state.busy_time(),
             .jobs_arrived = simulator_.arrivals(env).num_arrived(),
-            .jobs_completed = simulator_.state(env).num_completed,
+            .jobs_completed = state.num_completed,
             .stalls = simulator_.status(env) == Status::kStalled ? 1 : 0,
             .truncations = simulator_.status(env) == Status::kTruncated ? 1 : 0,
             .cost = by_function ? -accounts_[env].reward : simulator_.cost(env),
-            .num_executors = simulator_.state(env).num_executors,
+            .num_executors = state.num_executors,
             .counted_elapsed = counted.elapsed,
             .counted_job_time = counted.job_time,
             .counted_busy_time = counted.busy_time,
-            .counted_cost = by_function ? -accounts_[env].reward : counted.cost};
+            .counted_cost = by_function ? -accounts_[env].reward : counted.cost,
+            .signal_cost = signal == nullptr ? 0 : signal->cost(state),
+            .counted_signal_cost = signal == nullptr ? 0 : signal->counted_cost(state)};
   }
 
   void prefetch() const {

@@ -31,6 +31,20 @@ void check_classes(const EnvConfig& config) {
   }
 }
 
+// Watts and prices cannot be added up, so all classes must go by the same.
+double draw_of(const ExecutorClass& own, const EnvConfig& config) {
+  const auto any_has = [&](auto field) {
+    return std::ranges::any_of(config.classes, [&](auto& each) { return !!(each.*field); });
+  };
+  const bool by_watts = config.watts || any_has(&ExecutorClass::watts);
+  const bool by_price = any_has(&ExecutorClass::price);
+  if (by_watts && by_price) reject("give the executors watts or a price, not both");
+  if (!by_watts && !by_price) return 1;
+  const std::optional<double> given = by_price ? own.price : own.watts ? own.watts : config.watts;
+  if (!given) reject("the class ", own.name, " needs ", by_price ? "a price" : "watts", " too");
+  return by_price ? *given : *given / 1000;
+}
+
 std::string describe_stage(const Workload& workload, int32_t stage) {
   const DagShape tail = workload.dags().tails()[stage];
   return concat(workload.name(), ", job ", workload.template_names()[tail.dag], ", stage ",
@@ -45,8 +59,12 @@ Classes::Classes(const EnvConfig& config)
       by_name_(workload_.needs().names().size(), kNone),
       longest_delay_(Time{workload_.longest_duration()} + config.warmup_delay) {
   check_classes(config);
-  for (const ExecutorClass& given : config.classes) add(given);
-  if (entries_.empty()) entries_.push_back({0, config.num_executors, most_memory_ = INFINITY, 1});
+  for (const ExecutorClass& given : config.classes) add(given, draw_of(given, config));
+  if (entries_.empty()) {
+    entries_.push_back({0, config.num_executors, most_memory_ = INFINITY, 1, draw_of({}, config)});
+  }
+  for (const Entry& own : entries_) mean_draw_ += own.size * own.draw / config.num_executors;
+  if (mean_draw_ == 0) mean_draw_ = 1;
 
   const bool all_fit = config.classes.empty() && by_name_.empty();
   for (int32_t stage = 0; !all_fit && stage < std::ssize(workload_.dags().stages()); ++stage) {
@@ -58,12 +76,12 @@ Classes::Classes(const EnvConfig& config)
                              static_cast<Time>(std::min<double>(slowest, limits::kDuration))});
 }
 
-void Classes::add(const ExecutorClass& given) {
+void Classes::add(const ExecutorClass& given, double draw) {
   if (const int32_t name = workload_.needs().find(given.name); name != kNone)
     by_name_[name] = size();
   const ExecutorId first = entries_.empty() ? 0 : entries_.back().first + entries_.back().size;
   const auto memory = static_cast<float>(given.memory.value_or(INFINITY));
-  entries_.push_back({first, given.count, memory, 1 / given.speed});
+  entries_.push_back({first, given.count, memory, 1 / given.speed, draw});
   most_memory_ = std::max(most_memory_, memory);
 }
 

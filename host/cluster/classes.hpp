@@ -17,6 +17,7 @@ class Classes {
     int32_t size;
     float memory;  // infinite if it is not given
     double slowness;
+    double draw;  // what a signal is multiplied by: its kW, its price, or 1
   };
 
   // Throws std::invalid_argument if the classes are at odds, or a stage fits none of them.
@@ -27,6 +28,8 @@ class Classes {
   // The class of that name, as Needs numbers it, or kNone.
   [[nodiscard]] ClassId named(int32_t name) const { return by_name_[name]; }
   [[nodiscard]] float most_memory() const { return most_memory_; }
+  // Over the executors, or 1 if none draws anything.
+  [[nodiscard]] double mean_draw() const { return mean_draw_; }
   // Whether any factor is not 1, and a bound on them all that is at least 1.
   [[nodiscard]] bool scale_durations() const { return scale_durations_; }
   [[nodiscard]] double largest_factor() const { return largest_factor_; }
@@ -59,7 +62,7 @@ class Classes {
   [[nodiscard]] double ideal_duration(TemplateId dag, uint64_t seed, int32_t job) const;
 
  private:
-  void add(const ExecutorClass& given);
+  void add(const ExecutorClass& given, double draw);
   void survey_stage(const EnvConfig& config, int32_t stage);
 
   const Workload& workload_;
@@ -67,6 +70,7 @@ class Classes {
   std::vector<Entry> entries_;
   std::vector<ClassId> by_name_;
   float most_memory_ = 0;
+  double mean_draw_ = 0;
   bool scale_durations_ = false;
   double largest_factor_ = 1;
   Time longest_delay_;

@@ -7,7 +7,8 @@
 namespace dagpool {
 
 Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const EventLoops& loops)
-    : rung_choices_(rung_choices(settings)),
+    : follows_executors_(to_record == Recording::kExecutors || settings.signal),
+      rung_choices_(rung_choices(settings)),
       estimates_(settings.workload->work(settings.hide_estimates).initial_estimates),
       executors_(static_cast<size_t>(num_envs) * settings.num_executors),
       config(std::move(settings)),
@@ -24,7 +25,10 @@ Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const Ev
       offers(has_pairs ? num_envs : 0),
       events(num_envs, config.num_executors, classes.longest_delay(), loops),
       stages(num_envs),
-      costs(config, jobs, arrivals) {
+      signal(config.signal
+                 ? std::make_unique<SignalMeter>(config, durations, classes, jobs, stages, num_envs)
+                 : nullptr),
+      costs(config, jobs, arrivals, signal.get()) {
   indices.reserve(num_envs);
   for (int index = 0; index < num_envs; ++index) {
     Env& env = envs[index];
@@ -71,6 +75,13 @@ void Cluster::clear(Env& env) {
          .active = std::move(env.active),  // for their capacity
          .num_executors = executors_of_episode(config, arrivals[env.index].seed()),
          .finished = std::move(env.finished)};
+  if (signal) signal->start(env, arrivals[env.index].seed());
+}
+
+void Cluster::follow(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage,
+                     int change) {
+  if (signal && change != 0) signal->change_busy(env, env.executors[executor].of_class, change);
+  if (recording == Recording::kExecutors) mark(env, executor, activity, stage);
 }
 
 void Cluster::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {

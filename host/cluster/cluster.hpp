@@ -103,8 +103,8 @@ class Cluster {
     const int change = activity == Mark::kBusy ? 1 : activity == Mark::kIdle ? -1 : 0;
     env.num_busy += change;
     env.busy_balance -= static_cast<double>(change * env.now);
-    if (recording == Recording::kExecutors) [[unlikely]]
-      mark(env, executor, activity, stage);
+    if (follows_executors_) [[unlikely]]
+      follow(env, executor, activity, stage, change);
   }
   void mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage);
   // See EventLoop::run.
@@ -121,11 +121,14 @@ class Cluster {
   void show_facts(StageRow stage, Observation& observation, int32_t slot) const;
 
  private:
+  void follow(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage,
+              int change);
   void recycle_job(JobRow job);
   void deactivate(Env& env, JobRow job);
   void note_needs(const Env& env, JobRow job);
   void count_later_work(const Env& env, StageRow stage, int64_t sign);
 
+  bool follows_executors_;  // for their marks, or for a signal
   std::vector<RungChoice> rung_choices_;
   const double* estimates_;                             // [stage of the workload]
   std::vector<Executor> executors_;                     // [env, executor]
@@ -149,6 +152,7 @@ class Cluster {
   JobTable jobs;
   StageTable stages;
   CommitmentTable commitments;
+  const std::unique_ptr<SignalMeter> signal;  // null without one
   CostMeter costs;
   bool lists_ended_jobs = false;
   std::vector<EndedJob> ended_jobs;

@@ -36,6 +36,16 @@ void check_for_spark(const EnvConfig& config) {
   }
 }
 
+void check_signal(const EnvConfig& config) {
+  if (config.min_signal_weight > config.signal_weight) {
+    reject("min_signal_weight needs a signal_weight that is at least as high");
+  }
+  if (config.signal) return;
+  if (config.signal_weight > 0) reject("signal_weight needs a signal");
+  if (config.forecast_error > 0) reject("forecast_error needs a signal");
+  if (config.wait_limit) reject("wait_limit needs a signal");
+}
+
 }  // namespace
 
 void validate(const EnvConfig& config) {
@@ -64,6 +74,7 @@ void validate(const EnvConfig& config) {
     reject("min_executors works neither with several classes nor under rules=dispatch");
   }
   const Classes checked(config);
+  check_signal(config);
   if (config.hide_estimates && config.estimate_noise > 0) {
     reject("give hide_estimates or estimate_noise, not both");
   }

@@ -47,11 +47,15 @@ inline const std::shared_ptr<const Workload>& shown_workload(const EnvConfig& co
   return knowledge_of(config) == Knowledge::kDriver ? config.workload->unknown() : config.workload;
 }
 
+inline ActionSpace actions_of(const EnvConfig& config) {
+  return actions_of(config.rules, config.signal != nullptr);
+}
+
 inline ClusterView cluster_of(const EnvConfig& config) {
   const Workload& shown = *shown_workload(config);
   WorkView work = shown.work(config.hide_estimates);
   if (knowledge_of(config) == Knowledge::kDriver) work.first_unknown = 0;
-  return {shown.dags().view(), config.num_executors, work, actions_of(config.rules),
+  return {shown.dags().view(), config.num_executors, work, actions_of(config),
           classes_on_offer(config)};
 }
 

@@ -64,9 +64,23 @@ void CostMeter::accrue(Env& env) {
   env.job_time += env.num_active() * elapsed;
   if (config_.objective != Objective::kDuration) env.cost += cost_over(env, from, elapsed);
   charge(env, from, elapsed);
+  if (signal_ != nullptr) [[unlikely]]
+    signal_->settle(env, discount_at(env.now));
+}
+
+// It also turns ms into seconds, as a discounted reward has those.
+double CostMeter::discount_at(Time time) const {
+  if (config_.beta == 0) return 1;
+  const auto ahead = static_cast<double>(time - charge_.until);
+  return charge_.discount * std::exp(-config_.beta * ahead / 1000) / 1000;
 }
 
 void CostMeter::charge(const Env& env, Time from, double milliseconds) {
+  if (signal_ != nullptr) [[unlikely]] {
+    // A step that waits is short, so it would pay if the time past the limit were charged.
+    const auto left = static_cast<double>(arrivals_[env.index].time_limit() - from);
+    milliseconds = std::clamp(left, 0.0, milliseconds);
+  }
   const bool counts_jobs = config_.objective == Objective::kDuration;
   if (config_.beta == 0) {
     charge_.cost +=
@@ -80,25 +94,32 @@ void CostMeter::charge(const Env& env, Time from, double milliseconds) {
   charge_.discount *= 1 - decay;
 }
 
-// The step's own charge is left as it is.
+// The step's own charge is left as it is, but for the signal's part.
 void CostMeter::note_times_at(const Env& env, Time limit) {
   const auto uncharged = static_cast<double>(limit - charge_.until);
   at_limit_[env.index] = {limit, env.job_time + env.num_active() * uncharged,
                           env.busy_balance + env.num_busy * static_cast<double>(limit),
                           accrued_cost(env) + cost_over(env, charge_.until, uncharged)};
+  if (signal_ != nullptr) signal_->close(env, limit, discount_at(limit));
 }
 
 double CostMeter::cost(const Env& env, double stall) const {
+  if (signal_ != nullptr) return counted_times(env, stall).cost;
   return accrued_cost(env) + (stall > 0 ? cost_over(env, env.now, stall) : 0);
 }
 
 Times CostMeter::counted_times(const Env& env, double stall) const {
   const Time limit = arrivals_[env.index].time_limit();
-  if (env.now > limit) return at_limit_[env.index];
+  const double by_signal = signal_ == nullptr ? 0 : signal_->weighed_cost(env);
+  if (env.now > limit) {
+    Times times = at_limit_[env.index];
+    times.cost += by_signal;
+    return times;
+  }
   const Time longest = std::min(limit - env.now, limits::kTime);
   const double wait = std::ceil(std::min(stall, static_cast<double>(longest)));
   return {env.now + static_cast<Time>(wait), env.job_time + env.num_active() * wait,
-          env.busy_time() + wait, accrued_cost(env) + cost_over(env, env.now, wait)};
+          env.busy_time() + wait, accrued_cost(env) + cost_over(env, env.now, wait) + by_signal};
 }
 
 }  // namespace dagpool

@@ -1,10 +1,10 @@
-// What the jobs that wait cost, by the objective. docs/objectives.md states the rates.
+// What the jobs cost, by the objective and by the signal. docs/objectives.md states the rates.
 #pragma once
 
 #include <vector>
 
 #include "host/cluster/arrivals.hpp"
-#include "host/cluster/tables.hpp"
+#include "host/cluster/signal_meter.hpp"
 
 namespace dagpool {
 
@@ -19,16 +19,25 @@ struct Times {
 // It serves a batch of environments, one of which at a time is in a step.
 class CostMeter {
  public:
-  CostMeter(const EnvConfig& config, const JobTable& jobs, const std::vector<Arrivals>& arrivals)
-      : config_(config), jobs_(jobs), arrivals_(arrivals), at_limit_(arrivals.size()) {}
+  CostMeter(const EnvConfig& config, const JobTable& jobs, const std::vector<Arrivals>& arrivals,
+            SignalMeter* signal)
+      : config_(config),
+        jobs_(jobs),
+        arrivals_(arrivals),
+        signal_(signal),
+        at_limit_(arrivals.size()) {}
 
   // `unpaid` is a cost from before the step, which it is to pay.
   void begin_step(Time now, double unpaid = 0) { charge_ = {.until = now, .cost = unpaid}; }
-  // Minus its reward.
+  // Minus its reward, but for the signal's part.
   [[nodiscard]] double cost_of_step() const { return charge_.cost; }
 
   // Charges the active jobs up to the present. Due before their number changes.
   void accrue(Env& env);
+  // Due when a job has become the last of the active ones.
+  void note_arrival(const Env& env) {
+    if (signal_ != nullptr) signal_->add_deposit(env, env.active.back(), discount_at(env.now));
+  }
   // Adds a stretch in which no job comes or goes to what the step costs, and to nothing else.
   void charge(const Env& env, Time from, double milliseconds);
   // No event may lie between the present and the time limit.
@@ -42,6 +51,7 @@ class CostMeter {
  private:
   [[nodiscard]] double cost_over(const Env& env, Time from, double milliseconds,
                                  double beta = 0) const;
+  [[nodiscard]] double discount_at(Time time) const;
   [[nodiscard]] double accrued_cost(const Env& env) const {
     return config_.objective == Objective::kDuration ? env.job_time : env.cost;
   }
@@ -49,6 +59,7 @@ class CostMeter {
   const EnvConfig& config_;
   const JobTable& jobs_;
   const std::vector<Arrivals>& arrivals_;
+  SignalMeter* signal_;          // or null
   std::vector<Times> at_limit_;  // [env], once its last step has passed the time limit
   struct Charge {
     Time until = 0;  // jobs have been charged up to here

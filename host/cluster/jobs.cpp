@@ -27,6 +27,7 @@ void Cluster::admit_job(Env& env) {
   });
   Arrivals& own = arrivals[env.index];
   add_job(env, own.num_arrived(), own.next().dag, env.now);
+  costs.note_arrival(env);
   if (recording != Recording::kNothing) {
     histories[env.index].jobs.push_back(record_of(env, own.num_arrived(), own.next().dag, env.now));
   }

@@ -175,6 +175,7 @@ class PairSurvey {
     out.unit = std::max(static_cast<float>(mean_task()), 1e-3F);
     out.most_work = most_work_;
     out.most_path = most_path_;
+    out.draw = static_cast<float>(classes[offered.of_class].draw / classes.mean_draw());
     follow_route(stage, out);
 
     load.rivals += 1;

@@ -91,7 +91,9 @@ struct alignas(64) Stage {
 static_assert(sizeof(Stage) == 128, "a cache line of counts, and one of durations");
 
 struct Commitment {
+  // These are the destinations that are no stage.
   static constexpr StageRow kRelease = kNone;
+  static constexpr StageRow kWaiting = -2;
 
   StageRow destination;
   int32_t count;

@@ -28,6 +28,8 @@ class RuleSet {
   // What a scheduler may know. show() fills in an observation of that size, after its header.
   [[nodiscard]] virtual Shown shown(const Env& env) const = 0;
   virtual void show(const Env& env, Observation& observation) const = 0;
+  // See SignalFacts::engaged.
+  [[nodiscard]] virtual int32_t num_engaged(const Env& env) const = 0;
 
   // load() is given a cleared environment.
   virtual void save(const Env& env, StateWriter& out) const = 0;
@@ -47,8 +49,8 @@ struct RuleSetRow {
 
 const RuleSetRow& row_of(Rules rules);
 
-inline ActionSpace actions_of(Rules rules) {
-  return ActionSpace(row_of(rules).stageless);
+inline ActionSpace actions_of(Rules rules, bool has_signal = false) {
+  return ActionSpace(row_of(rules).stageless, has_signal);
 }
 
 }  // namespace dagpool

@@ -22,6 +22,13 @@ enum class Status : uint8_t {
   kStalled,     // no event is left, but a job is unfinished
 };
 
+// Whether executors are idle because a decision has kept them waiting.
+enum class Waiting : uint8_t {
+  kNo,
+  kYes,
+  kOver,  // under Decima's rules: they are to be offered again as soon as a stage is schedulable
+};
+
 // The size of an observation.
 struct Shown {
   int32_t jobs;
@@ -41,6 +48,8 @@ struct alignas(64) Env {
 
   int32_t index = 0;
   Status status = Status::kNotStarted;
+  Waiting waiting = Waiting::kNo;
+  uint16_t num_withheld = 0;  // the slots that wait, under Spark's rules
   PoolRow source = kNone;
   int32_t num_open = 0;  // the sum of its jobs' `open`
   Time now = 0;

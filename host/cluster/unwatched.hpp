@@ -13,9 +13,11 @@ namespace dagpool {
 class Unwatched {
  public:
   explicit Unwatched(Cluster& cluster) : cluster_(cluster) {
-    // The other objectives add up the jobs' costs, and would round otherwise in another order.
+    // A signal and the other objectives add up the jobs' costs, and would round otherwise in
+    // another order.
     const Objective objective = cluster.config.objective;
-    cluster.is_unwatched = objective == Objective::kDuration || objective == Objective::kMakespan;
+    cluster.is_unwatched =
+        !cluster.signal && (objective == Objective::kDuration || objective == Objective::kMakespan);
     for (const Env& env : cluster.envs) {
       cluster.indices[env.index].forget_weights();
       int32_t position = 0;

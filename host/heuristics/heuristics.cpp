@@ -216,25 +216,29 @@ const std::vector<HeuristicKind>& heuristic_kinds() {
   return kinds;
 }
 
-const HeuristicKind& heuristic_kind(const std::string& name) {
+const HeuristicKind& find_kind(const std::vector<HeuristicKind>& kinds, const std::string& name) {
   std::vector<std::string> names;
-  for (const HeuristicKind& kind : heuristic_kinds()) {
+  for (const HeuristicKind& kind : kinds) {
     if (kind.name == name) return kind;
     names.push_back(kind.name);
   }
   reject("no heuristic is called '", name, "': ", suggestion(name, names));
 }
 
-std::unique_ptr<Scheduler> make_heuristic(const std::string& name, Parameters given) {
-  const HeuristicKind& kind = heuristic_kind(name);
+std::vector<double> HeuristicKind::values_of(Parameters given) const {
   std::vector<double> values;
-  for (const HeuristicKind::Parameter& parameter : kind.parameters) {
+  for (const Parameter& parameter : parameters) {
     const auto own = given.extract(parameter.name);
     values.push_back(own ? own.mapped() : parameter.value);
     require_range(values.back(), parameter.low, parameter.high, name, "'s ", parameter.name);
   }
   if (!given.empty()) reject(name, " has no parameter ", given.begin()->first);
-  return kind.make(std::move(values));
+  return values;
+}
+
+std::unique_ptr<Scheduler> make_heuristic(const std::string& name, Parameters given) {
+  const HeuristicKind& kind = find_kind(heuristic_kinds(), name);
+  return kind.make(kind.values_of(std::move(given)));
 }
 
 }  // namespace dagpool

@@ -44,6 +44,9 @@ struct HeuristicKind {
   };
   using Make = std::function<std::unique_ptr<Scheduler>(std::vector<double> parameters)>;
 
+  // In the order of its parameters. One that is not given has its default.
+  [[nodiscard]] std::vector<double> values_of(Parameters given) const;
+
   std::string name;
   Make make;
   std::vector<Parameter> parameters = {};
@@ -53,9 +56,8 @@ struct HeuristicKind {
 };
 
 const std::vector<HeuristicKind>& heuristic_kinds();
-const HeuristicKind& heuristic_kind(const std::string& name);
+const HeuristicKind& find_kind(const std::vector<HeuristicKind>& kinds, const std::string& name);
 
-// A parameter that is not given has its default.
 std::unique_ptr<Scheduler> make_heuristic(const std::string& name, Parameters given = {});
 
 }  // namespace dagpool

@@ -25,19 +25,24 @@ void label_run(std::span<const Step> steps, const ClusterView& cluster, Schedule
 }
 
 // Rollouts keep their order, but no longer form sequences.
-void drop_declined(Experience& experience) {
+void drop_declined(Experience& experience, bool pupil_waits) {
   std::vector<int64_t> first_step{0};
   int64_t kept = 0;
   for (int rollout = 0; rollout < experience.total_rollouts(); ++rollout) {
     for (int64_t k = experience.first_step[rollout]; k < experience.first_step[rollout + 1]; ++k) {
       const Step step = experience.steps[k];
-      if (step.observation->decision.kind == Decision::kAssign) experience.steps[kept++] = step;
+      const Decision decision = step.observation->decision;
+      if (decision.kind == Decision::kAssign ||
+          (pupil_waits && decision == Decision::wait(step.observation->committable))) {
+        experience.steps[kept++] = step;
+      }
     }
     if (kept > first_step.back()) first_step.push_back(kept);
   }
   if (kept == 0)
     reject(
-        "the teacher declined or named an order at every decision, so there is nothing to imitate");
+        "the teacher declined, waited or named an order at every decision, so there is nothing to "
+        "imitate");
   experience.steps.resize(kept);
   experience.first_step = std::move(first_step);
   experience.num_rollouts = 1;
@@ -46,7 +51,7 @@ void drop_declined(Experience& experience) {
 }  // namespace
 
 void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
-                 uint64_t key, ThreadPool& pool) {
+                 bool pupil_waits, uint64_t key, ThreadPool& pool) {
   constexpr size_t kRun = 1024;
   const std::span<const Step> steps = experience.steps;
   const auto label = [&](int index, int worker) {
@@ -59,7 +64,7 @@ void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& 
   } else {
     pool.run(num_runs, label);
   }
-  drop_declined(experience);
+  drop_declined(experience, pupil_waits);
 }
 
 }  // namespace dagpool

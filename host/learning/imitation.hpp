@@ -11,6 +11,6 @@ namespace dagpool {
 // Steps in which it picks no stage are dropped, because a network always does. The observations
 // must be in a store on the host, and `key` fixes the teacher's draws.
 void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
-                 uint64_t key, ThreadPool& pool);
+                 bool pupil_waits, uint64_t key, ThreadPool& pool);
 
 }  // namespace dagpool

@@ -18,7 +18,8 @@ std::vector<FeatureRow> feature_rows(Variant variant) {
   return kSets.at(static_cast<size_t>(variant))();
 }
 
-void require_inputs(Variant variant, const ClusterView& cluster) {
+void require_inputs(Variant variant, bool waits, const ClusterView& cluster) {
+  if (waits) cluster.require_signal("a network that waits");
   if (variant > Variant::kFlat && cluster.num_classes == 0) {
     reject("the architecture ", kVariantNames.at(static_cast<size_t>(variant)),
            " needs several env.classes, or env.rules=dispatch");
@@ -27,14 +28,20 @@ void require_inputs(Variant variant, const ClusterView& cluster) {
 }
 
 Architecture::Architecture(int32_t embed_dim, MlpSpec graph, MlpSpec head, Variant variant,
-                           FeatureScales scales, OwnFeatures own)
+                           FeatureScales scales, OwnFeatures own, bool waits)
     : embed_dim_(embed_dim),
       graph_(std::move(graph)),
       head_(std::move(head)),
       variant_(variant),
       scales_(scales),
       own_(std::move(own)),
-      node_features_(static_cast<int32_t>(feature_rows(variant).size()) + own_.count) {
+      waits_(waits),
+      node_features_(static_cast<int32_t>(feature_rows(variant).size()) + own_.count +
+                     (waits ? Features::OfSignal::kWidth : 0)) {
+  if (waits && !flat()) {
+    reject("agent.waits needs a flat architecture, and ",
+           kVariantNames.at(static_cast<size_t>(variant)), " is a graph network");
+  }
   require_range(own_.count, 0, OwnFeatures::kMost, "the number of own features");
   require_range(scales.tasks, 1, 1e9, "num_tasks_scale");
   require_range(scales.work, 1, 1e18, "work_scale");

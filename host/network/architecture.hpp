@@ -32,7 +32,7 @@ DAGPOOL_SHARED bool is_flat(Variant variant) {
 
 struct ClusterView;
 // Throws std::invalid_argument unless the cluster's observations have what its features read.
-void require_inputs(Variant variant, const ClusterView& cluster);
+void require_inputs(Variant variant, bool waits, const ClusterView& cluster);
 
 // Those of a stage, with its job's and the cluster's.
 std::vector<FeatureRow> feature_rows(Variant variant);
@@ -113,11 +113,13 @@ class Architecture {
                         MlpSpec graph = {{32, 16}, ActivationKind::kLeakyRelu, 0.2F},
                         MlpSpec head = {{64, 64}, ActivationKind::kTanh},
                         Variant variant = Variant::kDecima, FeatureScales scales = {},
-                        OwnFeatures own = {});
+                        OwnFeatures own = {}, bool waits = false);
 
   [[nodiscard]] bool extended() const { return variant_ != Variant::kDecima; }
   [[nodiscard]] bool flat() const { return is_flat(variant_); }
   [[nodiscard]] Variant variant() const { return variant_; }
+  // Whether it reads a signal's features, after all others, and has waiting among its choices.
+  [[nodiscard]] bool waits() const { return waits_; }
   [[nodiscard]] const OwnFeatures& own_features() const { return own_; }
   [[nodiscard]] int32_t node_features() const { return node_features_; }
   // How many of those, from the first, the count head sees.
@@ -150,6 +152,7 @@ class Architecture {
   Variant variant_;
   FeatureScales scales_;
   OwnFeatures own_;
+  bool waits_;
   int32_t node_features_;
   std::array<std::vector<LinearSpec>, kNumBlocks> layers_;
   int32_t num_weights_ = 0;

@@ -31,6 +31,7 @@ void BuiltInNetwork::decide(const ClusterView& cluster, std::span<Observation* c
   for (size_t at = 0; at < observations.size(); ++at) {
     observations[at]->decision = copies.all()[at]->decision;
     observations[at]->log_prob = copies.all()[at]->log_prob;
+    if (observations[at]->has_signal()) observations[at]->signal() = copies.all()[at]->signal();
   }
 }
 

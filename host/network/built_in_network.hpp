@@ -34,10 +34,13 @@ class WidenedCopies {
 class BuiltInNetwork : public Network {
  public:
   explicit BuiltInNetwork(const Architecture& architecture)
-      : variant_(architecture.variant()), own_(architecture.own_features()) {}
+      : variant_(architecture.variant()),
+        waits_(architecture.waits()),
+        own_(architecture.own_features()) {}
 
+  [[nodiscard]] bool may_wait() const final { return waits_; }
   [[nodiscard]] bool needs_facts() const final {
-    return dagpool::needs_facts(variant_) || own_.count > 0;
+    return dagpool::needs_facts(variant_) || waits_ || own_.count > 0;
   }
   [[nodiscard]] int32_t num_columns() const final { return own_.count; }
   [[nodiscard]] bool decides_in_lockstep() const final { return own_.count > 0; }
@@ -55,6 +58,7 @@ class BuiltInNetwork : public Network {
   virtual Scores scores_filled(const ClusterView& cluster, const Observation& observation) = 0;
 
   Variant variant_;
+  bool waits_;
   OwnFeatures own_;
 };
 

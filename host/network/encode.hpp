@@ -169,10 +169,11 @@ template <class Team>
   const TileMemory& memory = tile.memory;
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const Pair* pair = tile.observations[sample]->pairs();
-    int32_t candidate = tile.stages.first[sample];
+    int32_t candidate = tile.stages.first[sample] - waits_before(model, sample);
+    const int32_t end = candidate + tile.observations[sample]->num_schedulable;
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
       const int32_t position = job - tile.first_job[sample];
-      for (; candidate < tile.stages.first[sample + 1] && pair->job == position; ++candidate) {
+      for (; candidate < end && pair->job == position; ++candidate) {
         const int32_t slot = tile.first_slot[sample] + (pair++)->slot;
         memory.candidate_row[candidate] =
             model.layout.flat() ? slot - memory.job_first_slot[job] : memory.slot_row[slot];

@@ -56,8 +56,10 @@ DAGPOOL_SHARED void write_candidates(const Model& model, const Tile& tile, int32
   RowWriter<Set> writer(features);
   constexpr bool kSeesPairs = !std::is_same_v<Set, Features::Flat>;
   const int32_t first = tile.stages.first[memory.job_sample[index]];
-  for (int32_t candidate = candidates.begin; candidate < candidates.end; ++candidate) {
-    const int32_t at = memory.candidate_row[candidate];
+  const int32_t shift = waits_before(model, memory.job_sample[index]);
+  for (int32_t candidate = candidates.begin + shift; candidate < candidates.end + shift;
+       ++candidate) {
+    const int32_t at = memory.candidate_row[candidate - shift];
     const int32_t shape = job.dag.first_stage + at;
     auto stage =
         Features::Stage::of(job.stages[at], static_cast<float>(job.task_of(model, at) * factor));
@@ -77,6 +79,47 @@ template <class Set, class Team>
   team.for_each(tile.extent.jobs, [&](int32_t job) { write_candidates<Set>(model, tile, job); });
 }
 
+// Ends each candidate's row with the signal's features, and adds the row for waiting.
+template <class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void write_signal_features(Team& team, const Model& model,
+                                                            const Tile& tile) {
+  using Set = Features::OfSignal;
+  const TileMemory& memory = tile.memory;
+  const int32_t first_column = model.layout.node_features - Set::kWidth;
+  const int32_t width = round_up(model.layout.node_features, kInputStep);
+  const Matrix input = input_of(tile, kStageHead);
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const Observation& observation = *tile.observations[sample];
+    float x[Set::kWidth] = {};  // NOLINT(*-avoid-c-arrays): registers
+    int32_t candidate = tile.stages.first[sample];
+    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
+      const int32_t end = memory.job_first_candidate[job + 1] + sample;
+      if (candidate == end) continue;
+      Features features(observation, job - tile.first_job[sample], model.layout.factors);
+      features.signal = &observation.signal();
+      features.job.work = memory.job_work[job];
+      if (candidate == tile.stages.first[sample]) {
+        Set::write<Level::kCluster, Level::kCluster>(features, &x[0]);
+      }
+      Set::write<Level::kJob, Level::kJob>(features, &x[0], &x[0]);
+      for (; candidate < end; ++candidate) {
+        if (observation.has_classes()) {
+          features.pair = &observation.pairs()[candidate - tile.stages.first[sample]].measures;
+        }
+        Set::write<Level::kPair, Level::kPair>(features, &x[0], &x[0]);
+        DAGPOOL_UNROLL
+        for (int at = 0; at < Set::kWidth; ++at) *input.at(candidate, first_column + at) = x[at];
+        for (int at = first_column + Set::kWidth; at < width; ++at) *input.at(candidate, at) = 0;
+      }
+    }
+    for (int at = 0; at < width; ++at) {
+      *input.at(candidate, at) = at + 1 == model.layout.node_features ? 1 : 0;
+    }
+    memory.candidate_job[candidate] = tile.first_job[sample];
+    memory.stage_options.sample[candidate] = sample;
+  });
+}
+
 // The wiring that passes.hpp asks for.
 struct FlatNetwork {
   template <class Team>
@@ -84,7 +127,7 @@ struct FlatNetwork {
     const TileMemory& memory = tile.memory;
     locate_jobs(team, model, tile, pass);
     team.for_each(tile.num_samples, [&](int32_t sample) {
-      int32_t candidate = tile.stages.first[sample];
+      int32_t candidate = tile.stages.first[sample] - waits_before(model, sample);
       if (sample == 0) memory.job_first_candidate[0] = 0;
       for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
         memory.job_first_candidate[job + 1] = candidate = survey_job(model, tile, job, candidate);
@@ -99,6 +142,7 @@ struct FlatNetwork {
     } else {
       write_flat_features<Features::Flat>(team, model, tile);
     }
+    if (model.layout.waits) write_signal_features(team, model, tile);
     mlp_forward(team, model, tile, kStageHead, {0, tile.extent.candidates},
                 all_layers(model, kStageHead), {.scores = memory.stage_options.scores});
   }
@@ -113,8 +157,11 @@ struct FlatNetwork {
                     columns.load(input_of(tile, kStageHead), candidate));
       if (columns.first > 0) return;
       tile.chosen_job[sample] = memory.candidate_job[candidate] - tile.first_job[sample];
-      tile.counts.first[sample] = tile.observations[sample]->cap(
-          tile.chosen_job[sample], candidate - tile.stages.first[sample]);
+      const Observation& observation = *tile.observations[sample];
+      const int32_t place = candidate - tile.stages.first[sample];
+      tile.counts.first[sample] = place == observation.num_schedulable
+                                      ? 1
+                                      : observation.cap(tile.chosen_job[sample], place);
     });
     team.exclusive_scan(&tile.counts.first[0], tile.num_samples);
     mlp_forward(team, model, tile, kCountHead, {0, tile.num_samples},

@@ -65,6 +65,7 @@ WeightPacker::WeightPacker(const Architecture& architecture)
   layout_.own_features = architecture.own_features().count;
   layout_.count_features = architecture.count_features();
   layout_.variant = architecture.variant();
+  layout_.waits = architecture.waits();
   layout_.factors = factors_of(architecture.scales());
 
   const auto reserve = [&](int32_t count) {

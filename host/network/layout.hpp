@@ -68,9 +68,10 @@ struct Layout {
 
   int32_t embed;  // padded
   int32_t node_features;
-  int32_t own_features;  // the last of those
+  int32_t own_features;  // the last of those, but for a signal's
   int32_t count_features;
   Variant variant;
+  bool waits;
   FeatureFactors factors;
   Mlp blocks[kNumBlocks];
   Layer stage_head_z;

@@ -12,7 +12,7 @@
 namespace dagpool {
 
 struct Scores {
-  std::vector<float> stages;  // one for each schedulable stage
+  std::vector<float> stages;  // one for each candidate
   std::vector<float> counts;  // for 1, 2, ... executors given to the stage in question
 };
 

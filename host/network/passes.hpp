@@ -65,6 +65,17 @@ DAGPOOL_SHARED float log_prob_of_choice(const Tile& tile, int32_t sample) {
          tile.memory.count_options.scores[tile.counts.choice[sample]];
 }
 
+// See SignalFacts.
+DAGPOOL_SHARED float preference_of(const Tile& tile, int32_t sample) {
+  const float* log_probs = tile.memory.stage_options.scores;
+  const float own = log_probs[tile.stages.choice[sample]];
+  float best = own;
+  for (int32_t at = tile.stages.first[sample]; at < tile.stages.first[sample + 1]; ++at) {
+    best = greater(best, log_probs[at]);
+  }
+  return expf(own - best);
+}
+
 // From a head's scores to each sample's choice. half(bits) is the head's part of a draw.
 template <class Team, class Half>
 DAGPOOL_KERNEL void choose(Team& team, const Tile& tile, const ActTask& task,
@@ -95,12 +106,12 @@ DAGPOOL_KERNEL void act(Team& team, const Model& model, Tile& tile, const ActTas
          [](uint64_t bits) { return low_half(bits); });
 
   team.for_each(tile.num_samples, [&](int32_t sample) {
-    const Decision decision{tile.stages.choice[sample] - tile.stages.first[sample],
-                            tile.counts.choice[sample] - tile.counts.first[sample] + 1};
     Observation& observation = *task.observations[tile.index[sample]];
-    observation.decision = decision;
+    observation.choose(tile.stages.choice[sample] - tile.stages.first[sample],
+                       tile.counts.choice[sample] - tile.counts.first[sample] + 1);
     observation.log_prob = log_prob_of_choice(tile, sample);
-    if (task.decisions != nullptr) task.decisions[tile.index[sample]] = decision;
+    if (task.decisions != nullptr) task.decisions[tile.index[sample]] = observation.decision;
+    if (observation.has_signal()) observation.signal().preference = preference_of(tile, sample);
   });
 }
 
@@ -110,7 +121,7 @@ DAGPOOL_KERNEL void score(Team& team, const Model& model, Tile& tile, Pass pass 
   Wiring::score_stages(team, model, tile, pass);
   team.for_each(tile.num_samples, [&](int32_t sample) {
     tile.stages.choice[sample] =
-        tile.stages.first[sample] + tile.observations[sample]->decision.stage;
+        tile.stages.first[sample] + tile.observations[sample]->chosen_candidate();
   });
   Wiring::score_counts(team, model, tile);
 }
@@ -120,7 +131,7 @@ template <class Team>
 DAGPOOL_KERNEL void evaluate_loss(Team& team, Tile& tile, const LearnTask& task) {
   team.for_each(tile.num_samples, [&](int32_t sample) {
     const Observation& observation = *tile.observations[sample];
-    tile.counts.choice[sample] = tile.counts.first[sample] + observation.decision.count - 1;
+    tile.counts.choice[sample] = tile.counts.first[sample] + observation.chosen_count() - 1;
     int32_t num_rows = 0;
     for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
       num_rows += tile.memory.job_rows[job];

@@ -69,7 +69,7 @@ void SimdNetwork::set_weights(std::span<const float> weights) {
 }
 
 Model SimdNetwork::model(const ClusterView& cluster) const {
-  require_inputs(packer_.layout().variant, cluster);
+  require_inputs(packer_.layout().variant, may_wait(), cluster);
   return {packer_.layout(), reinterpret_cast<const float*>(weights_.data()), cluster};
 }
 
@@ -100,7 +100,7 @@ void SimdNetwork::for_each_tile(int worker, std::span<const Observation* const> 
   for (int64_t at = 0; at < std::ssize(observations); ++at) {
     const int64_t index = name(at);
     if (index == kNone) continue;
-    while (!tile.add(observations[at], Extent::of(*observations[at]), index, budget)) {
+    while (!tile.add(observations[at], Extent::of(*observations[at], may_wait()), index, budget)) {
       finish();
       tile.clear();
     }
@@ -113,7 +113,7 @@ void SimdNetwork::decide_filled(const ClusterView& cluster,
                                 std::span<const uint64_t> draws, int worker) {
   const Model network = model(cluster);
   const auto unless_forced = [&](int64_t at) -> int64_t {
-    if (!observations[at]->forced()) return at;
+    if (may_wait() || !observations[at]->forced()) return at;
     observations[at]->decision = {0, 1};
     observations[at]->log_prob = 0;
     return kNone;
@@ -146,7 +146,7 @@ LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& sampl
       fetch(samples, steps, observations);
       // A forced decision has a loss, but no gradient.
       const auto unless_forced = [&](int64_t at) -> int64_t {
-        if (!observations[at]->forced()) return steps[at];
+        if (may_wait() || !observations[at]->forced()) return steps[at];
         const SampleLoss own = task.loss_of(steps[at], *observations[at], 0, 0);
         terms.add({.policy = own.policy, .kl = own.kl});
         return kNone;

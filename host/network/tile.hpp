@@ -4,7 +4,7 @@
 // Five kinds of thing are numbered across a tile, each in order of sample:
 //   slots       the stages of its jobs, some finished ones too, as the observations hold them
 //   rows        the unfinished stages; these alone are in another order, by height in the DAG
-//   candidates  the schedulable stages, or with classes the pairs
+//   candidates  the schedulable stages, or with classes the pairs; then waiting, if it is a choice
 //   counts      the numbers of executors that each sample's chosen stage may be given
 //   knots       the values of i / E at which the count head is computed (interpolation.hpp)
 #pragma once
@@ -25,9 +25,14 @@ struct Extent {
   int32_t candidates = 0;
   int32_t counts = 0;  // at most
 
+  // In a network that `waits`, or one that does not.
+  DAGPOOL_SHARED static Extent of(const Observation& observation, bool waits) {
+    return {observation.num_jobs, observation.num_stages,
+            observation.num_schedulable + (waits ? 1 : 0), observation.committable};
+  }
+  // At most, in any network.
   DAGPOOL_SHARED static Extent of(const Observation& observation) {
-    return {observation.num_jobs, observation.num_stages, observation.num_schedulable,
-            observation.committable};
+    return of(observation, observation.has_signal());
   }
   [[nodiscard]] DAGPOOL_SHARED Extent plus(const Extent& other) const {
     return {jobs + other.jobs, slots + other.slots, candidates + other.candidates,
@@ -202,6 +207,12 @@ DAGPOOL_SHARED bool interpolates_counts(const Layout& layout) {
 DAGPOOL_SHARED Extent budget_for(const Layout& layout, Extent budget) {
   if (layout.flat()) budget.slots = limits::kStagesInObservation;
   return budget;
+}
+
+// `job_first_candidate` and `candidate_row` leave waiting out of their numbers, which makes those
+// of a sample this much smaller.
+DAGPOOL_SHARED int32_t waits_before(const Model& model, int32_t sample) {
+  return model.layout.waits ? sample : 0;
 }
 
 // The factor on a sum over `count` rows or jobs.

@@ -41,6 +41,12 @@ int32_t row_of_stage(const Observation& observation, int32_t stage_idx) {
 
 Decision ActionSpace::from_action(const Observation& seen, int64_t stage_idx, int64_t num_exec,
                                   int64_t class_idx) const {
+  if (stage_idx == kWait && has(Decision::kWaiting)) {
+    if (!options_.clips) require_range(num_exec, 1, INT64_MAX, "num_exec");
+    return Decision::wait(static_cast<int32_t>(std::clamp<int64_t>(num_exec, 1, seen.committable)));
+  }
+  if (stage_idx == kWait && !options_.clips)
+    reject("stage_idx ", kWait, " waits, which needs a signal");
   const int64_t lowest = -num_stageless();
   const int32_t last = seen.num_schedulable - 1;
   const int32_t highest = seen.has_classes() ? seen.pairs()[last].stage_idx : last;
@@ -91,6 +97,7 @@ Decision ActionSpace::with_class(const Observation& seen, int32_t stage_idx, int
 Decision ActionSpace::from_flat(const Observation& seen, int64_t action) const {
   if (options_.clips) action = std::clamp<int64_t>(action, 0, num_flat() - 1);
   require_range(action, 0, num_flat() - 1, "the action");
+  if (action == first_stageless() + num_stageless()) return Decision::wait(seen.committable);
   if (action >= first_stageless()) return stageless_[action - first_stageless()];
 
   const int64_t row = action / options_.num_executors;
@@ -107,6 +114,7 @@ Decision ActionSpace::from_flat(const Observation& seen, int64_t action) const {
 }
 
 Action ActionSpace::to_action(const Observation& seen, Decision decision) const {
+  if (decision.kind == Decision::kWaiting) return {kWait, decision.count};
   if (decision.kind != Decision::kAssign) {
     return {-1 - place_of(decision), decision.count, decision.stage};
   }
@@ -116,6 +124,10 @@ Action ActionSpace::to_action(const Observation& seen, Decision decision) const 
 }
 
 int64_t ActionSpace::to_flat(const Observation& seen, Decision decision) const {
+  if (decision.kind == Decision::kWaiting) {
+    if (decision.count == seen.committable) return num_flat() - 1;
+    reject("this scheduler keeps only some executors waiting, which a padded action cannot say");
+  }
   if (decision.kind != Decision::kAssign) return first_stageless() + place_of(decision);
   const int64_t row = row_of_candidate(seen, decision.stage);
   const ExecutorId first =

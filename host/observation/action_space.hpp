@@ -1,9 +1,9 @@
 // The numbers by which users know decisions. Nothing else checks them, masks them or maps them.
 //
 //   an Action      stage_idx, num_exec and class_idx. Those without a stage have a stage_idx of
-//                  -1, -2 and so on.
+//                  -1, -2 and so on, and waiting has kWait.
 //   a flat action  row * executors + the class's first executor + num_exec - 1. The decisions
-//                  without a stage follow the rows.
+//                  without a stage follow the rows, and waiting comes last.
 //
 // An observation with classes must have facts too.
 #pragma once
@@ -28,9 +28,10 @@ class ActionSpace {
   };
 
   // `stageless` lists what a set of rules can decide without a stage, and must outlive this.
-  explicit ActionSpace(std::span<const Decision> stageless)
+  explicit ActionSpace(std::span<const Decision> stageless, bool waits = false)
       : stageless_(stageless.data()), num_known_(static_cast<int32_t>(stageless.size())) {
     for (const Decision decision : stageless) kinds_ |= 1U << decision.kind;
+    if (waits) kinds_ |= 1U << Decision::kWaiting;
   }
   ActionSpace() : ActionSpace(kOnlyDecline) {}
   [[nodiscard]] ActionSpace with(Options options) const {
@@ -40,13 +41,15 @@ class ActionSpace {
   }
 
   // Whether the rules know that kind, even if the options rule it out.
-  [[nodiscard]] bool has(Decision::Kind kind) const { return (kinds_ >> kind & 1U) != 0; }
+  [[nodiscard]] DAGPOOL_SHARED bool has(Decision::Kind kind) const {
+    return (kinds_ >> kind & 1U) != 0;
+  }
   [[nodiscard]] DAGPOOL_SHARED int32_t num_stageless() const {
     return options_.allows_stageless ? num_known_ : 0;
   }
   [[nodiscard]] bool is_flat() const { return options_.max_rows > 0; }
   [[nodiscard]] DAGPOOL_SHARED int64_t num_flat() const {
-    return first_stageless() + num_stageless();
+    return first_stageless() + num_without_stage();
   }
 
   // These two throw std::invalid_argument for an illegal action.
@@ -73,12 +76,16 @@ class ActionSpace {
         Team::write_prefix(own + facts.first, facts.size, facts.most_executors());
       }
     });
-    Team::fill(mask + first_stageless(), num_stageless(), true);
+    Team::fill(mask + first_stageless(), num_without_stage(), true);
   }
 
  private:
   [[nodiscard]] DAGPOOL_SHARED int64_t first_stageless() const {
     return int64_t{options_.max_rows} * options_.num_executors;
+  }
+  // Waiting cannot stall an episode, so the options never rule it out.
+  [[nodiscard]] DAGPOOL_SHARED int32_t num_without_stage() const {
+    return num_stageless() + (has(Decision::kWaiting) ? 1 : 0);
   }
   [[nodiscard]] int32_t place_of(Decision stageless) const;
   [[nodiscard]] Decision with_class(const Observation& seen, int32_t stage_idx, int64_t num_exec,

@@ -61,8 +61,16 @@ struct Padding {
   [[nodiscard]] DAGPOOL_SHARED Dimensions dimensions(int32_t num_executors, int32_t num_classes,
                                                      const ActionSpace& actions,
                                                      bool extended) const {
-    return {1,        max_jobs,   max_rows, max_edges, num_executors, actions.num_flat(),
-            extended, num_classes};
+    return {1,
+            max_jobs,
+            max_rows,
+            max_edges,
+            num_executors,
+            actions.num_flat(),
+            extended,
+            num_classes,
+            0,
+            actions.has(Decision::kWaiting)};
   }
 };
 

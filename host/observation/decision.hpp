@@ -10,6 +10,7 @@ struct Decision {
     kAssign,    // `count` of the committable executors go to the stage
     kDeclined,  // the round ends, or with classes one of those is released
     kOrder,     // the round ends, and stages that were not picked get slots in `order`
+    kWaiting,   // `count` of them stay idle until the next round or change of the signal
   };
 
   Decision() = default;
@@ -22,6 +23,7 @@ struct Decision {
 
   // `count` is what users are shown beside it.
   static constexpr Decision decline(int32_t count = 1) { return {kNone, count, kDeclined}; }
+  DAGPOOL_SHARED static constexpr Decision wait(int32_t count) { return {kNone, count, kWaiting}; }
   static constexpr Decision follow(Order order) { return {kNone, 1, kOrder, order}; }
 
   bool operator==(const Decision&) const = default;

@@ -130,6 +130,7 @@ struct FeatureInputs : FeatureFactors {
   DAGPOOL_SHARED static float R(float a, float b) {
     return lg(lesser(greater(a / b, 0x1p-20F), 0x1p20F)) / 4;
   }
+  DAGPOOL_SHARED static float S(float x) { return x < 0 ? -L(-64 * x) / 4 : L(64 * x) / 4; }
   // These two need a pair. U has the sign of the time.
   [[nodiscard]] DAGPOOL_SHARED float U(float time) const {
     const float size = L(2 * greater(time, -time) / pair->unit) / 2;
@@ -144,6 +145,29 @@ struct FeatureInputs : FeatureFactors {
     return greater(pair->most_work, pair->most_path) + pair->unit;
   }
 
+  // The rest need a signal. These two are how much dearer it is in the coming hours, on average,
+  // and how much cheaper at best.
+  [[nodiscard]] DAGPOOL_SHARED float rise(int hours) const {
+    return signal->price(signal->mean(hours) - signal->value);
+  }
+  [[nodiscard]] DAGPOOL_SHARED float dip(int hours) const {
+    return signal->price(signal->value - signal->range(hours).low);
+  }
+  // From 0 at the forecast's lowest value to 1 at its highest.
+  [[nodiscard]] DAGPOOL_SHARED float rank() const {
+    const SignalFacts::Range range = signal->range();
+    return (signal->value - range.low) / greater(range.high - range.low, 1e-3F * signal->scale);
+  }
+  // The most that the job would gain by waiting for a later hour, less that wait, in hours.
+  [[nodiscard]] DAGPOOL_SHARED float gain() const {
+    const float stake = signal->price(job.work / signal->hour);
+    float best = -kForecastHours;
+    for (int at = 0; at < kForecastHours; ++at) {
+      best = greater(best, stake * (signal->value - signal->forecast[at]) - static_cast<float>(at));
+    }
+    return best - signal->hour_left / signal->hour;
+  }
+
   // A unit of time that follows the load: what the least job's work takes on all executors.
   [[nodiscard]] DAGPOOL_SHARED float unit() const { return cluster.least_work / cluster.executors; }
 
@@ -151,6 +175,7 @@ struct FeatureInputs : FeatureFactors {
   Job job = {};
   Stage stage = {};
   const PairMeasures* pair = nullptr;
+  const SignalFacts* signal = nullptr;
   float count = 0;  // executors to give to the stage
 };
 

@@ -141,6 +141,29 @@ struct Features : FeatureInputs {
   DAGPOOL_FEATURE(tightness,        kPair,    4 * R(pair->most_work + pair->unit, pair->most_path + pair->unit))
   DAGPOOL_FEATURE(crowding,         kPair,    2 * R(cluster.jobs, cluster.executors))
 
+  DAGPOOL_FEATURE(signal_weight,    kCluster, L(32 * signal->weight) / 2 - 1.5F)
+  DAGPOOL_FEATURE(signal_level,     kCluster, S(signal->value / signal->scale - 1))
+  DAGPOOL_FEATURE(signal_price,     kCluster, 2 * S(signal->price(signal->value)) - 2)
+  DAGPOOL_FEATURE(signal_rank,      kCluster, 2 * rank() - 1)
+  DAGPOOL_FEATURE(rise_1,           kCluster, 4 * S(rise(1)))
+  DAGPOOL_FEATURE(rise_3,           kCluster, 3 * S(rise(3)))
+  DAGPOOL_FEATURE(rise_8,           kCluster, 2 * S(rise(8)))
+  DAGPOOL_FEATURE(rise_24,          kCluster, 2 * S(rise(24)))
+  DAGPOOL_FEATURE(dip_2,            kCluster, 3 * S(dip(2)))
+  DAGPOOL_FEATURE(dip_5,            kCluster, 2 * S(dip(5)))
+  DAGPOOL_FEATURE(dip_10,           kCluster, 2 * S(dip(10)))
+  DAGPOOL_FEATURE(dip_24,           kCluster, 2 * S(dip(24)))
+  DAGPOOL_FEATURE(hour,             kCluster, T(signal->hour) - 1.5F)
+  DAGPOOL_FEATURE(hour_left,        kCluster, 2 * signal->hour_left / signal->hour - 1)
+  DAGPOOL_FEATURE(wait_left,        kCluster, L(lesser(signal->wait_left / signal->hour, 48.0F)) / 3 - 1.5F)
+  DAGPOOL_FEATURE(engaged,          kCluster, 4 * signal->engaged / cluster.executors - 1.5F)
+  DAGPOOL_FEATURE(deferral_gain,    kJob,     S(gain() / 16))
+  DAGPOOL_FEATURE(stake,            kJob,     S(signal->price(signal->value * job.work / signal->hour) / 64) - 0.5F)
+  DAGPOOL_FEATURE(has_deadline,     kJob,     job.slack < 1e18F ? 1 : 0)
+  DAGPOOL_FEATURE(hours_to_spare,   kJob,     job.slack < 1e18F ? S(job.slack / signal->hour / 16) : 0)
+  DAGPOOL_FEATURE(class_draw,       kPair,    pair == nullptr ? 0 : 4 * R(pair->draw + 0.125F, 1.125F))
+  DAGPOOL_FEATURE(is_wait,          kPair,    0)
+
   DAGPOOL_FEATURE(log_count,        kCount,   lg(count) - 2)
   DAGPOOL_FEATURE(log_count_square, kCount,   (lg(count) - 2) * (lg(count) - 2) / 2)
   DAGPOOL_FEATURE(cap_taken,        kCount,   count * (4 / job.cap))
@@ -170,6 +193,12 @@ struct Features : FeatureInputs {
                  later_slack, class_inbound, inbound_path, next_inbound, later_inbound,
                  route_queues, route_load, scarce_work, scarce_soon, starved_soon, scarce_tail,
                  horizon, tightness, crowding, class_cap, height, runnable, waves>;
+  // A flat network that waits reads these too. Waiting is a candidate whose features are all 0, but
+  // for the last, which is 1.
+  using OfSignal = FeatureSet<signal_weight, signal_level, signal_price, signal_rank, rise_1,
+                              rise_3, rise_8, rise_24, dip_2, dip_5, dip_10, dip_24, hour,
+                              hour_left, wait_left, engaged, deferral_gain, stake, age, importance,
+                              has_deadline, hours_to_spare, class_draw, is_wait>;
   // The flat networks score a count by a weighted sum of these.
   using FlatCounts = FeatureSet<log_count, log_count_square, cap_taken, all_taken>;
 };

@@ -47,6 +47,16 @@ struct GraphArrays {
   float* class_wait = nullptr;
   float* class_queue = nullptr;
   float* class_work = nullptr;
+  // Only a cluster with a signal has these.
+  float* signal = nullptr;
+  float* signal_forecast = nullptr;
+  float* signal_change = nullptr;
+  float* signal_scale = nullptr;
+  float* signal_weight = nullptr;
+  float* signal_hour = nullptr;
+  float* signal_hour_left = nullptr;
+  float* wait_left = nullptr;
+  float* engaged = nullptr;
   // Only a graph has these.
   float* pair_measures = nullptr;
   float* nodes = nullptr;
@@ -74,12 +84,20 @@ struct Dimensions {
   bool extended = false;
   int64_t classes = 0;
   int64_t pairs = 0;
+  bool signal = false;
 };
 
 // Which arrays an observation has.
 struct Form {
   enum Kind : uint8_t { kPacked = 1, kPadded = 2, kGraph = 4, kBatched = 3, kAny = 7 };
-  enum Extra : uint8_t { kPlain = 0, kJobInfo = 1, kExtended = 2, kOrders = 4, kClasses = 8 };
+  enum Extra : uint8_t {
+    kPlain = 0,
+    kJobInfo = 1,
+    kExtended = 2,
+    kOrders = 4,
+    kClasses = 8,
+    kSignal = 16
+  };
 
   Kind kind;
   int extras;  // a bit for each that it has
@@ -118,7 +136,8 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   constexpr Form::Kind kPacked = Form::kPacked, kPadded = Form::kPadded, kGraph = Form::kGraph,
                        kBatched = Form::kBatched, kAny = Form::kAny;
   constexpr Form::Extra kPlain = Form::kPlain, kJobInfo = Form::kJobInfo,
-                        kExtended = Form::kExtended, kClasses = Form::kClasses;
+                        kExtended = Form::kExtended, kClasses = Form::kClasses,
+                        kSignal = Form::kSignal;
   constexpr ObservationField::Shape kNumber{1, ObservationField::kNumber};
   const int64_t features = n.extended ? Features::Extended::kWidth : Features::Decima::kWidth;
   row(to.x, {"x", kBatched, kPlain, {n.rows, features}, {n.extended ? -kLarge : -1, kLarge}});
@@ -154,6 +173,16 @@ DAGPOOL_SHARED void for_each_field(GraphArrays& to, const Dimensions& n, const R
   row(to.class_wait, {"class_wait", kAny, kClasses, by_class, {0, kLarge}});
   row(to.class_queue, {"class_queue", kAny, kClasses, by_class, {0, kLarge}});
   row(to.class_work, {"class_work", kAny, kClasses, by_class, {0, kLarge}});
+  row(to.signal, {"signal", kAny, kSignal, {n.envs}, {-kLarge, kLarge}});
+  row(to.signal_forecast,
+      {"signal_forecast", kAny, kSignal, {n.envs, kForecastHours}, {-kLarge, kLarge}});
+  row(to.signal_change, {"signal_change", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.signal_scale, {"signal_scale", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.signal_weight, {"signal_weight", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.signal_hour, {"signal_hour", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.signal_hour_left, {"signal_hour_left", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.wait_left, {"wait_left", kAny, kSignal, {n.envs}, {0, kLarge}});
+  row(to.engaged, {"engaged", kAny, kSignal, {n.envs}, {0, n.executors}});
 
   // A graph has spark-sched-sim's names, some of them for arrays above.
   row(to.nodes, {"nodes", kGraph, kPlain, {n.rows, kNodeColumns}, {0, kLarge}});

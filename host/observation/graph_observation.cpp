@@ -49,16 +49,16 @@ std::vector<std::vector<int32_t>> parents_by_row(const GraphObservation& graph) 
 }  // namespace
 
 RepackedObservation::RepackedObservation(const GraphObservation& graph, int32_t num_executors,
-                                         bool has_facts) {
+                                         Detail detail) {
   check_jobs(graph);
   const auto parents = parents_by_row(graph);
   const auto num_jobs = static_cast<int32_t>(graph.exec_supplies.size());
   const auto num_rows = static_cast<int32_t>(graph.num_rows());
 
-  bytes_.resize(Observation::bytes_for(num_jobs, num_rows, has_facts));
+  bytes_.resize(Observation::bytes_for(num_jobs, num_rows, detail));
   Observation& packed = observation();
   packed.num_executors = num_executors;
-  packed.with_facts = has_facts;
+  packed.detail = detail;
   packed.num_jobs = num_jobs;
   packed.num_stages = num_rows;
   packed.committable = graph.num_committable_execs;

@@ -37,8 +37,9 @@ struct GraphClasses {
 // A graph from outside the engine, checked and packed. Each job is given a template of its own.
 class RepackedObservation {
  public:
-  // With `has_facts`, the caller fills those in.
-  RepackedObservation(const GraphObservation& graph, int32_t num_executors, bool has_facts = false);
+  // The caller fills in any facts.
+  RepackedObservation(const GraphObservation& graph, int32_t num_executors,
+                      Detail detail = Detail::kPlain);
 
   Observation& observation() { return *reinterpret_cast<Observation*>(bytes_.data()); }
   [[nodiscard]] const DagTable& dags() const { return dags_; }

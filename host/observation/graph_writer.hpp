@@ -115,7 +115,26 @@ class GraphWriter {
     };
     const JobsSize size = Team::for_each_job(observation_, count, cluster_.dags, write_job);
     if (observation_.has_classes()) write_classes(count, out, at);
+    if (observation_.has_signal()) write_signal(out, at.envs);
     return size;
+  }
+
+  DAGPOOL_KERNEL void write_signal(const GraphArrays& out, int64_t env) const {
+    const SignalFacts& signal = observation_.signal();
+    Team::for_each(kForecastHours, [&](int32_t hour) {
+      if (out.signal_forecast != nullptr) {
+        out.signal_forecast[env * kForecastHours + hour] = signal.forecast[hour];
+      }
+      if (hour > 0) return;
+      out.signal[env] = signal.value;
+      out.signal_change[env] = signal.until_change;
+      out.signal_scale[env] = signal.scale;
+      out.signal_weight[env] = signal.weight;
+      out.signal_hour[env] = signal.hour;
+      out.signal_hour_left[env] = signal.hour_left;
+      out.wait_left[env] = signal.wait_left;
+      out.engaged[env] = signal.engaged;
+    });
   }
 
   // Of one job's rows, with no pair on offer as yet. It leaves their rows within the frame in the

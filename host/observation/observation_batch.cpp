@@ -12,6 +12,7 @@ namespace {
 struct Choice {
   int32_t index;
   float log_prob;
+  float preference;  // see SignalFacts
 };
 
 // From the softmax of the scores, in which minus infinity rules an option out.
@@ -29,7 +30,8 @@ Choice choose(std::span<const float> scores, uint32_t bits, bool greedy, const c
   const auto index =
       greedy ? best - scores.begin()
              : std::ranges::upper_bound(running, uniform_float(bits) * total) - running.begin();
-  return {static_cast<int32_t>(index), static_cast<float>(scores[index] - *best - std::log(total))};
+  return {static_cast<int32_t>(index), static_cast<float>(scores[index] - *best - std::log(total)),
+          std::exp(scores[index] - *best)};
 }
 
 void require_size(size_t size, int64_t expected, const char* what) {
@@ -84,6 +86,7 @@ void ObservationBatch::choose_stages(std::span<const float> scores, int64_t widt
     const Choice choice = choose(legal, high_half(draws_[index]), greedy, "stages");
     observation.decision = {choice.index, 1};
     observation.log_prob = choice.log_prob;
+    if (observation.has_signal()) observation.signal().preference = choice.preference;
   }
 }
 

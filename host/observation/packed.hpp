@@ -1,10 +1,10 @@
 // The packed observation: the one format that schedulers, kernels and the rollout store share.
 //
 //   Observation (40 B) | a PackedJob (8 B) for each active job | a PackedStage (8 B) for each of
-//   their stages | if it has facts: a ClusterFacts (16 B), JobFacts (32 B) for each job,
-//   and StageFacts (8 B) for each stage | if it has classes and facts: ClassFacts for each class,
-//   and each stage's needs | if it has classes: its Pairs | if a network has features of the
-//   user's own: their columns, as floats for each stage
+//   their stages | if it has facts: a ClusterFacts (16 B), SignalFacts (232 B) if there is a
+//   signal, JobFacts (32 B) for each job, and StageFacts (8 B) for each stage | if it has classes
+//   and facts: ClassFacts for each class, and each stage's needs | if it has classes: its Pairs |
+//   if a network has features of the user's own: their columns, as floats for each stage
 //
 // It has no edges: a job names a place in its template, whose shape is in a DagTable. Its stages
 // start at the first unfinished one. Later ones that are finished keep their place, marked, so that
@@ -15,6 +15,7 @@
 
 #include "host/observation/decision.hpp"
 #include "host/observation/pair.hpp"
+#include "host/observation/signal_facts.hpp"
 #include "host/workload/dag_table.hpp"
 
 namespace dagpool {
@@ -73,6 +74,14 @@ struct PackedStage {
   }
 };
 
+// What an observation has besides its jobs and stages. Each includes those before it, and its value
+// is how many bytes of facts come ahead of the jobs'.
+enum class Detail : uint8_t {
+  kPlain = 0,
+  kFacts = sizeof(ClusterFacts),
+  kSignal = sizeof(ClusterFacts) + sizeof(SignalFacts),
+};
+
 struct alignas(8) Observation {
   int32_t num_jobs;
   int32_t num_stages;       // finished ones included
@@ -83,34 +92,36 @@ struct alignas(8) Observation {
   uint8_t num_columns;
   uint8_t num_classes;  // 0 if decisions name none
   bool columns_are_filled;
-  bool with_facts;
+  Detail detail;
 
   // The scheduler writes these, which makes a stored observation a whole training sample.
   Decision decision;
   float log_prob;
 
   // A multiple of 8.
-  DAGPOOL_SHARED static size_t bytes_for(size_t num_jobs, size_t num_stages, bool with_facts,
+  DAGPOOL_SHARED static size_t bytes_for(size_t num_jobs, size_t num_stages, Detail detail,
                                          size_t num_columns = 0) {
     const size_t plain =
         sizeof(Observation) + num_jobs * sizeof(PackedJob) + num_stages * sizeof(PackedStage);
-    if (!with_facts) return plain;  // and so without columns
-    return plain + sizeof(ClusterFacts) + num_jobs * sizeof(JobFacts) +
+    if (detail == Detail::kPlain) return plain;  // and so without columns
+    return plain + static_cast<size_t>(detail) + num_jobs * sizeof(JobFacts) +
            num_stages * sizeof(StageFacts) + (num_stages * num_columns + 1) / 2 * 2 * sizeof(float);
   }
   // What classes add to that, which is one too.
   DAGPOOL_SHARED static size_t class_bytes(size_t num_classes, size_t num_pairs, size_t num_stages,
-                                           bool with_facts) {
+                                           Detail detail) {
     const size_t facts =
         num_classes * sizeof(ClassFacts) + num_stages * (num_classes + 1) * sizeof(float);
-    return ((with_facts ? facts : 0) + 7) / 8 * 8 + (num_pairs * sizeof(Pair) + 7) / 8 * 8;
+    return ((detail == Detail::kPlain ? 0 : facts) + 7) / 8 * 8 +
+           (num_pairs * sizeof(Pair) + 7) / 8 * 8;
   }
   [[nodiscard]] DAGPOOL_SHARED size_t bytes_with(size_t columns) const {
-    return bytes_for(num_jobs, num_stages, with_facts, columns) +
-           (has_classes() ? class_bytes(num_classes, num_schedulable, num_stages, with_facts) : 0);
+    return bytes_for(num_jobs, num_stages, detail, columns) +
+           (has_classes() ? class_bytes(num_classes, num_schedulable, num_stages, detail) : 0);
   }
   [[nodiscard]] DAGPOOL_SHARED size_t bytes() const { return bytes_with(num_columns); }
-  [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return with_facts; }
+  [[nodiscard]] DAGPOOL_SHARED bool has_facts() const { return detail != Detail::kPlain; }
+  [[nodiscard]] DAGPOOL_SHARED bool has_signal() const { return detail == Detail::kSignal; }
   [[nodiscard]] DAGPOOL_SHARED bool has_classes() const { return num_classes > 0; }
 
   DAGPOOL_SHARED PackedJob* jobs() { return reinterpret_cast<PackedJob*>(this + 1); }
@@ -129,9 +140,9 @@ struct alignas(8) Observation {
   [[nodiscard]] DAGPOOL_SHARED const ClusterFacts& cluster_facts() const {
     return *reinterpret_cast<const ClusterFacts*>(stages() + num_stages);
   }
-  DAGPOOL_SHARED JobFacts* facts() { return reinterpret_cast<JobFacts*>(&cluster_facts() + 1); }
+  DAGPOOL_SHARED JobFacts* facts() { return after_stages<JobFacts>(static_cast<size_t>(detail)); }
   [[nodiscard]] DAGPOOL_SHARED const JobFacts* facts() const {
-    return reinterpret_cast<const JobFacts*>(&cluster_facts() + 1);
+    return after_stages<JobFacts>(static_cast<size_t>(detail));
   }
   DAGPOOL_SHARED StageFacts* stage_facts() {
     return reinterpret_cast<StageFacts*>(facts() + num_jobs);
@@ -140,9 +151,14 @@ struct alignas(8) Observation {
     return reinterpret_cast<const StageFacts*>(facts() + num_jobs);
   }
 
+  // This is there only if it has a signal.
+  [[nodiscard]] DAGPOOL_SHARED SignalFacts& signal() const {
+    return *after_stages<SignalFacts>(sizeof(ClusterFacts));
+  }
+
   // These are there only if it has classes, and the last two need facts too.
   [[nodiscard]] DAGPOOL_SHARED Pair* pairs() const {
-    return after_facts<Pair>(class_bytes(num_classes, 0, num_stages, with_facts));
+    return after_facts<Pair>(class_bytes(num_classes, 0, num_stages, detail));
   }
   [[nodiscard]] DAGPOOL_SHARED ClassFacts* class_facts() const {
     return after_facts<ClassFacts>(0);
@@ -181,12 +197,31 @@ struct alignas(8) Observation {
     return has_classes() ? pairs()[candidate].cap() : cap(job);
   }
 
+  // To a network that waits, that is one more candidate after the others, with a lone count.
+  DAGPOOL_SHARED void choose(int32_t candidate, int32_t count) {
+    decision =
+        candidate == num_schedulable ? Decision::wait(committable) : Decision(candidate, count);
+  }
+  [[nodiscard]] DAGPOOL_SHARED int32_t chosen_candidate() const {
+    return decision.kind == Decision::kWaiting ? num_schedulable : decision.stage;
+  }
+  [[nodiscard]] DAGPOOL_SHARED int32_t chosen_count() const {
+    return decision.kind == Decision::kWaiting ? 1 : decision.count;
+  }
+
  private:
   template <class Part>
+  [[nodiscard]] DAGPOOL_SHARED Part* at_byte(size_t offset) const {
+    auto* own = const_cast<Observation*>(this);  // NOLINT(*-const-cast)
+    return reinterpret_cast<Part*>(reinterpret_cast<std::byte*>(own) + offset);
+  }
+  template <class Part>
+  [[nodiscard]] DAGPOOL_SHARED Part* after_stages(size_t offset) const {
+    return at_byte<Part>(bytes_for(num_jobs, num_stages, Detail::kPlain) + offset);
+  }
+  template <class Part>
   [[nodiscard]] DAGPOOL_SHARED Part* after_facts(size_t offset) const {
-    auto* first =
-        reinterpret_cast<std::byte*>(const_cast<Observation*>(this));  // NOLINT(*-const-cast)
-    return reinterpret_cast<Part*>(first + bytes_for(num_jobs, num_stages, with_facts) + offset);
+    return at_byte<Part>(bytes_for(num_jobs, num_stages, detail) + offset);
   }
 };
 

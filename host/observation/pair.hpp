@@ -55,6 +55,8 @@ struct PairMeasures {
   float unit = 0;
   float most_work = 0;
   float most_path = 0;
+  // What a signal is multiplied by on its class, against the mean over all executors.
+  float draw = 0;
 };
 inline constexpr int kPairMeasures = sizeof(PairMeasures) / sizeof(float);
 

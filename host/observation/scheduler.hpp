@@ -22,6 +22,10 @@ struct ClusterView {
       reject("this scheduler weighs the jobs' work: make the environment with job_info=True");
     }
   }
+  [[nodiscard]] bool has_signal() const { return actions.has(Decision::kWaiting); }
+  void require_signal(std::string_view who) const {
+    if (!has_signal()) reject(who, " needs a signal: set env.signal");
+  }
 };
 
 // The position of the job whose stage the observation's decision picks.
@@ -68,6 +72,7 @@ class Scheduler {
                       std::span<const uint64_t> draws, int worker) = 0;
 
   [[nodiscard]] virtual bool may_decline() const { return false; }
+  [[nodiscard]] virtual bool may_wait() const { return false; }
 
   // Whether its observations must have facts.
   [[nodiscard]] virtual bool needs_facts() const { return false; }

@@ -115,7 +115,7 @@ Order hold_round(Scheduler& policy, std::span<LiveQuery* const> queries,
   view.graph.num_committable_execs = slots;
   view.graph.source_job_idx = static_cast<int32_t>(shown.size());
 
-  RepackedObservation packed(view.graph, slots, /*has_facts=*/true);
+  RepackedObservation packed(view.graph, slots, Detail::kFacts);
   packed.set_work(view.estimates, view.job_work);
   Observation* observation = &packed.observation();
   observation->cluster_facts() = {now};

@@ -28,6 +28,9 @@ Status DecimaRules::take(Env& env, Decision decision, StageRow stage) {
     commit(env, env.source, stage, std::min<int32_t>(decision.count, demand(stage)));
     cluster_.change_blockers(env, stage, +1);
     if (cluster_.committable(env) > 0 && cluster_.any_schedulable(env)) return Status::kRunning;
+  } else if (decision.kind == Decision::kWaiting) {
+    commit(env, env.source, Commitment::kWaiting, decision.count);
+    if (cluster_.committable(env) > 0) return Status::kRunning;
   }
   env.status = Status::kNotStarted;  // in case too many jobs arrive below
   end_round(env);
@@ -41,7 +44,7 @@ void DecimaRules::end_round(Env& env) {
   picked_.clear();
   for (auto at = source.first_commitment; !has_classes_ && at != kNone;
        at = commitments_[at].next) {
-    picked_.push_back(commitments_[at].destination);
+    if (commitments_[at].destination >= 0) picked_.push_back(commitments_[at].destination);
   }
   // Releasing from the common pool does nothing.
   if (cluster_.committable(env) > 0 && env.source != env.common_pool()) {
@@ -71,9 +74,13 @@ void DecimaRules::end_round(Env& env) {
 Status DecimaRules::run_until_round(Env& env) {
   // No job arrives past the time limit, and the step that passes it is the last.
   Time limit = cluster_.arrivals[env.index].time_limit();
+  Time wake = env.waiting == Waiting::kYes ? cluster_.signal->wake_time(env) : kNever;
   for (;;) {
+    if (env.waiting == Waiting::kOver && offer_common_pool(env)) [[unlikely]]
+      return open_round(env);
     const Time arrival_time = cluster_.arrivals[env.index].next().time;
-    const Event event = cluster_.next_event(env, lesser(arrival_time, limit));
+    const Time horizon = lesser(arrival_time, limit);
+    const Event event = cluster_.next_event(env, lesser(horizon, wake));
     if (event.executor != kNone) {
       env.now = event.time;
       if (env.executors[event.executor].in_transit()) {
@@ -81,6 +88,11 @@ Status DecimaRules::run_until_round(Env& env) {
       } else if (!on_task_end(env, event.executor)) {
         continue;
       }
+    } else if (wake < horizon) {
+      if (!env.active.empty()) env.now = wake;
+      wake = kNever;
+      env.waiting = Waiting::kOver;
+      continue;
     } else if (arrival_time != kNever) {
       env.now = arrival_time;
       on_job_arrival(env);
@@ -92,14 +104,36 @@ Status DecimaRules::run_until_round(Env& env) {
     }
 
     if (has_classes_) {
-      if (open_round_by_class(env)) return Status::kRunning;
+      if (open_round_by_class(env)) return open_round(env);
       continue;
     }
     if (cluster_.committable(env) == 0) continue;
-    if (cluster_.any_schedulable(env)) return Status::kRunning;
+    if (cluster_.any_schedulable(env)) return open_round(env);
     release_idle(env, env.source);
     env.source = kNone;
   }
+}
+
+// Returns whether that makes a round.
+[[gnu::noinline]] bool DecimaRules::offer_common_pool(Env& env) {
+  const PoolRow before = std::exchange(env.source, env.common_pool());
+  if (has_classes_) return open_round_by_class(env);
+  if (cluster_.committable(env) > 0 && cluster_.any_schedulable(env)) return true;
+  env.source = before;
+  return false;
+}
+
+// The source's executors count only as far as this round has given them a stage.
+int32_t DecimaRules::num_engaged(const Env& env) const {
+  const std::span executors(env.executors, env.num_executors);
+  auto count = env.num_busy + std::ranges::count_if(executors, &Executor::in_transit);
+  if (env.source == kNone) return static_cast<int32_t>(count);
+  const Stage& source = stages_[env.source];
+  if (source.job != kNone && env.source != jobs_[source.job].pool) count -= source.running;
+  for (auto at = source.first_commitment; at != kNone; at = commitments_[at].next) {
+    count += commitments_[at].destination >= 0 ? commitments_[at].count : 0;
+  }
+  return static_cast<int32_t>(count);
 }
 
 void DecimaRules::on_job_arrival(Env& env) {

@@ -1,5 +1,5 @@
 // Decima's rules, which docs/simulator.md states: executors move between jobs, by commitments that
-// a round makes.
+// a round makes. Those that wait for a signal do so in the common pool.
 //
 // The methods are in decima.cpp (rounds and events), decima_moves.cpp (what executors do),
 // decima_classes.cpp (rounds by class) and decima_snapshot.cpp.
@@ -21,6 +21,7 @@ class DecimaRules final : public RuleSet {
   void show(const Env& env, Observation& observation) const override {
     cluster_.show_all(env, observation);
   }
+  [[nodiscard]] int32_t num_engaged(const Env& env) const override;
   void save(const Env& env, StateWriter& out) const override;
   void load(Env& env, StateReader& in) override;
 
@@ -28,6 +29,13 @@ class DecimaRules final : public RuleSet {
   // decima.cpp
   void end_round(Env& env);
   Status run_until_round(Env& env);
+  static Status open_round(Env& env) {
+    if (env.waiting != Waiting::kNo) [[unlikely]] {
+      env.waiting = env.source == env.common_pool() ? Waiting::kNo : Waiting::kOver;
+    }
+    return Status::kRunning;
+  }
+  bool offer_common_pool(Env& env);
   void on_job_arrival(Env& env);
   void on_executor_arrival(Env& env, ExecutorId executor);
   bool on_task_end(Env& env, ExecutorId executor);
@@ -41,6 +49,7 @@ class DecimaRules final : public RuleSet {
   void start_on(Env& env, ExecutorId executor, StageRow stage);
   void launch(const Env& env, ExecutorId executor, StageRow stage, Warmth warmth);
   void release(Env& env, ExecutorId executor);
+  void keep_waiting(Env& env, ExecutorId executor);
   void release_idle(Env& env, PoolRow pool);
   void on_demand_flipped(Env& env, StageRow stage, bool has_demand);
 

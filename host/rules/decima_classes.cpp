@@ -7,12 +7,14 @@ namespace dagpool {
 // Follows an event. A job's own executors may not fit its next stage, so the common pool is offered
 // too; otherwise that stage would wait until another job arrived.
 bool DecimaRules::open_round_by_class(Env& env) {
+  const bool offers_common = env.waiting != Waiting::kYes || env.source == env.common_pool();
   if (cluster_.committable(env) > 0 && env.source != env.common_pool()) {
     if (env.num_open > 0 && offer_source(env)) return true;
     release_idle(env, env.source);
   }
   env.source = env.common_pool();
-  if (cluster_.committable(env) > 0 && env.num_open > 0 && offer_source(env)) return true;
+  if (offers_common && cluster_.committable(env) > 0 && env.num_open > 0 && offer_source(env))
+    return true;
   env.source = kNone;
   for (ClassState& own : cluster_.offers[env.index].classes) own.committable = 0;
   return false;
@@ -52,6 +54,12 @@ bool DecimaRules::take_pair(Env& env, Decision decision, StageRow stage) {
   const ClassId named = class_of(decision, offer);
   if (decision.kind == Decision::kAssign) {
     give(named, stage, std::min<int32_t>(decision.count, demand(stage)));
+  } else if (decision.kind == Decision::kWaiting) {
+    for (int32_t id = cluster_.classes.size() - 1, left = decision.count; left > 0; --id) {
+      const int32_t count = std::min(left, offer.classes[id].committable);
+      give(id, Commitment::kWaiting, count);
+      left -= count;
+    }
   } else {
     give(named, Commitment::kRelease, offer.classes[named].committable);
   }

@@ -18,7 +18,7 @@ void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count, Cla
   pool.last_commitment = commitment;
   pool.committed += count;
 
-  if (to == Commitment::kRelease) return;
+  if (to < 0) return;
   change_inbound(env, to, count);
   if (stages_[to].job != pool.job) jobs_[stages_[to].job].supply += count;
 }
@@ -34,7 +34,8 @@ void DecimaRules::commit(Env& env, PoolRow from, StageRow to, int32_t count, Cla
     commitments_.release(std::exchange(pool.first_commitment, earliest.next));
   }
 
-  if (to == Commitment::kRelease) return release(env, executor);
+  if (to < 0)
+    return to == Commitment::kRelease ? release(env, executor) : keep_waiting(env, executor);
   if (stages_[to].job != pool.job) --jobs_[stages_[to].job].supply;
   dispatch(env, executor, to);
 }
@@ -123,6 +124,17 @@ void DecimaRules::release(Env& env, ExecutorId executor) {
     cluster_.enter_pool(own, drained ? env.common_pool() : jobs_[job].pool);
   }
   cluster_.rest(env, executor);
+}
+
+// It leaves its job. If the wait has ended while it finished its task, it is offered at once.
+[[gnu::noinline]] void DecimaRules::keep_waiting(Env& env, ExecutorId executor) {
+  Executor& own = env.executors[executor];
+  if (const JobRow job = stages_[own.pool].job; job != kNone) --jobs_[job].supply;
+  own.cold = true;
+  cluster_.leave_pool(own);
+  cluster_.enter_pool(own, env.common_pool());
+  cluster_.rest(env, executor);
+  if (env.waiting == Waiting::kNo) env.waiting = Waiting::kOver;
 }
 
 void DecimaRules::release_idle(Env& env, PoolRow pool) {

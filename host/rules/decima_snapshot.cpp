@@ -18,7 +18,8 @@ void DecimaRules::save(const Env& env, StateWriter& out) const {
     }
     pools.push_back(jobs_[job].pool);
   }
-  std::unordered_map<PoolRow, int64_t> number{{kNone, kNone}};
+  std::unordered_map<PoolRow, int64_t> number{{kNone, kNone},
+                                              {Commitment::kWaiting, Commitment::kWaiting}};
   for (size_t at = 0; at < pools.size(); ++at) number[pools[at]] = static_cast<int64_t>(at);
 
   // Executors that have an event, in its order, and then the idle ones.
@@ -65,7 +66,7 @@ void DecimaRules::load(Env& env, StateReader& in) {
     // The round's picks.
     for (auto at = stages_[pools[source]].first_commitment; !has_classes_ && at != kNone;
          at = commitments_[at].next) {
-      if (commitments_[at].destination != Commitment::kRelease) {
+      if (commitments_[at].destination >= 0) {
         cluster_.change_blockers(env, commitments_[at].destination, +1);
       }
     }
@@ -128,9 +129,9 @@ void DecimaRules::load_executors(Env& env, StateReader& in, const std::vector<Po
       in.read(env.executors[id].cold);
     }
     for (int32_t count = 0; (count = in.between(0, cluster_.config.num_executors)) != 0;) {
-      const int32_t to = in.between(kNone, last_pool);
+      const int32_t to = in.between(cluster_.signal ? Commitment::kWaiting : kNone, last_pool);
       const ClassId of_class = has_classes_ ? in.between(0, cluster_.classes.size() - 1) : 0;
-      commit(env, pool, to == kNone ? Commitment::kRelease : pools[to], count, of_class);
+      commit(env, pool, to < 0 ? to : pools[to], count, of_class);
     }
   }
 }

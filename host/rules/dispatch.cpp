@@ -33,6 +33,10 @@ Status DispatchRules::take(Env& env, Decision decision, StageRow stage) {
       plan(env, executor).booked_until = end;
       start_if_due(env, executor);
     }
+  } else if (decision.kind == Decision::kWaiting) {
+    for (int32_t executor = env.num_executors - 1, left = decision.count; left > 0; --executor) {
+      if (is_spare(env, executor) && !std::exchange(plan(env, executor).is_declined, true)) --left;
+    }
   } else {
     for (Plan& own :
          std::span(&plan(env, cluster_.classes[named].first), cluster_.classes[named].size)) {
@@ -47,13 +51,14 @@ Status DispatchRules::take(Env& env, Decision decision, StageRow stage) {
 Status DispatchRules::run_until_round(Env& env) {
   Time limit = cluster_.arrivals[env.index].time_limit();
   for (;;) {
-    const Time arrival_time = cluster_.arrivals[env.index].next().time;
-    const Event event = cluster_.next_event(env, lesser(arrival_time, limit));
+    Time due = cluster_.arrivals[env.index].next().time;
+    if (env.waiting == Waiting::kYes) due = lesser(due, cluster_.signal->wake_time(env));
+    const Event event = cluster_.next_event(env, lesser(due, limit));
     if (event.executor != kNone) {
       env.now = event.time;
       end_task(env, event.executor);
-    } else if (arrival_time != kNever) {
-      env.now = arrival_time;
+    } else if (due < limit) {
+      env.now = due;
     } else if (limit != kNever) {
       cluster_.costs.note_times_at(env, std::exchange(limit, kNever));
       continue;
@@ -67,6 +72,7 @@ Status DispatchRules::run_until_round(Env& env) {
 
 // Handles all that is due now, so that a round sees every executor and stage of that time.
 void DispatchRules::settle(Env& env) {
+  env.waiting = Waiting::kNo;
   for (Event event{}; (event = cluster_.next_event(env, env.now + 1)).executor != kNone;) {
     end_task(env, event.executor);
   }
@@ -78,6 +84,12 @@ void DispatchRules::settle(Env& env) {
     plan(env, executor).is_declined = false;
     if (plan(env, executor).booked != kNone) start_if_due(env, executor);
   }
+}
+
+int32_t DispatchRules::num_engaged(const Env& env) const {
+  int32_t count = 0;
+  for (ExecutorId id = 0; id < env.num_executors; ++id) count += is_spare(env, id) ? 0 : 1;
+  return count;
 }
 
 void DispatchRules::adopt(JobRow job) {

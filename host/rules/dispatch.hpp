@@ -23,6 +23,7 @@ class DispatchRules final : public RuleSet {
   void show(const Env& env, Observation& observation) const override {
     cluster_.show_all(env, observation);
   }
+  [[nodiscard]] int32_t num_engaged(const Env& env) const override;
   void save(const Env& env, StateWriter& out) const override;
   void load(Env& env, StateReader& in) override;
 
@@ -33,7 +34,7 @@ class DispatchRules final : public RuleSet {
     Time busy_until = 0;
     StageRow booked = kNone;
     Time booked_until = 0;     // by the estimate
-    bool is_declined = false;  // until the next event
+    bool is_declined = false;  // or kept waiting; until the next event
   };
 
   // dispatch.cpp
@@ -57,6 +58,9 @@ class DispatchRules final : public RuleSet {
   }
   [[nodiscard]] static bool is_free(const Env& env, ExecutorId executor) {
     return env.executors[executor].pool == env.common_pool();
+  }
+  [[nodiscard]] bool is_spare(const Env& env, ExecutorId executor) const {
+    return is_free(env, executor) && plan(env, executor).booked == kNone;
   }
   [[nodiscard]] size_t first_plan(const Env& env) const {
     return static_cast<size_t>(env.index) * cluster_.config.num_executors;

@@ -94,6 +94,10 @@ Status SparkEpisode::take(Decision decision, StageRow row) {
         env_.num_open > 0 && list_pairs()) {
       return Status::kRunning;
     }
+  } else if (decision.kind == Decision::kWaiting) {
+    env_.num_withheld += decision.count;
+    stages_[env_.common_pool()].committed += decision.count;
+    if (cluster_.committable(env_) > 0 && list_pairs()) return Status::kRunning;
   } else if (decision.kind == Decision::kOrder) {
     state_.order = decision.order;
   }
@@ -106,6 +110,7 @@ Status SparkEpisode::take(Decision decision, StageRow row) {
   stages_[env_.common_pool()].committed = 0;
   env_.source = kNone;
   if (state_.order != state_.parked_for) start_over_in(state_.order);
+  if (cluster_.signal && tables_.plugin == nullptr) state_.wake = cluster_.signal->wake_time(env_);
   Status status = Status::kRunning;
   if (offer()) {
     open_round();
@@ -124,6 +129,8 @@ void SparkEpisode::open_round() {
   state_.picks.clear();
   state_.order = Order::kFair;
   state_.leader = kNone;
+  env_.waiting = Waiting::kNo;
+  env_.num_withheld = 0;
   env_.source = env_.common_pool();
   list_pairs();
 }
@@ -158,6 +165,7 @@ const std::vector<SlotChange>* SparkEpisode::slot_changes() const {
 Time SparkEpisode::next_driver_event() const {
   Time due = cluster_.arrivals[env_.index].next().time;
   if (due == kNever && env_.active.empty()) return kNever;
+  if (state_.wake < due && state_.num_waiting() > 0) due = state_.wake;
   if (!state_.timers.empty()) due = std::min(due, state_.timers.front().time);
   const auto* changes = slot_changes();
   if (changes != nullptr && state_.next_slot_change < std::ssize(*changes)) {
@@ -166,7 +174,8 @@ Time SparkEpisode::next_driver_event() const {
   return due;
 }
 
-// Handles all that is due now, and returns whether a stage was submitted.
+// Handles all that is due now, and returns whether a round is due: for a new stage, or for the
+// signal.
 bool SparkEpisode::handle_driver_events() {
   const auto* changes = slot_changes();
   while (changes != nullptr && state_.next_slot_change < std::ssize(*changes) &&
@@ -194,7 +203,7 @@ bool SparkEpisode::handle_driver_events() {
         has_submitted = true;
       }
     } else {
-      return has_submitted;
+      return has_submitted || (env_.now == state_.wake && state_.num_waiting() > 0);
     }
   }
 }

@@ -48,6 +48,7 @@ struct SparkState {
   Order order = Order::kFair;
   Order parked_for = Order::kFair;
   StageRow leader = kNone;  // if known, it comes first in every offer until it has no tasks left
+  Time wake = kNever;       // the signal opens a round then, if any stage waits
   int32_t slots = 0;
   int32_t next_slot_change = 0;
   int32_t num_submitted = 0;  // and not finished
@@ -122,6 +123,9 @@ class SparkRules final : public RuleSet {
   Status take(Env& env, Decision decision, StageRow stage) override;
   [[nodiscard]] Shown shown(const Env& env) const override;
   void show(const Env& env, Observation& observation) const override;
+  [[nodiscard]] int32_t num_engaged(const Env& env) const override {
+    return cluster_.stages[env.common_pool()].committed - env.num_withheld;
+  }
   void save(const Env& env, StateWriter& out) const override;
   void load(Env& env, StateReader& in) override;
 

@@ -15,6 +15,8 @@ bool SparkEpisode::list_pairs() {
     int32_t& left = classes[task_set(stage).of_class].committable;
     left = std::max(left - task_set(stage).count, 0);
   }
+  for (ClassState& own : classes)
+    own.committable = std::min(own.committable, cluster_.committable(env_));
   return dagpool::list_pairs(cluster_, env_,
                              [](StageRow /*stage*/, ClassId /*id*/) { return false; });
 }
@@ -33,6 +35,7 @@ void SparkEpisode::fill_class(StageRow stage, ClassId of_class) {
   SparkState::ClassSlots& own = state_.classes[of_class];
   ExecutorId& first_idle = stages_[env_.common_pool()].first_idle;
   while (const int32_t gang = std::min(timing(stage).gang, stages_.remaining(stage))) {
+    if (env_.num_busy + gang > quota()) return;
     const bool has_all = own.busy == 0 && slots_are_final();
     if (own.busy + gang > (has_all ? cluster_.classes[of_class].size : own.slots)) return;
     // Moves so many of the class's idle slots to the front of the list.

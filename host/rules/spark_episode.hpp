@@ -91,10 +91,14 @@ class SparkEpisode {
   [[nodiscard]] const StageTiming& timing(StageRow stage) const {
     return workload_.timings()[stages_[stage].shape];
   }
+  // Those that a decision keeps waiting are as good as gone.
+  [[nodiscard]] int32_t quota() const { return env_.num_executors - env_.num_withheld; }
+  [[nodiscard]] int32_t usable_slots() const { return std::min(state_.slots, quota()); }
   [[nodiscard]] bool has_free_slot() const {
-    if (!cluster_.has_pairs) return env_.num_busy < state_.slots;
-    return std::ranges::any_of(state_.classes,
-                               [](const auto& own) { return own.busy < own.slots; });
+    if (!cluster_.has_pairs) return env_.num_busy < usable_slots();
+    return env_.num_busy < quota() && std::ranges::any_of(state_.classes, [](const auto& own) {
+             return own.busy < own.slots;
+           });
   }
   [[nodiscard]] bool is_gang(StageRow stage) const {
     return tables_.has_gangs && timing(stage).gang > 1;

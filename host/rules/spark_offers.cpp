@@ -21,7 +21,7 @@ bool SparkEpisode::offer() {
     return false;
   }
   if (state_.attended.empty()) return false;
-  if (state_.leader != kNone && env_.num_busy + 1 == state_.slots &&
+  if (state_.leader != kNone && env_.num_busy + 1 == usable_slots() &&
       stages_.remaining(state_.leader) > 1) {
     launch(state_.leader);
     return false;
@@ -48,12 +48,13 @@ bool SparkEpisode::offer() {
 void SparkEpisode::fill_slots(StageRow stage) {
   if (cluster_.has_pairs) return fill_slots_by_class(stage);
   if (is_gang(stage)) return launch_gangs(stage);
-  while (env_.num_busy < state_.slots && stages_.remaining(stage) > 0) launch(stage);
+  while (env_.num_busy < usable_slots() && stages_.remaining(stage) > 0) launch(stage);
 }
 
 // If the recorded slots have fallen below a gang for good, it runs once the cluster is empty.
 void SparkEpisode::launch_gangs(StageRow stage) {
   while (const int32_t gang = std::min(timing(stage).gang, stages_.remaining(stage))) {
+    if (env_.num_busy + gang > quota()) return;
     if (env_.num_busy + gang > state_.slots && !(slots_are_final() && env_.num_busy == 0)) return;
     launch_gang(stage, gang);
   }
@@ -189,7 +190,8 @@ Rank SparkEpisode::rank_of(StageRow stage, int32_t freed) const {
 // have launched tasks, or that left no more than one stage waiting.
 void SparkEpisode::mark_stages_that_keep_slots(bool has_launched) {
   const Order order = state_.order;
-  const bool has_room = env_.num_busy <= state_.slots && !tables_.has_gangs && !cluster_.has_pairs;
+  const bool has_room =
+      env_.num_busy <= usable_slots() && !tables_.has_gangs && !cluster_.has_pairs;
   const bool is_alone = state_.num_waiting() == 1;
   // These orders drift while slots go back to their stages.
   const EnvConfig& config = cluster_.config;

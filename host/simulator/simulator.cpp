@@ -22,7 +22,9 @@ Simulator::Simulator(EnvConfig config, int num_envs, Recording recording, const 
     : cluster_(std::make_unique<Cluster>(validated(std::move(config), num_envs), num_envs,
                                          recording, loops)),
       rules_(row_of(cluster_->config.rules).make(*cluster_)),
-      shows_facts_(cluster_->config.estimate_noise > 0),
+      detail_(cluster_->signal                      ? Detail::kSignal
+              : cluster_->config.estimate_noise > 0 ? Detail::kFacts
+                                                    : Detail::kPlain),
       num_classes_(static_cast<uint8_t>(classes_on_offer(cluster_->config))) {}
 
 void Simulator::reset(int index, EpisodeSpec episode) {
@@ -41,7 +43,10 @@ void Simulator::reset(int index, EpisodeSpec episode) {
 Transition Simulator::step(int index, Decision decision) {
   Env& env = cluster_->envs[index];
   if (env.status != Status::kRunning) reject("no episode is under way: call reset first");
-  if (decision.kind != Decision::kAssign) return take(env, decision, kNone);
+  if (decision.kind != Decision::kAssign) {
+    return decision.kind == Decision::kWaiting ? take_wait(env, decision)
+                                               : take(env, decision, kNone);
+  }
   // An ActionSpace has checked a user's. This guards the tables against a faulty kernel.
   const StageRow stage = decision.stage < 0 ? kNone : stage_of(env, decision);
   if (stage == kNone || decision.count < 1 || decision.count > cluster_->committable(env)) {
@@ -49,6 +54,25 @@ Transition Simulator::step(int index, Decision decision) {
            ", which is illegal");
   }
   return take(env, decision, stage);
+}
+
+// Past the limit on waiting, the first candidate gets the executors instead. So every episode ends.
+Transition Simulator::take_wait(Env& env, Decision decision) {
+  const int32_t committable = cluster_->committable(env);
+  if (!cluster_->signal || decision.count < 1 || decision.count > committable) {
+    reject("a scheduler kept ", decision.count, " executors waiting, which is illegal");
+  }
+  if (cluster_->signal->wait_left(env) > 0) {
+    env.waiting = Waiting::kYes;
+    return take(env, decision, kNone);
+  }
+  Decision first(0, committable);
+  if (num_classes_ > 0) {
+    const std::vector<OfferedPair>& pairs = cluster_->offers[env.index].pairs;
+    const auto pair = std::ranges::find(pairs, 0.0F, &OfferedPair::wait);
+    first = {static_cast<int32_t>(pair - pairs.begin()), pair->cap};
+  }
+  return take(env, first, stage_of(env, first));
 }
 
 inline StageRow Simulator::stage_of(const Env& env, Decision decision) const {
@@ -74,7 +98,12 @@ inline Transition Simulator::take(Env& env, Decision decision, StageRow stage) {
   if (env.status == Status::kRunning && env.now >= cluster_->arrivals[env.index].time_limit()) {
     env.status = Status::kTruncated;
   }
-  return {0 - cluster_->costs.cost_of_step(), env.now - start, env.status};
+  Transition transition{0 - cluster_->costs.cost_of_step(), env.now - start, env.status};
+  if (cluster_->signal) [[unlikely]] {
+    transition.signal_reward = -std::exchange(cluster_->signal->reading(env).unpaid, 0);
+    transition.reward += transition.signal_reward;
+  }
+  return transition;
 }
 
 Observation* Simulator::observe(int index, std::byte* memory) const {
@@ -89,10 +118,16 @@ Observation* Simulator::observe(int index, std::byte* memory) const {
                                                .num_columns = num_columns_,
                                                .num_classes = num_classes_,
                                                .columns_are_filled = false,
-                                               .with_facts = shows_facts_,
+                                               .detail = detail_,
                                                .decision = Decision::decline(),
                                                .log_prob = 0};
-  if (shows_facts_) observation->cluster_facts() = {env.now};
+  if (shows_facts()) {
+    observation->cluster_facts() = {env.now};
+    if (cluster_->signal) {
+      observation->signal() = cluster_->signal->facts(env);
+      observation->signal().engaged = static_cast<float>(rules_->num_engaged(env));
+    }
+  }
   rules_->show(env, *observation);
   if (num_classes_ > 0) show_pairs(*cluster_, env, *observation);
   return observation;

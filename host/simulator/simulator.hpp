@@ -4,6 +4,7 @@
 // snapshot.cpp.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "host/cluster/cluster.hpp"
@@ -14,6 +15,7 @@ struct Transition {
   double reward;
   Time elapsed;
   Status status;
+  double signal_reward = 0;  // the signal's part of the reward
 };
 
 // One thread at a time may use a Simulator. A large batch is spread over many of them.
@@ -31,18 +33,18 @@ class Simulator {
 
   [[nodiscard]] size_t observation_bytes(int index) const {
     const Shown size = shown(index);
-    const size_t bytes = Observation::bytes_for(size.jobs, size.stages, shows_facts_, num_columns_);
+    const size_t bytes = Observation::bytes_for(size.jobs, size.stages, detail_, num_columns_);
     if (num_classes_ == 0) return bytes;
     const size_t num_pairs = cluster_->offers[index].pairs.size();
-    return bytes + Observation::class_bytes(num_classes_, num_pairs, size.stages, shows_facts_);
+    return bytes + Observation::class_bytes(num_classes_, num_pairs, size.stages, detail_);
   }
   [[nodiscard]] Shown shown(int index) const { return rules_->shown(state(index)); }
   // From now on, observations have facts, and room for so many columns.
   void show_facts(int32_t num_columns = 0) {
-    shows_facts_ = true;
+    detail_ = std::max(detail_, Detail::kFacts);
     num_columns_ = static_cast<uint8_t>(num_columns);
   }
-  [[nodiscard]] bool shows_facts() const { return shows_facts_; }
+  [[nodiscard]] bool shows_facts() const { return detail_ != Detail::kPlain; }
   // `memory` holds observation_bytes(index), aligned for an Observation.
   Observation* observe(int index, std::byte* memory) const;
 
@@ -94,17 +96,20 @@ class Simulator {
 
  private:
   [[nodiscard]] StageRow stage_of(const Env& env, Decision decision) const;
+  Transition take_wait(Env& env, Decision decision);
   Transition take(Env& env, Decision decision, StageRow stage);
   [[nodiscard]] double stall(int index) const {
     return status(index) == Status::kStalled ? cluster_->work_left(state(index)) : 0;
   }
   void prefetch_state(ComingStep step);
   void prefetch_durations() const;
+  void save_signal(const Env& env, StateWriter& out) const;
+  SignalMeter::Reading load_signal(Env& env, StateReader& in);
   void load_history(const Env& env, StateReader& in);
 
   std::unique_ptr<Cluster> cluster_;
   std::unique_ptr<RuleSet> rules_;
-  bool shows_facts_;
+  Detail detail_;
   uint8_t num_columns_ = 0;
   uint8_t num_classes_;  // on offer
 

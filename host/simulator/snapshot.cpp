@@ -17,6 +17,7 @@ void save_history(const History& history, StateWriter& out) {
 
 void Simulator::save(int index, StateWriter& out) const {
   out.section("arrivals", [&] { cluster_->arrivals[index].save(out); });
+  if (cluster_->signal) out.section("signal", [&] { save_signal(cluster_->envs[index], out); });
   out.section(row_of(config().rules).section, [&] { rules_->save(cluster_->envs[index], out); });
   if (config().objective != Objective::kDuration) {
     out.section("cost", [&] { out.write(cluster_->envs[index].cost); });
@@ -41,7 +42,10 @@ void Simulator::load(int index, StateReader& in) {
   Env& env = cluster_->envs[index];
   in.section("arrivals", [&] { cluster_->arrivals[index].load(in, config()); });
   cluster_->clear(env);
+  SignalMeter::Reading reading;
+  if (cluster_->signal) in.section("signal", [&] { reading = load_signal(env, in); });
   in.section(row_of(config().rules).section, [&] { rules_->load(env, in); });
+  if (cluster_->signal) cluster_->signal->reading(env) = reading;  // the rules have disturbed it
   if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
   if (in.has("history") || !in.is_tagged()) {
     in.section("history", [&] { load_history(env, in); });
@@ -56,6 +60,25 @@ void Simulator::load(int index, StateReader& in) {
     for (JobRecord& job : cluster_->histories[index].jobs)
       in.read(job.driver_time, job.waiting_time);
   });
+}
+
+void Simulator::save_signal(const Env& env, StateWriter& out) const {
+  const SignalMeter::Reading& own = cluster_->signal->reading(env);
+  out.write(config().signal->fingerprint(), env.waiting, env.num_withheld);
+  out.write(own.until, own.draw, own.balance, own.peak, own.deposit, own.owed, own.unpaid,
+            own.is_closed);
+}
+
+SignalMeter::Reading Simulator::load_signal(Env& env, StateReader& in) {
+  if (in.next<uint64_t>() != config().signal->fingerprint()) {
+    reject("the signal has changed since this was saved");
+  }
+  env.waiting = static_cast<Waiting>(in.between(0, static_cast<int>(Waiting::kOver)));
+  env.num_withheld = static_cast<uint16_t>(in.between(0, env.num_executors));
+  SignalMeter::Reading own;
+  in.read(own.until, own.draw, own.balance, own.peak, own.deposit, own.owed, own.unpaid,
+          own.is_closed);
+  return own;
 }
 
 void Simulator::load_history(const Env& env, StateReader& in) {

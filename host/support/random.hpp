@@ -37,6 +37,7 @@ enum class Use : uint8_t {
   kEstimates,
   kTeacher,
   kMemory,
+  kSignal,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {

@@ -33,6 +33,8 @@ inline void check_setting(const std::vector<ExecutorClass>& classes, const Setti
     require_range(own.count, 1, limits::kExecutors, "the count of the class ", own.name);
     require_range(own.memory.value_or(1), 1e-9, 1e18, "the memory of the class ", own.name);
     require_range(own.speed, 1e-6, 1e6, "the speed of the class ", own.name);
+    require_range(own.watts.value_or(0), 0, 1e9, "the watts of the class ", own.name);
+    require_range(own.price.value_or(0), 0, 1e9, "the price of the class ", own.name);
   }
 }
 

@@ -13,13 +13,16 @@ using namespace std::string_view_literals;
 constexpr std::array kEnvKeys{
     "classes"sv,   "num_executors"sv, "moving_delay"sv,     "warmup_delay"sv,   "rules"sv,
     "objective"sv, "arrivals"sv,      "num_initial_jobs"sv, "job_arrival_cap"sv};
-constexpr std::array kClassKeys{"name"sv, "count"sv, "memory"sv, "speed"sv};
+constexpr std::array kClassKeys{"name"sv, "count"sv, "memory"sv, "speed"sv, "watts"sv, "price"sv};
 
 ExecutorClass read_class(JsonValue given) {
-  const auto [name, count, memory, speed] = fields_of(given, "a class", kClassKeys, 2);
+  const auto [name, count, memory, speed, watts, price] =
+      fields_of(given, "a class", kClassKeys, 2);
   ExecutorClass own{as_name(*name, "its name"), as_integer(*count, "count", 1, limits::kExecutors)};
   if (memory) own.memory = as_number(*memory, "memory", 1e-9, 1e18);
   if (speed) own.speed = as_number(*speed, "speed", 1e-6, 1e6);
+  if (watts) own.watts = as_number(*watts, "watts", 0, 1e9);
+  if (price) own.price = as_number(*price, "price", 0, 1e9);
   return own;
 }
 

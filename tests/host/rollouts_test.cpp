@@ -23,7 +23,7 @@ TEST(Rollouts, ANetworkCanTakeOverADeepJobNearItsEnd) {
   simulator.reset(0, {});
   while (simulator.shown(0).rows > 3) simulator.step(0, Decision{0, 1});
   std::vector<std::byte> memory(simulator.observation_bytes(0));
-  EXPECT_EQ(memory.size(), Observation::bytes_for(1, 3, false));
+  EXPECT_EQ(memory.size(), Observation::bytes_for(1, 3, Detail::kPlain));
 
   ThreadPool pool(1);
   const Architecture narrow(1, {{1}}, {{1}});

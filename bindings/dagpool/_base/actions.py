@@ -15,11 +15,11 @@ ACTION_KEYS = ("stage_idx", "num_exec", "class_idx")
 
 
 def gymnasium_space(
-    actions: _core.ActionSpace, num_executors: int, num_classes: int
+    actions: _core.ActionSpace, num_executors: int, num_classes: int, waits: bool
 ) -> spaces.Space[Any]:
     if actions.is_flat:
         return spaces.Discrete(actions.num_flat)
-    stageless = actions.num_stageless
+    stageless = -_core.WAIT if waits else actions.num_stageless
     space = spaces.Dict(
         stage_idx=spaces.Discrete(_core.MAX_ROWS + stageless, start=-stageless),
         num_exec=spaces.Discrete(num_executors, start=1),
@@ -39,8 +39,9 @@ def batch_actions(single: spaces.Space[Any], num_envs: int) -> spaces.Space[Any]
 def parse_action(action: Any) -> tuple[int, int, int]:
     try:
         stage_idx = whole(action["stage_idx"], "stage_idx")
-        declines_without_count = stage_idx < 0 and action.get("num_exec") is None
-        num_exec = 1 if declines_without_count else whole(action["num_exec"], "num_exec")
+        lacks_count = stage_idx < 0 and action.get("num_exec") is None
+        usual = _core.MAX_EXECUTORS if stage_idx == _core.WAIT else 1
+        num_exec = usual if lacks_count else whole(action["num_exec"], "num_exec")
         named = "class_idx" in action and action["class_idx"] is not None
         return stage_idx, num_exec, whole(action["class_idx"], "class_idx") if named else -1
     except (KeyError, TypeError, IndexError, AttributeError):

@@ -23,6 +23,8 @@ _KEYS: dict[str, parsers.Parser[Any]] = {
     "count": parsers.integer(1, _core.MAX_EXECUTORS),
     "memory": parsers.optional(parsers.number(1e-9, 1e18)),
     "speed": parsers.number(1e-6, 1e6),
+    "watts": parsers.optional(parsers.number(0, 1e9)),
+    "price": parsers.optional(parsers.number(0, 1e9)),
 }
 
 
@@ -33,7 +35,8 @@ def _one_class(value: object, key: str) -> dict[str, Any]:
     for name in given.keys() - _KEYS.keys():
         raise ValueError(f"there is no setting {key}.{name}: {suggestion(name, _KEYS)}")
     given = {"name": None, "count": None, "memory": None, "speed": 1} | given
-    return {name: parse(given[name], f"{key}.{name}") for name, parse in _KEYS.items()}
+    parsed = {name: parse(given.get(name), f"{key}.{name}") for name, parse in _KEYS.items()}
+    return {name: own for name, own in parsed.items() if own is not None or name == "memory"}
 
 
 def _classes(value: object, key: str) -> Classes | None:

@@ -10,7 +10,7 @@ from dagpool._evaluation.run import compare_schedulers
 from dagpool._evaluation.solve import solve
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_samples, parse_seed
-from dagpool._settings.config import parse_overrides, with_given
+from dagpool._settings.config import parse_dotted, parse_overrides, with_given
 from dagpool._settings.options import (
     EvalOptions,
     ReplayOptions,
@@ -42,7 +42,7 @@ def add_eval(commands: Commands) -> None:
     summary = (
         f"{', '.join(_core.HEURISTICS)} (with parameters: sjf-capped:c=6,p=0.75), "
         "pretrained, a model file (FILE:greedy not to sample), a Python class or function as "
-        "module:Name, or a torch module as module:Class@FILE"
+        "module:Name, a torch module as module:Class@FILE, or any of them after cap:, pcaps: or threshold:"
     )
     flags.option("--scheduler NAME_OR_FILE...", summary, required=True)
     summary = "how many each scheduler plays"
@@ -50,7 +50,10 @@ def add_eval(commands: Commands) -> None:
     flags.option("--seed S", "fixes the episodes", parse_seed, default=defaults.EPISODE_SEED)
     flags.switch("--tune", "first fit the heuristics' parameters, on other episodes")
     flags.option("--csv FILE", "write a row for each job")
-    flags.option("--plot FILE", "draw durations and Gantt charts: PNG, SVG or PDF")
+    flags.option(
+        "--plot FILE",
+        "draw durations, Gantt charts and any trade-off with a signal: PNG, SVG or PDF",
+    )
     summary = "save each episode's observations, actions and rewards in a new folder"
     flags.option("--trajectories DIR", summary)
     flags.workload()
@@ -112,6 +115,10 @@ def add_replay(commands: Commands) -> None:
     flags.option("--history LOG...", summary)
     summary = "the plug-in's folder, if the log was written under it; default: where the log says"
     flags.option("--plugin DIR", summary)
+    summary = (
+        "a CSV file of carbon intensities or prices: say what the work cost, and what waiting saves"
+    )
+    flags.option("--signal FILE", summary)
     flags.option("--seed S", "for schedulers that draw", parse_seed, default=defaults.EPISODE_SEED)
     flags.option("--csv FILE", "write a row for each query and scheduler")
     summary = "draw durations, and the effect of the cluster's size: PNG, SVG or PDF"
@@ -123,6 +130,7 @@ def _replay(given: argparse.Namespace) -> None:
     from dagpool._replay.run import run_replay  # The importer is slow to load.
 
     overrides, options = parse_overrides(given.set), parse_options(ReplayOptions, vars(given))
+    overrides |= parse_dotted({"env.signal": given.signal} if given.signal else {})
     show(run_replay(given.paths, given.scheduler, overrides, options), given.json)
 
 

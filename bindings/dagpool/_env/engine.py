@@ -1,6 +1,7 @@
 """The native batch of environments that both `Env` and `VectorEnv` step, save and draw."""
 
 import dataclasses
+import functools
 import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,7 @@ from dagpool._env.memory import check_initial_jobs, free_host_bytes, simulator_b
 from dagpool._env.options import EnvOptions
 from dagpool._env.spaces import observation_space
 from dagpool._env.timeline import Timeline
+from dagpool._signals.find import signal_path
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import load_workload
 
@@ -52,6 +54,7 @@ def episode_stats(totals: npt.NDArray[np.void], wall_time: Any) -> dict[str, Any
         "return": totals["reward"],
         "cost": totals["cost"],
         "counted_cost": totals["counted_cost"],
+        "signal_cost": totals["signal_cost"],
     }
 
 
@@ -80,6 +83,8 @@ class Engine:
             # The workload is named by its full path, so that a pickle finds it from any working
             # directory.
             options = dataclasses.replace(options, workload=self.workload.name)
+        if path := signal_path(options.signal):  # So is a signal's file.
+            options = dataclasses.replace(options, signal=str(path.absolute()))
         self.options, self._layout = options, layout
         self._screen: Any = None
         self.num_envs = sum(layout.part_sizes)
@@ -138,7 +143,9 @@ class Engine:
             if self.padding
             else None
         )
-        return observation_space(options, padded), gymnasium_space(self.actions, executors, classes)
+        return observation_space(options, padded), gymnasium_space(
+            self.actions, executors, classes, bool(options.signal)
+        )
 
     def reset(
         self, mask: npt.NDArray[np.bool_], seeds: Sequence[int | None], options: Mapping[str, Any]
@@ -209,7 +216,8 @@ class Engine:
 
     def timeline(self, env: int) -> Timeline:
         native, size, classes = self.native, self.options.num_executors, self.options.classes
-        return Timeline(native.marks(env), native.jobs(env), native.now(env), size, classes)
+        signal = functools.partial(native.signal_at, env) if self.options.signal else None
+        return Timeline(native.marks(env), native.jobs(env), native.now(env), size, classes, signal)
 
     def close_window(self) -> None:
         if self._screen is not None:

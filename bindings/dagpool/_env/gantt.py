@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import numpy.typing as npt
+from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
@@ -26,6 +27,7 @@ _JOB_COLOURS = matplotlib.colormaps["tab20"](
 )
 _MOST_VECTOR_BARS = 20_000  # More bars would make an SVG or a PDF too slow to open.
 _MOST_NAMED_CLASSES = 20
+_SIGNAL_POINTS = 4000
 _SIZE = (9.6, 4.8)
 
 
@@ -34,7 +36,9 @@ def job_colours(jobs: npt.NDArray[np.int64]) -> npt.NDArray[np.float64]:
     return colours
 
 
-def draw_gantt(axes: Axes, timeline: Timeline, ms_in_unit: int = 1000) -> None:
+def draw_gantt(axes: Axes, timeline: Timeline, ms_in_unit: int = 1000, end: int = 0) -> None:
+    """The chart reaches to `end`, if that is later than the timeline's present."""
+    end = max(end, timeline.now, 1)
     marks, ends = timeline.spans()
     left, right, row = marks["time"] / ms_in_unit, ends / ms_in_unit, marks["executor"]
     corners = [(left, row - 0.5), (right, row - 0.5), (right, row + 0.5), (left, row + 0.5)]
@@ -57,12 +61,19 @@ def draw_gantt(axes: Axes, timeline: Timeline, ms_in_unit: int = 1000) -> None:
         transform=axes.get_xaxis_transform(),
         clip_on=False,
     )
-    axes.set_xlim(0, max(timeline.now, 1) / ms_in_unit)
+    axes.set_xlim(0, end / ms_in_unit)
     axes.set_ylim(timeline.num_executors - 0.5, -0.5)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set_ylabel("executor")
     if len(timeline.classes) > 1:
         _name_classes(axes, timeline.classes)
+    if timeline.signal:
+        times, over = np.linspace(0, end, _SIGNAL_POINTS).astype(np.int64), axes.twinx()
+        halo = [patheffects.withStroke(linewidth=3, foreground="white")]
+        over.step(
+            times / ms_in_unit, timeline.signal(times), "k", where="post", lw=1.2, path_effects=halo
+        )
+        over.set_ylabel("signal")
 
 
 def _name_classes(axes: Axes, classes: Classes) -> None:
@@ -86,7 +97,7 @@ def legend_entries() -> list[Any]:
 def _draw_alone(figure: Figure, timeline: Timeline) -> None:
     figure.clear()
     left = 0.11 if len(timeline.classes) > 1 else 0.07  # The classes' names need room.
-    axes = figure.add_axes((left, 0.17, 0.97 - left, 0.72))
+    axes = figure.add_axes((left, 0.17, (0.92 if timeline.signal else 0.97) - left, 0.72))
     draw_gantt(axes, timeline)
     axes.set_xlabel("time (s)")
     completed = int((timeline.jobs["completion"] != _core.NEVER).sum())

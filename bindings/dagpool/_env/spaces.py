@@ -95,7 +95,9 @@ def _concatenate_ragged(_space: Ragged, items: Iterable[Any], _out: Any) -> Any:
 def field_units() -> dict[str, str]:
     """Says what each packed array has an entry for: "envs", "jobs", "rows" or "edges"."""
     sizes = {"envs": 100, "jobs": 200, "rows": 300, "edges": 400}
-    dimensions = _core.Dimensions(**sizes, executors=1, actions=0, extended=True, classes=1)
+    dimensions = _core.Dimensions(
+        **sizes, executors=1, actions=0, extended=True, classes=1, signal=True
+    )
     fields = _core.observation_fields(dimensions, _core.Form.packed, job_info=True)
     return {
         name: unit
@@ -110,7 +112,7 @@ def observation_space(options: EnvOptions, padded: _core.Dimensions | None) -> s
     executors, form = options.num_executors, getattr(_core.Form, options.observation)
     sizes = padded or _core.Dimensions(
         *(1, _VARIES, _VARIES, _VARIES, executors, 0),
-        *(options.extended, options.classes_on_offer, _VARIES),
+        *(options.extended, options.classes_on_offer, _VARIES, bool(options.signal)),
     )
     fields = _core.observation_fields(sizes, form, options.has_job_info, options.follows_spark)
     own: dict[str, spaces.Space[Any]] = {}

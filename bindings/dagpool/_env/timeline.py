@@ -1,5 +1,6 @@
 """What the executors and the jobs of an episode have done so far."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ class Timeline:
     now: int
     num_executors: int
     classes: Classes = ()
+    # It gives the signal's values at these times.
+    signal: Callable[[npt.NDArray[np.int64]], npt.NDArray[np.float64]] | None = None
 
     def spans(self) -> tuple[npt.NDArray[np.void], npt.NDArray[np.int64]]:
         """Returns the marks at which an executor starts to work or to move, and when each ends."""

@@ -10,10 +10,15 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base.text import aligned, as_text
-from dagpool._evaluation.outcomes import DURATION, Estimate, Measure, Outcomes, Values
+from dagpool._evaluation.outcomes import DURATION, Estimate, Measure, Outcomes, Values, amount_text
 from dagpool._evaluation.scenario import difference
-from dagpool._schedulers.spec import SchedulerSpec
-from dagpool._settings.arrivals import Arrivals, describe_arrivals, describe_knowledge
+from dagpool._schedulers.spec import SchedulerSpec, parameters_text
+from dagpool._settings.arrivals import (
+    Arrivals,
+    describe_arrivals,
+    describe_knowledge,
+    describe_signal,
+)
 from dagpool._settings.env import ClusterSettings, EnvSettings
 
 PERCENTILES = (50, 90, 99)
@@ -30,6 +35,7 @@ class SchedulerResult:
     jobs: npt.NDArray[np.void]
     seconds: float
     spec: SchedulerSpec
+    trade_off: list[dict[str, Any]] | None = None
 
     def episode_durations(self) -> Values:
         """Returns each episode's mean job duration in seconds."""
@@ -82,9 +88,22 @@ class Comparison:
             "stalled": int(outcomes["stalls"].sum()),
             "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
             "truncated": int(outcomes["truncations"].sum()),
-            "parameters": dict(result.spec.parameters),
+            "parameters": {**result.spec.parameters, **result.spec.outer_parameters},
             "trained_under": dict(result.spec.scenario),
             "seconds": result.seconds,
+            **(self._signal_statistics(result, first) if self.env.signal else {}),
+        }
+
+    def _signal_statistics(self, result: SchedulerResult, first: SchedulerResult) -> dict[str, Any]:
+        costs, firsts = (
+            own.outcomes["counted_signal_cost"] * self.env.signal_unit.factor
+            for own in (result, first)
+        )
+        changes = (costs - firsts) / (abs(firsts.mean()) or 1)
+        return {
+            **_estimate(costs, "signal_cost", "signal_cost_stderr", "signal_cost_ci95"),
+            **_estimate(changes, "signal_change", "signal_change_stderr", "signal_change_ci95"),
+            "trade_off": result.trade_off,
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -93,9 +112,11 @@ class Comparison:
         env["knowledge"] = self.env.known
         if self.env.arrivals == "recorded":
             env |= {"job_arrival_rate": None, "load": None}
+        series = self.env.series()
         return {
             "workload": self.workload.name,
             "env": env,
+            "signal": series and {"name": series.describe(), "unit": self.env.signal_unit.name},
             "is_bound": self.env.is_bound,
             "arrivals": dataclasses.asdict(Arrivals.of(self.env, self.workload)),
             "episodes": self.episodes,
@@ -112,6 +133,7 @@ class Comparison:
             f"against {first}",
         ]
         header += ["job duration"] * (measure != DURATION)
+        header += ["signal", f"against {first}"] * bool(self.env.signal)
         firsts = measure.of_episodes(self.results[first].outcomes)
         rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]
         notes = []
@@ -119,6 +141,8 @@ class Comparison:
             values = measure.of_episodes(self.results[name].outcomes)
             row = [name, _mean_text(values), _mean_text(values - firsts, "+") * (name != first)]
             row += [f"{own['mean_job_duration_s']:.1f}"] * (measure != DURATION)
+            if self.env.signal:
+                row += [amount_text(own["signal_cost"]), _change_text(own) * (name != first)]
             row += (f"{value:.1f}" for value in own["percentiles_s"].values())
             rows.append([*row, f"{own['makespan_s']:.0f}", f"{own['utilisation']:.0%}"])
             notes += _notes(name, own)
@@ -132,6 +156,11 @@ class Comparison:
             f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
         scenario = [describe_arrivals(self.env, self.workload), *describe_knowledge(self.env)]
+        if self.env.signal:
+            scenario += describe_signal(self.env)
+            notes.insert(
+                0, f"The column signal is an episode's cost ({self.env.signal_unit.name})."
+            )
         return "\n".join([title, *scenario, *aligned(rows), *notes])
 
     def job_rows(self) -> Iterator[tuple[object, ...]]:
@@ -160,11 +189,16 @@ def _mean_text(values: Values, sign: str = "") -> str:
     return f"{mean:{sign}.2f}{spread}"
 
 
+def _change_text(own: dict[str, Any]) -> str:
+    interval = own["signal_change_ci95"]
+    spread = f" +/- {(interval[1] - interval[0]) / 2:.1%}" if interval else ""
+    return f"{own['signal_change']:+.1%}{spread}"
+
+
 def _notes(name: str, own: dict[str, Any]) -> list[str]:
     notes = []
     if own["parameters"]:
-        values = ",".join(f"{key}={value:g}" for key, value in own["parameters"].items())
-        notes.append(f"{name} ran with {values}.")
+        notes.append(f"{name} ran with {parameters_text(own['parameters'])}.")
     if own["stalled"]:
         notes.append(
             f"{name} stalled in {own['stalled']} episodes; unfinished jobs count as if one "

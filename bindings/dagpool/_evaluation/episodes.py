@@ -38,7 +38,7 @@ class Episodes:
     pool: _core.ThreadPool
 
     def play(self, spec: SchedulerSpec) -> Played:
-        if spec.has_schedule:
+        if spec.has_schedule and not spec.wrapper:
             env, parts = make_env(self.env), []
             for episode in range(self.count):
                 play_in(env, spec, _core.episode_seed(self.seed, episode, 0))
@@ -76,7 +76,7 @@ def make_env(settings: EnvSettings, **options: Any) -> Env:
 
 def play_in(env: Env, spec: SchedulerSpec, episode_seed: int) -> None:
     """Plays one episode in an `Env`, which then holds its history."""
-    if spec.has_schedule:
+    if spec.has_schedule and not spec.wrapper:
         return _play_with_schedule(env, spec.code, episode_seed)
     scheduler, native = spec.on(env._engine.pool), env._engine.native
     env.reset(seed=episode_seed)

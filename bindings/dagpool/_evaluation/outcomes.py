@@ -4,13 +4,13 @@ They go by the counted times, which stop at a time limit and charge for a stall.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from dagpool._settings.env import ClusterSettings
+from dagpool._settings.env import ClusterSettings, EnvSettings
 
 Outcomes = npt.NDArray[np.void]
 Values = npt.NDArray[np.float64]
@@ -68,7 +68,8 @@ class Measure:
         if getattr(env, "cost_function", None):
             return _OWN_COST
         is_shop = env.rules == "dispatch" and env.objective == "makespan"
-        return _SHOP_MAKESPAN if is_shop else _MEASURES[env.objective]
+        own = _SHOP_MAKESPAN if is_shop else _MEASURES[env.objective]
+        return replace(own, name=f"{own.name} + signal") if env.signal_weight else own
 
     def of_episodes(self, outcomes: Outcomes) -> Values:
         count = outcomes["jobs_arrived"] if self.per_job else 1
@@ -96,6 +97,20 @@ _MEASURES = {
 
 def mean_cost(outcomes: Outcomes) -> float:
     return float(outcomes["counted_cost"].mean())
+
+
+def mean_duration(outcomes: Outcomes) -> float:
+    """Returns the mean of the episodes' means, in seconds."""
+    return float(np.mean(outcomes["counted_job_time"] / outcomes["jobs_arrived"])) / 1000
+
+
+def mean_signal_cost(outcomes: Outcomes, env: EnvSettings) -> float:
+    return float(outcomes["counted_signal_cost"].mean()) * env.signal_unit.factor
+
+
+def amount_text(value: float) -> str:
+    """A signal's cost may have any size, so it gets four digits."""
+    return np.format_float_positional(value, 4, fractional=False, trim="-")
 
 
 def average_num_jobs(outcomes: Outcomes) -> float:

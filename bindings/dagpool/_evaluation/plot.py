@@ -1,4 +1,4 @@
-"""Draws a comparison: the distributions of job durations, and each scheduler's Gantt chart."""
+"""Draws a comparison: any trade-off, the distributions of job durations, and each scheduler's Gantt chart."""
 
 from pathlib import Path
 
@@ -26,6 +26,26 @@ def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
     axes.set_title(f"Job durations over {comparison.episodes} episodes", loc="left")
 
 
+def _draw_trade_offs(axes: Axes, comparison: Comparison) -> None:
+    marks = []
+    for own in comparison.to_json()["schedulers"].values():
+        marks += axes.plot(own["mean_job_duration_s"], own["signal_cost"], "o", zorder=3)
+        front = (
+            [point[key] for point in own["trade_off"]]
+            for key in ("mean_job_duration_s", "signal_cost")
+        )
+        axes.plot(*front, ".-", color=marks[-1].get_color(), lw=1)
+    axes.set(
+        xscale="log",
+        xlabel="mean job duration (s)",
+        ylabel=f"signal ({comparison.env.signal_unit.name})",
+    )
+    plain_log_ticks(axes.xaxis)
+    axes.grid(alpha=0.3)
+    axes.legend(marks, list(comparison.results), frameon=False)
+    axes.set_title("Each scheduler as it ran, and the best of its range of settings", loc="left")
+
+
 def plot_comparison(comparison: Comparison, path: Path) -> None:
     timelines = {}
     for name, result in comparison.results.items():
@@ -33,15 +53,16 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
         play_in(env, result.spec, _core.episode_seed(comparison.seed, 0, 0))
         timelines[name] = env._engine.timeline(0)
 
-    heights = [2.8, *[1.9] * len(timelines)]
+    heights = [*[4.0] * bool(comparison.env.signal), 2.8, *[1.9] * len(timelines)]
     with saved_figure(path, 10, sum(heights) + 0.7) as figure:
-        top, *charts = figure.subplots(len(heights), height_ratios=heights)
-        _draw_distributions(top, comparison)
+        charts = list(figure.subplots(len(heights), height_ratios=heights))
+        if comparison.env.signal:
+            _draw_trade_offs(charts.pop(0), comparison)
+        _draw_distributions(charts.pop(0), comparison)
 
         end = max(timeline.now for timeline in timelines.values())
         for axes, (name, timeline) in zip(charts, timelines.items(), strict=True):
-            draw_gantt(axes, timeline)
-            axes.set_xlim(0, max(end, 1) / 1000)
+            draw_gantt(axes, timeline, end=end)
             axes.set_title(f"{name}, in the first episode", loc="left", pad=12)
         charts[-1].set_xlabel("time (s)")
         figure.legend(handles=legend_entries(), loc="outside lower center", ncols=3, frameon=False)

@@ -12,6 +12,7 @@ from dagpool._env.memory import check_initial_jobs, expected_jobs
 from dagpool._evaluation.comparison import CSV_HEADER, Comparison, SchedulerResult
 from dagpool._evaluation.episodes import Episodes
 from dagpool._evaluation.scenario import env_for
+from dagpool._evaluation.trade_off import trade_off
 from dagpool._evaluation.trajectories import check_folder, folder_of, play_and_save
 from dagpool._evaluation.tuning import tuned
 from dagpool._schedulers.resolve import by_name, find_scheduler
@@ -19,6 +20,7 @@ from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import EvalOptions
 from dagpool._settings.resolve import resolve_settings
+from dagpool._signals.find import signal_path
 from dagpool._workloads.find import files_of_workload, load_workload
 
 # This limits the jobs of all episodes and schedulers, because each is kept for the percentiles.
@@ -43,6 +45,7 @@ def compare_schedulers(
             f"that is {jobs:,.0f} jobs, and the limit is {MAX_JOBS:,}: play fewer episodes"
         )
     inputs = [files_of_workload(env.workload_name), *(own.files_read() for own in specs.values())]
+    inputs.append([path] if (path := signal_path(env.signal)) else [])
     check_not_inputs([options.csv, options.plot], itertools.chain(*inputs))
     if options.csv:
         check_replaceable_csv(options.csv, CSV_HEADER)
@@ -55,7 +58,7 @@ def compare_schedulers(
 
     results: dict[str, SchedulerResult] = {}
     for name, spec in specs.items():
-        if options.tune and spec.parameters:
+        if options.tune:
             spec = tuned(spec, episodes)
         start = time.perf_counter()
         if options.trajectories:
@@ -64,7 +67,8 @@ def compare_schedulers(
         else:
             played = episodes.play(spec)
         seconds = time.perf_counter() - start
-        results[name] = SchedulerResult(*played, seconds, spec)
+        front = trade_off(spec, episodes) if options.plot and env.signal else None
+        results[name] = SchedulerResult(*played, seconds, spec, front)
 
     comparison = Comparison(workload, env, options.seed, results)
     if options.csv:
@@ -86,6 +90,8 @@ def _find_schedulers(
     scenarios = {name: own.scenario for name, own in specs.items()}
     env = env_for(scenarios, given, workload)
     for name, own in specs.items():
+        if own.needs_signal and not env.signal:
+            raise ValueError(f"{name} needs a signal: set env.signal, as in env.signal=day")
         if own.code is not None and env.num_executors != size:
             specs[name] = find_scheduler(named[name], agent, env.num_executors)
     return specs, env

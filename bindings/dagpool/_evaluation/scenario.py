@@ -22,6 +22,8 @@ def env_for(scenarios: Mapping[str, Scenario], given: Given, workload: object) -
         wishes = {name: own[key] for name, own in scenarios.items() if key in own}
         if not wishes or (key == "knowledge" and not env(chosen).follows_spark):
             continue
+        if key.startswith("signal") and not env(chosen).signal:
+            continue
         outcomes = {name: getattr(env(chosen | {key: wish}), key) for name, wish in wishes.items()}
         if len(set(map(repr, outcomes.values()))) > 1:
             each = ", ".join(f"{name} with {value}" for name, value in outcomes.items())

@@ -1,4 +1,4 @@
-"""Fits a heuristic's parameters to a scenario."""
+"""Fits a heuristic's or a wrapper's parameters to a scenario."""
 
 import dataclasses
 import functools
@@ -13,7 +13,7 @@ _ROUNDS = ((16, 16), (64, 5), (256, 1))  # A round has its episodes, and how man
 
 
 def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
-    """Returns the heuristic with its best parameters, on other episodes than the evaluation's."""
+    """Returns it with its best parameters, on other episodes than the evaluation's."""
 
     measure = Measure.of(evaluation.env)
 
@@ -22,8 +22,7 @@ def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
         outcomes = own.play(candidate).outcomes
         return int(outcomes["stalls"].sum()), float(measure.of_episodes(outcomes).mean())
 
-    grid = _core.tuning_grid(str(spec.heuristic), evaluation.env.native(evaluation.workload))
-    candidates = [spec, *(dataclasses.replace(spec, parameters=each) for each in grid)]
-    for episodes, survivors in _ROUNDS:
+    candidates = [spec, *spec.alternatives(evaluation.env.native(evaluation.workload))]
+    for episodes, survivors in _ROUNDS if candidates[1:] else ():
         candidates = sorted(candidates, key=functools.partial(cost, count=episodes))[:survivors]
     return candidates[0]

@@ -14,6 +14,7 @@ from dagpool._replay.fidelity import Fidelity, change, mean_s
 from dagpool._replay.play import Prediction, Way
 from dagpool._replay.plugins import Plugins
 from dagpool._replay.recording import Integers, Recording
+from dagpool._replay.signal import SignalReplay
 from dagpool._settings.options import ReplayOptions
 
 _SHOWN = 5  # The lists of queries and applications have this many at most.
@@ -37,6 +38,7 @@ class Report:
     places: Integers  # The predictions are about these queries.
     predictions: dict[str, Prediction]
     options: ReplayOptions
+    signal: SignalReplay | None
 
     @property
     def recording(self) -> Recording:
@@ -95,6 +97,7 @@ class Report:
             "replay": self.fidelity.to_json(),
             "schedulers": {name: self._predicted_record(own) for name, own in predictions},
             "applications": self.fidelity.applications,
+            "signal": self.signal and self.signal.to_json(),
             "import": imported and imported.to_json(names_files=imported.keeps_names),
         }
 
@@ -105,6 +108,8 @@ class Report:
             paragraphs.append(self._waited_most(*next(iter(records.items()))))
         else:
             paragraphs.append([_NO_PREDICTION])
+        if self.signal:
+            paragraphs.append(self.signal.lines())
         if imported := self.recording.imported:
             paragraphs.append(imported.losses(for_replay=True))
         return "\n\n".join(filter(None, map("\n".join, paragraphs)))

@@ -16,9 +16,11 @@ from dagpool._replay.play import AS_LOGGED, Player, name_as_logged
 from dagpool._replay.plugins import Plugins
 from dagpool._replay.recording import Recording
 from dagpool._replay.report import CSV_HEADER, Report
+from dagpool._replay.signal import SignalReplay, is_of_signal
 from dagpool._schedulers.resolve import by_name
 from dagpool._settings import defaults
 from dagpool._settings.options import ReplayOptions
+from dagpool._signals.find import signal_path
 from dagpool._workloads.file import Workload
 from dagpool._workloads.importing import import_jobs
 
@@ -33,7 +35,12 @@ def run_replay(
 ) -> Report:
     _check_paths([] if isinstance(source, Workload) else source, options)
     named = by_name(schedulers) if schedulers else {}
+    of_signal = {key: value for key, value in given.items() if is_of_signal(key)}
+    given = {key: value for key, value in given.items() if key not in of_signal}
+    if path := signal_path(of_signal.get("env.signal")):
+        check_not_inputs([options.csv, options.plot], [path])
     recording = _load(source, options)
+    signal = SignalReplay(recording, of_signal, options.seed) if of_signal else None
     plugins = Plugins(recording, options.history, options.plugin)
 
     own = parts = recording.parts()
@@ -47,12 +54,26 @@ def run_replay(
         name: Player(scheduler, options.seed, recording, plugins)
         for name, scheduler in (named or {name_as_logged(asked): AS_LOGGED}).items()
     }
-    for player in players.values():  # What cannot be played is refused before any work.
+    for name, player in players.items():  # What cannot be played is refused before any work.
         check_not_inputs([options.csv, options.plot], player.spec(asked[0]).files_read())
+        if player.spec(asked[0]).needs_signal and not signal:
+            raise ValueError(f"{name} needs --signal")
         for cluster in asked:
             player.way(cluster)
 
-    replayed = Player(AS_LOGGED, options.seed, recording, plugins).play(as_recorded)
+    as_logged = Player(AS_LOGGED, options.seed, recording, plugins)
+    if signal:
+        signal.play_as_recorded(as_logged, as_recorded)
+        for name, player in players.items() if named or asked != as_recorded else ():
+            signal.add(name, player, asked)
+        signal.play_waiting(as_logged, asked)
+        # Those that wait stand in the signal's table alone.
+        players = {
+            name: own for name, own in players.items() if not own.spec(asked[0]).needs_signal
+        }
+        players = players or {name_as_logged(asked): as_logged}
+
+    replayed = as_logged.play(as_recorded)
     fidelity = Fidelity(recording, as_recorded, replayed)
     if not named and asked == as_recorded:
         places, predictions = np.arange(len(recording.names)), dict.fromkeys(players, replayed)
@@ -60,7 +81,7 @@ def run_replay(
         places = np.flatnonzero(fidelity.is_trusted)
         asked = [each for each in asked if fidelity.is_trusted[each.part.places].any()]
         predictions = {name: player.play(asked) for name, player in players.items() if asked}
-    report = Report(fidelity, plugins, asked, places, predictions, options)
+    report = Report(fidelity, plugins, asked, places, predictions, options, signal)
     if options.csv:
         write_csv(options.csv, CSV_HEADER, report.query_rows())
     if options.plot:

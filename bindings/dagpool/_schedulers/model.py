@@ -37,6 +37,8 @@ class Model:
 
     @property
     def why_cpp_cannot_run(self) -> str | None:
+        if self.network.waits:
+            return "it waits for a signal"
         return (
             "it has features from Python" if self.feature_function else self.why_kernels_cannot_run
         )

@@ -26,9 +26,9 @@ from dagpool._settings.env import SCENARIO_KEYS, ClusterSettings
 if TYPE_CHECKING:
     from dagpool._schedulers.module import ModuleModel
 
-# Format 5 has no scenario, 4 no flat network or features of the user's, 3 no module, 2 no
+# Format 6 has no network that waits, 5 no scenario, 4 no flat network or features of the user's, 3 no module, 2 no
 # scales and 1 no architecture.
-FORMAT = 6
+FORMAT = 7
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
 
@@ -44,9 +44,7 @@ _DEFAULT_AGENT = AgentSettings()
 
 def record_of_network(network: NetworkSettings) -> dict[str, Any]:
     record = dataclasses.asdict(network_of(network))
-    if not network.own_features:
-        del record["own_features"]
-    return record
+    return {key: own for key, own in record.items() if own or key not in ("own_features", "waits")}
 
 
 def model_to_bytes(model: AnyModel) -> bytes:

@@ -23,7 +23,7 @@ class Arrays(Mapping[str, Array]):
     def __init__(self, seen: _core.ObservationBatch, source: "FeatureFunction") -> None:
         self._seen: _core.ObservationBatch | None = seen
         self._source = source
-        self._bits = _core.BATCH_ARRAYS_WITH_CLASSES if seen.has_classes else _core.BATCH_ARRAYS
+        self._bits = source.bits_of(seen)
         vars(self).update(seen.observe(source.scales, source.wanted))
 
     def __getitem__(self, name: str) -> Array:
@@ -72,6 +72,13 @@ class FeatureFunction:
             raise ValueError(f"agent.feature_function must be a function: {name_of(code)} is none")
         self.scales = scales
         self.wanted = 0  # It has a bit for each array that the function has read so far.
+        self._bits: dict[int, dict[str, int]] = {}
+
+    def bits_of(self, seen: _core.ObservationBatch) -> dict[str, int]:
+        """Returns each array's bit. The scenarios of a mix may differ in their arrays."""
+        if seen.extras not in self._bits:
+            self._bits[seen.extras] = seen.array_bits()
+        return self._bits[seen.extras]
 
     def fill(self, names: tuple[str, ...], seen: _core.ObservationBatch) -> None:
         """Sets the batch's columns, which have these names."""
@@ -127,7 +134,7 @@ class FeatureFunction:
 
             @staticmethod
             def decide(seen: _core.ObservationBatch, _greedy: bool) -> None:
-                counts = seen.observe(self.scales, _core.BATCH_ARRAYS["committable"])["committable"]
+                counts = seen.observe(self.scales, self.bits_of(seen)["committable"])["committable"]
                 if len(counts) == num_episodes:
                     columns = self._columns(seen).items()
                     results.append({name: to_numpy(values).copy() for name, values in columns})

@@ -1,7 +1,9 @@
 """Turns a scheduler, in any form that users give one, into a `SchedulerSpec`."""
 
+import dataclasses
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,9 +16,9 @@ from dagpool._base.files import version_of
 from dagpool._base.text import suggestion
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import load_model, load_module
-from dagpool._schedulers.spec import SchedulerSpec, is_module_class
+from dagpool._schedulers.spec import SchedulerSpec, Wrapper, is_module_class
 from dagpool._settings.agent import AgentSettings
-from dagpool._settings.user_code import code_in_scheduler
+from dagpool._settings.user_code import WRAPPERS, code_in_scheduler, split_wrapper
 
 SchedulerName = str | os.PathLike[str]
 _DATA = Path(__file__).parents[1] / "data"
@@ -25,8 +27,11 @@ PRETRAINED = {
     "pretrained-2": _DATA / "pretrained-2.pt",
     "pretrained-spark": _DATA / "pretrained-spark.pt",
     "pretrained-shop": _DATA / "pretrained-shop.pt",
+    "pretrained-carbon": _DATA / "pretrained-carbon.pt",
 }
 _GREEDY = ":greedy"
+_WEIGHT = re.compile(r":weight=([^:]*)", re.IGNORECASE)
+_USUAL_INSIDE = {"pcaps": "pretrained"}  # It needs probabilities. The others take `fair`.
 
 
 def find_scheduler(
@@ -37,6 +42,12 @@ def find_scheduler(
 ) -> SchedulerSpec:
     """Takes any form that docs/comparing.md lists. A class may ask for `num_executors`."""
     keywords = dict(keywords or {})
+    if isinstance(given, str) and (parts := split_wrapper(given))[0]:
+        name, written, inner = parts
+        inside = find_scheduler(
+            keywords.pop("over", inner or _USUAL_INSIDE.get(name, "fair")), agent, num_executors
+        )
+        return _wrapped(inside, name, _written(written) | keywords)
     if isinstance(loaded := getattr(given, "_spec", None), SchedulerSpec):  # by load_scheduler
         if keywords:
             raise ValueError(f"a scheduler that is loaded already takes no {next(iter(keywords))}")
@@ -51,8 +62,7 @@ def find_scheduler(
             return _model_with_code(code, text.partition("@")[2], agent, keywords)
         heuristic, _, written = text.lower().replace("_", "-").partition(":")
         if heuristic in _core.HEURISTICS:
-            pairs = (pair.partition("=") for pair in written.split(",") if pair)
-            return _heuristic_spec(heuristic, {key.strip(): v for key, _, v in pairs} | keywords)
+            return _heuristic_spec(heuristic, _written(written) | keywords)
     return _model_spec(text, agent, keywords, into_module=False)
 
 
@@ -89,7 +99,9 @@ def model_file(name: str) -> Path:
 def _parse_greedy(given: dict[str, Any], default: bool) -> bool:
     greedy = parsers.boolean(given.pop("greedy", default), "greedy")
     if given:
-        raise ValueError(f"a model has no parameter {next(iter(given))}; it has only greedy")
+        raise ValueError(
+            f"a model has no parameter {next(iter(given))}; it has only greedy and weight"
+        )
     return greedy
 
 
@@ -134,13 +146,16 @@ def _model_with_code(
 def _model_spec(
     text: str, agent: AgentSettings, given: dict[str, Any], into_module: bool
 ) -> SchedulerSpec:
+    if (written := _WEIGHT.search(text)) and not model_path(text).exists():
+        text, given = text.replace(written[0], ""), {"weight": written[1], **given}
+    weight = given.pop("weight", None)
     greedy = text.lower().endswith(_GREEDY)
     path = model_file(text[: -len(_GREEDY)] if greedy else text)
     if greedy and not path.exists() and model_path(text).exists():  # The ending is part of a name.
         path, greedy = model_file(text), False
     greedy = _parse_greedy(given, greedy)
     if not path.exists():
-        hint = suggestion(text, [*_core.HEURISTICS, *PRETRAINED, "a model file"])
+        hint = suggestion(text, [*_core.HEURISTICS, *WRAPPERS, *PRETRAINED, "a model file"])
         raise ValueError(f"there is no scheduler or file {path}: {hint}")
 
     source = path.absolute(), version_of(path)
@@ -150,15 +165,38 @@ def _model_spec(
     if not isinstance(model, Model) and model.trained_with not in (None, model.code_version):
         name = type(model.template).__name__
         warnings.warn(f"{path} was trained with other code than {name} has now", stacklevel=4)
-    return SchedulerSpec(model=model, greedy=greedy, source=source)
+    spec = SchedulerSpec(model=model, greedy=greedy, source=source)
+    if weight is not None and not (model.network.waits or spec.runs_users_code):
+        raise ValueError(f"{text} takes no weight, because it was not trained with a signal")
+    return spec if weight is None else _wrapped(spec, "weight", {"weight": weight})
 
 
-def _heuristic_spec(name: str, given: Mapping[str, Any]) -> SchedulerSpec:
-    parameters = dict(_core.HEURISTICS[name])
+def _written(text: str) -> dict[str, Any]:
+    pairs = (pair.partition("=") for pair in text.lower().split(",") if pair)
+    return {key.strip(): value for key, _, value in pairs}
+
+
+def _parameters(
+    name: str, defaults: Mapping[str, float], given: Mapping[str, Any]
+) -> dict[str, float]:
+    parameters = dict(defaults)
     for key, value in given.items():
         if key not in parameters:
             hint = suggestion(key, parameters) if parameters else "it has none"
             raise ValueError(f"{name} has no parameter {key}: {hint}")
         parameters[key] = parsers.number(-1e9, 1e9)(value, f"{name}'s {key}")
+    return parameters
+
+
+def _heuristic_spec(name: str, given: Mapping[str, Any]) -> SchedulerSpec:
+    parameters = _parameters(name, _core.HEURISTICS[name], given)
     _core.make_heuristic(name, parameters)  # Making it checks the parameters' ranges.
     return SchedulerSpec(name, parameters)
+
+
+def _wrapped(inside: SchedulerSpec, name: str, given: Mapping[str, Any]) -> SchedulerSpec:
+    if inside.wrapper:
+        raise ValueError(f"{name} cannot go round {inside.wrapper.text()}: use one or the other")
+    wrapper = Wrapper(name, _parameters(name, _core.WRAPPERS[name], given))
+    _core.make_wrapper(*wrapper, _core.make_heuristic("fair"))  # This checks the ranges too.
+    return dataclasses.replace(inside, wrapper=wrapper)

@@ -18,6 +18,8 @@ from dagpool._settings.table import Settings
 
 _OF_CLASSES = ["class_mask", "class_factor", "stage_memory", "class_size", "class_committable"]
 _OF_CLASSES += ["class_wait", "class_queue", "class_work", "pair_measures"]
+_OF_SIGNAL = ["signal", "signal_scale", "signal_weight", "signal_change", "wait_left", "engaged"]
+_OF_SIGNAL += ["signal_hour", "signal_hour_left"]
 
 
 class Scheduler:
@@ -47,9 +49,10 @@ class Scheduler:
         """Returns a model's scores of each schedulable stage, and of each count for `stage_idx`.
 
         With classes, both the first scores and `stage_idx` count the pairs in `class_mask`.
+        A model that waits has one more of the first, for that.
         """
         if not (self._spec.has_scores and isinstance(self._native, _core.Network)):
-            raise TypeError(f"{self.name} is a heuristic; only models have scores")
+            raise TypeError(f"{self.name} is a heuristic or a wrapper; only models have scores")
         return self._given(obs).scores(self._native, whole(stage_idx, "stage_idx"))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -84,6 +87,7 @@ class Scheduler:
                 self._size_of(obs),
                 extended,
                 bool(obs.get("follows_spark")),
+                "signal" in obs,
             )
             if "job_work" in obs:
                 given.set_work(obs["stage_estimate"], obs["job_work"])
@@ -98,6 +102,8 @@ class Scheduler:
                 given.set_progress(obs["stage_running"], obs["stage_ended"])
             if obs.get("hides_later_stages"):
                 given.hide_later_stages()
+            if "signal" in obs:
+                given.set_signal([obs[name][0] for name in _OF_SIGNAL], obs["signal_forecast"])
             if "class_mask" in obs:
                 given.set_classes(*(obs[name] for name in _OF_CLASSES))
         except KeyError as error:
@@ -127,7 +133,7 @@ def load_scheduler(
         seed: Fixes the choices of `random` and of models.
         agent: The `agent` section of a configuration. It may name a module's class, or the
             activations of a model that spark-sched-sim trained with unusual ones.
-        **parameters: A heuristic's own, such as `c` and `p`, or `greedy` for a model.
+        **parameters: A heuristic's own, such as `c` and `p`, or `greedy` and `weight` for a model. A wrapper such as `cap` also takes any scheduler as `over`.
     """
     num_executors = optional(parse_num_executors)(num_executors, "num_executors")
     activations = with_values(Settings(), {"agent": agent}).agent

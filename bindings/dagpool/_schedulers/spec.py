@@ -3,15 +3,29 @@
 import inspect
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dagpool import _core
 from dagpool._base.files import version_of
 from dagpool._schedulers.model import AnyModel, Model
 from dagpool._schedulers.rules import DECIMA_SCALES, RulePolicy, SchedulePolicy
 from dagpool._settings.agent import NetworkSettings
+
+
+class Wrapper(NamedTuple):
+    """A rule that makes the scheduler inside it follow a signal."""
+
+    name: str
+    parameters: Mapping[str, float]
+
+    def text(self) -> str:
+        return f"{self.name}:{parameters_text(self.parameters)}"
+
+
+def parameters_text(parameters: Mapping[str, float]) -> str:
+    return ",".join(f"{key}={value:g}" for key, value in parameters.items())
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,31 @@ class SchedulerSpec:
     source: tuple[Path, tuple[int, ...]] | None = None
     # This is a function of a packed observation, a torch module, or an object with `schedule`.
     code: Any = None
+    wrapper: Wrapper | None = None
+
+    @property
+    def needs_signal(self) -> bool:
+        return bool(self.wrapper or (self.model and self.model.network.waits))
+
+    @property
+    def outer_parameters(self) -> Mapping[str, float]:
+        """Those of its wrapper if it has one, and else its own."""
+        return self.wrapper.parameters if self.wrapper else self.parameters
+
+    def alternatives(
+        self, env: _core.EnvConfig, with_weights: bool = False
+    ) -> list["SchedulerSpec"]:
+        """Returns it with each setting on the grid of its outer parameters, if it has any."""
+        wrapper = self.wrapper.name if self.wrapper else "weight" if self.needs_signal else None
+        if wrapper == "weight" and not with_weights:
+            return []
+        if wrapper:
+            return [
+                replace(self, wrapper=Wrapper(wrapper, each))
+                for each in _core.wrapper_grid(wrapper, env)
+            ]
+        grid = _core.tuning_grid(self.heuristic, env) if self.heuristic else []
+        return [replace(self, parameters=each) for each in grid]
 
     @property
     def scenario(self) -> Mapping[str, Any]:
@@ -65,6 +104,10 @@ class SchedulerSpec:
         return None if self.heuristic else pool.size if self.runs_python else 1
 
     def on(self, pool: _core.ThreadPool) -> _core.Scheduler:
+        inner = self._unwrapped(pool)
+        return _core.make_wrapper(*self.wrapper, inner) if self.wrapper else inner
+
+    def _unwrapped(self, pool: _core.ThreadPool) -> _core.Scheduler:
         if self.heuristic is not None:
             return _core.make_heuristic(self.heuristic, self.parameters)
         network = self.model.on_cpu(pool) if self.model else _core.python_network(self._policy())

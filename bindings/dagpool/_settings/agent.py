@@ -110,10 +110,16 @@ class NetworkSettings:
         sequence(text, 0, _core.MAX_OWN_FEATURES),
         "These are the names of what `feature_function` returns. Training fills them in.",
     )
+    waits: bool = setting(
+        False,
+        boolean,
+        "A flat network also reads [a signal and its weight](signals.md#training), and may wait. "
+        "That is the default where `env.signal_weight` is above 0.",
+    )
 
     @property
     def is_flat(self) -> bool:
-        return self.architecture in ("flat", "classes", "dispatch")
+        return _core.is_flat(getattr(_core.Variant, self.architecture))
 
     def native(
         self, fill: Callable[[_core.ObservationBatch], None] | None = None
@@ -126,6 +132,7 @@ class NetworkSettings:
             getattr(_core.Variant, self.architecture),
             self.scales(),
             _core.OwnFeatures(len(self.own_features), fill),
+            self.waits,
         )
 
     def scales(self) -> _core.FeatureScales:

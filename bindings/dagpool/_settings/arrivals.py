@@ -1,4 +1,4 @@
-"""How fast a scenario's jobs arrive and what is known of them, as reports state it."""
+"""How fast a scenario's jobs arrive, what is known of them and what they cost, as reports state it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dagpool import _core
-from dagpool._settings.env import ClusterSettings
+from dagpool._settings.env import ClusterSettings, EnvSettings
 from dagpool._workloads.summary import template_work
 
 
@@ -18,6 +18,17 @@ def describe_knowledge(env: ClusterSettings) -> list[str]:
             "size."
         ]
     return ["Schedulers know what the plug-in does without a history."] * env.follows_spark
+
+
+def describe_signal(env: EnvSettings) -> list[str]:
+    """Returns a line if there is one."""
+    if (series := env.series()) is None:
+        return []
+    speed = f", {env.signal_speed:g} times as fast as the simulator" * (env.signal_speed != 1)
+    least = f"drawn from {env.min_signal_weight} to " * (env.min_signal_weight is not None)
+    return [
+        f"The signal is {series.describe()}{speed}. Its weight is {least}{env.signal_weight:g}."
+    ]
 
 
 def describe_arrivals(env: ClusterSettings, workload: _core.Workload) -> str:

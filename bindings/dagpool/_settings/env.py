@@ -7,7 +7,11 @@ from dagpool._base.classes import Classes, resized
 from dagpool._base.code import Code, code
 from dagpool._base.parsers import Kind, choice, optional, text
 from dagpool._base.schema import FROM_ENGINE, adjustable, setting, with_engine_rows
+from dagpool._base.text import errors_from
 from dagpool._settings.jobs import engine_cost
+from dagpool._settings.signal import Unit, date, signal_name, zone
+from dagpool._signals.find import SignalName, Source
+from dagpool._signals.series import Series
 from dagpool._workloads.file import Workload
 
 _workload: Kind[str | Workload] = Kind(
@@ -22,6 +26,8 @@ SCENARIO_KEYS = (
     "job_arrival_rate",
     "classes",
     "drawn_memory",
+    "signal_speed",
+    "signal_weight",
 )
 
 
@@ -52,6 +58,12 @@ class ClusterSettings:
     revise_estimates: bool = FROM_ENGINE
     classes: Classes = FROM_ENGINE
     drawn_memory: float = FROM_ENGINE
+    signal_speed: float = FROM_ENGINE
+    signal_weight: float = FROM_ENGINE
+    min_signal_weight: float | None = FROM_ENGINE
+    forecast_error: float = FROM_ENGINE
+    wait_limit: int | None = FROM_ENGINE
+    watts: float | None = FROM_ENGINE
 
     def __post_init__(self) -> None:
         """A size that is given after the classes scales their counts."""
@@ -90,7 +102,7 @@ class ClusterSettings:
         return self.native(workload).arrival_rate
 
     def native(self, workload: _core.Workload) -> _core.EnvConfig:
-        return _core.EnvConfig(workload, self, None)
+        return _core.EnvConfig(workload, self, None, None, None)
 
 
 @dataclass(frozen=True)
@@ -123,10 +135,52 @@ class EnvSettings(ClusterSettings):
         optional(text),
         "This is spark-sched-sim's way to name a folder of traces as the workload.",
     )
+    signal: SignalName | None = adjustable(
+        None,
+        optional(signal_name),
+        "Busy executors cost this [carbon intensity or price](signals.md): `day`, `germany-2021`, "
+        "a CSV file, or the values of hours that repeat. A resumed run must find the same signal.",
+    )
+    signal_column: str | None = setting(
+        None, optional(text), "The signal's values are in the column whose name has this text."
+    )
+    signal_rows: str | None = setting(
+        None,
+        optional(text),
+        "Of a file with several series, only rows that have these cells count, as in "
+        "`m5.large,us-east-1a`.",
+    )
+    signal_zone: str | None = setting(
+        None, optional(zone), "Times that name no zone are in this one. With null, they are in UTC."
+    )
+    signal_from: str | None = setting(None, optional(date), "The signal is cut to begin then.")
+    signal_until: str | None = setting(
+        None, optional(date), "The signal is cut to end just before then."
+    )
+    signal_start: str | None = setting(
+        None, optional(date), "Episodes start then. With null, each draws its place in the signal."
+    )
 
     def native(self, workload: _core.Workload) -> _core.EnvConfig:
         cost = self.cost_function and engine_cost(self.cost_function)
-        return _core.EnvConfig(workload, self, cost or None)
+        if (series := self.series()) is None:
+            return _core.EnvConfig(workload, self, cost or None, None, None)
+        with errors_from("env.signal_start"):
+            start = self.signal_source.instant(self.signal_start)
+            start = None if start is None else series.place_of(start)
+        return _core.EnvConfig(workload, self, cost or None, series.native, start)
+
+    @property
+    def signal_source(self) -> Source:
+        within = self.signal_column, self.signal_rows, self.signal_zone
+        return Source(self.signal or (), *within, self.signal_from, self.signal_until)
+
+    def series(self) -> Series | None:
+        return self.signal_source.load() if self.signal else None
+
+    @property
+    def signal_unit(self) -> Unit:
+        return Unit.of(self.signal_source.load().column, self.watts, self.classes)
 
     @property
     def workload_name(self) -> str | Workload | None:

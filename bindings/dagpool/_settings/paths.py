@@ -10,10 +10,11 @@ from typing import Any
 from dagpool._base.schema import Given, replace, values_of
 from dagpool._settings.table import Settings
 from dagpool._settings.user_code import CODE_KEYS
+from dagpool._signals.find import signal_path
 from dagpool._workloads.find import is_built_in
 
-# A scheduler or a piece of code is named like `path.py:Class@path:greedy`.
-_PATH_IN_NAME = re.compile(r"(?:^|(?<=@))[^@:]+")
+# A scheduler or a piece of code is named like `cap:path.py:Class@path:greedy`.
+_PATH_IN_NAME = re.compile(r"[^@:]+")
 
 _Move = Callable[[str], str]
 
@@ -31,6 +32,8 @@ def _moved(values: Given, move: _Move, move_workload: _Move | None = None) -> Gi
             return value
         if key in ("env.workload", "env.query_dir"):
             return value if is_built_in(value) else (move_workload or move)(value)
+        if key == "env.signal":
+            return move(value) if signal_path(value) else value
         if key in CODE_KEYS:
             return _PATH_IN_NAME.sub(in_name, value)
         return move(value) if key == "agent.state_dict_path" else value

@@ -9,8 +9,11 @@ from typing import Any
 from dagpool._base.schema import Given, update
 from dagpool._settings import defaults
 from dagpool._settings.config import Config, merged, parse_dotted, with_given
+from dagpool._settings.env import EnvSettings
 from dagpool._settings.table import Settings
 from dagpool._workloads.find import find_workload_file
+
+_LAMBDA_WITH_SIGNAL = 0.98
 
 
 def resolve_settings(
@@ -48,16 +51,29 @@ def _what_cannot_serve(asked: Settings) -> dict[str, object]:
     if trainer.num_rollouts == 1:  # The built-in critic compares the rollouts.
         changes["trainer.gae_lambda"] = None
     if env.classes_on_offer and not agent.state_dict_path:
-        changes["agent.architecture"] = "dispatch" if env.rules == "dispatch" else "classes"
+        changes["agent.architecture"] = _flat_architecture(env)
     if env.rules == "dispatch" and objectives == {"makespan"}:  # It is known only at the end.
         changes["trainer.beta_discount"] = 0
     if objectives & {"weighted", "tardiness", "squared"} and not agent.state_dict_path:
         changes["agent.architecture"] = "objectives"  # No other sees importance, deadlines or ages.
+    if env.signal_weight or any(entry.get("signal_weight") for entry in trainer.mix):
+        changes["trainer.beta_discount"] = (
+            0  # A discount on the deposits would speak against waiting.
+        )
+        changes["trainer.gae_lambda"] = changes.get("trainer.gae_lambda", _LAMBDA_WITH_SIGNAL)
+        if agent.is_flat and not (agent.state_dict_path or agent.is_module):
+            changes["agent.waits"] = True  # It then sees importance, deadlines and ages too.
+            if changes.get("agent.architecture") == "objectives":
+                changes["agent.architecture"] = _flat_architecture(env)
     if agent.is_module:  # DecimaNetwork reads this, and it cannot be flat.
         changes["agent.architecture"] = "decima"
     if env.cost_function:  # It is paid only at the episode's end.
         changes["trainer.beta_discount"] = 0
     return changes
+
+
+def _flat_architecture(env: EnvSettings) -> str:
+    return "dispatch" if env.rules == "dispatch" else "classes" if env.classes_on_offer else "flat"
 
 
 def _with_workload(settings: Settings, workload: object) -> Settings:

@@ -1,5 +1,6 @@
 """The settings that may hold a user's code. A run's files record its name, but never import it."""
 
+import re
 from pathlib import Path
 
 from dagpool import _core
@@ -14,14 +15,24 @@ CODE_KEYS = (
     "trainer.loss",
     "trainer.teacher",
 )
+WRAPPERS = [name for name in _core.WRAPPERS if name != "weight"]  # Users give that one to a model.
+_WRAPPED = re.compile(rf"({'|'.join(WRAPPERS)})(?::(\s*\w+\s*=[^:]*))?(?::(.*))?", re.IGNORECASE)
+
+
+def split_wrapper(name: str) -> tuple[str | None, str, str]:
+    """Splits `cap:share=0.3:fair` into a wrapper, its parameters and the scheduler inside."""
+    found = _WRAPPED.fullmatch(name)
+    if not found or Path(name).exists():
+        return None, "", name
+    return found[1].lower(), found[2] or "", found[3] or ""
 
 
 def code_in_scheduler(name: str) -> str | None:
     """Returns the `module:Name` in a scheduler's name, which may go on with `@FILE`."""
-    own = name.partition("@")[0]
+    own = split_wrapper(name)[2].partition("@")[0]
     module, _, ending = own.rpartition(":")
     is_heuristic = module.lower().replace("_", "-") in _core.HEURISTICS
-    if not is_code_name(own) or is_heuristic or ending.lower() == "greedy":
+    if not is_code_name(own) or is_heuristic or ending.lower() == "greedy" or "=" in ending:
         return None
     return None if Path(name).is_file() or Path(name, "model.pt").is_file() else own
 

@@ -26,7 +26,8 @@ from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import EvalOptions, ImportOptions, parse_options
 from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
-from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler
+from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler, split_wrapper
+from dagpool._signals.find import signal_path
 from dagpool._sweep.actions import Action, Inputs, Params
 from dagpool._sweep.store import CONFIG, MODEL, WORKLOAD, start_afresh
 from dagpool._training.resume import checkpoints_of
@@ -69,6 +70,7 @@ class _Simulation(Action):
     file_params = (
         *("file", "scheduler", "agent.state_dict_path", "trainer.mix", *CODE_KEYS),
         *("workload", "env.workload", "env.dataset", "env.data_sampler_cls", "env.query_dir"),
+        "env.signal",
     )
 
     def _settings(self, params: Params) -> Settings:
@@ -82,6 +84,8 @@ class _Simulation(Action):
             trained = load_settings(config)
             env = values_of(_at_the_same_rate(trained.env, params))
             given = {f"env.{key}": value for key, value in env.items()}
+            if "env.signal_weight" in params:  # That is one point of the model's range.
+                given["env.min_signal_weight"] = None
             # The sweep's own train step has named this code.
             given |= {key: own for key, own in code_in(trained).items() if key.startswith("agent.")}
         if workload := _handed_on(inputs, WORKLOAD):
@@ -110,12 +114,15 @@ class _Simulation(Action):
         agent, trainer = settings.agent, settings.trainer
         workloads = [settings.env.workload_name, *(each.get("workload") for each in trainer.mix)]
         files = [_config_file(params), *map(workload_path, workloads)]
+        files += map(
+            signal_path, [settings.env.signal, *(each.get("signal") for each in trainer.mix)]
+        )
         files.append(model_path(agent.state_dict_path) if agent.state_dict_path else None)
         schedulers = filter(None, [trainer.teacher, params.get("scheduler")])
         for name in dict.fromkeys([*code_in(settings).values(), *schedulers]):
             if code := code_in_scheduler(name):
                 files += files_of_module(module_of(code))
-            if code != name and (source := find_scheduler(name, agent).source):
+            if code != split_wrapper(name)[2] and (source := find_scheduler(name, agent).source):
                 files.append(source[0])
         return list(filter(None, files))
 
@@ -190,7 +197,7 @@ class Eval(_Simulation):
     own_params = ("scheduler", "episodes", "seed", "tune", "workload")
     metrics = (
         *("mean_job_duration_s", "stderr_s", "cost", "makespan_s", "utilisation", "stalled"),
-        *("p50_s", "p90_s", "p99_s"),
+        *("p50_s", "p90_s", "p99_s", "signal_cost"),
     )
 
     def _settings(self, params: Params) -> Settings:
@@ -217,7 +224,7 @@ class Eval(_Simulation):
         comparison = compare_schedulers({"own": scheduler}, given, workload, options)
         own = comparison.to_json()["schedulers"]["own"]
         own |= {f"p{rank}_s": value for rank, value in own["percentiles_s"].items()}
-        return {key: own[key] for key in self.metrics}
+        return {key: own[key] for key in self.metrics if key in own}
 
 
 class Import(Action):

@@ -16,7 +16,7 @@ from dagpool._settings.resolve import TrainRequest, finish_settings, over_defaul
 from dagpool._settings.table import ROWS, Settings
 from dagpool._settings.user_code import CODE_KEYS, code_in
 
-_PLACES = ("env.workload", "env.query_dir", "trainer.artifacts_dir")
+_PLACES = ("env.workload", "env.query_dir", "env.signal", "trainer.artifacts_dir")
 _FOLDER = re.compile(r"(?:^|(?<=@))/[^@]*(?=/)")
 _CURE = "from its weights, with agent.state_dict_path"
 
@@ -86,10 +86,11 @@ def _check_file_agrees(saved: Settings, config: Config, overrides: Given) -> Non
 
 
 def _is_same(key: str, before: Any, now: Any) -> bool:
-    """Files may have moved. A checkpoint itself notices another workload."""
+    """Files may have moved. A checkpoint itself notices another workload or signal."""
     if key == "trainer.mix":
         before, now = (
-            [entry | {"workload": "workload" in entry} for entry in mix] for mix in (before, now)
+            [entry | {key: key in entry for key in ("workload", "signal")} for entry in mix]
+            for mix in (before, now)
         )
     elif key == "agent.agent_kwargs":  # Files give all values as text.
         before, now = with_types(before), with_types(now)

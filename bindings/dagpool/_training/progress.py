@@ -10,7 +10,7 @@ from dagpool import _trainer
 from dagpool._base.text import size_text
 from dagpool._evaluation import outcomes as stats
 from dagpool._evaluation.outcomes import DURATION, Measure, Outcomes
-from dagpool._settings.arrivals import describe_arrivals, describe_knowledge
+from dagpool._settings.arrivals import describe_arrivals, describe_knowledge, describe_signal
 from dagpool._training.resume import Checkpoint
 from dagpool._training.session import Session
 
@@ -25,9 +25,11 @@ def introduction(session: Session, threads: int, folder: Path, saved: Checkpoint
     critic = "no critic" if trainer.gae_lambda is None else "a critic"
     mix = " Validation reports env, and then trainer.mix in its order." * bool(trainer.mix)
     own = f", with your features {', '.join(agent.own_features)}" * bool(agent.own_features)
+    own += ", and it may wait" * agent.waits
     lag = " Rollouts lag the weights by an iteration." * bool(trainer.overlap)
     network = "" if agent.is_module else f"The architecture is {agent.architecture}{own}.{lag}\n"
     scenario = [describe_arrivals(first.env, first.workload), *describe_knowledge(first.env)]
+    scenario += describe_signal(first.env)
     text = (
         f"Training {trainer.trainer_cls} on the workload {first.workload.name} "
         f"with {session.learner.network.description} and {threads} thread(s){on_ranks}.\n"

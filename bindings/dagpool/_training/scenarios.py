@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from dagpool._settings.arrivals import Arrivals
 from dagpool._settings.env import EnvSettings
 from dagpool._settings.trainer import TrainerSettings
 from dagpool._workloads.find import find_workload_file, load_workload
+from dagpool._workloads.summary import two_digits
 
 
 @dataclass(frozen=True)
@@ -82,4 +84,9 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
     is_from_file = file is not None and "classes" in file._env
     if env.classes and not is_from_file and all(own.classes == env.classes for own in envs):
         record |= {"classes": env.classes, "drawn_memory": env.drawn_memory}
+    if env.signal and len({own.signal_speed for own in envs}) == 1:
+        record["signal_speed"] = env.signal_speed
+    if weights := [w for own in envs for w in (own.min_signal_weight, own.signal_weight) if w]:
+        middle = math.sqrt(min(weights) * max(weights))
+        record["signal_weight"] = middle if len(set(weights)) == 1 else two_digits(middle)
     return record

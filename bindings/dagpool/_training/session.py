@@ -103,6 +103,10 @@ class Session:
 def _check_agent(agent: AgentSettings, trainer: TrainerSettings, scenarios: list[Scenario]) -> None:
     """Refuses the settings that only a module, or only a built-in network, can follow."""
     if agent.is_module:
+        if agent.waits:
+            raise ValueError(
+                "agent.waits is for a built-in network: a module sees the signal, but cannot wait"
+            )
         if agent.feature_function:
             raise ValueError(
                 "agent.feature_function is for a built-in network: a module computes its own "

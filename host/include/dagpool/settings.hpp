@@ -13,6 +13,7 @@
 
 namespace dagpool {
 
+class Signal;
 class Workload;
 
 enum class ArrivalMode : uint8_t { kPoisson, kRecorded };
@@ -30,6 +31,9 @@ struct ExecutorClass {
   int32_t count = 1;
   std::optional<double> memory = std::nullopt;  // in the unit of the stages' needs
   double speed = 1;                             // a task's duration is divided by this
+  // A signal is multiplied by one of these.
+  std::optional<double> watts = std::nullopt;
+  std::optional<double> price = std::nullopt;
 };
 
 // The table below says what each setting means. The defaults are the standard setting.
@@ -61,6 +65,15 @@ struct EnvConfig {
   std::vector<ExecutorClass> classes = {};  // their counts must add up to num_executors
   double drawn_memory = 0;
   double reserve_share = 0.7;
+  // Only Python can make a signal. Without a start, which is on its clock, each episode draws one.
+  std::shared_ptr<const Signal> signal = nullptr;
+  std::optional<Time> signal_start = std::nullopt;
+  double signal_speed = 1;
+  double signal_weight = 0;
+  std::optional<double> min_signal_weight = std::nullopt;
+  double forecast_error = 0;
+  std::optional<Time> wait_limit = std::nullopt;
+  std::optional<double> watts = std::nullopt;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -199,7 +212,8 @@ void for_each_class_setting(EnvConfig& env, const Row& row) {
       {.name = "classes",
        .high = limits::kClasses,
        .help = "The executors are of these [classes](classes.md), each with a `name`, a `count` "
-               "and perhaps a `memory` and a `speed`. Giving them sets `num_executors`."});
+               "and perhaps a `memory`, a `speed`, and `watts` or a `price`. Giving them sets "
+               "`num_executors`."});
   row(env.drawn_memory,
       {.name = "drawn_memory",
        .high = 1e18,
@@ -212,12 +226,50 @@ void for_each_class_setting(EnvConfig& env, const Row& row) {
                "of the time in which another choice could end. At 0, none does."});
 }
 
+// What a signal costs, and what schedulers may do about it.
+template <class Row>
+void for_each_signal_setting(EnvConfig& env, const Row& row) {
+  row(env.signal_speed,
+      {.name = "signal_speed",
+       .low = 1e-3,
+       .high = 1e5,
+       .help = "The signal's clock runs this many times as fast as the simulator's."});
+  row(env.signal_weight,
+      {.name = "signal_weight",
+       .high = limits::kSignalWeight,
+       .help = "At the signal's typical value, a ms of a busy executor [adds this much]"
+               "(signals.md#the-cost) to the objective. At 0, the signal is only measured."});
+  row(env.min_signal_weight,
+      {.name = "min_signal_weight",
+       .low = 1e-12,
+       .high = limits::kSignalWeight,
+       .help = "Each episode draws its weight between this and `signal_weight`, evenly on a "
+               "logarithmic scale."});
+  row(env.forecast_error,
+      {.name = "forecast_error",
+       .high = 10,
+       .help = "A day ahead, the forecast's error has a standard deviation of this share of the "
+               "signal's typical value. It grows with the square root of the time ahead."});
+  row(env.wait_limit,
+      {.name = "wait_limit",
+       .high = limits::kTime,
+       .is_time = true,
+       .help = "No executor [waits](signals.md#waiting) while a job has been there for this many "
+               "ms. With null, it is 48 hours of the signal's clock."});
+  row(env.watts,
+      {.name = "watts",
+       .low = 1e-9,
+       .high = 1e9,
+       .help = "A busy executor draws this many watts, unless its class says otherwise."});
+}
+
 // Calls row(field, Setting) for each setting.
 template <class Row>
 void for_each_setting(EnvConfig& env, const Row& row) {
   for_each_scenario_setting(env, row);
   for_each_problem_setting(env, row);
   for_each_class_setting(env, row);
+  for_each_signal_setting(env, row);
 }
 
 }  // namespace detail

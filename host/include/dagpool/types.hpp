@@ -24,11 +24,16 @@ inline constexpr int kLadderLevels = 256;
 inline constexpr Duration kDuration = 1'000'000'000;  // a task or a delay: 11.5 days
 inline constexpr Time kTime = 1'000'000'000'000'000;  // an arrival or a limit: exact as a double
 inline constexpr int kStagesInObservation = 1 << 26;
+inline constexpr Time kSignalHours = 1'000'000;  // 114 years
+inline constexpr double kSignalValue = 1e12;
+inline constexpr double kSignalWeight = 1e9;
 inline constexpr int kEnvironments = 1 << 20;
 inline constexpr int kThreads = 1024;
 }  // namespace limits
 
 inline constexpr int32_t kDecline = -1;
+// With a signal, this stage_idx keeps up to num_exec of the committable executors waiting.
+inline constexpr int32_t kWait = -7;
 
 // Under Spark's rules, an action's stage_idx may instead name the order in which the stages that
 // were not picked get slots. Declining means kFair.
@@ -86,6 +91,11 @@ struct Totals {
   double counted_busy_time = 0;
   double counted_cost = 0;
 
+  // The signal's value times the hours of the busy executors, times their kW or their price. The
+  // counted one stops at the time limit too, and adds the deposit for the work that is left.
+  double signal_cost = 0;
+  double counted_signal_cost = 0;
+
   // In seconds, as `dagpool eval` reports it.
   [[nodiscard]] double mean_job_duration() const {
     return counted_job_time / static_cast<double>(jobs_arrived) / 1000;
@@ -108,6 +118,8 @@ struct Totals {
     counted_elapsed += times * other.counted_elapsed;
     counted_job_time += times * other.counted_job_time;
     counted_busy_time += times * other.counted_busy_time;
+    signal_cost += times * other.signal_cost;
+    counted_signal_cost += times * other.counted_signal_cost;
   }
   bool operator==(const Totals&) const = default;
 };

@@ -1,0 +1,1 @@
+"""Signals: carbon intensities and prices over time, from users' files or built in."""
