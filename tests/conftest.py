@@ -41,6 +41,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("DAGPOOL_TPCH_URL", "unset://")
     monkeypatch.setenv("DAGPOOL_INSTANCES_URL", "unset://")
+    monkeypatch.setenv("DAGPOOL_SIGNALS_URL", "unset://")
 
 
 class Command:

@@ -61,6 +61,7 @@ def _section(prefix: str, without: tuple[str, ...] = ()) -> str:
 def _features() -> str:
     """Lists each feature once, with its column in each architecture that reads it."""
     sets = {name: _core.feature_table(own) for name, own in _core.Variant.__members__.items()}
+    sets["waits"] = list(_core.SIGNAL_FEATURES)
     levels = ["cluster", "job", "stage", "pair", "count"]
     listed = dict.fromkeys(row for rows in (*sets.values(), _core.COUNT_FEATURES) for row in rows)
     for name in ("flat", "classes", "dispatch"):

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstring>
 
 namespace dagpool {
 namespace {
@@ -22,6 +23,8 @@ class PairSurvey {
         is_blind_(cluster.config.knowledge == Knowledge::kDriver) {}
 
   void run() {
+    if (pairs_.size() * sizeof(Pair) % 8 != 0)
+      std::memset(static_cast<void*>(pairs_.data() + pairs_.size()), 0, 4);  // the padding
     place_pairs();
     weigh_classes();
     for (size_t at = 0; at < pairs_.size(); ++at) {

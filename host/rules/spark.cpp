@@ -145,7 +145,7 @@ Status SparkEpisode::run_until_round() {
     if (event.executor != kNone) {
       env_.now = event.time;
       if (end_task(event.executor) && offer()) break;
-    } else if (due < limit) {
+    } else if (due < limit || due == 0) {  // the first job arrives even at a limit of 0
       env_.now = due;
       if (handle_driver_events() || offer()) break;
     } else if (limit != kNever && !env_.active.empty()) {

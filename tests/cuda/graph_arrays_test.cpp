@@ -34,8 +34,7 @@ class BothArrays {
     add("committable", &GraphArrays::committable, size.envs);
     add("source_job", &GraphArrays::source_job, size.envs);
     if (padding) {
-      add("action_mask", &GraphArrays::action_mask,
-          rows * executors + size.envs * batch.actions().num_stageless());
+      add("action_mask", &GraphArrays::action_mask, size.envs * batch.actions().num_flat());
     } else {
       add("env_ptr", &GraphArrays::env_ptr, size.envs + 1);
       add("exec_mask", &GraphArrays::exec_mask, jobs * executors);
@@ -50,6 +49,15 @@ class BothArrays {
       add("class_wait", &GraphArrays::class_wait, size.envs * classes);
       add("class_queue", &GraphArrays::class_queue, size.envs * classes);
       add("class_work", &GraphArrays::class_work, size.envs * classes);
+    }
+    if (batch.cluster().has_signal()) {
+      add("signal_forecast", &GraphArrays::signal_forecast, size.envs * kForecastHours);
+      for (const auto array :
+           {&GraphArrays::signal, &GraphArrays::signal_change, &GraphArrays::signal_scale,
+            &GraphArrays::signal_weight, &GraphArrays::signal_hour, &GraphArrays::signal_hour_left,
+            &GraphArrays::wait_left, &GraphArrays::engaged}) {
+        add("a number of the signal", array, size.envs);
+      }
     }
     if (!batch.options().job_info) return;
     add("job_id", &GraphArrays::job_id, jobs);
@@ -214,11 +222,12 @@ TEST(CudaGraphArrays, EqualTheHostsOnRandomWorkloads) {
   EXPECT_GT(num_final, num_overflows);
 }
 
-TEST(CudaGraphArrays, EqualTheHostsWithClasses) {
-  for (int seed = 0; seed < 6; ++seed) {
-    const EnvConfig config =
+TEST(CudaGraphArrays, EqualTheHostsWithClassesAndSignals) {
+  for (int seed = 0; seed < 10; ++seed) {
+    EnvConfig config =
         with_classes({.job_arrival_rate = 2e-4, .job_arrival_cap = 5, .num_initial_jobs = 3},
                      kAllRules.at(seed % 3), seed, 16);
+    if (seed >= 6) config = with_signal(config);
     EnvBatchOptions options{
         .part_sizes = {2, 5}, .autoreset = Autoreset::kSameStep, .allow_decline = true};
     if (seed % 2 == 1) options.padding = Padding::for_workload(*config.workload, 5, 80);

@@ -47,9 +47,10 @@ void step(EnvBatch& batch, Scheduler& scheduler) {
 TEST(EnvBatch, GoesOnIdenticallyFromAnyMoment) {
   ThreadPool pool(2);
   AnyAction player;
-  for (int seed = 0; seed < 19; ++seed) {
-    const EnvConfig config =
+  for (int seed = 0; seed < 22; ++seed) {
+    EnvConfig config =
         seed < 10 ? busy_env(seed) : with_classes(busy_env(seed), kAllRules.at(seed % 3), seed);
+    if (seed >= 19) config = with_signal(config);
     const EnvBatchOptions options{.part_sizes = {4, 5},
                                   .autoreset = Autoreset::kNextStep,
                                   .recording = Recording::kExecutors};

@@ -74,9 +74,21 @@ inline EnvConfig with_classes(EnvConfig env, Rules rules, uint64_t seed, int max
   return env;
 }
 
+// `env` with a signal whose hours last two seconds, and with a weight for each episode.
+inline EnvConfig with_signal(EnvConfig env) {
+  const std::vector<Time> times{0, Signal::kHour / 2, 3 * Signal::kHour, 4 * Signal::kHour};
+  env.signal = std::make_shared<const Signal>(times, std::vector{420.0, 90.0, -35.0, 600.0},
+                                              7 * Signal::kHour);
+  env.signal_speed = 1800;
+  env.min_signal_weight = 0.02;
+  env.signal_weight = 2;
+  env.forecast_error = 0.1;
+  return env;
+}
+
 inline constexpr std::array kAllRules{Rules::kDecima, Rules::kSpark, Rules::kDispatch};
 
-// Any legal action, declining too.
+// Any legal action, declining and waiting too.
 class AnyAction final : public Scheduler {
  public:
   void decide(const ClusterView& cluster, std::span<Observation* const> observations,
@@ -84,6 +96,10 @@ class AnyAction final : public Scheduler {
     for (size_t index = 0; index < observations.size(); ++index) {
       Observation& observation = *observations[index];
       RandomStream random(draws[index]);
+      if (cluster.has_signal() && random.chance(0.2)) {
+        observation.decision = Decision::wait(random.between(1, observation.committable));
+        continue;
+      }
       const int32_t stage =
           random.chance(0.03) ? kDecline : random.between(0, observation.num_schedulable - 1);
       if (observation.has_classes() && stage != kDecline) {

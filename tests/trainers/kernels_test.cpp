@@ -153,6 +153,29 @@ std::vector<Case> cases_of_classes() {
   };
 }
 
+std::vector<Case> cases_of_signals() {
+  const EnvConfig busy = with_signal({.workload = random_workload(4, 10),
+                                      .num_executors = 9,
+                                      .job_arrival_rate = 3e-4,
+                                      .num_initial_jobs = 3,
+                                      .deadline_factor = 3});
+  const auto waiting = [](Variant variant, int32_t num_own = 0) {
+    return Architecture(1, {}, {{16, 16}, Kind::kTanh}, variant, {}, own_features(num_own),
+                        /*waits=*/true);
+  };
+  EnvConfig hungry = with_classes(busy, Rules::kDispatch, 3);
+  for (ExecutorClass& own : hungry.classes) own.watts = 50 * *own.memory;
+  EnvConfig lone = busy;
+  lone.num_executors = 1;
+  lone.rules = Rules::kSpark;
+  return {
+      {"waiting", waiting(Variant::kFlat), busy, 40},
+      {"waiting_with_own", waiting(Variant::kFlat, 3), lone, 20},
+      {"waiting_on_classes", waiting(Variant::kDispatch), hungry, 20},
+      {"graph_on_a_signal", Architecture(4, {{8}, Kind::kTanh}, {{8}, Kind::kTanh}), busy, 12},
+  };
+}
+
 std::vector<Case> cases_of_sizes() {
   const Architecture narrow(3, {{5}, Kind::kTanh}, {{7}, Kind::kRelu});
   std::vector<StageSpec> chain{plain_stage({}, 1, 10)};
@@ -198,6 +221,7 @@ std::vector<Case> cases() {
   std::vector<Case> all = cases_of_features();
   std::ranges::move(cases_of_flat_and_own(), std::back_inserter(all));
   std::ranges::move(cases_of_classes(), std::back_inserter(all));
+  std::ranges::move(cases_of_signals(), std::back_inserter(all));
   std::ranges::move(cases_of_sizes(), std::back_inserter(all));
   return all;
 }
@@ -263,6 +287,18 @@ TEST_P(Kernels, Score) {
     EXPECT_LT(relative_error<float>(got.stages, expected.stages, 1), 1e-5);
     EXPECT_LT(relative_error<float>(got.counts, expected.counts, 1), 1e-5);
   }
+  // With a signal, they also say how much they prefer their choice.
+  for (const Step& step : std::span(played.steps).first(given.env.signal ? 10 : 0)) {
+    const Observation& seen = *step.observation;
+    std::vector<std::byte> memory(seen.bytes());
+    auto* copy = static_cast<Observation*>(std::memcpy(memory.data(), &seen, seen.bytes()));
+    tested->network().decide(rollouts.cluster(), {&copy, 1}, std::array{mix(step.time)}, 0);
+    for (const Observation* own : std::array<const Observation*, 2>{&seen, copy}) {
+      const std::vector<float> scores = oracle->network().scores(rollouts.cluster(), *own).stages;
+      EXPECT_NEAR(own->signal().preference,
+                  std::exp(scores.at(own->chosen_candidate()) - std::ranges::max(scores)), 1e-4);
+    }
+  }
 }
 
 // The whole way round: packing, lanes, sampling, the store, and back into the environments.
@@ -298,9 +334,9 @@ TEST_P(Kernels, ActGreedily) {
     learner->network().set_greedy(true);
     learner->network().decide(rollouts.cluster(), {&observation, 1}, std::array<uint64_t, 1>{}, 0);
     const auto [stages, counts] = oracle->network().scores(rollouts.cluster(), *observation);
-    EXPECT_NEAR(stages.at(observation->decision.stage),
+    EXPECT_NEAR(stages.at(observation->chosen_candidate()),
                 *std::max_element(stages.begin(), stages.end()), 1e-6);
-    EXPECT_NEAR(counts.at(observation->decision.count - 1),
+    EXPECT_NEAR(counts.at(observation->chosen_count() - 1),
                 *std::max_element(counts.begin(), counts.end()), 1e-6);
   }
 }

@@ -83,7 +83,7 @@ class Engine:
             # The workload is named by its full path, so that a pickle finds it from any working
             # directory.
             options = dataclasses.replace(options, workload=self.workload.name)
-        if path := signal_path(options.signal):  # So is a signal's file.
+        if (path := signal_path(options.signal)) and path.is_file():  # So is a signal.
             options = dataclasses.replace(options, signal=str(path.absolute()))
         self.options, self._layout = options, layout
         self._screen: Any = None

@@ -1,4 +1,4 @@
-"""Draws a comparison: any trade-off, the distributions of job durations, and each scheduler's Gantt chart."""
+"""Draws a comparison: any trade-off, the distributions of durations, and Gantt charts."""
 
 from pathlib import Path
 

@@ -46,7 +46,8 @@ class SignalReplay:
         self._env = env = schema.replace(EnvSettings(), given, "env.")
         if (series := env.series()) is None:
             raise ValueError(f"{next(iter(given))} needs --signal")
-        self._series, self._start = series, self._find_start()
+        self._series = series
+        self._start = self._find_start()
         self._rows: dict[str, _Row] = {}
         self._notes: list[str] = []
 
@@ -124,7 +125,8 @@ class SignalReplay:
         end = self._start + ms * self._env.signal_speed
         if self._series.rows is not None and end > self._series.end:
             raise _LeftOut(
-                f"it needs the signal until {date_text(end)}, and that ends at {date_text(self._series.end)}"
+                f"it needs the signal until {date_text(end)}, and that ends at "
+                f"{date_text(self._series.end)}"
             )
 
     def _records(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -164,7 +166,8 @@ class SignalReplay:
             )
         hint = ["For energy or emissions, set env.watts to what a busy slot draws."]
         return [
-            f"The signal is {self._series.describe()}. The log starts at {date_text(self._start)}, and only busy slots count:",
+            f"The signal is {self._series.describe()}.",
+            f"The log starts at {date_text(self._start)}, and only busy slots count:",
             *aligned(rows),
             *self._notes,
             *hint * ("executor" in self._unit.name),

@@ -26,9 +26,9 @@ from dagpool._settings.env import SCENARIO_KEYS, ClusterSettings
 if TYPE_CHECKING:
     from dagpool._schedulers.module import ModuleModel
 
-# Format 6 has no network that waits, 5 no scenario, 4 no flat network or features of the user's, 3 no module, 2 no
-# scales and 1 no architecture.
-FORMAT = 7
+# Format 5 has no scenario and never waits, 4 has no flat network or features of the user's, 3 no
+# module, 2 no scales and 1 no architecture.
+FORMAT = 6
 EXPORT_FORMAT = "1"
 EXPORT_SUFFIX = ".safetensors"
 

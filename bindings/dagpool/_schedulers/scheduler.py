@@ -133,7 +133,8 @@ def load_scheduler(
         seed: Fixes the choices of `random` and of models.
         agent: The `agent` section of a configuration. It may name a module's class, or the
             activations of a model that spark-sched-sim trained with unusual ones.
-        **parameters: A heuristic's own, such as `c` and `p`, or `greedy` and `weight` for a model. A wrapper such as `cap` also takes any scheduler as `over`.
+        **parameters: A heuristic's own, such as `c` and `p`, or `greedy` and `weight` for a model.
+            A wrapper such as `cap` also takes any scheduler as `over`.
     """
     num_executors = optional(parse_num_executors)(num_executors, "num_executors")
     activations = with_values(Settings(), {"agent": agent}).agent

@@ -1,4 +1,4 @@
-"""How fast a scenario's jobs arrive, what is known of them and what they cost, as reports state it."""
+"""A scenario's arrivals, knowledge and signal, as reports state them."""
 
 from dataclasses import dataclass
 from typing import Literal

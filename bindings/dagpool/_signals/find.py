@@ -53,6 +53,7 @@ def _synthetic_day() -> Series:
     """A grid with solar power: cleanest after noon, and dirtiest in the evening."""
     hours = np.arange(24) + 0.5
     bumps = (
+        (-25, 3.5, 3),
         (30, 7.5, 1.8),
         (-150, 13, 3.5),
         (70, 19.5, 2.5),

@@ -117,6 +117,7 @@ def read_columns(path: Path, column: str | None, filters: Sequence[str]) -> Colu
         if len(kinds := list(filter(None, seen))) > 1:
             raise ValueError(
                 f"row {seen[kinds[1]]} begins a second series, because {names[at]} is one of "
-                f"{', '.join(kinds[:10])}: choose one, as in env.signal_rows={','.join([*filters, kinds[0]])}"
+                f"{', '.join(kinds[:10])}: choose one, as in "
+                f"env.signal_rows={','.join([*filters, kinds[0]])}"
             )
     return found

@@ -1,4 +1,4 @@
-"""Fetches the TPC-H traces, public instances and a signal into the user's cache. They are not shipped."""
+"""Fetches the TPC-H traces, public instances and a signal into the user's cache."""
 
 import os
 import sys

@@ -122,7 +122,7 @@ def test_job_info_and_episode_statistics_by_hand(tmp_path):
     assert stats == {
         **{"mean_job_duration_s": 0.55, "avg_num_jobs": 0.55, "utilisation": 2100 / 4000},
         **{"jobs_arrived": 2, "jobs_completed": 2, "decisions": 4, "return": -1100},
-        **{"cost": 1100, "counted_cost": 1100},
+        **{"cost": 1100, "counted_cost": 1100, "signal_cost": 0},
     }
 
 
