@@ -64,6 +64,7 @@ nav:
   - Other clusters:
       - classes.md
       - dispatching.md
+      - signals.md
   - A real Spark:
       - importing.md
       - replay.md

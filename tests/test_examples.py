@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES_WITH_CODE = ("features", "python", "vector-env", "comparing", "networks", "objectives")
+PAGES_WITH_CODE += ("signals",)
 pytestmark = pytest.mark.slow
 
 

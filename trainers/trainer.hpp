@@ -1,4 +1,9 @@
 // PPO, VPG and imitation, an iteration at a time. docs/training.md describes the algorithm.
+//
+// Each scenario has its own rollouts, store and Critic. All share one network, their gradients are
+// added up, and ranks are one more sum. The optimiser always runs on the CPU, because the gradient
+// is small and PPO must wait for each batch's KL anyway. Python takes the saved state after every
+// iteration, so that an interruption can save at once, without waiting for the one under way.
 #pragma once
 
 #include <deque>

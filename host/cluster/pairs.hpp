@@ -1,5 +1,6 @@
 // With classes, a decision picks a pair: a schedulable stage, and a class that it fits. The rules
 // list the pairs in the environment's Offer before each decision, and observations show that list.
+// Each pair is measured here, so that the features, on a CPU or a GPU, need no tables of classes.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// The three things that a kernel does with a filled tile: act, score and learn.
+// The three things that a kernel does with a filled tile: act, score and learn. Gradients are
+// summed in a fixed order, without atomics.
 #pragma once
 
 #include "host/learning/loss.hpp"

@@ -1,5 +1,6 @@
 // Replays recorded queries with the plug-in's own engine in a simulated driver, so that a replay
-// predicts what a deployment does.
+// predicts what a deployment does. SparkRules could not imitate it: a round that a drained stage
+// opens comes at the next offer there, and not at once.
 #pragma once
 
 #include <span>

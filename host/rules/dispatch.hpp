@@ -1,6 +1,6 @@
 // Dispatching, which docs/dispatching.md states: a free executor is given one task at a time, and
 // nothing takes time but tasks. A free executor is in the common pool, and a busy one in its
-// stage's.
+// stage's. Decima's rules cannot give this, because there an executor keeps to its job and stage.
 //
 // The methods are in dispatch.cpp (events and tasks), dispatch_pairs.cpp (what is on offer) and
 // dispatch_snapshot.cpp.

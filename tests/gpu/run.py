@@ -1,7 +1,13 @@
 """`make test-gpu`: builds for this machine's GPU, measures, and then tests on it.
 
-It uses the Python that runs it, and needs no network if .kit/ is there (see make_kit.sh). A test
-that is skipped, or work that falls back to the CPU, fails its step.
+It builds into build/gpu for the GPU that nvidia-smi shows, or for CUDAARCHS, with the Python that
+runs it. A test that is skipped, or work that falls back to the CPU, fails its step. The steps' time
+limits are estimates for 16 cores and an H100, and PATIENCE=3 triples them. RESULTS receives a log,
+summary.json and each benchmark's JSON.
+
+For a machine without a network, run `make gpu-kit` on a Debian machine that has one and the test
+data, and copy .kit/ along with the checkout. The GPU's machine then needs only a C++20 compiler, the
+CUDA toolkit, CMake, and Python with its headers, pip, torch, NumPy, Matplotlib and TensorBoard.
 """
 
 import argparse

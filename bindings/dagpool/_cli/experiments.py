@@ -42,7 +42,8 @@ def add_eval(commands: Commands) -> None:
     summary = (
         f"{', '.join(_core.HEURISTICS)} (with parameters: sjf-capped:c=6,p=0.75), "
         "pretrained, a model file (FILE:greedy not to sample), a Python class or function as "
-        "module:Name, a torch module as module:Class@FILE, or any of them after cap:, pcaps: or threshold:"
+        "module:Name, a torch module as module:Class@FILE, or any of them after cap:, "
+        "pcaps: or threshold:"
     )
     flags.option("--scheduler NAME_OR_FILE...", summary, required=True)
     summary = "how many each scheduler plays"

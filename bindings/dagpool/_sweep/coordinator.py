@@ -1,4 +1,8 @@
-"""Runs a sweep: gives the plan's tasks to workers, tries again what fails, and prints progress."""
+"""Runs a sweep: gives the plan's tasks to workers, tries again what fails, and prints progress.
+
+It keeps no state but its store, so after a restart it proposes the same trials and finds their
+results. Only cluster.py knows Ray, and most tests replace that with workers in their own process.
+"""
 
 import importlib.util
 import time
