@@ -43,18 +43,25 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         raise ValueError(f"row {reader.line_num}: {error}") from None
 
 
+def _names(above: Sequence[Row], width: int) -> list[str]:
+    """The header is the last row above the data, or the one before if the last has the units."""
+    header = max(
+        (cells for _, cells in above[:-3:-1]), key=lambda own: len(set(own) - {""}), default=[]
+    )
+    names = header if len(set(header) - {""}) > 1 else []
+    return names + [f"column {at + 1}" for at in range(len(names), width)]
+
+
 def _find_data(text: str) -> tuple[list[str], Iterator[Row]]:
     """Returns the columns' names, and the rows below them. A title may stand above those."""
     for separator in "\t;|,":
         head = list(itertools.islice(rows := _rows(text, separator), _HEAD))
-        starts = (at for at, (_, cells) in enumerate(head) if any(map(is_date, cells[:100])))
-        for first in (at for at in starts if any(map(is_number, head[at][1][:100]))):
-            while first > 1 and is_date(head[first - 1][1][0]):  # Such a row lacks its value.
-                first -= 1
-            header, width = head[first - 1][1] if first else [], len(head[first][1])
-            names = header if sum(map(bool, header)) > 1 else []
-            names = names + [f"column {at + 1}" for at in range(len(names), width)]
-            return names, itertools.chain(head[first:], rows)
+        dated = [any(map(is_date, cells[:100])) for _, cells in head]
+        for first, (_, cells) in enumerate(head):
+            if dated[first] and any(map(is_number, cells[:100])):
+                while first > 0 and dated[first - 1]:  # That row's value is missing or unreadable.
+                    first -= 1
+                return _names(head[:first], len(cells)), itertools.chain(head[first:], rows)
     raise ValueError(
         f"none of its first {_HEAD} rows has a date and a number, as in 2024-12-31 23:00,412.5"
     )
@@ -117,7 +124,7 @@ def read_columns(path: Path, column: str | None, filters: Sequence[str]) -> Colu
         if len(kinds := list(filter(None, seen))) > 1:
             raise ValueError(
                 f"row {seen[kinds[1]]} begins a second series, because {names[at]} is one of "
-                f"{', '.join(kinds[:10])}: choose one, as in "
+                f"{', '.join(map(repr, kinds[:10]))}: choose one, as in "
                 f"env.signal_rows={','.join([*filters, kinds[0]])}"
             )
     return found
