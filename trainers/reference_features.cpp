@@ -361,9 +361,10 @@ ReferenceGraph::ReferenceGraph(const Observation& seen, const ClusterView& clust
            seen.has_classes() ? seen.pairs()[at].measures : PairMeasures());
   }
   if (!architecture.waits()) return;
-  candidate_row.push_back(0);
-  candidate_cap.push_back(1);
-  candidate_x.resize(candidate_x.size() + architecture.node_features());
+  append(candidate_x, candidate_row.front(),
+         seen.has_classes() ? seen.pairs()->measures : PairMeasures());
+  candidate_row.push_back(candidate_row.front());
+  candidate_cap.push_back(seen.signal().waits_in_part != 0 ? seen.committable : 1);
   candidate_x.back() = 1;
 }
 

@@ -84,7 +84,7 @@ class TorchNetwork final : public BuiltInNetwork {
     const GraphBatch graph(cluster, std::array{&observation}, policy_.architecture(), device_);
     const auto embeddings = policy_.encode(graph);
     const ScoredOptions stages = policy_.score_stages(graph, embeddings);
-    const Tensor chosen = stages.first + observation.decision.stage;
+    const Tensor chosen = stages.first + observation.chosen_candidate();
     return {to_vector<float>(stages.scores),
             to_vector<float>(policy_.score_counts(graph, embeddings, chosen).scores)};
   }

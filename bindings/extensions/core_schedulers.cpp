@@ -97,7 +97,9 @@ class GivenObservation {
       reject("signal_forecast must have ", kForecastHours, " hours");
     const auto [value, scale, weight, change, wait_left, engaged, hour, hour_left] = numbers;
     SignalFacts& signal = packed_.observation().signal();
-    signal = {value, scale, weight, change, wait_left, engaged, hour, hour_left, {}, 1};
+    signal = {value,   scale, weight,    change, wait_left,
+              engaged, hour,  hour_left, {},     cluster_.actions.has(Decision::kOrder) ? 1 : 0,
+              1};
     std::ranges::copy(span_of(forecast), &signal.forecast[0]);
     const auto is_finite = [](float own) { return std::isfinite(own); };
     if (!std::ranges::all_of(numbers, is_finite) ||

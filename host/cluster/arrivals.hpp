@@ -31,6 +31,7 @@ class Arrivals {
     if (callers_) release_followers(id, now, config);
   }
 
+  [[nodiscard]] bool has_followers() const { return callers_ != nullptr; }
   // Where the job with that number stands among the recorded or given arrivals.
   [[nodiscard]] int32_t place_of(int32_t id) const { return callers_ ? callers_->came.at(id) : id; }
   // Of the job with that number, which may have come already.

@@ -37,10 +37,11 @@ double draw_of(const ExecutorClass& own, const EnvConfig& config) {
     return std::ranges::any_of(config.classes, [&](auto& each) { return !!(each.*field); });
   };
   const bool by_watts = config.watts || any_has(&ExecutorClass::watts);
-  const bool by_price = any_has(&ExecutorClass::price);
+  const bool by_price = config.price || any_has(&ExecutorClass::price);
   if (by_watts && by_price) reject("give the executors watts or a price, not both");
   if (!by_watts && !by_price) return 1;
-  const std::optional<double> given = by_price ? own.price : own.watts ? own.watts : config.watts;
+  const std::optional<double> given =
+      by_price ? (own.price ? own.price : config.price) : (own.watts ? own.watts : config.watts);
   if (!given) reject("the class ", own.name, " needs ", by_price ? "a price" : "watts", " too");
   return by_price ? *given : *given / 1000;
 }

@@ -26,7 +26,7 @@ Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const Ev
       events(num_envs, config.num_executors, classes.longest_delay(), loops),
       stages(num_envs),
       signal(config.signal
-                 ? std::make_unique<SignalMeter>(config, durations, classes, jobs, stages, num_envs)
+                 ? std::make_unique<SignalMeter>(config, durations, classes, jobs, stages, arrivals)
                  : nullptr),
       costs(config, jobs, arrivals, signal.get()) {
   indices.reserve(num_envs);

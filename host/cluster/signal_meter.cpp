@@ -18,19 +18,39 @@ Time whole_ms(double ms) {
 
 SignalMeter::SignalMeter(const EnvConfig& config, const DurationSampler& durations,
                          const Classes& classes, const JobTable& jobs, const StageTable& stages,
-                         size_t num_envs)
+                         const std::vector<Arrivals>& arrivals)
     : config_(config),
       signal_(*config.signal),
       durations_(durations),
       classes_(classes),
       jobs_(jobs),
       stages_(stages),
+      arrivals_(arrivals),
       typical_rate_(signal_.scale() * classes.mean_draw()),
       wait_limit_(std::min(config.wait_limit.value_or(
                                whole_ms(kForecastHours * Signal::kHour / config.signal_speed)),
                            config.max_wait.value_or(kNever))),
-      episodes_(num_envs),
-      dearest_tasks_(config.workload->dags().stages().size(), -1) {}
+      episodes_(arrivals.size()),
+      dearest_tasks_(config.workload->dags().stages().size(), -1) {
+  if (replays(config)) weigh_followers();
+}
+
+// To hold a job back also holds back those that follow it, so it carries their deposits too.
+void SignalMeter::weigh_followers() {
+  const Workload& workload = *config_.workload;
+  const std::vector<Arrival>& recorded = workload.recorded_arrivals();
+  followers_work_.resize(
+      std::min<size_t>(recorded.size(), config_.job_arrival_cap.value_or(INT32_MAX)));
+  for (auto place = std::ssize(followers_work_) - 1; place >= config_.num_initial_jobs; --place) {
+    if (recorded[place].follows == kNone) continue;
+    const DagShape dag = workload.dags().dags()[recorded[place].dag];
+    double& work = followers_work_[recorded[place].follows] += followers_work_[place];
+    for (int32_t shape = dag.first_stage; shape < dag.first_stage + dag.num_stages; ++shape) {
+      const int32_t attempts = durations_.recorded(shape).length * workload.timings()[shape].width;
+      work += std::max(workload.num_tasks(shape), attempts) * dearest_task(shape);
+    }
+  }
+}
 
 void SignalMeter::start(const Env& env, uint64_t seed) {
   RandomStream random(stream(seed, Use::kSignal));
@@ -83,8 +103,9 @@ double SignalMeter::dearest_task(int32_t shape) const {
   return dearest;
 }
 
-double SignalMeter::dearest_work(JobRow job) const {
-  double work = 0;
+double SignalMeter::dearest_work(const Env& env, JobRow job) const {
+  const Arrivals& arrivals = arrivals_[env.index];
+  double work = arrivals.has_followers() ? followers_work_[arrivals.place_of(jobs_[job].id)] : 0;
   int32_t shape = jobs_[job].first_shown_shape;
   for (StageRow stage = jobs_[job].first_shown; stage < jobs_[job].pool; ++stage) {
     work += stages_.remaining(stage) * dearest_task(shape++);
@@ -94,7 +115,7 @@ double SignalMeter::dearest_work(JobRow job) const {
 
 double SignalMeter::deposit(const Env& env) const {
   double work = 0;
-  for (const JobRow job : env.active) work += dearest_work(job);
+  for (const JobRow job : env.active) work += dearest_work(env, job);
   return work * episodes_[env.index].reading.peak;
 }
 
@@ -124,7 +145,7 @@ void SignalMeter::settle(const Env& env, double discount) {
 void SignalMeter::add_deposit(const Env& env, JobRow job, double discount) {
   Reading& own = reading(env);
   if (own.is_closed || episodes_[env.index].weight == 0) return;
-  const double added = own.peak * dearest_work(job);
+  const double added = own.peak * dearest_work(env, job);
   own.deposit += added;
   charge(env, own.owed + added, discount);
 }
@@ -179,6 +200,7 @@ SignalFacts SignalMeter::facts(const Env& env) const {
                     .hour = static_cast<float>(Signal::kHour / config_.signal_speed),
                     .hour_left = static_cast<float>(hour_left / config_.signal_speed),
                     .forecast = {},
+                    .waits_in_part = config_.rules == Rules::kSpark ? 1 : 0,
                     .preference = 1};
   const std::vector<float>& means = signal_.hourly_means();
   size_t hour = first_hour % means.size();

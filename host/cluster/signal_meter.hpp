@@ -31,7 +31,8 @@ class SignalMeter {
   };
 
   SignalMeter(const EnvConfig& config, const DurationSampler& durations, const Classes& classes,
-              const JobTable& jobs, const StageTable& stages, size_t num_envs);
+              const JobTable& jobs, const StageTable& stages,
+              const std::vector<Arrivals>& arrivals);
 
   void start(const Env& env, uint64_t seed);
   Reading& reading(const Env& env) { return episodes_[env.index].reading; }
@@ -76,7 +77,8 @@ class SignalMeter {
   [[nodiscard]] double use(const Env& env, Time time) const;
   [[nodiscard]] Time next_change(const Env& env) const;
   [[nodiscard]] double dearest_task(int32_t shape) const;
-  [[nodiscard]] double dearest_work(JobRow job) const;
+  [[nodiscard]] double dearest_work(const Env& env, JobRow job) const;
+  void weigh_followers();
   [[nodiscard]] double deposit(const Env& env) const;
   void follow_peak(const Env& env, Time time);
   void charge(const Env& env, double owed, double discount);
@@ -88,10 +90,12 @@ class SignalMeter {
   const Classes& classes_;
   const JobTable& jobs_;
   const StageTable& stages_;
+  const std::vector<Arrivals>& arrivals_;
   double typical_rate_;  // of a busy executor
   Time wait_limit_;
   std::vector<Episode> episodes_;
   mutable std::vector<double> dearest_tasks_;  // [workload's stage], negative until it is needed
+  std::vector<double> followers_work_;         // [recorded arrival], in a replay
 };
 
 }  // namespace dagpool

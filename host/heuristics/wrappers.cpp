@@ -25,12 +25,13 @@ int32_t share_of_cluster(double share, const Observation& seen) {
   return static_cast<int32_t>(std::lround(share * seen.num_executors));
 }
 
-// Waits if the quota is used up. Under Spark's rules any slot that is left would go to some stage,
-// so there all beyond the quota wait first.
-std::optional<Decision> wait_beyond(int32_t quota, const Observation& seen, const Context& at) {
+// Waits if the quota is used up. Otherwise those beyond it wait first, if the round could end with
+// no further decision. Spark's rules would then give them work, and Decima's would not offer them
+// again when the quota rises.
+std::optional<Decision> wait_beyond(int32_t quota, const Observation& seen) {
   const int32_t room = std::max(quota - static_cast<int32_t>(seen.signal().engaged), 0);
-  const bool spreads = at.cluster.actions.has(Decision::kOrder);
-  if (room == 0 || (spreads && room < seen.committable)) {
+  const bool may_end = seen.signal().waits_in_part != 0 || seen.num_schedulable == 1;
+  if (room == 0 || (may_end && room < seen.committable)) {
     return Decision::wait(seen.committable - room);
   }
   return std::nullopt;
@@ -58,7 +59,7 @@ struct Cap : Rule {
     return cap_quota(seen.signal(), fewest, seen.num_executors);
   }
   static std::optional<Decision> decide(Observation& seen, const Context& at) {
-    return wait_beyond(quota(seen, at), seen, at);
+    return wait_beyond(quota(seen, at), seen);
   }
   static void revise(Observation& seen, const Context& at) {
     const int32_t own = quota(seen, at);
@@ -93,7 +94,7 @@ struct Threshold : Rule {
     return is_dear ? share_of_cluster(at.parameters[1], seen) : seen.num_executors;
   }
   static std::optional<Decision> decide(Observation& seen, const Context& at) {
-    return wait_beyond(quota(seen, at), seen, at);
+    return wait_beyond(quota(seen, at), seen);
   }
   static void revise(Observation& seen, const Context& at) {
     scale_count(seen, 1, quota(seen, at));

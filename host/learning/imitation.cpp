@@ -33,7 +33,8 @@ void drop_declined(Experience& experience, bool pupil_waits) {
       const Step step = experience.steps[k];
       const Decision decision = step.observation->decision;
       if (decision.kind == Decision::kAssign ||
-          (pupil_waits && decision == Decision::wait(step.observation->committable))) {
+          (pupil_waits && decision.kind == Decision::kWaiting &&
+           step.observation->chosen_count() > 0)) {
         experience.steps[kept++] = step;
       }
     }

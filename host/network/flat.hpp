@@ -79,44 +79,78 @@ template <class Set, class Team>
   team.for_each(tile.extent.jobs, [&](int32_t job) { write_candidates<Set>(model, tile, job); });
 }
 
-// Ends each candidate's row with the signal's features, and adds the row for waiting.
-template <class Team>
-[[gnu::noinline]] DAGPOOL_KERNEL void write_signal_features(Team& team, const Model& model,
-                                                            const Tile& tile) {
+// The columns of the candidates' rows that a signal's features take.
+struct SignalColumns {
   using Set = Features::OfSignal;
-  const TileMemory& memory = tile.memory;
-  const int32_t first_column = model.layout.node_features - Set::kWidth;
-  const int32_t width = round_up(model.layout.node_features, kInputStep);
-  const Matrix input = input_of(tile, kStageHead);
+
+  DAGPOOL_SHARED SignalColumns(const Model& model, const Tile& tile)
+      : rows(input_of(tile, kStageHead)),
+        first(model.layout.node_features - Set::kWidth),
+        end(round_up(model.layout.node_features, kInputStep)) {}
+
+  template <Level kLevel>
+  DAGPOOL_SHARED void write(const Features& features, int32_t row) const {
+    Set::for_each<kLevel, kLevel>(features,
+                                  [&](int at, float value) { *rows.at(row, first + at) = value; });
+  }
+  DAGPOOL_SHARED void copy(int32_t from_row, int32_t to_row, int32_t from_column) const {
+    for (int32_t at = from_column; at < end; ++at) *rows.at(to_row, at) = *rows.at(from_row, at);
+  }
+
+  Matrix rows;
+  int32_t first;
+  int32_t end;  // of the padding
+};
+
+// Each sample's row for waiting holds them, until its other rows have had their copies.
+template <class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void write_signal_of_samples(Team& team, const Model& model,
+                                                              const Tile& tile) {
   team.for_each(tile.num_samples, [&](int32_t sample) {
+    const SignalColumns columns(model, tile);
+    const int32_t row = tile.stages.first[sample + 1] - 1;
+    for (int32_t at = columns.first; at < columns.end; ++at) *columns.rows.at(row, at) = 0;
+    Features features(*tile.observations[sample], 0, model.layout.factors);
+    features.signal = &tile.observations[sample]->signal();
+    columns.write<Level::kCluster>(features, row);
+  });
+}
+
+template <class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void write_signal_of_jobs(Team& team, const Model& model,
+                                                           const Tile& tile) {
+  const TileMemory& memory = tile.memory;
+  team.for_each(tile.extent.jobs, [&](int32_t job) {
+    const int32_t sample = memory.job_sample[job];
+    const Span own{memory.job_first_candidate[job] + sample,
+                   memory.job_first_candidate[job + 1] + sample};
+    if (own.count() == 0) return;
+    const SignalColumns columns(model, tile);
     const Observation& observation = *tile.observations[sample];
-    float x[Set::kWidth] = {};  // NOLINT(*-avoid-c-arrays): registers
-    int32_t candidate = tile.stages.first[sample];
-    for (int32_t job = tile.first_job[sample]; job < tile.first_job[sample + 1]; ++job) {
-      const int32_t end = memory.job_first_candidate[job + 1] + sample;
-      if (candidate == end) continue;
-      Features features(observation, job - tile.first_job[sample], model.layout.factors);
-      features.signal = &observation.signal();
-      features.job.work = memory.job_work[job];
-      if (candidate == tile.stages.first[sample]) {
-        Set::write<Level::kCluster, Level::kCluster>(features, &x[0]);
-      }
-      Set::write<Level::kJob, Level::kJob>(features, &x[0], &x[0]);
-      for (; candidate < end; ++candidate) {
-        if (observation.has_classes()) {
-          features.pair = &observation.pairs()[candidate - tile.stages.first[sample]].measures;
-        }
-        Set::write<Level::kPair, Level::kPair>(features, &x[0], &x[0]);
-        DAGPOOL_UNROLL
-        for (int at = 0; at < Set::kWidth; ++at) *input.at(candidate, first_column + at) = x[at];
-        for (int at = first_column + Set::kWidth; at < width; ++at) *input.at(candidate, at) = 0;
-      }
+    Features features(observation, job - tile.first_job[sample], model.layout.factors);
+    features.signal = &observation.signal();
+    features.job.work = memory.job_work[job];
+    columns.copy(tile.stages.first[sample + 1] - 1, own.begin, columns.first);
+    columns.write<Level::kJob>(features, own.begin);
+    for (int32_t row = own.begin; row < own.end; ++row) {
+      if (row > own.begin) columns.copy(own.begin, row, columns.first);
+      if (observation.has_classes())
+        features.pair = &observation.pairs()[row - tile.stages.first[sample]].measures;
+      columns.write<Level::kPair>(features, row);
     }
-    for (int at = 0; at < width; ++at) {
-      *input.at(candidate, at) = at + 1 == model.layout.node_features ? 1 : 0;
-    }
-    memory.candidate_job[candidate] = tile.first_job[sample];
-    memory.stage_options.sample[candidate] = sample;
+  });
+}
+
+template <class Team>
+[[gnu::noinline]] DAGPOOL_KERNEL void add_waiting(Team& team, const Model& model,
+                                                  const Tile& tile) {
+  team.for_each(tile.num_samples, [&](int32_t sample) {
+    const SignalColumns columns(model, tile);
+    const int32_t row = tile.stages.first[sample + 1] - 1;
+    columns.copy(tile.stages.first[sample], row, 0);
+    *columns.rows.at(row, model.layout.node_features - 1) = 1;
+    tile.memory.candidate_job[row] = tile.first_job[sample];
+    tile.memory.stage_options.sample[row] = sample;
   });
 }
 
@@ -142,7 +176,11 @@ struct FlatNetwork {
     } else {
       write_flat_features<Features::Flat>(team, model, tile);
     }
-    if (model.layout.waits) write_signal_features(team, model, tile);
+    if (model.layout.waits) {
+      write_signal_of_samples(team, model, tile);
+      write_signal_of_jobs(team, model, tile);
+      add_waiting(team, model, tile);
+    }
     mlp_forward(team, model, tile, kStageHead, {0, tile.extent.candidates},
                 all_layers(model, kStageHead), {.scores = memory.stage_options.scores});
   }
@@ -160,7 +198,7 @@ struct FlatNetwork {
       const Observation& observation = *tile.observations[sample];
       const int32_t place = candidate - tile.stages.first[sample];
       tile.counts.first[sample] = place == observation.num_schedulable
-                                      ? 1
+                                      ? observation.wait_cap()
                                       : observation.cap(tile.chosen_job[sample], place);
     });
     team.exclusive_scan(&tile.counts.first[0], tile.num_samples);

@@ -42,7 +42,7 @@ int32_t row_of_stage(const Observation& observation, int32_t stage_idx) {
 Decision ActionSpace::from_action(const Observation& seen, int64_t stage_idx, int64_t num_exec,
                                   int64_t class_idx) const {
   if (stage_idx == kWait && has(Decision::kWaiting)) {
-    if (!options_.clips) require_range(num_exec, 1, INT64_MAX, "num_exec");
+    if (num_exec < 1 && !options_.clips) reject("num_exec must be at least 1, not ", num_exec);
     return Decision::wait(static_cast<int32_t>(std::clamp<int64_t>(num_exec, 1, seen.committable)));
   }
   if (stage_idx == kWait && !options_.clips)

@@ -37,6 +37,15 @@ struct FeatureSet {
 
   static std::vector<FeatureRow> rows() { return {Listed::kRow...}; }
 
+  // Calls store(column, value) for the features from level kFrom up to kTo.
+  template <Level kFrom, Level kTo, class Inputs, class Store>
+  DAGPOOL_SHARED static void for_each(const Inputs& inputs, const Store& store) {
+    int at = 0;
+    ((Listed::kLevel >= kFrom && Listed::kLevel <= kTo ? store(at, inputs.value(Listed())) : void(),
+      ++at),
+     ...);
+  }
+
   // Writes the features from level kFrom up to kTo. The others come from `known`, if it is given.
   template <Level kFrom, Level kTo, class Inputs>
   DAGPOOL_SHARED static void write(const Inputs& inputs, float* x, const float* known = nullptr) {
@@ -193,8 +202,8 @@ struct Features : FeatureInputs {
                  later_slack, class_inbound, inbound_path, next_inbound, later_inbound,
                  route_queues, route_load, scarce_work, scarce_soon, starved_soon, scarce_tail,
                  horizon, tightness, crowding, class_cap, height, runnable, waves>;
-  // A flat network that waits reads these too. Waiting is a candidate whose features are all 0, but
-  // for the last, which is 1.
+  // A flat network that waits reads these too. Waiting is a candidate with the features of the
+  // first one, but for the last, which is 1.
   using OfSignal = FeatureSet<signal_weight, signal_level, signal_price, signal_rank, rise_1,
                               rise_3, rise_8, rise_24, dip_2, dip_5, dip_10, dip_24, hour,
                               hour_left, wait_left, engaged, deferral_gain, stake, age, importance,

@@ -197,16 +197,21 @@ struct alignas(8) Observation {
     return has_classes() ? pairs()[candidate].cap() : cap(job);
   }
 
-  // To a network that waits, that is one more candidate after the others, with a lone count.
+  // To a network that waits, that is one more candidate after the others. Unless it can wait in
+  // part, that has a lone count, which stands for all.
+  [[nodiscard]] DAGPOOL_SHARED int32_t wait_cap() const {
+    return signal().waits_in_part != 0 ? committable : 1;
+  }
   DAGPOOL_SHARED void choose(int32_t candidate, int32_t count) {
-    decision =
-        candidate == num_schedulable ? Decision::wait(committable) : Decision(candidate, count);
+    decision = {candidate, count};
+    if (candidate == num_schedulable) decision = Decision::wait(committable - wait_cap() + count);
   }
   [[nodiscard]] DAGPOOL_SHARED int32_t chosen_candidate() const {
     return decision.kind == Decision::kWaiting ? num_schedulable : decision.stage;
   }
+  // It is below 1 for a wait that no network could have chosen.
   [[nodiscard]] DAGPOOL_SHARED int32_t chosen_count() const {
-    return decision.kind == Decision::kWaiting ? 1 : decision.count;
+    return decision.count - (decision.kind == Decision::kWaiting ? committable - wait_cap() : 0);
   }
 
  private:

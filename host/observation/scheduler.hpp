@@ -44,6 +44,7 @@ inline int32_t job_of_decision(const Observation& observation, DagView dags) {
 
 // The most executors that a policy could have given with the observation's decision.
 inline int32_t cap_of_decision(const Observation& observation, DagView dags) {
+  if (observation.decision.kind == Decision::kWaiting) return observation.wait_cap();
   return observation.cap(job_of_decision(observation, dags), observation.decision.stage);
 }
 

@@ -41,6 +41,9 @@ struct alignas(8) SignalFacts {
   float hour;       // the length of one of the signal's
   float hour_left;  // until the forecast's first hour begins
   float forecast[kForecastHours];  // NOLINT(*-avoid-c-arrays): CUDA kernels cannot use std::array.
+  // It is 1 under Spark's rules. A slot that is left over goes to some stage there, so only by
+  // waiting in part can a network limit them.
+  int32_t waits_in_part;
 
   // A network writes this with its decision: its stage's probability, against the likeliest one's.
   float preference;

@@ -84,13 +84,14 @@ Time DispatchRules::ready_time(StageRow stage) const {
   return ready;
 }
 
-// Of those without a booking: the first that is free, or else the one that will be soonest.
+// Of those that neither wait nor have a booking: the first that is free, or else the one that will
+// be soonest.
 ExecutorId DispatchRules::next_to_book(const Env& env, ClassId of_class) const {
   const Classes::Entry& entry = cluster_.classes[of_class];
   ExecutorId best = kNone;
   for (ExecutorId executor = entry.first; executor < entry.first + entry.size; ++executor) {
     const Plan& own = plan(env, executor);
-    if (own.booked != kNone) continue;
+    if (own.booked != kNone || own.is_declined) continue;
     if (is_free(env, executor)) return executor;
     if (best == kNone || own.busy_until < plan(env, best).busy_until) best = executor;
   }

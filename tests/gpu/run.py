@@ -6,8 +6,8 @@ limits are estimates for 16 cores and an H100, and PATIENCE=3 triples them. RESU
 summary.json and each benchmark's JSON.
 
 For a machine without a network, run `make gpu-kit` on a Debian machine that has one and the test
-data, and copy .kit/ along with the checkout. The GPU's machine then needs only a C++20 compiler, the
-CUDA toolkit, CMake, and Python with its headers, pip, torch, NumPy, Matplotlib and TensorBoard.
+data, and copy .kit/ along with the checkout. The GPU's machine then needs only a C++20 compiler,
+the CUDA toolkit, CMake, and Python with its headers, pip, torch, NumPy, Matplotlib and TensorBoard.
 """
 
 import argparse

@@ -167,10 +167,12 @@ std::vector<Case> cases_of_signals() {
   for (ExecutorClass& own : hungry.classes) own.watts = 50 * *own.memory;
   EnvConfig lone = busy;
   lone.num_executors = 1;
-  lone.rules = Rules::kSpark;
+  EnvConfig slots = busy;
+  slots.rules = Rules::kSpark;
   return {
       {"waiting", waiting(Variant::kFlat), busy, 40},
       {"waiting_with_own", waiting(Variant::kFlat, 3), lone, 20},
+      {"waiting_in_part", waiting(Variant::kFlat), slots, 30},
       {"waiting_on_classes", waiting(Variant::kDispatch), hungry, 20},
       {"graph_on_a_signal", Architecture(4, {{8}, Kind::kTanh}, {{8}, Kind::kTanh}), busy, 12},
   };

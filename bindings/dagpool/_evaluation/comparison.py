@@ -103,6 +103,8 @@ class Comparison:
         return {
             **_estimate(costs, "signal_cost", "signal_cost_stderr", "signal_cost_ci95"),
             **_estimate(changes, "signal_change", "signal_change_stderr", "signal_change_ci95"),
+            "signal_spent": float(result.outcomes["signal_cost"].mean())
+            * self.env.signal_unit.factor,
             "trade_off": result.trade_off,
         }
 
@@ -208,5 +210,10 @@ def _notes(name: str, own: dict[str, Any]) -> list[str]:
         notes.append(
             f"{name} met the time limit in {own['truncated']} episodes; "
             "unfinished jobs count up to it."
+        )
+    if "signal_spent" in own and (own["truncated"] or own["stalled"]):
+        notes.append(
+            f"{name}'s signal includes deposits for the work left. It spent "
+            f"{amount_text(own['signal_spent'])}, up to the end of its last steps."
         )
     return notes

@@ -104,6 +104,8 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
     for key in given.keys() & {*fixed, "env.cost_function"}:
         if given[key] != fixed.get(key):
             raise ValueError(f"solve dispatches whole episodes for their makespan: leave out {key}")
+    if given.get("env.signal"):
+        raise ValueError("solve goes by the makespan alone: with env.signal, use eval")
     settings = resolve_settings(given | fixed, source, training=False)
     env, workload = settings.env, load_workload(settings.env.workload_name)
     plays = _plays(scheduler, settings, options.samples)

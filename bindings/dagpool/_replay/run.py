@@ -63,9 +63,8 @@ def run_replay(
 
     as_logged = Player(AS_LOGGED, options.seed, recording, plugins)
     if signal:
-        signal.play_as_recorded(as_logged, as_recorded)
-        for name, player in players.items() if named or asked != as_recorded else ():
-            signal.add(name, player, asked)
+        signal.play_as_recorded(as_logged, as_recorded, asked)
+        signal.play_named(players if named or asked != as_recorded else {}, asked)
         signal.play_waiting(as_logged, asked)
         # Those that wait stand in the signal's table alone.
         players = {

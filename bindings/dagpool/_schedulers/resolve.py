@@ -30,7 +30,7 @@ PRETRAINED = {
     "pretrained-carbon": _DATA / "pretrained-carbon.pt",
 }
 _GREEDY = ":greedy"
-_WEIGHT = re.compile(r":weight=([^:]*)", re.IGNORECASE)
+_WEIGHT = re.compile(r"[:,]weight=([^:]*)", re.IGNORECASE)
 _USUAL_INSIDE = {"pcaps": "pretrained"}  # It needs probabilities. The others take `fair`.
 
 

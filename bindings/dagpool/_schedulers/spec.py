@@ -69,7 +69,10 @@ class SchedulerSpec:
     @property
     def scenario(self) -> Mapping[str, Any]:
         """The settings of `env` that its model was trained under, as far as that records them."""
-        return (self.model and self.model.scenario) or {}
+        own = dict((self.model and self.model.scenario) or {})
+        if self.wrapper and self.wrapper.name == "weight":  # It would be judged by another one.
+            own.pop("signal_weight", None)
+        return own
 
     @property
     def has_schedule(self) -> bool:

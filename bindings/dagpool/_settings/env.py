@@ -64,6 +64,7 @@ class ClusterSettings:
     forecast_error: float = FROM_ENGINE
     wait_limit: int | None = FROM_ENGINE
     watts: float | None = FROM_ENGINE
+    price: float | None = FROM_ENGINE
 
     def __post_init__(self) -> None:
         """A size that is given after the classes scales their counts."""
@@ -180,7 +181,10 @@ class EnvSettings(ClusterSettings):
 
     @property
     def signal_unit(self) -> Unit:
-        return Unit.of(self.signal_source.load().column, self.watts, self.classes)
+        given = {key for own in self.classes for key in own} | {
+            key for key in ("watts", "price") if getattr(self, key)
+        }
+        return Unit.of(self.signal_source.load().column, given)
 
     @property
     def workload_name(self) -> str | Workload | None:

@@ -3,7 +3,6 @@
 import datetime
 import re
 import zoneinfo
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +39,7 @@ zone = parsers.Kind("a time zone, such as Europe/Berlin or UTC", _zone)
 
 # These are the units of values for energy, by their column's name, with what one makes of a kWh.
 _PER_KWH = (
-    (r"lbs?\b|moer", "kg CO2", 0.45359237e-3),
+    (r"lbs|\blb\b|moer", "kg CO2", 0.45359237e-3),
     (r"gco|intensity", "kg CO2eq", 1e-3),
     (r"mwh", "in the signal's currency", 1e-3),
 )
@@ -53,10 +52,13 @@ class Unit(NamedTuple):
     factor: float
 
     @staticmethod
-    def of(column: str, watts: float | None, classes: Sequence[dict[str, Any]]) -> "Unit":
-        if any("price" in own for own in classes):
+    def of(column: str, given: set[str]) -> "Unit":
+        """`given` says whether the executors have `watts` or a `price`."""
+        if "price" in given:
             return Unit("value x price x hours", 1)
-        if watts is None and not any("watts" in own for own in classes):
+        if "watts" not in given:
             return Unit("value x executor-hours", 1)
-        known = (Unit(*unit) for name, *unit in _PER_KWH if re.search(name, column.lower()))
+        known = (
+            Unit(name, by) for pattern, name, by in _PER_KWH if re.search(pattern, column.lower())
+        )
         return next(known, Unit("value x kWh", 1))

@@ -19,11 +19,11 @@ WRAPPERS = [name for name in _core.WRAPPERS if name != "weight"]  # Users give t
 _WRAPPED = re.compile(rf"({'|'.join(WRAPPERS)})(?::(\s*\w+\s*=[^:]*))?(?::(.*))?", re.IGNORECASE)
 
 
-def split_wrapper(name: str) -> tuple[str | None, str, str]:
-    """Splits `cap:share=0.3:fair` into a wrapper, its parameters and the scheduler inside."""
+def split_wrapper(name: str) -> tuple[str, str, str]:
+    """Splits `cap:share=0.3:fair` into any wrapper, its parameters and the scheduler inside."""
     found = _WRAPPED.fullmatch(name)
     if not found or Path(name).exists():
-        return None, "", name
+        return "", "", name
     return found[1].lower(), found[2] or "", found[3] or ""
 
 

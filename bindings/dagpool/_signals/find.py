@@ -75,5 +75,7 @@ def _load(source: Source, file: tuple[Path, object] | None) -> Series:
             columns = read_columns(
                 file[0] if file else fetch_german_signal(), source.column, filters
             )
-            whole = series_of(name, columns, tz.gettz(source.zone) if source.zone else None)
+            whole = series_of(
+                " ".join([name, *filters]), columns, tz.gettz(source.zone) if source.zone else None
+            )
         return whole.between(source.instant(source.start), source.instant(source.end))

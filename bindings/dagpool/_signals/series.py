@@ -42,6 +42,7 @@ class Series:
     column: str = ""
     rows: Integers | None = None  # They are the file's. A series without them has no dates.
     knows_zone: bool = True
+    step: int | None = None  # A regular series has a row every so many ms.
 
     @staticmethod
     def hourly(name: str, values: Sequence[float], column: str = "") -> "Series":
@@ -72,6 +73,14 @@ class Series:
         span = f"from {date_text(self.times[0])} to {date_text(self.end)}"
         return f"{self.name}, column {self.column}, {span}"
 
+    def gaps(self, start: float, end: float) -> list[tuple[int, int]]:
+        """Returns those between two times, each as the step before it and the missing ms."""
+        if self.step is None:
+            return []
+        missing = np.minimum(np.append(self.times[1:], self.end), end) - (self.times + self.step)
+        is_meant = (missing > 0) & (self.times + self.step + missing > start)
+        return [(at, int(missing[at])) for at in np.flatnonzero(is_meant).tolist()]
+
     def between(self, start: int | None, end: int | None) -> "Series":
         """Returns a part of a file's series, which must have no long gap."""
         if self.rows is None:
@@ -85,21 +94,24 @@ class Series:
                 f"{date_text(self.times[0])} to {date_text(self.end)}"
             )
         kept = slice(self.times.searchsorted(start, "right") - 1, self.times.searchsorted(end))
-        _check_gaps(np.append(self.times[kept], end), self.rows[kept], np.diff(self.times))
+        for at, missing in self.gaps(start, end):
+            if missing > _LONGEST_GAP:
+                raise ValueError(
+                    f"{missing / HOUR:g} hours are missing after row {self.rows[at]} "
+                    f"({date_text(self.times[at])}), and the limit is {_LONGEST_GAP // HOUR}: "
+                    "fill them in, or choose a part with env.signal_from and env.signal_until"
+                )
         times, values = np.maximum(self.times[kept], start), self.values[kept]
         return dataclasses.replace(self, times=times, values=values, end=end, rows=self.rows[kept])
 
 
-def _check_gaps(times: Integers, rows: Integers, all_steps: Integers) -> None:
-    if len(all_steps) == 0 or np.mean(all_steps == (usual := np.median(all_steps))) < _REGULAR:
-        return
-    missing = np.diff(times) - usual
-    for at in np.flatnonzero(missing > _LONGEST_GAP):
-        raise ValueError(
-            f"{missing[at] / HOUR:g} hours are missing after row {rows[at]} "
-            f"({date_text(times[at])}), and the limit is {_LONGEST_GAP // HOUR}: fill them in, or "
-            "choose a part with env.signal_from and env.signal_until"
-        )
+def _regular_step(times: Integers) -> int | None:
+    steps = np.diff(times)
+    return (
+        int(np.median(steps))
+        if len(steps) and np.mean(steps == np.median(steps)) >= _REGULAR
+        else None
+    )
 
 
 def _instants(dates: Sequence[datetime], rows: Sequence[int], zone: tzinfo | None) -> list[int]:
@@ -141,4 +153,6 @@ def series_of(name: str, columns: Columns, zone: tzinfo | None) -> Series:
         raise ValueError(f"rows {rows[at - 1]} and {rows[at]} have one time and two values{hint}")
     times, values, rows = times[~repeats], values[~repeats], rows[~repeats]
     end = int(times[-1] + (np.median(np.diff(times)) if len(times) > 1 else HOUR))
-    return Series(name, times, values, end, columns.value_name, rows, knows_zone)
+    return Series(
+        name, times, values, end, columns.value_name, rows, knows_zone, _regular_step(times)
+    )

@@ -20,7 +20,7 @@ _HEAD = 200  # The first row of data is among so many.
 _VALUES = (r"life.?cycle|\blca\b", "intensity", "^moer$", "spot.?price", "^value$", "price|moer")
 _OTHER_TIME = re.compile(r"creat|updat|(\b|_)(end|to|until)(\b|_)")
 # A column with such a name says which series a row belongs to.
-_SERIES = re.compile(r"(?<!time)(?<!time.)zone|region|country|instance|product|type|^ba$|^column ")
+_SERIES = re.compile(r"(?<!time)(?<!time.)zone|region|country|instance|product|type|^ba$|^#")
 
 Row = tuple[int, list[str]]
 
@@ -49,7 +49,7 @@ def _names(above: Sequence[Row], width: int) -> list[str]:
         (cells for _, cells in above[:-3:-1]), key=lambda own: len(set(own) - {""}), default=[]
     )
     names = header if len(set(header) - {""}) > 1 else []
-    return names + [f"column {at + 1}" for at in range(len(names), width)]
+    return names + [f"#{at + 1}" for at in range(len(names), width)]
 
 
 def _find_data(text: str) -> tuple[list[str], Iterator[Row]]:
@@ -62,6 +62,8 @@ def _find_data(text: str) -> tuple[list[str], Iterator[Row]]:
                 while first > 0 and dated[first - 1]:  # That row's value is missing or unreadable.
                     first -= 1
                 return _names(head[:first], len(cells)), itertools.chain(head[first:], rows)
+    if text.lstrip().startswith(("{", "[")):
+        raise ValueError("it is JSON: export it as CSV, or with AWS's --output text")
     raise ValueError(
         f"none of its first {_HEAD} rows has a date and a number, as in 2024-12-31 23:00,412.5"
     )
@@ -106,7 +108,15 @@ def read_columns(path: Path, column: str | None, filters: Sequence[str]) -> Colu
     labels = [at for at, name in enumerate(names) if _SERIES.search(name.lower())]
     labels = [at for at in labels if at not in (*when, *numeric)]
 
-    found, wanted = Columns(names[when[0]], names[value], [], []), set(map(str.lower, filters))
+    units = [
+        cell
+        for name, cell in zip(names, head[0][1], strict=False)
+        if name.lower() in ("unit", "units")
+    ]
+    found, wanted = (
+        Columns(names[when[0]], " in ".join([names[value], *units]), [], []),
+        set(map(str.lower, filters)),
+    )
     first_rows: dict[int, dict[str, int]] = defaultdict(dict)  # These are of each label's values.
     for row, cells in itertools.chain(head, rows):
         if any(cells[len(names) :]):

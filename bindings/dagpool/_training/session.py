@@ -1,6 +1,7 @@
 """Turns settings into a native trainer, refusing before any work what cannot run."""
 
 import dataclasses
+import warnings
 from typing import TYPE_CHECKING
 
 from dagpool import _core, _trainer
@@ -34,6 +35,12 @@ class Session:
         self.ranks, self.pool = ranks or Ranks(), _core.ThreadPool(threads)
         self.scenarios = training_scenarios(trainer, settings.env)
         _check_agent(agent, trainer, self.scenarios)
+        if any(own.env.beta and own.env.signal_weight for own in self.scenarios):
+            warnings.warn(
+                "with a signal_weight, a discount favours running early, and the model will save "
+                "less: set trainer.beta_discount=0",
+                stacklevel=1,
+            )
         model = models.starting_model(agent, trainer.seed, self.scenarios[0].native, saved)
         self.model = dataclasses.replace(model, scenario=trained_under(self.scenarios))
         sizes = self._estimate_rollouts(trainer)

@@ -74,6 +74,7 @@ struct EnvConfig {
   double forecast_error = 0;
   std::optional<Time> wait_limit = std::nullopt;
   std::optional<double> watts = std::nullopt;
+  std::optional<double> price = std::nullopt;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -261,6 +262,12 @@ void for_each_signal_setting(EnvConfig& env, const Row& row) {
        .low = 1e-9,
        .high = 1e9,
        .help = "A busy executor draws this many watts, unless its class says otherwise."});
+  row(env.price,
+      {.name = "price",
+       .low = 1e-9,
+       .high = 1e9,
+       .help = "An hour of a busy executor costs this times the signal, unless its class says "
+               "otherwise. That is 0.25 for the price of an instance with four slots."});
 }
 
 // Calls row(field, Setting) for each setting.

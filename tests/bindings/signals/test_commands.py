@@ -168,6 +168,46 @@ def test_a_replay_says_what_the_work_emitted_and_what_waiting_saves(dagpool_comm
     assert "80.0%" in dagpool_command.ok(*command)
 
 
+def test_in_a_replay_a_longer_wait_never_saves_less():
+    values = [500] * 14 + [440, 500, 400] + [500] * 9 + [3000] * 30
+    rows = dagpool.replay(saved(LOG), signal=hourly("s.csv", values), price=5)["signal"]["rows"]
+    assert [own["cost"] for own in rows.values()] == pytest.approx([500, 500, 400, 400, 400])
+
+
+def test_a_replay_keeps_to_one_unit_and_names_a_gap():
+    with pytest.raises(ValueError, match=r"set env\.watts or env\.price"):
+        dagpool.replay(saved(LOG), signal="day", classes=[{"name": "a", "count": 2, "price": 3}])
+    notes = dagpool.replay(saved(LOG), signal=hourly("s.csv", [7] * 10 + [""] * 4 + [9] * 40))[
+        "signal"
+    ]["notes"]
+    assert "The value of 2024-03-13 09:00 UTC fills" in notes[0]
+
+
+def test_a_comparison_tells_deposits_from_what_was_spent():
+    def idle(obs):
+        return {"stage_idx": 0 * obs["committable"] + dagpool.WAIT, "num_exec": obs["committable"]}
+
+    own = dagpool.evaluate([idle], SMALL, episodes=2, mean_time_limit=100, **ENV)["schedulers"][
+        "idle"
+    ]
+    assert own["signal_cost"] > own["signal_spent"] == 0
+
+
+def test_a_model_brings_its_weight_unless_it_is_given_one():
+    weights = [
+        dagpool.evaluate([name], SMALL, episodes=1, **ENV)["env"]["signal_weight"]
+        for name in ("pretrained-carbon", "pretrained-carbon:weight=1")
+    ]
+    assert weights == [0.16, 0]
+
+
+def test_what_does_not_suit_a_signal_says_so():
+    with pytest.warns(UserWarning, match="beta_discount=0"):
+        train(ENV | WEIGHTS, beta_discount=0.004)
+    with pytest.raises(ValueError, match="use eval"):
+        dagpool.solve("job-shop-3x3", signal="day")
+
+
 def test_a_replay_plays_named_schedulers_that_wait():
     found = dagpool.replay(
         saved(LOG), ["fair", "threshold:fifo"], signal=hourly("s.csv", DAY), wait_limit=0
@@ -177,7 +217,7 @@ def test_a_replay_plays_named_schedulers_that_wait():
         "as it ran",
         "fair",
         "threshold:fifo",
-        "waiting up to 0 h",
+        "waiting up to 0 s",
     ]
     assert {own["saved"] for own in found["signal"]["rows"].values()} == {0}
     json.dumps(found)

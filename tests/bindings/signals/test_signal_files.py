@@ -142,6 +142,7 @@ LONG = [HOURS[0] + timedelta(hours=hour) for hour in (*range(20), *range(40, 60)
         (PLAIN, {"signal_column": "valeu"}, "did you mean value"),
         (PLAIN, {"signal_from": "2025-01-01"}, "it runs from 2024-03-13"),
         (FORMS["spot"].replace(",0,", ",(3),"), {}, r"row 2: '\(3\)' is no number"),
+        ('{"SpotPriceHistory": []}', {}, "it is JSON"),
         ("", {}, "none of its first 200 rows"),
         (bytes(range(256)) * 9, {}, ""),
     ],

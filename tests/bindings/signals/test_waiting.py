@@ -120,6 +120,34 @@ def test_waiting_for_ever_never_pays(rules, beta):
             assert costs[0] <= costs[1] * (1 + 1e-9)
 
 
+@pytest.mark.parametrize("beta", [0, 1])
+def test_holding_back_a_caller_does_not_avoid_the_cost_of_its_later_queries(beta):
+    templates = [{"stages": [{"tasks": tasks, "duration_ms": 10}]} for tasks in (1, 1, 4000)]
+    arrivals = [
+        [0, 0],
+        [20, 1, {"follows": 0, "gap_ms": 10}],
+        [40, 2, {"follows": 1, "gap_ms": 10}],
+    ]
+    workload = dagpool.Workload({"templates": templates, "arrivals": arrivals})
+    settings = {"rules": "spark", "arrivals": "recorded", "num_executors": 10, "beta": beta}
+    env = dagpool.Env(workload=workload, signal=[100], signal_weight=9, **settings)
+    idle, own = (
+        play(env, act, 0, time_limit=5000) for act in (always_wait, any_action(random.Random(0), 0))
+    )
+    assert sum(own[0]) > sum(idle[0])
+    assert own[1]["episode_stats"]["cost"] == pytest.approx(4020 + 9 * 40_020)
+
+
+def test_an_executor_that_waits_is_not_given_a_task_that_queues_for_its_class():
+    classes = [{"name": "slow", "count": 1, "speed": 0.1}, {"name": "fast", "count": 2}]
+    settings = {"rules": "dispatch", "classes": classes, "job_arrival_cap": 1, "signal": "day"}
+    env, fast = dagpool.Env(workload=one_stage(6, 100), **settings), {"class_idx": 1, "num_exec": 1}
+    env.reset(seed=0)
+    for stage_idx in (0, WAIT, 0):
+        obs, *_ = env.step({"stage_idx": stage_idx, **fast})
+    assert (env.wall_time, obs["engaged"]) == (0, 1)
+
+
 @pytest.mark.parametrize("rules", RULES)
 def test_without_a_time_limit_one_that_always_waits_is_overruled(rules):
     settings = {"rules": rules, "num_executors": 2, "job_arrival_cap": 1, "moving_delay": 0}

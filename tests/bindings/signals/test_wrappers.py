@@ -10,7 +10,7 @@ import pytest
 
 import dagpool
 from dagpool import WAIT
-from support.signals import CLASSES, RULES, SMALL, any_action, play
+from support.signals import CLASSES, RULES, SMALL, any_action, one_stage, play
 
 SETTING = {"num_executors": 100, "job_arrival_cap": 4, "num_initial_jobs": 3}
 SETTING |= {"signal": "day", "signal_speed": 600, "features": "extended"}
@@ -47,7 +47,9 @@ def test_cap_follows_its_thresholds():
     for obs in observations():
         quotas.add(quota := papers_quota(obs, 20, 100))
         room, wanted = quota - int(obs["engaged"][0]), inner.schedule(obs)[0]
-        if room > 0:
+        if 0 < room < obs["num_committable_execs"] and obs["dag_batch"].nodes[:, 2].sum() == 1:
+            wanted = {"stage_idx": WAIT, "num_exec": obs["num_committable_execs"] - room}
+        elif room > 0:
             wanted["num_exec"] = min(math.ceil(wanted["num_exec"] * quota / 100), room)
         else:
             wanted = {"stage_idx": WAIT, "num_exec": obs["num_committable_execs"]}
@@ -97,6 +99,15 @@ def test_under_sparks_rules_a_quota_is_a_smaller_cluster(order):
     signal = {"signal": [9, 1], "signal_start": "1970-01-01", "signal_speed": 1}
     capped = result(f"threshold:share=0.3:{order}", num_executors=10, **settings, **signal)
     assert capped["cost"] == result(order, num_executors=3, **settings)["cost"]
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("wrapper", ["cap", "threshold:share=0.2"])
+def test_executors_come_back_when_the_quota_rises(wrapper, rules):
+    settings = {"signal": [900] + [100] * 60, "signal_start": "1970-01-01", "signal_speed": 3600}
+    settings |= {"rules": rules, "num_executors": 10, "job_arrival_cap": 1, "episodes": 1}
+    found = dagpool.evaluate({"it": f"{wrapper}:fifo"}, one_stage(1000, 100), **settings)
+    assert 10.8 <= found["schedulers"]["it"]["mean_job_duration_s"] <= 11
 
 
 def test_any_scheduler_can_be_wrapped():
