@@ -1,4 +1,7 @@
-// The few numbers by which the linear critic knows a state. docs/training.md lists them.
+// The few numbers by which the linear critic knows a state. They are the number of jobs, the sums
+// of their true remaining work, longest paths and stages, the time that they would queue if the
+// smallest came first, and products and roots of those. With a weighed signal, five of them are the
+// deposits and the work at present and coming values.
 #pragma once
 
 #include <array>

@@ -1,9 +1,16 @@
-// The critic of the built-in networks. docs/training.md has its equations.
+// The critic of the built-in networks.
 //
 // The time baseline knows what the coming arrivals will cost, but not that one rollout has fallen
 // behind the others. This adds that: a state's value is the time baseline plus a weighted sum of
 // its features. The weights come from least squares, so there is nothing to tune and no second
 // network.
+//
+// Before each update, V is fitted to the differences between a sequence's rollouts at equal times,
+// with earlier iterations fading by 0.9 each. A step of dt seconds then has the reward and discount
+//
+//   r'(k) = r(k) + exp(-beta dt) V(k + 1) - V(k),    beta' = beta - ln(gae_lambda)
+//
+// less the mean jump of V at each arrival.
 #pragma once
 
 #include "host/learning/critic.hpp"

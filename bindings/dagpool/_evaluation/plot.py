@@ -22,7 +22,7 @@ def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
     axes.set(xscale="log", xlabel="job duration (s)", ylabel="share of jobs", ylim=(0, 1))
     plain_log_ticks(axes.xaxis)
     axes.grid(alpha=0.3)
-    axes.legend(lines, labels, loc="upper left", frameon=False)
+    axes.legend(lines, labels, loc="best", frameon=False)
     axes.set_title(f"Job durations over {comparison.episodes} episodes", loc="left")
 
 

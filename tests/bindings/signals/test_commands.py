@@ -28,9 +28,9 @@ def test_one_model_learns_to_wait_only_where_the_weight_asks_for_it(rules):
     """Waiting for the free hour costs 1,000 ms, and saves 800 times the weight."""
     env = {"rules": rules, "num_executors": 2, "job_arrival_cap": 1, "signal": [2, 0]}
     env |= {"signal_speed": 3600, "signal_start": "1970-01-01", "wait_limit": 1500}
-    trainer = {"num_iterations": 40, "num_sequences": 4, "num_rollouts": 6, "validation_freq": 40}
+    trainer = {"num_iterations": 100, "num_sequences": 4, "num_rollouts": 6, "validation_freq": 100}
     weights = {"min_signal_weight": 0.2, "signal_weight": 0.8}
-    trainer["mix"] = [{"min_signal_weight": 2, "signal_weight": 8}]
+    trainer |= {"num_batches": 8, "mix": [{"min_signal_weight": 2, "signal_weight": 8}]}
     model = train(env | weights, one_stage(4, 100), num_validation_episodes=16, **trainer)
     names = [f"{model}:weight={weight}:greedy" for weight in (0.3, 5)]
     hasty, patient = dagpool.evaluate(names, one_stage(4, 100), episodes=1, **env)[
@@ -45,7 +45,7 @@ def test_one_model_learns_to_wait_only_where_the_weight_asks_for_it(rules):
     [
         ({"classes": CLASSES}, {}, {}, ("classes", True)),
         ({"objective": "tardiness", "deadline_factor": 9}, {}, {}, ("flat", True)),
-        ({}, {}, {"use_kernels": False}, ("flat", True)),
+        pytest.param({}, {}, {"use_kernels": False}, ("flat", True), marks=pytest.mark.slow),
         ({}, {}, {"teacher": "threshold:sjf", "imitation_iterations": 1}, ("flat", True)),
         ({}, {}, {"rollout_duration": 2000}, ("flat", True)),
         ({}, {"state_dict_path": "pretrained"}, {}, ("extended", False)),
@@ -109,6 +109,7 @@ def test_the_shipped_model_plays_alike_in_every_interface():
 def test_the_shipped_model_beats_both_wrappers_on_a_signal_that_it_never_saw(shared):
     names = ["pretrained-carbon:weight=0.35", "cap:pretrained", "pcaps:pretrained"]
     settings = {"signal": "day", "job_arrival_cap": 25, "episodes": 12}
+    settings |= {"num_executors": 100, "job_arrival_rate": 1 / 30_000}
     own, *rivals = dagpool.evaluate(names, shared / "data/tpch", **settings)["schedulers"].values()
     for rival in rivals:
         assert own["signal_cost"] < rival["signal_cost"]
