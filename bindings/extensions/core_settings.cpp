@@ -52,7 +52,7 @@ void bind_settings(py::module_& module) {
   py::class_<EnvConfig>(module, "EnvConfig")
       .def(py::init([](std::shared_ptr<Workload> workload, const py::object& settings,
                        std::optional<py::function> cost,
-                       std::optional<std::shared_ptr<Signal>> signal,
+                       const std::optional<std::shared_ptr<Signal>>& signal,
                        std::optional<Time> signal_start) {
         auto config = settings_from<EnvConfig>(settings);
         if (cost) config.cost_function = cost_function_of(std::move(*cost));

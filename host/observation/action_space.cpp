@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
+#include <utility>
 
 #include "host/support/errors.hpp"
 
@@ -125,7 +126,7 @@ Action ActionSpace::to_action(const Observation& seen, Decision decision) const 
 
 int64_t ActionSpace::to_flat(const Observation& seen, Decision decision) const {
   if (decision.kind == Decision::kWaiting) {
-    if (decision.count == seen.committable) return num_flat() - 1;
+    if (std::cmp_equal(decision.count, seen.committable)) return num_flat() - 1;
     reject("this scheduler keeps only some executors waiting, which a padded action cannot say");
   }
   if (decision.kind != Decision::kAssign) return first_stageless() + place_of(decision);

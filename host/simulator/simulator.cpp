@@ -59,7 +59,7 @@ Transition Simulator::step(int index, Decision decision) {
 // Past the limit on waiting, the first candidate gets the executors instead. So every episode ends.
 Transition Simulator::take_wait(Env& env, Decision decision) {
   const int32_t committable = cluster_->committable(env);
-  if (!cluster_->signal || decision.count < 1 || decision.count > committable) {
+  if (!cluster_->signal || decision.count < 1 || std::cmp_greater(decision.count, committable)) {
     reject("a scheduler kept ", decision.count, " executors waiting, which is illegal");
   }
   if (cluster_->signal->wait_left(env) > 0) {
