@@ -46,7 +46,8 @@ class Episodes:
             return _joined(parts)
         # At worst, no job finishes before the last one arrives.
         at_worst = simulator_bytes(self.env, self.workload, expected_jobs(self.env, self.workload))
-        at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), _EPISODES_AT_ONCE)
+        most = 1 if spec.has_schedule else _EPISODES_AT_ONCE
+        at_once = min(max(int(_BYTES_AT_ONCE / at_worst), 1), most)
         scheduler = spec.on(self.pool)
         with torch_threads(spec.torch_threads(self.pool)):
             return self.in_parts(at_once, scheduler, lambda rollouts: rollouts.play(scheduler))

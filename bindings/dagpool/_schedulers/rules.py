@@ -50,7 +50,7 @@ class SchedulePolicy:
         if getattr(scheduler, "env_wrapper_cls", None):
             raise ValueError(
                 f"{self.description} has an env_wrapper_cls, so it can only be "
-                "evaluated: it can neither teach nor have its trajectories saved"
+                "evaluated: it can neither teach, follow a signal nor have its trajectories saved"
             )
 
     def decide(self, pending: _core.ObservationBatch, _greedy: bool) -> None:

@@ -1,5 +1,6 @@
 """CAP, PCAPS and the threshold rule, against the formulas as their paper states them."""
 
+import itertools
 import math
 import pickle
 import random
@@ -121,6 +122,20 @@ def test_any_scheduler_can_be_wrapped():
     wrapped = [dagpool.load_scheduler("cap", over=own, share=0.4) for own in (rule, Scheduler())]
     costs = [result(own, signal="day", num_executors=5)["cost"] for own in (rule, *wrapped)]
     assert costs[0] != costs[1] == costs[2]
+
+
+def test_a_wrapped_class_meets_one_episode_after_another():
+    """It may remember its episode, as it may without a wrapper."""
+    weights = []
+
+    class Scheduler:
+        def schedule(self, obs):
+            weights.append(float(obs["signal_weight"][0]))  # Each episode draws its own.
+            return {"stage_idx": 0, "num_exec": 1}
+
+    wrapped = dagpool.load_scheduler("cap", over=Scheduler())
+    result(wrapped, signal="day", num_executors=5, min_signal_weight=0.1, signal_weight=1)
+    assert len(list(itertools.groupby(weights))) == len(set(weights)) == 6
 
 
 def test_a_wrapper_survives_pickling():
