@@ -12,7 +12,6 @@ from dagpool._base.text import errors_from, suggestion
 from dagpool._signals.cells import parse_date
 from dagpool._signals.series import Series, instant, series_of
 from dagpool._signals.table import read_columns
-from dagpool._workloads.download import fetch_german_signal
 
 SignalName = str | tuple[float, ...]
 
@@ -52,14 +51,15 @@ def signal_path(name: SignalName | None) -> Path | None:
 def _synthetic_day() -> Series:
     """A grid with solar power: cleanest after noon, and dirtiest in the evening."""
     hours = np.arange(24) + 0.5
-    bumps = (
-        (-25, 3.5, 3),
-        (30, 7.5, 1.8),
-        (-150, 13, 3.5),
-        (70, 19.5, 2.5),
-    )  # Each has a size, a time and a width.
+    bumps = ((-25, 3.5, 3), (30, 7.5, 1.8), (-150, 13, 3.5), (70, 19.5, 2.5))
     values = 400 + sum(size * np.exp(-(((hours - at) / width) ** 2)) for size, at, width in bumps)
     return Series.hourly(_DAY, np.round(values).tolist(), "gCO2eq/kWh")
+
+
+def _german_file() -> Path:
+    from dagpool._workloads.download import fetch_german_signal  # pooch is slow to import.
+
+    return fetch_german_signal()
 
 
 @functools.lru_cache(maxsize=16)
@@ -72,9 +72,7 @@ def _load(source: Source, file: tuple[Path, object] | None) -> Series:
             whole = _synthetic_day()
         else:
             filters = [own.strip() for own in (source.rows or "").split(",") if own.strip()]
-            columns = read_columns(
-                file[0] if file else fetch_german_signal(), source.column, filters
-            )
+            columns = read_columns(file[0] if file else _german_file(), source.column, filters)
             whole = series_of(
                 " ".join([name, *filters]), columns, tz.gettz(source.zone) if source.zone else None
             )

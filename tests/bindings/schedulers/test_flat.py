@@ -18,10 +18,10 @@ CONFIG = Path(__file__).parents[3] / "config"
 FLAT = (*TINY, "agent.architecture=flat", "trainer.opt_cls=SOAP", "trainer.gae_lambda=0.9")
 
 
-def test_training_imports_no_torch():
+def test_training_imports_neither_torch_nor_the_downloader():
     script = (
         "import sys; from dagpool._cli import main; status = main(sys.argv[1:]);"
-        "sys.exit(status or 'torch' in sys.modules)"
+        "sys.exit(status or 'torch' in sys.modules or 'pooch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, *TINY, "trainer.device=auto"], check=True)
     assert Path("artifacts/model.pt").is_file()
