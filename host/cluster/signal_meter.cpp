@@ -129,7 +129,7 @@ void SignalMeter::follow_peak(const Env& env, Time time) {
 void SignalMeter::charge(const Env& env, double owed, double discount) {
   Reading& own = reading(env);
   const double change = owed - std::exchange(own.owed, owed);
-  own.unpaid += discount * change * episodes_[env.index].weight / typical_rate_;
+  own.unpaid += weighed(env, discount * change);
 }
 
 // It looks at every stage, so it does that only once for each time, and only if a reward needs it.
@@ -159,11 +159,11 @@ void SignalMeter::close(const Env& env, Time limit, double discount) {
 }
 
 double SignalMeter::weighed_cost(const Env& env) const {
-  return episodes_[env.index].reading.owed * episodes_[env.index].weight / typical_rate_;
+  return weighed(env, episodes_[env.index].reading.owed);
 }
 
 double SignalMeter::weighed_deposit(const Env& env) const {
-  return episodes_[env.index].reading.deposit * episodes_[env.index].weight / typical_rate_;
+  return weighed(env, episodes_[env.index].reading.deposit);
 }
 
 double SignalMeter::counted_cost(const Env& env) const {

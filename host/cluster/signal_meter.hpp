@@ -73,6 +73,9 @@ class SignalMeter {
   [[nodiscard]] double clock(const Env& env, Time time) const {
     return episodes_[env.index].start + static_cast<double>(time) * config_.signal_speed;
   }
+  [[nodiscard]] double weighed(const Env& env, double amount) const {
+    return amount * episodes_[env.index].weight / typical_rate_;
+  }
   [[nodiscard]] double integral(const Env& env, Time time) const;
   [[nodiscard]] double use(const Env& env, Time time) const;
   [[nodiscard]] Time next_change(const Env& env) const;

@@ -21,6 +21,21 @@ double search_ratio(double k, double low_over_high) {
   return 1 / x;
 }
 
+// CAP's quota: `fewest` of the executors at the highest value, and all of them at the lowest.
+int32_t cap_quota(const SignalFacts& signal, int32_t fewest, int32_t num_executors) {
+  const auto [low, high] = signal.range();
+  const int32_t k = num_executors - fewest;
+  if (k <= 0 || signal.value <= low) return num_executors;
+  // The thresholds need positive values, so others are shifted until they are.
+  const double shift = std::max(0.01 * (high - low) - low, 0.0);
+  const double alpha = search_ratio(k, (low + shift) / (high + shift));
+  // Threshold i is at least the value while (1 + 1 / (alpha k))^(i - 1) is at most this.
+  const double bound = (high - signal.value) / (high + shift) / (1 - 1 / alpha);
+  if (bound < 1) return fewest;
+  const double reached = 1 + std::log(bound) / std::log1p(1 / (alpha * k));
+  return fewest + static_cast<int32_t>(std::min<double>(reached, k));
+}
+
 int32_t share_of_cluster(double share, const Observation& seen) {
   return static_cast<int32_t>(std::lround(share * seen.num_executors));
 }
@@ -167,20 +182,6 @@ std::vector<Parameters> each_of(const char* name, std::initializer_list<double> 
 }
 
 }  // namespace
-
-int32_t cap_quota(const SignalFacts& signal, int32_t fewest, int32_t num_executors) {
-  const auto [low, high] = signal.range();
-  const int32_t k = num_executors - fewest;
-  if (k <= 0 || signal.value <= low) return num_executors;
-  // The thresholds need positive values, so others are shifted until they are.
-  const double shift = std::max(0.01 * (high - low) - low, 0.0);
-  const double alpha = search_ratio(k, (low + shift) / (high + shift));
-  // Threshold i is at least the value while (1 + 1 / (alpha k))^(i - 1) is at most this.
-  const double bound = (high - signal.value) / (high + shift) / (1 - 1 / alpha);
-  if (bound < 1) return fewest;
-  const double reached = 1 + std::log(bound) / std::log1p(1 / (alpha * k));
-  return fewest + static_cast<int32_t>(std::min<double>(reached, k));
-}
 
 const std::vector<HeuristicKind>& wrapper_kinds() {
   static const std::vector<HeuristicKind> kinds{

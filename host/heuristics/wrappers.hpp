@@ -12,7 +12,4 @@ const std::vector<HeuristicKind>& wrapper_kinds();
 std::unique_ptr<Scheduler> make_wrapper(const std::string& name, Parameters given,
                                         Scheduler& inner);
 
-// CAP's quota: `fewest` of the executors at the highest value, and all of them at the lowest.
-int32_t cap_quota(const SignalFacts& signal, int32_t fewest, int32_t num_executors);
-
 }  // namespace dagpool

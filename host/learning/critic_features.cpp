@@ -51,12 +51,12 @@ void add_signal_features(std::span<const JobLoad> jobs, const SignalFacts& signa
                          CriticFeatures& features) {
   float seconds = 0;
   for (const JobLoad& job : jobs) seconds += static_cast<float>(job.work) * 1e-3F;
+  const float lowest = signal.range(12).low;
   features.values[4] = static_cast<float>(deposit * 1e-3);
   features.values[7] = seconds * signal.price(signal.value);
   features.values[10] = seconds * signal.price(signal.mean(3));
-  features.values[12] = seconds * signal.price(signal.range(12).low);
-  features.values[14] =
-      static_cast<float>(jobs.size()) * signal.price(signal.value - signal.range(12).low);
+  features.values[12] = seconds * signal.price(lowest);
+  features.values[14] = static_cast<float>(jobs.size()) * signal.price(signal.value - lowest);
 }
 
 }  // namespace dagpool

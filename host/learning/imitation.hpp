@@ -8,7 +8,7 @@
 namespace dagpool {
 
 // Replaces each step's decision by the teacher's, with no more executors than a network may give.
-// Steps in which it picks no stage are dropped, because a network always does. The observations
+// Steps with a choice that the pupil lacks, such as declining, are dropped. The observations
 // must be in a store on the host, and `key` fixes the teacher's draws.
 void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
                  bool pupil_waits, uint64_t key, ThreadPool& pool);

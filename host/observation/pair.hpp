@@ -57,8 +57,7 @@ struct PairMeasures {
   float unit = 0;       // the workload's mean task
   float most_work = 0;  // the greatest `class_work`
   float most_path = 0;
-  float draw =
-      0;  // what a signal is multiplied by on its class, against the mean over all executors
+  float draw = 0;  // its class's factor on a signal, against the mean over all executors
 };
 inline constexpr int kPairMeasures = sizeof(PairMeasures) / sizeof(float);
 

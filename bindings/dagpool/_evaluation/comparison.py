@@ -10,7 +10,16 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base.text import aligned, as_text
-from dagpool._evaluation.outcomes import DURATION, Estimate, Measure, Outcomes, Values, amount_text
+from dagpool._evaluation.outcomes import (
+    DURATION,
+    Estimate,
+    Measure,
+    Outcomes,
+    Values,
+    amount_text,
+    episode_durations,
+    signal_costs,
+)
 from dagpool._evaluation.scenario import difference
 from dagpool._schedulers.spec import SchedulerSpec, parameters_text
 from dagpool._settings.arrivals import (
@@ -36,11 +45,6 @@ class SchedulerResult:
     seconds: float
     spec: SchedulerSpec
     trade_off: list[dict[str, Any]] | None = None
-
-    def episode_durations(self) -> Values:
-        """Returns each episode's mean job duration in seconds."""
-        durations: Values = self.outcomes["counted_job_time"] / self.outcomes["jobs_arrived"] / 1000
-        return durations
 
     def job_ends(self) -> npt.NDArray[np.int64]:
         """Returns when each job ended, in ms. An unfinished one ends where counting does."""
@@ -72,8 +76,9 @@ class Comparison:
 
     def _statistics(self, result: SchedulerResult) -> dict[str, Any]:
         outcomes, first = result.outcomes, next(iter(self.results.values()))
-        durations, costs = result.episode_durations(), outcomes["counted_cost"]
-        gaps, extra = durations - first.episode_durations(), costs - first.outcomes["counted_cost"]
+        durations, costs = episode_durations(outcomes), outcomes["counted_cost"]
+        gaps = durations - episode_durations(first.outcomes)
+        extra = costs - first.outcomes["counted_cost"]
         jobs, makespans = result.job_durations(), result.makespans()
         capacity = np.maximum(makespans, 1) * outcomes["num_executors"]
         return {
@@ -95,10 +100,7 @@ class Comparison:
         }
 
     def _signal_statistics(self, result: SchedulerResult, first: SchedulerResult) -> dict[str, Any]:
-        costs, firsts = (
-            own.outcomes["counted_signal_cost"] * self.env.signal_unit.factor
-            for own in (result, first)
-        )
+        costs, firsts = (signal_costs(own.outcomes, self.env) for own in (result, first))
         changes = (costs - firsts) / (abs(firsts.mean()) or 1)
         return {
             **_estimate(costs, "signal_cost", "signal_cost_stderr", "signal_cost_ci95"),

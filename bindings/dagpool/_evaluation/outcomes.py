@@ -99,13 +99,16 @@ def mean_cost(outcomes: Outcomes) -> float:
     return float(outcomes["counted_cost"].mean())
 
 
-def mean_duration(outcomes: Outcomes) -> float:
-    """Returns the mean of the episodes' means, in seconds."""
-    return float(np.mean(outcomes["counted_job_time"] / outcomes["jobs_arrived"])) / 1000
+def episode_durations(outcomes: Outcomes) -> Values:
+    """Returns each episode's mean job duration in seconds."""
+    durations: Values = outcomes["counted_job_time"] / outcomes["jobs_arrived"] / 1000
+    return durations
 
 
-def mean_signal_cost(outcomes: Outcomes, env: EnvSettings) -> float:
-    return float(outcomes["counted_signal_cost"].mean()) * env.signal_unit.factor
+def signal_costs(outcomes: Outcomes, env: EnvSettings) -> Values:
+    """Returns each episode's, in the unit of reports."""
+    costs: Values = outcomes["counted_signal_cost"] * env.signal_unit.factor
+    return costs
 
 
 def amount_text(value: float) -> str:

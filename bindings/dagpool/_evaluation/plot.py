@@ -10,6 +10,7 @@ from dagpool._base.figures import plain_log_ticks, saved_figure
 from dagpool._env.gantt import draw_gantt, legend_entries
 from dagpool._evaluation.comparison import Comparison
 from dagpool._evaluation.episodes import make_env, play_in
+from dagpool._evaluation.outcomes import episode_durations
 
 
 def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
@@ -18,7 +19,7 @@ def _draw_distributions(axes: Axes, comparison: Comparison) -> None:
     for name, result in comparison.results.items():
         durations = result.job_durations()
         lines += axes.plot(np.maximum(np.quantile(durations, shares), 1e-3), shares)
-        labels.append(f"{name}: mean {result.episode_durations().mean():.1f} s")
+        labels.append(f"{name}: mean {episode_durations(result.outcomes).mean():.1f} s")
     axes.set(xscale="log", xlabel="job duration (s)", ylabel="share of jobs", ylim=(0, 1))
     plain_log_ticks(axes.xaxis)
     axes.grid(alpha=0.3)

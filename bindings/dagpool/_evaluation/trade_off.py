@@ -3,7 +3,7 @@
 from typing import Any
 
 from dagpool._evaluation.episodes import Episodes
-from dagpool._evaluation.outcomes import mean_duration, mean_signal_cost
+from dagpool._evaluation.outcomes import episode_durations, signal_costs
 from dagpool._schedulers.spec import SchedulerSpec
 
 
@@ -12,7 +12,8 @@ def trade_off(spec: SchedulerSpec, episodes: Episodes) -> list[dict[str, Any]]:
     points = []
     for own in spec.alternatives(episodes.env.native(episodes.workload), with_weights=True):
         outcomes = episodes.play(own).outcomes
-        points.append((mean_duration(outcomes), mean_signal_cost(outcomes, episodes.env), own))
+        durations, costs = episode_durations(outcomes), signal_costs(outcomes, episodes.env)
+        points.append((float(durations.mean()), float(costs.mean()), own))
     front: list[dict[str, Any]] = []
     for duration, cost, own in sorted(points, key=lambda point: point[:2]):
         if not front or cost < front[-1]["signal_cost"]:

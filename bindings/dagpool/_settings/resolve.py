@@ -57,9 +57,7 @@ def _what_cannot_serve(asked: Settings) -> dict[str, object]:
     if objectives & {"weighted", "tardiness", "squared"} and not agent.state_dict_path:
         changes["agent.architecture"] = "objectives"  # No other sees importance, deadlines or ages.
     if env.signal_weight or any(entry.get("signal_weight") for entry in trainer.mix):
-        changes["trainer.beta_discount"] = (
-            0  # A discount on the deposits would speak against waiting.
-        )
+        changes["trainer.beta_discount"] = 0  # On the deposits, it would speak against waiting.
         changes["trainer.gae_lambda"] = changes.get("trainer.gae_lambda", _LAMBDA_WITH_SIGNAL)
         if agent.is_flat and not (agent.state_dict_path or agent.is_module):
             changes["agent.waits"] = True  # It then sees importance, deadlines and ages too.

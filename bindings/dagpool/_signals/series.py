@@ -125,7 +125,9 @@ def _instants(dates: Sequence[datetime], rows: Sequence[int], zone: tzinfo | Non
     for row, date in local[:: -1 if is_descending else 1] if zone not in (None, tz.UTC) else ():
         if not tz.datetime_exists(date, zone):
             raise ValueError(f"row {row}: the clocks of env.signal_zone skip the time {date}")
-        second.add(row) if date in seen else seen.add(date)
+        if date in seen:
+            second.add(row)
+        seen.add(date)
     folded = (date.replace(fold=row in second) for row, date in zip(rows, dates, strict=True))
     return [instant(date, zone) for date in folded]
 

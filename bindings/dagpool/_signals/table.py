@@ -113,10 +113,8 @@ def read_columns(path: Path, column: str | None, filters: Sequence[str]) -> Colu
         for name, cell in zip(names, head[0][1], strict=False)
         if name.lower() in ("unit", "units")
     ]
-    found, wanted = (
-        Columns(names[when[0]], " in ".join([names[value], *units]), [], []),
-        set(map(str.lower, filters)),
-    )
+    found = Columns(names[when[0]], " in ".join([names[value], *units]), [], [])
+    wanted = set(map(str.lower, filters))
     first_rows: dict[int, dict[str, int]] = defaultdict(dict)  # These are of each label's values.
     for row, cells in itertools.chain(head, rows):
         if any(cells[len(names) :]):
