@@ -6,9 +6,11 @@ Needs `pip install pyspark` and Java. Spark listens on loopback only.
 
 import argparse
 import math
+import os
 import random
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import local_spark
@@ -54,17 +56,21 @@ def make_queries(count: int, gap: float, computes: bool, seed: int) -> local_spa
     return queries
 
 
-def print_predictions(logs: dict[Run, Path]) -> None:
+def print_predictions(logs: dict[Run, list[Path]], cores: int | None) -> None:
+    """Each figure is a mean over the rounds."""
     means = {
-        run: dagpool.replay(log)["recorded"]["mean_job_duration_s"] for run, log in logs.items()
+        run: fmean(dagpool.replay(log)["recorded"]["mean_job_duration_s"] for log in own)
+        for run, own in logs.items()
     }
+
+    def predict(log: Path, run: Run) -> float:
+        result = dagpool.replay(log, run.scheduler, num_executors=run.slots, cores=cores)
+        return float(result["schedulers"][run.scheduler]["mean_job_duration_s"])
+
     print(f"{'scheduler, slots':24}", *(f"{run!s:>16}" for run in logs))
     print(f"{'mean seconds on Spark':24}", *(f"{mean:16.2f}" for mean in means.values()))
-    for source, log in logs.items():
-        errors = []
-        for run, mean in means.items():
-            result = dagpool.replay(log, run.scheduler, num_executors=run.slots)
-            errors.append(result["schedulers"][run.scheduler]["mean_job_duration_s"] / mean - 1)
+    for source, own in logs.items():
+        errors = (fmean(predict(log, run) for log in own) / means[run] - 1 for run in logs)
         print(f"{f'from {source}':24}", *(f"{error:+16.1%}" for error in errors))
 
 
@@ -74,21 +80,26 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=40)
     parser.add_argument("--gap", type=float, default=1.7, help="mean seconds between arrivals")
     parser.add_argument("--compute", action="store_true", help="tasks hash instead of sleeping")
+    parser.add_argument("--warm-ups", type=int, default=1, help="runs that are thrown away")
+    parser.add_argument("--rounds", type=int, default=1, help="how often each run is made")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="a new folder")
+    parser.add_argument("--keep-logs", type=Path, metavar="DIR", help="it is read if it exists")
     given = parser.parse_args()
 
     queries = make_queries(given.queries, given.gap, given.compute, given.seed)
     runs = [Run(name, given.slots) for name in ("fifo", "fair", "fair-pools")]
     runs.append(Run("fifo", 2 * given.slots))
     with tempfile.TemporaryDirectory() as scratch:
-        logs = {run: (given.keep_logs or Path(scratch)) / f"{run[0]}-{run[1]}" for run in runs}
-        # Spark's driver is twice as slow until it has compiled these very plans, so the first run
-        # is thrown away.
-        for run, folder in [(runs[0], Path(scratch, "warm-up")), *logs.items()]:
+        root, rounds = given.keep_logs or Path(scratch, "logs"), range(given.rounds)
+        logs = {run: [root / f"{run[0]}-{run[1]}-{at}" for at in rounds] for run in runs}
+        # The JVM's compiler takes cores from the tasks for minutes, and less and less. So the first
+        # runs are thrown away, and every other round goes backwards.
+        turns = [(runs[0], Path(scratch, str(at))) for at in range(given.warm_ups)]
+        turns += [(run, logs[run][at]) for at in rounds for run in runs[:: -1 if at % 2 else 1]]
+        for run, folder in [] if root.exists() else turns:
             folder.mkdir(parents=True)
             local_spark.play(queries, *run, folder, ahead=math.inf, more={})
-        print_predictions(logs)
+        print_predictions(logs, os.cpu_count() if given.compute else None)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ endif()
 
 # The plug-in's library goes to other machines inside a jar, so it needs no more than their libc.
 # Dropping what it does not call lets that libc be an older one.
-add_library(dagpool_spark MODULE spark/jni.cpp)
+add_library(dagpool_spark MODULE spark/jni.cpp spark/old_glibc.cpp)
 target_link_libraries(dagpool_spark PRIVATE dagpool_host)
 target_link_options(dagpool_spark PRIVATE -static-libstdc++ -static-libgcc
                     LINKER:--exclude-libs,ALL,--gc-sections)

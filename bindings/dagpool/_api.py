@@ -178,6 +178,9 @@ def replay(
     source: PathName | Sequence[PathName] | Workload,
     schedulers: Any = (),
     *,
+    conf: Mapping[str, Any] | None = None,
+    cores: float | str | None = None,
+    startup: float | str | None = None,
     share: bool = False,
     keep_arrivals: bool = False,
     max_jobs: int = defaults.IMPORTED_JOBS,
@@ -185,9 +188,11 @@ def replay(
     keep_names: bool = False,
     history: PathName | Sequence[PathName] = (),
     plugin: PathName | None = None,
+    share_window: float | str = defaults.SHARE_WINDOW_MS / 1000,
     seed: int = defaults.EPISODE_SEED,
     csv: PathName | None = None,
     plot: PathName | None = None,
+    html: PathName | None = None,
     agent: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -196,6 +201,9 @@ def replay(
     Args:
         source: Spark event logs and folders of them, a workload file, or a `Workload`.
         schedulers: As for `evaluate`. By default, each application has the one that it ran under.
+        conf: Spark's properties to change, such as `{"spark.executor.instances": 8}`.
+        cores: The cores of each machine, which its tasks share, or `"own"` if each slot brings one.
+        startup: The seconds, or a time like `"1m"`, from an executor's request to its start.
         share: Runs all applications on one pool of slots, instead of each on its own.
         keep_arrivals: Lets every query arrive when it did, even if it followed another.
         max_jobs: As for `import_workload`.
@@ -203,7 +211,9 @@ def replay(
         keep_names: As for `import_workload`.
         history: Logs from which the plug-in knows recurring queries, as for `dagpool deploy`.
         plugin: The plug-in's folder, if the log was written under it and that has moved.
+        share_window: The seconds for which the plug-in may let a pool fall behind its share.
         seed: Fixes the choices of schedulers that draw.
+        html: Where to write a page with costs, slots over time and critical paths.
         csv: Where to write a row for each query and scheduler.
         plot: Where to draw the result: a .png, .svg or .pdf.
         agent: As for `load_scheduler`.
@@ -219,6 +229,40 @@ def replay(
     recorded = source if isinstance(source, Workload) else input_paths(source)
     named = () if schedulers is None else several(schedulers)
     return run_replay(recorded, named, given, chosen).to_json()
+
+
+def size(
+    source: PathName | Sequence[PathName] | Workload,
+    target: str | Sequence[str],
+    schedulers: Any = (),
+    *,
+    price: float | None = None,
+    max_executors: int | None = None,
+    threads: int | None = None,
+    **more: Any,
+) -> dict[str, Any]:
+    """Finds the cheapest cluster on which a log's queries meet a target, as `dagpool size` does.
+
+    Args:
+        source: As for `replay`.
+        target: Such as `"p95=30s"`, or a list of such.
+        schedulers: The orders to try. By default, they are those that need no plug-in.
+        price: Of one executor for an hour.
+        max_executors: The most to try. By default, that is four times the log's.
+        threads: By default, there is one for each core.
+        **more: `cores`, `startup`, `html` and the other arguments of `replay` that the command has
+            too, and the settings of docs/sizing.md.
+
+    Returns:
+        What the command prints with `--json`.
+    """
+    from dagpool._sizing.run import run_size
+
+    chosen = parse_options(options.SizeOptions, locals() | more)
+    settings = {key: value for key, value in more.items() if not hasattr(chosen, key)}
+    given = parse_values({"agent": settings.pop("agent", None), "env": settings})
+    recorded = source if isinstance(source, Workload) else input_paths(source)
+    return run_size(recorded, several(schedulers or ()), given, chosen).to_json()
 
 
 def sweep(

@@ -179,8 +179,7 @@ void bind_env_batch(py::module_& module) {
            })
       .def("jobs",
            [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).jobs); })
-      .def("marks",
-           [](const EnvBatch& self, int32_t env) { return array_of(self.history(env).marks); })
+      .def("history", &EnvBatch::history)
       .def("save", [](const EnvBatch& self) { return array_of(self.save()); })
       .def("load", [](EnvBatch& self, const Array<int64_t>& words) { self.load(span_of(words)); });
 }

@@ -9,10 +9,15 @@ void bind_rollouts(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Totals, decisions, observation_bytes, elapsed, reward, job_time, busy_time,
                        jobs_arrived, jobs_completed, stalls, truncations, cost, num_executors,
                        counted_elapsed, counted_job_time, counted_busy_time, counted_cost,
-                       signal_cost, counted_signal_cost);
+                       signal_cost, counted_signal_cost, counted_slot_time);
   PYBIND11_NUMPY_DTYPE(JobRecord, arrival, completion, dag, importance, deadline, ideal, place,
                        driver_time, waiting_time);
   PYBIND11_NUMPY_DTYPE(EndedJob, env, id, record);
+  PYBIND11_NUMPY_DTYPE(PaidSlots, time, slots);
+  py::class_<History>(module, "History")
+      .def("jobs", [](const History& self) { return array_of(self.jobs); })
+      .def("marks", [](const History& self) { return array_of(self.marks); })
+      .def("paid", [](const History& self) { return array_of(self.paid); });
   py::enum_<Recording>(module, "Recording")
       .value("NOTHING", Recording::kNothing)
       .value("JOBS", Recording::kJobs)
@@ -64,8 +69,7 @@ void bind_rollouts(py::module_& module) {
                              "transfer"_a = times.transfer, "policy"_a = times.policy);
            })
       .def("jobs", [](const Rollouts& self) { return array_of(self.jobs()); })
-      .def("marks",
-           [](const Rollouts& self, int rollout) { return array_of(self.history(rollout).marks); })
+      .def("history", &Rollouts::history)
       .def("outcomes", [](const Rollouts& self) { return array_of(self.outcomes()); });
   module.def("play_once", [](const EnvConfig& config, const RolloutPlan& plan, Scheduler& scheduler,
                              ThreadPool& pool) {

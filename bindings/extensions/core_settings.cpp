@@ -25,6 +25,7 @@ CostFunction cost_function_of(py::function function) {
 
 void bind_settings(py::module_& module) {
   module.attr("MAX_EXECUTORS") = limits::kExecutors;
+  module.attr("MAX_SLOTS_SHARING_CORES") = limits::kSlotsSharingCores;
   module.attr("MAX_CLASSES") = limits::kClasses;
   module.attr("MAX_STAGES_IN_JOB") = limits::kStagesInJob;
   module.attr("MAX_TASKS_IN_STAGE") = limits::kTasksInStage;

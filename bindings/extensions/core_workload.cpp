@@ -20,6 +20,10 @@ struct StageSummary {
   int32_t height;
   double estimate;
   double path;  // ms from its start to its job's end, with an executor for every task
+  int32_t gang;
+  Duration delay;
+  int32_t spark_id;
+  double cpu;  // see Usage
 };
 
 std::vector<StageSummary> summarise_stages(const Workload& workload) {
@@ -34,28 +38,38 @@ std::vector<StageSummary> summarise_stages(const Workload& workload) {
         below = greater(below, rows[stage + table.links()[link]].path);
       }
       const double estimate = workload.initial_estimate(stage);
-      rows[stage] = {
-          dag.dag,  workload.num_tasks(stage), workload.timings()[stage].width, shape.height,
-          estimate, estimate + below};
+      const StageTiming& timing = workload.timings()[stage];
+      rows[stage] = {dag.dag,         workload.num_tasks(stage), timing.width, shape.height,
+                     estimate,        estimate + below,          timing.gang,  timing.delay,
+                     timing.spark_id, workload.usage(stage).cpu};
     }
   }
   return rows;
 }
 
-// [edges, 2]: parent and child, numbered as the rows above, of the edges that pass data.
-py::array edges(const Workload& workload) {
+// [edges, 2]: parent and child, numbered as the rows above, of the edges that pass data, or of all.
+py::array edges(const Workload& workload, bool with_waits) {
   const DagTable& table = workload.dags();
   std::vector<int32_t> ends;
   for (int32_t stage = 0; stage < std::ssize(table.stages()); ++stage) {
     const StageShape shape = table.stages()[stage];
     for (int32_t link = shape.children; link < shape.parents; ++link) {
       const std::pair edge(stage, stage + table.links()[link]);
-      if (!std::ranges::binary_search(workload.waits(), edge)) {
+      if (with_waits || !std::ranges::binary_search(workload.waits(), edge)) {
         ends.insert(ends.end(), {edge.first, edge.second});
       }
     }
   }
   return array_of(ends, 2);
+}
+
+py::array recorded_durations(const Workload& workload, int32_t stage) {
+  require_range(stage, 0, std::ssize(workload.dags().stages()) - 1, "the stage");
+  const DurationList list = workload.timings()[stage].recorded;
+  std::vector<Duration> durations(list.length);
+  for (int32_t at = 0; at < list.length; ++at)
+    durations[at] = workload.durations()[list.offset + at];
+  return array_of(durations);
 }
 
 // Returns the workload, and the settings and the classes that it brings.
@@ -72,7 +86,8 @@ auto read_file_content(const py::bytes& json, const std::string& name) {
 }  // namespace
 
 void bind_workload(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(StageSummary, dag, num_tasks, width, height, estimate, path);
+  PYBIND11_NUMPY_DTYPE(StageSummary, dag, num_tasks, width, height, estimate, path, gang, delay,
+                       spark_id, cpu);
   PYBIND11_NUMPY_DTYPE(ArrivalRow, time, dag);
   py::class_<Workload, std::shared_ptr<Workload>>(module, "Workload")
       .def_property_readonly(
@@ -95,7 +110,8 @@ void bind_workload(py::module_& module) {
              return array_of(rows);
            })
       .def("stages", [](const Workload& self) { return array_of(summarise_stages(self)); })
-      .def("edges", &edges);
+      .def("recorded_durations", &recorded_durations)
+      .def("edges", &edges, "with_waits"_a = false);
 
   module.attr("WORKLOAD_FORMAT") = kWorkloadFormat;
   module.attr("MAX_IMPORTANCE") = kMostImportance;

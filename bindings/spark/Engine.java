@@ -23,12 +23,41 @@ final class Engine {
   private final long[] counts = new long[Counter.values().length]; // They outlast the engine.
   private long engine;
 
-  Engine(String folder, long maxWait) throws IOException {
+  Engine(String folder, long maxWait, long shareWindow) throws IOException {
     loadLibrary();
-    engine = create();
-    if (engine == 0) throw new IllegalStateException("there is no memory for the engine");
-    for (byte each : folder.getBytes(StandardCharsets.UTF_8)) check(putText(engine, each));
-    check(load(engine, maxWait));
+    engine = createWith(folder);
+    check(load(engine, maxWait, shareWindow));
+  }
+
+  private static long createWith(String path) {
+    long own = create();
+    if (own == 0) throw new IllegalStateException("there is no memory for the engine");
+    for (byte each : path.getBytes(StandardCharsets.UTF_8)) check(own, putText(own, each));
+    return own;
+  }
+
+  /** Adds what the file holds to the history. Nothing else uses the engine yet. */
+  void recall(String file) {
+    long reader = createWith(file);
+    try {
+      check(reader, recall(reader, engine));
+    } finally {
+      destroy(reader);
+    }
+  }
+
+  /** Adds the history to the file. Offers wait only while it is copied. */
+  void save(String file) {
+    long writer = createWith(file);
+    try {
+      synchronized (this) {
+        if (engine == 0) return;
+        check(writer, copyHistory(writer, engine));
+      }
+      check(writer, saveHistory(writer));
+    } finally {
+      destroy(writer);
+    }
   }
 
   private static synchronized void loadLibrary() throws IOException {
@@ -62,22 +91,20 @@ final class Engine {
   synchronized List<TaskSetManager> order(List<TaskSetManager> stages, QueryListener listener) {
     if (engine == 0) return new ArrayList<>(stages);
     int slots = listener.slots();
-    long pool = 0; // The stages of one stand side by side.
-    Pool parent = null;
     for (TaskSetManager stage : stages) {
       // A task set's priority is its job's id.
       Properties properties = stage.taskSet().properties();
       long query = listener.keyOf(properties, stage.priority());
-      if (stage.parent() != parent) ++pool;
-      parent = stage.parent();
+      Pool pool = stage.parent();
+      long poolKey = (long) System.identityHashCode(pool) << 32 ^ pool.name().hashCode();
       int launched = stage.taskInfos().size();
       int running = stage.runningTasks();
       // Failed tasks and lost output take further attempts. Counting those takes a pass over the
       // stage, so it waits until more have ended without success than there are slots.
       boolean mayRepeat = launched - running - stage.tasksSuccessful() > Math.max(slots, 1);
       int attempts = Math.max(stage.numTasks(), mayRepeat ? launched + numPending(stage) : 0);
-      check(addTaskSet(engine, query, stage.stageId(), attempts, launched, running, pool,
-          Queries.isBroadcast(properties)));
+      check(addTaskSet(engine, query, stage.stageId(), attempts, launched, running, poolKey,
+          Math.max(pool.weight(), 1), pool.minShare(), Queries.isBroadcast(properties)));
     }
     check(offer(engine, slots, now()));
     List<TaskSetManager> ordered = new ArrayList<>(stages.size());
@@ -107,7 +134,9 @@ final class Engine {
 
   private long now() { return (System.nanoTime() - start) / 1_000_000; }
 
-  private void check(boolean hasWorked) {
+  private void check(boolean hasWorked) { check(engine, hasWorked); }
+
+  private static void check(long engine, boolean hasWorked) {
     if (hasWorked) return;
     ByteArrayOutputStream message = new ByteArrayOutputStream();
     for (int next; (next = textAt(engine, message.size())) >= 0;) message.write(next);
@@ -118,11 +147,14 @@ final class Engine {
   private static native void destroy(long engine);
   private static native boolean putText(long engine, byte next);
   private static native int textAt(long engine, int index);
-  private static native boolean load(long engine, long maxWait);
+  private static native boolean load(long engine, long maxWait, long shareWindow);
+  private static native boolean recall(long reader, long engine);
+  private static native boolean copyHistory(long writer, long engine);
+  private static native boolean saveHistory(long writer);
   private static native boolean beginQuery(long engine, long key, long exact, long loose, long now);
   private static native boolean endQuery(long engine, long key, boolean hasSucceeded, long now);
   private static native boolean addTaskSet(long engine, long query, int stage, int numTasks,
-      int launched, int running, long pool, boolean isBroadcast);
+      int launched, int running, long pool, int weight, int minShare, boolean isBroadcast);
   private static native boolean offer(long engine, int slots, long now);
   private static native int positionAt(long engine, int rank);
   private static native long count(long engine, int counter);

@@ -20,6 +20,7 @@ import scala.Tuple2;
 final class Installation {
   static final String RUNNING = "spark.dagpool.running";
   static final String DIGEST = "spark.dagpool.digest";
+  private static final String MAX_WAIT = "spark.dagpool.maxWait";
 
   final String policy;
   final String digest;
@@ -29,6 +30,7 @@ final class Installation {
   private final boolean isShadow;
   private final Engine engine;
   private final QueryListener listener;
+  private final Learnt learnt; // or null
   private OrderingPool pool;
 
   Installation(SparkContext context, CircuitBreaker breaker) throws Exception {
@@ -47,7 +49,11 @@ final class Installation {
     boolean isOwn =
         digestOf(folder, "policy.json", "model.safetensors").equals(built.getProperty("digest"));
     policy = isOwn ? built.getProperty("policy") : "unnamed";
-    engine = new Engine(folder, maxWaitOf(conf));
+    boolean waitsForEver = conf.get(MAX_WAIT, "never").trim().equalsIgnoreCase("never");
+    engine = new Engine(folder, waitsForEver ? -1 : timeOf(conf, MAX_WAIT),
+        timeOf(conf, "spark.dagpool.shareWindow"));
+    String file = conf.get("spark.dagpool.learnt", "");
+    learnt = file.isEmpty() ? null : new Learnt(engine, file);
     listener = new QueryListener(engine, breaker, conf.getDouble("spark.task.cpus", 1));
     // In a queue of its own, no slow listener holds its events up.
     context.listenerBus().addToQueue(listener, "dagpool");
@@ -65,7 +71,7 @@ final class Installation {
 
   // With a misspelt `shadow`, it would change the order of a cluster that was only to be watched.
   private static void checkKeys(SparkConf conf) {
-    List<String> known = Arrays.asList("folder", "maxWait", "shadow");
+    List<String> known = Arrays.asList("folder", "learnt", "maxWait", "shadow", "shareWindow");
     for (Tuple2<String, String> setting : conf.getAllWithPrefix("spark.dagpool.")) {
       String key = "spark.dagpool." + setting._1();
       if (known.contains(setting._1()) || key.equals(RUNNING) || key.equals(DIGEST)) continue;
@@ -73,12 +79,10 @@ final class Installation {
     }
   }
 
-  /** Returns ms, or -1 for never. A bare number is in seconds, as for `dagpool deploy`. */
-  private static long maxWaitOf(SparkConf conf) {
-    String key = "spark.dagpool.maxWait";
-    String given = conf.get(key, "never").trim();
-    if (given.equalsIgnoreCase("never")) return -1;
-    return given.matches("[0-9]+") ? 1000 * conf.getTimeAsSeconds(key) : conf.getTimeAsMs(key);
+  /** Returns ms. A bare number is in seconds, as for `dagpool deploy`. */
+  private static long timeOf(SparkConf conf, String key) {
+    String given = conf.get(key, "0").trim();
+    return given.matches("[0-9]+") ? 1000 * Long.parseLong(given) : conf.getTimeAsMs(key);
   }
 
   // The scheduler's classes are Spark's own affair, and may change with any minor version.
@@ -102,7 +106,7 @@ final class Installation {
     SparkConf conf = context.getConf();
     CircuitBreaker.LOG.warn("dagpool {}, with the policy in {} and a maxWait of {}",
         isShadow ? "runs in shadow mode" : "orders the stages of this application",
-        conf.get("spark.dagpool.folder"), conf.get("spark.dagpool.maxWait", "never"));
+        conf.get("spark.dagpool.folder"), conf.get(MAX_WAIT, "never"));
   }
 
   void close() {
@@ -115,6 +119,7 @@ final class Installation {
       counts.append(" reordered=").append(pool.reordered).append(" offerMicrosP99=").append(micros);
     }
     breaker.guard(() -> CircuitBreaker.LOG.warn("dagpool's counters:{}", counts));
+    if (learnt != null) breaker.guard(learnt::close);
     engine.close();
   }
 }

@@ -20,7 +20,7 @@ import scala.collection.mutable.ArrayBuffer;
 
 /**
  * Stands in for Spark's root pool, and has that one's children. Spark's own code orders them, in
- * the user's mode and with the user's shares, and this then reorders the stages inside each pool.
+ * the user's mode and with the user's shares, and the engine then reorders the stages.
  */
 final class OrderingPool extends Pool {
   final Timer offerTime = new Timer();

@@ -43,6 +43,11 @@ final class Queries {
         && properties.getProperty("spark.job.tags", "").contains("broadcast exchange (runId");
   }
 
+  static boolean isMicroBatch(String description) {
+    return description != null && description.contains("\nrunId = ")
+        && description.contains("\nbatch = ");
+  }
+
   /** Returns the hash of a plan or a DAG with its constants, and the hash without them. */
   static long[] fingerprints(String description) throws NoSuchAlgorithmException {
     List<String> outline = new ArrayList<>();

@@ -110,6 +110,9 @@ final class QueryListener extends SparkListener {
     roots.put(id, root);
     latestExecution = Math.max(latestExecution, id);
     if (root != id) return;
-    engine.begin(Queries.keyOfExecution(id), Queries.fingerprints(start.physicalPlanDescription()));
+    long[] fingerprints = Queries.fingerprints(start.physicalPlanDescription());
+    // Each batch of a stream has other offsets, and they would push all else out of the history.
+    if (Queries.isMicroBatch(start.description())) fingerprints[0] = fingerprints[1];
+    engine.begin(Queries.keyOfExecution(id), fingerprints);
   }
 }

@@ -9,20 +9,24 @@
 namespace {
 
 using dagpool::LiveScheduler;
+using dagpool::QueryHistory;
 
 constexpr size_t kLongestMessage = 8192;
 
 struct Engine {
-  std::string text;  // the folder's path on the way in, an error's message on the way out
+  std::string text;  // a path on the way in, an error's message on the way out
   std::unique_ptr<LiveScheduler> driver;
   std::vector<dagpool::TaskSet> task_sets;
   std::span<const int32_t> positions;
+  // One without a driver reads or writes the file of what is learnt, outside the scheduler's lock.
+  std::optional<QueryHistory> to_save;
 };
 
 // No exception may pass into the JVM. Java reads the message if this returns false.
 template <class Work>
 bool attempt(Engine* engine, const Work& work) noexcept {
   try {
+    if (engine->text.capacity() < kLongestMessage) engine->text.reserve(kLongestMessage);
     work();
     return true;
   } catch (const std::exception& error) {
@@ -58,12 +62,26 @@ DAGPOOL_NATIVE(int32_t, textAt, Engine* engine, int32_t index) {
 }
 
 // A negative max_wait means none.
-DAGPOOL_NATIVE(bool, load, Engine* engine, int64_t max_wait) {
+DAGPOOL_NATIVE(bool, load, Engine* engine, int64_t max_wait, int64_t share_window) {
   return attempt(engine, [&] {
-    engine->text.reserve(kLongestMessage);
-    engine->driver =
-        std::make_unique<LiveScheduler>(dagpool::read_deployment(engine->text),
-                                        max_wait < 0 ? std::nullopt : std::optional(max_wait));
+    engine->driver = std::make_unique<LiveScheduler>(
+        dagpool::read_deployment(engine->text),
+        max_wait < 0 ? std::nullopt : std::optional(max_wait), share_window);
+  });
+}
+
+DAGPOOL_NATIVE(bool, recall, Engine* reader, Engine* engine) {
+  return attempt(reader,
+                 [&] { engine->driver->history().update(dagpool::read_learnt(reader->text)); });
+}
+
+DAGPOOL_NATIVE(bool, copyHistory, Engine* writer, Engine* engine) {
+  return attempt(writer, [&] { writer->to_save.emplace(engine->driver->history()); });
+}
+
+DAGPOOL_NATIVE(bool, saveHistory, Engine* writer) {
+  return attempt(writer, [&] {
+    if (writer->to_save) dagpool::add_to_learnt(writer->text, *writer->to_save);
   });
 }
 
@@ -77,9 +95,17 @@ DAGPOOL_NATIVE(bool, endQuery, Engine* engine, int64_t key, bool has_succeeded, 
 }
 
 DAGPOOL_NATIVE(bool, addTaskSet, Engine* engine, int64_t query, int32_t stage, int32_t num_tasks,
-               int32_t launched, int32_t running, int64_t pool, bool is_broadcast) {
+               int32_t launched, int32_t running, int64_t pool, int32_t weight, int32_t min_share,
+               bool is_broadcast) {
   return attempt(engine, [&] {
-    engine->task_sets.push_back({query, stage, num_tasks, launched, running, pool, is_broadcast});
+    engine->task_sets.push_back({query,
+                                 stage,
+                                 num_tasks,
+                                 launched,
+                                 running,
+                                 pool,
+                                 is_broadcast,
+                                 {static_cast<double>(weight), min_share}});
   });
 }
 

@@ -93,7 +93,8 @@ class Shard {
             .counted_busy_time = counted.busy_time,
             .counted_cost = by_function ? -accounts_[env].reward : counted.cost,
             .signal_cost = signal == nullptr ? 0 : signal->cost(state),
-            .counted_signal_cost = signal == nullptr ? 0 : signal->counted_cost(state)};
+            .counted_signal_cost = signal == nullptr ? 0 : signal->counted_cost(state),
+            .counted_slot_time = counted.slot_time};
   }
 
   void prefetch() const {

@@ -65,6 +65,10 @@ void Cluster::clear(Env& env) {
   indices[env.index].clear();
   histories[env.index].jobs.clear();
   histories[env.index].marks.clear();
+  if (config.dynamic_allocation) {
+    histories[env.index].paid.clear();
+    costs.bill(env) = {};
+  }
   if (has_pairs) {
     offers[env.index].pairs.clear();
     offers[env.index].classes.assign(classes.size(), {});
@@ -82,6 +86,14 @@ void Cluster::follow(const Env& env, ExecutorId executor, Mark::Activity activit
                      int change) {
   if (signal && change != 0) signal->change_busy(env, env.executors[executor].of_class, change);
   if (recording == Recording::kExecutors) mark(env, executor, activity, stage);
+}
+
+void Cluster::pay_for(Env& env, int32_t slots) {
+  CostMeter::Bill& bill = costs.bill(env);
+  if (slots == bill.slots) return;
+  costs.accrue(env);
+  bill.balance += (std::exchange(bill.slots, slots) - slots) * static_cast<double>(env.now);
+  if (recording != Recording::kNothing) histories[env.index].paid.push_back({env.now, slots});
 }
 
 void Cluster::mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage) {

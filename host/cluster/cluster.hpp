@@ -107,6 +107,8 @@ class Cluster {
       follow(env, executor, activity, stage, change);
   }
   void mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage);
+  // Under dynamic allocation, so many slots are paid for from now on.
+  void pay_for(Env& env, int32_t slots);
   // See EventLoop::run.
   Event next_event(const Env& env, Time horizon) {
     const TaskView tasks{env.executors, stages.data(), stages.packed.data(), jobs.data(),

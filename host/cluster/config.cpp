@@ -46,6 +46,44 @@ void check_signal(const EnvConfig& config) {
   if (config.wait_limit) reject("wait_limit needs a signal");
 }
 
+void check_executors(const EnvConfig& config) {
+  const EnvConfig usual;
+  const auto needs_allocation = [&](auto field, const char* name) {
+    if (!config.dynamic_allocation && config.*field != usual.*field) {
+      reject(name, " needs dynamic_allocation=true");
+    }
+  };
+  needs_allocation(&EnvConfig::min_slots, "min_slots");
+  needs_allocation(&EnvConfig::initial_slots, "initial_slots");
+  needs_allocation(&EnvConfig::allocation_ratio, "allocation_ratio");
+  needs_allocation(&EnvConfig::backlog_timeout, "backlog_timeout");
+  needs_allocation(&EnvConfig::idle_timeout, "idle_timeout");
+  needs_allocation(&EnvConfig::slot_weight, "slot_weight");
+  if (config.machines > 1 && !config.machine_cores) reject("machines needs machine_cores");
+  if (!has_fleet(config)) return;
+
+  const char* name = config.dynamic_allocation ? "dynamic_allocation" : "machine_cores";
+  if (config.rules != Rules::kSpark) reject(name, " needs rules=spark");
+  if (config.classes.size() > 1 || config.min_executors) {
+    reject(name,
+           " works neither with several classes or resource profiles, nor with min_executors");
+  }
+  if (config.num_executors % config.executor_slots != 0) {
+    reject("num_executors (", config.num_executors, ") counts slots, so it must be a multiple of ",
+           "executor_slots (", config.executor_slots, ")");
+  }
+  if (std::max(config.min_slots, config.initial_slots) > config.num_executors) {
+    reject("min_slots or initial_slots is more than num_executors (", config.num_executors, ")");
+  }
+  if (config.dynamic_allocation && !config.startup_delay) {
+    reject(
+        "dynamic_allocation needs startup_delay: the ms from an executor's request to its start");
+  }
+  if (config.machine_cores && config.num_executors > config.machines * limits::kSlotsSharingCores) {
+    reject("at most ", limits::kSlotsSharingCores, " slots can share the cores of one machine");
+  }
+}
+
 }  // namespace
 
 void validate(const EnvConfig& config) {
@@ -75,14 +113,28 @@ void validate(const EnvConfig& config) {
   }
   const Classes checked(config);
   check_signal(config);
+  check_executors(config);
   if (config.hide_estimates && config.estimate_noise > 0) {
     reject("give hide_estimates or estimate_noise, not both");
   }
-  if (config.cost_function && (config.beta != 0 || config.objective != Objective::kDuration)) {
+  if (config.cost_function && (config.beta != 0 || has_own_cost(config))) {
     reject(
         "a cost_function is paid at the end of the episode, so it takes no objective and no "
-        "discount (beta, or trainer.beta_discount)");
+        "discount (beta, or trainer.beta_discount), nor a slot_weight");
   }
+}
+
+// Only if the most slots that the workload has recorded are just the cluster's.
+bool follows_recorded_slots(const EnvConfig& config) {
+  if (!replays(config) || config.fixed_slots || config.min_executors || has_fleet(config)) {
+    return false;
+  }
+  const Application& application = config.workload->application();
+  if (classes_on_offer(config) == 0) return application.most_slots(kNone) == config.num_executors;
+  return std::ranges::all_of(config.classes, [&](const ExecutorClass& own) {
+    const int32_t name = config.workload->needs().find(own.name);
+    return name != kNone && application.most_slots(name) == own.count;
+  });
 }
 
 double arrival_rate(const EnvConfig& config) {

@@ -36,6 +36,25 @@ inline bool replays(const EnvConfig& config) {
   return config.rules == Rules::kSpark && config.arrivals == ArrivalMode::kRecorded;
 }
 
+// Whether slots belong to executors: see Fleet.
+inline bool has_fleet(const EnvConfig& config) {
+  return config.dynamic_allocation || config.machine_cores;
+}
+
+// Whether a replay's slots come and go as they were recorded.
+bool follows_recorded_slots(const EnvConfig& config);
+
+// Whether tasks lose the warm-up or the contention that they were recorded with: see Unhindered.
+inline bool takes_hindrances_out(const EnvConfig& config) {
+  return has_fleet(config) ||
+         (replays(config) && config.workload->has_warmups() && !follows_recorded_slots(config));
+}
+
+// Whether the cost is more than the jobs' durations, a signal aside.
+inline bool has_own_cost(const EnvConfig& config) {
+  return config.objective != Objective::kDuration || config.slot_weight > 0;
+}
+
 // Never kAuto.
 inline Knowledge knowledge_of(const EnvConfig& config) {
   if (config.knowledge != Knowledge::kAuto) return config.knowledge;

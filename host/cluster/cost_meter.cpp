@@ -25,8 +25,21 @@ struct Integrals {
 
 }  // namespace
 
-// The cost of the active jobs over a stretch in which none comes or goes.
+// Over a stretch in which no job and no executor comes or goes.
 double CostMeter::cost_over(const Env& env, Time from, double milliseconds, double beta) const {
+  const double of_jobs = jobs_cost_over(env, from, milliseconds, beta);
+  if (config_.slot_weight == 0) return of_jobs;
+  const double rate = config_.slot_weight * bills_[env.index].slots;
+  return of_jobs + rate * Integrals{beta}.of_one(milliseconds);
+}
+
+double CostMeter::slot_time(const Env& env, Time until) const {
+  if (bills_.empty()) return 0;
+  return bills_[env.index].balance + bills_[env.index].slots * static_cast<double>(until);
+}
+
+double CostMeter::jobs_cost_over(const Env& env, Time from, double milliseconds,
+                                 double beta) const {
   const Integrals integral{beta};
   const double whole = integral.of_one(milliseconds);
   const auto sum = [&](const auto& cost_of) {
@@ -62,7 +75,7 @@ void CostMeter::accrue(Env& env) {
   const Time from = std::exchange(charge_.until, env.now);
   const auto elapsed = static_cast<double>(env.now - from);
   env.job_time += env.num_active() * elapsed;
-  if (config_.objective != Objective::kDuration) env.cost += cost_over(env, from, elapsed);
+  if (!counts_jobs_) env.cost += cost_over(env, from, elapsed);
   charge(env, from, elapsed);
   if (signal_ != nullptr) [[unlikely]]
     signal_->settle(env, discount_at(env.now));
@@ -81,16 +94,16 @@ void CostMeter::charge(const Env& env, Time from, double milliseconds) {
     const auto left = static_cast<double>(arrivals_[env.index].time_limit() - from);
     milliseconds = std::clamp(left, 0.0, milliseconds);
   }
-  const bool counts_jobs = config_.objective == Objective::kDuration;
   if (config_.beta == 0) {
     charge_.cost +=
-        counts_jobs ? env.num_active() * milliseconds : cost_over(env, from, milliseconds);
+        counts_jobs_ ? env.num_active() * milliseconds : cost_over(env, from, milliseconds);
     return;
   }
   // A seed's rewards must keep their last bits, so the duration keeps its own order of operations.
   const double decay = -std::expm1(-config_.beta * milliseconds / 1000);
-  charge_.cost += counts_jobs ? env.num_active() * charge_.discount * decay / config_.beta
-                              : charge_.discount * cost_over(env, from, milliseconds, config_.beta);
+  charge_.cost += counts_jobs_
+                      ? env.num_active() * charge_.discount * decay / config_.beta
+                      : charge_.discount * cost_over(env, from, milliseconds, config_.beta);
   charge_.discount *= 1 - decay;
 }
 
@@ -99,7 +112,8 @@ void CostMeter::note_times_at(const Env& env, Time limit) {
   const auto uncharged = static_cast<double>(limit - charge_.until);
   at_limit_[env.index] = {limit, env.job_time + env.num_active() * uncharged,
                           env.busy_balance + env.num_busy * static_cast<double>(limit),
-                          accrued_cost(env) + cost_over(env, charge_.until, uncharged)};
+                          accrued_cost(env) + cost_over(env, charge_.until, uncharged),
+                          slot_time(env, limit)};
   if (signal_ != nullptr) signal_->close(env, limit, discount_at(limit));
 }
 
@@ -119,7 +133,8 @@ Times CostMeter::counted_times(const Env& env, double stall) const {
   const Time longest = std::min(limit - env.now, limits::kTime);
   const double wait = std::ceil(std::min(stall, static_cast<double>(longest)));
   return {env.now + static_cast<Time>(wait), env.job_time + env.num_active() * wait,
-          env.busy_time() + wait, accrued_cost(env) + cost_over(env, env.now, wait) + by_signal};
+          env.busy_time() + wait, accrued_cost(env) + cost_over(env, env.now, wait) + by_signal,
+          slot_time(env, env.now)};
 }
 
 }  // namespace dagpool

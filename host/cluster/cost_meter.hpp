@@ -14,6 +14,7 @@ struct Times {
   double job_time = 0;
   double busy_time = 0;
   double cost = 0;
+  double slot_time = 0;  // under dynamic allocation
 };
 
 // It serves a batch of environments, one of which at a time is in a step.
@@ -25,7 +26,16 @@ class CostMeter {
         jobs_(jobs),
         arrivals_(arrivals),
         signal_(signal),
-        at_limit_(arrivals.size()) {}
+        counts_jobs_(!has_own_cost(config)),
+        at_limit_(arrivals.size()),
+        bills_(config.dynamic_allocation ? arrivals.size() : 0) {}
+
+  // The slots that dynamic allocation pays for.
+  struct Bill {
+    int32_t slots = 0;
+    double balance = 0;  // their ms so far, less `slots` times the present
+  };
+  Bill& bill(const Env& env) { return bills_[env.index]; }
 
   // `unpaid` is a cost from before the step, which it is to pay.
   void begin_step(Time now, double unpaid = 0) { charge_ = {.until = now, .cost = unpaid}; }
@@ -51,16 +61,21 @@ class CostMeter {
  private:
   [[nodiscard]] double cost_over(const Env& env, Time from, double milliseconds,
                                  double beta = 0) const;
+  [[nodiscard]] double jobs_cost_over(const Env& env, Time from, double milliseconds,
+                                      double beta) const;
+  [[nodiscard]] double slot_time(const Env& env, Time until) const;
   [[nodiscard]] double discount_at(Time time) const;
   [[nodiscard]] double accrued_cost(const Env& env) const {
-    return config_.objective == Objective::kDuration ? env.job_time : env.cost;
+    return counts_jobs_ ? env.job_time : env.cost;
   }
 
   const EnvConfig& config_;
   const JobTable& jobs_;
   const std::vector<Arrivals>& arrivals_;
   SignalMeter* signal_;          // or null
+  bool counts_jobs_;             // and nothing else
   std::vector<Times> at_limit_;  // [env], once its last step has passed the time limit
+  std::vector<Bill> bills_;      // [env], under dynamic allocation
   struct Charge {
     Time until = 0;  // jobs have been charged up to here
     double cost = 0;

@@ -33,7 +33,8 @@ DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung
       num_rungs(static_cast<int32_t>(config.workload->ladder().size())),
       warmup_delay(config.warmup_delay),
       replayed(replays(config) ? config.workload->timings() : nullptr),
-      scaling(classes != nullptr && classes->scale_durations() ? classes : nullptr) {}
+      scaling(classes != nullptr && classes->scale_durations() ? classes : nullptr),
+      depends_on_executor(scaling != nullptr || takes_hindrances_out(config)) {}
 
 Duration DurationSampler::scaled(Duration duration, int32_t stage, ClassId of_class) const {
   const double exact = duration * scaling->factor(stage, 0, of_class);

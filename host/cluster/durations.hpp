@@ -74,6 +74,7 @@ struct DurationSampler {
   Duration warmup_delay;
   const StageTiming* replayed;  // [stage] in a replay, and else null
   const Classes* scaling;       // null if all factors are 1
+  bool depends_on_executor;     // so that the innermost loop must leave launches to the rules
 };
 
 }  // namespace dagpool

@@ -29,9 +29,16 @@ struct EndedJob {
   JobRecord record;
 };
 
+// From `time` on, dynamic allocation pays for so many slots.
+struct PaidSlots {
+  Time time;
+  int64_t slots;
+};
+
 struct History {
   std::vector<JobRecord> jobs;  // by number
   std::vector<Mark> marks;      // in order of time
+  std::vector<PaidSlots> paid;  // for replays alone, so it is not saved
 };
 
 }  // namespace dagpool

@@ -1,5 +1,9 @@
 #include "host/plugin/deployment.hpp"
 
+#include <unistd.h>
+
+#include <chrono>
+#include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -69,7 +73,42 @@ QueryHistory history_of(const json& content) {
   return history;
 }
 
+// It goes a query at a time, because the whole as a JSON value would take ten times the memory.
+void write_history(const QueryHistory& history, std::ostream& out) {
+  out << R"({"format": )" << json(kDeploymentFormat) << R"(, "num_queries": )"
+      << json(history.num_weighed()) << R"(, "mean_tasks": )" << json(history.mean_tasks())
+      << R"(, "mean_work_ms": )" << json(history.mean_work()) << R"(, "queries": [)";
+  const char* separator = "\n";
+  history.for_each([&](int64_t fingerprint, const auto& query) {
+    json stages;
+    for (const PastStage& stage : *query) {
+      stages.push_back(
+          {{"tasks", stage.num_tasks}, {"task_ms", stage.task}, {"parents", stage.parents}});
+    }
+    out << std::exchange(separator, ",\n")
+        << json{{"fingerprints", json::array({fingerprint})}, {"stages", stages}};
+  });
+  out << "]}\n";
+}
+
 }  // namespace
+
+QueryHistory read_learnt(const std::filesystem::path& file) {
+  return std::filesystem::exists(file) ? from_file(file, history_of) : QueryHistory();
+}
+
+void add_to_learnt(const std::filesystem::path& file, const QueryHistory& history) {
+  QueryHistory both = read_learnt(file);  // Another driver may have added to it meanwhile.
+  both.update(history);
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  const std::string partial = concat(file.string(), ".", now, ".partial");
+  std::ofstream out(partial);
+  write_history(both, out);
+  out.close();
+  if (out && std::rename(partial.c_str(), file.c_str()) == 0) return;
+  unlink(partial.c_str());
+  reject(file.string(), " cannot be written");
+}
 
 Deployment read_deployment(const std::filesystem::path& folder) {
   bool recognises = true;

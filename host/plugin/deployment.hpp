@@ -1,4 +1,4 @@
-// Reads the folder that `dagpool deploy` has written. docs/plugin.md describes its files.
+// The plug-in's files: the folder that `dagpool deploy` has written, and what drivers have learnt.
 #pragma once
 
 #include <filesystem>
@@ -18,5 +18,10 @@ struct Deployment {
 
 // Throws std::invalid_argument, naming the file, if one is missing or damaged.
 Deployment read_deployment(const std::filesystem::path& folder);
+
+// What drivers have learnt, in the format of history.json. It is empty if there is no such file.
+QueryHistory read_learnt(const std::filesystem::path& file);
+// Adds to that file, whole or not at all. One with other content is left alone, and that throws.
+void add_to_learnt(const std::filesystem::path& file, const QueryHistory& history);
 
 }  // namespace dagpool

@@ -19,15 +19,17 @@ void check(const TaskSet& own) {
   require_range(own.stage, 0, INT32_MAX, "a stage's id");
   require_range(own.num_tasks, 1, limits::kTasksInStage, "the tasks of stage ", own.stage);
   require_range(own.running, 0, own.launched, "the running tasks of stage ", own.stage);
+  require_range(own.pool_terms.weight, 1e-6, 1e10, "the weight of the pool of stage ", own.stage);
 }
 
 }  // namespace
 
-LiveScheduler::LiveScheduler(Deployment deployment, std::optional<Time> max_wait)
+LiveScheduler::LiveScheduler(Deployment deployment, std::optional<Time> max_wait, Time share_window)
     : policy_(deployment.policy.factory()->make(pool_)),
       history_(std::move(deployment.history)),
       recognises_(deployment.recognises),
-      max_wait_(max_wait) {
+      max_wait_(max_wait),
+      shares_(share_window) {
   if (const Heuristic* heuristic = policy_->as_heuristic()) fixed_order_ = heuristic->order();
 }
 
@@ -93,7 +95,7 @@ std::span<const int32_t> LiveScheduler::offer(std::span<const TaskSet> task_sets
   follow(task_sets, now);
   if (std::exchange(round_is_due_, false)) open_round(slots, now);
   rank(task_sets, slots, now);
-  keep_pools_in_place(task_sets);
+  shares_.keep(task_sets, slots, now, positions_);
   return positions_;
 }
 
@@ -179,17 +181,6 @@ void LiveScheduler::rank(std::span<const TaskSet> task_sets, int32_t slots, Time
   std::ranges::sort(ranks_);
   for (const Rank& each : ranks_) positions_.push_back(each.stage);
   counts_[kOwed] += ranks_.front().second < 0 ? 1 : 0;
-}
-
-// In Spark's order, the stages of a pool stand side by side.
-void LiveScheduler::keep_pools_in_place(std::span<const TaskSet> task_sets) {
-  pool_places_.assign(task_sets.size(), 0);
-  for (size_t at = 1; at < task_sets.size(); ++at) {
-    pool_places_[at] =
-        pool_places_[at - 1] + (task_sets[at].pool == task_sets[at - 1].pool ? 0 : 1);
-  }
-  if (task_sets.empty() || pool_places_.back() == 0) return;
-  std::ranges::stable_sort(positions_, {}, [&](int32_t at) { return pool_places_[at]; });
 }
 
 int64_t LiveScheduler::count(Counter counter) const {

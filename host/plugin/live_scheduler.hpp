@@ -7,6 +7,7 @@
 #include "host/observation/scheduler.hpp"
 #include "host/plugin/deployment.hpp"
 #include "host/plugin/live_query.hpp"
+#include "host/plugin/pool_shares.hpp"
 #include "host/support/thread_pool.hpp"
 
 namespace dagpool {
@@ -30,17 +31,18 @@ class LiveScheduler {
     kNumCounters
   };
 
-  LiveScheduler(Deployment deployment, std::optional<Time> max_wait);
+  LiveScheduler(Deployment deployment, std::optional<Time> max_wait, Time share_window = 0);
 
   // Times are ms on any steady clock. Either call may come late, or not at all.
   void begin_query(int64_t key, const Fingerprints& fingerprints, Time now);
   void end_query(int64_t key, bool has_succeeded, Time now);
 
   // Takes all submitted stages, the waiting ones in Spark's order, and returns their positions in
-  // ours, in which each pool keeps its place. That holds until the next call.
+  // ours, in which each pool keeps its share. That holds until the next call.
   std::span<const int32_t> offer(std::span<const TaskSet> task_sets, int32_t slots, Time now);
 
   [[nodiscard]] int64_t count(Counter counter) const;
+  QueryHistory& history() { return history_; }
 
  private:
   using Queries = std::unordered_map<int64_t, LiveQuery>;
@@ -51,7 +53,6 @@ class LiveScheduler {
   void follow(std::span<const TaskSet> task_sets, Time now);
   void open_round(int32_t slots, Time now);
   void rank(std::span<const TaskSet> task_sets, int32_t slots, Time now);
-  void keep_pools_in_place(std::span<const TaskSet> task_sets);
 
   ThreadPool pool_{1};
   std::unique_ptr<Scheduler> policy_;
@@ -59,6 +60,7 @@ class LiveScheduler {
   QueryHistory history_;
   bool recognises_;
   std::optional<Time> max_wait_;
+  PoolShares shares_;
 
   Queries queries_;
   std::vector<LiveQuery*> submitting_;  // those with a submitted stage, in order of arrival
@@ -77,7 +79,6 @@ class LiveScheduler {
   std::vector<Entry> entries_;  // by query
   std::vector<Rank> ranks_;
   std::vector<int32_t> positions_;
-  std::vector<int32_t> pool_places_;  // [position]
 };
 
 }  // namespace dagpool

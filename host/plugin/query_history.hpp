@@ -67,6 +67,20 @@ class QueryHistory {
       forget(std::prev(by_use_.end()));
   }
 
+  // Calls visit(fingerprint, query), from the one that has gone unused the longest.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (auto at = by_use_.rbegin(); at != by_use_.rend(); ++at) visit(at->fingerprint, at->query);
+  }
+
+  // What the other knows takes the place of what this does.
+  void update(const QueryHistory& later) {
+    later.for_each([&](int64_t fingerprint, const auto& query) { remember(fingerprint, query); });
+    if (later.num_weighed_ == 0) return;
+    num_weighed_ = 0;
+    weigh(later.mean_tasks_, later.mean_work_, later.num_weighed_);
+  }
+
   [[nodiscard]] size_t size() const { return by_fingerprint_.size(); }
 
   // Adds to the means, as `count` queries of this size.
@@ -81,6 +95,8 @@ class QueryHistory {
   // In ms. They stand for the size of a query that is not known.
   [[nodiscard]] double mean_task() const { return mean_work_ / mean_tasks_; }
   [[nodiscard]] double mean_work() const { return mean_work_; }
+  [[nodiscard]] double mean_tasks() const { return mean_tasks_; }
+  [[nodiscard]] double num_weighed() const { return num_weighed_; }
 
  private:
   struct Entry {

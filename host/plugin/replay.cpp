@@ -11,9 +11,9 @@ namespace {
 // It does for a simulated driver what the Java classes do for a real one.
 class SimulatedPlugin final : public Plugin {
  public:
-  SimulatedPlugin(const Deployment& deployment, std::optional<Time> max_wait,
+  SimulatedPlugin(const Deployment& deployment, std::optional<Time> max_wait, Time share_window,
                   std::span<const Fingerprints> fingerprints)
-      : engine_(deployment, max_wait), fingerprints_(fingerprints) {}
+      : engine_(deployment, max_wait, share_window), fingerprints_(fingerprints) {}
 
   void on_arrival(int64_t query, TemplateId dag, Time now) override {
     engine_.begin_query(query, fingerprints_[dag], now);
@@ -31,20 +31,21 @@ class SimulatedPlugin final : public Plugin {
 
 }  // namespace
 
-std::vector<JobRecord> replay_with_plugin(EnvConfig config, uint64_t seed, Order sparks_order,
-                                          const Deployment& deployment,
-                                          std::span<const Fingerprints> fingerprints) {
+History replay_with_plugin(EnvConfig config, uint64_t seed, Order sparks_order,
+                           const Deployment& deployment, Time share_window,
+                           std::span<const Fingerprints> fingerprints, Recording recording) {
   if (!replays(config) || std::ssize(fingerprints) != config.workload->num_templates()) {
     reject("the plug-in needs a replay under Spark's rules, and each template's fingerprints");
   }
-  SimulatedPlugin plugin(deployment, std::exchange(config.max_wait, std::nullopt), fingerprints);
-  Simulator simulator(std::move(config), 1, Recording::kJobs);
+  SimulatedPlugin plugin(deployment, std::exchange(config.max_wait, std::nullopt), share_window,
+                         fingerprints);
+  Simulator simulator(std::move(config), 1, recording);
   dynamic_cast<SparkRules&>(simulator.rules()).install(plugin);
   simulator.reset(0, {.seed = seed});
   while (simulator.status(0) == Status::kRunning) {
     simulator.step(0, Decision::follow(sparks_order));
   }
-  return simulator.history(0).jobs;
+  return simulator.history(0);
 }
 
 }  // namespace dagpool

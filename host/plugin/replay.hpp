@@ -6,14 +6,15 @@
 #include <span>
 
 #include "host/cluster/config.hpp"
+#include "host/cluster/history.hpp"
 #include "host/plugin/live_scheduler.hpp"
 
 namespace dagpool {
 
 // `sparks_order` is the one that the application is set to, and `fingerprints` has each template's.
 // The plug-in takes the configuration's max_wait.
-std::vector<JobRecord> replay_with_plugin(EnvConfig config, uint64_t seed, Order sparks_order,
-                                          const Deployment& deployment,
-                                          std::span<const Fingerprints> fingerprints);
+History replay_with_plugin(EnvConfig config, uint64_t seed, Order sparks_order,
+                           const Deployment& deployment, Time share_window,
+                           std::span<const Fingerprints> fingerprints, Recording recording);
 
 }  // namespace dagpool

@@ -7,8 +7,15 @@
 
 namespace dagpool {
 
+struct PoolTerms {
+  double weight = 1;
+  int32_t min_share = 0;
+};
+
 // A submitted stage, as Spark's scheduler has it at an offer.
 struct TaskSet {
+  [[nodiscard]] int32_t pending() const { return greater(num_tasks - launched, 0); }
+
   int64_t query;  // any key that its query's stages share
   int64_t stage;  // Spark's id
   int32_t num_tasks;
@@ -16,6 +23,7 @@ struct TaskSet {
   int32_t running;
   int64_t pool = 0;  // any key that the stages of a pool share
   bool is_broadcast = false;
+  PoolTerms pool_terms = {};
 };
 
 class Plugin {

@@ -2,33 +2,21 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 #include <utility>
 
 #include "host/cluster/pairs.hpp"
 
 namespace dagpool {
-namespace {
-
-// Whether the most slots that the workload has recorded are just the cluster's executors.
-bool has_recorded_size(const Cluster& cluster) {
-  const Application& application = cluster.config.workload->application();
-  if (!cluster.has_pairs) return application.most_slots(kNone) == cluster.config.num_executors;
-  return std::ranges::all_of(cluster.config.classes, [&](const ExecutorClass& own) {
-    const int32_t name = cluster.config.workload->needs().find(own.name);
-    return name != kNone && application.most_slots(name) == own.count;
-  });
-}
-
-}  // namespace
 
 SparkRules::SparkRules(Cluster& cluster) : cluster_(cluster) {
   const EnvConfig& config = cluster.config;
   tables_.envs.resize(cluster.envs.size());
   while (tables_.parking.size() < cluster.envs.size()) tables_.parking.emplace_back(&tables_.nodes);
-  tables_.follows_slots =
-      replays(config) && !config.fixed_slots && !config.min_executors && has_recorded_size(cluster);
+  tables_.follows_slots = follows_recorded_slots(config);
   tables_.has_gangs = config.workload->largest_gang() > 1;
+  if (!takes_hindrances_out(config)) return;
+  tables_.driver_threads = driver_threads(config);
+  tables_.unhindered = unhindered_stages(config, tables_.driver_threads);
 }
 
 void SparkRules::start(Env& env) {
@@ -65,6 +53,7 @@ void SparkEpisode::clear() {
   for (ClassId id = 0; cluster_.has_pairs && id < cluster_.classes.size(); ++id) {
     state_.classes.push_back({state_.slots == 0 ? 0 : cluster_.classes[id].size});
   }
+  if (has_fleet(cluster_.config)) start_executors();
 }
 
 void SparkEpisode::start() {
@@ -141,7 +130,9 @@ Status SparkEpisode::run_until_round() {
   for (;;) {
     // Of the events of one time, the tasks end first.
     const Time due = next_driver_event();
-    const Event event = cluster_.next_event(env_, due < limit ? due + 1 : limit);
+    const Time horizon = due < limit ? due + 1 : limit;
+    const Event event =
+        state_.cores ? state_.cores->next(horizon) : cluster_.next_event(env_, horizon);
     if (event.executor != kNone) {
       env_.now = event.time;
       if (end_task(event.executor) && offer()) break;
@@ -167,6 +158,7 @@ Time SparkEpisode::next_driver_event() const {
   if (due == kNever && env_.active.empty()) return kNever;
   if (state_.wake < due && state_.num_waiting() > 0) due = state_.wake;
   if (!state_.timers.empty()) due = std::min(due, state_.timers.front().time);
+  if (state_.fleet) return std::min(due, state_.fleet->next_event());
   const auto* changes = slot_changes();
   if (changes != nullptr && state_.next_slot_change < std::ssize(*changes)) {
     due = std::min(due, (*changes)[state_.next_slot_change].time);
@@ -182,6 +174,7 @@ bool SparkEpisode::handle_driver_events() {
          (*changes)[state_.next_slot_change].time == env_.now) {
     change_slots((*changes)[state_.next_slot_change++]);
   }
+  if (state_.fleet) advance_executors();
   bool has_submitted = false;
   for (;;) {
     if (cluster_.arrivals[env_.index].next().time == env_.now) {
@@ -283,6 +276,7 @@ void SparkEpisode::submit(StageRow stage) {
   account(job);
   query(job).later_work -= unlaunched_work(stage);
   list_as_submitted(stage);
+  if (state_.fleet) state_.fleet->submit(stages_.remaining(stage));
 }
 
 void SparkEpisode::list_as_submitted(StageRow stage) {
@@ -300,8 +294,11 @@ void SparkEpisode::list_as_submitted(StageRow stage) {
 
 // A query's waiting time depends on the slots only while it runs tasks.
 void SparkEpisode::change_slots(SlotChange change) {
-  for (const Executor& slot : std::span(env_.executors, env_.num_executors)) {
-    const JobRow job = stages_[slot.pool].job;
+  for (const StageRow stage : state_.attended) {
+    if (jobs_[stages_[stage].job].attached > 0) account(stages_[stage].job);
+  }
+  for (ExecutorId slot = 0; state_.num_parked > 0 && slot < env_.num_executors; ++slot) {
+    const JobRow job = stages_[env_.executors[slot].pool].job;
     if (job != kNone && query(job).num_waiting > 0) account(job);
   }
   if (change.name == kNone) {
@@ -316,7 +313,7 @@ void SparkEpisode::change_slots(SlotChange change) {
 bool SparkEpisode::end_task(ExecutorId slot) {
   const StageRow stage = std::exchange(env_.executors[slot].pool, env_.common_pool());
   cluster_.note_activity(env_, slot, Mark::kIdle, stage);
-  cluster_.rest(env_, slot);
+  state_.fleet ? free_on_executor(slot, stage) : cluster_.rest(env_, slot);
   if (cluster_.has_pairs) --state_.classes[env_.executors[slot].of_class].busy;
   change_running(stage, -1);
   if (is_gang(stage) && stages_[stage].running % timing(stage).width != 0) return false;
@@ -350,6 +347,7 @@ void SparkEpisode::end_query(StageRow last) {
   account(job);
   cluster_.finish_stage(env_, last);
   cluster_.arrivals[env_.index].on_completion(id, env_.now, cluster_.config);
+  if (state_.fleet) state_.fleet->end_query(id);
   if (tables_.plugin != nullptr) tables_.plugin->on_completion(id, env_.now);
   std::vector<JobRecord>& records = cluster_.histories[env_.index].jobs;
   if (id >= std::ssize(records)) return;

@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "host/cluster/cluster.hpp"
+#include "host/rules/fleet.hpp"
+#include "host/rules/hindrances.hpp"
 #include "host/rules/orders.hpp"
 #include "host/rules/parked_stages.hpp"
 #include "host/rules/plugin.hpp"
+#include "host/rules/shared_cores.hpp"
 
 namespace dagpool {
 
@@ -44,7 +47,9 @@ struct SparkState {
   std::vector<int32_t> pool_running;  // [pool]
   std::vector<ClassSlots> classes;    // empty without pairs
   std::vector<Hold> holds = {};
-  std::vector<StageRow> drained = {};  // submitted, with no task to launch; only for a plug-in
+  std::vector<StageRow> drained = {};      // submitted, with no task to launch; only for a plug-in
+  std::unique_ptr<Fleet> fleet = nullptr;  // if slots belong to executors
+  std::unique_ptr<SharedCores> cores = nullptr;  // with `machine_cores`
   Order order = Order::kFair;
   Order parked_for = Order::kFair;
   StageRow leader = kNone;  // if known, it comes first in every offer until it has no tasks left
@@ -108,6 +113,8 @@ struct SparkTables {
   std::vector<QueryState> queries;      // [job row]
   std::vector<TaskSetState> task_sets;  // [stage row]
   std::vector<int64_t> first_inside;    // [pool], as a query's
+  std::vector<Unhindered> unhindered;   // [workload's stage], if it takes hindrances out
+  double driver_threads = 0;
   std::vector<Rank> ranks;
   bool follows_slots = false;  // those that the workload has recorded
   bool has_gangs = false;      // whether any stage takes several slots at once

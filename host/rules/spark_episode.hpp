@@ -2,7 +2,8 @@
 //
 // The methods are in spark.cpp (rounds and events), spark_offers.cpp (who gets a slot),
 // spark_parking.cpp (long queues), spark_plugin.cpp (offers through a plug-in),
-// spark_classes.cpp (slots that differ) and spark_snapshot.cpp.
+// spark_classes.cpp (slots that differ), spark_executors.cpp (slots on executors) and
+// spark_snapshot.cpp.
 #pragma once
 
 #include <algorithm>
@@ -82,8 +83,15 @@ class SparkEpisode {
   void fill_slots_by_class(StageRow stage);
   void fill_class(StageRow stage, ClassId of_class);
 
+  // spark_executors.cpp
+  void start_executors();
+  void advance_executors();
+  [[nodiscard]] Duration on_executor(ExecutorId slot, StageRow stage, Duration duration) const;
+  void free_on_executor(ExecutorId slot, StageRow stage);
+
   // spark_snapshot.cpp
   void load_query(StateReader& in, std::vector<StageRow>& rows);
+  void load_executors(StateReader& in);
 
   [[nodiscard]] bool goes_by_named_pools(Order order) const {
     return order == Order::kFairPools && !state_.pool_running.empty();

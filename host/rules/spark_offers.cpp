@@ -69,15 +69,17 @@ void SparkEpisode::launch_gang(StageRow stage, int32_t gang) {
 
 bool SparkEpisode::slots_are_final() const {
   const auto* changes = slot_changes();
-  return changes == nullptr || state_.next_slot_change == std::ssize(*changes);
+  return changes == nullptr ? !state_.fleet : state_.next_slot_change == std::ssize(*changes);
 }
 
-// Takes the first idle slot, and returns for how long. The further slots of a wide task share its
+// Takes an idle slot, and returns for how long. The further slots of a wide task share its
 // duration.
 Duration SparkEpisode::launch(StageRow stage, Duration shared) {
   const Stage& own = stages_[stage];
-  const ExecutorId slot = stages_[env_.common_pool()].first_idle;
-  stages_[env_.common_pool()].first_idle = env_.executors[slot].next_idle;
+  ExecutorId& first_idle = stages_[env_.common_pool()].first_idle;
+  const ExecutorId slot = state_.fleet
+                              ? state_.fleet->take_slot()
+                              : std::exchange(first_idle, env_.executors[first_idle].next_idle);
   env_.executors[slot].pool = stage;
   cluster_.note_activity(env_, slot, Mark::kBusy, stage);
 
@@ -96,9 +98,16 @@ Duration SparkEpisode::launch(StageRow stage, Duration shared) {
                               is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
                               task_draw(own.last_draw_counter, left));
   }
-  if (shared == kNone) duration = cluster_.on_class(env_.executors[slot], stage, duration);
+  if (shared == kNone && sampler.depends_on_executor) {
+    duration = cluster_.on_class(env_.executors[slot], stage, duration);
+    if (!tables_.unhindered.empty()) duration = on_executor(slot, stage, duration);
+  }
   stages_.packed[stage].launch(duration);
-  cluster_.events.schedule(slot, duration);
+  if (state_.cores) {
+    state_.cores->launch(slot, duration, tables_.unhindered[own.shape].cpu, env_.now);
+  } else {
+    cluster_.events.schedule(slot, duration);
+  }
   return duration;
 }
 

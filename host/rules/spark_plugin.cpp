@@ -28,14 +28,20 @@ TaskSet SparkEpisode::show(StageRow stage) const {
   const Job& job = jobs_[stages_[stage].job];
   const int32_t width = timing(stage).width;
   const int32_t num_tasks = stages_[stage].num_tasks / width;
-  const int64_t pool = goes_by_named_pools(state_.order) ? workload_.pool(job.dag) : job.id;
+  int64_t pool = job.id;
+  PoolTerms terms;
+  if (goes_by_named_pools(state_.order)) {
+    const Pool& named = workload_.application().pools[pool = workload_.pool(job.dag)];
+    terms = {named.weight, named.min_share};
+  }
   return {.query = job.id,
           .stage = task_set(stage).id,
           .num_tasks = num_tasks,
           .launched = num_tasks - stages_.remaining(stage) / width,
           .running = stages_[stage].running / width,
           .pool = state_.order == Order::kFairPools ? pool : 0,
-          .is_broadcast = timing(stage).is_broadcast};
+          .is_broadcast = timing(stage).is_broadcast,
+          .pool_terms = terms};
 }
 
 }  // namespace dagpool

@@ -26,7 +26,8 @@ void SparkRules::save(const Env& env, StateWriter& out) const {
     }
   }
 
-  const std::vector<Event> events = cluster_.events.pending(env.index);
+  const std::vector<Event> events =
+      state.cores ? state.cores->running(env.now) : cluster_.events.pending(env.index);
   out.write(events.size(), state.timers.size(), state.picks.size());
   for (const Event event : events) {
     out.write(event.executor, event.time - env.now, number.at(env.executors[event.executor].pool));
@@ -36,12 +37,25 @@ void SparkRules::save(const Env& env, StateWriter& out) const {
   }
   for (const StageRow stage : state.picks) out.write(number.at(stage));
   const Stage& common = cluster_.stages[env.common_pool()];
-  for (auto idle = common.first_idle; idle != kNone; idle = env.executors[idle].next_idle) {
-    out.write(idle);
+  if (state.fleet) {  // which keeps no list
+    for (ExecutorId slot = 0; slot < env.num_executors; ++slot) {
+      if (env.executors[slot].pool == env.common_pool()) out.write(slot);
+    }
+  } else {
+    for (auto idle = common.first_idle; idle != kNone; idle = env.executors[idle].next_idle) {
+      out.write(idle);
+    }
   }
   out.write(state.slots, state.next_slot_change, state.num_timers, state.next_stage_id,
             state.unpaid, env.source != kNone, common.committed, env.status, env.num_completed,
             env.job_time, env.busy_time());
+  if (state.fleet) {
+    out.section("executors", [&] {
+      state.fleet->save(out);
+      if (state.cores) state.cores->save(out);
+      if (cluster_.config.dynamic_allocation) out.write(cluster_.costs.bill(env).balance);
+    });
+  }
   for (const SparkState::ClassSlots own : state.classes) out.write(own.slots);
   for (const StageRow stage : state.picks) {
     if (cluster_.has_pairs) out.write(tables_.task_sets[stage].of_class);
@@ -71,7 +85,8 @@ void SparkEpisode::load(StateReader& in) {
   const std::array sizes{in.count(), in.count(), in.count()};
   for (; env_.num_busy < sizes[0]; ++env_.num_busy) {
     const ExecutorId id = slot();
-    cluster_.events.schedule(id, in.between(0, cluster_.classes.longest_delay()));
+    const Duration left = in.between(0, cluster_.classes.longest_delay());
+    state_.cores ? state_.cores->launch(id, left, 0, env_.now) : cluster_.events.schedule(id, left);
     Stage& own = stages_[env_.executors[id].pool = stage()];
     ++own.running;
     if (cluster_.has_pairs) ++state_.classes[env_.executors[id].of_class].busy;
@@ -108,6 +123,7 @@ void SparkEpisode::load(StateReader& in) {
   stages_[env_.common_pool()].committed = in.between(0, env_.num_executors);
   in.read(env_.status, env_.num_completed, env_.job_time);
   env_.busy_balance = in.next<double>() - env_.busy_time();
+  if (state_.fleet) in.section("executors", [&] { load_executors(in); });
   if (!cluster_.has_pairs) return;
   for (ClassId id = 0; id < cluster_.classes.size(); ++id) {
     state_.classes[id].slots = in.between(0, cluster_.classes[id].size);
@@ -116,6 +132,17 @@ void SparkEpisode::load(StateReader& in) {
     task_set(row).of_class = static_cast<uint8_t>(in.between(0, cluster_.classes.size() - 1));
   }
   list_pairs();
+}
+
+void SparkEpisode::load_executors(StateReader& in) {
+  int64_t num_pending = 0;
+  for (const StageRow stage : state_.attended) num_pending += stages_.remaining(stage);
+  state_.fleet->load(in, num_pending);
+  state_.slots = state_.fleet->usable_slots();
+  if (state_.cores) state_.cores->load(in);
+  if (cluster_.config.dynamic_allocation) {
+    cluster_.costs.bill(env_) = {state_.fleet->paid_slots(), in.next<double>()};
+  }
 }
 
 // Appends its stages' rows.

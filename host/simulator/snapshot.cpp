@@ -19,7 +19,7 @@ void Simulator::save(int index, StateWriter& out) const {
   out.section("arrivals", [&] { cluster_->arrivals[index].save(out); });
   if (cluster_->signal) out.section("signal", [&] { save_signal(cluster_->envs[index], out); });
   out.section(row_of(config().rules).section, [&] { rules_->save(cluster_->envs[index], out); });
-  if (config().objective != Objective::kDuration) {
+  if (has_own_cost(config())) {
     out.section("cost", [&] { out.write(cluster_->envs[index].cost); });
   }
   if (cluster_->recording != Recording::kNothing) {

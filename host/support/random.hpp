@@ -38,6 +38,7 @@ enum class Use : uint8_t {
   kTeacher,
   kMemory,
   kSignal,
+  kOffers,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {

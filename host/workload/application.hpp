@@ -26,7 +26,18 @@ struct StageTiming {
   int32_t width;
   int32_t gang;  // the slots that it takes at once: its width, or all of a barrier stage's
   bool is_broadcast;
-  bool awaits;  // a stage of another query
+  bool awaits;       // a stage of another query
+  int32_t spark_id;  // in the log, or kNone
+};
+
+// How a stage's tasks spent their recorded time. All but `crowd` are shares of it.
+struct Usage {
+  double cpu = 0;     // computing, or collecting garbage
+  double fetch = 0;   // waiting for shuffle data
+  double crowd = 0;   // the tasks that ran on their machine meanwhile, they included
+  double warmup = 0;  // what they took longer on new executors
+
+  bool operator==(const Usage&) const = default;
 };
 
 // A stage of an earlier template, whose output a stage reads if both queries run at once.

@@ -12,6 +12,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::array kPoolKeys{"name"sv, "weight"sv, "min_share"sv, "mode"sv};
+constexpr std::array kUsageKeys{"cpu"sv, "fetch"sv, "crowd"sv, "warmup"sv};
 constexpr size_t kMostSlotChanges = 10'000'000;
 
 Pool read_pool(JsonValue given) {
@@ -59,6 +60,15 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(
     of_templates.push_back(static_cast<int32_t>(found - pools.begin()));
   }
   return {std::move(pools), std::move(of_templates)};
+}
+
+Usage read_usage(JsonValue given) {
+  const auto [cpu, fetch, crowd, warmup] = fields_of(given, "usage", kUsageKeys, 0);
+  const auto read = [](Field field, std::string_view name, double most) {
+    return field ? as_number(*field, name, 0, most) : 0;
+  };
+  return {read(cpu, "usage.cpu", 1), read(fetch, "usage.fetch", 1), read(crowd, "usage.crowd", 1e9),
+          read(warmup, "usage.warmup", 1)};
 }
 
 std::vector<SlotChange> read_slots(Field given, Time start, Needs& needs) {

@@ -19,4 +19,6 @@ std::pair<std::vector<Pool>, std::vector<int32_t>> read_pools(Field given,
 // `start` is the time of the first arrival, from which the result counts.
 std::vector<SlotChange> read_slots(Field given, Time start, Needs& needs);
 
+Usage read_usage(JsonValue given);
+
 }  // namespace dagpool

@@ -130,6 +130,11 @@ uint64_t Workload::fingerprint_with(const std::map<size_t, double>& other_estima
   for (const auto& [stage, awaited] : awaited_) {
     for (const Awaited each : awaited) add_if_any(stage, int64_t{each.dag + 1} << 32 | each.index);
   }
+  for (const Usage& usage : usages_) {
+    for (const double part : {usage.cpu, usage.fetch, usage.crowd, usage.warmup}) {
+      hash = draw(hash, std::bit_cast<uint64_t>(part));
+    }
+  }
   for (size_t at = 0; at < tails_.size(); ++at) add_if_any(at, tails_[at]);
   for (size_t at = 0; at < pools_.size(); ++at) add_if_any(at, pools_[at]);
   for (const Arrival& arrival : recorded_) add_if_any(arrival.gap, arrival.follows + 1);
@@ -219,7 +224,13 @@ void WorkloadBuilder::add_timings(const TemplateSpec& job) {
     const int32_t opener = first_of_job.try_emplace(stage.spark_job, index).first->second;
     const int32_t gang = stage.is_barrier ? stage.num_tasks : stage.width;
     workload_.timings_.push_back({stage.delay, opener, 0, 0, append(stage.recorded), stage.width,
-                                  gang, stage.is_broadcast, !stage.awaited.empty()});
+                                  gang, stage.is_broadcast, !stage.awaited.empty(),
+                                  stage.spark_id});
+    if (stage.usage != Usage()) {
+      workload_.usages_.resize(first + index);
+      workload_.usages_.push_back(stage.usage);
+      workload_.has_warmups_ |= stage.usage.warmup > 0;
+    }
     workload_.largest_gang_ = std::max(workload_.largest_gang_, gang);
     for (const Awaited each : stage.awaited) {
       const std::string where = concat("job ", job.name, ", stage ", index, ": awaits: ");

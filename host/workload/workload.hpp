@@ -38,6 +38,8 @@ struct StageSpec {
   // The estimate as stored fingerprints may have it; see Workload::had_fingerprint.
   std::optional<double> compensated_estimate = std::nullopt;
   NeedSpec need = {};
+  Usage usage = {};
+  int32_t spark_id = kNone;
 };
 
 Parents parents_of(const std::vector<StageSpec>& stages);
@@ -133,6 +135,10 @@ class Workload {
 
   [[nodiscard]] const Application& application() const { return application_; }
   [[nodiscard]] const StageTiming* timings() const { return timings_.data(); }
+  [[nodiscard]] Usage usage(int32_t stage) const {
+    return stage < std::ssize(usages_) ? usages_[stage] : Usage();
+  }
+  [[nodiscard]] bool has_warmups() const { return has_warmups_; }
   [[nodiscard]] Duration tail(TemplateId dag) const { return tails_[dag]; }
   // An index into the application's pools, if it has any.
   [[nodiscard]] int32_t pool(TemplateId dag) const { return pools_[dag]; }
@@ -197,8 +203,10 @@ class Workload {
   bool has_deadlines_ = false;
   Application application_;
   std::vector<StageTiming> timings_;  // [stage]
-  std::vector<Duration> tails_;       // [template]
-  std::vector<int32_t> pools_;        // [template]
+  std::vector<Usage> usages_;         // [stage], up to the last that has one
+  bool has_warmups_ = false;
+  std::vector<Duration> tails_;  // [template]
+  std::vector<int32_t> pools_;   // [template]
   std::vector<std::pair<int32_t, int32_t>> waits_;
   std::map<int32_t, std::vector<Awaited>> awaited_;  // by stage
   int32_t largest_gang_ = 1;

@@ -26,7 +26,7 @@ constexpr std::array kArrivalKeys{"importance"sv, "deadline_ms"sv, "follows"sv, 
 constexpr std::array kStageKeys{"tasks"sv,          "duration_ms"sv, "name"sv,      "parents"sv,
                                 "waits_for"sv,      "delay_ms"sv,    "spark_job"sv, "recorded_ms"sv,
                                 "slots_per_task"sv, "barrier"sv,     "broadcast"sv, "awaits"sv,
-                                "memory"sv,         "classes"sv};
+                                "memory"sv,         "classes"sv,     "usage"sv,     "spark_id"sv};
 constexpr std::array kWaveKeys{"fresh"sv, "first"sv, "rest"sv};
 
 constexpr std::string_view kImportHint =
@@ -139,7 +139,7 @@ class JobReader {
 
   StageSpec read_stage(const std::array<Field, kStageKeys.size()>& fields, const Names& names) {
     const auto& [tasks, duration_ms, name, parents, waits_for, delay, spark_job, recorded, width,
-                 barrier, broadcast, awaits, memory, classes] = fields;
+                 barrier, broadcast, awaits, memory, classes, usage, spark_id] = fields;
     StageSpec stage;
     if (parents) {
       for (const JsonValue parent : as_list(*parents, "parents", 0, limits::kStagesInJob)) {
@@ -170,6 +170,8 @@ class JobReader {
     }
     stage.is_barrier = barrier && as_boolean(*barrier, "barrier");
     stage.is_broadcast = broadcast && as_boolean(*broadcast, "broadcast");
+    if (usage) stage.usage = read_usage(*usage);
+    if (spark_id) stage.spark_id = as_integer(*spark_id, "spark_id", 0, INT32_MAX);
     if (awaits) stage.awaited = read_awaited(*awaits);
     if (width) {
       stage.width = as_integer(*width, "slots_per_task", 1, limits::kExecutors);

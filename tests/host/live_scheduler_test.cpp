@@ -2,7 +2,9 @@
 #include "host/plugin/live_scheduler.hpp"
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <map>
 
 #include "host/api/policy.hpp"
@@ -206,6 +208,57 @@ TEST(LiveScheduler, AnOldQueryIsOwedAnEvenShareAndNoMore) {
   EXPECT_THAT(order(2, 1000), ElementsAre(0, 1));
   EXPECT_THAT(order(3, 1001), ElementsAre(1, 0));
   EXPECT_EQ(driver.count(LiveScheduler::kOwed), 1);
+}
+
+// One pool has an endless stage. The other has small ones, which least-left would always prefer.
+// Every task takes 100 ms, and this returns how many of the endless stage's have run.
+int32_t tasks_of_large_pool(int32_t slots, PoolTerms terms, Time window, Time until) {
+  LiveScheduler driver({Policy::heuristic("least-left"), {}}, std::nullopt, window);
+  int32_t launched = 0;
+  std::vector<bool> has_large(slots);
+  for (Time now = 0, id = 2; now < until; now += 100) {
+    for (int32_t slot = 0; slot < slots; ++slot, ++id) {
+      has_large[slot] = false;
+      const auto running = static_cast<int32_t>(std::ranges::count(has_large, true));
+      const int32_t others = slots - 1 - running;
+      const std::array<TaskSet, 2> sets{{{1, 1, 1'000'000, launched, running, 7, false, terms},
+                                         {id, id, 2 * slots, others, others, 8}}};
+      has_large[slot] = driver.offer(sets, slots, now)[0] == 0;
+      launched += has_large[slot] ? 1 : 0;
+    }
+  }
+  return launched;
+}
+
+TEST(LiveScheduler, APoolFallsBehindItsShareByAWindowAndNoMore) {
+  EXPECT_EQ(tasks_of_large_pool(8, {}, 5000, 5000), 0);
+  EXPECT_EQ(tasks_of_large_pool(8, {.min_share = 2}, 5000, 1000), 2 * 10);
+  for (const int32_t slots : {1, 5, 8}) {
+    for (const double weight : {0.25, 1.0, 3.0}) {
+      const double owed = slots * weight / (weight + 1) * (60'000 - 5000) / 100;
+      EXPECT_NEAR(tasks_of_large_pool(slots, {weight}, 5000, 60'000), owed, slots);
+    }
+  }
+}
+
+TEST(LiveScheduler, WhatTwoDriversHaveLearntIsKeptTogether) {
+  const std::string file = ::testing::TempDir() + concat("learnt-", getpid(), ".json");
+  for (const int64_t key : {1, 2}) {
+    LiveScheduler driver = least_left();
+    driver.begin_query(key, {key, -key}, 0);
+    driver.offer(std::array<TaskSet, 1>{{{key, 1, 4, 4, 4}}}, 4, 0);
+    driver.end_query(key, true, 300 * key);
+    add_to_learnt(file, driver.history());
+  }
+  QueryHistory both = read_learnt(file);
+  EXPECT_EQ(both.size(), 4);
+  EXPECT_EQ(both.find({1, 0}).query->at(0).task, 300);
+  EXPECT_EQ(both.find({0, -2}).query->at(0).task, 600);
+
+  std::ofstream(file) << "mine";
+  EXPECT_THROW(add_to_learnt(file, both), std::invalid_argument);
+  EXPECT_EQ(std::filesystem::file_size(file), 4);
+  std::filesystem::remove(file);
 }
 
 TEST(LiveScheduler, LearnsFromASuccessEvenIfItsBeginningComesLate) {

@@ -9,9 +9,9 @@ import dagpool
 from host.spark_reference import ORDERS, SparkReference
 
 
-def random_content(rng, num_queries=None):
+def random_content(rng, num_queries=None, unit=None):
     """With a number of queries, it has small stages and few slots, so that a long queue forms."""
-    unit = rng.choice([1, 1, 100, 1_000_000])
+    unit = unit or rng.choice([1, 1, 100, 1_000_000])
     slots = rng.choice([2, 3, 7] if num_queries else [1, 2, 3, 7, 13, 70])
 
     def times(count):
@@ -97,16 +97,23 @@ def test_barriers_wide_tasks_and_shared_stages_follow_the_rules(seed):
     check_episode(rng, seed, content, rng.random() < 0.7, None, 0.005 if is_long else 0.1, orders)
 
 
-def check_episode(rng, seed, content, replays, max_wait, copying, orders=None):
+def check_episode(
+    rng, seed, content, replays, max_wait, copying, orders=None, rules=SparkReference, settings=None
+):
+    settings = settings or {}
     arrivals = "recorded" if replays else "poisson"
     env = dagpool.Env(
-        dagpool.Workload(content), arrivals=arrivals, max_wait=max_wait, knowledge="all"
+        dagpool.Workload(content),
+        arrivals=arrivals,
+        max_wait=max_wait,
+        knowledge="all",
+        **({"dynamic_allocation": True, **settings} if settings else {}),
     )
     env.reset(seed=seed + 1)  # This leaves a state for the next reset to clear.
     env.step({"stage_idx": 0, "num_exec": 1})
     given = {} if replays else {"arrivals": [each[:2] for each in content["arrivals"]]}
     obs, _ = env.reset(seed=seed, options=given)
-    reference = SparkReference(content, seed, replays, max_wait)
+    reference = rules(content, seed, replays, max_wait, **settings)
     picking = rng.choice([0, 0.2] if orders else [0, 0.5, 1])
     orders = orders or rng.sample([-1, *ORDERS], rng.choice([1, 6]))
 
@@ -132,4 +139,6 @@ def check_episode(rng, seed, content, replays, max_wait, copying, orders=None):
     expected = [(own.place, own.arrival, own.completion, own.driver) for own in queries]
     assert jobs[["place", "arrival", "completion", "driver_time"]].tolist() == expected
     assert jobs["waiting_time"] == pytest.approx([own.waiting for own in queries])
-    assert -total == pytest.approx(sum(own.completion - own.arrival for own in queries))
+    for_slots = settings["slot_weight"] * reference.slot_time if settings else 0
+    assert -total == pytest.approx(sum(own.completion - own.arrival for own in queries) + for_slots)
+    return env, reference

@@ -13,10 +13,15 @@ from dagpool._base.files import PLOT_MARK, replacing
 
 
 @contextlib.contextmanager
-def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def plain_figure(width: float, height: float) -> Iterator[Figure]:
     # Math is off because labels hold the user's names, which are not TeX.
-    with matplotlib.rc_context({"text.parse_math": False}), replacing(path) as partial:
-        figure = Figure((width, height), layout="constrained")
+    with matplotlib.rc_context({"text.parse_math": False}):
+        yield Figure((width, height), layout="constrained")
+
+
+@contextlib.contextmanager
+def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    with plain_figure(width, height) as figure, replacing(path) as partial:
         yield figure
         figure.savefig(
             partial, format=path.suffix[1:].lower(), dpi=110, metadata={"Creator": PLOT_MARK}

@@ -12,6 +12,7 @@ from pathlib import Path
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 PLOT_MARK = "drawn by dagpool"  # It stands in the metadata, at the start or the end of the file.
+PAGE_MARK = "a page by dagpool"
 _MARK_BYTES = 1 << 20
 
 
@@ -148,6 +149,14 @@ def check_outputs(results: Path | None, plot: Path | None) -> None:
         check_writable(path)
     if plot:
         _check_own(plot, lambda content: PLOT_MARK.encode() in content, "a plot of dagpool's")
+
+
+def check_page(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{path}: a page's name must end in .html")
+    if path:
+        check_writable(path)
+        _check_own(path, lambda content: PAGE_MARK.encode() in content, "a page of dagpool's")
 
 
 def short_path(path: Path) -> str:

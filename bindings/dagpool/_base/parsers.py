@@ -125,24 +125,20 @@ boolean = Kind("true or false", _boolean)
 text = Kind("a name or a path", _text)
 
 
-_MS_IN_UNIT = {
-    "": 1000,
-    "ms": 1,
-    "s": 1000,
-    "m": 60_000,
-    "min": 60_000,
-    "h": 3_600_000,
-    "d": 86_400_000,
-}
+_MS_IN_UNIT = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+def parse_time(value: object, key: str, bare_unit: str = "s") -> int:
+    """Parses a time as Spark's settings have it, to ms."""
+    text = str(value).strip().lower()
+    amount = text.rstrip("dhimns")
+    unit = _MS_IN_UNIT.get(text.removeprefix(amount) or bare_unit)
+    exact = _exact(amount)
+    if unit is None or exact is None or not 0 <= exact <= _core.MAX_TIME // unit:
+        raise wrong_value(key, "a time such as 90s or 10m", value)
+    return round(exact * unit)
 
 
 def parse_max_wait(value: object, key: str) -> int | None:
-    """Parses a time as Spark's settings have it, or `never`, to ms. A bare number is in seconds."""
-    if (text := str(value).strip().lower()) == "never":
-        return None
-    amount = text.rstrip("dhimns")
-    unit = _MS_IN_UNIT.get(text.removeprefix(amount))
-    name = f"{key} (seconds, or never, or such as 10m)"
-    return round(
-        number(0, _core.MAX_TIME / (unit or 1))(amount if unit else text, name) * (unit or 1)
-    )
+    is_never = str(value).strip().lower() == "never"
+    return None if is_never else parse_time(value, f"{key} (seconds, or never)")

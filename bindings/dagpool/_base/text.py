@@ -19,10 +19,10 @@ def as_text(name: str) -> str:
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Returns the end of a message about an unknown word: the nearest known one, or all of them."""
     by_lower = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(word.lower()[:200], by_lower, n=1)
+    nearest = difflib.get_close_matches(word.lower()[:200], by_lower, n=1, cutoff=cutoff)
     if nearest:
         return f"did you mean {by_lower[nearest[0]]}?"
     names = list(by_lower.values())

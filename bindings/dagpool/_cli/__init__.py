@@ -10,7 +10,7 @@ from typing import Any
 
 from dagpool._base.code import UserCodeError
 from dagpool._base.signals import Terminated
-from dagpool._cli import bench, experiments, export, workload
+from dagpool._cli import bench, experiments, export, what_if, workload
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -25,7 +25,8 @@ def build_parser() -> argparse.ArgumentParser:
     experiments.add_train(commands)
     experiments.add_eval(commands)
     experiments.add_solve(commands)
-    experiments.add_replay(commands)
+    what_if.add_replay(commands)
+    what_if.add_size(commands)
     export.add_deploy(commands)
     bench.add_bench(commands)
     bench.add_doctor(commands)

@@ -75,6 +75,10 @@ class Flags:
         summary = "write the pools' names and the applications' ids, instead of numbers"
         self.switch("--keep-names", summary)
 
+    def share_window(self) -> None:
+        summary = "the plug-in may let a pool fall behind its share for this long"
+        self.option("--share-window TIME", summary, default=f"{defaults.SHARE_WINDOW_MS // 1000}s")
+
     def instance(self) -> None:
         self.option(
             "--instance N", "which one, from 1, of a file of several job shops", parse_instance

@@ -1,4 +1,4 @@
-"""The commands that play schedulers: `train`, `eval`, `solve`, `replay` and `sweep`."""
+"""The commands that play schedulers: `train`, `eval`, `solve` and `sweep`."""
 
 import argparse
 
@@ -10,10 +10,9 @@ from dagpool._evaluation.run import compare_schedulers
 from dagpool._evaluation.solve import solve
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_samples, parse_seed
-from dagpool._settings.config import parse_dotted, parse_overrides, with_given
+from dagpool._settings.config import parse_overrides, with_given
 from dagpool._settings.options import (
     EvalOptions,
-    ReplayOptions,
     SolveOptions,
     SweepOptions,
     parse_options,
@@ -98,41 +97,6 @@ def add_solve(commands: Commands) -> None:
 def _solve(given: argparse.Namespace) -> None:
     overrides, options = _overrides(given, "solve"), parse_options(SolveOptions, vars(given))
     show(solve(given.file, given.scheduler, overrides, options), given.json)
-
-
-def add_replay(commands: Commands) -> None:
-    summary = "predict what another scheduler or cluster would have done to a log's queries"
-    flags = add_command(commands, "replay", _replay, summary)
-    summary = "Spark event logs and folders of them, or one workload file"
-    flags.option("paths LOG_OR_WORKLOAD...", summary)
-    summary = "fifo, fair, fair-pools, least-served, least-left, or any other that eval takes"
-    flags.option("--scheduler NAME_OR_FILE...", f"{summary}; default: the log's own")
-    flags.settings()
-    flags.switch("--share", "run all applications on one pool of slots, instead of each on its own")
-    summary = "let every query arrive when it did, even if it followed another back to back"
-    flags.switch("--keep-arrivals", summary)
-    flags.importing()
-    summary = "logs from which the plug-in knows recurring queries, as for deploy"
-    flags.option("--history LOG...", summary)
-    summary = "the plug-in's folder, if the log was written under it; default: where the log says"
-    flags.option("--plugin DIR", summary)
-    summary = (
-        "a CSV file of carbon intensities or prices: say what the work cost, and what waiting saves"
-    )
-    flags.option("--signal FILE", summary)
-    flags.option("--seed S", "for schedulers that draw", parse_seed, default=defaults.EPISODE_SEED)
-    flags.option("--csv FILE", "write a row for each query and scheduler")
-    summary = "draw durations, and the effect of the cluster's size: PNG, SVG or PDF"
-    flags.option("--plot FILE", summary)
-    flags.json()
-
-
-def _replay(given: argparse.Namespace) -> None:
-    from dagpool._replay.run import run_replay  # The importer is slow to load.
-
-    overrides, options = parse_overrides(given.set), parse_options(ReplayOptions, vars(given))
-    overrides |= parse_dotted({"env.signal": given.signal} if given.signal else {})
-    show(run_replay(given.paths, given.scheduler, overrides, options), given.json)
 
 
 def add_sweep(commands: Commands) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 from dagpool._base.files import check_new, creating
-from dagpool._base.parsers import parse_max_wait
+from dagpool._base.parsers import parse_max_wait, parse_time
 from dagpool._cli.arguments import Commands, add_command
 from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import EXPORT_SUFFIX, model_to_safetensors
@@ -28,6 +28,7 @@ def add_deploy(commands: Commands) -> None:
     summary = "a query this old is owed an even share of the slots; or never"
     default = f"{defaults.MAX_WAIT_MS // 1000}s"
     flags.option("--max-wait TIME", summary, parse_max_wait, default=default)
+    flags.share_window()
     flags.switch("--shadow", "decide and count, but leave Spark's order alone")
     summary = "the Spark to compile against; default: SPARK_HOME, or the installed PySpark"
     flags.option("--spark-home DIR", summary)
@@ -47,6 +48,7 @@ def _deploy(given: argparse.Namespace) -> None:
         logs=given.history,
         max_jobs=given.max_jobs,
         max_wait_ms=given.max_wait,
+        share_window_ms=parse_time(given.share_window, "--share-window"),
         shadow=given.shadow,
         spark_home=given.spark_home,
     )

@@ -31,6 +31,7 @@ def deploy(
     logs: Sequence[Path],
     max_jobs: int,
     max_wait_ms: int | None,
+    share_window_ms: int,
     shadow: bool,
     spark_home: Path | None,
 ) -> str:
@@ -48,6 +49,8 @@ def deploy(
     settings = _loading_settings(folder, site) | {
         "spark.dagpool.folder": str(folder),
         "spark.dagpool.maxWait": "never" if max_wait_ms is None else f"{max_wait_ms}ms",
+        "spark.dagpool.shareWindow": f"{share_window_ms}ms",
+        "spark.dagpool.learnt": str(folder / "learnt.json"),
         "spark.dagpool.shadow": str(shadow).lower(),
     }
     conf = "".join(f"{key} {value}\n" for key, value in settings.items()).replace("\\", "\\\\")
@@ -96,12 +99,6 @@ def _read_history(logs: Sequence[Path], max_jobs: int) -> tuple[dict[str, Any], 
         raise ValueError(f"{logs[0]}: no query there has a plan or a DAG to know it by")
     kinds = len({job.fingerprints[0] for job in jobs if job.fingerprints})
     notes = [f"The history has {kinds:,} different queries, from {history['num_queries']:,} runs."]
-    pools = {(job.application, job.pool) for job in jobs if job.pool and job.application.is_fair}
-    if 2 * len(pools) > len(jobs):
-        notes.append(
-            "Most of these queries had a pool to themselves. The plug-in orders only inside a "
-            "pool, so it will change little unless they share one."
-        )
     return history, notes + imported.losses(for_replay=True)
 
 

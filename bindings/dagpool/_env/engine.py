@@ -217,7 +217,9 @@ class Engine:
     def timeline(self, env: int) -> Timeline:
         native, size, classes = self.native, self.options.num_executors, self.options.classes
         signal = functools.partial(native.signal_at, env) if self.options.signal else None
-        return Timeline(native.marks(env), native.jobs(env), native.now(env), size, classes, signal)
+        return Timeline(
+            native.history(env).marks(), native.jobs(env), native.now(env), size, classes, signal
+        )
 
     def close_window(self) -> None:
         if self._screen is not None:

@@ -81,6 +81,8 @@ class Comparison:
         extra = costs - first.outcomes["counted_cost"]
         jobs, makespans = result.job_durations(), result.makespans()
         capacity = np.maximum(makespans, 1) * outcomes["num_executors"]
+        if self.env.dynamic_allocation:
+            capacity = np.maximum(outcomes["counted_slot_time"], 1)
         return {
             **_estimate(durations, "mean_job_duration_s", "stderr_s", "ci95_s"),
             **_estimate(gaps, "difference_s", "difference_stderr_s", "difference_ci95_s"),
@@ -89,6 +91,7 @@ class Comparison:
             "percentiles_s": {str(rank): float(np.percentile(jobs, rank)) for rank in PERCENTILES},
             "makespan_s": Estimate.of(makespans / 1000).mean,
             "utilisation": Estimate.of(outcomes["counted_busy_time"] / capacity).mean,
+            "slot_hours": float(capacity.mean()) / 3.6e6,
             "decisions": int(outcomes["decisions"].sum()),
             "stalled": int(outcomes["stalls"].sum()),
             "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
@@ -140,6 +143,7 @@ class Comparison:
         header += ["signal", f"against {first}"] * bool(self.env.signal)
         firsts = measure.of_episodes(self.results[first].outcomes)
         rows = [[*header, *(f"p{rank}" for rank in PERCENTILES), "makespan", "utilisation"]]
+        rows[0] += ["slot-hours"] * self.env.dynamic_allocation
         notes = []
         for name, own in self.to_json()["schedulers"].items():
             values = measure.of_episodes(self.results[name].outcomes)
@@ -149,6 +153,7 @@ class Comparison:
                 row += [amount_text(own["signal_cost"]), _change_text(own) * (name != first)]
             row += (f"{value:.1f}" for value in own["percentiles_s"].values())
             rows.append([*row, f"{own['makespan_s']:.0f}", f"{own['utilisation']:.0%}"])
+            rows[-1] += [amount_text(own["slot_hours"])] * self.env.dynamic_allocation
             notes += _notes(name, own)
             if other := difference(own["trained_under"], self.env):
                 notes.append(f"{name} was trained with {other}.")
@@ -156,7 +161,8 @@ class Comparison:
         rules = classes + _UNDER_RULES[self.env.rules]
         title = (
             f"{self.episodes} episodes of the workload {self.workload.name} on "
-            f"{self.env.num_executors} executors{rules}, seed {self.seed}. "
+            f"{'up to ' * self.env.dynamic_allocation}{self.env.num_executors} executors{rules}, "
+            f"seed {self.seed}. "
             f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
         scenario = [describe_arrivals(self.env, self.workload), *describe_knowledge(self.env)]

@@ -52,6 +52,19 @@ class Episodes:
         with torch_threads(spec.torch_threads(self.pool)):
             return self.in_parts(at_once, scheduler, lambda rollouts: rollouts.play(scheduler))
 
+    def history(self, spec: SchedulerSpec, recording: _core.Recording) -> _core.History:
+        """Plays the first episode alone."""
+        if spec.has_schedule and not spec.wrapper:
+            marks = {"render_mode": "rgb_array"} if recording == _core.Recording.EXECUTORS else {}
+            play_in(env := make_env(self.env, **marks), spec, _core.episode_seed(self.seed, 0, 0))
+            return env._engine.native.history(0)
+        plan = _core.RolloutPlan(1, 1, self.seed, recording=recording)
+        rollouts = _core.Rollouts(self.env.native(self.workload), plan, self.pool, 1)
+        rollouts.begin()
+        with torch_threads(spec.torch_threads(self.pool)):
+            rollouts.play(spec.on(self.pool))
+        return rollouts.history(0)
+
     def in_parts(
         self, at_once: int, scheduler: _core.Scheduler, play: Callable[[_core.Rollouts], object]
     ) -> Played:

@@ -69,7 +69,8 @@ class Measure:
             return _OWN_COST
         is_shop = env.rules == "dispatch" and env.objective == "makespan"
         own = _SHOP_MAKESPAN if is_shop else _MEASURES[env.objective]
-        return replace(own, name=f"{own.name} + signal") if env.signal_weight else own
+        more = " + signal" * bool(env.signal_weight) + " + slots" * bool(env.slot_weight)
+        return replace(own, name=own.name + more)
 
     def of_episodes(self, outcomes: Outcomes) -> Values:
         count = outcomes["jobs_arrived"] if self.per_job else 1

@@ -175,7 +175,7 @@ def _best_of(
         return None
     jobs = rollouts.jobs().reshape(count, -1)[best]
     makespan = int(outcomes["elapsed"][best])
-    return Timeline(rollouts.marks(best), jobs, makespan, env.num_executors, env.classes)
+    return Timeline(rollouts.history(best).marks(), jobs, makespan, env.num_executors, env.classes)
 
 
 def _draw(schedule: Schedule, path: Path) -> None:

@@ -2,25 +2,41 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base import schema
+from dagpool._base.spark_conf import DYNAMIC, MODE, Conf
+from dagpool._replay.executors import is_dynamic, settings_for
 from dagpool._replay.recording import Integers, Part
 from dagpool._settings import defaults
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.config import with_given
 from dagpool._settings.env import EnvSettings
+from dagpool._settings.options import WhatIfOptions
 from dagpool._settings.resolve import resolve_settings
 from dagpool._settings.table import Settings
+from dagpool._workloads.format import Timeline
 from dagpool._workloads.summary import template_work
 
 _ESTIMATES = ("estimate_noise", "hide_estimates", "deadline_factor", "revise_estimates")
 WHAT_IS_KNOWN = ("knowledge", *_ESTIMATES)
-_CHANGEABLE = [
-    f"env.{key}" for key in ("num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN)
-]
+_OF_ALLOCATION = {
+    *("dynamic_allocation", "executor_slots", "min_slots", "initial_slots", "allocation_ratio"),
+    *("backlog_timeout", "sustained_backlog_timeout", "idle_timeout", "shuffle_timeout"),
+    *("startup_delay", "removal_delay", "warmup_delay", "machine_cores", "machines"),
+}
+_CHANGEABLE = ["num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN]
+
+
+def with_machine(given: schema.Given, options: WhatIfOptions) -> schema.Given:
+    """Adds the settings that --cores and --startup stand for."""
+    if options.cores is not None:
+        given = given | {"env.machine_cores": None if options.cores == "own" else options.cores}
+    return given if options.startup is None else given | {"env.startup_delay": options.startup}
 
 
 @dataclass(frozen=True)
@@ -29,26 +45,45 @@ class Cluster:
     env: EnvSettings
     agent: AgentSettings
     max_wait_of_plugin: int | None  # It has a default, which Spark's own orders lack.
+    scheduler: str  # Spark is set to this one of its own orders.
 
     @staticmethod
-    def of(part: Part, given: schema.Given | None = None) -> "Cluster":
-        given, replaying = given or {}, {"env.rules": "spark", "env.arrivals": "recorded"}
+    def of(part: Part, given: schema.Given | None = None, conf: Conf | None = None) -> "Cluster":
+        given, conf, application = given or {}, conf or {}, part.application
+        replaying = {"env.rules": "spark", "env.arrivals": "recorded"}
         own = resolve_settings(replaying, part.workload, training=False)
-        changed = with_given(own, given)
+        implied = {f"env.{key}": value for key, value in _implied(part, given, conf).items()}
+        changed = with_given(own, implied, given)
         _check_changes(own, changed)
+        if changed.env.dynamic_allocation and changed.env.startup_delay is None:
+            raise ValueError(
+                f"{application.name} does not show how long an executor takes to start: give that "
+                "with --startup, such as --startup 30s"
+            )
         changed.env.native(part.workload._native)
-        logged = part.application.plugin
-        usual = logged.max_wait if logged else defaults.MAX_WAIT_MS
-        return Cluster(part, changed.env, changed.agent, given.get("env.max_wait", usual))
+        usual = application.plugin.max_wait if application.plugin else defaults.MAX_WAIT_MS
+        scheduler = application.scheduler
+        if MODE in conf and (conf[MODE] == "FIFO" or scheduler == "fifo"):
+            scheduler = conf[MODE].lower()
+        max_wait = given.get("env.max_wait", usual)
+        return Cluster(part, changed.env, changed.agent, max_wait, scheduler)
 
     def resized(self, slots: float) -> "Cluster":
-        fewest, size = self.part.workload._native.largest_gang, self.env.num_executors
-        if self.env.classes:  # The smallest class may have to hold that gang.
-            smallest = min(own["count"] for own in self.env.classes)
+        env = self.env
+        fewest, size = self.part.workload._native.largest_gang, env.num_executors
+        if env.classes:  # The smallest class may have to hold that gang.
+            smallest = min(own["count"] for own in env.classes)
             fewest = min(math.ceil(fewest * size / smallest), size)
-        count = min(max(round(slots), fewest), _core.MAX_EXECUTORS)
-        env = replace(self.env, num_executors=count, fixed_slots=True)
-        return replace(self, env=env)
+        unit = env.executor_slots
+        count = max(round(slots / unit), math.ceil(fewest / unit))
+        count = min(count, self.most_possible_slots // unit) * unit
+        floors = {key: min(getattr(env, key), count) for key in ("min_slots", "initial_slots")}
+        return replace(self, env=replace(env, num_executors=count, fixed_slots=True, **floors))
+
+    @property
+    def most_possible_slots(self) -> int:
+        sharing = self.env.machines * _core.MAX_SLOTS_SHARING_CORES
+        return min(sharing, _core.MAX_EXECUTORS) if self.env.machine_cores else _core.MAX_EXECUTORS
 
     def queue_lengths(self, num_followers: int) -> Integers:
         """Estimates how many queries each one meets, if all slots serve one after another."""
@@ -61,28 +96,62 @@ class Cluster:
 
     @property
     def _has_recorded_slots(self) -> bool:
-        usual = self.part.workload._env.get("num_executors")
-        if classes := self.part.workload._env.get("classes"):
-            return list(self.env.classes) == classes and not self.env.fixed_slots
-        most = max((count for _, count in self.part.slots), default=usual)
-        return most == self.env.num_executors and not self.env.fixed_slots
+        env, classes = self.env, self.part.workload._env.get("classes")
+        if env.fixed_slots or env.dynamic_allocation or env.machine_cores:
+            return False
+        return (
+            list(env.classes) == classes if classes else self.part.most_slots == env.num_executors
+        )
 
     @property
     def has_changing_slots(self) -> bool:
-        return len(self.part.slots) > 1 and self._has_recorded_slots
+        return self.env.dynamic_allocation or (
+            len(self.part.slots) > 1 and self._has_recorded_slots
+        )
 
-    def slot_hours(self, until: float) -> float:
-        """Adds up the slots, busy or not, for so many ms from the first arrival, gaps and all."""
+    def paid_slots(self, simulated: npt.NDArray[np.void] | None = None) -> Timeline:
+        """`simulated` is what a play under dynamic allocation has paid for."""
+        if simulated is not None and len(simulated):
+            return list(simulated.tolist())
         paid = self.part.paid_slots if self._has_recorded_slots else []
-        times, counts = zip(*(paid or [(0, self.env.num_executors)]), strict=True)
+        return paid or [(0, self.env.num_executors)]
+
+    def slot_hours(self, until: float, simulated: npt.NDArray[np.void] | None = None) -> float:
+        """Adds up the slots, busy or not, for so many ms from the first arrival, gaps and all."""
+        times, counts = zip(*self.paid_slots(simulated), strict=True)
         return float(np.diff(np.clip([*times, until], 0, until)) @ counts) / 3.6e6
 
 
+def _implied(part: Part, given: schema.Given, conf: Conf) -> dict[str, Any]:
+    """Returns the `env` settings that follow from the log's executors, and from `conf`."""
+    named = {key.removeprefix("env.") for key in given}
+    executors, implied = part.application.executors, {}
+    if executors and given.get("env.machine_cores"):
+        implied["machines"] = executors.machines
+    if executors and given.get("env.dynamic_allocation"):
+        conf = {DYNAMIC: True} | conf
+    is_fixed = (
+        named & {"num_executors", "fixed_slots"} or given.get("env.dynamic_allocation") is False
+    )
+    tunes_allocation = (
+        is_dynamic(part)
+        and not is_fixed
+        and any(given.get(f"env.{key}") is not None for key in _OF_ALLOCATION)
+    )
+    if conf.keys() - {MODE} or tunes_allocation:
+        implied |= settings_for(part, conf)
+    if (slots := given.get("env.num_executors")) and "initial_slots" in implied:
+        implied["initial_slots"] = min(implied["initial_slots"], slots)
+    return implied
+
+
 def _check_changes(own: Settings, changed: Settings) -> None:
-    before = schema.values_of(own)
+    before, allowed = schema.values_of(own), {*_CHANGEABLE, *_OF_ALLOCATION}
     for key, value in schema.values_of(changed).items():
-        if value != before[key] and key not in _CHANGEABLE and not key.startswith("agent."):
+        is_allowed = key.removeprefix("env.") in allowed or key.startswith("agent.")
+        if value != before[key] and not is_allowed:
             raise ValueError(
-                f"a replay cannot change {key}, only {', '.join(_CHANGEABLE)}. For other "
-                "settings, use `dagpool eval` with env.arrivals=recorded"
+                f"a replay cannot change {key}, only env.{', env.'.join(_CHANGEABLE)}, and the "
+                "settings of Spark's executors. For others, use `dagpool eval` with "
+                "env.arrivals=recorded"
             )

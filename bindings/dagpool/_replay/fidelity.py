@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from dagpool._replay.cluster import Cluster
 from dagpool._replay.play import Prediction, name_as_logged
-from dagpool._replay.recording import Recording
+from dagpool._replay.recording import Integers, Recording
 
 _TOLERATED_ERROR = 0.1
 
@@ -97,6 +97,18 @@ class Fidelity:
         self.worst = sorted(
             (own for own in self.applications if own["likely_cause"]),
             key=lambda own: -own["queries"] * abs(own["replayed_s"] - own["recorded_s"]),
+        )
+
+    def recorded_slot_hours(self, places: Integers | slice) -> float:
+        """Adds up the applications that have any of these queries."""
+        arrivals, durations = self.recording.arrivals, self.recording.durations
+        ends = arrivals + (0 if durations is None else durations)
+        is_meant = np.zeros(len(arrivals), bool)
+        is_meant[places] = True
+        return sum(
+            own.slot_hours(float(ends[own.part.places].max() - arrivals[own.part.places[0]]))
+            for own in self.clusters
+            if is_meant[own.part.places].any()
         )
 
     def to_json(self) -> dict[str, Any]:

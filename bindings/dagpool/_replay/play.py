@@ -31,7 +31,7 @@ class Way(enum.Enum):
 
     SPARK = "spark"  # Spark has it by itself.
     PLUGIN = "plug-in"
-    DRIVER = "driver"  # It knows the submitted stages alone, and orders across pools.
+    DRIVER = "driver"  # It knows the submitted stages alone, and keeps no pool's share.
     BOUND = "bound"  # It is told the true sizes.
 
 
@@ -52,7 +52,10 @@ class Prediction:
 
 
 def name_as_logged(clusters: Sequence[Cluster]) -> str:
-    first, *others = {cluster.part.application.ran_under for cluster in clusters}
+    first, *others = {
+        own.part.application.ran_under if own.part.application.plugin else own.scheduler
+        for own in clusters
+    }
     return AS_LOGGED if others else first
 
 
@@ -64,7 +67,7 @@ class Player:
         self._specs: dict[tuple[str, int], SchedulerSpec] = {}
 
     def spec(self, cluster: Cluster) -> SchedulerSpec:
-        key = own, slots = cluster.part.application.scheduler, cluster.env.num_executors
+        key = own, slots = cluster.scheduler, cluster.env.num_executors
         if key not in self._specs:
             given = own if self._given == AS_LOGGED else self._given
             self._specs[key] = find_scheduler(given, cluster.agent, slots)
@@ -93,35 +96,46 @@ class Player:
         return Way.PLUGIN if is_deployable and env.revise_estimates and is_quick else Way.DRIVER
 
     def play(self, clusters: Sequence[Cluster]) -> Prediction:
-        recording, ways = self._recording, [self.way(cluster) for cluster in clusters]
+        recording = self._recording
         arrival, duration, driver, waiting = np.zeros((4, len(recording.names)))
-        slot_hours, pool = 0.0, _core.ThreadPool(1)
-        for cluster, way in zip(clusters, ways, strict=True):
-            part, jobs = cluster.part, self._jobs(cluster, way, pool)
+        slot_hours = 0.0
+        for cluster in clusters:
+            history = self.history(cluster, _core.Recording.JOBS)
+            part, jobs = cluster.part, history.jobs()
             places = part.places[jobs["place"]]
             arrival[places] = jobs["arrival"] + recording.arrivals[part.places[0]]
             duration[places] = jobs["completion"] - jobs["arrival"]
             driver[places], waiting[places] = jobs["driver_time"], jobs["waiting_time"]
-            slot_hours += cluster.slot_hours(float(jobs["completion"].max()))
-        return Prediction(arrival, duration, driver, waiting, slot_hours, frozenset(ways))
+            slot_hours += cluster.slot_hours(float(jobs["completion"].max()), history.paid())
+        ways = frozenset(map(self.way, clusters))
+        return Prediction(arrival, duration, driver, waiting, slot_hours, ways)
+
+    def busy_hours(self, clusters: Sequence[Cluster]) -> float:
+        """Each slot's marks begin and end in turn."""
+        marks = (self.history(own, _core.Recording.EXECUTORS).marks() for own in clusters)
+        signed = (own["time"] * np.where(own["activity"] == _core.BUSY, -1, 1) for own in marks)
+        return sum(float(own.sum()) for own in signed) / 3.6e6
 
     def _logged_plugin(self, cluster: Cluster) -> _core.Deployment | None:
         own = cluster.part.application
         return self._plugins.as_logged(own) if self._given == AS_LOGGED else None
 
-    def _jobs(self, cluster: Cluster, way: Way, pool: _core.ThreadPool) -> npt.NDArray[np.void]:
+    def history(self, cluster: Cluster, recording: _core.Recording) -> _core.History:
         spec, env, workload = self.spec(cluster), cluster.env, cluster.part.workload._native
-        if way in (Way.DRIVER, Way.PLUGIN):
+        if (way := self.way(cluster)) in (Way.DRIVER, Way.PLUGIN):
             env = replace(env, max_wait=cluster.max_wait_of_plugin)
         if way is Way.DRIVER:
             env = replace(env, knowledge="driver")
         if way is not Way.PLUGIN:
-            return Episodes(env, workload, 1, self._seed, pool).play(spec).jobs
+            episode = Episodes(env, workload, 1, self._seed, _core.ThreadPool(1))
+            return episode.history(spec, recording)
         own, recognises = cluster.part.application, env.knowledge != "driver"
-        plugin = self._logged_plugin(cluster) or self._plugins.deploy(spec, own, recognises)
+        logged = self._logged_plugin(cluster)
+        plugin = logged or self._plugins.deploy(spec, own, recognises)
+        window = own.plugin.share_window if logged and own.plugin else self._plugins.share_window
         fingerprints = [self._recording.fingerprints[name] for name in workload.template_names]
-        seed = _core.episode_seed(self._seed, 0, 0)
-        return plugin.replay(env.native(workload), seed, own.scheduler, fingerprints)
+        config, seed = env.native(workload), _core.episode_seed(self._seed, 0, 0)
+        return plugin.replay(config, seed, cluster.scheduler, window, fingerprints, recording)
 
 
 def _num_looks(cluster: Cluster, queued: npt.NDArray[np.int64]) -> float:

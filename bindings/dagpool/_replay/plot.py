@@ -7,7 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dagpool._base.figures import plain_log_ticks, saved_figure
-from dagpool._replay.play import Player, Values
+from dagpool._replay.blame import Blame
+from dagpool._replay.cluster import Cluster
+from dagpool._replay.executors import doubt_about_cores
+from dagpool._replay.page import TradeOff, write_page
+from dagpool._replay.play import Player, Prediction, Values
 from dagpool._replay.report import Report, describe
 
 _SIZES = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # Each application's slots are scaled alike.
@@ -45,14 +49,36 @@ def _draw_distributions(axes: Axes, report: Report) -> None:
     axes.set_title(f"Predicted {describe(report.asked)}", loc="left")
 
 
-def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, players: list[Player]) -> None:
-    resized = [[own.resized(by * own.env.num_executors) for own in report.asked] for by in _SIZES]
+def _point(report: Report, own: Prediction) -> tuple[float, float]:
+    return own.slot_hours, own.duration[report.places].mean() / 1000
+
+
+def _curve(report: Report, player: Player) -> dict[int, tuple[float, float]]:
+    """Returns the slot-hours and the mean seconds, by the slots of the largest application."""
+
+    def scaled(own: Cluster, by: float) -> Cluster:
+        is_unlimited = (
+            own.env.dynamic_allocation and own.env.num_executors > 4 * own.part.most_slots
+        )
+        return own.resized(by * (own.part.most_slots if is_unlimited else own.env.num_executors))
+
+    resized = [[scaled(own, by) for own in report.asked] for by in _SIZES]
     by_size = {max(own.env.num_executors for own in clusters): clusters for clusters in resized}
-    sizes = list(by_size)
+    return {size: _point(report, player.play(clusters)) for size, clusters in by_size.items()}
+
+
+def _assumption(report: Report) -> str:
+    """Names what the other sizes take for granted."""
+    doubts = (doubt_about_cores(own.part, own.part.most_slots + 1) for own in report.asked)
+    return ", if each slot brings a core" * (any(doubts) and not report.asked[0].env.machine_cores)
+
+
+def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, players: list[Player]) -> None:
     for player in players:
-        curve = [player.play(clusters) for clusters in by_size.values()]
-        of_duration.plot(sizes, [own.duration[report.places].mean() / 1000 for own in curve], ".-")
-        of_cost.plot(sizes, [own.slot_hours for own in curve], ".-")
+        sizes = list(curve := _curve(report, player))
+        costs, durations = zip(*curve.values(), strict=True)
+        of_duration.plot(sizes, durations, ".-")
+        of_cost.plot(sizes, costs, ".-")
     recorded = report.recorded_record(report.places)
     size = max(cluster.env.num_executors for cluster in report.fidelity.clusters)
     for axes, key, title in (
@@ -63,7 +89,7 @@ def _draw_sizes(of_duration: Axes, of_cost: Axes, report: Report, players: list[
             axes.plot(size, recorded[key], "*", color="black", markersize=11, label="recorded")
             axes.legend()
         whose = " of the largest application" * (len(report.asked) > 1)
-        axes.set(xscale="log", xlabel=f"slots{whose}")
+        axes.set(xscale="log", xlabel=f"slots{whose}{_assumption(report)}")
         axes.set_ylim(bottom=0)
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.set_xticks([], minor=True)
@@ -81,3 +107,20 @@ def plot_replay(report: Report, players: list[Player], path: Path) -> None:
         _draw_sizes(of_duration, of_cost, report, players)
         for axes in figure.axes:
             axes.grid(alpha=0.3)
+
+
+def write_replay_page(report: Report, players: list[Player], path: Path) -> None:
+    """The slots and the critical paths are those of the first scheduler."""
+    if not report.predictions:
+        raise ValueError(f"{path} is not written, because nothing is predicted: replay without it")
+    clouds = {
+        f"{name}, by size": list(_curve(report, player).values())
+        for name, player in zip(report.predictions, players, strict=True)
+    }
+    first = next(iter(report.predictions.values()))
+    marked = {"as asked": _point(report, first)}
+    if (recorded := report.recorded_record(report.places))["slot_hours"] is not None:
+        marked["recorded"] = recorded["slot_hours"], recorded["mean_job_duration_s"]
+    chart = TradeOff(f"slot-hours{_assumption(report)}", "mean duration", clouds, marked)
+    blame = Blame(report.recording, players[0], report.asked, first, report.places)
+    write_page(path, "A replay", report.to_text(names_ids=False), chart, blame)

@@ -2,7 +2,6 @@
 
 import functools
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from dagpool import _core
@@ -13,14 +12,17 @@ from dagpool._schedulers.resolve import PRETRAINED, find_scheduler
 from dagpool._schedulers.spec import SchedulerSpec
 from dagpool._settings import defaults
 from dagpool._settings.agent import AgentSettings
+from dagpool._settings.options import WhatIfOptions
 from dagpool._workloads.format import Recorded
 from dagpool._workloads.importing import import_jobs
 from dagpool._workloads.importing.collector import Job
 
 
 class Plugins:
-    def __init__(self, recording: Recording, history: Sequence[Path], folder: Path | None) -> None:
-        """Takes what the user has given as --history and --plugin."""
+    def __init__(self, recording: Recording, options: WhatIfOptions) -> None:
+        history, folder, self.share_window = options.history, options.plugin, options.share_window
+        if folder and not (folder / POLICY).is_file():
+            raise ValueError(f"{folder} is not a folder that `dagpool deploy` has written")
         self._history: bytes | None = None
         self.is_foreknown = False  # The history holds some of the very runs that are replayed.
         if history:

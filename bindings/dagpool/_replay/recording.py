@@ -37,6 +37,25 @@ class Part:
     slots: Timeline  # They count from its first arrival, and may be unknown.
     paid_slots: Timeline  # These count those too that no task could get.
 
+    @functools.cached_property
+    def most_slots(self) -> int:
+        usual: int = self.workload._env.get("num_executors", 0)
+        return max((count for _, count in self.slots), default=usual)
+
+    @property
+    def first_slots(self) -> int:
+        return next(
+            (n for time, n in reversed(self.slots) if time <= 0),
+            0 if self.slots else self.most_slots,
+        )
+
+    @functools.cached_property
+    def cpu_share(self) -> float:
+        """Its tasks computed for this share of their time."""
+        stages = self.workload._native.stages()
+        work = stages["num_tasks"] * stages["estimate"]
+        return float(work @ stages["cpu"] / max(work.sum(), 1))
+
 
 class Recording:
     """The queries are the workload's arrivals, in the order of time."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from dagpool import _core
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.comparison import PERCENTILES
 from dagpool._replay.cluster import WHAT_IS_KNOWN, Cluster
@@ -17,6 +18,8 @@ from dagpool._replay.recording import Integers, Recording
 from dagpool._replay.signal import SignalReplay
 from dagpool._settings.options import ReplayOptions
 
+Ids = dict[str, str | None]  # The keys are the names of applications.
+
 _SHOWN = 5  # The lists of queries and applications have this many at most.
 _MEAN = "mean_job_duration_s"
 _SPLIT = ("driver", "waiting", "running")
@@ -24,8 +27,8 @@ CSV_HEADER = ["scheduler", "application", "query", "recorded_arrival_ms", "recor
 CSV_HEADER += ["arrival_ms", "duration_ms", *(f"{key}_ms" for key in _SPLIT)]
 _NO_PREDICTION = "Nothing is predicted or ranked, because the replay misses the log."
 _WAYS = {
-    Way.PLUGIN: "As the plug-in would run, {}, learning queries as they end, inside each pool",
-    Way.DRIVER: "Not as the plug-in would run, but learning nothing, and across pools",
+    Way.PLUGIN: "As the plug-in would run, {}, learning queries as they end, keeping pools' shares",
+    Way.DRIVER: "Not as the plug-in would run, but learning nothing, and without pools' shares",
     Way.BOUND: "A bound, not a prediction, because no driver knows these true sizes",
 }
 
@@ -48,15 +51,8 @@ class Report:
         durations = self.recording.durations
         if durations is None:
             return {_MEAN: None, "percentiles_s": None, "slot_hours": None}
-        arrivals, ends = self.recording.arrivals, self.recording.arrivals + durations
-        is_meant = np.zeros(len(durations), bool)
-        is_meant[places] = True
-        slot_hours = sum(
-            own.slot_hours(float(ends[own.part.places].max() - arrivals[own.part.places[0]]))
-            for own in self.fidelity.clusters
-            if is_meant[own.part.places].any()
-        )
-        return {**_distribution(durations[is_meant]), "slot_hours": slot_hours}
+        slot_hours = self.fidelity.recorded_slot_hours(places)
+        return {**_distribution(durations[places]), "slot_hours": slot_hours}
 
     def _way_of(self, own: Prediction) -> Way:
         """Of those in which its applications were played, this is the least to be relied on."""
@@ -101,24 +97,22 @@ class Report:
             "import": imported and imported.to_json(names_files=imported.keeps_names),
         }
 
-    def to_text(self) -> str:
-        paragraphs: list[Iterable[str]] = [self._about_the_replay()]
+    def to_text(self, names_ids: bool = True) -> str:
+        """The terminal is the operator's own, so it shows the ids that files leave out."""
+        ids = {name: own.id for name, own in self.recording.logged.items() if names_ids}
+        paragraphs: list[Iterable[str]] = [self._about_the_replay(ids)]
         if records := {name: self._predicted_record(own) for name, own in self.predictions.items()}:
             paragraphs.append([self._heading(), *self._table(records), *self._caveats()])
-            paragraphs.append(self._waited_most(*next(iter(records.items()))))
+            paragraphs.append(self._waited_most(*next(iter(records.items())), ids))
         else:
             paragraphs.append([_NO_PREDICTION])
         if self.signal:
             paragraphs.append(self.signal.lines())
         if imported := self.recording.imported:
-            paragraphs.append(imported.losses(for_replay=True))
+            paragraphs.append(imported.losses(for_replay=True, names_files=names_ids))
         return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
-    def _id_of(self, name: str) -> str | None:
-        """The terminal is the operator's own, so it shows the ids that files leave out."""
-        return self.recording.logged[name].id if name in self.recording.logged else None
-
-    def _about_the_replay(self) -> Iterator[str]:
+    def _about_the_replay(self, ids: Ids) -> Iterator[str]:
         fidelity, count = self.fidelity, len(self.fidelity.applications)
         whose = f" of {count:,} applications" if count > 1 else ""
         yield f"{_queries(len(self.recording.names))}{whose} ran {describe(fidelity.clusters)}."
@@ -133,7 +127,7 @@ class Report:
             f"gives {mean_s(fidelity.replayed.duration):,.2f} s, an error of {fidelity.error:+.1%}."
         )
         for each in fidelity.worst[:_SHOWN]:
-            id = each["id"] or self._id_of(each["name"])
+            id = each["id"] or ids.get(each["name"])
             name = each["name"] + f" ({id})" * bool(id)
             what = (
                 f"{name} has an error of {each['error']:+.1%}" if count > 1 else "That is over 10%"
@@ -186,6 +180,7 @@ class Report:
                 "The folder of the plug-in that ran is gone or has changed, so its history is left "
                 "out. Name it with --plugin."
             )
+        yield from self._about_executors()
         is_fixed_now = _slots_change(self.fidelity.clusters) and not _slots_change(self.asked)
         if is_fixed_now and not self.asked[0].env.fixed_slots:
             yield (
@@ -198,12 +193,23 @@ class Report:
                 "Such a query moves with that end, unless you give --keep-arrivals."
             )
 
-    def _waited_most(self, name: str, record: dict[str, Any]) -> list[str]:
+    def _about_executors(self) -> Iterator[str]:
+        env = self.asked[0].env
+        if env.dynamic_allocation:
+            delays = env.startup_delay or 0, env.warmup_delay, env.removal_delay
+            yield (
+                "Dynamic allocation is simulated: an executor takes {:,.1f} s to start, {:,.1f} s "
+                "more for its first tasks, and {:,.1f} s to stop."
+            ).format(*(ms / 1000 for ms in delays))
+        if env.machine_cores:
+            yield f"Tasks share {env.machines:,} machine(s) of {env.machine_cores:g} core(s)."
+
+    def _waited_most(self, name: str, record: dict[str, Any], ids: Ids) -> list[str]:
         if not record["waited_most"]:
             return [f"Under {name}, no query waits for slots that it lacks."]
         rows = [["query", "application", "recorded", "predicted", *_SPLIT]]
         for query, application, _arrival, *times in map(dict.values, record["waited_most"]):
-            rows.append([query, self._id_of(application) or application, *map(_seconds, times)])
+            rows.append([query, ids.get(application) or application, *map(_seconds, times)])
         return [f"These queries wait most under {name}:", *aligned(rows)]
 
     def query_rows(self) -> Iterator[list[object]]:
@@ -241,6 +247,8 @@ def describe(clusters: Sequence[Cluster]) -> str:
     sizes = [cluster.env.num_executors for cluster in clusters]
     low, high = min(sizes), max(sizes)
     up_to = "up to " * _slots_change(clusters)
+    if any(own.env.dynamic_allocation for own in clusters) and high > _core.MAX_EXECUTORS // 2:
+        return "on as many slots as dynamic allocation asks for"
     if len(sizes) == 1:
         return f"on {up_to}{high:,} slot(s)"
     each = f"{low:,} to {high:,}" if low < high else f"{up_to}{high:,}"

@@ -7,10 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from dagpool._base.files import check_not_inputs, check_outputs, check_replaceable_csv, write_csv
+from dagpool._base.files import (
+    check_not_inputs,
+    check_outputs,
+    check_page,
+    check_replaceable_csv,
+    write_csv,
+)
 from dagpool._base.schema import Given
-from dagpool._deploy.policy import POLICY
-from dagpool._replay.cluster import Cluster
+from dagpool._replay.cluster import Cluster, with_machine
+from dagpool._replay.executors import doubt_about_cores
 from dagpool._replay.fidelity import Fidelity
 from dagpool._replay.play import AS_LOGGED, Player, name_as_logged
 from dagpool._replay.plugins import Plugins
@@ -19,7 +25,7 @@ from dagpool._replay.report import CSV_HEADER, Report
 from dagpool._replay.signal import SignalReplay, is_of_signal
 from dagpool._schedulers.resolve import by_name
 from dagpool._settings import defaults
-from dagpool._settings.options import ReplayOptions
+from dagpool._settings.options import ReplayOptions, WhatIfOptions
 from dagpool._signals.find import signal_path
 from dagpool._workloads.file import Workload
 from dagpool._workloads.importing import import_jobs
@@ -33,20 +39,28 @@ def run_replay(
     given: Given,
     options: ReplayOptions,
 ) -> Report:
-    _check_paths([] if isinstance(source, Workload) else source, options)
+    check_outputs(options.csv, options.plot)
+    check_page(options.html)
+    check_inputs_are_kept(source, options, [options.csv, options.plot, options.html])
+    if options.csv:
+        check_replaceable_csv(options.csv, CSV_HEADER)
+    given = with_machine(given, options)
     named = by_name(schedulers) if schedulers else {}
     of_signal = {key: value for key, value in given.items() if is_of_signal(key)}
     given = {key: value for key, value in given.items() if key not in of_signal}
     if path := signal_path(of_signal.get("env.signal")):
         check_not_inputs([options.csv, options.plot], [path])
-    recording = _load(source, options)
+    recording = load_recording(source, options, options.share)
     signal = SignalReplay(recording, of_signal, options.seed) if of_signal else None
-    plugins = Plugins(recording, options.history, options.plugin)
+    plugins = Plugins(recording, options)
 
     own = parts = recording.parts()
     if options.share or options.keep_arrivals:
         parts = recording.parts(share=options.share, keep_arrivals=options.keep_arrivals)
-    asked = [Cluster.of(part, given) for part in parts]
+    asked = [Cluster.of(part, given, options.conf) for part in parts]
+    for each in asked if "env.machine_cores" not in given else ():
+        if doubt := doubt_about_cores(each.part, each.env.num_executors):
+            raise ValueError(doubt)
     as_recorded = [Cluster.of(part) for part in own]
     if not recording.knows_cluster:
         as_recorded = [each.resized(asked[0].env.num_executors) for each in as_recorded]
@@ -87,27 +101,29 @@ def run_replay(
         from dagpool._replay.plot import plot_replay  # matplotlib is slow to import.
 
         plot_replay(report, list(players.values()), options.plot)
+    if options.html:
+        from dagpool._replay.plot import write_replay_page
+
+        write_replay_page(report, list(players.values()), options.html)
     return report
 
 
-def _check_paths(source: Sequence[Path], options: ReplayOptions) -> None:
-    check_outputs(options.csv, options.plot)
-    paths = filter(None, [*source, *options.history, options.pools])
+def check_inputs_are_kept(
+    source: Source, options: WhatIfOptions, outputs: list[Path | None]
+) -> None:
+    logs = [] if isinstance(source, Workload) else source
+    paths = filter(None, [*logs, *options.history, options.pools])
     inputs = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
-    check_not_inputs([options.csv, options.plot], inputs)
-    if options.csv:
-        check_replaceable_csv(options.csv, CSV_HEADER)
-    if options.plugin and not (options.plugin / POLICY).is_file():
-        raise ValueError(f"{options.plugin} is not a folder that `dagpool deploy` has written")
+    check_not_inputs(outputs, inputs)
 
 
-def _load(source: Source, options: ReplayOptions) -> Recording:
+def load_recording(source: Source, options: WhatIfOptions, shares_slots: bool = False) -> Recording:
     pools, max_jobs = options.pools, options.max_jobs
     if not (isinstance(source, Workload) or any(map(_is_workload_file, source))):
         logs = import_jobs(
             source, max_jobs, quiet=False, pools=pools, keep_names=options.keep_names
         )
-        return Recording(logs.workload(options.share), logs)
+        return Recording(logs.workload(shares_slots), logs)
     if not isinstance(source, Workload) and len(source) > 1:
         raise ValueError("replay a workload file by itself, without other files")
     if pools or max_jobs != defaults.IMPORTED_JOBS:

@@ -24,6 +24,7 @@ SOLVERS = ("pretrained-shop", "mwkr")  # On real workflows, the rule is usually 
 BENCH_ENVIRONMENTS = 4096
 IMPORTED_JOBS = 100_000
 MAX_WAIT_MS = 600_000  # This is the plug-in's.
+SHARE_WINDOW_MS = 60_000  # So is this.
 SECONDS_FOR_WORKERS = 60  # A sweep waits this long for its workers to come.
 
 # These fill in the sizes that the settings leave open. A GPU needs thousands of environments.

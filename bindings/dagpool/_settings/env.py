@@ -65,6 +65,15 @@ class ClusterSettings:
     wait_limit: int | None = FROM_ENGINE
     watts: float | None = FROM_ENGINE
     price: float | None = FROM_ENGINE
+    executor_slots: int = FROM_ENGINE
+    dynamic_allocation: bool = FROM_ENGINE
+    min_slots: int = FROM_ENGINE
+    initial_slots: int = FROM_ENGINE
+    startup_delay: int | None = FROM_ENGINE
+    removal_delay: int = FROM_ENGINE
+    slot_weight: float = FROM_ENGINE
+    machine_cores: float | None = FROM_ENGINE
+    machines: int = FROM_ENGINE
 
     def __post_init__(self) -> None:
         """A size that is given after the classes scales their counts."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from dagpool import _core
 from dagpool._base import schema
-from dagpool._base.parsers import boolean, integer, number, optional, text
+from dagpool._base.parsers import boolean, integer, number, optional, parse_time, text
 from dagpool._base.schema import setting
+from dagpool._base.spark_conf import Conf, parse_conf
 from dagpool._base.threads import parse_threads
 from dagpool._settings import defaults
 from dagpool._settings.arguments import (
@@ -17,6 +19,7 @@ from dagpool._settings.arguments import (
     parse_samples,
     parse_seed,
 )
+from dagpool._settings.targets import Target, parse_targets
 
 T = TypeVar("T")
 
@@ -44,6 +47,12 @@ def _path(value: Any, _key: str) -> Path | None:
 
 def _address(value: object, key: str) -> str | None:
     return None if value is None else text(value, key)
+
+
+def _cores(value: object, key: str) -> float | str | None:
+    if str(value).strip().lower() == "own":
+        return "own"
+    return optional(number(0.1, _core.MAX_EXECUTORS))(value, f"{key}, unless it is own,")
 
 
 def _callback(value: object, key: str) -> object:
@@ -80,14 +89,35 @@ class ImportOptions:
 
 
 @dataclass(frozen=True)
-class ReplayOptions(ImportOptions):
-    share: bool = setting(False, boolean)
+class WhatIfOptions(ImportOptions):
+    """`replay` and `size` share these."""
+
     keep_arrivals: bool = setting(False, boolean)
     history: Sequence[Path] = setting((), lambda value, _: input_paths(value) if value else ())
     plugin: Path | None = setting(None, _path)
+    share_window: int = setting(defaults.SHARE_WINDOW_MS, parse_time)
+    cores: float | str | None = setting(None, _cores)
+    startup: int | None = setting(
+        None, lambda value, key: None if value is None else parse_time(value, key)
+    )
     seed: int = setting(defaults.EPISODE_SEED, parse_seed)
+    html: Path | None = setting(None, _path)
+
+
+@dataclass(frozen=True)
+class ReplayOptions(WhatIfOptions):
+    conf: Conf | None = setting(None, lambda value, _: parse_conf(value or {}))
+    share: bool = setting(False, boolean)
     csv: Path | None = setting(None, _path)
     plot: Path | None = setting(None, _path)
+
+
+@dataclass(frozen=True)
+class SizeOptions(WhatIfOptions):
+    target: tuple[Target, ...] = setting((), parse_targets)
+    price: float | None = setting(None, optional(number(0, 1e12)))
+    max_executors: int | None = setting(None, optional(integer(1, 2**31 - 1)))
+    threads: int = setting(1, parse_threads)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,16 @@
 docs/workloads.md says what they mean. The C++ reader knows further ones, and checks them all.
 """
 
+import functools
 import json
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 from msgspec import Meta, Struct
 
 from dagpool._base.parsers import choice
+from dagpool._base.spark_conf import Conf, parse_conf
 from dagpool._base.text import errors_from
 
 SPARKS_OWN = ("fifo", "fair", "fair-pools")  # These orders need no plug-in.
@@ -18,6 +20,7 @@ SPARKS_OWN = ("fifo", "fair", "fair-pools")  # These orders need no plug-in.
 FOLLOWS, GAP_MS = "follows", "gap_ms"
 
 _Time = Annotated[int, Meta(ge=0, le=2**62)]
+_Count = Annotated[int, Meta(ge=1, le=2**62)]
 _Hash = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Timeline = list[tuple[_Time, int]]  # These are times, each with the number of slots from then on.
 
@@ -41,6 +44,8 @@ class Stage(Struct, omit_defaults=True):
     barrier: bool = False
     broadcast: bool = False
     classes: list[str] = []
+    usage: dict[str, float] = {}
+    spark_id: int | None = None
 
 
 class Template(Struct, omit_defaults=True):
@@ -63,6 +68,27 @@ class Plugin(Struct, forbid_unknown_fields=True):
     policy: str | None = None  # Plug-ins that do not log it leave it to their folder.
     max_wait: _Time | None = None
     digest: str | None = None  # It is of the folder's content.
+    share_window: _Time = 0
+
+
+class Executors(Struct, forbid_unknown_fields=True, dict=True):
+    """What an application's executors were like. The three delays are of dynamic allocation."""
+
+    slots: _Count  # Most had so many, and so many cores.
+    cores: _Count
+    machines: _Count = 1
+    manager: Literal["local", "standalone", "other"] = "other"
+    conf: dict[str, str] = {}  # These are the properties that a replay can model.
+    startup_ms: _Time | None = None
+    removal_ms: _Time = 0
+    warmup_ms: _Time = 0
+
+    @functools.cached_property
+    def properties(self) -> Conf:
+        return parse_conf(self.conf)
+
+    def slots_for(self, cores: int) -> int:
+        return self.slots * cores // self.cores
 
 
 class Recorded(Struct, forbid_unknown_fields=True):
@@ -72,6 +98,7 @@ class Recorded(Struct, forbid_unknown_fields=True):
     id: str | None = None
     scheduler: str = "fifo"
     plugin: Plugin | None = None
+    executors: Executors | None = None
     slots: Timeline = []
     paid_slots: Timeline = []
     class_slots: dict[str, Timeline] = {}  # It has these if any application has resource profiles.

@@ -70,7 +70,7 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
 
     const int32_t attached = tasks.jobs[stage.job].attached;
     if (left < stage.drawn_down_to || attached != stage.drawn_for) [[unlikely]] {
-      if (tasks.sampler->scaling != nullptr) break;  // A duration then depends on its executor.
+      if (tasks.sampler->depends_on_executor) break;
       draw_ahead(*tasks.sampler, attached, left, stage);
     }
     const Duration duration = stage.drawn.at(left);

@@ -75,6 +75,20 @@ struct EnvConfig {
   std::optional<Time> wait_limit = std::nullopt;
   std::optional<double> watts = std::nullopt;
   std::optional<double> price = std::nullopt;
+  int32_t executor_slots = 1;
+  bool dynamic_allocation = false;
+  int32_t min_slots = 0;
+  int32_t initial_slots = 0;
+  double allocation_ratio = 1;
+  Time backlog_timeout = 1000;
+  std::optional<Time> sustained_backlog_timeout = std::nullopt;
+  Time idle_timeout = 60'000;
+  std::optional<Time> shuffle_timeout = std::nullopt;
+  std::optional<Time> startup_delay = std::nullopt;
+  Time removal_delay = 0;
+  double slot_weight = 0;
+  std::optional<double> machine_cores = std::nullopt;
+  int32_t machines = 1;
 };
 
 // This namespace is the engine's own, and may change in any release.
@@ -110,7 +124,8 @@ void for_each_scenario_setting(EnvConfig& env, const Row& row) {
        .high = limits::kDuration,
        .is_time = true,
        .help = "An executor's first task in a job takes this many ms longer, if the workload has "
-               "no measurement of such a task."});
+               "no measurement of such a task. Under dynamic allocation, so do a new executor's "
+               "first tasks."});
   row(env.beta, {.name = "beta",
                  .high = 1e6,
                  .help = "The reward is discounted at this rate per second. In training, leave it "
@@ -270,6 +285,55 @@ void for_each_signal_setting(EnvConfig& env, const Row& row) {
                "otherwise. That is 0.25 for the price of an instance with four slots."});
 }
 
+// Spark's executors: how they come and go, and the cores that they share.
+template <class Row>
+void for_each_executor_setting(EnvConfig& env, const Row& row) {
+  const auto slots = [&](int32_t& field, std::string_view name, double low, std::string_view help) {
+    row(field, {.name = name, .low = low, .high = limits::kExecutors, .help = help});
+  };
+  const auto time = [&](auto& field, std::string_view name, std::string_view help) {
+    row(field, {.name = name, .high = limits::kTime, .is_time = true, .help = help});
+  };
+  slots(env.executor_slots, "executor_slots", 1,
+        "Under dynamic allocation or with `machine_cores`, one of Spark's executors has this many "
+        "of the `num_executors` slots.");
+  row(env.dynamic_allocation,
+      {.name = "dynamic_allocation",
+       .help = "If true, under Spark's rules executors [come and go](sizing.md#dynamic-allocation) "
+               "with the load, up to `num_executors` slots."});
+  slots(env.min_slots, "min_slots", 0, "Dynamic allocation keeps executors for this many slots.");
+  slots(env.initial_slots, "initial_slots", 0,
+        "An episode starts with executors for this many slots, or for `min_slots`.");
+  row(env.allocation_ratio, {.name = "allocation_ratio",
+                             .low = 1e-6,
+                             .high = 1,
+                             .help = "Dynamic allocation wants this many slots for each task."});
+  time(env.backlog_timeout, "backlog_timeout",
+       "Executors are requested once tasks have waited for this many ms.");
+  time(env.sustained_backlog_timeout, "sustained_backlog_timeout",
+       "Further requests follow after this many ms each. With null, it is `backlog_timeout`.");
+  time(env.idle_timeout, "idle_timeout", "An executor is stopped after this many idle ms.");
+  time(env.shuffle_timeout, "shuffle_timeout",
+       "An executor with shuffle output stays while its query runs, and until it has been idle for "
+       "this many ms. With null, a shuffle service keeps the output instead.");
+  time(env.startup_delay, "startup_delay",
+       "A requested executor arrives after this many ms. Dynamic allocation needs it.");
+  time(env.removal_delay, "removal_delay", "A stopped executor is paid for this many more ms.");
+  row(env.slot_weight,
+      {.name = "slot_weight",
+       .high = limits::kSignalWeight,
+       .help = "Under dynamic allocation, a ms of a slot, busy or not, adds this much to the "
+               "objective."});
+  row(env.machine_cores,
+      {.name = "machine_cores",
+       .low = 0.1,
+       .high = limits::kExecutors,
+       .help = "Under Spark's rules, the tasks of a machine [share this many cores]"
+               "(sizing.md#tasks-that-compute). With null, tasks keep their durations."});
+  slots(env.machines, "machines", 1,
+        "With `machine_cores`, the executors are spread over this many machines.");
+}
+
 // Calls row(field, Setting) for each setting.
 template <class Row>
 void for_each_setting(EnvConfig& env, const Row& row) {
@@ -277,6 +341,7 @@ void for_each_setting(EnvConfig& env, const Row& row) {
   for_each_problem_setting(env, row);
   for_each_class_setting(env, row);
   for_each_signal_setting(env, row);
+  for_each_executor_setting(env, row);
 }
 
 }  // namespace detail

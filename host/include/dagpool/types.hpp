@@ -17,6 +17,7 @@ inline constexpr Time kNever = std::numeric_limits<Time>::max();
 namespace limits {
 inline constexpr int kExecutors = 1 << 15;
 inline constexpr int kClasses = 250;
+inline constexpr int kSlotsSharingCores = 1024;  // on one machine
 inline constexpr int kStagesInJob = 1 << 16;
 inline constexpr int kTasksInStage = 100'000'000;
 inline constexpr int kJobsInEpisode = 1'000'000'000;
@@ -96,6 +97,9 @@ struct Totals {
   double signal_cost = 0;
   double counted_signal_cost = 0;
 
+  // Under dynamic allocation, the ms of the slots that were there, busy or not.
+  double counted_slot_time = 0;
+
   // In seconds, as `dagpool eval` reports it.
   [[nodiscard]] double mean_job_duration() const {
     return counted_job_time / static_cast<double>(jobs_arrived) / 1000;
@@ -120,6 +124,7 @@ struct Totals {
     counted_busy_time += times * other.counted_busy_time;
     signal_cost += times * other.signal_cost;
     counted_signal_cost += times * other.counted_signal_cost;
+    counted_slot_time += times * other.counted_slot_time;
   }
   bool operator==(const Totals&) const = default;
 };

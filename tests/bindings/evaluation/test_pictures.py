@@ -35,7 +35,7 @@ def test_nothing_is_recorded_without_a_render_mode():
     env = dagpool.VectorEnv(2)
     env.reset(seed=0)
     env.step(env.act("sjf"))
-    assert (len(env._engine.native.marks(0)), len(env._engine.native.jobs(0))) == (0, 0)
+    assert (len(env._engine.native.history(0).marks()), len(env._engine.native.jobs(0))) == (0, 0)
     assert env.render() is None
 
 

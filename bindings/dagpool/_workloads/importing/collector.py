@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from dagpool import _core
-from dagpool._workloads.format import Plugin, Template, Timeline
+from dagpool._workloads.format import Executors, Plugin, Template, Timeline
 from dagpool._workloads.importing.fingerprints import Fingerprints
 
 BEYOND_MAX_JOBS = "later than the first --max-jobs"
@@ -28,6 +28,7 @@ class Application:
     paid_slots: Timeline = field(default_factory=list)  # They count unusable ones too.
     class_slots: dict[str, Timeline] = field(default_factory=dict)  # `slots` is their sum.
     plugin: Plugin | None = None
+    executors: Executors | None = None
     plugin_folder: str | None = None
     is_fair: bool = False  # Its scheduler is in FAIR mode.
     has_pools_file: bool = False

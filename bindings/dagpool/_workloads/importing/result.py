@@ -92,8 +92,8 @@ class ImportResult:
             )
         return [*notes, *self._pools.notes()]
 
-    def losses(self, for_replay: bool = False) -> list[str]:
-        return self._collector.drops() + self.notes(for_replay)
+    def losses(self, for_replay: bool = False, names_files: bool = True) -> list[str]:
+        return self._collector.drops() + self.notes(for_replay, names_files or self.keeps_names)
 
     def _mean_duration_s(self) -> float:
         return sum(job.end - job.arrival for job in self._jobs) / len(self._jobs) / 1000
@@ -188,6 +188,7 @@ class ImportResult:
             application.id if self.keeps_names else None,
             scheduler,
             application.plugin,
+            application.executors,
             slots=own.slots if len(self._kept) > 1 else [],
             paid_slots=own.paid_slots if own.paid_slots != own.slots else [],
             class_slots=own.class_slots if self._has_profiles else {},

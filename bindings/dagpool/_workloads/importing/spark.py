@@ -3,11 +3,12 @@
 import contextlib
 import re
 
-from dagpool._base.parsers import parse_max_wait
+from dagpool._base.parsers import parse_max_wait, parse_time
 from dagpool._workloads.format import Plugin, named_slots, total_slots
 from dagpool._workloads.importing import spark_events as events
 from dagpool._workloads.importing.collector import Application, Collector
 from dagpool._workloads.importing.fingerprints import describe_dag, fingerprints_of
+from dagpool._workloads.importing.spark_allocation import describe_executors
 from dagpool._workloads.importing.spark_backlog import Backlog
 from dagpool._workloads.importing.spark_logs import Log
 from dagpool._workloads.importing.spark_query import Query, SparkJob, Stage
@@ -126,6 +127,7 @@ class _Log:
         own.has_pools_file = settings.pools_file is not None
         own.default_pool_is_fair = not own.has_pools_file and _has_fair_default(self._version)
         own.plugin, own.plugin_folder = _plugin_of(settings), settings.plugin_folder
+        own.executors = describe_executors(self._slots)
         own.doubts = self.backlog.doubts() | {"damage": float(self._has_gap)}
 
     def _new_query(self, kind: str, id: int) -> Query:
@@ -282,7 +284,8 @@ def _plugin_of(settings: events.SparkProperties) -> Plugin | None:
     if is_loaded and settings.plugin_folder and not is_idle:
         with contextlib.suppress(ValueError):  # The plug-in has refused such a time too.
             max_wait = parse_max_wait(settings.plugin_max_wait, "spark.dagpool.maxWait")
-            return Plugin(settings.plugin_policy, max_wait, settings.plugin_digest)
+            window = parse_time(settings.plugin_share_window, "spark.dagpool.shareWindow")
+            return Plugin(settings.plugin_policy, max_wait, settings.plugin_digest, window)
     return None
 
 

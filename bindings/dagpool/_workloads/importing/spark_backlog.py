@@ -64,7 +64,9 @@ class Backlog:
         key = end.key()
         counts = reason == "Success" and stage.counts(key)
         copy_of = key if task.is_copy else None
-        attempt = Attempt(task.launch, task.finish, task.executor, stage, counts, copy_of)
+        attempt = Attempt(
+            task.launch, task.finish, task.executor, stage, counts, copy_of, end.metrics
+        )
         if not counts and not task.is_copy:
             stage.beaten[key] = task.launch
             self._winners.pop((stage, key), None)

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from dagpool import _core
+from dagpool._base.spark_conf import Conf, read_conf
 from dagpool._workloads.importing.fingerprints import Fingerprints, fingerprints_of
 from dagpool._workloads.importing.input_files import InputFile
 from dagpool._workloads.importing.streams import BROKEN_STREAM, Progress, as_text
@@ -99,11 +100,27 @@ class TaskEndReason(Struct):
     reason: str = field(name="Reason")
 
 
+class ShuffleRead(Struct, frozen=True, gc=False):
+    fetch_wait: int = field(name="Fetch Wait Time", default=0)
+
+
+class TaskMetrics(Struct, gc=False):
+    cpu_ns: int = field(name="Executor CPU Time", default=0)
+    deserialize_cpu_ns: int = field(name="Executor Deserialize CPU Time", default=0)
+    gc_ms: int = field(name="JVM GC Time", default=0)
+    shuffle: ShuffleRead = field(name="Shuffle Read Metrics", default=ShuffleRead())
+
+    @property
+    def cpu_ms(self) -> float:
+        return min(max(self.cpu_ns + self.deserialize_cpu_ns + self.gc_ms * 10**6, 0), 10**18) / 1e6
+
+
 class TaskEnd(Struct):
     stage: _Id = field(name="Stage ID")
     reason: TaskEndReason = field(name="Task End Reason")
     task: TaskInfo = field(name="Task Info")
     stage_attempt: _Id = field(name="Stage Attempt ID", default=0)
+    metrics: TaskMetrics | None = field(name="Task Metrics", default=None)
 
     def key(self) -> TaskKey:
         task = self.task
@@ -154,6 +171,9 @@ class SparkProperties(Struct):
     plugin_digest: str | None = field(name="spark.dagpool.digest", default=None)
     plugin_shadow: str = field(name="spark.dagpool.shadow", default="false")
     plugin_max_wait: str = field(name="spark.dagpool.maxWait", default="never")
+    plugin_share_window: str = field(name="spark.dagpool.shareWindow", default="0")
+    master: str = field(name="spark.master", default="")
+    conf: Conf = {}
     # These are the amounts of `spark.task.resource.NAME.amount` and its like, by NAME.
     task_resources: dict[str, _Amount] = {}
     executor_resources: dict[str, _Amount] = {}
@@ -226,7 +246,11 @@ def _execution_start(line: str) -> ExecutionStart:
 
 def _spark_properties(line: str) -> SparkProperties:
     given = msgspec.json.decode(line, type=_EnvironmentUpdate).properties
-    amounts: dict[str, Any] = {"task_resources": {}, "executor_resources": {}}
+    amounts: dict[str, Any] = {
+        "task_resources": {},
+        "executor_resources": {},
+        "conf": read_conf(given),
+    }
     for key, value in given.items():
         if resource := _RESOURCE.fullmatch(key):
             amounts[f"{resource[1]}_resources"][resource[2]] = value

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from dagpool import _core
 from dagpool._workloads.importing.fingerprints import Fingerprints
 from dagpool._workloads.importing.spark_events import StageInfo, TaskKey
+from dagpool._workloads.importing.spark_usage import Usage
 
 
 @dataclass(eq=False)
@@ -79,6 +80,7 @@ class Stage:
         self.fits_slots = True  # With that width, as many tasks run at once as did on Spark.
         self.executor_profile = 0  # Its tasks ran on executors of this resource profile.
         self.level = 1
+        self.usage = Usage()
         self.durations: dict[str, array[int]] = {}  # The keys are the waves.
         self.first_slot_free = 0  # The slots that it began with had been free since then.
         # Each attempt has an entry in these: when it took its slot, when it left, and if it counts.

@@ -51,6 +51,8 @@ class QueryDag:
                 broadcast=stage.job.is_broadcast,
                 classes=[format.class_of_profile(stage.executor_profile)]
                 * bool(stage.executor_profile),
+                usage=stage.usage.shares(),
+                spark_id=stage.id if 0 <= stage.id < 2**31 else None,
             )
             stages.append(written)
         tail = min(self._query.end - max(ends), _core.MAX_DURATION)

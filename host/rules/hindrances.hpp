@@ -1,0 +1,24 @@
+// Takes out of a workload's durations what hindered its tasks where they were recorded: new
+// executors, and neighbours on their machine. A Fleet and SharedCores then put the new ones in.
+#pragma once
+
+#include <vector>
+
+#include "host/cluster/config.hpp"
+
+namespace dagpool {
+
+// What a stage's tasks would be like on a warm executor and, with `machine_cores`, a core each.
+struct Unhindered {
+  double factor;  // on their durations
+  double cpu;     // the share of that time in which they compute
+};
+
+// [workload's stage]
+std::vector<Unhindered> unhindered_stages(const EnvConfig& config, double driver_threads);
+
+// A single machine holds the driver too, which plans and compiles for as long as tasks run. This
+// returns how many threads that keeps busy, going by the cores that the recorded tasks did not get.
+double driver_threads(const EnvConfig& config);
+
+}  // namespace dagpool
