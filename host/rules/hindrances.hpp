@@ -15,10 +15,11 @@ struct Unhindered {
 };
 
 // [workload's stage]
-std::vector<Unhindered> unhindered_stages(const EnvConfig& config, double driver_threads);
+std::vector<Unhindered> unhindered_stages(const EnvConfig& config, double driver);
 
-// A single machine holds the driver too, which plans and compiles for as long as tasks run. This
-// returns how many threads that keeps busy, going by the cores that the recorded tasks did not get.
-double driver_threads(const EnvConfig& config);
+// A single machine holds the driver too, which is like one more task: it plans and compiles for a
+// share of its time. This returns that share, going by the cores that the recorded tasks did not
+// get.
+double driver_cpu(const EnvConfig& config);
 
 }  // namespace dagpool

@@ -5,8 +5,8 @@
 
 namespace dagpool {
 
-SharedCores::SharedCores(const EnvConfig& config, double driver_threads)
-    : config_(&config), driver_threads_(driver_threads), machines_(config.machines) {}
+SharedCores::SharedCores(const EnvConfig& config, double driver_cpu)
+    : config_(&config), driver_cpu_(driver_cpu), machines_(config.machines) {}
 
 // Executors are dealt out to the machines in turn.
 void SharedCores::launch(ExecutorId slot, Duration duration, double cpu, Time now) {
@@ -56,12 +56,12 @@ void SharedCores::plan(int32_t index) {
 // from the value that it would have if each task only computed or only waited.
 double SharedCores::stretch_of(const std::vector<Task>& tasks) const {
   const double cores = config_->machine_cores.value_or(INFINITY);
-  double wanted = driver_threads_;
+  double wanted = driver_cpu_;
   for (const Task& task : tasks) wanted += task.cpu;
   if (wanted <= cores) return 1;
   for (double stretch = wanted / cores;;) {
-    double used = driver_threads_ / stretch;
-    double fall = used / stretch;
+    double used = driver_cpu_ / (1 + driver_cpu_ * (stretch - 1));
+    double fall = used * used;
     for (const Task& task : tasks) {
       const double own = task.cpu / task.slowdown(stretch);
       used += own;

@@ -16,7 +16,7 @@ namespace dagpool {
 // Of one episode.
 class SharedCores {
  public:
-  SharedCores(const EnvConfig& config, double driver_threads);
+  SharedCores(const EnvConfig& config, double driver_cpu);
 
   // `duration` and `cpu` are as if it had a core of its own.
   void launch(ExecutorId slot, Duration duration, double cpu, Time now);
@@ -51,7 +51,7 @@ class SharedCores {
   [[nodiscard]] double stretch_of(const std::vector<Task>& tasks) const;
 
   const EnvConfig* config_;
-  double driver_threads_;
+  double driver_cpu_;
   std::vector<Machine> machines_;
   std::vector<int32_t> changed_;  // their ends are yet to be planned
   std::set<std::pair<Time, int32_t>> ends_;

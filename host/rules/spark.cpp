@@ -15,8 +15,8 @@ SparkRules::SparkRules(Cluster& cluster) : cluster_(cluster) {
   tables_.follows_slots = follows_recorded_slots(config);
   tables_.has_gangs = config.workload->largest_gang() > 1;
   if (!takes_hindrances_out(config)) return;
-  tables_.driver_threads = driver_threads(config);
-  tables_.unhindered = unhindered_stages(config, tables_.driver_threads);
+  tables_.driver_cpu = driver_cpu(config);
+  tables_.unhindered = unhindered_stages(config, tables_.driver_cpu);
 }
 
 void SparkRules::start(Env& env) {

@@ -114,7 +114,7 @@ struct SparkTables {
   std::vector<TaskSetState> task_sets;  // [stage row]
   std::vector<int64_t> first_inside;    // [pool], as a query's
   std::vector<Unhindered> unhindered;   // [workload's stage], if it takes hindrances out
-  double driver_threads = 0;
+  double driver_cpu = 0;
   std::vector<Rank> ranks;
   bool follows_slots = false;  // those that the workload has recorded
   bool has_gangs = false;      // whether any stage takes several slots at once

@@ -9,7 +9,7 @@ void SparkEpisode::start_executors() {
   const EnvConfig& config = cluster_.config;
   state_.fleet = std::make_unique<Fleet>(config, env_, cluster_.arrivals[env_.index].seed());
   if (config.machine_cores)
-    state_.cores = std::make_unique<SharedCores>(config, tables_.driver_threads);
+    state_.cores = std::make_unique<SharedCores>(config, tables_.driver_cpu);
   state_.slots = state_.fleet->usable_slots();
 }
 
