@@ -24,7 +24,7 @@ CXX_FILES = $(shell find host cuda trainers bindings tests bench examples -name 
 	-o -name '*.h' -o -name '*.cu' -o -name '*.cuh' -o -name '*.java')
 PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: run build wheel docs check test test-configure test-build test-library test-wheel test-gpu \
+.PHONY: run build wheel docs check test test-configure test-build test-library test-wheel test-spark test-gpu \
 	gpu-kit bench instructions lint lint-style lint-types format clean
 
 run: build
@@ -45,7 +45,7 @@ docs: build .venv/.docs
 
 check: test-build
 	$(IN_VENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --label-exclude slow
-	$(PYTEST) --quiet -m 'not slow'
+	$(PYTEST) --quiet -m 'not slow and not production'
 
 test: test-build
 	$(IN_VENV) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
@@ -62,6 +62,9 @@ test-library: test-build
 
 test-wheel: wheel .venv/.test
 	tests/wheel.sh $(BIN)/python
+
+test-spark: build .venv/.test .venv/.spark
+	$(BIN)/pytest -m production tests/spark
 
 bench: test-build
 	@test -d $(BUILD)/bench || { echo "This needs Google Benchmark (libbenchmark-dev)."; exit 1; }
@@ -115,7 +118,7 @@ clean:
 	touch $@
 
 .venv/.test: .venv/.torch
-.venv/.test .venv/.lint .venv/.docs .venv/.wheel: .venv/.%: .venv/.ready
+.venv/.test .venv/.lint .venv/.docs .venv/.wheel .venv/.spark: .venv/.%: .venv/.ready
 	$(PIP_INSTALL) --group $*
 	touch $@
 

@@ -36,9 +36,18 @@ def start(slots: int, settings: dict[str, Any]) -> Any:
 
 
 def play(
-    arrivals: Arrivals, scheduler: str, slots: int, logs: Path, ahead: float, more: dict[str, Any]
+    arrivals: Arrivals,
+    scheduler: str,
+    slots: int,
+    logs: Path,
+    ahead: float,
+    more: dict[str, Any],
+    users: int = 0,
 ) -> None:
-    """Submits each query at its time, from a thread that plans it `ahead` seconds before."""
+    """Submits each query at its time, from a thread that plans it `ahead` seconds before.
+
+    With `users`, so many take turns, each in a pool of their own.
+    """
     settings = {
         "spark.eventLog.enabled": "true",
         "spark.eventLog.dir": logs.absolute().as_uri(),
@@ -50,8 +59,8 @@ def play(
 
     def call(number: int) -> None:
         arrival, query = arrivals[number]
-        if scheduler == "fair-pools":
-            context.setLocalProperty("spark.scheduler.pool", str(number))
+        if users or scheduler == "fair-pools":
+            context.setLocalProperty("spark.scheduler.pool", str(number % (users or len(arrivals))))
         time.sleep(max(begin + arrival - ahead - time.monotonic(), 0))
         plan = spark.sql(query) if query.startswith("WITH") else None
         time.sleep(max(begin + arrival - time.monotonic(), 0))

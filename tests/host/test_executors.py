@@ -178,10 +178,10 @@ def computing(tasks, ms, cpu=1, **usage):
 def test_tasks_share_their_machines_cores_with_the_driver():
     one_machine = {"num_executors": 8, "machine_cores": 2}
     assert durations(computing(1, 1000), **one_machine) == [1000]
-    assert durations(computing(3, 1000), **one_machine) == [2000]
-    # The long task has two thirds of a core until the short one ends, and then a whole one.
-    assert durations(computing(1, 1000), computing(1, 3000), **one_machine) == [1500, 3500]
-    assert durations(computing(3, 1000), computing(4, 700, cpu=0), **one_machine) == [2000, 700]
+    # The driver computes for half its time, so n tasks have the stretch s of n/s + 1/(1 + s) = 2.
+    assert durations(computing(3, 1000), **one_machine) == [1823]
+    assert durations(computing(1, 1000), computing(1, 3000), **one_machine) == [1281, 3281]
+    assert durations(computing(3, 1000), computing(4, 700, cpu=0), **one_machine) == [1823, 700]
 
 
 def test_machines_are_apart_and_a_task_waits_for_a_core_only_while_it_computes():
@@ -192,7 +192,7 @@ def test_machines_are_apart_and_a_task_waits_for_a_core_only_while_it_computes()
 
 
 def test_the_recorded_contention_is_taken_out():
-    recorded = computing(4, 2500, cpu=0.38, crowd=4)  # Five threads had two cores.
+    recorded = computing(4, 2500, cpu=0.4, crowd=4)  # Five threads had two cores.
     assert durations(recorded, num_executors=4, machine_cores=2) == [2500]
     assert durations(recorded, num_executors=1, machine_cores=2) == [4000]
     assert durations(recorded, num_executors=1) == [10_000]

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from pyspark import SparkConf, SparkContext, TaskContext
+from pyspark import BarrierTaskContext, SparkConf, SparkContext, TaskContext
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import broadcast, col
 
@@ -25,7 +25,7 @@ from pyspark.sql.functions import broadcast, col
 NUM_TASKS = {"few": 3, "many": 12, "some": 6}
 RECORDED_TASK_MS = 20
 SLEEP = f"'java.lang.Thread', 'sleep', {RECORDED_TASK_MS}L"
-HANG_S = 900  # Whatever takes this long has hung.
+HANG_S = int(os.environ.get("TMP_HANG", 900))  # Whatever takes this long has hung.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 SOURCE = "plugin.org.dagpool.spark.DagpoolPlugin"
 
@@ -317,6 +317,55 @@ def pools(folder):
     file.write_text('<allocations><pool name="own"><minShare>1</minShare></pool></allocations>')
     own = {"few": "own", "many": "made-on-the-spot", "some": "made-on-the-spot"}
     return order(folder, own, scheduler_allocation_file=f"file:{file}", scheduler_mode="FAIR")
+
+
+def across_pools(folder):
+    own = {name: name for name in NUM_TASKS}
+    return order(folder, own, scheduler_mode="FAIR", dagpool_shareWindow="1h")
+
+
+def restart(folder):
+    """One application learns that `few` is the larger, and the next is asked."""
+    settings = {"dagpool_folder": folder, "dagpool_learnt": str(Path("learnt.json").absolute())}
+    with application(**settings) as spark:
+        run_held(spark, "few", run_held(spark, "some", 0))
+    with application(**settings) as spark:
+        return {"served": served(spark, tasks=only("few", "some"), call=latch_of)}
+
+
+def barrier(folder):
+    """It needs both slots, and waits among queries that are larger."""
+
+    def meet(_):
+        yield len(BarrierTaskContext.get().allGather())
+
+    with application("local[2]", dagpool_folder=folder) as spark:
+        context, met = spark.sparkContext, []
+        many, few = (partial(run_query, spark, name, NUM_TASKS[name]) for name in ("many", "few"))
+        together = context.parallelize(range(2), 2).barrier().mapPartitions(meet)
+        queue_behind_gate(spark, 2, many, lambda: met.extend(together.collect()), few)
+        return {"met": met, **{name: min(launches(context, name)) for name in ("many", "few")}}
+
+
+def stream(folder):
+    """The batch queries queue up behind one of the stream's batches, which a latch holds."""
+    with application(dagpool_folder=folder, dagpool_learnt="") as spark:
+        rows = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 1).load()
+        call = f"IF(value = 20, '{Path('stream.open').absolute()}', '/')"
+        held = rows.selectExpr(f"reflect('Latch', 'await', {call})")
+        running = held.writeStream.format("noop").start()
+        root = spark.sparkContext._jsc.sc().taskScheduler().rootPool()
+        wait_until(lambda: len(running.recentProgress) == 20 and root.runningTasks() == 1)
+        with ThreadPoolExecutor(3) as callers:
+            for count, name in enumerate(["many", "some", "few"], 2):
+                callers.submit(run_query, spark, name, NUM_TASKS[name])
+                wait_until(lambda count=count: num_task_sets(root) == count)
+            Path("stream.open").touch()
+        wait_until(lambda: len(running.recentProgress) >= 30)
+        running.stop()
+        deliver_events(spark)
+        first = sorted(NUM_TASKS, key=lambda name: min(launches(spark.sparkContext, name)))
+        return {"served": first, "batches": len(running.recentProgress)}
 
 
 def exception(folder):

@@ -1,12 +1,14 @@
 """`dagpool deploy`, and the history that it writes."""
 
 import json
+import platform
+import re
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from dagpool._deploy import history
+from dagpool._deploy import history, jar
 from dagpool._workloads.importing import import_jobs
 from dagpool._workloads.importing.fingerprints import describe_dag, fingerprints_of
 
@@ -79,6 +81,13 @@ def test_the_folder_has_all_that_spark_needs(dagpool_command, monkeypatch):
     assert json.loads(Path("out/policy.json").read_text()) == policy
 
 
+def test_the_library_needs_no_later_glibc_than_2_28():
+    if tuple(map(int, platform.libc_ver()[1].split("."))) > (2, 36):
+        pytest.skip("a later glibc may have further functions that old_glibc.cpp does not cover")
+    needed = re.findall(rb"GLIBC_2\.([0-9]+)", (jar._PARTS / jar._LIBRARY).read_bytes())
+    assert max(map(int, needed)) <= 28
+
+
 def test_it_adds_to_a_sites_own_lists_and_only_once(dagpool_command, monkeypatch):
     monkeypatch.setenv("SPARK_CONF_DIR", ".")
     monkeypatch.setattr("dagpool._deploy.folder.write_jar", lambda *_: None)
@@ -95,6 +104,17 @@ def test_it_adds_to_a_sites_own_lists_and_only_once(dagpool_command, monkeypatch
         "spark.driver.defaultJavaOptions -Da=b -Dc "
         f"-javaagent:{Path.cwd()}/second/dagpool-spark.jar",
     ]
+
+
+def test_in_cluster_mode_the_jar_joins_the_sites_class_path(dagpool_command, monkeypatch):
+    monkeypatch.setenv("SPARK_CONF_DIR", ".")
+    monkeypatch.setattr("dagpool._deploy.folder.write_jar", lambda *_: None)
+    Path("spark-defaults.conf").write_text(
+        "spark.submit.deployMode cluster\nspark.driver.extraClassPath /a:/old/dagpool-spark.jar:/b"
+    )
+    assert "javaagent" not in dagpool_command.ok("deploy", "fair", "-o", "out")
+    line = f"spark.driver.extraClassPath /a:/b:{Path.cwd()}/out/dagpool-spark.jar"
+    assert line in Path("out/spark.conf").read_text().splitlines()
 
 
 @pytest.mark.parametrize(

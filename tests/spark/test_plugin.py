@@ -141,6 +141,7 @@ def results(folder, options, recorded_history):
     plugins |= {"order.damaged": "damaged", "misspelt": "known", "cluster": "known"}
     plugins |= {"learning_beside_another": BLIND, "held_broadcast": BLIND, "site": "known"}
     plugins |= {"other_texts": "known", "inherited_root": "known", "logged": "known"}
+    plugins |= {"across_pools": "known", "restart": BLIND}
     subprocess.run([find_javac(), "--release", "8", "-d", folder / "classes", LATCH], check=True)
 
     # The site's settings come after the plug-in was written.
@@ -150,7 +151,9 @@ def results(folder, options, recorded_history):
         f"spark.io.encryption.enabled true\nspark.driver.extraClassPath {folder / 'classes'}\n"
     )
     zipfile.ZipFile(folder / "own.jar", "w").close()
-    options = *options, "--jars", "own.jar"
+    # What one scenario learns must not reach the next, and the pools' shares are tested alone.
+    strict = "--conf", "spark.dagpool.learnt=", "--conf", "spark.dagpool.shareWindow=0"
+    options = *options, *strict, "--jars", "own.jar"
     return submit(folder, options, *(f"{key}={folder / at}" for key, at in plugins.items()))
 
 
@@ -242,6 +245,15 @@ def test_overdue_queries_go_by_their_age(results):
 def test_an_operators_pool_keeps_its_share(results):
     assert turns(results["pools"]["served"]) == ["few", "many", "some"]
     assert (results["pools"]["active"], results["pools"]["reordered"]) == (1, 0)
+
+
+def test_within_the_window_it_orders_across_pools(results):
+    assert turns(results["across_pools"]["served"]) == ["many", "some", "few"]
+
+
+def test_what_it_learns_outlives_a_restart(results):
+    own = results["restart"]
+    assert (own["served"], own["recognised"]) == (["some"] * 6 + ["few"] * 3, 2)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,7 @@ EXPECTED = {
                     "duration_ms": {"2": {"fresh": [200, 100], "rest": [20, 30]}},
                     # The second left its slot at the next launch. The killed one began last.
                     "recorded_ms": [200, 98, 20, 6, 30, 40],
+                    "spark_id": 0,
                 },
                 {
                     "parents": [0],
@@ -121,6 +122,7 @@ EXPECTED = {
                     "recorded_ms": [40, 50],
                     "delay_ms": 100,
                     "spark_job": 1,
+                    "spark_id": 2,
                 },
             ],
             "tail_ms": 610,
@@ -133,6 +135,7 @@ EXPECTED = {
                     "tasks": 1,
                     "duration_ms": {"1": {"fresh": [70]}},
                     "recorded_ms": [70],
+                    "spark_id": 4,
                 }
             ],
         },
@@ -142,6 +145,13 @@ EXPECTED = {
         {
             "name": "app1",
             "scheduler": "fifo",
+            "executors": {
+                "slots": 2,
+                "cores": 4,
+                "machines": 1,
+                "manager": "other",
+                "lead_ms": 1000,
+            },
             "doubts": {"retries": 0.566},
             "duration_ms": {"app1/sql7": 1000, "app1/job3": 70},
             "fingerprints": {"app1/job3": list(map(str, fingerprints_of("||1|[]")))},

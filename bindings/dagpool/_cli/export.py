@@ -29,6 +29,7 @@ def add_deploy(commands: Commands) -> None:
     default = f"{defaults.MAX_WAIT_MS // 1000}s"
     flags.option("--max-wait TIME", summary, parse_max_wait, default=default)
     flags.share_window()
+    flags.switch("--cluster-mode", "for drivers that start with --deploy-mode cluster")
     flags.switch("--shadow", "decide and count, but leave Spark's order alone")
     summary = "the Spark to compile against; default: SPARK_HOME, or the installed PySpark"
     flags.option("--spark-home DIR", summary)
@@ -49,6 +50,7 @@ def _deploy(given: argparse.Namespace) -> None:
         max_jobs=given.max_jobs,
         max_wait_ms=given.max_wait,
         share_window_ms=parse_time(given.share_window, "--share-window"),
+        cluster_mode=given.cluster_mode,
         shadow=given.shadow,
         spark_home=given.spark_home,
     )

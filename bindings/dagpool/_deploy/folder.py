@@ -16,6 +16,7 @@ from dagpool._workloads.importing import import_jobs
 
 _JAR = "dagpool-spark.jar"
 _PLUGINS, _JAVA_OPTIONS = "spark.plugins.defaultList", "spark.driver.defaultJavaOptions"
+_CLASS_PATH = "spark.driver.extraClassPath"
 # Spark and Java read these as separators, escapes or variables, and drop a space at the end.
 _UNFIT_IN_PATH = re.compile(r'[:="\\\x00-\x1f]|\$\{|\s$')
 _ONLY_OURS = re.compile(
@@ -33,6 +34,7 @@ def deploy(
     max_wait_ms: int | None,
     share_window_ms: int,
     shadow: bool,
+    cluster_mode: bool,
     spark_home: Path | None,
 ) -> str:
     """Writes the folder whole or not at all, and returns what to tell the operator."""
@@ -46,7 +48,9 @@ def deploy(
     spark, javac = Spark.find(spark_home), find_javac()
     history, notes = _read_history(logs, max_jobs)
     site = spark.site_defaults()
-    settings = _loading_settings(folder, site) | {
+    cluster_mode |= site.get("spark.submit.deployMode", "").strip() == "cluster"
+    loading = _loading_settings(folder, site, cluster_mode)
+    settings = loading | {
         "spark.dagpool.folder": str(folder),
         "spark.dagpool.maxWait": "never" if max_wait_ms is None else f"{max_wait_ms}ms",
         "spark.dagpool.shareWindow": f"{share_window_ms}ms",
@@ -61,7 +65,7 @@ def deploy(
             (partial / name).write_bytes(content)
         digest = policy.digest_of(partial, (policy.POLICY, policy.MODEL))
         write_jar(partial / _JAR, spark, javac, policy.public_name(spec), digest)
-        if copied := sorted({_PLUGINS, _JAVA_OPTIONS} & site.keys()):
+        if copied := sorted(loading.keys() & site.keys()):
             (partial / "spark.conf").chmod(0o600)  # Java options may hold secrets.
             notes.append(
                 f"The settings below repeat your site's {' and '.join(copied)}. "
@@ -72,6 +76,8 @@ def deploy(
             "This model was trained under Decima's rules. `dagpool replay` tells how it does "
             "under Spark's."
         )
+    if cluster_mode:
+        notes.append("Each machine that may run the driver needs the folder at this same path.")
     if max_wait_ms is None:
         notes.append("Nothing keeps a large query from waiting for ever.")
     else:
@@ -102,17 +108,22 @@ def _read_history(logs: Sequence[Path], max_jobs: int) -> tuple[dict[str, Any], 
     return history, notes + imported.losses(for_replay=True)
 
 
-def _loading_settings(folder: Path, site: dict[str, str]) -> dict[str, str]:
+def _loading_settings(folder: Path, site: dict[str, str], cluster_mode: bool) -> dict[str, str]:
     """Loads the plug-in, and leaves the user's plug-ins, jars, class path and scheduler alone.
 
     Spark adds these two to `spark.plugins` and to the driver's own Java options. An agent is
-    how a jar joins the class path without replacing it.
+    how a jar joins the class path without replacing it. A standalone cluster starts its drivers
+    without those options, so in cluster mode the jar has to join the site's class path instead.
     """
     agent = f"-javaagent:{folder / _JAR}"
     added = {
         _PLUGINS: (",", "org.dagpool.spark.DagpoolPlugin"),
         _JAVA_OPTIONS: (" ", f'"{agent}"' if re.search(r"[\s']", agent) else agent),
     }
+    if cluster_mode:
+        others = (own for own in site.get(_CLASS_PATH, "").split(":") if not own.endswith(_JAR))
+        site = site | {_CLASS_PATH: ":".join(others)}
+        added = {_PLUGINS: added[_PLUGINS], _CLASS_PATH: (":", str(folder / _JAR))}
     return {
         key: separator.join(filter(None, [_ONLY_OURS.sub("", site.get(key, "")).strip(", "), ours]))
         for key, (separator, ours) in added.items()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dagpool._base.schema import Given
-from dagpool._settings.env import SCENARIO_KEYS, EnvSettings
+from dagpool._settings.env import ALLOCATION_KEYS, SCENARIO_KEYS, EnvSettings
 from dagpool._settings.resolve import resolve_settings
 
 Scenario = Mapping[str, Any]
@@ -23,6 +23,10 @@ def env_for(scenarios: Mapping[str, Scenario], given: Given, workload: object) -
         if not wishes or (key == "knowledge" and not env(chosen).follows_spark):
             continue
         if key.startswith("signal") and not env(chosen).signal:
+            continue
+        if key in ALLOCATION_KEYS and not (
+            env(chosen).follows_spark and given.get("env.dynamic_allocation", True)
+        ):
             continue
         outcomes = {name: getattr(env(chosen | {key: wish}), key) for name, wish in wishes.items()}
         if len(set(map(repr, outcomes.values()))) > 1:

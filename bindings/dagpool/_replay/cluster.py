@@ -15,7 +15,7 @@ from dagpool._replay.recording import Integers, Part
 from dagpool._settings import defaults
 from dagpool._settings.agent import AgentSettings
 from dagpool._settings.config import with_given
-from dagpool._settings.env import EnvSettings
+from dagpool._settings.env import ALLOCATION_KEYS, EnvSettings
 from dagpool._settings.options import WhatIfOptions
 from dagpool._settings.resolve import resolve_settings
 from dagpool._settings.table import Settings
@@ -24,11 +24,7 @@ from dagpool._workloads.summary import template_work
 
 _ESTIMATES = ("estimate_noise", "hide_estimates", "deadline_factor", "revise_estimates")
 WHAT_IS_KNOWN = ("knowledge", *_ESTIMATES)
-_OF_ALLOCATION = {
-    *("dynamic_allocation", "executor_slots", "min_slots", "initial_slots", "allocation_ratio"),
-    *("backlog_timeout", "sustained_backlog_timeout", "idle_timeout", "shuffle_timeout"),
-    *("startup_delay", "removal_delay", "warmup_delay", "machine_cores", "machines"),
-}
+_OF_ALLOCATION = {*ALLOCATION_KEYS, "warmup_delay", "machine_cores", "machines"} - {"slot_weight"}
 _CHANGEABLE = ["num_executors", "classes", "fixed_slots", "max_wait", *WHAT_IS_KNOWN]
 
 

@@ -18,6 +18,11 @@ _workload: Kind[str | Workload] = Kind(
     text.accepts, lambda value, key: value if isinstance(value, Workload) else text(value, key)
 )
 
+ALLOCATION_KEYS = (
+    *("dynamic_allocation", "executor_slots", "min_slots", "initial_slots", "allocation_ratio"),
+    *("backlog_timeout", "sustained_backlog_timeout", "idle_timeout", "shuffle_timeout"),
+    *("startup_delay", "removal_delay", "slot_weight"),
+)
 # A model records these of the scenario that it was trained in.
 SCENARIO_KEYS = (
     "rules",
@@ -28,6 +33,7 @@ SCENARIO_KEYS = (
     "drawn_memory",
     "signal_speed",
     "signal_weight",
+    *ALLOCATION_KEYS,
 )
 
 

@@ -70,8 +70,14 @@ def first_batch(orders: Sequence[str], low: int, high: int, is_dynamic: bool) ->
     ]
 
 
-def neighbours(best: Candidate, low: int, high: int) -> Iterator[Candidate]:
-    """Yields those that differ from it in one setting."""
+def neighbours(best: Candidate, low: int, high: int, lead_ms: int) -> Iterator[Candidate]:
+    """Initial executors help only if they have not timed out when the first query comes."""
+    for own in _one_change(best, low, high):
+        if not own.starts_full or lead_ms < (own.idle_ms or 0):
+            yield own
+
+
+def _one_change(best: Candidate, low: int, high: int) -> Iterator[Candidate]:
     counts = _spread(max(low, best.executors * 2 // 3), min(high, best.executors * 3 // 2 + 1), 16)
     yield from (replace(best, executors=count) for count in counts if count > best.fewest)
     if best.idle_ms is None:

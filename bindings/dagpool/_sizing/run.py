@@ -40,9 +40,12 @@ def run_size(
                 raise ValueError(doubt)
     reason = _why_not_dynamic(search)
     search.play(first_batch(list(search.players), low, high, not reason), options.threads)
+    lead_ms = max(executors_of(own.part).lead_ms for own in search.clusters)
     for _ in range(_REFINEMENTS):
         best = SizeReport(search, options, high, reason).chosen.values()
-        search.play((near for own in best for near in neighbours(own, low, high)), options.threads)
+        search.play(
+            (near for own in best for near in neighbours(own, low, high, lead_ms)), options.threads
+        )
 
     report = SizeReport(search, options, high, reason)
     if options.html:

@@ -10,7 +10,7 @@ from dagpool import _core
 from dagpool._base import schema
 from dagpool._env.memory import check_initial_jobs
 from dagpool._settings.arrivals import Arrivals
-from dagpool._settings.env import EnvSettings
+from dagpool._settings.env import ALLOCATION_KEYS, EnvSettings
 from dagpool._settings.trainer import TrainerSettings
 from dagpool._workloads.find import find_workload_file, load_workload
 from dagpool._workloads.summary import two_digits
@@ -84,6 +84,9 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
     is_from_file = file is not None and "classes" in file._env
     if env.classes and not is_from_file and all(own.classes == env.classes for own in envs):
         record |= {"classes": env.classes, "drawn_memory": env.drawn_memory}
+    allocations = [{key: getattr(own, key) for key in ALLOCATION_KEYS} for own in envs]
+    if env.dynamic_allocation and all(own == allocations[0] for own in allocations):
+        record |= allocations[0]
     if env.signal and len({own.signal_speed for own in envs}) == 1:
         record["signal_speed"] = env.signal_speed
     if weights := [w for own in envs for w in (own.min_signal_weight, own.signal_weight) if w]:

@@ -72,13 +72,14 @@ class Plugin(Struct, forbid_unknown_fields=True):
 
 
 class Executors(Struct, forbid_unknown_fields=True, dict=True):
-    """What an application's executors were like. The three delays are of dynamic allocation."""
+    """What an application's executors were like. The last three times are of dynamic allocation."""
 
     slots: _Count  # Most had so many, and so many cores.
     cores: _Count
     machines: _Count = 1
     manager: Literal["local", "standalone", "other"] = "other"
     conf: dict[str, str] = {}  # These are the properties that a replay can model.
+    lead_ms: _Time = 0  # The first one came so long before the first task.
     startup_ms: _Time | None = None
     removal_ms: _Time = 0
     warmup_ms: _Time = 0

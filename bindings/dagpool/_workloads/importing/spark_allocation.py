@@ -23,6 +23,9 @@ def describe_executors(slots: Slots) -> Executors | None:
     if manager == "local":  # It ignores the others.
         conf = {}
     result = Executors(*usual, len({own.machine for own in described}), manager)
+    result.lead_ms = max(
+        round(min(slots.first_launch, 2**62)) - min(own.added for own in described), 0
+    )
     result.conf = spark.conf_texts(conf)
     if conf.get(spark.DYNAMIC):
         conf = spark.DEFAULTS | conf

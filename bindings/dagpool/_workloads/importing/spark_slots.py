@@ -113,7 +113,7 @@ class Slots:
         self.warmup_time = 0.0  # So many first tasks of new executors took that much longer.
         self.num_warmups = 0
         self._machines: dict[str | None, int] = {}  # The keys are hosts.
-        self._first_launch = math.inf
+        self.first_launch = math.inf
         self.executors: list[Executor] = []
         self._by_id: dict[str, Executor] = {}
         self._in_use: defaultdict[Query, _InUse] = defaultdict(_InUse)
@@ -168,14 +168,16 @@ class Slots:
 
     def _measure_usage(self, attempts: list[Attempt]) -> None:
         """An executor that dynamic allocation has added is cold until its first task ends."""
-        self._first_launch = min(self._first_launch, attempts[0].launch)
-        since = self._first_launch if self.resources.settings.conf.get(DYNAMIC) else math.inf
+        self.first_launch = min(self.first_launch, attempts[0].launch)
+        since = self.first_launch if self.resources.settings.conf.get(DYNAMIC) else math.inf
         executors = [self._by_id[own.executor] for own in attempts]
         spans = [
             (on.machine, own.launch, max(own.finish, own.launch))
             for own, on in zip(attempts, executors, strict=True)
         ]
-        for own, on, crowd in zip(attempts, executors, crowds(spans).tolist(), strict=True):
+        has_metrics = any(own.metrics for own in attempts)
+        overlaps = crowds(spans).tolist() if has_metrics else [0] * len(attempts)
+        for own, on, crowd in zip(attempts, executors, overlaps, strict=True):
             is_cold = since < on.added and own.launch < on.first_finish
             own.stage.usage.add(max(own.finish - own.launch, 0), own.metrics, crowd, is_cold)
 

@@ -53,7 +53,9 @@ def crowds(spans: list[tuple[int, int, int]]) -> npt.NDArray[np.int64]:
     """Takes attempts as machine, launch and finish. Returns each one's overlap with them all."""
     machines, launches, finishes = np.array(spans, np.int64).reshape(-1, 3).T
     times = np.concatenate([launches, finishes])
-    order = np.lexsort([times, np.tile(machines, 2)])  # None runs between two machines.
+    order = np.lexsort(
+        [times, np.concatenate([machines, machines])]
+    )  # None runs between two machines.
     running = np.where(order < len(spans), 1, -1).cumsum()
     task_time = np.zeros_like(times)  # It adds up all attempts until each of those times.
     task_time[order[1:]] = (running[:-1] * np.diff(times[order])).cumsum()
