@@ -81,7 +81,7 @@ def _hint(key: str) -> str:
 
 def read_conf(logged: Mapping[str, Any]) -> Conf:
     """Takes all of a log's properties, and leaves out those that it does not know."""
-    conf = {}
+    conf: Conf = {}
     for key in _PARSERS.keys() & logged.keys():
         with contextlib.suppress(ValueError):
             conf |= parse_conf({key: logged[key]})

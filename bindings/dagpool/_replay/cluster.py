@@ -73,7 +73,9 @@ class Cluster:
         unit = env.executor_slots
         count = max(round(slots / unit), math.ceil(fewest / unit))
         count = min(count, self.most_possible_slots // unit) * unit
-        floors = {key: min(getattr(env, key), count) for key in ("min_slots", "initial_slots")}
+        floors: dict[str, Any] = {
+            key: min(getattr(env, key), count) for key in ("min_slots", "initial_slots")
+        }
         return replace(self, env=replace(env, num_executors=count, fixed_slots=True, **floors))
 
     @property

@@ -56,7 +56,7 @@ def _spread(low: int, high: int, count: int) -> list[int]:
     """Returns so many whole numbers, or all, with steps that grow with them."""
     if high - low < count:
         return list(range(low, high + 1))
-    return np.unique(np.geomspace(low, high, count).round().astype(int)).tolist()
+    return sorted({round(own) for own in np.geomspace(low, high, count)})
 
 
 def first_batch(orders: Sequence[str], low: int, high: int, is_dynamic: bool) -> list[Candidate]:

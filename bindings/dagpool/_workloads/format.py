@@ -22,6 +22,7 @@ FOLLOWS, GAP_MS = "follows", "gap_ms"
 _Time = Annotated[int, Meta(ge=0, le=2**62)]
 _Count = Annotated[int, Meta(ge=1, le=2**62)]
 _Hash = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Manager = Literal["local", "standalone", "other"]
 Timeline = list[tuple[_Time, int]]  # These are times, each with the number of slots from then on.
 
 
@@ -77,7 +78,7 @@ class Executors(Struct, forbid_unknown_fields=True, dict=True):
     slots: _Count  # Most had so many, and so many cores.
     cores: _Count
     machines: _Count = 1
-    manager: Literal["local", "standalone", "other"] = "other"
+    manager: Manager = "other"
     conf: dict[str, str] = {}  # These are the properties that a replay can model.
     lead_ms: _Time = 0  # The first one came so long before the first task.
     startup_ms: _Time | None = None

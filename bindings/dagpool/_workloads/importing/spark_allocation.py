@@ -5,7 +5,7 @@ from collections import Counter
 from statistics import median
 
 from dagpool._base import spark_conf as spark
-from dagpool._workloads.format import Executors
+from dagpool._workloads.format import Executors, Manager
 from dagpool._workloads.importing.spark_slots import Executor, Slots
 
 _LONGEST_GREETING = 2000  # A new executor gets a waiting task within so many ms.
@@ -35,7 +35,7 @@ def describe_executors(slots: Slots) -> Executors | None:
     return result
 
 
-def _manager_of(master: str) -> str:
+def _manager_of(master: str) -> Manager:
     if master.startswith(("spark:", "local-cluster")):
         return "standalone"
     return "local" if master.startswith("local") else "other"
