@@ -68,6 +68,7 @@ nav:
   - A real Spark:
       - importing.md
       - replay.md
+      - sizing.md
       - plugin.md
   - Drive the simulator:
       - python.md

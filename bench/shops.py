@@ -1,6 +1,14 @@
 """Measures dispatching on the public job shops, beside CP-SAT and job-shop-lib, on one core.
 
 It needs `pip install job-shop-lib`, which brings OR-Tools and the best known makespans.
+
+`env` counts steps a second, with random actions and each observation handed to Python. Packed
+arrays have values for every stage and class, which slows VectorEnv down on large shops. On an AMD
+EPYC (Zen 4):
+    instance        job-shop-lib 1.7.2      Env    VectorEnv(64)
+    ta01, 15x15                  1,770   68,000          138,000
+    ta41, 30x20                    550   50,000           54,000
+    ta71, 100x20                   120   23,000           12,000
 """
 
 import argparse

@@ -31,9 +31,9 @@ AS_RECORDED = {
 
 
 def bursts(seed: int) -> local_spark.Arrivals:
-    """Returns five bursts of eight queries whose tasks sleep."""
+    """Returns four bursts of eight queries whose tasks sleep."""
     rng, dags = random.Random(seed), sleeping_dags()
-    times = sorted(60 * burst + rng.uniform(0, 15) for burst in range(5) for _ in range(8))
+    times = sorted(60 * burst + rng.uniform(0, 15) for burst in range(4) for _ in range(8))
     return [(at - times[0], rng.choice(dags)) for at in times]
 
 

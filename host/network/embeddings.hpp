@@ -1,5 +1,17 @@
 // The embeddings of an encoded tile's rows (h), jobs (y) and observations (z), forward and
-// backward. docs/training.md gives their equations.
+// backward. Decima's network has seven MLPs, with 20,802 parameters at the widths of
+// config/tpch.yaml. Here E is the number of executors, and | joins vectors:
+//
+//   h(v)   = update(prep(x(v)))                      if v has no child
+//   h(v)   = prep(x(v)) + update(Σ msg(h(child)))    otherwise
+//   y(job) = Σ job(x(v) | h(v))                      over its stages
+//   z      = Σ cluster(y(job))                       over all jobs
+//
+//   score of a stage         = stage head(x | h | y | z)
+//   score of i + 1 executors = count head(the first three of x | y | z | i / E)
+//
+// In the other graph networks, y and z are means, and the count head gets all of x. `relative`
+// replaces i / E with the ratio R(i + 1, cap - i), and the feature scales have no effect on it.
 #pragma once
 
 #include "host/network/mlp.hpp"

@@ -1,5 +1,5 @@
 // The two heads, which score stages and counts from a tile's embeddings, forward and backward.
-// docs/training.md gives their equations.
+// embeddings.hpp gives their equations.
 #pragma once
 
 #include "host/network/interpolation.hpp"

@@ -1,4 +1,8 @@
 // What a scheduler answers. Users know it by numbers, which only action_space.hpp understands.
+//
+// To add a kind, handle it in the `take` of each set of rules that has it. If it picks no stage,
+// add it to the end of those rules' lists in rule_sets.cpp. ActionSpace then numbers, checks and
+// masks it, and Gymnasium's spaces grow by one.
 #pragma once
 
 #include "host/support/types.hpp"

@@ -1,6 +1,9 @@
 // The arrays of an observation, in each of its forms. Their table is the one place that names
 // them: the binding's dictionaries, the padding and Gymnasium's spaces all follow from it.
 // docs/vector-env.md says what each array means, and graph_writer.hpp and write_graph fill them.
+//
+// To add an array, give GraphArrays a pointer and for_each_field a row, and fill it in
+// graph_writer.hpp. The dictionaries, the padding, Gymnasium's spaces and the GPU's kernel follow.
 #pragma once
 
 #include "host/observation/features.hpp"

@@ -218,7 +218,10 @@ def test_barrier_stages_and_a_stream_beside_batch_queries(folder, options):
 
 
 def test_a_driver_with_an_old_glibc(home, folder, options):
-    """docs/development.md says how to make the JDK that DAGPOOL_OLD_JDK names."""
+    """DAGPOOL_OLD_JDK names a JDK that runs on glibc 2.28. To make one, install conda-forge's
+    `openjdk` and `sysroot_linux-64=2.28`, and give `java` that sysroot's loader and libraries with
+    `patchelf --set-interpreter ... --force-rpath --set-rpath ...`.
+    """
     if not (jdk := os.environ.get("DAGPOOL_OLD_JDK")):
         pytest.skip("DAGPOOL_OLD_JDK is not set")
     # The engine's error about this file shows that its exceptions work there too.

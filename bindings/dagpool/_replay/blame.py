@@ -81,14 +81,16 @@ class Trace:
         """Returns the steps, the seconds after them, and the times in which they queued."""
         first, dag = self._row(job, 0), self.jobs["dag"][job]
         ends = np.zeros(self._first_stage[dag + 1] - first, np.int64)
-        np.maximum.at(ends, self._stage[self._job == job], self.ends[self._job == job])
+        is_own = self._job == job
+        stages, spans = self._stage[is_own], (self.ends - self.starts)[is_own]
+        np.maximum.at(ends, stages, self.ends[is_own])
         edges = self._edges[self._stages["dag"][self._edges[:, 1]] == dag] - first
         steps, queued, stage = [], [], int(ends.argmax())
         while stage >= 0:
             parents, row = edges[edges[:, 1] == stage, 0], self._stages[first + stage]
             parent = int(parents[ends[parents].argmax()]) if len(parents) else -1
             submission = (ends[parent] if parent >= 0 else self.jobs["arrival"][job]) + row["delay"]
-            tasks = self._durations(job, stage)
+            tasks = self._durations(first + stage, spans[stages == stage])
             longest = min(tasks.max(), span := ends[stage] - submission)
             times = np.array([row["delay"], span - longest, longest, np.median(tasks)]) / 1000
             steps.append(Step(self._label(job, stage), len(tasks), *times.tolist()))
@@ -96,13 +98,11 @@ class Trace:
             stage = parent
         return steps[::-1], float(self.jobs["completion"][job] - ends.max()) / 1000, queued
 
-    def _durations(self, job: int, stage: int) -> Integers:
+    def _durations(self, row: int, spans: Integers) -> Integers:
         """A mark may stand for several tasks in a row, but only of their recorded durations."""
-        row, is_own = self._row(job, stage), (self._job == job) & (self._stage == stage)
         recorded = self._workload.recorded_durations(row)
-        is_merged = is_own.sum() < len(recorded) * self._stages["width"][row]
-        played: Integers = (self.ends - self.starts)[is_own]
-        return recorded.astype(np.int64) if is_merged else played
+        is_merged = len(spans) < len(recorded) * self._stages["width"][row]
+        return recorded.astype(np.int64) if is_merged else spans
 
     def holders(self, times: list[tuple[int, int]]) -> dict[tuple[int, str], float]:
         """Returns the ms of slots that each job, and stage of it, had in those times."""

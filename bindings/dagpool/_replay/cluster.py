@@ -35,6 +35,11 @@ def with_machine(given: schema.Given, options: WhatIfOptions) -> schema.Given:
     return given if options.startup is None else given | {"env.startup_delay": options.startup}
 
 
+def most_possible_slots(machine_cores: float | None, machines: int) -> int:
+    sharing = machines * _core.MAX_SLOTS_SHARING_CORES
+    return min(sharing, _core.MAX_EXECUTORS) if machine_cores else _core.MAX_EXECUTORS
+
+
 @dataclass(frozen=True)
 class Cluster:
     part: Part
@@ -58,9 +63,8 @@ class Cluster:
             )
         changed.env.native(part.workload._native)
         usual = application.plugin.max_wait if application.plugin else defaults.MAX_WAIT_MS
-        scheduler = application.scheduler
-        if MODE in conf and (conf[MODE] == "FIFO" or scheduler == "fifo"):
-            scheduler = conf[MODE].lower()
+        by_mode = {"FIFO": "fifo", "FAIR": application.in_fair_mode}
+        scheduler = by_mode.get(conf.get(MODE, ""), application.scheduler)
         max_wait = given.get("env.max_wait", usual)
         return Cluster(part, changed.env, changed.agent, max_wait, scheduler)
 
@@ -72,16 +76,11 @@ class Cluster:
             fewest = min(math.ceil(fewest * size / smallest), size)
         unit = env.executor_slots
         count = max(round(slots / unit), math.ceil(fewest / unit))
-        count = min(count, self.most_possible_slots // unit) * unit
+        count = min(count, most_possible_slots(env.machine_cores, env.machines) // unit) * unit
         floors: dict[str, Any] = {
             key: min(getattr(env, key), count) for key in ("min_slots", "initial_slots")
         }
         return replace(self, env=replace(env, num_executors=count, fixed_slots=True, **floors))
-
-    @property
-    def most_possible_slots(self) -> int:
-        sharing = self.env.machines * _core.MAX_SLOTS_SHARING_CORES
-        return min(sharing, _core.MAX_EXECUTORS) if self.env.machine_cores else _core.MAX_EXECUTORS
 
     def queue_lengths(self, num_followers: int) -> Integers:
         """Estimates how many queries each one meets, if all slots serve one after another."""

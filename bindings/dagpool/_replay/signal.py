@@ -119,7 +119,8 @@ class SignalReplay:
 
     def play_waiting(self, player: Player, clusters: Sequence[Cluster]) -> None:
         """Each row has the best of the rules, within its own limit or a shorter one."""
-        if any(own.has_changing_slots for own in clusters):  # Those would have gone by then.
+        # The recorded slots would have gone by then.
+        if any(own.has_changing_slots and not own.env.dynamic_allocation for own in clusters):
             clusters = [replace(own, env=replace(own.env, fixed_slots=True)) for own in clusters]
             with self._unless_left_out(name := "with all slots throughout"):
                 self._rows[name] = self._play(player, clusters)

@@ -86,8 +86,10 @@ def _default_orders(clusters: list[Cluster]) -> dict[str, str]:
     logged = [own.part.application for own in clusters]
     if any(own.plugin for own in logged):
         return {AS_LOGGED: AS_LOGGED}
-    fair = "fair-pools" if any(own.scheduler == "fair-pools" for own in logged) else "fair"
-    return {name: name for name in ["fifo", fair][:: 1 if logged[0].scheduler == "fifo" else -1]}
+    names = logged[0].scheduler, "fifo", *{own.in_fair_mode for own in logged}
+    if len(set(names) - {"fifo"}) > 1:  # The applications would differ in FAIR mode.
+        return {AS_LOGGED: AS_LOGGED, "fifo": "fifo"}
+    return {name: name for name in names}
 
 
 def _why_not_dynamic(search: Search) -> str | None:

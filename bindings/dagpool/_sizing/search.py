@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from dagpool._base import spark_conf as spark
 from dagpool._base.schema import Given
-from dagpool._replay.cluster import Cluster
+from dagpool._deploy.policy import why_not_deployable
+from dagpool._replay.cluster import Cluster, most_possible_slots
 from dagpool._replay.executors import executors_of, settings_for
 from dagpool._replay.fidelity import Fidelity
 from dagpool._replay.play import Player, Prediction
@@ -84,6 +85,8 @@ class Search:
             own = self.predict(candidate)
             return self.outcome_of(own.arrival, own.duration, own.slot_hours)
 
+        if any(why_not_deployable(own.spec(self.clusters[0])) for own in self.players.values()):
+            threads = 1  # The user's code may keep a state.
         new = [own for own in dict.fromkeys(candidates) if own not in self.outcomes]
         with ThreadPoolExecutor(threads) as pool:
             played = tqdm(pool.map(play_one, new), total=len(new), leave=False, disable=None)
@@ -107,7 +110,7 @@ class Search:
         slots_each = own.slots / own.cores if own.manager == "local" else own.slots
         gang = max(each.part.workload._native.largest_gang for each in self.clusters)
         recorded = max(each.part.most_slots for each in self.clusters)
-        most_slots = self.clusters_of(Candidate("", gang * own.cores))[0].most_possible_slots
+        most_slots = most_possible_slots(self.given.get("machine_cores"), own.machines)
         low, limit = math.ceil(gang / slots_each), int(most_slots / slots_each)
         high = min(most or max(math.ceil(4 * recorded / slots_each), 8), limit)
         if high < low:

@@ -107,10 +107,16 @@ class Recorded(Struct, forbid_unknown_fields=True):
     doubts: dict[str, float] = {}
     duration_ms: dict[str, _Time] = {}
     fingerprints: dict[str, tuple[_Hash, _Hash]] = {}
+    default_pool_is_fifo: bool = False  # FAIR mode then changes nothing without further pools.
 
     def __post_init__(self) -> None:
         # Any other name could stand for a Python module, and a file must not choose code to run.
         self.scheduler = choice(*SPARKS_OWN)(self.scheduler, "its scheduler")
+
+    @property
+    def in_fair_mode(self) -> str:
+        """Returns the order that it has, or would have, in that mode."""
+        return "fair" if self.scheduler == "fifo" and not self.default_pool_is_fifo else self.scheduler
 
     @property
     def ran_under(self) -> str:
