@@ -159,9 +159,11 @@ def measure(folder: Path, runs: list[Run], seed: int, index: int) -> dict[str, A
     )
     history = [folder / "history"] * (run.knowledge == "history")
     replay = dagpool.replay(fair_log, run.scheduler, keep_arrivals=True, history=history)
-    return {
+    return {  # Nothing is predicted from a log that replays badly.
         "seconds": [took[own["name"]] / 1000 for own in by_work],
-        "predicted": replay["schedulers"][run.scheduler]["mean_job_duration_s"],
+        "predicted": replay["schedulers"]
+        .get(run.scheduler, {})
+        .get("mean_job_duration_s", math.nan),
     }
 
 

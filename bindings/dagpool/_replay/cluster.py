@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from dagpool import _core
 from dagpool._base import schema
-from dagpool._base.spark_conf import DYNAMIC, MODE, Conf
+from dagpool._base.spark_conf import DYNAMIC, INSTANCES, MASTER, MODE, MOST, TOTAL_CORES, Conf
 from dagpool._replay.executors import is_dynamic, settings_for
 from dagpool._replay.recording import Integers, Part
 from dagpool._settings import defaults
@@ -122,6 +122,8 @@ class Cluster:
 def _implied(part: Part, given: schema.Given, conf: Conf) -> dict[str, Any]:
     """Returns the `env` settings that follow from the log's executors, and from `conf`."""
     named = {key.removeprefix("env.") for key in given}
+    if "num_executors" in named and (sizes := conf.keys() & {INSTANCES, TOTAL_CORES, MASTER, MOST}):
+        raise ValueError(f"give env.num_executors or {min(sizes)}, not both")
     executors, implied = part.application.executors, {}
     if executors and given.get("env.machine_cores"):
         implied["machines"] = executors.machines

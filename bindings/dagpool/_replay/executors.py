@@ -52,8 +52,8 @@ def settings_for(part: Part, given: Conf) -> dict[str, Any]:
     first = max(conf.get(key, 0) for key in (spark.FEWEST, spark.INITIAL, spark.INSTANCES))
     if first > most or most == 0:
         raise ValueError(
-            f"{spark.MOST} and {spark.TOTAL_CORES} allow {most:,} executor(s), and the least or "
-            f"the initial number is {max(first, 1):,}"
+            f"dynamic allocation would start with {max(first, 1):,} executor(s), and may have only "
+            f"{most:,}: raise {spark.MOST} or {spark.TOTAL_CORES}, or set {spark.DYNAMIC}=false"
         )
     if is_dynamic(part) and not given.keys() & {spark.INITIAL, spark.INSTANCES}:
         first = min(part.first_slots // own.slots, most)  # The log may begin long before.
@@ -85,7 +85,10 @@ def _fixed_count(part: Part, given: Conf, room: int) -> int:
     if spark.TOTAL_CORES in given or (own.manager == "standalone" and spark.INSTANCES not in given):
         count = min(count, room)
     if count == 0:
-        raise ValueError(f"{spark.INSTANCES} and {spark.TOTAL_CORES} must leave an executor")
+        cores = given.get(spark.CORES, own.cores)
+        raise ValueError(
+            f"{spark.INSTANCES} and {spark.TOTAL_CORES} must leave an executor of {cores} cores"
+        )
     return count
 
 

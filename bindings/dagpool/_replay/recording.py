@@ -14,6 +14,7 @@ from dagpool._workloads.file import Workload
 from dagpool._workloads.format import (
     FOLLOWS,
     GAP_MS,
+    Executors,
     File,
     Recorded,
     Timeline,
@@ -57,6 +58,15 @@ class Part:
         return float(work @ stages["cpu"] / max(work.sum(), 1))
 
 
+def _share_delays(all_executors: list[Executors]) -> None:
+    """An application that never requested an executor takes the delays of the first that did."""
+    known = next((own for own in all_executors if own.startup_ms is not None), None)
+    for own in all_executors:
+        if known and own.startup_ms is None:
+            own.startup_ms, own.warmup_ms = known.startup_ms, known.warmup_ms
+            own.removal_ms = own.removal_ms or known.removal_ms
+
+
 class Recording:
     """The queries are the workload's arrivals, in the order of time."""
 
@@ -74,6 +84,7 @@ class Recording:
         with errors_from(workload._native.name):
             self._file = read_file(workload._utf8())
             self.applications = self._find_places(listed := self._file.recording)
+        _share_delays([own.executors for own in listed if own.executors])
         recorded = {name: ms for own in listed for name, ms in own.duration_ms.items()}
         self.durations = np.array([recorded[name] for name in self.names]) if listed else None
         self.knows_cluster = not any("cluster_size" in own.doubts for own, _ in self.applications)

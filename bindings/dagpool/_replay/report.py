@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from dagpool import _core
+from dagpool._base.spark_conf import SHUFFLE_TIMEOUT
 from dagpool._base.text import aligned, as_text
 from dagpool._evaluation.comparison import PERCENTILES
 from dagpool._replay.cluster import WHAT_IS_KNOWN, Cluster
@@ -201,6 +202,11 @@ class Report:
                 "Dynamic allocation is simulated: an executor takes {:,.1f} s to start, {:,.1f} s "
                 "more for its first tasks, and {:,.1f} s to stop."
             ).format(*(ms / 1000 for ms in delays))
+        if env.dynamic_allocation and (env.shuffle_timeout or 0) > env.idle_timeout:
+            yield (
+                f"One with shuffle output stays for {(env.shuffle_timeout or 0) / 1000:,g} idle s, "
+                f"whatever the idle timeout. {SHUFFLE_TIMEOUT} changes that."
+            )
         if env.machine_cores:
             yield f"Tasks share {env.machines:,} machine(s) of {env.machine_cores:g} core(s)."
 

@@ -75,6 +75,8 @@ class ClusterSettings:
     dynamic_allocation: bool = FROM_ENGINE
     min_slots: int = FROM_ENGINE
     initial_slots: int = FROM_ENGINE
+    idle_timeout: int = FROM_ENGINE
+    shuffle_timeout: int | None = FROM_ENGINE
     startup_delay: int | None = FROM_ENGINE
     removal_delay: int = FROM_ENGINE
     slot_weight: float = FROM_ENGINE

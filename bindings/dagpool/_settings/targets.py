@@ -28,7 +28,7 @@ class Target(NamedTuple):
 def parse_targets(given: Any, key: str) -> tuple[Target, ...]:
     """Takes one text like p95=30s, or several."""
     targets = {}
-    for text in [given] if isinstance(given, str) else given:
+    for text in given if isinstance(given, list | tuple) else [given]:
         measure, _, time = (part.strip() for part in str(text).lower().partition("="))
         if not (_MEASURE.fullmatch(measure) and time):
             raise wrong_value(key, "like p95=30s, mean=5s, max=2m or total=1h", text)

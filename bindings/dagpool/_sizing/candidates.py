@@ -39,11 +39,9 @@ class Candidate:
         conf |= {spark.RATIO: self.ratio, spark.IDLE: self.idle_ms}
         if not own.properties.get(spark.SHUFFLE_SERVICE):
             conf |= {spark.TRACKING: True, spark.SHUFFLE_TIMEOUT: self.idle_ms}
-        logged = {key for key in (spark.INITIAL, spark.INSTANCES) if own.properties.get(key)}
         first = self.executors if self.starts_full else self.fewest
-        return conf | dict.fromkeys(
-            sorted(logged | {spark.INITIAL} if self.starts_full else logged), first
-        )
+        overridden = {spark.INSTANCES: first} if own.properties.get(spark.INSTANCES) else {}
+        return conf | {spark.INITIAL: first} | overridden
 
     def describe(self, unit: str) -> str:
         if self.idle_ms is None:

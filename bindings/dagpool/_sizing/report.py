@@ -15,14 +15,14 @@ from dagpool._replay.blame import Blame
 from dagpool._replay.play import AS_LOGGED
 from dagpool._settings.options import SizeOptions
 from dagpool._sizing.candidates import Candidate
-from dagpool._sizing.search import Outcome, Search
+from dagpool._sizing.search import SAME_COST, Outcome, Search
 from dagpool._workloads.format import SPARKS_OWN
 
 # Predictions of real runs have come within these shares. docs/sizing.md has the measurements.
 _ERROR, _ERROR_IF_DYNAMIC, _ERROR_IF_SHARING_CORES = 0.1, 0.15, 0.25
 _LABELS = {
     "cheapest": "cheapest",
-    "safe": "with the error",
+    "safe": "safe",
     "fixed": "cheapest fixed",
     "nearest": "nearest",
 }
@@ -133,7 +133,8 @@ class SizeReport:
         return [list(self._verdict()), self._table(), *confs, list(self._notes())]
 
     def _distinct(self) -> list[str]:
-        return list({own: key for key, own in reversed(self.chosen.items())}.values())[::-1]
+        first_keys = {own: key for key, own in reversed(self.chosen.items())}
+        return [key for key in self.chosen if key in first_keys.values()]
 
     def _verdict(self) -> Iterator[str]:
         search, (key, own) = self.search, next(iter(self._records.items()))
@@ -144,17 +145,22 @@ class SizeReport:
         yield f"{played}, for {goal}."
         if key == "nearest":
             most = f"{self.most_executors:,} {self._unit}"
-            yield f"None meets that with up to {most}. --max-executors allows more."
+            may_help = self.blame.share("queued_s") > 0.1 and not search.given.get("machine_cores")
+            advice = "--max-executors allows more" if may_help else "More would hardly help"
+            yield f"None meets that with up to {most}. {advice}."
             return
-        change = f"{abs(own['saving']):.0%} {'less' if own['saving'] >= 0 else 'more'}"
+        change = f"{abs(own['saving']):.0%} {'less' if own['saving'] >= 0 else 'more'} than"
+        change = "as much as" if abs(own["saving"]) < SAME_COST else change
         yield (
-            f"The cheapest costs {change} than the recorded cluster. Expect its durations to be "
+            f"The cheapest costs {change} the recorded cluster. Expect its durations to be "
             f"off by up to {own['expected_error']:.0%}."
         )
         if "safe" not in self.chosen:
             yield "With that error, no candidate is sure to meet the target."
         elif self.chosen["safe"] == self._answer:
             yield "It meets the target even then."
+        else:
+            yield "The safe one meets the target even then."
 
     @property
     def _unit(self) -> str:
@@ -169,7 +175,10 @@ class SizeReport:
             records[f"{_LABELS[key]}: {self.chosen[key].describe(self._unit)}"] = self._records[key]
         for name, own in records.items():
             amounts = [own["slot_hours"], *[own["cost"]] * has_price]
-            shares = (f"{own[key]:.0%}" if key in own else "" for key in ("saving", "utilisation"))
+            shares = (
+                f"{round(own[key], 2) + 0:.0%}" if key in own else ""
+                for key in ("saving", "utilisation")
+            )
             times = (f"{seconds:,.2f}" for seconds in own["seconds"].values())
             rows.append([name, *times, *map(amount_text, amounts), *shares])
         return aligned(rows)
@@ -188,7 +197,11 @@ class SizeReport:
         if self.why_not_dynamic:
             yield f"Dynamic allocation is not searched, because {self.why_not_dynamic}."
         else:
-            yield f"An executor is taken to start in {(search.startup_ms or 0) / 1000:,.1f} s."
+            stop = search.given.get("removal_delay", search.executors.removal_ms)
+            yield (
+                f"An executor is taken to start in {(search.startup_ms or 0) / 1000:,.1f} s, and "
+                f"to stop in {stop / 1000:,.1f} s."
+            )
         if left_out := len(search.fidelity.recording.names) - len(search.places):
             yield f"This leaves out {left_out:,} queries of applications that replay badly."
         if imported := search.fidelity.recording.imported:

@@ -11,6 +11,7 @@ from dagpool._replay.executors import doubt_about_cores, executors_of
 from dagpool._replay.fidelity import Fidelity
 from dagpool._replay.play import AS_LOGGED, Player
 from dagpool._replay.plugins import Plugins
+from dagpool._replay.recording import Recording
 from dagpool._replay.run import Source, check_inputs_are_kept, load_recording
 from dagpool._schedulers.resolve import by_name
 from dagpool._settings.options import SizeOptions
@@ -57,13 +58,7 @@ def _prepare(source: Source, orders: Sequence[str], given: Given, options: SizeO
     recording = load_recording(source, options)
     plugins = Plugins(recording, options)
     as_recorded = [Cluster.of(part) for part in recording.parts()]
-    for own in as_recorded:
-        executors_of(own.part)
-        if len(own.env.classes) > 1:
-            raise ValueError(
-                f"{own.part.application.name} has resource profiles, which size cannot search: "
-                "replay it with env.classes"
-            )
+    _check_kinds(recording, as_recorded)
     as_logged = Player(AS_LOGGED, options.seed, recording, plugins)
     fidelity = Fidelity(recording, as_recorded, as_logged.play(as_recorded))
     if not fidelity.is_trusted.any():
@@ -79,6 +74,23 @@ def _prepare(source: Source, orders: Sequence[str], given: Given, options: SizeO
     players = {name: Player(own, options.seed, recording, plugins) for name, own in named.items()}
     places = np.flatnonzero(fidelity.is_trusted)
     return Search(fidelity, clusters, places, players, given, options.target)
+
+
+def _check_kinds(recording: Recording, clusters: list[Cluster]) -> None:
+    def name(cluster: Cluster) -> str:
+        own = cluster.part.application.name
+        id = recording.logged[own].id if own in recording.logged else cluster.part.application.id
+        return f"{own} ({id})" if id else own
+
+    by_mode = {executors_of(own.part).manager == "local": own for own in clusters}
+    if len(by_mode) > 1:
+        local, other = name(by_mode[True]), name(by_mode[False])
+        raise ValueError(f"{local} ran in local mode and {other} on a cluster: size them apart")
+    if unfit := next((own for own in clusters if len(own.env.classes) > 1), None):
+        raise ValueError(
+            f"{name(unfit)} has resource profiles, which size cannot search: leave its log out, "
+            "or replay it with env.classes"
+        )
 
 
 def _default_orders(clusters: list[Cluster]) -> dict[str, str]:

@@ -19,6 +19,8 @@ from dagpool._replay.recording import Integers
 from dagpool._settings.targets import Target
 from dagpool._sizing.candidates import Candidate
 
+SAME_COST = 0.01  # A smaller share is no saving.
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -55,8 +57,6 @@ class Search:
     def clusters_of(self, candidate: Candidate) -> list[Cluster]:
         def changed(own: Cluster) -> Cluster:
             settings = settings_for(own.part, self.conf_of(candidate))
-            if settings.get("dynamic_allocation") and settings["startup_delay"] is None:
-                settings["startup_delay"] = self.startup_ms
             if self.given.get("machine_cores"):
                 settings["machines"] = executors_of(own.part).machines
             return replace(own, env=replace(own.env, **settings | self.given))
@@ -65,8 +65,7 @@ class Search:
 
     @property
     def startup_ms(self) -> int | None:
-        measured = (executors_of(own.part).startup_ms for own in self.clusters)
-        given: int | None = self.given.get("startup_delay", next(filter(None, measured), None))
+        given: int | None = self.given.get("startup_delay", self.executors.startup_ms)
         return given
 
     def outcome_of(self, arrival: Any, duration: Any, slot_hours: float) -> Outcome:
@@ -93,11 +92,20 @@ class Search:
             self.outcomes |= zip(new, played, strict=True)
 
     def cheapest(self, among: Iterable[Candidate], margin: float = 0) -> Candidate | None:
-        """Returns the one that meets the targets even if it takes that share longer."""
-        fit = (
-            own for own in among if self.outcomes[own].lateness(self.targets) * (1 + margin) <= 1
+        """Returns the one that meets the targets even if it takes that share longer.
+
+        Of those whose costs are as good as equal, it is the fastest.
+        """
+        lateness = {own: self.outcomes[own].lateness(self.targets) for own in among}
+        costs = {
+            own: self.outcomes[own].slot_hours
+            for own in lateness
+            if lateness[own] * (1 + margin) <= 1
+        }
+        limit = (1 + SAME_COST) * min(costs.values(), default=0)
+        return min(
+            (own for own in costs if costs[own] <= limit), key=lateness.__getitem__, default=None
         )
-        return min(fit, key=lambda own: self.outcomes[own].slot_hours, default=None)
 
     def nearest(self) -> Candidate:
         """Returns the cheapest of those that come within 1% of the fastest."""

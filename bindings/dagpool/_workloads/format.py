@@ -116,7 +116,9 @@ class Recorded(Struct, forbid_unknown_fields=True):
     @property
     def in_fair_mode(self) -> str:
         """Returns the order that it has, or would have, in that mode."""
-        return "fair" if self.scheduler == "fifo" and not self.default_pool_is_fifo else self.scheduler
+        return (
+            "fair" if self.scheduler == "fifo" and not self.default_pool_is_fifo else self.scheduler
+        )
 
     @property
     def ran_under(self) -> str:

@@ -146,13 +146,13 @@ def test_size_finds_the_fewest_executors_that_meet_a_deadline(dagpool_command):
     # Its last wave is short, so more executors cost more.
     spans = [(at, at + 1000) for at in range(0, 7000, 1000)]
     log = saved([added(1), *job(0, 0, *spans)])
-    result = dagpool.size(log, ["total=4s", "mean=1m"], price=3600, max_executors=6)
+    result = dagpool.size(log, ["total=4s", "mean=1m"], price=3600, max_executors=3)
     cheapest = result["cheapest"]
     assert cheapest["conf"]["spark.executor.instances"] == "2"
     assert cheapest["seconds"] == {"total": 4, "mean": 4}
     figures = [cheapest[key] for key in ("cost", "saving", "utilisation")]
     assert figures == pytest.approx([8, -1 / 7, 7 / 8])
-    assert result["safe"]["conf"]["spark.executor.instances"] == "4"
+    assert result["safe"]["conf"]["spark.executor.instances"] == "3"
     assert "give that with --startup" in result["notes"][0]
     text = dagpool_command.ok("size", log, "--target", "max=0.5")
     assert "None meets that" in text
@@ -165,12 +165,29 @@ def test_the_printed_lines_replay_to_what_size_has_said(shared, dagpool_command)
     result = dagpool.size(log, "mean=9s", threads=2)
     assert result == dagpool.size(log, "mean=9s", threads=1)
     assert result["cheapest"]["conf"][f"{ALLOCATION}enabled"] == "true"
+    assert f"{ALLOCATION}initialExecutors" in result["cheapest"]["conf"]
     assert result["cheapest"]["slot_hours"] < result["fixed"]["slot_hours"]
     blocks = dagpool_command.ok("size", log, "--target", "mean=9s").split("\n\n")
     lines = next(own for own in blocks if own.startswith("#")).splitlines()[1:]
     own = predicted(log, conf=lines)
     assert own[MEAN] == pytest.approx(result["cheapest"]["seconds"]["mean"])
     assert own["slot_hours"] == result["cheapest"]["slot_hours"]
+
+
+def test_logs_of_unlike_clusters_are_refused_and_those_of_one_share_its_delays(shared):
+    fixed, idle = shared / "elastic-runs/fixed.gz", shared / "elastic-runs/idle5.gz"
+    with pytest.raises(
+        ValueError, match=r"app2 ran in local mode and app1 \(app-.*size them apart"
+    ):
+        dagpool.size([fixed, saved(computing(WAVES, 0))], "p95=30s")
+    assert predicted([fixed, idle], conf=dynamic("5s"))[MEAN] > 7
+    with pytest.raises(ValueError, match="not both"):
+        dagpool.replay(fixed, conf={"spark.executor.instances": 2}, num_executors=32)
+
+
+def test_of_equal_costs_the_faster_order_wins(shared):
+    result = dagpool.size(shared / "elastic-runs/fixed.gz", "mean=7s", max_executors=4)
+    assert result["cheapest"]["scheduler"] == "fifo"
 
 
 def skewed_and_hogging():

@@ -195,7 +195,8 @@ class ImportResult:
             doubts={key: round(size, 3) for key, size in doubts.items() if size >= LEAST_DOUBT},
             duration_ms={names[job]: job.end - job.arrival for job in own.jobs},
             fingerprints=fingerprints,
-            default_pool_is_fifo=bool(application.executors) and not self._pools.default_is_fair(application),
+            default_pool_is_fifo=bool(application.executors)
+            and not self._pools.default_is_fair(application),
         )
 
 
