@@ -19,7 +19,7 @@ from spark_plugin import sleeping_dags
 
 import dagpool
 
-WORKERS = 6
+WORKERS = 4  # More JVMs than this, starting at once, slow each other down on two cores.
 AS_RECORDED = {
     "spark.executor.cores": 4,
     "spark.dynamicAllocation.enabled": "true",
@@ -66,11 +66,10 @@ def check(folder: Path, seconds: float, seed: int) -> None:
     run("recorded", AS_RECORDED)
     answer = dagpool.size(folder / "recorded", target, max_executors=WORKERS)
     show("recorded", answer["recorded"])
-    for name in filter(answer.get, ("cheapest", "safe")):
-        print(json.dumps(answer[name]["conf"], indent=2))
-        show(f"{name}, predicted", answer[name])
-        run(name, AS_RECORDED | answer[name]["conf"])
-        show(f"{name}, on Spark", dagpool.size(folder / name, target, max_executors=1)["recorded"])
+    print(json.dumps(conf := answer["cheapest"]["conf"], indent=2))
+    show("predicted", answer["cheapest"])
+    run("cheapest", AS_RECORDED | conf)
+    show("on Spark", dagpool.size(folder / "cheapest", target, max_executors=1)["recorded"])
 
 
 def write_log(path: Path, num_tasks: int, seed: int) -> None:
@@ -116,7 +115,7 @@ def time_search(folder: Path, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="for the logs")
-    parser.add_argument("--p95", type=float, default=15, help="the target, in seconds")
+    parser.add_argument("--p95", type=float, default=25, help="the target, in seconds")
     parser.add_argument("--time", action="store_true", help="time a search on 100,000 tasks")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()

@@ -70,6 +70,7 @@ class QueryHistory {
   // Calls visit(fingerprint, query), from the one that has gone unused the longest.
   template <class Visit>
   void for_each(const Visit& visit) const {
+    // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views.
     for (auto at = by_use_.rbegin(); at != by_use_.rend(); ++at) visit(at->fingerprint, at->query);
   }
 

@@ -25,7 +25,7 @@ from pyspark.sql.functions import broadcast, col
 NUM_TASKS = {"few": 3, "many": 12, "some": 6}
 RECORDED_TASK_MS = 20
 SLEEP = f"'java.lang.Thread', 'sleep', {RECORDED_TASK_MS}L"
-HANG_S = int(os.environ.get("TMP_HANG", 900))  # Whatever takes this long has hung.
+HANG_S = 900  # Whatever takes this long has hung.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 SOURCE = "plugin.org.dagpool.spark.DagpoolPlugin"
 
