@@ -12,7 +12,7 @@ import shutil
 import socket
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -138,6 +138,12 @@ def queue_behind_gate(spark, slots, *queries):
         finally:
             context.cancelJobGroup("gate")
         assert "cancelled" in str(closed.exception())
+        # A task that was just starting may have missed its interrupt, and would keep its slot.
+        is_over = False
+        while not is_over:
+            is_over = not wait(calls, timeout=5).not_done
+            for task in launches(context, "gate"):
+                context._jsc.sc().killTaskAttempt(task, True, "the gate is open")
         for call in calls:
             call.result()
     deliver_events(spark)

@@ -153,6 +153,7 @@ EXPECTED = {
                 "lead_ms": 1000,
             },
             "doubts": {"retries": 0.566},
+            "default_pool_is_fifo": True,
             "duration_ms": {"app1/sql7": 1000, "app1/job3": 70},
             "fingerprints": {"app1/job3": list(map(str, fingerprints_of("||1|[]")))},
         }

@@ -99,10 +99,11 @@ def test_the_json_of_a_replay_names_no_file_unless_asked():
     assert "secret" in json.dumps(dagpool.replay("logs", keep_names=True))
 
 
-def test_the_plugin_changes_nothing_where_each_query_has_a_pool():
+def test_the_plugin_orders_across_pools_unless_its_window_is_0():
     saved(one_slot((0, *LONG), (50_000, 8, 110)), "yesterday")
     saved(pair(settings={"spark.scheduler.mode": "FAIR"}, pools=True))
-    assert least_left(history="yesterday") == (LONG_FIRST, "plug-in")
+    assert least_left(history="yesterday") == (SHORT_FIRST, "plug-in")
+    assert least_left(history="yesterday", share_window=0) == (LONG_FIRST, "plug-in")
     shared = [
         each for at in range(3) for each in job(at, 10 * at, (10 * at, 10 * at + 1), pool="xyx"[at])
     ]
@@ -115,9 +116,9 @@ def test_the_plugin_changes_nothing_where_each_query_has_a_pool():
         "other",
     )
     assert (
-        dagpool.replay(["log", "other"], "least-left", history="yesterday")["schedulers"][
-            "least-left"
-        ]["change"]
+        dagpool.replay(["log", "other"], "least-left", history="yesterday", share_window=0)[
+            "schedulers"
+        ]["least-left"]["change"]
         == 0
     )
     saved(pair(pools=True))  # In FIFO mode, Spark ignores pools.
