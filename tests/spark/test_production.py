@@ -94,7 +94,7 @@ def submitted(home, folder, options, *arguments, **settings):
     settings |= {f"spark.eventLog.{key}": "false" for key in ("compress", "rolling.enabled")}
     command = [home / "bin/spark-submit", *options, "--jars", folder / "Latch.jar"]
     for key, value in (QUICK_AND_LOCAL | settings).items():
-        command += ["--conf", f"{key}={value}"]
+        command += ["--conf", f"{key}={value}"] * (value is not None)
     with Path("driver.log").open("w") as log:
         process = psutil.Popen([*command, *arguments], stdout=log, stderr=log)
     try:
@@ -170,6 +170,7 @@ def two_clients(folder):
 def test_cluster_mode_beside_the_users_jars_and_plugin(home, folder):
     options = deploy("least-left", "--cluster-mode", "-o", "plugin")
     settings = {"submit_deployMode": "cluster", "plugins": "OwnPlugin", "cores_max": 1}
+    settings["driver_bindAddress"] = None  # It takes the loopback address of its worker.
     settings |= {"driver_memory": "512m", "executor_memory": "512m"}
     jars = "--jars", f"{folder}/Latch.jar,{folder}/OwnPlugin.jar"
 
