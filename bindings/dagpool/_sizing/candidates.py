@@ -58,7 +58,7 @@ def _spread(low: int, high: int, count: int) -> list[int]:
 
 
 def first_batch(orders: Sequence[str], low: int, high: int, is_dynamic: bool) -> list[Candidate]:
-    """The simpler ones come first, and so win a tie."""
+    """The simpler ones come first, and so win a tie in both cost and duration."""
     fixed = itertools.product(orders, _spread(low, high, _FIXED_COUNTS))
     counts = _spread(low, high, _DYNAMIC_COUNTS) if is_dynamic else []
     return list(itertools.starmap(Candidate, fixed)) + [

@@ -18,7 +18,7 @@ from dagpool._sizing.candidates import Candidate
 from dagpool._sizing.search import SAME_COST, Outcome, Search
 from dagpool._workloads.format import SPARKS_OWN
 
-# Predictions of real runs have come within these shares. docs/sizing.md has the measurements.
+# Most predictions of real runs came within these shares. docs/sizing.md has the exceptions too.
 _ERROR, _ERROR_IF_DYNAMIC, _ERROR_IF_SHARING_CORES = 0.1, 0.15, 0.25
 _LABELS = {
     "cheapest": "cheapest",
