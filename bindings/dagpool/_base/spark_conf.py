@@ -88,6 +88,11 @@ def read_conf(logged: Mapping[str, Any]) -> Conf:
     return dict(sorted(conf.items()))
 
 
+def initial_executors(conf: Conf) -> int:
+    """Dynamic allocation starts with the greatest of three properties."""
+    return int(max(conf.get(key, 0) for key in (FEWEST, INITIAL, INSTANCES)))
+
+
 def conf_texts(conf: Conf) -> dict[str, str]:
     """Returns the values as Spark reads them."""
 

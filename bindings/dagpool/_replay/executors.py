@@ -49,7 +49,7 @@ def settings_for(part: Part, given: Conf) -> dict[str, Any]:
         return {"num_executors": slots, "executor_slots": size, "fixed_slots": True}
 
     most = min(conf.get(spark.MOST, room), room, _core.MAX_EXECUTORS // size)
-    first = max(conf.get(key, 0) for key in (spark.FEWEST, spark.INITIAL, spark.INSTANCES))
+    first = spark.initial_executors(conf)
     if first > most or most == 0:
         raise ValueError(
             f"dynamic allocation would start with {max(first, 1):,} executor(s), and may have only "

@@ -57,7 +57,8 @@ def run_size(
 def _prepare(source: Source, orders: Sequence[str], given: Given, options: SizeOptions) -> Search:
     recording = load_recording(source, options)
     plugins = Plugins(recording, options)
-    as_recorded = [Cluster.of(part) for part in recording.parts()]
+    parts = recording.parts()
+    as_recorded = [Cluster.of(part) for part in parts]
     _check_kinds(recording, as_recorded)
     as_logged = Player(AS_LOGGED, options.seed, recording, plugins)
     fidelity = Fidelity(recording, as_recorded, as_logged.play(as_recorded))
@@ -68,7 +69,8 @@ def _prepare(source: Source, orders: Sequence[str], given: Given, options: SizeO
             f"{worst['error']:+.0%}. The likely cause: {worst['likely_cause']}"
         )
     of_agent = {key: value for key, value in given.items() if key.startswith("agent.")}
-    parts = recording.parts(keep_arrivals=options.keep_arrivals)
+    if options.keep_arrivals:
+        parts = recording.parts(keep_arrivals=True)
     clusters = [Cluster.of(own, of_agent) for own in parts if fidelity.is_trusted[own.places].any()]
     named = by_name(orders) if orders else _default_orders(clusters)
     players = {name: Player(own, options.seed, recording, plugins) for name, own in named.items()}

@@ -54,8 +54,7 @@ def _backlogs(waits: list[tuple[int, int]], timeout: int) -> list[int]:
 
 def _startup(executors: list[Executor], requests: list[int], conf: spark.Conf) -> int | None:
     """No event tells of a request. The first backlog since executors last changed has made one."""
-    initial = max(conf.get(key, 0) for key in (spark.FEWEST, spark.INITIAL, spark.INSTANCES))
-    requested = sorted(executors, key=lambda own: own.added)[initial:]
+    requested = sorted(executors, key=lambda own: own.added)[spark.initial_executors(conf) :]
     changes = [0, *(own.added for own in requested)]
     changes += [
         min(own.removed, own.idle_from + conf[spark.IDLE]) for own in executors if own.removed
