@@ -29,7 +29,7 @@ double Optimizer::lr() const {
   return lr_share_ * settings_.lr.value_or(kind_ == OptimizerKind::kRmsProp ? 1e-2 : 1e-3);
 }
 
-void Optimizer::clip(std::span<float> gradient) const {
+double Optimizer::clip(std::span<float> gradient) const {
   const double norm =
       std::sqrt(std::transform_reduce(gradient.begin(), gradient.end(), 0.0, std::plus(),
                                       [](double value) { return value * value; }));
@@ -37,8 +37,9 @@ void Optimizer::clip(std::span<float> gradient) const {
     throw std::runtime_error("the gradient is not finite: try a lower trainer.opt_kwargs.lr");
   }
   const float factor = single(max_grad_norm_.value_or(INFINITY) / (norm + 1e-6));
-  if (factor >= 1) return;
+  if (factor >= 1) return norm;
   for (float& value : gradient) value *= factor;
+  return norm;
 }
 
 void Optimizer::make_averages() {
@@ -51,10 +52,13 @@ void Optimizer::make_averages() {
   averages_.assign(count, std::vector<float>(weights_.size()));
 }
 
-void Optimizer::step(std::span<float> gradient, ThreadPool& pool) {
-  clip(gradient);
+double Optimizer::step(std::span<float> gradient, ThreadPool& pool) {
+  const double norm = clip(gradient);
   ++steps_;
-  if (soap_) return soap_->step(gradient, lr(), steps_, weights_, pool);
+  if (soap_) {
+    soap_->step(gradient, lr(), steps_, weights_, pool);
+    return norm;
+  }
 
   const bool is_first = averages_.empty();
   if (is_first) make_averages();
@@ -68,6 +72,7 @@ void Optimizer::step(std::span<float> gradient, ThreadPool& pool) {
              if (kind_ == OptimizerKind::kRmsProp) return rmsprop(gradient.data(), begin, end);
              adam(gradient.data(), begin, end);
            });
+  return norm;
 }
 
 void Optimizer::adam(const float* gradient, size_t begin, size_t end) {

@@ -14,10 +14,12 @@ class Optimizer {
   Optimizer(const AlgorithmSettings& algorithm, const OptimizerSettings& settings,
             std::vector<float> weights, const TensorShapes& shapes = {});
 
-  // Clips the gradient in its place and applies it. Throws, changing nothing, if it is not finite.
-  void step(std::span<float> gradient, ThreadPool& pool);
+  // Clips the gradient in its place and applies it, and returns its norm from before. Throws,
+  // changing nothing, if that is not finite.
+  double step(std::span<float> gradient, ThreadPool& pool);
 
   [[nodiscard]] std::span<const float> weights() const { return weights_; }
+  [[nodiscard]] double lr() const;
   // Sets the learning rate to this share of the one in the settings.
   void set_lr_share(double share) { lr_share_ = share; }
 
@@ -26,9 +28,8 @@ class Optimizer {
   void load(StateReader& in);
 
  private:
-  void clip(std::span<float> gradient) const;
+  double clip(std::span<float> gradient) const;
   void make_averages();
-  [[nodiscard]] double lr() const;
   // Each is for the weights from `begin` up to `end`.
   void adam(const float* gradient, size_t begin, size_t end);
   void sgd(const float* gradient, size_t begin, size_t end, bool is_first);

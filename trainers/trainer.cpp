@@ -86,7 +86,12 @@ IterationReport Trainer::iterate(double lr_share, double entropy_share, Schedule
       present.learner.estimate_advantages(present.experience, {});  // only to hand the steps over
     }
   }
+  if (teacher != nullptr) report.agreement = agreement();
+  if (const auto& critic = scenarios_.front().critic; critic && teacher == nullptr) {
+    report.explained_variance = critic->explained_variance();
+  }
   optimizer_.set_lr_share(lr_share);
+  report.lr = optimizer_.lr();
   const AlgorithmSettings& algorithm = config_.algorithm;
   const LossSpec loss{
       .algorithm = teacher == nullptr ? algorithm.trainer_cls : Algorithm::kImitation,
@@ -111,6 +116,7 @@ void Trainer::collect(Which which, Scheduler* teacher) {
   for (Scenario& scenario : scenarios_) {
     Collection& into = *(scenario.*which);
     Rollouts& rollouts = scenario.rollouts;
+    rollouts.consult(teacher != nullptr && teacher->plans() ? teacher : nullptr);
     rollouts.begin();
     if (teacher == nullptr) {
       into.learner.collect(rollouts, Rollouts::kToTheEnd);
@@ -119,12 +125,22 @@ void Trainer::collect(Which which, Scheduler* teacher) {
       rollouts.prepare_for(*teacher);
       into.learner.collect_and_revise(rollouts, into.experience, [&] {
         const uint64_t key = draw(stream(scenario.plan.seed, Use::kTeacher), iteration_);
-        label_steps(into.experience, rollouts.cluster(), *teacher,
+        into.num_agreed = label_steps(into.experience, rollouts.cluster(), *teacher,
                     into.learner.network().may_wait(), key, pool_);
       });
     }
     into.outcomes = rollouts.outcomes();
   }
+}
+
+double Trainer::agreement() {
+  std::array<double, 2> agreed_and_all{};
+  for (const Scenario& scenario : scenarios_) {
+    agreed_and_all[0] += static_cast<double>(scenario.present->num_agreed);
+    agreed_and_all[1] += static_cast<double>(scenario.present->experience.steps.size());
+  }
+  sum_over_ranks_(agreed_and_all);
+  return agreed_and_all[0] / agreed_and_all[1];
 }
 
 // The two threads share nothing that changes: the other has the pool, the rollouts and the twins.
@@ -262,9 +278,10 @@ LossTerms Trainer::finish_gradient(bool mean) {
 
 void Trainer::apply(IterationReport& report) {
   if (optimizer_pool_ != &pool_) pool_.poll();
-  optimizer_.step(gradient_, *optimizer_pool_);
+  const double norm = optimizer_.step(gradient_, *optimizer_pool_);
   share_weights(weights());
-  ++report.num_updates;
+  const auto count = static_cast<double>(++report.num_updates);
+  report.gradient_norm = count == 1 ? norm : std::lerp(report.gradient_norm, norm, 1 / count);
 }
 
 void Trainer::share_weights(std::span<const float> weights, Which which) {

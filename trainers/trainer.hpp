@@ -36,6 +36,11 @@ struct IterationReport {
   std::vector<std::vector<Totals>> outcomes;
   LossTerms loss;  // means over the batches
   int64_t num_updates = 0;
+  double lr = 0;
+  // These are NaN where they do not apply.
+  double gradient_norm = NAN;       // before clipping, as a mean over the updates
+  double explained_variance = NAN;  // by the first scenario's critic
+  double agreement = NAN;           // the share of the lessons whose stage the network had chosen
   double collect_seconds = 0;
   double update_seconds = 0;
 };
@@ -74,6 +79,7 @@ class Trainer {
     Learner& learner;
     Experience experience;
     std::vector<Totals> outcomes;
+    int64_t num_agreed = 0;  // with a teacher
   };
 
   struct Scenario : TrainingScenario {
@@ -99,6 +105,7 @@ class Trainer {
   using Which = std::unique_ptr<Collection> Scenario::*;
 
   void collect(Which which, Scheduler* teacher);
+  double agreement();
   void update_while_collecting(const LossSpec& loss, IterationReport& report);
   void update(const LossSpec& loss, IterationReport& report);
   void estimate_advantages(Scenario& scenario);

@@ -8,13 +8,16 @@ from typing import Any
 
 from dagpool import _core
 from dagpool._base.threads import parse_threads
-from dagpool._evaluation.run import compare_schedulers
+from dagpool._evaluation.experiment import run_experiment
 from dagpool._evaluation.solve import solve as find_schedule
+from dagpool._explain.run import explain_model
 from dagpool._settings import defaults, options
 from dagpool._settings.arguments import parse_episodes, parse_instance, parse_seed
 from dagpool._settings.config import parse_values
+from dagpool._settings.grid import cells_of, values_listed
 from dagpool._settings.options import input_paths, parse_options, several
 from dagpool._settings.resolve import TrainRequest
+from dagpool._training.loop import Callback
 from dagpool._training.start import start_or_resume
 from dagpool._workloads.file import Workload
 from dagpool._workloads.find import WorkloadName
@@ -30,6 +33,7 @@ def train(
     threads: int | None = None,
     quiet: bool = False,
     resume: PathName | None = None,
+    callbacks: Callback | Sequence[Callback] | None = None,
 ) -> Path:
     """Trains a scheduler, as `dagpool train` does.
 
@@ -41,13 +45,17 @@ def train(
         quiet: Prints no progress.
         resume: The folder of a run to go on with. Its own settings hold, changed by what is
             new in `config`. If no run is there yet, `config` starts one.
+        callbacks: Functions that get each iteration's row of `metrics.csv` as a dict. One that
+            returns `True` stops the run, which can be resumed.
 
     Returns:
         The path of the best model.
     """
     source = config if config is None or isinstance(config, Mapping) else Path(config)
     request, folder = TrainRequest(source, workload), None if resume is None else Path(resume)
-    return start_or_resume(request, folder, parse_threads(threads), quiet=quiet)
+    if not all(map(callable, listed := several(callbacks or ()))):
+        raise ValueError(f"callbacks must be a list of functions, not {callbacks!r}")
+    return start_or_resume(request, folder, parse_threads(threads), quiet=quiet, callbacks=listed)
 
 
 def evaluate(
@@ -62,6 +70,7 @@ def evaluate(
     threads: int | None = None,
     agent: Mapping[str, Any] | None = None,
     trajectories: PathName | None = None,
+    report: PathName | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Plays the same episodes with several schedulers, as `dagpool eval` does.
@@ -69,7 +78,7 @@ def evaluate(
     Args:
         schedulers: One, a list, or a dict by name. Each is what `--scheduler` takes, a result of
             `load_scheduler`, a torch module, a function of packed observations, or a class or
-            object with `schedule(obs)`.
+            object with `schedule(obs)`. A list in the place of one is a group of seeds.
         workload: `"synthetic"` (the default), `"tpch"`, a path, or a `Workload`.
         episodes: How many each scheduler plays, 200 by default.
         seed: Fixes the episodes, 0 by default.
@@ -79,14 +88,51 @@ def evaluate(
         threads: How many to use. One for each core by default.
         agent: As for `load_scheduler`.
         trajectories: A new folder, for each episode's observations, actions and rewards.
-        **settings: Those of `Env`, such as `num_executors`.
+        report: A folder for the table as Markdown, CSV and LaTeX, and for the learning curves.
+        **settings: Those of `Env`, such as `num_executors`. A list gives a scenario for each value.
 
     Returns:
         What the command prints with `--json`.
     """
     chosen = parse_options(options.EvalOptions, locals())
+    if isinstance(workload, list | tuple):
+        settings, workload = {"workload": workload, **settings}, None
+    lists = {key: values_listed(f"env.{key}", own) for key, own in settings.items()}
+    single = {key: own for key, own in settings.items() if not lists[key]}
+    axes = {f"env.{key}": own for key, own in lists.items() if own}
+    cells = cells_of(parse_values({"env": single, "agent": agent}), axes)
+    return run_experiment(several(schedulers), cells, workload, chosen).to_json()
+
+
+def explain(
+    model: Any,
+    workload: WorkloadName = None,
+    *,
+    episodes: int = defaults.EXPLAINED_EPISODES,
+    seed: int = defaults.EPISODE_SEED,
+    terms: int = defaults.RULE_TERMS,
+    threads: int | None = None,
+    agent: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Shows what drives a model's choices and fits a rule to it, as `dagpool explain` does.
+
+    Args:
+        model: A model with a built-in network, as `evaluate` takes it.
+        workload: As for `evaluate`.
+        episodes: How many it plays for each score.
+        seed: Fixes the episodes.
+        terms: The most features in each of the rule's two formulas.
+        threads: How many to use. One for each core by default.
+        agent: As for `load_scheduler`.
+        **settings: Those of `Env`, such as `num_executors`.
+
+    Returns:
+        What the command prints with `--json`.
+    """
+    chosen = parse_options(options.ExplainOptions, locals())
     given = parse_values({"env": settings, "agent": agent})
-    return compare_schedulers(several(schedulers), given, workload, chosen).to_json()
+    return explain_model(model, given, workload, chosen).to_json()
 
 
 def solve(

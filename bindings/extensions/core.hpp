@@ -16,6 +16,7 @@ void bind_schedulers(py::module_& module);  // threads, heuristics, and single d
 void bind_observation_batch(py::module_& module);
 void bind_networks(py::module_& module);
 void bind_python_schedulers(py::module_& module);
+void bind_explain(py::module_& module);
 void bind_rollouts(py::module_& module);   // the batches that the engine plays by itself
 void bind_env_batch(py::module_& module);  // the environments that Python steps
 void bind_learning(py::module_& module);   // returns and baselines

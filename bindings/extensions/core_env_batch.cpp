@@ -142,6 +142,16 @@ void bind_env_batch(py::module_& module) {
   py::class_<EnvBatch>(module, "EnvBatch")
       .def(py::init<EnvConfig, EnvBatchOptions, ThreadPool&, uint64_t>(), py::keep_alive<1, 4>())
       .def("reset", &reset)
+      .def("fork",
+           [](EnvBatch& self, const EnvBatch& source, const Array<int32_t>& origins,
+              const Array<uint64_t>& seeds) {
+             const py::gil_scoped_release release;
+             self.fork(source, span_of(origins), span_of(seeds));
+           })
+      .def("play",
+           [](EnvBatch& self, Scheduler& scheduler, uint64_t seed, Time horizon, bool has_actions) {
+             return array_from([&] { return self.play(scheduler, seed, horizon, has_actions); });
+           })
       .def("accept", &accept_all, "first"_a, "actions"_a, "num_exec"_a = py::none(),
            "class_idx"_a = py::none())
       .def(

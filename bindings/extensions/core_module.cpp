@@ -14,6 +14,7 @@ PYBIND11_MODULE(_core, module) {
   dagpool::bind_networks(module);
   dagpool::bind_rollouts(module);
   dagpool::bind_python_schedulers(module);
+  dagpool::bind_explain(module);
   dagpool::bind_env_batch(module);
   dagpool::bind_learning(module);
   dagpool::bind_plugin(module);

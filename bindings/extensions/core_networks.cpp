@@ -61,6 +61,16 @@ void bind_networks(py::module_& module) {
       .def_property_readonly("why_kernels_cannot_run", &why_kernels_cannot_run)
       .def("initial_weights", [](const Architecture& self,
                                  uint64_t seed) { return array_of(self.initial_weights(seed)); })
+      .def("layers_with_features",
+           [](const Architecture& self) {
+             py::dict counts;  // of the features with which each one's input begins
+             for (int index = 0; index < kNumBlocks; ++index) {
+               const auto block = static_cast<Block>(index);
+               if (self.layers(block).empty()) continue;
+               counts[py::str(self.layers(block).front().name)] = self.features_of(block);
+             }
+             return counts;
+           })
       .def("tensor_shapes", [](const Architecture& self) {
         py::dict shapes;  // in the order of the flat weights
         for (int block = 0; block < kNumBlocks; ++block) {

@@ -1,6 +1,7 @@
 #include <tuple>
 
 #include "bindings/extensions/core.hpp"
+#include "host/batch/search.hpp"
 #include "host/cluster/rule_set.hpp"
 #include "host/heuristics/wrappers.hpp"
 #include "host/network/network.hpp"
@@ -212,6 +213,8 @@ void bind_schedulers(py::module_& module) {
     return find_kind(wrapper_kinds(), name).grid(config);
   });
   module.def("make_wrapper", &make_wrapper, py::keep_alive<0, 3>());
+  module.attr("SEARCH") = defaults_of({search_kind()})["search"];
+  module.def("make_search", &make_search, py::keep_alive<0, 2>());
   module.def("make_heuristic", &make_heuristic, "name"_a, "parameters"_a = Parameters());
 
   py::class_<GivenObservation>(module, "GivenObservation")

@@ -102,6 +102,10 @@ void bind_workload(py::module_& module) {
       .def_property_readonly("num_stages",
                              [](const Workload& self) { return self.dags().stages().size(); })
       .def("shares", [](const Workload& self) { return array_of(self.shares()); })
+      .def("reweighed",
+           [](const Workload& self, const Array<double>& weights) {
+             return std::make_shared<Workload>(self.reweighed(vector_of(weights)));
+           })
       .def("recorded_arrivals",
            [](const Workload& self) {
              std::vector<ArrivalRow> rows;

@@ -70,8 +70,8 @@ class PythonNetwork final : public Network {
       const double share = static_cast<double>(count) / static_cast<double>(batch.size());
       const auto terms =
           policy_.attr("add_gradient")(&chunk, part(advantages), part(targets), loss, share)
-              .cast<std::array<double, 3>>();
-      means.add({terms[0], terms[1], terms[2]}, share);
+              .cast<std::array<double, 4>>();
+      means.add({terms[0], terms[1], terms[2], terms[3]}, share);
     });
     const auto sum = policy_.attr("take_gradient")().cast<Array<float>>();
     if (sum.size() != std::ssize(gradient))

@@ -106,6 +106,10 @@ void bind_training(py::module_& module) {
       .def_property_readonly("outcomes",
                              [](const IterationReport& self) { return arrays_of(self.outcomes); })
       .def_readonly("loss", &IterationReport::loss)
+      .def_readonly("lr", &IterationReport::lr)
+      .def_readonly("gradient_norm", &IterationReport::gradient_norm)
+      .def_readonly("explained_variance", &IterationReport::explained_variance)
+      .def_readonly("agreement", &IterationReport::agreement)
       .def_readonly("collect_seconds", &IterationReport::collect_seconds)
       .def_readonly("update_seconds", &IterationReport::update_seconds);
   py::class_<TrainingScenario>(module, "Scenario")

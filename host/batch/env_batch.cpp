@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "host/batch/playout.hpp"
+
 namespace dagpool {
 namespace {
 
@@ -48,8 +50,12 @@ std::span<EnvBatch::ObservedShard> EnvBatch::shards_of(Range range) {
 }
 
 template <class Work>
-void EnvBatch::for_each_shard(Range range, const Work& work) {
+void EnvBatch::for_each_shard(Range range, const Work& work, bool on_this_thread) {
   const std::span<ObservedShard> shards = shards_of(range);
+  if (on_this_thread) {
+    for (ObservedShard& shard : shards) work(shard, 0);
+    return;
+  }
   pool_.run(static_cast<int>(shards.size()),
             [&](int index, int worker) { work(shards[index], worker); });
 }
@@ -73,6 +79,60 @@ void EnvBatch::reset(std::span<const bool> mask, std::span<const std::optional<u
     }
   });
   started_ = true;
+}
+
+void EnvBatch::fork(const EnvBatch& source, std::span<const int32_t> origins,
+                    std::span<const uint64_t> seeds) {
+  source.require_started();
+  require_forkable(source.shards_.front().simulator().config());
+  for_each_shard({0, num_envs()}, [&](ObservedShard& shard, int /*worker*/) {
+    ForkPoint point{};
+    for (int32_t env = shard.first_env; env < shard.first_env + shard.size(); ++env) {
+      const Slot& origin = source.slots_[origins[env]];
+      const ObservedShard& from = source.shards_[origin.shard];
+      const int32_t place = origins[env] - from.first_env;
+      if (env == shard.first_env || origins[env] != origins[env - 1]) {
+        point = from.simulator().fork_point(place);
+      }
+      // Users give one seed to reset() and to this, so the two must not come to the same future.
+      slots_[env].seed = stream(seeds[env], Use::kForks);
+      slots_[env].ended = origin.ended;
+      shard.fork(env - shard.first_env, point, slots_[env].seed, from.account(place));
+      add_frame(shard, env);
+      if (env > shard.first_env || origins[env] != origins[env + shard.size() - 1]) continue;
+      StageTable& stages = shard.simulator().cluster().stages;  // all will need as many rows
+      stages.reserve((stages.rows().size() - shard.size() + 1) * shard.size());
+    }
+  });
+  started_ = true;
+}
+
+std::vector<double> EnvBatch::play(Scheduler& scheduler, uint64_t seed, Time horizon,
+                                   bool has_actions) {
+  require_started();
+  std::vector<double> costs(num_envs());
+  const auto play_shard = [&](ObservedShard& shard, int worker) {
+    const std::span slots = std::span(slots_).subspan(shard.first_env, shard.size());
+    shard.final_frames.clear();
+    shard.simulator().restart_ended_jobs();
+    std::vector<int> playing;
+    for (int own = 0; own < shard.size(); ++own) {
+      if (slots[own].ended) continue;
+      playing.push_back(own);
+      costs[shard.first_env + own] = -shard.totals(own).counted_cost;
+      if (horizon != kNever) shard.simulator().end_by(own, shard.simulator().now(own) + horizon);
+      if (has_actions) shard.step(own, slots[own].decision);
+    }
+    Playout().run(shard, playing, scheduler, seed, worker);
+    for (const int own : playing) {
+      costs[shard.first_env + own] += shard.totals(own).counted_cost;
+      reports_[shard.first_env + own] = {};
+      end_episode(shard, shard.first_env + own);
+    }
+    for (int own = 0; own < shard.size(); ++own) add_frame(shard, shard.first_env + own);
+  };
+  for_each_shard({0, num_envs()}, play_shard, scheduler.decides_in_lockstep());
+  return costs;
 }
 
 // Rollouts end at different times, so resetting themselves has left them at different episodes.
@@ -166,24 +226,34 @@ void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
   Slot& slot = slots_[env];
   Report& report = reports_[env];
   report = {};
-  if (!slot.ended) {
-    const int32_t own = env - shard.first_env;
-    const Transition transition = shard.step(own, slot.decision);
-    report.reward = transition.reward;
-    report.wall_time = shard.simulator().now(own);
-    report.overflow = overflows(shard, env);
-    slot.ended = transition.status != Status::kRunning || report.overflow ||
-                 shard.num_decisions(own) == options_.max_episode_steps;
-    if (!slot.ended) return;
-
-    report.terminated = transition.status == Status::kTerminated;
-    report.truncated = !report.terminated;
-    report.stalled = transition.status == Status::kStalled;
-    slot.final_totals = shard.totals(own);
-    if (options_.autoreset != Autoreset::kSameStep) return;
-    slot.final_frame = shard.final_frames.size();
-    shard.final_frames.add(shard.simulator(), own);
+  if (slot.ended) {
+    start_episode(shard, env, std::nullopt, {});
+    report.unfit_start = slot.ended;
+    return;
   }
+  const int32_t own = env - shard.first_env;
+  const Transition transition = shard.step(own, slot.decision);
+  report.reward = transition.reward;
+  report.wall_time = shard.simulator().now(own);
+  report.overflow = overflows(shard, env);
+  if (transition.status != Status::kRunning || report.overflow ||
+      shard.num_decisions(own) == options_.max_episode_steps) {
+    end_episode(shard, env);
+  }
+}
+
+void EnvBatch::end_episode(ObservedShard& shard, int32_t env) {
+  Slot& slot = slots_[env];
+  Report& report = reports_[env];
+  const int32_t own = env - shard.first_env;
+  report.terminated = shard.simulator().status(own) == Status::kTerminated;
+  report.truncated = !report.terminated;
+  report.stalled = shard.simulator().status(own) == Status::kStalled;
+  slot.ended = true;
+  slot.final_totals = shard.totals(own);
+  if (options_.autoreset != Autoreset::kSameStep) return;
+  slot.final_frame = shard.final_frames.size();
+  shard.final_frames.add(shard.simulator(), own);
   start_episode(shard, env, std::nullopt, {});
   report.unfit_start = slot.ended;
 }
@@ -191,12 +261,13 @@ void EnvBatch::step_env(ObservedShard& shard, int32_t env) {
 std::vector<Decision> EnvBatch::act(Range range, Scheduler& scheduler, uint64_t seed) {
   require_started();
   if (scheduler.needs_facts()) show_facts(range);
-  if (scheduler.decides_in_lockstep()) {
+  if (scheduler.decides_in_lockstep() && !scheduler.plans()) {
     decide(shards_of(range), scheduler, seed, 0);
   } else {
-    for_each_shard(range, [&](ObservedShard& shard, int worker) {
+    const auto decide_in = [&](ObservedShard& shard, int worker) {
       decide({&shard, 1}, scheduler, seed, worker);
-    });
+    };
+    for_each_shard(range, decide_in, scheduler.decides_in_lockstep());
   }
   std::vector<Decision> decisions(range.size());
   for (int32_t env = range.begin; env < range.end; ++env) {
@@ -205,21 +276,25 @@ std::vector<Decision> EnvBatch::act(Range range, Scheduler& scheduler, uint64_t 
   return decisions;
 }
 
+// One that plans is given one shard at a time.
 void EnvBatch::decide(std::span<ObservedShard> shards, Scheduler& scheduler, uint64_t seed,
                       int worker) {
   std::vector<Observation*>& observations = shards.front().awaiting;
   std::vector<uint64_t>& draws = shards.front().draws;
+  std::vector<int>& envs = shards.front().awaiting_envs;
   observations.clear();
   draws.clear();
+  envs.clear();
   for (ObservedShard& shard : shards) {
     for (int32_t own = 0; own < shard.size(); ++own) {
       shard.frames.observation(own)->decision = {0, 1};
       if (slots_[shard.first_env + own].ended) continue;
       observations.push_back(shard.frames.observation(own));
       draws.push_back(shard.next_draw(own, seed));
+      envs.push_back(own);
     }
   }
-  if (!observations.empty()) scheduler.decide(cluster_, observations, draws, worker);
+  if (!envs.empty()) shards.front().decide(scheduler, cluster_, envs, observations, draws, worker);
 }
 
 void EnvBatch::show_facts(Range range) {

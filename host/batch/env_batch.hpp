@@ -59,6 +59,14 @@ class EnvBatch {
   void reset(std::span<const bool> mask, std::span<const std::optional<uint64_t>> seeds,
              const EpisodeSpec& episode);
 
+  // Makes each environment of this new batch a fork of one of `source`, whose settings it has.
+  // `origins` names those, with equal ones side by side.
+  void fork(const EnvBatch& source, std::span<const int32_t> origins,
+            std::span<const uint64_t> seeds);
+  // Ends each episode `horizon` from its present at the latest, and returns what it costs until
+  // then. With `has_actions`, the accepted ones come first, and the scheduler makes all others.
+  std::vector<double> play(Scheduler& scheduler, uint64_t seed, Time horizon, bool has_actions);
+
   void require_started() const {
     if (!started_) reject("no episode is under way: call reset first");
   }
@@ -109,6 +117,7 @@ class EnvBatch {
     GraphSize graph_size = {};  // of `frames`
     GraphSize place = {};       // in the arrays being written
     // For a scheduler's call, kept for their capacity.
+    std::vector<int> awaiting_envs = {};
     std::vector<Observation*> awaiting = {};
     std::vector<uint64_t> draws = {};
   };
@@ -125,7 +134,7 @@ class EnvBatch {
 
   std::span<ObservedShard> shards_of(Range range);
   template <class Work>
-  void for_each_shard(Range range, const Work& work);
+  void for_each_shard(Range range, const Work& work, bool on_this_thread = false);
   [[nodiscard]] const Observation* awaiting_action(int32_t env) const;
   void realign_sequences(std::span<const bool> mask);
   void start_episode(ObservedShard& shard, int32_t env, std::optional<uint64_t> seed,
@@ -133,6 +142,7 @@ class EnvBatch {
   void show_facts(Range range);
   void decide(std::span<ObservedShard> shards, Scheduler& scheduler, uint64_t seed, int worker);
   void step_env(ObservedShard& shard, int32_t env);
+  void end_episode(ObservedShard& shard, int32_t env);
   void add_frame(ObservedShard& shard, int32_t env) const;
   [[nodiscard]] bool overflows(const ObservedShard& shard, int32_t env) const;
   void write_at(const Frame& frame, const GraphArrays& arrays, const GraphSize& total,

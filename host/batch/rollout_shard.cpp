@@ -1,6 +1,7 @@
 #include "host/batch/rollout_shard.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "host/cluster/live_jobs.hpp"
 
@@ -20,6 +21,7 @@ void RolloutShard::begin() {
     Rollout& rollout = rollouts_[env];
     rollout.steps.clear();
     rollout.features.clear();
+    rollout.lessons.clear();
     rollout.others = {};
     if (keeps_episode(env)) {
       rollout.others.add(shard_.totals(env), -1);  // that much belongs to earlier rollouts
@@ -62,6 +64,17 @@ void RolloutShard::observe(std::byte* memory, Observation** observations, uint64
   }
 }
 
+void RolloutShard::note_lessons(Scheduler& teacher, std::span<Observation* const> observations,
+                                int worker) {
+  for (int index = 0; index < num_playing(); ++index) {
+    const int env = playing_[index];
+    Observation& seen = *observations[index];
+    const Decision own = seen.decision;
+    teacher.plan(shard_.simulator(), env, seen, stream(shard_.next_draw(env), Use::kTeacher), worker);
+    rollouts_[env].lessons.push_back(std::exchange(seen.decision, own));
+  }
+}
+
 void RolloutShard::advance(const Decision* decisions, const Observation* const* stored,
                            bool is_cold) {
   size_t still_playing = 0;
@@ -91,13 +104,10 @@ void RolloutShard::add_critic_features(int env) {
     return rollout.features.push_back(rollout.features.back());
   }
   const Simulator& simulator = shard_.simulator();
-  const Env& state = simulator.state(env);
-  const std::span<JobLoad> jobs = job_loads_.of(simulator.cluster(), env, *stage_times_);
-  CriticFeatures features = critic_features_of(jobs, state.num_executors, simulator.config().beta);
-  if (simulator.config().signal_weight > 0) {
-    const SignalMeter& signal = *simulator.cluster().signal;
-    add_signal_features(jobs, signal.facts(state), signal.weighed_deposit(state), features);
-  }
+  const std::span<JobLoad> jobs =
+      job_loads_.of(simulator.cluster(), env, *stage_times_, simulator.now(env));
+  CriticFeatures features =
+      critic_features_of(jobs, simulator.cluster(), env, simulator.config().beta);
   features.num_arrived =
       static_cast<int32_t>(rollout.others.jobs_arrived + simulator.arrivals(env).num_arrived());
   rollout.features.push_back(features);

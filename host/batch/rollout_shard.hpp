@@ -44,6 +44,13 @@ class alignas(64) RolloutShard {
   [[nodiscard]] size_t observation_bytes() const;
   // Packs the observations back to back into `memory`, which holds observation_bytes().
   void observe(std::byte* memory, Observation** observations, uint64_t* draws) const;
+  void decide(Scheduler& scheduler, const ClusterView& cluster,
+              std::span<Observation* const> observations, std::span<const uint64_t> draws,
+              int worker) const {
+    shard_.decide(scheduler, cluster, playing_, observations, draws, worker);
+  }
+  // Records what a teacher that plans would decide, and leaves the observations' decisions alone.
+  void note_lessons(Scheduler& teacher, std::span<Observation* const> observations, int worker);
   // If `stored` is given, the step is recorded with it. It is never read: it may point into a GPU.
   // The cache `is_cold` if many other shards have had their turn since this one's last step.
   void advance(const Decision* decisions, const Observation* const* stored, bool is_cold);
@@ -60,6 +67,9 @@ class alignas(64) RolloutShard {
   void write_steps(int env, Step* out) const;
   [[nodiscard]] const std::vector<CriticFeatures>& features(int env) const {
     return rollouts_[env].features;
+  }
+  [[nodiscard]] const std::vector<Decision>& lessons(int env) const {
+    return rollouts_[env].lessons;
   }
   [[nodiscard]] const History& history(int env) const { return shard_.simulator().history(env); }
 
@@ -80,6 +90,7 @@ class alignas(64) RolloutShard {
     Totals others;
     std::vector<RecordedStep> steps;
     std::vector<CriticFeatures> features;
+    std::vector<Decision> lessons;
   };
 
   // Whether its next rollout takes up the present episode.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/batch/playout.hpp"
 #include "host/cluster/unwatched.hpp"
 #include "host/support/errors.hpp"
 
@@ -20,7 +21,6 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
                    int shard_size)
     : pool_(pool),
       num_rollouts_(plan.num_rollouts),
-      knows_jobs_(knowledge_of(config) != Knowledge::kDriver),
       scratch_(pool.size()) {
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
@@ -49,7 +49,14 @@ Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool&
 }
 
 template <class Task>
-void Rollouts::for_each_shard(const Task& task) const {
+void Rollouts::for_each_shard(const Task& task, bool on_this_thread) const {
+  if (on_this_thread) {
+    return pool_.run(1, [&](int /*only*/, int worker) {
+      for (int index = 0; index < std::ssize(shards_) && !pool_.abandoned(worker); ++index) {
+        task(index, worker);
+      }
+    });
+  }
   pool_.run(
       static_cast<int>(shards_.size()), [&](int turn, int worker) { task(dealt_[turn], worker); },
       /*is_divisible=*/shards_.front().size() > 1);
@@ -60,11 +67,8 @@ void Rollouts::begin() {
 }
 
 void Rollouts::play(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
-  const Heuristic* heuristic = scheduler.as_heuristic();
-  // The simulator's own tables hold what a driver without history does not know, and no pairs.
-  const bool may_look = heuristic != nullptr && cluster_.num_classes == 0 &&
-                        (knows_jobs_ || heuristic->is_order(cluster_));
-  if (!may_look || store != nullptr) return play_observed(scheduler, store, max_steps);
+  const Heuristic* heuristic = as_looking_heuristic(scheduler, cluster_);
+  if (heuristic == nullptr || store != nullptr) return play_observed(scheduler, store, max_steps);
   prepare_for(scheduler);  // so that the totals count the same bytes either way
   constexpr int64_t kStepsInTurn = 256;
   for_each_shard([&](int index, int worker) {
@@ -89,16 +93,18 @@ void Rollouts::record_critic_features(const EnvConfig& config) {
 }
 
 void Rollouts::play_observed(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
-  if (scheduler.decides_in_lockstep()) return play_in_lockstep(scheduler, store, max_steps);
+  const bool is_in_lockstep = scheduler.decides_in_lockstep();
+  if (is_in_lockstep && !scheduler.plans()) return play_in_lockstep(scheduler, store, max_steps);
   prepare_for(scheduler);
   const bool many = !fits_in_cache();
-  for_each_shard([&](int index, int worker) {
+  const auto play_shard = [&](int index, int worker) {
     RolloutShard& shard = shards_[index];
     for (int64_t step = 1; step <= max_steps && shard.num_playing() > 0; ++step) {
       play_step(shard, scheduler, store, /*is_cold=*/many && step == 1, worker);
       if (step % 8 == 0 && pool_.abandoned(worker)) return;
     }
-  });
+  };
+  for_each_shard(play_shard, is_in_lockstep || teaches_in_lockstep());
 }
 
 void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t max_steps) {
@@ -133,7 +139,7 @@ void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t 
     decides_by_shard ? scheduler.fill_columns(cluster_, observations)
                      : scheduler.decide(cluster_, observations, draws, 0);
     watch.lap(&PhaseTimes::policy);
-    for_each_shard([&](int index, int worker) {
+    const auto advance = [&](int index, int worker) {
       RolloutShard& shard = shards_[index];
       const int first = places[index].env;
       const auto own = std::span(observations).subspan(first, shard.num_playing());
@@ -141,8 +147,10 @@ void Rollouts::play_in_lockstep(Scheduler& scheduler, HostStore* store, int64_t 
         scheduler.decide_filled(cluster_, own, std::span(draws).subspan(first, own.size()), worker);
       }
       std::ranges::transform(own, decisions.begin() + first, &Observation::decision);
+      if (teacher_ != nullptr) shard.note_lessons(*teacher_, own, worker);
       shard.advance(decisions.data() + first, store == nullptr ? nullptr : own.data(), is_cold);
-    });
+    };
+    for_each_shard(advance, teaches_in_lockstep());
     watch.lap(&PhaseTimes::simulation);
   }
 }
@@ -165,7 +173,8 @@ void Rollouts::play_step(RolloutShard& shard, Scheduler& scheduler, HostStore* s
   const std::span observations(scratch.observations.data(), count);
   shard.observe(memory, observations.data(), scratch.draws.data());
   watch.lap(&PhaseTimes::observation);
-  scheduler.decide(cluster_, observations, std::span(scratch.draws).first(count), worker);
+  shard.decide(scheduler, cluster_, observations, std::span(scratch.draws).first(count), worker);
+  if (teacher_ != nullptr) shard.note_lessons(*teacher_, observations, worker);
   for (int index = 0; index < count; ++index)
     scratch.decisions[index] = observations[index]->decision;
   watch.lap(&PhaseTimes::policy);
@@ -231,11 +240,15 @@ void Rollouts::gather(Experience& experience) const {
   }
   resize_tightly(experience.steps, experience.first_step.back());
   if (stage_times_) resize_tightly(experience.features, experience.steps.size());
+  experience.lessons.resize(teacher_ == nullptr ? 0 : experience.steps.size());
   for_each_shard([&](int index, int /*worker*/) {
     const int first_rollout = index * shards_.front().size();
     for (int env = 0; env < shards_[index].size(); ++env) {
       const int64_t first = experience.first_step[first_rollout + env];
       shards_[index].write_steps(env, experience.steps.data() + first);
+      if (teacher_ != nullptr) {
+        std::ranges::copy(shards_[index].lessons(env), experience.lessons.data() + first);
+      }
       if (!stage_times_) continue;
       std::ranges::copy(shards_[index].features(env), experience.features.data() + first);
     }

@@ -71,6 +71,8 @@ class Rollouts {
 
   // Gives observations their facts from now on, if the scheduler needs them. Playing does it too.
   void prepare_for(const Scheduler& scheduler);
+  // From now on, recorded steps have the lessons of this teacher, which plans; or none, if null.
+  void consult(Scheduler* teacher) { teacher_ = teacher; }
   // From now on, recorded steps have the critic's features.
   void record_critic_features(const EnvConfig& config);
 
@@ -107,7 +109,10 @@ class Rollouts {
 
   // Calls task(index of the shard, worker).
   template <class Task>
-  void for_each_shard(const Task& task) const;
+  void for_each_shard(const Task& task, bool on_this_thread = false) const;
+  [[nodiscard]] bool teaches_in_lockstep() const {
+    return teacher_ != nullptr && teacher_->decides_in_lockstep();
+  }
   [[nodiscard]] bool fits_in_cache() const {
     return std::ssize(shards_) * shards_.front().size() <= Simulator::kEnvsInCache;
   }
@@ -117,7 +122,7 @@ class Rollouts {
 
   ThreadPool& pool_;
   int32_t num_rollouts_;
-  bool knows_jobs_;
+  Scheduler* teacher_ = nullptr;
   std::optional<StageTimes> stage_times_;
   std::vector<RolloutShard> shards_;
   // The shards, dealt out to the threads in turn. Neighbours play the same episode, so each thread

@@ -49,6 +49,24 @@ class Shard {
     accounts_[env] = {.action_key = key};
   }
 
+  // Forks with one future also share their scheduler's draws.
+  void fork(int env, const ForkPoint& point, uint64_t future, Account account) {
+    simulator_.fork(env, point, future);
+    account.action_key = action_key(future, 0);
+    accounts_[env] = account;
+  }
+  [[nodiscard]] const Account& account(int env) const { return accounts_[env]; }
+
+  // Has any scheduler decide in the observations of these environments.
+  void decide(Scheduler& scheduler, const ClusterView& cluster, std::span<const int> envs,
+              std::span<Observation* const> observations, std::span<const uint64_t> draws,
+              int worker) const {
+    if (!scheduler.plans()) return scheduler.decide(cluster, observations, draws, worker);
+    for (size_t at = 0; at < envs.size(); ++at) {
+      scheduler.plan(simulator_, envs[at], *observations[at], draws[at], worker);
+    }
+  }
+
   // All the randomness that the next decision may use. A scheduler may have a seed of its own.
   [[nodiscard]] uint64_t next_draw(int env, uint64_t scheduler_seed = 0) const {
     return draw(accounts_[env].action_key + mix(scheduler_seed), accounts_[env].decisions);

@@ -12,18 +12,30 @@ namespace {
 
 constexpr Arrival kNoArrival{kNever, 0};
 
+Time drawn_limit(const EnvConfig& config, uint64_t seed) {
+  const double factor = exponential(stream(seed, Use::kTimeLimit));
+  return static_cast<Time>(config.mean_time_limit.value_or(0) * factor);
+}
+
+// A fork draws a log's later jobs at the rate that the log has on average.
+double rate_of(const EnvConfig& config, uint64_t seed) {
+  if (config.arrivals != ArrivalMode::kRecorded) return arrival_rate_of_episode(config, seed);
+  const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
+  return static_cast<double>(recorded.size() - 1) / static_cast<double>(recorded.back().time + 1);
+}
+
 }  // namespace
 
 Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode)
-    : seed_(episode.seed), rate_(arrival_rate_of_episode(config, seed_)) {
+    : seed_(episode.seed), rate_(rate_of(config, seed_)) {
   if (episode.time_limit) {
     require_range(*episode.time_limit, 0, kNever, "time_limit");
     time_limit_ = *episode.time_limit;
   } else if (config.mean_time_limit) {
-    const double factor = exponential(stream(seed_, Use::kTimeLimit));
-    time_limit_ = static_cast<Time>(*config.mean_time_limit * factor);
+    time_limit_ = drawn_limit(config, seed_);
   }
   limit_is_imposed_ = episode.latest_limit < time_limit_;
+  limit_is_drawn_ = config.mean_time_limit && !episode.time_limit && !limit_is_imposed_;
   time_limit_ = lesser(time_limit_, episode.latest_limit);
 
   if (episode.arrivals) {
@@ -45,12 +57,22 @@ Arrivals::Arrivals(const EnvConfig& config, EpisodeSpec episode)
   }
 }
 
+// It is empty if the arrivals are drawn.
+const std::vector<Arrival>& Arrivals::listed(const EnvConfig& config) const {
+  const bool is_recorded = given_.empty() && config.arrivals == ArrivalMode::kRecorded;
+  return is_recorded ? config.workload->recorded_arrivals() : given_;
+}
+
+uint64_t Arrivals::seed_of(int32_t id) const {
+  const auto later = std::ranges::upper_bound(forks_, id, {}, &Fork::first_job);
+  return later == forks_.begin() ? seed_ : std::prev(later)->seed;
+}
+
 Terms Arrivals::terms_of(int32_t id, TemplateId dag, const EnvConfig& config) const {
-  const bool recorded = given_.empty() && config.arrivals == ArrivalMode::kRecorded;
-  const std::vector<Arrival>& listed = recorded ? config.workload->recorded_arrivals() : given_;
   Terms terms = config.workload->terms(dag);
-  if (id >= std::ssize(listed)) return terms;
-  const Terms& own = listed[place_of(id)].terms;
+  const bool is_redrawn = !forks_.empty() && id >= forks_.front().first_job;
+  if (is_redrawn || id >= std::ssize(listed(config))) return terms;
+  const Terms& own = listed(config)[place_of(id)].terms;
   if (own.importance) terms.importance = own.importance;
   if (own.deadline) terms.deadline = own.deadline;
   return terms;
@@ -58,11 +80,28 @@ Terms Arrivals::terms_of(int32_t id, TemplateId dag, const EnvConfig& config) co
 
 void Arrivals::advance(const EnvConfig& config) {
   ++num_arrived_;
-  if (given_.empty()) {
+  if (given_.empty() || !forks_.empty()) {
     next_ = draw_next(config);
   } else {
     next_ = num_arrived_ < std::ssize(given_) ? given_[num_arrived_] : kNoArrival;
   }
+  apply_limit();
+}
+
+// Exponential times have no memory, so those from `now` on are drawn as if the episode began then.
+void Arrivals::redraw(uint64_t seed, Time now, const EnvConfig& config) {
+  if (!forks_.empty() && forks_.back().first_job == num_arrived_) forks_.pop_back();
+  forks_.push_back({num_arrived_, seed});
+  if (limit_is_drawn_ && now < time_limit_) time_limit_ = now + 1 + drawn_limit(config, seed);
+  clock_ = static_cast<double>(now);
+  next_ = draw_next(config);
+  apply_limit();
+}
+
+void Arrivals::end_by(Time limit) {
+  if (limit >= time_limit_) return;
+  time_limit_ = limit;
+  limit_is_drawn_ = false;
   apply_limit();
 }
 
@@ -120,6 +159,12 @@ void Arrivals::save(StateWriter& out) const {
       for (const auto& [leader, place] : callers_->followers) out.write(leader, place);
     });
   }
+  if (!forks_.empty()) {
+    out.section("forks", [&] {
+      out.write(limit_is_drawn_, forks_.size());
+      for (const Fork fork : forks_) out.write(fork.first_job, fork.seed);
+    });
+  }
   if (std::ranges::none_of(given_, &Terms::any, &Arrival::terms)) return;
   out.section("terms", [&] {
     for (const Arrival& arrival : given_) {
@@ -137,7 +182,8 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
   next_ = arrival();
   given_.resize(in.count());
   for (Arrival& given : given_) given = arrival();
-  rate_ = arrival_rate_of_episode(config, seed_);
+  rate_ = rate_of(config, seed_);
+  limit_is_drawn_ = config.mean_time_limit && time_limit_ == drawn_limit(config, seed_);
   callers_ = in.has("callers") ? std::make_unique<Callers>() : nullptr;
   if (callers_) {
     in.section("callers", [&] {
@@ -148,6 +194,14 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
       for (int32_t at = 0; at < sizes[0]; ++at) callers_->came.push_back(place());
       for (int32_t at = 0; at < sizes[1]; ++at) callers_->due.insert({in.next<Time>(), place()});
       for (int32_t at = 0; at < sizes[2]; ++at) callers_->followers.insert({place(), place()});
+    });
+  }
+  forks_.clear();
+  if (in.has("forks")) {
+    in.section("forks", [&] {
+      in.read(limit_is_drawn_);
+      forks_.resize(in.count());
+      for (Fork& fork : forks_) in.read(fork.first_job, fork.seed);
     });
   }
   if (!in.has("terms")) return;
@@ -162,20 +216,21 @@ void Arrivals::load(StateReader& in, const EnvConfig& config) {
 
 Arrival Arrivals::draw_next(const EnvConfig& config) {
   if (callers_) return take_earliest(config);
-  if (num_arrived_ >= config.job_arrival_cap.value_or(limits::kJobsInEpisode)) return kNoArrival;
-  if (config.arrivals == ArrivalMode::kRecorded) {
-    const std::vector<Arrival>& recorded = config.workload->recorded_arrivals();
-    if (static_cast<size_t>(num_arrived_) >= recorded.size()) return kNoArrival;
-    const Arrival& arrival = recorded[num_arrived_];
+  const std::vector<Arrival>& list = listed(config);
+  const int32_t cap = config.job_arrival_cap.value_or(limits::kJobsInEpisode);
+  if (given_.empty() && num_arrived_ >= cap) return kNoArrival;
+  if (!list.empty() && num_arrived_ >= std::ssize(list)) return kNoArrival;
+  if (!list.empty() && forks_.empty()) {
+    const Arrival& arrival = list[num_arrived_];
     return {num_arrived_ < config.num_initial_jobs ? 0 : arrival.time, arrival.dag};
   }
-  if (num_arrived_ >= config.num_initial_jobs) {
+  if (num_arrived_ >= config.num_initial_jobs || !forks_.empty()) {
     if (rate_ == 0) return kNoArrival;
-    const double gap = exponential(draw(stream(seed_, Use::kArrivalGaps), num_arrived_));
+    const double gap = exponential(draw(stream(future(), Use::kArrivalGaps), num_arrived_));
     clock_ += gap / rate_;
     if (clock_ > static_cast<double>(limits::kTime)) return kNoArrival;
   }
-  const uint64_t bits = draw(stream(seed_, Use::kTemplates), num_arrived_);
+  const uint64_t bits = draw(stream(future(), Use::kTemplates), num_arrived_);
   return {static_cast<Time>(clock_), config.workload->draw_template(high_half(bits))};
 }
 

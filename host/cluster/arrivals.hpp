@@ -17,7 +17,12 @@ class Arrivals {
   // Throws if the episode is not a valid one.
   Arrivals(const EnvConfig& config, EpisodeSpec episode);
 
+  // The episode's own, which has drawn its size, its load and its place in a signal.
   [[nodiscard]] uint64_t seed() const { return seed_; }
+  // That of all that is yet to be drawn. It is another in a fork.
+  [[nodiscard]] uint64_t future() const { return forks_.empty() ? seed_ : forks_.back().seed; }
+  // That of what a scheduler is shown of the job with that number, which a fork must keep.
+  [[nodiscard]] uint64_t seed_of(int32_t id) const;
   [[nodiscard]] Time time_limit() const { return time_limit_; }
   [[nodiscard]] int32_t num_arrived() const { return num_arrived_; }
   // Whether the episode would have more jobs but for its `latest_limit`.
@@ -25,6 +30,10 @@ class Arrivals {
   // Its time is kNever once all jobs have come.
   [[nodiscard]] const Arrival& next() const { return next_; }
   void advance(const EnvConfig& config);
+  // The jobs that have not come by `now` are drawn from this seed, and so is a drawn time limit.
+  void redraw(uint64_t seed, Time now, const EnvConfig& config);
+  // Brings the time limit forward to `limit`, if that is earlier.
+  void end_by(Time limit);
 
   // Lets the arrivals that follow that job come.
   void on_completion(int32_t id, Time now, const EnvConfig& config) {
@@ -48,6 +57,13 @@ class Arrivals {
     std::multimap<int32_t, int32_t> followers;  // from a place to those that follow it
   };
 
+  // The jobs from `first_job` on came of this seed.
+  struct Fork {
+    int32_t first_job;
+    uint64_t seed;
+  };
+
+  [[nodiscard]] const std::vector<Arrival>& listed(const EnvConfig& config) const;
   Arrival draw_next(const EnvConfig& config);
   void find_callers(const EnvConfig& config);
   Arrival take_earliest(const EnvConfig& config);
@@ -62,6 +78,8 @@ class Arrivals {
   int32_t num_arrived_ = 0;
   bool limit_is_imposed_ = false;  // it is the episode's latest_limit
   bool is_cut_short_ = false;
+  bool limit_is_drawn_ = false;
+  std::vector<Fork> forks_;
   std::vector<Arrival> given_;
   std::unique_ptr<Callers> callers_;
 };

@@ -6,6 +6,7 @@
 // and observe.cpp. pairs.hpp adds what classes need.
 #pragma once
 
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,12 @@ class Cluster {
     // A stall must not pay: it costs what one executor would need for the work that is left.
     if (status == Status::kStalled) costs.charge(env, env.now, work_left(env));
     return status;
+  }
+
+  // No event may lie between the present and the episode's time limit.
+  void reach_limit(const Env& env, Time limit) {
+    costs.note_times_at(env, limit);
+    if (at_limit) at_limit(env, limit);
   }
 
   // Jobs and stages
@@ -158,6 +165,7 @@ class Cluster {
   CostMeter costs;
   bool lists_ended_jobs = false;
   std::vector<EndedJob> ended_jobs;
+  std::function<void(const Env&, Time)> at_limit;  // may look at the state of that time
   bool is_unwatched = false;  // see Unwatched
 };
 

@@ -5,12 +5,10 @@
 
 #include "host/cluster/classes.hpp"
 #include "host/cluster/config.hpp"
+#include "host/cluster/records.hpp"
 #include "host/support/random.hpp"
 
 namespace dagpool {
-
-// What an executor did before it launches a task.
-enum class Warmth : uint8_t { kCold, kOtherStage, kSameStage };
 
 // A stage's draws are counted back from its last task's, so that `remaining` alone says which is
 // next.

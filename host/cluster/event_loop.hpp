@@ -54,7 +54,7 @@ struct QueueView {
 
 // The tables that launching a stage's next task touches.
 struct TaskView {
-  const Executor* executors;  // of the environment
+  Executor* executors;  // of the environment
   Stage* stages;
   PackedStage* packed;
   const Job* jobs;

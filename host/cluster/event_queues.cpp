@@ -89,6 +89,7 @@ void EventQueues::for_each_pending(int env, std::vector<TreeKeys::Key>& scratch,
 
 std::vector<Event> EventQueues::pending(int env) const {
   std::vector<Event> events;
+  events.reserve(capacity_);
   std::vector<TreeKeys::Key> scratch;
   for_each_pending(env, scratch, [&](Event event) { events.push_back(event); });
   return events;

@@ -21,7 +21,7 @@ StageTimes::StageTimes(const EnvConfig& config) : share_of_executor(1.0 / config
   });
 }
 
-std::span<JobLoad> JobLoads::of(const Cluster& cluster, int index, const StageTimes& times) {
+std::span<JobLoad> JobLoads::of(const Cluster& cluster, int index, const StageTimes& times, Time now) {
   const Env& env = cluster.envs[index];
   by_row_.resize(cluster.jobs.rows().size());
   for (const JobRow row : env.active) {
@@ -40,7 +40,7 @@ std::span<JobLoad> JobLoads::of(const Cluster& cluster, int index, const StageTi
     const Executor executor = env.executors[event.executor];
     const Stage& stage =
         cluster.stages[executor.in_transit() ? executor.destination() : executor.pool];
-    const auto left = static_cast<double>(event.time - env.now);
+    const auto left = static_cast<double>(event.time - now);
     JobLoad& load = by_row_[stage.job];
     load.work += left;
     ++load.executors;

@@ -33,8 +33,8 @@ struct StageTimes {
 
 class JobLoads {
  public:
-  // In order of arrival. They hold until the next call.
-  std::span<JobLoad> of(const Cluster& cluster, int index, const StageTimes& times);
+  // In order of arrival. They hold until the next call. No event may lie before `now`.
+  std::span<JobLoad> of(const Cluster& cluster, int index, const StageTimes& times, Time now);
 
  private:
   std::vector<JobLoad> by_row_;

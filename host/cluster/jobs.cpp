@@ -42,11 +42,11 @@ void Cluster::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
   const StageRow first = stages.acquire(shape.num_stages + 1, job);
 
   const JobRecord record = record_of(env, id, dag, arrival);
-  const float factor = estimate_factor(config, arrivals[env.index].seed(), id);
+  const float factor = estimate_factor(config, arrivals[env.index].seed_of(id), id);
   jobs.facts[job] = {arrival, record.deadline, record.importance, factor, id};
   jobs.ideal[job] = record.ideal;
 
-  const uint64_t job_key = draw(arrivals[env.index].seed(), id);
+  const uint64_t job_key = draw(arrivals[env.index].future(), id);
   int32_t num_roots = 0;
   int32_t last_root = 0;
   for (int32_t index = 0; index < shape.num_stages; ++index) {
@@ -95,9 +95,9 @@ void Cluster::add_job(Env& env, int32_t id, TemplateId dag, Time arrival) {
 void Cluster::note_needs(const Env& env, JobRow job) {
   stages.memory.resize(stages.rows().capacity());
   const StageRow first = jobs[job].first_stage;
+  const uint64_t seed = arrivals[env.index].seed_of(jobs[job].id);
   for (StageRow stage = first; stage < jobs[job].pool; ++stage) {
-    stages.memory[stage] = classes.memory_of(stages[stage].shape, arrivals[env.index].seed(),
-                                             jobs[job].id, stage - first);
+    stages.memory[stage] = classes.memory_of(stages[stage].shape, seed, jobs[job].id, stage - first);
     if (stages[stage].unfinished_parents > 0) count_later_work(env, stage, +1);
   }
 }
@@ -124,7 +124,7 @@ JobRecord Cluster::record_of(const Env& env, int32_t id, TemplateId dag, Time ar
                 .ideal = ideal_duration(*config.workload, dag, env.num_executors),
                 .place = arrivals[env.index].place_of(id)};
   if (has_pairs || classes.scale_durations()) {
-    job.ideal = classes.ideal_duration(dag, arrivals[env.index].seed(), id);
+    job.ideal = classes.ideal_duration(dag, arrivals[env.index].seed_of(id), id);
   }
   if (terms.deadline) {
     job.deadline = arrival + *terms.deadline;

@@ -12,6 +12,16 @@ using CommitmentRow = int32_t;
 using PoolRow = int32_t;
 using StageRow = PoolRow;
 
+// What an executor did before it launches a task.
+enum class Warmth : uint8_t { kCold, kOtherStage, kSameStage };
+
+// A running task's duration, and what chose the list that it came from. Only a fork reads this.
+struct Launch {
+  Duration duration;
+  uint16_t attached;
+  Warmth warmth;
+};
+
 struct Executor {
   [[nodiscard]] DAGPOOL_SHARED bool in_transit() const { return pool < 0; }
   [[nodiscard]] DAGPOOL_SHARED StageRow destination() const { return ~pool; }
@@ -21,6 +31,7 @@ struct Executor {
   int16_t next_idle;  // an ExecutorId: a pool's idle executors form a list
   bool cold;
   uint8_t of_class;
+  Launch task;
 };
 static_assert(limits::kExecutors - 1 <= INT16_MAX && limits::kClasses <= UINT8_MAX);
 

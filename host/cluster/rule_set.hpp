@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "dagpool/settings.hpp"
 #include "host/cluster/tables.hpp"
@@ -13,6 +14,9 @@
 namespace dagpool {
 
 class Cluster;
+
+// [active job]: the templates that it could have, for all that a scheduler has seen of it.
+using LookAlikes = std::vector<std::vector<TemplateId>>;
 
 class RuleSet {
  public:
@@ -31,9 +35,14 @@ class RuleSet {
   // See SignalFacts::engaged.
   [[nodiscard]] virtual int32_t num_engaged(const Env& env) const = 0;
 
-  // load() is given a cleared environment.
+  // load() is given a cleared environment. With `guesses`, the active jobs get those templates.
   virtual void save(const Env& env, StateWriter& out) const = 0;
-  virtual void load(Env& env, StateReader& in) = 0;
+  virtual void load(Env& env, StateReader& in, std::span<const TemplateId> guesses) = 0;
+
+  // These two are for forks. The first is empty if schedulers see whole jobs, and the second draws
+  // anew when the running tasks end, unless schedulers see that.
+  [[nodiscard]] virtual LookAlikes look_alikes(const Env& /*env*/) const { return {}; }
+  virtual void redraw_tasks(Env& /*env*/) {}
 };
 
 // A row of the table of rules.

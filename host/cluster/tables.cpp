@@ -18,7 +18,7 @@ template <class Record>
 int32_t Table<Record>::append(size_t count) {
   const size_t first = rows_.size();
   require_range(first + count, size_t{0}, size_t{INT32_MAX}, "the number of rows in a batch");
-  rows_.reserve(std::bit_ceil(first + count));  // as HugePages rounds it anyway
+  reserve(first + count);
   rows_.resize(first + count);
   return static_cast<int32_t>(first);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "host/cluster/records.hpp"
@@ -97,6 +98,7 @@ class Table {
   const Record& operator[](int32_t row) const { return rows_[row]; }
   Record* data() { return rows_.data(); }
   [[nodiscard]] const std::pmr::vector<Record>& rows() const { return rows_; }
+  void reserve(size_t count) { rows_.reserve(std::bit_ceil(count)); }  // as HugePages rounds it
 
  protected:
   // Returns the first of the new rows.

@@ -5,14 +5,19 @@
 
 namespace dagpool {
 
-void NetworkCritic::follow(std::span<const double> returns, const SumOverRanks& sum_over_ranks) {
+void NetworkCritic::follow(const Experience& experience, const SumOverRanks& sum_over_ranks) {
   constexpr double kRate = 0.1;
-  std::array<double, 3> sums{};
-  auto& [sum, sum_of_squares, count] = sums;
-  for (const double value : returns) {
-    sum += value;
-    sum_of_squares += value * value;
+  std::array<double, 6> sums{};
+  auto& [sum, sum_of_squares, count, of_values, of_squared_values, of_products] = sums;
+  for (size_t k = 0; k < experience.steps.size(); ++k) {
+    const double own = scratch_.returns[k];
+    const double value = experience.steps[k].observation->cluster_facts().value;
+    sum += own;
+    sum_of_squares += own * own;
     ++count;
+    of_values += value;
+    of_squared_values += value * value;
+    of_products += own * value;
   }
   if (sum_over_ranks) sum_over_ranks(sums);
   const double mean = sum / count;
@@ -20,12 +25,18 @@ void NetworkCritic::follow(std::span<const double> returns, const SumOverRanks& 
   const double rate = deviation_ == 0 ? 1 : kRate;
   mean_ += rate * (mean - mean_);
   deviation_ += rate * (std::max(deviation, 1e-6 * std::abs(mean) + 1e-9) - deviation_);
+
+  const double mean_value = of_values / count;
+  const double covariance = deviation_ * (of_products / count - mean * mean_value);
+  const double variance =
+      deviation_ * deviation_ * (of_squared_values / count - mean_value * mean_value);
+  explained_variance_ = deviation == 0 ? NAN : (2 * covariance - variance) / deviation / deviation;
 }
 
 ReturnRule NetworkCritic::reshape(Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                                   const SumOverRanks& sum_over_ranks) {
   compute_returns(experience, rule, pool, scratch_);
-  follow(scratch_.returns, sum_over_ranks);
+  follow(experience, sum_over_ranks);
 
   // No critic can foresee the arrivals, but any other rollouts have met the same.
   const ReturnRule reshaped{.beta = rule.beta + decay_rate_,

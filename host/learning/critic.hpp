@@ -15,9 +15,15 @@ class Critic {
   virtual ReturnRule reshape(Experience& experience, const ReturnRule& rule, ThreadPool& pool,
                              const SumOverRanks& sum_over_ranks) = 0;
 
+  // The share of the variance in the latest returns that the values account for.
+  [[nodiscard]] double explained_variance() const { return explained_variance_; }
+
   // Each writes a section of its own.
   virtual void save(StateWriter& out) const = 0;
   virtual void load(StateReader& in) = 0;
+
+ protected:
+  double explained_variance_ = NAN;
 };
 
 // It takes the values that a network has written into the observations, and gives that its targets.
@@ -39,7 +45,7 @@ class NetworkCritic final : public Critic {
   }
 
  private:
-  void follow(std::span<const double> returns, const SumOverRanks& sum_over_ranks);
+  void follow(const Experience& experience, const SumOverRanks& sum_over_ranks);
 
   double decay_rate_;  // of an estimate's terms, per second
   bool rollouts_are_cut_;

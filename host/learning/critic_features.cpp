@@ -47,16 +47,21 @@ CriticFeatures critic_features_of(std::span<JobLoad> jobs, int32_t num_executors
           0};
 }
 
-void add_signal_features(std::span<const JobLoad> jobs, const SignalFacts& signal, double deposit,
-                         CriticFeatures& features) {
+CriticFeatures critic_features_of(std::span<JobLoad> jobs, const Cluster& cluster, int env,
+                                  double beta) {
+  const Env& state = cluster.envs[env];
+  CriticFeatures features = critic_features_of(jobs, state.num_executors, beta);
+  if (cluster.config.signal_weight == 0) return features;
+  const SignalFacts signal = cluster.signal->facts(state);
   float seconds = 0;
   for (const JobLoad& job : jobs) seconds += static_cast<float>(job.work) * 1e-3F;
   const float lowest = signal.range(12).low;
-  features.values[4] = static_cast<float>(deposit * 1e-3);
+  features.values[4] = static_cast<float>(cluster.signal->weighed_deposit(state) * 1e-3);
   features.values[7] = seconds * signal.price(signal.value);
   features.values[10] = seconds * signal.price(signal.mean(3));
   features.values[12] = seconds * signal.price(lowest);
   features.values[14] = static_cast<float>(jobs.size()) * signal.price(signal.value - lowest);
+  return features;
 }
 
 }  // namespace dagpool

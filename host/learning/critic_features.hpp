@@ -10,8 +10,8 @@
 
 namespace dagpool {
 
+class Cluster;
 struct JobLoad;
-struct SignalFacts;
 
 inline constexpr int kNumCriticFeatures = 15;
 
@@ -22,9 +22,9 @@ struct CriticFeatures {
 
 // It sorts the jobs. Times that lie beyond the horizon of the discount `beta` count for less.
 CriticFeatures critic_features_of(std::span<JobLoad> jobs, int32_t num_executors, double beta);
-
-// Where a signal has a weight, its features take the place of the five that tell least.
-void add_signal_features(std::span<const JobLoad> jobs, const SignalFacts& signal, double deposit,
-                         CriticFeatures& features);
+// The same for the jobs of that environment. Where a signal has a weight, its features take the
+// place of the five that tell least.
+CriticFeatures critic_features_of(std::span<JobLoad> jobs, const Cluster& cluster, int env,
+                                  double beta);
 
 }  // namespace dagpool

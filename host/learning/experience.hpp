@@ -38,6 +38,7 @@ struct Experience {
   std::vector<int64_t> first_step;  // of each rollout, sequence by sequence; then the total
   std::pmr::vector<Step> steps;     // best kept in a learner's step_memory()
   std::vector<CriticFeatures> features = {};  // [step], before its decision, for a LinearCritic
+  std::vector<Decision> lessons = {};         // [step], from a teacher that plans
   std::vector<float> value_targets = {};      // [step], from a NetworkCritic
 
   [[nodiscard]] int total_rollouts() const { return static_cast<int>(first_step.size()) - 1; }

@@ -1,27 +1,35 @@
 #include "host/learning/imitation.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "host/support/random.hpp"
 
 namespace dagpool {
 namespace {
 
-void label_run(std::span<const Step> steps, const ClusterView& cluster, Scheduler& teacher,
-               uint64_t key, int worker) {
+int64_t label_run(std::span<const Step> steps, const Decision* lessons, const ClusterView& cluster,
+                  Scheduler& teacher, uint64_t key, int worker) {
   std::vector<Observation*> observations;
   std::vector<uint64_t> draws;
+  std::vector<Decision> played;
   for (const Step& step : steps) {
     observations.push_back(const_cast<Observation*>(step.observation));  // NOLINT(*-const-cast)
     draws.push_back(draw(key, draws.size()));
+    played.push_back(step.observation->decision);
   }
-  teacher.decide(cluster, observations, draws, worker);
-  for (Observation* observation : observations) {
-    Decision& decision = observation->decision;
+  if (lessons == nullptr) teacher.decide(cluster, observations, draws, worker);
+  int64_t num_agreed = 0;
+  for (size_t at = 0; at < steps.size(); ++at) {
+    Decision& decision = observations[at]->decision;
+    if (lessons != nullptr) decision = lessons[at];
+    const bool agrees = decision.kind == played[at].kind && decision.stage == played[at].stage;
+    num_agreed += agrees ? 1 : 0;
     if (decision.kind != Decision::kAssign) continue;
-    const int32_t cap = cap_of_decision(*observation, cluster.dags);
+    const int32_t cap = cap_of_decision(*observations[at], cluster.dags);
     decision.count = std::min<int32_t>(decision.count, cap);
   }
+  return num_agreed;
 }
 
 // Rollouts keep their order, but no longer form sequences.
@@ -51,13 +59,16 @@ void drop_declined(Experience& experience, bool pupil_waits) {
 
 }  // namespace
 
-void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
+int64_t label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
                  bool pupil_waits, uint64_t key, ThreadPool& pool) {
   constexpr size_t kRun = 1024;
   const std::span<const Step> steps = experience.steps;
+  std::atomic<int64_t> num_agreed = 0;
   const auto label = [&](int index, int worker) {
     const auto rest = steps.subspan(index * kRun);
-    label_run(rest.first(std::min(kRun, rest.size())), cluster, teacher, draw(key, index), worker);
+    const Decision* lessons = teacher.plans() ? &experience.lessons[index * kRun] : nullptr;
+    num_agreed += label_run(rest.first(std::min(kRun, rest.size())), lessons, cluster, teacher,
+                            draw(key, index), worker);
   };
   const auto num_runs = static_cast<int>((steps.size() + kRun - 1) / kRun);
   if (teacher.decides_in_lockstep()) {
@@ -66,6 +77,7 @@ void label_steps(Experience& experience, const ClusterView& cluster, Scheduler& 
     pool.run(num_runs, label);
   }
   drop_declined(experience, pupil_waits);
+  return num_agreed;
 }
 
 }  // namespace dagpool

@@ -7,6 +7,7 @@ namespace dagpool {
 namespace {
 
 constexpr int kColumns = kNumCriticFeatures + 1;
+constexpr size_t kNumSaved = size_t{kNumCriticFeatures} * kColumns;
 constexpr double kMemory = 0.9;    // of the earlier iterations' equations, at each new one
 constexpr int kStepsInSample = 4;  // neighbouring states are nearly alike
 constexpr double kRidge = 1e-5;    // against the diagonal; some features nearly imply others
@@ -38,7 +39,19 @@ void add_deviations(std::span<Row> rows, LinearCritic::Products& products) {
       for (int at = 0; at < kColumns; ++at)
         products[feature * kColumns + at] += row[feature] * row[at];
     }
+    products.back() += row.back() * row.back();
   }
+}
+
+double variance_explained(const LinearCritic::Products& products,
+                          const LinearCritic::Weights& weights) {
+  double explained = 0;
+  for (int feature = 0; feature < kNumCriticFeatures; ++feature) {
+    const double* row = &products[ptrdiff_t{feature} * kColumns];
+    const double with_value = std::inner_product(weights.begin(), weights.end(), row, 0.0);
+    explained += weights[feature] * (2 * row[kNumCriticFeatures] - with_value);
+  }
+  return explained / products.back();
 }
 
 // Compares a sequence's rollouts with each other, at some of the times of the first one's steps.
@@ -159,6 +172,7 @@ ReturnRule LinearCritic::reshape(Experience& experience, const ReturnRule& rule,
   for (size_t at = 0; at < sum.size(); ++at) products_[at] = kMemory * products_[at] + sum[at];
 
   const Weights fitted = weights();
+  explained_variance_ = variance_explained(sum, fitted);
   std::vector<ArrivalJumps> by_rollout(experience.total_rollouts());
   pool.run(experience.total_rollouts(), [&](int rollout, int /*worker*/) {
     by_rollout[rollout] = take_differences(experience, rollout, rule, fitted);
@@ -196,13 +210,13 @@ LinearCritic::Weights LinearCritic::weights() const {
 
 void LinearCritic::save(StateWriter& out) const {
   out.section("linear critic", [&] {
-    for (const double product : products_) out.write(product);
+    for (const double product : std::span(products_).first(kNumSaved)) out.write(product);
   });
 }
 
 void LinearCritic::load(StateReader& in) {
   in.section("linear critic", [&] {
-    for (double& product : products_) in.read(product);
+    for (double& product : std::span(products_).first(kNumSaved)) in.read(product);
   });
 }
 

@@ -31,7 +31,8 @@ class LinearCritic final : public Critic {
   void load(StateReader& in) override;
 
   // The normal equations: a row for each feature, of its products with the features and the return.
-  using Products = std::array<double, size_t{kNumCriticFeatures} * (kNumCriticFeatures + 1)>;
+  // The return's square comes last, and is not saved.
+  using Products = std::array<double, size_t{kNumCriticFeatures} * (kNumCriticFeatures + 1) + 1>;
 
  private:
   double decay_rate_;  // of an estimate's terms, per second

@@ -27,18 +27,21 @@ struct LossTerms {
   double policy = 0;
   double entropy = 0;
   double kl = 0;
+  double clipped = 0;  // 1 for a sample whose ratio lies outside PPO's range
 
   DAGPOOL_SHARED void add(const LossTerms& other, double weight = 1) {
     policy += weight * other.policy;
     entropy += weight * other.entropy;
     kl += weight * other.kl;
+    clipped += weight * other.clipped;
   }
 };
 
 // The terms by name, for sums over ranks and for Python.
 inline constexpr std::array kLossTerms{std::pair("policy", &LossTerms::policy),
                                        std::pair("entropy", &LossTerms::entropy),
-                                       std::pair("kl", &LossTerms::kl)};
+                                       std::pair("kl", &LossTerms::kl),
+ std::pair("clipped", &LossTerms::clipped)};
 
 // Sums of a batch's advantages, taken about one of them so that the variance keeps its precision.
 struct Moments {
@@ -98,6 +101,7 @@ struct SampleLoss {
   float policy;
   float d_log_prob;  // of `policy`
   float kl;
+  bool is_clipped = false;
 };
 
 DAGPOOL_SHARED SampleLoss sample_loss(const LossSpec& spec, float advantage, float log_prob,
@@ -111,8 +115,8 @@ DAGPOOL_SHARED SampleLoss sample_loss(const LossSpec& spec, float advantage, flo
   const float surrogate = advantage * (1 + excess);
   const float clipped =
       advantage * (1 + lesser(greater(excess, -spec.clip_range), spec.clip_range));
-  if (clipped < surrogate) return {-clipped, 0, kl};
-  return {-surrogate, -surrogate, kl};
+  if (clipped < surrogate) return {-clipped, 0, kl, true};
+  return {-surrogate, -surrogate, kl, fabsf(excess) > spec.clip_range};
 }
 
 // The factor that brings an action's entropy into [0, 1].

@@ -144,6 +144,7 @@ DAGPOOL_KERNEL void evaluate_loss(Team& team, Tile& tile, const LearnTask& task)
 
     tile.policy_loss[sample] = loss.policy;
     tile.kl[sample] = loss.kl;
+    tile.is_clipped[sample] = loss.is_clipped;
     tile.d_log_prob[sample] = task.sample_weight * loss.d_log_prob;
     tile.d_entropy[sample] = task.sample_weight * -task.loss.entropy_coeff * scale;
   });
@@ -161,7 +162,8 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
     for (int32_t sample = 0; sample < tile.num_samples; ++sample) {
       sums.add({.policy = tile.policy_loss[sample],
                 .entropy = tile.entropy[sample],
-                .kl = tile.kl[sample]});
+                .kl = tile.kl[sample],
+ .clipped = tile.is_clipped[sample] ? 1.0 : 0.0});
     }
   });
   Wiring::backward(team, model, tile, gradient);

@@ -132,6 +132,24 @@ Scores SimdNetwork::scores_filled(const ClusterView& cluster, const Observation&
   return {{stages, stages + tile.stages.first[1]}, {counts, counts + tile.counts.first[1]}};
 }
 
+std::vector<float> SimdNetwork::features(const ClusterView& cluster,
+                                         std::span<const Observation* const> observations) {
+  const Model network = model(cluster);
+  const WidenedCopies copies(observations, num_columns());
+  for (Observation* copy : copies.all()) copy->decision = {0, 1};
+  fill_columns(cluster, copies.all());
+  std::vector<float> values;
+  for_each_tile(0, copies.all(), std::identity(), [&](Tile& tile) {
+    kernels_.score(network, tile);
+    const Matrix x =
+        tile.memory.values[kStageHead].at[0].from(0, network.layout.flat() ? 0 : network.layout.embed);
+    for (int32_t row = 0; row < tile.extent.candidates; ++row) {
+      for (int32_t at = 0; at < network.layout.node_features; ++at) values.push_back(*x.at(row, at));
+    }
+  });
+  return values;
+}
+
 LossTerms SimdNetwork::gradient(const ClusterView& cluster, const Samples& samples,
                                 const Batch& batch, const LossSpec& loss,
                                 std::span<float> gradient) {

@@ -19,6 +19,9 @@ class SimdNetwork final : public BuiltInNetwork {
                      std::span<const uint64_t> draws, int worker) override;
   LossTerms gradient(const ClusterView& cluster, const Samples& samples, const Batch& batch,
                      const LossSpec& loss, std::span<float> gradient) override;
+  // [candidates, features], as its stage head reads them.
+  std::vector<float> features(const ClusterView& cluster,
+                              std::span<const Observation* const> observations);
 
  private:
   struct alignas(kTileAlignment) Line {

@@ -154,6 +154,7 @@ struct Tile {
   float kl[kMaxTileSamples];
   float d_log_prob[kMaxTileSamples];
   float d_entropy[kMaxTileSamples];
+  bool is_clipped[kMaxTileSamples];
 
   TileMemory memory;
 

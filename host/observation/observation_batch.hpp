@@ -35,10 +35,10 @@ class ObservationBatch {
 
   // The row of each observation's decision, or kNone where that has no stage.
   [[nodiscard]] std::vector<int64_t> chosen_rows() const;
-
- private:
+  // For a scheduler to write its decision into.
   Observation& awaiting(size_t index);
 
+ private:
   ClusterView cluster_;
   std::vector<Frame> frames_;
   std::span<const uint64_t> draws_;

@@ -62,6 +62,7 @@ DAGPOOL_SHARED void for_each_edge(const PackedStage* stages, DagShape dag, DagVi
 }
 
 class Heuristic;
+class Simulator;
 
 class Scheduler {
  public:
@@ -88,6 +89,11 @@ class Scheduler {
   }
   // Whether it must be given all the observations of a step at once, on the caller's thread.
   [[nodiscard]] virtual bool decides_in_lockstep() const { return false; }
+
+  // One that plans is asked with plan() instead of decide(), because it forks the environment.
+  [[nodiscard]] virtual bool plans() const { return false; }
+  virtual void plan(const Simulator& /*simulator*/, int /*env*/, Observation& /*observation*/,
+                    uint64_t /*draw*/, int /*worker*/) {}
 
   // Itself, if it can also decide without observations.
   [[nodiscard]] virtual const Heuristic* as_heuristic() const { return nullptr; }

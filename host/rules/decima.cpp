@@ -97,7 +97,7 @@ Status DecimaRules::run_until_round(Env& env) {
       env.now = arrival_time;
       on_job_arrival(env);
     } else if (limit != kNever) {
-      cluster_.costs.note_times_at(env, std::exchange(limit, kNever));
+      cluster_.reach_limit(env, std::exchange(limit, kNever));
       continue;
     } else {
       return env.active.empty() ? Status::kTerminated : Status::kStalled;

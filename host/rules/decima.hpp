@@ -23,7 +23,8 @@ class DecimaRules final : public RuleSet {
   }
   [[nodiscard]] int32_t num_engaged(const Env& env) const override;
   void save(const Env& env, StateWriter& out) const override;
-  void load(Env& env, StateReader& in) override;
+  void load(Env& env, StateReader& in, std::span<const TemplateId> guesses) override;
+  void redraw_tasks(Env& env) override;
 
  private:
   // decima.cpp
@@ -88,6 +89,7 @@ class DecimaRules final : public RuleSet {
   bool has_classes_;
   std::vector<uint64_t> idle_;  // a bit for each executor; all 0 between rounds
   std::vector<StageRow> picked_;
+  std::vector<PoolRow> loaded_pools_;  // kept for its capacity, because forks load often
 };
 
 }  // namespace dagpool

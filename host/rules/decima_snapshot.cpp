@@ -2,6 +2,7 @@
 // numbered: the common one, then each job's stages and its own.
 #include <unordered_map>
 
+#include "host/cluster/running_tasks.hpp"
 #include "host/rules/decima.hpp"
 
 namespace dagpool {
@@ -47,10 +48,11 @@ void DecimaRules::save(const Env& env, StateWriter& out) const {
   out.write(number.at(env.source), env.status, env.num_completed, env.job_time, env.busy_time());
 }
 
-void DecimaRules::load(Env& env, StateReader& in) {
+void DecimaRules::load(Env& env, StateReader& in, std::span<const TemplateId> /*guesses*/) {
   in.read(env.now);
   cluster_.costs.begin_step(env.now);
-  std::vector<PoolRow> pools{env.common_pool()};
+  std::vector<PoolRow>& pools = loaded_pools_;
+  pools.assign(1, env.common_pool());
   load_jobs(env, in, pools);
   load_executors(env, in, pools);
 
@@ -74,6 +76,12 @@ void DecimaRules::load(Env& env, StateReader& in) {
   }
   in.read(env.status, env.num_completed, env.job_time);
   env.busy_balance = in.next<double>() - env.busy_time();
+}
+
+void DecimaRules::redraw_tasks(Env& env) {
+  redraw_running_tasks(cluster_, env, [&](ExecutorId id, StageRow stage, Duration drawn) {
+    return cluster_.on_class(env.executors[id], stage, drawn);
+  });
 }
 
 void DecimaRules::load_jobs(Env& env, StateReader& in, std::vector<PoolRow>& pools) {

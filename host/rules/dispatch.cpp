@@ -60,7 +60,7 @@ Status DispatchRules::run_until_round(Env& env) {
     } else if (due < limit) {
       env.now = due;
     } else if (limit != kNever) {
-      cluster_.costs.note_times_at(env, std::exchange(limit, kNever));
+      cluster_.reach_limit(env, std::exchange(limit, kNever));
       continue;
     } else {
       return env.active.empty() ? Status::kTerminated : Status::kStalled;

@@ -25,7 +25,7 @@ class DispatchRules final : public RuleSet {
   }
   [[nodiscard]] int32_t num_engaged(const Env& env) const override;
   void save(const Env& env, StateWriter& out) const override;
-  void load(Env& env, StateReader& in) override;
+  void load(Env& env, StateReader& in, std::span<const TemplateId> guesses) override;
 
  private:
   // An executor may have a booking besides its task. That starts when the executor is free and the

@@ -27,7 +27,7 @@ void DispatchRules::save(const Env& env, StateWriter& out) const {
   out.write(env.status, env.num_completed, env.job_time, env.busy_time());
 }
 
-void DispatchRules::load(Env& env, StateReader& in) {
+void DispatchRules::load(Env& env, StateReader& in, std::span<const TemplateId> /*guesses*/) {
   in.read(env.now);
   cluster_.costs.begin_step(env.now);
   std::vector<StageRow> rows;

@@ -140,7 +140,7 @@ Status SparkEpisode::run_until_round() {
       env_.now = due;
       if (handle_driver_events() || offer()) break;
     } else if (limit != kNever && !env_.active.empty()) {
-      cluster_.costs.note_times_at(env_, std::exchange(limit, kNever));
+      cluster_.reach_limit(env_, std::exchange(limit, kNever));
     } else {
       return Status::kTerminated;
     }
@@ -265,14 +265,18 @@ void SparkEpisode::set_timer(StageRow stage, Duration delay) {
 }
 
 // The first stage of a Spark job to be submitted takes ids for them all.
-void SparkEpisode::submit(StageRow stage) {
-  const JobRow job = stages_[stage].job;
+void SparkEpisode::take_id(StageRow stage) {
   const StageTiming& own = timing(stage);
-  TaskSetState& opener = task_set(jobs_[job].first_stage + own.first_of_job);
+  TaskSetState& opener = task_set(jobs_[stages_[stage].job].first_stage + own.first_of_job);
   if (opener.id == kNone) {
     opener.id = std::exchange(state_.next_stage_id, state_.next_stage_id + own.size_of_job);
   }
   task_set(stage).id = opener.id + own.rank_in_job;
+}
+
+void SparkEpisode::submit(StageRow stage) {
+  const JobRow job = stages_[stage].job;
+  take_id(stage);
   account(job);
   query(job).later_work -= unlaunched_work(stage);
   list_as_submitted(stage);

@@ -134,7 +134,9 @@ class SparkRules final : public RuleSet {
     return cluster_.stages[env.common_pool()].committed - env.num_withheld;
   }
   void save(const Env& env, StateWriter& out) const override;
-  void load(Env& env, StateReader& in) override;
+  void load(Env& env, StateReader& in, std::span<const TemplateId> guesses) override;
+  [[nodiscard]] LookAlikes look_alikes(const Env& env) const override;
+  void redraw_tasks(Env& env) override;
 
   // From now on, a plug-in reorders the offers. The cluster must have one environment, which is
   // then given Spark's own order and cannot be saved.

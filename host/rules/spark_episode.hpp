@@ -2,8 +2,8 @@
 //
 // The methods are in spark.cpp (rounds and events), spark_offers.cpp (who gets a slot),
 // spark_parking.cpp (long queues), spark_plugin.cpp (offers through a plug-in),
-// spark_classes.cpp (slots that differ), spark_executors.cpp (slots on executors) and
-// spark_snapshot.cpp.
+// spark_classes.cpp (slots that differ), spark_executors.cpp (slots on executors),
+// spark_snapshot.cpp and spark_fork.cpp (what a driver has not seen).
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,8 @@ class SparkEpisode {
   // These are the RuleSet's.
   void start();
   Status take(Decision decision, StageRow row);
-  void load(StateReader& in);
+  void load(StateReader& in, std::span<const TemplateId> guesses);
+  void redraw_tasks();
 
  private:
   // spark.cpp
@@ -34,6 +35,7 @@ class SparkEpisode {
   bool hold(StageRow stage);
   void release_holds_on(StageRow awaited);
   void set_timer(StageRow stage, Duration delay);
+  void take_id(StageRow stage);
   void submit(StageRow stage);
   void list_as_submitted(StageRow stage);
   void change_slots(SlotChange change);
@@ -90,8 +92,12 @@ class SparkEpisode {
   void free_on_executor(ExecutorId slot, StageRow stage);
 
   // spark_snapshot.cpp
-  void load_query(StateReader& in, std::vector<StageRow>& rows);
+  void load_query(StateReader& in, TemplateId guess, std::vector<StageRow>& rows);
   void load_executors(StateReader& in);
+
+  // spark_fork.cpp
+  void resume_guessed(JobRow job);
+  void renumber_stages();
 
   [[nodiscard]] bool goes_by_named_pools(Order order) const {
     return order == Order::kFairPools && !state_.pool_running.empty();

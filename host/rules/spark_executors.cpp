@@ -7,7 +7,7 @@ namespace dagpool {
 
 void SparkEpisode::start_executors() {
   const EnvConfig& config = cluster_.config;
-  state_.fleet = std::make_unique<Fleet>(config, env_, cluster_.arrivals[env_.index].seed());
+  state_.fleet = std::make_unique<Fleet>(config, env_, cluster_.arrivals[env_.index].future());
   if (config.machine_cores)
     state_.cores = std::make_unique<SharedCores>(config, tables_.driver_cpu);
   state_.slots = state_.fleet->usable_slots();
@@ -22,6 +22,8 @@ void SparkEpisode::advance_executors() {
 
 // What a task of that recorded or drawn duration takes in this slot, with a core of its own.
 Duration SparkEpisode::on_executor(ExecutorId slot, StageRow stage, Duration duration) const {
+  duration = cluster_.on_class(env_.executors[slot], stage, duration);
+  if (tables_.unhindered.empty()) return duration;
   const bool is_cold = state_.fleet && state_.fleet->is_cold(slot);
   const double own = duration * tables_.unhindered[stages_[stage].shape].factor;
   return static_cast<Duration>(std::llround(own)) + (is_cold ? cluster_.config.warmup_delay : 0);

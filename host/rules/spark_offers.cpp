@@ -89,20 +89,18 @@ Duration SparkEpisode::launch(StageRow stage, Duration shared) {
   change_running(stage, +1);
   const DurationSampler& sampler = cluster_.durations;
   const DurationList recorded = sampler.recorded(own.shape);
+  const int32_t attached = jobs_[own.job].attached;
+  const Warmth warmth = is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage;
   Duration duration = shared;
   if (shared == kNone && recorded.length > 0) {
     duration =
         sampler.durations[recorded.offset + recorded.length - 1 - left / timing(stage).width];
   } else if (shared == kNone) {
-    duration = sampler.sample(own.shape, jobs_[own.job].attached,
-                              is_first_wave ? Warmth::kOtherStage : Warmth::kSameStage,
-                              task_draw(own.last_draw_counter, left));
+    duration = sampler.sample(own.shape, attached, warmth, task_draw(own.last_draw_counter, left));
   }
-  if (shared == kNone && sampler.depends_on_executor) {
-    duration = cluster_.on_class(env_.executors[slot], stage, duration);
-    if (!tables_.unhindered.empty()) duration = on_executor(slot, stage, duration);
-  }
+  if (shared == kNone && sampler.depends_on_executor) duration = on_executor(slot, stage, duration);
   stages_.packed[stage].launch(duration);
+  env_.executors[slot].task = {duration, static_cast<uint16_t>(attached), warmth};
   if (state_.cores) {
     state_.cores->launch(slot, duration, tables_.unhindered[own.shape].cpu, env_.now);
   } else {

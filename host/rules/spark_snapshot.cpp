@@ -62,17 +62,19 @@ void SparkRules::save(const Env& env, StateWriter& out) const {
   }
 }
 
-void SparkRules::load(Env& env, StateReader& in) {
-  SparkEpisode(cluster_, tables_, env).load(in);
+void SparkRules::load(Env& env, StateReader& in, std::span<const TemplateId> guesses) {
+  SparkEpisode(cluster_, tables_, env).load(in, guesses);
 }
 
 // It is saved in a round or at its episode's end, so the order is yet to be chosen.
-void SparkEpisode::load(StateReader& in) {
+void SparkEpisode::load(StateReader& in, std::span<const TemplateId> guesses) {
   clear();
   in.read(env_.now);
   cluster_.costs.begin_step(env_.now);
   std::vector<StageRow> rows;
-  for (int32_t left = in.count(); left > 0; --left) load_query(in, rows);
+  for (int32_t job = 0, count = in.count(); job < count; ++job) {
+    load_query(in, guesses.empty() ? kNone : guesses[job], rows);
+  }
 
   const auto stage = [&] { return rows[in.between(0, std::ssize(rows) - 1)]; };
   std::vector<bool> placed(env_.num_executors);
@@ -97,7 +99,8 @@ void SparkEpisode::load(StateReader& in) {
   for (int32_t left = sizes[1]; left > 0; --left) {
     state_.timers.push_back({in.next<Time>(), in.next<int64_t>(), stage()});
   }
-  for (const StageRow row : rows) {
+  if (!guesses.empty()) state_.timers.clear();
+  for (const StageRow row : guesses.empty() ? std::span(rows) : std::span<StageRow>()) {
     const bool is_ready =
         task_set(row).phase == TaskSetState::kEarly && stages_[row].unfinished_parents == 0;
     if (is_ready && timing(row).awaits &&
@@ -124,6 +127,10 @@ void SparkEpisode::load(StateReader& in) {
   in.read(env_.status, env_.num_completed, env_.job_time);
   env_.busy_balance = in.next<double>() - env_.busy_time();
   if (state_.fleet) in.section("executors", [&] { load_executors(in); });
+  if (!guesses.empty()) {
+    for (const JobRow job : env_.active) resume_guessed(job);
+    renumber_stages();
+  }
   if (!cluster_.has_pairs) return;
   for (ClassId id = 0; id < cluster_.classes.size(); ++id) {
     state_.classes[id].slots = in.between(0, cluster_.classes[id].size);
@@ -145,26 +152,34 @@ void SparkEpisode::load_executors(StateReader& in) {
   }
 }
 
-// Appends its stages' rows.
-void SparkEpisode::load_query(StateReader& in, std::vector<StageRow>& rows) {
+// Appends the saved stages' rows. A query that has a `guess` takes over only those that a driver
+// has seen, and resume_guessed() does the rest.
+void SparkEpisode::load_query(StateReader& in, TemplateId guess, std::vector<StageRow>& rows) {
   const int32_t id = in.between(0, limits::kJobsInEpisode);
   const TemplateId dag = in.between(0, workload_.num_templates() - 1);
-  cluster_.add_job(env_, id, dag, in.next<Time>());
+  cluster_.add_job(env_, id, guess == kNone ? dag : guess, in.next<Time>());
   const JobRow job = env_.active.back();
   adopt(job);
   QueryState& times = query(job);
   in.read(jobs_[job].supply, times.later_work, times.since, times.served, times.driver_time,
           times.waiting_time);
-  for (StageRow stage = jobs_[job].first_stage; stage < jobs_[job].pool; ++stage) {
-    PackedStage& packed = stages_.packed[stage];
-    TaskSetState& own = task_set(stage);
-    packed.bits -= packed.remaining() - in.between(0, packed.remaining());
+  for (int32_t index = 0; index < workload_.dags().dags()[dag].num_stages; ++index) {
+    const auto remaining = in.next<int32_t>();
     const bool is_finished = in.next<bool>();
-    own.phase = static_cast<TaskSetState::Phase>(in.between(0, TaskSetState::kDone));
-    in.read(packed.latest, own.count, own.turn, own.id, own.since, own.served);
+    TaskSetState own{.phase = static_cast<TaskSetState::Phase>(in.between(0, TaskSetState::kDone))};
+    const auto latest = in.next<float>();
+    in.read(own.count, own.turn, own.id, own.since, own.served);
+    const bool is_kept = guess == kNone || own.phase != TaskSetState::kEarly;
+    const StageRow stage = rows.emplace_back(is_kept ? jobs_[job].first_stage + index : kNone);
+    if (!is_kept) continue;
+    PackedStage& packed = stages_.packed[stage];
+    require_range(remaining, 0, packed.remaining(), "a value in the saved state");
+    packed = {packed.bits - (packed.remaining() - remaining), latest};
+    task_set(stage) = own;
     if (own.phase == TaskSetState::kSubmitted) list_as_submitted(stage);
-    if (is_finished) cluster_.finish_stage(env_, stage);
-    rows.push_back(stage);
+    // A query's last stage stays unfinished during its tail.
+    const bool has_ended = own.phase == TaskSetState::kDone && jobs_[job].unfinished > 1;
+    if (guess == kNone ? is_finished : has_ended) cluster_.finish_stage(env_, stage);
   }
 }
 

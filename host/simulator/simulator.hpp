@@ -1,7 +1,7 @@
 // A batch of environments: a Cluster under the set of rules that its settings name.
 //
 // The methods are in simulator.cpp (episodes, steps and observations), prefetch.cpp and
-// snapshot.cpp.
+// snapshot.cpp (saving, loading and forking).
 #pragma once
 
 #include <algorithm>
@@ -17,6 +17,17 @@ struct Transition {
   Status status;
   double signal_reward = 0;  // the signal's part of the reward
 };
+
+// An environment at one of its decisions, from which copies can be forked.
+struct ForkPoint {
+  StateWriter state;
+  Time now;
+  bool has_ended;
+  LookAlikes look_alikes;
+};
+
+// Throws std::invalid_argument if a fork would have to keep something that schedulers cannot know.
+void require_forkable(const EnvConfig& config);
 
 // One thread at a time may use a Simulator. A large batch is spread over many of them.
 class Simulator {
@@ -94,6 +105,13 @@ class Simulator {
   void save(int index, StateWriter& out) const;
   void load(int index, StateReader& in);
 
+  // A fork has no history, and draws from `future` all that no scheduler could know. The two
+  // simulators must have the same settings.
+  [[nodiscard]] ForkPoint fork_point(int index) const;
+  void fork(int index, const ForkPoint& point, uint64_t future);
+  // The episode is truncated at that time, which must be to come, at the latest.
+  void end_by(int index, Time limit) { cluster_->arrivals[index].end_by(limit); }
+
  private:
   [[nodiscard]] StageRow stage_of(const Env& env, Decision decision) const;
   Transition take_wait(Env& env, Decision decision);
@@ -103,6 +121,8 @@ class Simulator {
   }
   void prefetch_state(ComingStep step);
   void prefetch_durations() const;
+  void save_present(int index, StateWriter& out) const;
+  void load_present(Env& env, StateReader& in, std::span<const TemplateId> guesses);
   void save_signal(const Env& env, StateWriter& out) const;
   SignalMeter::Reading load_signal(Env& env, StateReader& in);
   void load_history(const Env& env, StateReader& in);

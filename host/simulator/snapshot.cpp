@@ -13,15 +13,93 @@ void save_history(const History& history, StateWriter& out) {
   for (const Mark& at : history.marks) out.write(at.time, at.executor, at.activity, at.job);
 }
 
+// In proportion to the templates' shares, or evenly if given arrivals have brought one without.
+TemplateId draw_among(const std::vector<TemplateId>& dags, const Workload& workload, uint64_t bits) {
+  double left = 0;
+  for (const TemplateId dag : dags) left += workload.shares()[dag];
+  if (left == 0) return dags[uniform_index(low_half(bits), static_cast<int32_t>(dags.size()))];
+  left *= uniform_float(low_half(bits));
+  for (const TemplateId dag : dags) {
+    if ((left -= workload.shares()[dag]) < 0) return dag;
+  }
+  return dags.back();
+}
+
 }  // namespace
+
+void require_forkable(const EnvConfig& config) {
+  const auto refuse_if = [](bool is_so, const char* why) {
+    if (is_so) reject("this environment cannot be forked or searched, because ", why);
+  };
+  refuse_if(replays(config), "a replay has no other future than its log's");
+  refuse_if(config.forecast_error > 0, "its copies would know the signal, despite forecast_error");
+  refuse_if(config.machine_cores.has_value(), "its tasks share machine_cores");
+  refuse_if(knowledge_of(config) == Knowledge::kDriver && classes_on_offer(config) > 0,
+            "its copies would know the hidden stages' classes: set knowledge=history");
+  refuse_if(config.cost_function != nullptr, "a cost_function needs whole episodes");
+}
+
+ForkPoint Simulator::fork_point(int index) const {
+  ForkPoint point{{}, now(index), status(index) != Status::kRunning, {}};
+  point.state.section("arrivals", [&] { cluster_->arrivals[index].save(point.state); });
+  save_present(index, point.state);
+  if (!point.has_ended) point.look_alikes = rules_->look_alikes(state(index));
+  return point;
+}
+
+void Simulator::fork(int index, const ForkPoint& point, uint64_t future) {
+  StateReader in(point.state.words());
+  in.section("arrivals", [&] { cluster_->arrivals[index].load(in, config()); });
+  if (!point.has_ended) cluster_->arrivals[index].redraw(future, point.now, config());
+  std::vector<TemplateId> guesses;
+  RandomStream random(stream(future, Use::kHiddenStages));
+  for (const std::vector<TemplateId>& dags : point.look_alikes) {
+    guesses.push_back(draw_among(dags, *config().workload, random.bits()));
+  }
+  load_present(cluster_->envs[index], in, guesses);
+  if (!point.has_ended) rules_->redraw_tasks(cluster_->envs[index]);
+}
+
+void Simulator::save_present(int index, StateWriter& out) const {
+  const Env& env = state(index);
+  if (cluster_->signal) out.section("signal", [&] { save_signal(env, out); });
+  out.section(row_of(config().rules).section, [&] { rules_->save(env, out); });
+  if (has_own_cost(config())) out.section("cost", [&] { out.write(env.cost); });
+  out.section("running tasks", [&] {
+    for (const Event event : cluster_->events.pending(index)) {
+      const Executor& own = env.executors[event.executor];
+      if (own.in_transit()) continue;
+      out.write(event.executor, own.task.duration, own.task.attached, own.task.warmth);
+    }
+    out.write(kNone);
+  });
+}
+
+void Simulator::load_present(Env& env, StateReader& in, std::span<const TemplateId> guesses) {
+  cluster_->clear(env);
+  SignalMeter::Reading reading;
+  if (cluster_->signal) in.section("signal", [&] { reading = load_signal(env, in); });
+  in.section(row_of(config().rules).section, [&] { rules_->load(env, in, guesses); });
+  if (cluster_->signal) cluster_->signal->reading(env) = reading;  // the rules have disturbed it
+  if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
+  if (!in.has("running tasks")) {  // they then count as just launched
+    return cluster_->events.for_each_unordered(env.index, [&](Event event) {
+      env.executors[event.executor].task = {static_cast<Duration>(event.time - env.now), 1,
+                                            Warmth::kSameStage};
+    });
+  }
+  in.section("running tasks", [&] {
+    for (ExecutorId id = 0; (id = in.between(kNone, env.num_executors - 1)) != kNone;) {
+      env.executors[id].task = {
+          in.between(0, INT32_MAX), static_cast<uint16_t>(in.between(0, env.num_executors)),
+          static_cast<Warmth>(in.between(0, static_cast<int>(Warmth::kSameStage)))};
+    }
+  });
+}
 
 void Simulator::save(int index, StateWriter& out) const {
   out.section("arrivals", [&] { cluster_->arrivals[index].save(out); });
-  if (cluster_->signal) out.section("signal", [&] { save_signal(cluster_->envs[index], out); });
-  out.section(row_of(config().rules).section, [&] { rules_->save(cluster_->envs[index], out); });
-  if (has_own_cost(config())) {
-    out.section("cost", [&] { out.write(cluster_->envs[index].cost); });
-  }
+  save_present(index, out);
   if (cluster_->recording != Recording::kNothing) {
     out.section("history", [&] { save_history(cluster_->histories[index], out); });
   }
@@ -41,12 +119,7 @@ void Simulator::save(int index, StateWriter& out) const {
 void Simulator::load(int index, StateReader& in) {
   Env& env = cluster_->envs[index];
   in.section("arrivals", [&] { cluster_->arrivals[index].load(in, config()); });
-  cluster_->clear(env);
-  SignalMeter::Reading reading;
-  if (cluster_->signal) in.section("signal", [&] { reading = load_signal(env, in); });
-  in.section(row_of(config().rules).section, [&] { rules_->load(env, in); });
-  if (cluster_->signal) cluster_->signal->reading(env) = reading;  // the rules have disturbed it
-  if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
+  load_present(env, in, {});
   if (in.has("history") || !in.is_tagged()) {
     in.section("history", [&] { load_history(env, in); });
   }

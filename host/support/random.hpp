@@ -39,6 +39,9 @@ enum class Use : uint8_t {
   kMemory,
   kSignal,
   kOffers,
+  kForks,
+  kRunningTasks,
+  kHiddenStages,
 };
 
 DAGPOOL_SHARED constexpr uint64_t stream(uint64_t seed, Use use) {

@@ -112,7 +112,8 @@ class StateReader {
 
   int32_t between(int64_t low, int64_t high) {
     const auto value = next<int64_t>();
-    require_range(value, low, high, "a value in the saved state");
+    if (value < low || value > high) [[unlikely]]
+      refuse(value, low, high);
     return static_cast<int32_t>(value);
   }
 
@@ -120,6 +121,11 @@ class StateReader {
   int32_t count() { return between(0, std::ssize(words_)); }
 
  private:
+  // Out of line, because a fork reads hundreds of values.
+  [[gnu::cold, gnu::noinline]] static void refuse(int64_t value, int64_t low, int64_t high) {
+    require_range(value, low, high, "a value in the saved state");
+  }
+
   static constexpr const char* kAdvice = ": it is damaged, or needs a newer dagpool";
 
   bool is_tagged_;

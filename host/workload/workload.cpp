@@ -72,6 +72,34 @@ Workload::Workload(std::string name, std::vector<int32_t> ladder,
   *this = std::move(builder).finish(std::move(recorded));
 }
 
+void Workload::weigh(const std::vector<double>& weights) {
+  shares_.clear();
+  draw_bounds_.clear();
+  mean_work_ = 0;
+  double total = 0;
+  for (size_t job = 0; job < weights.size(); ++job) {
+    total += weights[job];
+    mean_work_ += weights[job] * estimates_.jobs[job];
+  }
+  if (total == 0) reject(name_, ": all of its jobs have the weight 0");
+  mean_work_ /= total;
+
+  const bool equal = std::ranges::count(weights, weights.front()) == std::ssize(weights);
+  double running = 0;
+  for (const double weight : weights) {
+    shares_.push_back(weight / total);
+    running += weight;
+    if (!equal) draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
+  }
+}
+
+Workload Workload::reweighed(const std::vector<double>& weights) const {
+  require_range(std::ssize(weights), num_templates(), num_templates(), "the number of weights");
+  Workload copy = *this;
+  copy.weigh(weights);
+  return copy;
+}
+
 TemplateId Workload::draw_template(uint32_t bits) const {
   if (draw_bounds_.empty()) return uniform_index(bits, num_templates());
   return static_cast<TemplateId>(std::ranges::upper_bound(draw_bounds_, bits) -
@@ -273,7 +301,7 @@ void WorkloadBuilder::derive() {
   if (workload_.ladder_.empty()) workload_.ladder_ = {1};
   check_ladder(workload_.ladder_);
   fill_rungs();
-  weigh();
+  workload_.weigh(weights_);
   estimate_blindly();
   measure_paths();
   workload_.longest_duration_ = std::ranges::max(workload_.durations_);
@@ -323,24 +351,6 @@ void WorkloadBuilder::fill_rungs() {
       workload_.lists_.push_back((serves ? above : highest)->lists);
     }
     highest = end;
-  }
-}
-
-void WorkloadBuilder::weigh() {
-  double total = 0;
-  for (size_t job = 0; job < weights_.size(); ++job) {
-    total += weights_[job];
-    workload_.mean_work_ += weights_[job] * workload_.estimates_.jobs[job];
-  }
-  if (total == 0) reject(workload_.name_, ": all of its jobs have the weight 0");
-  workload_.mean_work_ /= total;
-
-  const bool equal = std::ranges::count(weights_, weights_.front()) == std::ssize(weights_);
-  double running = 0;
-  for (const double weight : weights_) {
-    workload_.shares_.push_back(weight / total);
-    running += weight;
-    if (!equal) workload_.draw_bounds_.push_back(static_cast<uint64_t>(running / total * 0x1p32));
   }
 }
 

@@ -120,6 +120,8 @@ class Workload {
 
   // [template]: the chance of being drawn.
   [[nodiscard]] const std::vector<double>& shares() const { return shares_; }
+  // A copy whose templates are drawn by these weights. Its estimates stay the same.
+  [[nodiscard]] Workload reweighed(const std::vector<double>& weights) const;
   [[nodiscard]] TemplateId draw_template(uint32_t bits) const;
   // Of a drawn job, in ms.
   [[nodiscard]] double mean_work() const { return mean_work_; }
@@ -179,6 +181,7 @@ class Workload {
   friend class WorkloadBuilder;
   Workload() = default;
 
+  void weigh(const std::vector<double>& weights);
   [[nodiscard]] uint64_t fingerprint_with(const std::map<size_t, double>& other_estimates) const;
 
   // The arrays of a WorkView.
@@ -253,7 +256,6 @@ class WorkloadBuilder {
   void derive();
   void add_unknown();
   void fill_rungs();
-  void weigh();
   void estimate_blindly();
   void measure_paths();
 

@@ -13,6 +13,7 @@ from pathlib import Path
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 PLOT_MARK = "drawn by dagpool"  # It stands in the metadata, at the start or the end of the file.
 PAGE_MARK = "a page by dagpool"
+TABLE_MARK = "A table by dagpool"
 _MARK_BYTES = 1 << 20
 
 
@@ -133,6 +134,10 @@ def _check_own(path: Path, is_ours: Callable[[bytes], bool], what: str) -> None:
                 raise ValueError(f"{path} exists, and is not {what}: choose another name")
 
 
+def check_own(path: Path, mark: str, what: str) -> None:
+    _check_own(path, lambda content: mark.encode() in content, what)
+
+
 def check_replaceable_csv(path: Path, header: Iterable[str]) -> None:
     ours = ",".join(header).encode()
     _check_own(
@@ -148,7 +153,7 @@ def check_outputs(results: Path | None, plot: Path | None) -> None:
     for path in filter(None, (results, plot)):
         check_writable(path)
     if plot:
-        _check_own(plot, lambda content: PLOT_MARK.encode() in content, "a plot of dagpool's")
+        check_own(plot, PLOT_MARK, "a plot of dagpool's")
 
 
 def check_page(path: Path | None) -> None:
@@ -156,7 +161,7 @@ def check_page(path: Path | None) -> None:
         raise ValueError(f"{path}: a page's name must end in .html")
     if path:
         check_writable(path)
-        _check_own(path, lambda content: PAGE_MARK.encode() in content, "a page of dagpool's")
+        check_own(path, PAGE_MARK, "a page of dagpool's")
 
 
 def short_path(path: Path) -> str:

@@ -153,7 +153,7 @@ def _judge(env: EnvSettings, episodes: int) -> Callable[[SchedulerSpec, int], fl
     if env.job_arrival_cap and env.job_arrival_cap > env.num_initial_jobs:
         cap = max(env.job_arrival_cap, EnvSettings.job_arrival_cap or 0)
         env = dataclasses.replace(env, job_arrival_cap=cap)
-    workload, pool = load_workload(env.workload_name), _core.ThreadPool(parse_threads(None))
+    workload, pool = env.load_workload(), _core.ThreadPool(parse_threads(None))
 
     def costs(spec: SchedulerSpec, count: int) -> Any:
         unseen = Episodes(env, workload, min(count, episodes), defaults.EPISODE_SEED, pool)

@@ -24,6 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     experiments.add_train(commands)
     experiments.add_eval(commands)
+    experiments.add_explain(commands)
     experiments.add_solve(commands)
     what_if.add_replay(commands)
     what_if.add_size(commands)

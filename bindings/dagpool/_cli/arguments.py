@@ -63,8 +63,8 @@ class Flags:
     def workload(self) -> None:
         self.option("--workload W", WORKLOAD_HELP)
 
-    def settings(self) -> None:
-        summary = "change a setting, such as env.num_executors=10; may be repeated"
+    def settings(self, more: str = "") -> None:
+        summary = f"change a setting, such as env.num_executors=10{more}; may be repeated"
         self.option("--set SECTION.KEY=VALUE...", summary)
 
     def importing(self) -> None:

@@ -1,4 +1,4 @@
-"""The commands that play schedulers: `train`, `eval`, `solve` and `sweep`."""
+"""The commands that play schedulers: `train`, `eval`, `explain`, `solve` and `sweep`."""
 
 import argparse
 
@@ -6,13 +6,16 @@ from dagpool import _core
 from dagpool._base.schema import Given
 from dagpool._base.threads import parse_threads
 from dagpool._cli.arguments import THREADS_HELP, Commands, add_command, show
-from dagpool._evaluation.run import compare_schedulers
+from dagpool._evaluation.experiment import run_experiment
 from dagpool._evaluation.solve import solve
+from dagpool._explain.run import explain_model
 from dagpool._settings import defaults
 from dagpool._settings.arguments import parse_episodes, parse_samples, parse_seed
-from dagpool._settings.config import parse_overrides, with_given
+from dagpool._settings.config import parse_overrides, split_override, with_given
+from dagpool._settings.grid import cells_of, values_listed
 from dagpool._settings.options import (
     EvalOptions,
+    ExplainOptions,
     SolveOptions,
     SweepOptions,
     parse_options,
@@ -41,8 +44,9 @@ def add_eval(commands: Commands) -> None:
     summary = (
         f"{', '.join(_core.HEURISTICS)} (with parameters: sjf-capped:c=6,p=0.75), "
         "pretrained, a model file (FILE:greedy not to sample), a Python class or function as "
-        "module:Name, a torch module as module:Class@FILE, or any of them after cap:, "
-        "pcaps: or threshold:"
+        "module:Name, a torch module as module:Class@FILE, or any of them after search:, cap:, "
+        "pcaps: or threshold:. A pattern such as 'runs/a-*' is a group of seeds, and LABEL= before "
+        "any of these names it"
     )
     flags.option("--scheduler NAME_OR_FILE...", summary, required=True)
     summary = "how many each scheduler plays"
@@ -56,19 +60,45 @@ def add_eval(commands: Commands) -> None:
     )
     summary = "save each episode's observations, actions and rewards in a new folder"
     flags.option("--trajectories DIR", summary)
+    flags.option("--report DIR", "write the table as Markdown, CSV and LaTeX, and learning curves")
+    flags.workload()
+    flags.option("--threads N", THREADS_HELP, parse_threads)
+    flags.settings(", or play each of env.num_executors=10,50")
+    flags.json()
+
+
+def _eval(given: argparse.Namespace) -> None:
+    single, axes = [], {}
+    for override in given.set:
+        key, value = split_override(override)
+        if listed := values_listed(key, value):
+            axes[key] = listed
+        else:
+            single.append(override)
+    cells, options = cells_of(_overrides(single, "eval"), axes), parse_options(EvalOptions, vars(given))
+    show(run_experiment(given.scheduler, cells, given.workload, options), given.json)
+
+
+def add_explain(commands: Commands) -> None:
+    flags = add_command(commands, "explain", _explain, "show what drives a model, and fit a rule to it")
+    flags.option("model MODEL", "pretrained, a model file or a run's folder")
+    summary = "how many it plays for each score"
+    flags.option("--episodes N", summary, parse_episodes, default=defaults.EXPLAINED_EPISODES)
+    flags.option("--seed S", "fixes the episodes", parse_seed, default=defaults.EPISODE_SEED)
+    flags.option("--terms N", "the most features in a formula", default=defaults.RULE_TERMS)
     flags.workload()
     flags.option("--threads N", THREADS_HELP, parse_threads)
     flags.settings()
     flags.json()
 
 
-def _eval(given: argparse.Namespace) -> None:
-    overrides, options = _overrides(given, "eval"), parse_options(EvalOptions, vars(given))
-    show(compare_schedulers(given.scheduler, overrides, given.workload, options), given.json)
+def _explain(given: argparse.Namespace) -> None:
+    overrides, options = _overrides(given.set, "explain"), parse_options(ExplainOptions, vars(given))
+    show(explain_model(given.model, overrides, given.workload, options), given.json)
 
 
-def _overrides(given: argparse.Namespace, command: str) -> Given:
-    overrides = parse_overrides(given.set)
+def _overrides(written: list[str], command: str) -> Given:
+    overrides = parse_overrides(written)
     if with_given(Settings(), overrides).trainer != Settings.trainer:
         raise ValueError(f"--set: the trainer's settings mean nothing to {command}")
     return overrides
@@ -95,7 +125,7 @@ def add_solve(commands: Commands) -> None:
 
 
 def _solve(given: argparse.Namespace) -> None:
-    overrides, options = _overrides(given, "solve"), parse_options(SolveOptions, vars(given))
+    overrides, options = _overrides(given.set, "solve"), parse_options(SolveOptions, vars(given))
     show(solve(given.file, given.scheduler, overrides, options), given.json)
 
 

@@ -25,6 +25,8 @@ def digest_of(folder: Path, names: tuple[str, ...] = (POLICY, MODEL, HISTORY)) -
 
 
 def why_not_deployable(spec: SchedulerSpec) -> str | None:
+    if spec.search:
+        return "it searches in the simulator, which the plug-in cannot"
     if spec.needs_signal:
         return "it waits for a signal, which the plug-in cannot"
     if spec.heuristic is not None:

@@ -21,7 +21,6 @@ from dagpool._env.spaces import observation_space
 from dagpool._env.timeline import Timeline
 from dagpool._signals.find import signal_path
 from dagpool._workloads.file import Workload
-from dagpool._workloads.find import load_workload
 
 MAX_PADDED_ACTIONS = 1 << 24
 
@@ -78,14 +77,14 @@ class Engine:
     def __init__(
         self, options: EnvOptions, layout: Layout = _SINGLE, workload: _core.Workload | None = None
     ) -> None:
-        self.workload = workload or load_workload(options.workload_name)
+        self.workload = workload or options.load_workload()
         if not isinstance(options.workload, Workload):
             # The workload is named by its full path, so that a pickle finds it from any working
             # directory.
             options = dataclasses.replace(options, workload=self.workload.name)
         if (path := signal_path(options.signal)) and path.is_file():  # So is a signal.
             options = dataclasses.replace(options, signal=str(path.absolute()))
-        self.options, self._layout = options, layout
+        self.options, self.layout = options, layout
         self._screen: Any = None
         self.num_envs = sum(layout.part_sizes)
         self.padding = None
@@ -162,6 +161,23 @@ class Engine:
         self.native.reset(mask, seeds, limit, None if arrivals is None else self._parse(arrivals))
         self.check_padding(self.native.reports((0, len(mask))), 0, mask)
 
+    def fork(
+        self, origins: npt.NDArray[np.int32], seeds: npt.NDArray[np.uint64], threads: int
+    ) -> "Engine":
+        """Returns a batch with a fork of each of these environments."""
+        options = dataclasses.replace(
+            self.options,
+            observation="padded" if self.padding else "packed",
+            allow_decline=self.options.declines,
+            render_mode=None,
+        )
+        autoreset = "NEXT_STEP" if options.has_end else "DISABLED"
+        steps = self.layout.max_episode_steps
+        layout = Layout((len(origins),), 1, autoreset, threads, max_episode_steps=steps)
+        forks = Engine(options, layout, self.workload)
+        forks.native.fork(self.native, origins, seeds)
+        return forks
+
     def check_padding(self, reports: npt.NDArray[np.void], first: int, mask: Any = True) -> None:
         """Raises for an overflow among the masked reports, unless it may just truncate."""
         raising = self.options.on_overflow == "raise"
@@ -227,14 +243,14 @@ class Engine:
             self._screen = None
 
     def __deepcopy__(self, _memo: object) -> "Engine":
-        copy = Engine(self.options, self._layout, self.workload)
+        copy = Engine(self.options, self.layout, self.workload)
         copy.native.load(self.native.save())
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             "options": dataclasses.asdict(self.options),
-            "layout": self._layout._asdict(),
+            "layout": self.layout._asdict(),
             "fingerprint": self.workload.fingerprint,
             "words": self.native.save(),  # These words have a format version of their own.
         }

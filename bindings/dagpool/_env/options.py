@@ -1,5 +1,6 @@
 """The keywords of `Env` and `VectorEnv`, and how they combine with the defaults."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 from gymnasium.vector import AutoresetMode
 
+from dagpool import _core
 from dagpool._base import parsers, schema
 from dagpool._base.arrays import to_device, to_numpy
 from dagpool._base.parsers import boolean, choice, integer, optional
@@ -93,6 +95,30 @@ def parse_torch_device(device: Any) -> str | None:
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
     return name
+
+
+def parse_futures(seed: Any, count: int, num_rollouts: object) -> npt.NDArray[np.uint64]:
+    """Returns the seed of each fork's future. An int counts up, as in `parse_seeds`."""
+    sharing = integer(1, count)(num_rollouts, "num_rollouts")
+    if np.ndim(seed) == 0:
+        first = secrets.randbits(64) if seed is None else parse_seed(seed, "seed")
+        return np.uint64(first) + np.arange(count, dtype=np.uint64) // np.uint64(sharing)
+    if len(seed) != count or sharing > 1:
+        raise ValueError(f"a list of seeds must have one for each of the {count} copies, and "
+            "takes the place of num_rollouts")
+    return np.array([parse_seed(own, f"seed[{at}]") for at, own in enumerate(seed)], np.uint64)
+
+
+def parse_origins(envs: Any, num_envs: int, copies: object) -> npt.NDArray[np.int32]:
+    """Returns the environment that each fork is to come from."""
+    chosen = np.arange(num_envs) if envs is None else np.atleast_1d(to_numpy(envs))
+    if chosen.dtype == bool and chosen.shape == (num_envs,):
+        chosen = np.flatnonzero(chosen)
+    is_list = chosen.ndim == 1 and len(chosen) > 0 and chosen.dtype.kind in "iu"
+    if not (is_list and chosen.min() >= 0 and chosen.max() < num_envs):
+        raise parsers.wrong_value("envs", f"one or more numbers from 0 to {num_envs - 1}", envs)
+    each = integer(1, _core.MAX_ENVIRONMENTS // len(chosen))(copies, "n")
+    return np.repeat(chosen.astype(np.int32), each)
 
 
 def parse_seeds(seed: Any, num_envs: int, num_rollouts: int) -> list[int | None]:

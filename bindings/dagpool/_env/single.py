@@ -2,8 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
@@ -16,6 +16,9 @@ from dagpool._env.engine import Engine, episode_stats
 from dagpool._env.options import parse_options
 from dagpool._settings.arguments import parse_seed
 from dagpool._workloads.find import WorkloadName
+
+if TYPE_CHECKING:
+    from dagpool._env.vector import VectorEnv
 
 _ONLY = (0, 1)
 
@@ -101,6 +104,20 @@ class Env(gymnasium.Env[Observation, Any]):
             if self.render_mode == "human":
                 engine.render(last=terminated or truncated)
             return self._observe(), reward, terminated, truncated, info
+
+    def fork(
+        self,
+        n: int,
+        *,
+        seed: int | Sequence[int] | None = None,
+        num_rollouts: int = 1,
+        threads: int | None = None,
+    ) -> "VectorEnv":
+        """Returns `n` copies, each with a future of its own, as `VectorEnv.fork` does."""
+        from dagpool._env.vector import VectorEnv  # That module imports this one.
+
+        with self._in_use:
+            return VectorEnv._forked(self._engine, n, None, seed, num_rollouts, threads)
 
     def action_masks(self) -> npt.NDArray[np.bool_]:
         """Returns the padded observation's `action_mask`, under the name that sb3-contrib calls."""

@@ -26,7 +26,9 @@ from dagpool._env.engine import Engine, Layout
 from dagpool._env.info import Info, move_to_final, step_info
 from dagpool._env.options import (
     parse_autoreset_mode,
+    parse_futures,
     parse_options,
+    parse_origins,
     parse_reset_mask,
     parse_seeds,
     parse_torch_device,
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
 Mask = npt.NDArray[np.bool_]
 StepResult = tuple[Observation, npt.NDArray[np.float64], Mask, Mask, Info]
 _Range = tuple[int, int]  # A range of environments is one part, or all of them.
+_parse_horizon = parsers.optional(parsers.milliseconds(1, _core.MAX_TIME))
 _parse_steps = parsers.optional(parsers.integer(1, 2**62))
 
 
@@ -92,30 +95,34 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             raise ValueError(f"num_envs ({num_envs}) must be a multiple of num_rollouts")
         num_parts = parsers.integer(1, num_envs)(num_parts, "num_parts")
         bounds = [num_envs * part // num_parts for part in range(num_parts + 1)]
-        self._parts = tuple(slice(*pair) for pair in itertools.pairwise(bounds))
-        self._num_rollouts = num_rollouts
-        self._autoreset_mode = parse_autoreset_mode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        mode = parse_autoreset_mode(autoreset_mode)
 
         options = parse_options("packed", workload, env_cfg, settings)
         if options.observation == "graph":
             raise ValueError("a VectorEnv's observation is 'packed' or 'padded'")
         if options.cost_function is not None:
             raise ValueError("a VectorEnv takes no cost_function: make rewards from ended_jobs()")
-        if not options.has_end and self.autoreset_mode != AutoresetMode.DISABLED:
+        if not options.has_end and mode != AutoresetMode.DISABLED:
             raise ValueError("episodes need an end: set job_arrival_cap or mean_time_limit")
-        self._device = parse_torch_device(device)
-        self._reuse_buffers = parsers.boolean(reuse_buffers, "reuse_buffers")
+        device = parse_torch_device(device)
+        reuse_buffers = parsers.boolean(reuse_buffers, "reuse_buffers")
         most_steps = _parse_steps(max_episode_steps, "max_episode_steps")
-        sizes = tuple(part.stop - part.start for part in self.parts)
-        threads, mode = min(parse_threads(threads), num_envs), self.autoreset_mode.name
-        layout = Layout(sizes, num_rollouts, mode, threads, max_episode_steps=most_steps)
-        self._engine = Engine(options, layout)
-        self.num_executors = options.num_executors
-        """The cluster's size, or the largest one if episodes draw theirs."""
-        self.render_mode = options.render_mode
-        self._make_spaces()
+        sizes = tuple(end - begin for begin, end in itertools.pairwise(bounds))
+        threads = min(parse_threads(threads), num_envs)
+        layout = Layout(sizes, num_rollouts, mode.name, threads, max_episode_steps=most_steps)
+        self._adopt(Engine(options, layout), device, reuse_buffers)
         self._gpu_writer()  # The GPU's kernel is checked now; a copy's is at its first use.
+
+    def _adopt(self, engine: Engine, device: str | None, reuse_buffers: bool) -> None:
+        self._engine, self._device, self._reuse_buffers = engine, device, reuse_buffers
+        bounds = [0, *itertools.accumulate(engine.layout.part_sizes)]
+        self._parts = tuple(slice(*pair) for pair in itertools.pairwise(bounds))
+        self._num_rollouts = engine.layout.num_rollouts
+        self._autoreset_mode = AutoresetMode[engine.layout.autoreset]
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.num_executors = engine.options.num_executors
+        """The cluster's size, or the largest one if episodes draw theirs."""
+        self.render_mode = engine.options.render_mode
 
     def _start_transients(self) -> None:
         """Makes the attributes that a copy does not take over."""
@@ -131,10 +138,19 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
         self._on_pool = weakref.WeakKeyDictionary()
 
-    def _make_spaces(self) -> None:
-        self.single_observation_space, self.single_action_space = self._engine.single_spaces()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_actions(self.single_action_space, self.num_envs)
+    def __getattr__(self, name: str) -> Any:
+        """Makes the four spaces when one is first asked for, because that takes longer than a fork."""
+        if name.removeprefix("single_") not in ("observation_space", "action_space"):
+            raise AttributeError(f"a VectorEnv has no attribute {name!r}")
+        observations, actions = self._engine.single_spaces()
+        spaces = {
+            "single_observation_space": observations,
+            "single_action_space": actions,
+            "observation_space": batch_space(observations, self.num_envs),
+            "action_space": batch_actions(actions, self.num_envs),
+        }
+        vars(self).update(spaces | vars(self))
+        return vars(self)[name]
 
     # These are read-only, because the native batch was made for them.
     @property
@@ -231,10 +247,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         """
         with self._exclusive(part) as envs:
             engine = self._engine
-            loaded = scheduler if isinstance(scheduler, Scheduler) else self._load(scheduler)
-            if loaded not in self._on_pool:
-                self._on_pool[loaded] = loaded._spec.on(engine.pool)
-            native = self._on_pool[loaded]
+            loaded, native = self._on_own_pool(scheduler)
             if native.may_decline and not engine.options.declines:
                 what = "picks no stage" if engine.options.follows_spark else "declines"
                 raise ValueError(f"{loaded.name} {what} at times: pass allow_decline=True")
@@ -242,6 +255,69 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
             with torch_threads(loaded._spec.torch_threads(engine.pool)):
                 rows = engine.native.act(envs, native, loaded._seed)
             return rows[0] if engine.padding else dict(zip(ACTION_KEYS, rows, strict=False))
+
+    def fork(
+        self,
+        n: int,
+        envs: Any = None,
+        *,
+        seed: int | Sequence[int] | None = None,
+        num_rollouts: int = 1,
+        threads: int | None = None,
+    ) -> "VectorEnv":
+        """Returns copies that have drawn anew all that a scheduler cannot know. See docs/search.md.
+
+        Args:
+            n: The number of copies of each chosen environment. They stand side by side.
+            envs: The number of one environment, a list of them, or a mask. By default, all.
+            seed: Fixes the futures. In a list of one for each copy, equal seeds share a future.
+            num_rollouts: Groups of this many neighbours share a future.
+            threads: One for each core by default.
+        """
+        with self._exclusive():
+            forks = self._forked(self._engine, n, envs, seed, num_rollouts, threads)
+        forks._device = self._device
+        return forks
+
+    @staticmethod
+    def _forked(
+        source: Engine, n: int, envs: Any, seed: Any, num_rollouts: int, threads: int | None
+    ) -> "VectorEnv":
+        origins = parse_origins(envs, source.num_envs, n)
+        futures = parse_futures(seed, len(origins), num_rollouts)
+        forks = object.__new__(VectorEnv)
+        forks._start_transients()
+        threads = min(parse_threads(threads), len(origins))
+        forks._adopt(source.fork(origins, futures, threads), None, False)
+        return forks
+
+    def play(
+        self,
+        scheduler: Scheduler | SchedulerName | Callable[..., Any],
+        horizon: int | None = None,
+        *,
+        actions: Any = None,
+    ) -> npt.NDArray[np.float64]:
+        """Lets a scheduler end all episodes, and returns what each one costs from now on.
+
+        Args:
+            scheduler: Any that `act` takes.
+            horizon: Each episode is truncated this many ms from its present.
+            actions: They are taken first, as by `step`, and count in the costs.
+        """
+        span = _parse_horizon(horizon, "horizon") or _core.NEVER
+        with self._exclusive() as envs:
+            loaded, native = self._on_own_pool(scheduler)
+            if actions is not None:
+                self._accept(envs, actions)
+            with torch_threads(loaded._spec.torch_threads(self._engine.pool)):
+                return self._engine.native.play(native, loaded._seed, span, actions is not None)
+
+    def _on_own_pool(self, given: Any) -> tuple[Scheduler, _core.Scheduler]:
+        loaded = given if isinstance(given, Scheduler) else self._load(given)
+        if loaded not in self._on_pool:
+            self._on_pool[loaded] = loaded._spec.on(self._engine.pool)
+        return loaded, self._on_pool[loaded]
 
     def _load(self, given: Any) -> Scheduler:
         """Loads a scheduler once, and again if its file changes."""
@@ -377,7 +453,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._start_transients()
-        self._make_spaces()
 
     def __copy__(self) -> "VectorEnv":
         """Copies deeply, because a shallow copy would step the original too."""

@@ -18,6 +18,7 @@ from dagpool._evaluation.outcomes import (
     Values,
     amount_text,
     episode_durations,
+    mean_text,
     signal_costs,
 )
 from dagpool._evaluation.scenario import difference
@@ -97,6 +98,7 @@ class Comparison:
             "stalled_episodes": np.flatnonzero(outcomes["stalls"]).tolist(),
             "truncated": int(outcomes["truncations"].sum()),
             "parameters": {**result.spec.parameters, **result.spec.outer_parameters},
+            **({"search": dict(result.spec.search)} if result.spec.search else {}),
             "trained_under": dict(result.spec.scenario),
             "seconds": result.seconds,
             **(self._signal_statistics(result, first) if self.env.signal else {}),
@@ -147,7 +149,7 @@ class Comparison:
         notes = []
         for name, own in self.to_json()["schedulers"].items():
             values = measure.of_episodes(self.results[name].outcomes)
-            row = [name, _mean_text(values), _mean_text(values - firsts, "+") * (name != first)]
+            row = [name, mean_text(values), mean_text(values - firsts, "+") * (name != first)]
             row += [f"{own['mean_job_duration_s']:.1f}"] * (measure != DURATION)
             if self.env.signal:
                 row += [amount_text(own["signal_cost"]), _change_text(own) * (name != first)]
@@ -165,13 +167,15 @@ class Comparison:
             f"seed {self.seed}. "
             f"{'Seconds' if measure == DURATION else 'Times in seconds'}, +/- 95% confidence."
         )
-        scenario = [describe_arrivals(self.env, self.workload), *describe_knowledge(self.env)]
         if self.env.signal:
-            scenario += describe_signal(self.env)
             notes.insert(
                 0, f"The column signal is an episode's cost ({self.env.signal_unit.name})."
             )
-        return "\n".join([title, *scenario, *aligned(rows), *notes])
+        return "\n".join([title, *self.scenario_lines(), *aligned(rows), *notes])
+
+    def scenario_lines(self) -> list[str]:
+        arrivals = describe_arrivals(self.env, self.workload)
+        return [arrivals, *describe_knowledge(self.env), *describe_signal(self.env)]
 
     def job_rows(self) -> Iterator[tuple[object, ...]]:
         """Yields a row under `CSV_HEADER` for each job."""
@@ -191,12 +195,6 @@ class Comparison:
 def _estimate(values: Values, *keys: str) -> dict[str, Any]:
     """Returns the mean, its standard error and its interval, under these three keys."""
     return dict(zip(keys, Estimate.of(values), strict=True))
-
-
-def _mean_text(values: Values, sign: str = "") -> str:
-    mean, _, interval = Estimate.of(values)
-    spread = f" +/- {(interval[1] - interval[0]) / 2:.2f}" if interval else ""
-    return f"{mean:{sign}.2f}{spread}"
 
 
 def _change_text(own: dict[str, Any]) -> str:

@@ -72,6 +72,10 @@ class Measure:
         more = " + signal" * bool(env.signal_weight) + " + slots" * bool(env.slot_weight)
         return replace(own, name=own.name + more)
 
+    @property
+    def title(self) -> str:
+        return f"mean {self.name}" + f" ({self.unit.strip()})" * bool(self.unit)
+
     def of_episodes(self, outcomes: Outcomes) -> Values:
         count = outcomes["jobs_arrived"] if self.per_job else 1
         values: Values = outcomes["counted_cost"] / count * self.scale
@@ -110,6 +114,12 @@ def signal_costs(outcomes: Outcomes, env: EnvSettings) -> Values:
     """Returns each episode's, in the unit of reports."""
     costs: Values = outcomes["counted_signal_cost"] * env.signal_unit.factor
     return costs
+
+
+def mean_text(values: Values, sign: str = "") -> str:
+    mean, _, interval = Estimate.of(values)
+    spread = f" +/- {(interval[1] - interval[0]) / 2:.2f}" if interval else ""
+    return f"{mean:{sign}.2f}{spread}"
 
 
 def amount_text(value: float) -> str:

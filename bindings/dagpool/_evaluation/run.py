@@ -21,7 +21,7 @@ from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import EvalOptions
 from dagpool._settings.resolve import resolve_settings
 from dagpool._signals.find import signal_path
-from dagpool._workloads.find import files_of_workload, load_workload
+from dagpool._workloads.find import files_of_workload
 
 # This limits the jobs of all episodes and schedulers, because each is kept for the percentiles.
 MAX_JOBS = 200_000_000
@@ -37,8 +37,8 @@ def compare_schedulers(
     check_outputs(options.csv, options.plot)
     if options.trajectories:
         check_folder(options.trajectories)
-    specs, env = _find_schedulers(by_name(schedulers), given, source)
-    workload = load_workload(env.workload_name)
+    specs, env = find_schedulers(by_name(schedulers), given, source)
+    workload = env.load_workload()
     check_initial_jobs(env, workload)
     if (jobs := expected_jobs(env, workload) * options.episodes * len(specs)) > MAX_JOBS:
         raise ValueError(
@@ -80,7 +80,7 @@ def compare_schedulers(
     return comparison
 
 
-def _find_schedulers(
+def find_schedulers(
     named: Mapping[str, Any], given: Given, workload: object
 ) -> tuple[dict[str, SchedulerSpec], EnvSettings]:
     """Returns them with the settings that follow from the scenarios of their models."""

@@ -107,7 +107,7 @@ def solve(source: WorkloadName, scheduler: Any, given: Given, options: SolveOpti
     if given.get("env.signal"):
         raise ValueError("solve goes by the makespan alone: with env.signal, use eval")
     settings = resolve_settings(given | fixed, source, training=False)
-    env, workload = settings.env, load_workload(settings.env.workload_name)
+    env, workload = settings.env, settings.env.load_workload()
     plays = _plays(scheduler, settings, options.samples)
     _check_memory(env, workload, options.samples)
 

@@ -13,13 +13,15 @@ _ROUNDS = ((16, 16), (64, 5), (256, 1))  # A round has its episodes, and how man
 
 
 def tuned(spec: SchedulerSpec, evaluation: Episodes) -> SchedulerSpec:
-    """Returns it with its best parameters, on other episodes than the evaluation's."""
+    """Returns it with its best parameters, on other episodes than the evaluation's.
 
+    The scheduler inside a search is tuned by itself.
+    """
     measure = Measure.of(evaluation.env)
 
     def cost(candidate: SchedulerSpec, count: int) -> tuple[int, float]:
         own = dataclasses.replace(evaluation, count=count, seed=_core.tuning_seed(evaluation.seed))
-        outcomes = own.play(candidate).outcomes
+        outcomes = own.play(dataclasses.replace(candidate, search=None)).outcomes
         return int(outcomes["stalls"].sum()), float(measure.of_episodes(outcomes).mean())
 
     candidates = [spec, *spec.alternatives(evaluation.env.native(evaluation.workload))]

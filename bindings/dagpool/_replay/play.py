@@ -71,6 +71,8 @@ class Player:
         if key not in self._specs:
             given = own if self._given == AS_LOGGED else self._given
             self._specs[key] = find_scheduler(given, cluster.agent, slots)
+            if self._specs[key].search:
+                raise ValueError(f"{given} cannot play a replay, whose future it would know")
         return self._specs[key]
 
     def way(self, cluster: Cluster) -> Way:

@@ -69,6 +69,20 @@ class Model:
         ]
         return Model(network, np.concatenate(parts, axis=None), function)
 
+    def feature_names(self) -> list[str]:
+        of_signal = [name for name, *_ in _core.SIGNAL_FEATURES] * self.network.waits
+        return [*feature_names(self.network.architecture), *self.network.own_features, *of_signal]
+
+    def with_constant_feature(self, column: int, value: float) -> "Model":
+        """Returns the model that plays as this one would if that feature always had the value."""
+        changed = dataclasses.replace(self, weights=self.weights.copy())
+        tensors = changed.tensors()  # These are views of its weights.
+        for layer, num_features in self.network.native().layers_with_features().items():
+            if column < num_features:
+                tensors[f"{layer}.bias"] += value * tensors[f"{layer}.weight"][:, column]
+                tensors[f"{layer}.weight"][:, column] = 0
+        return changed
+
     def on_cpu(self, pool: _core.ThreadPool) -> _core.Network:
         if self.why_kernels_cannot_run is None:
             network = _core.simd_network(self.native(), pool)

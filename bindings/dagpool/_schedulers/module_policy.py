@@ -163,7 +163,7 @@ class LearningPolicy(ModulePolicy):
         value_targets: Floats | None,
         spec: _core.LossSpec,
         share: float,
-    ) -> tuple[float, float, float]:
+    ) -> list[float]:
         """Adds `share` times the gradient of the mean loss. Returns the means of its terms."""
         given: dict[str, Any] = {**seen.decisions(), "advantage": advantages}
         if value_targets is not None:
@@ -188,14 +188,16 @@ class LearningPolicy(ModulePolicy):
             if not loss.requires_grad:
                 raise ValueError(f"the loss does not depend on any of {self._name}'s parameters")
             call(f"{self._name}'s backward pass", (loss.mean() * share).backward)
-        means = torch.stack([term.detach().mean() for term in (policy, entropy, kl)]).tolist()
+        clipped = (log_prob.detach() - taken["log_prob"]).expm1().abs() > spec.clip_range
+        terms = policy, entropy, kl, clipped.float() * (spec.algorithm == _core.Algorithm.PPO)
+        means: list[float] = torch.stack([term.detach().mean() for term in terms]).tolist()
         if self._has_played and means[2] > _ROUNDING_KL:
             warnings.warn(
                 f"{self._name} scores the same observations differently from call to call, which "
                 "misleads the update: it may be random, or mix the observations of a batch",
                 stacklevel=1,
             )
-        return means[0], means[1], means[2]
+        return means
 
     def take_value_loss(self) -> float:
         """Returns the critic's mean squared error since the last call, or NaN if it has none."""

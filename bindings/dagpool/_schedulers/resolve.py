@@ -18,7 +18,7 @@ from dagpool._schedulers.model import Model
 from dagpool._schedulers.model_files import load_model, load_module
 from dagpool._schedulers.spec import SchedulerSpec, Wrapper, is_module_class
 from dagpool._settings.agent import AgentSettings
-from dagpool._settings.user_code import WRAPPERS, code_in_scheduler, split_wrapper
+from dagpool._settings.user_code import SEARCH, WRAPPERS, code_in_scheduler, split_wrapper
 
 SchedulerName = str | os.PathLike[str]
 _DATA = Path(__file__).parents[1] / "data"
@@ -31,7 +31,7 @@ PRETRAINED = {
 }
 _GREEDY = ":greedy"
 _WEIGHT = re.compile(r"[:,]weight=([^:]*)", re.IGNORECASE)
-_USUAL_INSIDE = {"pcaps": "pretrained"}  # It needs probabilities. The others take `fair`.
+_USUAL_INSIDE = {"pcaps": "pretrained", SEARCH: "pretrained"}  # The others take `fair`.
 
 
 def find_scheduler(
@@ -47,7 +47,10 @@ def find_scheduler(
         inside = find_scheduler(
             keywords.pop("over", inner or _USUAL_INSIDE.get(name, "fair")), agent, num_executors
         )
-        return _wrapped(inside, name, _written(written) | keywords)
+        if inside.search:
+            raise ValueError(f"{name} cannot go round a search: write search: first, and once")
+        own = _written(written) | keywords
+        return _searching(inside, own) if name == SEARCH else _wrapped(inside, name, own)
     if isinstance(loaded := getattr(given, "_spec", None), SchedulerSpec):  # by load_scheduler
         if keywords:
             raise ValueError(f"a scheduler that is loaded already takes no {next(iter(keywords))}")
@@ -192,6 +195,18 @@ def _heuristic_spec(name: str, given: Mapping[str, Any]) -> SchedulerSpec:
     parameters = _parameters(name, _core.HEURISTICS[name], given)
     _core.make_heuristic(name, parameters)  # Making it checks the parameters' ranges.
     return SchedulerSpec(name, parameters)
+
+
+def _searching(inside: SchedulerSpec, given: Mapping[str, Any]) -> SchedulerSpec:
+    """A model is greedy there, because its samples would only blur the comparisons."""
+    if inside.has_schedule:
+        raise ValueError(
+            "search plays many futures at once, so it cannot go round a class with schedule(obs): "
+            "write that as a function of packed observations"
+        )
+    parameters = _parameters(SEARCH, _core.SEARCH, given)
+    _core.make_search(parameters, _core.make_heuristic("fair"))  # This checks the ranges.
+    return dataclasses.replace(inside, search=parameters, greedy=not inside.wrapper)
 
 
 def _wrapped(inside: SchedulerSpec, name: str, given: Mapping[str, Any]) -> SchedulerSpec:

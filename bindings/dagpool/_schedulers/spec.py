@@ -41,6 +41,7 @@ class SchedulerSpec:
     # This is a function of a packed observation, a torch module, or an object with `schedule`.
     code: Any = None
     wrapper: Wrapper | None = None
+    search: Mapping[str, float] | None = None  # A search with these parameters goes round it all.
 
     @property
     def needs_signal(self) -> bool:
@@ -81,9 +82,8 @@ class SchedulerSpec:
 
     @property
     def has_scores(self) -> bool:
-        return self.model is not None or (
-            is_module_class(type(self.code)) and not self.has_schedule
-        )
+        is_module = is_module_class(type(self.code)) and not self.has_schedule
+        return not self.search and (self.model is not None or is_module)
 
     def files_read(self) -> list[Path]:
         """A user's code may use any of the loaded modules."""
@@ -108,7 +108,8 @@ class SchedulerSpec:
 
     def on(self, pool: _core.ThreadPool) -> _core.Scheduler:
         inner = self._unwrapped(pool)
-        return _core.make_wrapper(*self.wrapper, inner) if self.wrapper else inner
+        inner = _core.make_wrapper(*self.wrapper, inner) if self.wrapper else inner
+        return _core.make_search(self.search, inner) if self.search else inner
 
     def _unwrapped(self, pool: _core.ThreadPool) -> _core.Scheduler:
         if self.heuristic is not None:

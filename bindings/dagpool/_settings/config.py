@@ -43,17 +43,23 @@ def parse_dotted(values: Mapping[str, object]) -> Given:
     return merged(*layers)
 
 
+def split_override(override: str) -> tuple[str, object]:
+    """Returns the key and the unparsed value of `section.key=value`."""
+    with errors_from(f"--set {override}"):
+        key, equals, source = override.partition("=")
+        if not equals:
+            raise ValueError("write it as section.key=value")
+        # Only lists, groups and quotations go through YAML, because a path may hold ':' or '#'.
+        source = source.strip()
+        return key, parse_yaml(source) if source.startswith(("[", "{", "'", '"')) else source
+
+
 def parse_overrides(overrides: Sequence[str]) -> Given:
     """Parses each `section.key=value`. An error names the override."""
     layers = []
     for override in overrides:
+        key, value = split_override(override)
         with errors_from(f"--set {override}"):
-            key, equals, source = override.partition("=")
-            if not equals:
-                raise ValueError("write it as section.key=value")
-            # Only lists, groups and quotations go through YAML, because a path may hold ':' or '#'.
-            source = source.strip()
-            value = parse_yaml(source) if source.startswith(("[", "{", "'", '"')) else source
             layers.append(parse_dotted({key: value}))
     return merged(*layers)
 
@@ -122,7 +128,10 @@ def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Se
 def stored_settings(sections: object) -> Settings:
     """Reads the settings that a run has stored."""
     lacking = {key: own for key, own in defaults.SPARK_SCHED_SIM.items() if key != "env.dataset"}
-    return with_given(Settings(), parse_dotted(lacking), parse_values(sections))
+    given = parse_values(sections)
+    if "trainer.seed" in given:  # Before format 4, that fixed the validation episodes too.
+        lacking["trainer.validation_seed"] = given["trainer.seed"]
+    return with_given(Settings(), parse_dotted(lacking), given)
 
 
 def dump_settings(settings: Settings) -> str:

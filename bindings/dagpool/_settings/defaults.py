@@ -19,6 +19,8 @@ from dagpool._workloads.summary import feature_scales, template_work, two_digits
 Env = TypeVar("Env", bound=EnvSettings)
 
 EPISODES = 200  # `eval` plays this many, with the seed below.
+EXPLAINED_EPISODES = 30
+RULE_TERMS = 4
 EPISODE_SEED = 0
 SOLVERS = ("pretrained-shop", "mwkr")  # On real workflows, the rule is usually the better.
 BENCH_ENVIRONMENTS = 4096

@@ -13,6 +13,8 @@ from dagpool._settings.signal import Unit, date, signal_name, zone
 from dagpool._signals.find import SignalName, Source
 from dagpool._signals.series import Series
 from dagpool._workloads.file import Workload
+from dagpool._workloads.find import load_workload
+from dagpool._workloads.held_out import HeldOut, held_out, part_of
 
 _workload: Kind[str | Workload] = Kind(
     text.accepts, lambda value, key: value if isinstance(value, Workload) else text(value, key)
@@ -82,6 +84,16 @@ class ClusterSettings:
     slot_weight: float = FROM_ENGINE
     machine_cores: float | None = FROM_ENGINE
     machines: int = FROM_ENGINE
+    held_out: HeldOut | None = setting(
+        None,
+        optional(held_out),
+        "These templates are [held out](experiments.md#held-out-templates) of training.",
+    )
+    split: str = setting(
+        "training",
+        choice("training", "held_out", "all"),
+        "With `held_out`, jobs are drawn from these of the templates.",
+    )
 
     def __post_init__(self) -> None:
         """A size that is given after the classes scales their counts."""
@@ -187,6 +199,15 @@ class EnvSettings(ClusterSettings):
             start = self.signal_source.instant(self.signal_start)
             start = None if start is None else series.place_of(start)
         return _core.EnvConfig(workload, self, cost or None, series.native, start)
+
+    def load_workload(self) -> _core.Workload:
+        """Loads the workload, with only the templates of the split left to be drawn."""
+        workload = load_workload(self.workload_name)
+        if self.split == "all" or not (self.held_out or self.split == "held_out"):
+            return workload
+        if self.arrivals == "recorded":
+            raise ValueError("env.held_out needs drawn jobs: set env.arrivals=poisson")
+        return part_of(workload, self.held_out or 0.0, self.split == "held_out")
 
     @property
     def signal_source(self) -> Source:

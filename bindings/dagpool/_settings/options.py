@@ -70,6 +70,15 @@ class EvalOptions:
     csv: Path | None = setting(None, _path)
     plot: Path | None = setting(None, _path)
     trajectories: Path | None = setting(None, _path)
+    report: Path | None = setting(None, _path)
+
+
+@dataclass(frozen=True)
+class ExplainOptions:
+    episodes: int = setting(defaults.EXPLAINED_EPISODES, parse_episodes)
+    seed: int = setting(defaults.EPISODE_SEED, parse_seed)
+    threads: int = setting(1, parse_threads)
+    terms: int = setting(defaults.RULE_TERMS, integer(1, 12))
 
 
 @dataclass(frozen=True)

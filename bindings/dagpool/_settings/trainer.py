@@ -44,8 +44,8 @@ class MixEntry(ClusterSettings):
 
     num_sequences: int = setting(
         1,
-        integer(1, _core.MAX_ENVIRONMENTS),
-        "An iteration plays this many episodes of the scenario. Without it, "
+        integer(0, _core.MAX_ENVIRONMENTS),
+        "An iteration plays this many episodes of the scenario. With 0 it only validates. Without it, "
         "`trainer.num_sequences` holds.",
     )
     weight: float = setting(
@@ -103,7 +103,7 @@ class TrainerSettings:
         "If false, the network runs in plain libtorch instead of dagpool's own kernels.",
     )
     seed: int = setting(
-        42, parse_seed, "This seed fixes the first weights, the episodes and all sampling."
+        42, parse_seed, "This seed fixes the first weights, the training episodes and all sampling."
     )
 
     num_iterations: int = adjustable(
@@ -215,6 +215,9 @@ class TrainerSettings:
     )
     num_validation_episodes: int = setting(
         32, integer(1, 10_000), "A validation plays this many episodes of each scenario."
+    )
+    validation_seed: int = setting(
+        42, parse_seed, "This seed fixes those episodes, so that runs of any `seed` are judged alike."
     )
     use_tensorboard: bool = adjustable(
         False, boolean, "If true, the metrics are also written for TensorBoard."

@@ -15,7 +15,9 @@ CODE_KEYS = (
     "trainer.loss",
     "trainer.teacher",
 )
-WRAPPERS = [name for name in _core.WRAPPERS if name != "weight"]  # Users give that one to a model.
+SEARCH = "search"
+# Users give the wrapper `weight` to a model, as a parameter.
+WRAPPERS = [SEARCH, *(name for name in _core.WRAPPERS if name != "weight")]
 _WRAPPED = re.compile(rf"({'|'.join(WRAPPERS)})(?::(\s*\w+\s*=[^:]*))?(?::(.*))?", re.IGNORECASE)
 
 
@@ -27,9 +29,15 @@ def split_wrapper(name: str) -> tuple[str, str, str]:
     return found[1].lower(), found[2] or "", found[3] or ""
 
 
+def innermost(name: str) -> str:
+    """Returns the scheduler inside all wrappers."""
+    wrapper, _, inside = split_wrapper(name)
+    return innermost(inside) if wrapper else name
+
+
 def code_in_scheduler(name: str) -> str | None:
     """Returns the `module:Name` in a scheduler's name, which may go on with `@FILE`."""
-    own = split_wrapper(name)[2].partition("@")[0]
+    own = innermost(name).partition("@")[0]
     module, _, ending = own.rpartition(":")
     is_heuristic = module.lower().replace("_", "-") in _core.HEURISTICS
     if not is_code_name(own) or is_heuristic or ending.lower() == "greedy" or "=" in ending:

@@ -26,15 +26,15 @@ from dagpool._settings.env import EnvSettings
 from dagpool._settings.options import EvalOptions, ImportOptions, parse_options
 from dagpool._settings.resolve import TrainRequest, resolve_settings
 from dagpool._settings.table import Settings
-from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler, split_wrapper
+from dagpool._settings.user_code import CODE_KEYS, code_in, code_in_scheduler, innermost
 from dagpool._signals.find import signal_path
 from dagpool._sweep.actions import Action, Inputs, Params
 from dagpool._sweep.store import CONFIG, MODEL, WORKLOAD, start_afresh
 from dagpool._training.resume import checkpoints_of
-from dagpool._training.scenarios import training_scenarios
+from dagpool._training.scenarios import all_scenarios
 from dagpool._training.session import make_validator
 from dagpool._training.start import start_or_resume
-from dagpool._workloads.find import find_workload_file, load_workload, workload_path
+from dagpool._workloads.find import find_workload_file, workload_path
 from dagpool._workloads.summary import Summary
 
 
@@ -107,7 +107,7 @@ class _Simulation(Action):
                 raise ValueError(f"it can have only one {kind} step among its inputs")
         env = self._settings(params).env
         if not sources and str(env.workload_name).lower() != "tpch":  # Workers download that.
-            env.native(load_workload(env.workload_name))
+            env.native(env.load_workload())
 
     def files_read(self, params: Params) -> list[Path]:
         settings = self._settings(params)
@@ -122,7 +122,7 @@ class _Simulation(Action):
         for name in dict.fromkeys([*code_in(settings).values(), *schedulers]):
             if code := code_in_scheduler(name):
                 files += files_of_module(module_of(code))
-            if code != split_wrapper(name)[2] and (source := find_scheduler(name, agent).source):
+            if code != innermost(name) and (source := find_scheduler(name, agent).source):
                 files.append(source[0])
         return list(filter(None, files))
 
@@ -178,7 +178,7 @@ def _scores(folder: Path, threads: int) -> dict[str, float]:
     """
     run, pool = load_settings(folder / CONFIG), _core.ThreadPool(threads)
     model = load_model(folder / MODEL, run.agent)
-    validator = make_validator(model, run.trainer, training_scenarios(run.trainer, run.env), pool)
+    validator = make_validator(model, run.trainer, all_scenarios(run.trainer, run.env), pool)
     with torch_threads(threads if run.agent.is_module else 1):
         outcomes = validator.validate(0, model.weights).outcomes
     measure = Measure.of(run.env)

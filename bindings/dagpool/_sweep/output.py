@@ -6,15 +6,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from dagpool._evaluation import study
 from dagpool._sweep.digests import digest
 from dagpool._sweep.store import set_aside
 from dagpool._sweep.workflow import Step, Workflow
 
-JSON, CSV, BEST, PLOT = _FILES = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
+JSON, CSV, BEST, PLOT = ("trials.json", "trials.csv", "best.yaml", "best-so-far.png")
+_FILES = (JSON, CSV, BEST, PLOT, *study.FILES)
 
 
 def check_inputs_are_safe(workflow: Workflow, file: Path | None, output: Path, store: Path) -> None:
     """Refuses a sweep that would replace a file that it reads, or write into a folder of inputs."""
+    if workflow.objective.mean_over:
+        study.check_folder(output)
     written = {(output / name).resolve(): output / name for name in _FILES}
     steps = workflow.steps.values()
     samples = [(step, params) for step in steps for params in step.sample_params()]

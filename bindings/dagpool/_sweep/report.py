@@ -13,8 +13,10 @@ from dagpool._sweep.objective import Objective
 from dagpool._sweep.output import BEST, CSV, JSON, PLOT
 from dagpool._sweep.plan import Plan, Run, Trial
 from dagpool._sweep.store import CONFIG, MODEL
+from dagpool._sweep.study import study_of, training_behind
 
 FORMAT = 1
+_MOST_ROWS_SHOWN = 20
 
 
 def trial_record(trial: Trial, objective: Objective) -> dict[str, Any]:
@@ -50,10 +52,7 @@ def trial_text(trial: Trial) -> str:
 def _best_training(trial: Trial, objective: Objective) -> Path | None:
     """Finds the folder of the last train step before the objective, in the trial's best run."""
     ends = [run.tasks[objective.step] for run in trial.runs]
-    for task in min(ends, key=lambda task: task.score(objective)).ancestry():
-        if task.step.action.name == "train" and (task.folder / CONFIG).is_file():
-            return task.folder
-    return None
+    return training_behind(min(ends, key=lambda task: task.score(objective)))
 
 
 class Report:
@@ -66,6 +65,7 @@ class Report:
         ranking = sorted(valued, key=lambda trial: trial.score)  # Of equal ones, the earlier leads.
         self._best = best = ranking[0] if ranking else None
         self._training = training = _best_training(best, objective) if best else None
+        self._study = study_of(plan, ranking) if best and objective.mean_over else None
         self.content: dict[str, Any] = {
             "format": FORMAT,
             "objective": {key: getattr(objective, key) for key in ("step", "metric", "goal")},
@@ -84,6 +84,7 @@ class Report:
             "best_config": training and short_path(folder / BEST),
             "best_model": training and short_path(training / MODEL),
             "ranking": [trial.number for trial in ranking],
+            "table": self._study and self._study.rows,
             "trials": [trial_record(trial, objective) for trial in plan.trials],
         }
 
@@ -93,6 +94,8 @@ class Report:
         if self._training:
             settings = with_paths_for(load_settings(self._training / CONFIG), self._folder)
             write_file(self._folder / BEST, dump_settings(settings))
+        if self._study:
+            self._study.write(self._folder, plot=plot)
         if plot and self._best:
             from dagpool._sweep.plot import plot_search  # matplotlib is slow to import.
 
@@ -135,6 +138,8 @@ class Report:
             lines += aligned([["worker", *next(iter(workers.values()))], *rows])
         if stalled := sum(trial.stalls > 0 and trial.score.stalls > 0 for trial in trials):
             lines.append(f"{stalled} trial(s) stalled, and rank behind all that stalled less.")
+        if self._study:
+            lines += self._study.lines()[: 1 + _MOST_ROWS_SHOWN]
         if self._best:
             lines.append(f"The best is trial {self._best.number}: {trial_text(self._best)}")
         if self._training:

@@ -29,7 +29,8 @@ from dagpool._workloads.file import Workload
 STATE_FORMAT_VERSION = 1
 _LOCK = ".lock"
 _MODEL, _METRICS, _PLOT = "model.pt", "metrics.csv", "learning.png"
-_CONTENTS = ("checkpoints", "tb", _MODEL, CONFIG, _METRICS, _PLOT, WORKLOAD, FOLDER)
+_ABOUT = "run.json"
+_CONTENTS = ("checkpoints", "tb", _MODEL, CONFIG, _METRICS, _PLOT, _ABOUT, WORKLOAD, FOLDER)
 
 
 def _numbered_folder(parent: Path, first: int) -> Path:
@@ -132,6 +133,7 @@ class Artifacts:
         (self.folder / "checkpoints").mkdir(exist_ok=True)
         self.settings = self._as_stored(settings)
         write_file(self.folder / CONFIG, dump_settings(self.settings))
+        write_file(self.folder / _ABOUT, json.dumps({"format": 1, "builds": origin.builds}) + "\n")
         self._tensorboard: Any = None
         if settings.trainer.use_tensorboard:
             from dagpool._training.tensorboard import ScalarWriter  # This is slow to import.
@@ -177,6 +179,10 @@ class Artifacts:
 
     def write_best(self, model: AnyModel) -> None:
         write_file(self.model_path, model_to_bytes(model))
+
+    def write_unvalidated(self, model: AnyModel) -> Path:
+        write_file(path := self.folder / "checkpoints" / "stopped.pt", model_to_bytes(model))
+        return path
 
     def write_scalars(self, iteration: int, scalars: dict[str, float]) -> None:
         if self._tensorboard is not None:

@@ -1,8 +1,10 @@
 """The loop of native iterations that every rank of a training run goes through."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from dagpool import _core, _trainer
 from dagpool._base.signals import saving_at_the_end
@@ -18,8 +20,10 @@ from dagpool._training.devices import device_name, find_device
 from dagpool._training.progress import introduction
 from dagpool._training.ranks import Ranks
 from dagpool._training.recorder import RankReport, Recorder
-from dagpool._training.resume import Checkpoint, Origin, RankState, Resumption
+from dagpool._training.resume import Checkpoint, Origin, RankState, Resumption, with_this_build
 from dagpool._training.session import Session
+
+Callback = Callable[[dict[str, float]], object]
 
 
 def train(
@@ -30,10 +34,12 @@ def train(
     ranks: Ranks | None = None,
     request: TrainRequest | None = None,
     watch: Callable[[Session, _trainer.IterationReport], None] | None = None,
+    callbacks: Sequence[Callback] = (),
 ) -> Path:
     """Trains with finished settings, and returns the path of the best model.
 
-    `request` is what the settings were made from. `watch` is called after each iteration.
+    `request` is what the settings were made from. `watch` and the lead's `callbacks` are called
+    after each iteration.
     """
     trainer, agent = settings.trainer, settings.agent
     ranks, request = ranks or Ranks(), request or TrainRequest(None)
@@ -64,25 +70,28 @@ def train(
         if ranks.is_lead:
             config, earlier = request.config, saved.origin.file if saved else {}
             file = without_places(config.content) if config.path else earlier
-            origin = Origin(file, code_versions(settings))
+            origin = Origin(file, code_versions(settings), with_this_build(saved))
             artifacts = Artifacts(session.settings, resumption, origin)
             stack.callback(artifacts.close)
             say(introduction(session, threads, artifacts.folder, saved))
             recorder = Recorder(session, artifacts, say, states, saved)
             stack.enter_context(saving_at_the_end(lambda: recorder.finish(config.path)))
 
-        num_done = saved.num_done if saved else 0
-        while not ranks.from_lead(lambda: recorder is None or recorder.is_finished()):
+        num_done, is_stopped = saved.num_done if saved else 0, False
+        while not ranks.from_lead(lambda: is_stopped or not recorder or recorder.is_finished()):  # noqa: B023
             report, own = rank_trainer.iterate(num_done)
             reports = ranks.gather(own)
             if recorder:
                 recorder.record(report, reports)
                 if session.policy and not trainer.imitates(num_done):
                     session.policy.name_idle_parameters()
+                # Only True stops, because a function that logs may return a count.
+                answers = [callback(recorder.latest_metrics()) for callback in callbacks]
+                is_stopped = any(answer is True or answer is np.True_ for answer in answers)
             if watch:
                 watch(session, report)
             num_done += 1
-        return ranks.from_lead(lambda: artifacts.model_path)
+        return ranks.from_lead(lambda: recorder.model_path() if recorder else Path())
 
 
 def _check_architecture(loaded: AgentSettings, asked: str | None) -> None:

@@ -24,6 +24,7 @@ from dagpool._training.session import Session, make_validator
 
 _UNKNOWN_ITERATION = -1
 _FIRST_COLUMNS = ("iteration", "seconds", "decisions", "policy_loss", "entropy", "approx_kl")
+_LAST_COLUMNS = ("explained_variance", "clipped_share", "grad_norm", "lr", "teacher_agreement")
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,9 @@ class Recorder:
         self._start = self._last_written - (saved.seconds if saved else 0)
         self._num_done = saved.num_done if saved else 0
 
-        self._measures = [Measure.of(scenario.env) for scenario in session.scenarios]
+        self._measures = [Measure.of(scenario.env) for scenario in session.validated]
         self._validator = make_validator(
-            session.model, trainer, session.scenarios, session.pool, session.learner.gpu
+            session.model, trainer, session.validated, session.pool, session.learner.gpu
         )
         fixed = {} if isinstance(session.model, Model) else session.model.fixed_tensors()
         self._fixed = {name: tensor.numpy() for name, tensor in fixed.items()}
@@ -58,7 +59,10 @@ class Recorder:
         self._names = [*_FIRST_COLUMNS, *progress.outcome_metrics(self._measures, [])]
         if session.policy and trainer.gae_lambda is not None:
             self._names.append("value_loss")
-        self._metrics = saved.metrics.copy() if saved else np.empty((0, len(self._names)))
+        self._names += _LAST_COLUMNS
+        self._metrics = np.full((self._num_done, len(self._names)), math.nan)
+        if saved:
+            self._metrics[:, : saved.metrics.shape[1]] = saved.metrics
         artifacts.start_metrics(self._names, self._metrics)
         if saved:
             self._restore(saved)
@@ -90,7 +94,11 @@ class Recorder:
         if last or by_count or self._num_done % settings.validation_freq == 0:
             played += zip(self._validate().outcomes, self._fair_validation, strict=True)
         row = [self._num_done, seconds, decisions, loss.policy, loss.entropy, loss.kl]
-        self._add_metrics([*row, *progress.outcome_metrics(self._measures, played).values()])
+        row += progress.outcome_metrics(self._measures, played).values()
+        if (policy := self._session.policy) and "value_loss" in self._names:
+            row.append(policy.take_value_loss())
+        row += report.explained_variance, loss.clipped, report.gradient_norm, report.lr
+        self._add_metrics([*row, report.agreement])
         if by_count:
             self._write_recent_best()
 
@@ -98,6 +106,25 @@ class Recorder:
         by_time = time.monotonic() - self._last_written >= 60 * settings.checkpoint_minutes
         if by_count or by_time:
             self._write_full_checkpoint()
+
+    def latest_metrics(self) -> dict[str, float]:
+        """Returns the last row of metrics.csv, without its empty cells."""
+        row = zip(self._names, self._latest.metrics[-1].tolist(), strict=True)
+        return {
+            name: int(value) if name in ("iteration", "decisions") else value
+            for name, value in row
+            if not math.isnan(value)
+        }
+
+    def model_path(self) -> Path:
+        """Returns that of the best model, or of the present one if none has been validated.
+
+        That must not go to model.pt, where a resumed run would take it for a validated one.
+        """
+        if self._validator.best_of_run() is not None:
+            return self._artifacts.model_path
+        model = dataclasses.replace(self._session.model, weights=self._latest.weights)
+        return self._artifacts.write_unvalidated(model)
 
     def finish(self, config: Path | None) -> None:
         """Saves the state after the last whole iteration, after a signal or an error too."""
@@ -135,8 +162,6 @@ class Recorder:
         )
 
     def _add_metrics(self, row: list[float]) -> None:
-        if (policy := self._session.policy) and "value_loss" in self._names:
-            row.append(policy.take_value_loss())
         if len(self._metrics) < self._num_done:
             # The array doubles, so that a long run takes linear time.
             self._metrics = np.resize(self._metrics, (2 * self._num_done, len(row)))

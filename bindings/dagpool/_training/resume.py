@@ -1,6 +1,7 @@
 """Reads and writes full checkpoints, from which a run goes on as if it had not stopped."""
 
 import dataclasses
+import importlib.metadata
 import json
 import re
 import shlex
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from dagpool import _core
 from dagpool._base import parsers
 from dagpool._base.files import replacing
 from dagpool._schedulers.model import Weights
@@ -19,8 +21,9 @@ from dagpool._settings.paths import with_paths_found
 from dagpool._settings.table import Settings
 from dagpool._settings.user_code import CODE_KEYS
 
-# Format 2 has no origin, and in format 1 the saved states have no tagged sections.
-FORMAT = 3
+# Format 3 has no validation seed and lacks the metrics' last five columns, format 2 has no origin,
+# and in format 1 the saved states have no tagged sections.
+FORMAT = 4
 CONFIG = "config.yaml"
 FOLDER = "resume"
 # A run keeps here its copy of a workload that it was given in memory.
@@ -53,6 +56,16 @@ class Origin:
 
     file: dict[str, Any] | None = None  # This is its configuration file. Format 2 lacks it.
     code: dict[str, str] = dataclasses.field(default_factory=dict)  # These are digests, by key.
+    # These builds of dagpool have trained it, each from some iteration on. Format 3 lacks them.
+    builds: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+
+
+def with_this_build(saved: "Checkpoint | None") -> list[dict[str, Any]]:
+    builds = saved.origin.builds if saved else []
+    own = {"version": importlib.metadata.version("dagpool"), "commit": _core.COMMIT or None}
+    if builds and own.items() <= builds[-1].items():
+        return builds
+    return [*builds, {**own, "from_iteration": (saved.num_done if saved else 0) + 1}]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
-"""The scenarios that a run trains on: the `env` section's, and then those of `trainer.mix`."""
+"""The scenarios that a run plays: the `env` section's, and then those of `trainer.mix`."""
 
 import dataclasses
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from dagpool._env.memory import check_initial_jobs
 from dagpool._settings.arrivals import Arrivals
 from dagpool._settings.env import ALLOCATION_KEYS, EnvSettings
 from dagpool._settings.trainer import TrainerSettings
-from dagpool._workloads.find import find_workload_file, load_workload
+from dagpool._workloads.find import find_workload_file
 from dagpool._workloads.summary import two_digits
 
 
@@ -24,6 +23,10 @@ class Scenario:
     weight: float
     gae_lambda: float | None
     num_sequences: int | None  # With None, it has the trainer's, which the device may decide.
+
+    @property
+    def trains(self) -> bool:
+        return self.num_sequences != 0
 
 
 def _with_workload_of(entry: dict[str, Any], env: EnvSettings) -> EnvSettings:
@@ -44,11 +47,11 @@ def _with_workload_of(entry: dict[str, Any], env: EnvSettings) -> EnvSettings:
     return dataclasses.replace(env, job_arrival_cap=None) if is_recorded else env
 
 
-def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scenario]:
+def all_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scenario]:
     beta = trainer.beta_discount or 0.0
     if env.beta not in (0, beta) or any("beta" in entry for entry in trainer.mix):
         raise ValueError("in training, trainer.beta_discount sets env.beta: leave that out")
-    load = functools.cache(load_workload)  # Workloads of the same name are the same object.
+    loaded: dict[object, _core.Workload] = {}  # Scenarios with the same jobs share one object.
     scenarios = []
     for place, entry in enumerate([{}, *trainer.mix], -1):  # `env` is an entry with no changes.
         changes = {key: value for key, value in entry.items() if hasattr(EnvSettings, key)}
@@ -59,7 +62,9 @@ def training_scenarios(trainer: TrainerSettings, env: EnvSettings) -> list[Scena
             raise ValueError(
                 f"trainer.mix[{place}] needs a job_arrival_cap of at least its num_initial_jobs"
             )
-        check_initial_jobs(own, workload := load(own.workload_name))
+        jobs = own.workload_name, own.held_out, own.split
+        workload = loaded[jobs] = loaded.get(jobs) or own.load_workload()
+        check_initial_jobs(own, workload)
         weight, decay = entry.get("weight", 1), entry.get("gae_lambda", trainer.gae_lambda)
         scenarios.append(
             Scenario(own, workload, own.native(workload), weight, decay, entry.get("num_sequences"))

@@ -13,7 +13,7 @@ from dagpool._training import models, sizing
 from dagpool._training.devices import Device, agree_on_learner
 from dagpool._training.ranks import Ranks
 from dagpool._training.resume import Checkpoint
-from dagpool._training.scenarios import Scenario, trained_under, training_scenarios
+from dagpool._training.scenarios import Scenario, all_scenarios, trained_under
 
 if TYPE_CHECKING:
     from dagpool._schedulers.module_policy import LearningPolicy
@@ -33,7 +33,8 @@ class Session:
         """Takes checked settings. With a checkpoint, their network is taken as it is."""
         trainer, agent = settings.trainer, settings.agent
         self.ranks, self.pool = ranks or Ranks(), _core.ThreadPool(threads)
-        self.scenarios = training_scenarios(trainer, settings.env)
+        self.validated = all_scenarios(trainer, settings.env)
+        self.scenarios = [own for own in self.validated if own.trains]
         _check_agent(agent, trainer, self.scenarios)
         if any(own.env.beta and own.env.signal_weight for own in self.scenarios):
             warnings.warn(
@@ -147,7 +148,7 @@ def make_validator(
     gpu: int | None = None,
 ) -> _trainer.Validator:
     """A built-in network is always validated on the CPU, and a module on the `gpu` if given."""
-    envs, seed = [own.native for own in scenarios], _core.validation_seed(trainer.seed)
+    envs, seed = [own.native for own in scenarios], _core.validation_seed(trainer.validation_seed)
     plan = _core.RolloutPlan(trainer.num_validation_episodes, 1, seed, trainer.rollout_duration)
     if isinstance(model, Model):
         return _trainer.Validator(envs, plan, model.native(), pool)

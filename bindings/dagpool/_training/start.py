@@ -1,13 +1,14 @@
 """Starts a training run or resumes it, for the command, the function and a sweep's step alike."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from dagpool._base.schema import values_of
 from dagpool._base.threads import parse_threads
 from dagpool._settings.resolve import TrainRequest
 from dagpool._training.changes import check_same_code, checked_changes, resumed_settings
-from dagpool._training.loop import train
+from dagpool._training.loop import Callback, train
 from dagpool._training.ranks import Ranks, is_under_torchrun, ranks_on_this_machine
 from dagpool._training.resume import find_resumption
 
@@ -19,6 +20,7 @@ def start_or_resume(
     *,
     quiet: bool = False,
     distributed: bool = False,
+    callbacks: Sequence[Callback] = (),
 ) -> Path:
     """Trains, and returns the path of the best model.
 
@@ -43,4 +45,4 @@ def start_or_resume(
                 print(f"Changed since the run was saved: {', '.join(changes)}.")
         else:
             settings = request.new_settings
-        return train(settings, threads, quiet, resumption, ranks, request)
+        return train(settings, threads, quiet, resumption, ranks, request, callbacks=callbacks)
