@@ -61,6 +61,7 @@ nav:
       - features.md
       - networks.md
       - sweeps.md
+      - experiments.md
   - Other clusters:
       - classes.md
       - dispatching.md
@@ -73,6 +74,7 @@ nav:
   - Drive the simulator:
       - python.md
       - vector-env.md
+      - search.md
       - cpp.md
   - Reference:
       - commands.md

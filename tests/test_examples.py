@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES_WITH_CODE = ("features", "python", "vector-env", "comparing", "networks", "objectives")
-PAGES_WITH_CODE += ("signals",)
+PAGES_WITH_CODE += ("signals", "search")
 pytestmark = pytest.mark.slow
 
 
@@ -30,6 +30,19 @@ def test_a_learner_beats_random_without_a_stall(name):
     (_, policy, stalls), (_, random, _) = results
     assert float(policy) < 0.95 * float(random)
     assert stalls == "0"
+
+
+def test_weights_and_biases_gets_the_metrics_offline(monkeypatch, tmp_path):
+    for name in ("WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    assert "Logged 10 iterations" in run(ROOT / "examples/wandb_logging.py")
+    [log] = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    assert b"explained_variance" in log.read_bytes()
+
+
+def test_optuna_prunes_a_run():
+    assert re.search("and [1-3] trials were pruned", run(ROOT / "examples/optuna_pruning.py"))
 
 
 @pytest.mark.parametrize("page", PAGES_WITH_CODE)

@@ -186,7 +186,7 @@ class TorchNetwork final : public BuiltInNetwork {
       return values.detach().sum(at::kDouble).item<double>();
     };
     terms.add({total(policy_loss), total(entropy), total(log_ratio.expm1() - log_ratio),
- loss.algorithm == Algorithm::kPpo ? total(ratio != clipped) : 0});
+               loss.algorithm == Algorithm::kPpo ? total(ratio != clipped) : 0});
     scatter(log_prob, chunk.steps, samples.log_probs);
     scatter(entropy, chunk.steps, samples.entropies);
     return (policy_loss - loss.entropy_coeff * entropy).sum();

@@ -126,7 +126,7 @@ void Trainer::collect(Which which, Scheduler* teacher) {
       into.learner.collect_and_revise(rollouts, into.experience, [&] {
         const uint64_t key = draw(stream(scenario.plan.seed, Use::kTeacher), iteration_);
         into.num_agreed = label_steps(into.experience, rollouts.cluster(), *teacher,
-                    into.learner.network().may_wait(), key, pool_);
+                                      into.learner.network().may_wait(), key, pool_);
       });
     }
     into.outcomes = rollouts.outcomes();

@@ -37,7 +37,8 @@ py::dict candidates_of(const ObservationBatch& batch, Network& network) {
   for (const Observation* seen : observations) {
     const PackedStage* stage = seen->stages();
     for (int32_t job = 0; !seen->has_classes() && job < seen->num_jobs; ++job) {
-      for (int32_t left = seen->jobs()[job].dag(batch.cluster().dags).num_stages; left > 0; --left) {
+      for (int32_t left = seen->jobs()[job].dag(batch.cluster().dags).num_stages; left > 0;
+           --left) {
         if ((stage++)->schedulable()) caps.push_back(seen->cap(job));
       }
     }

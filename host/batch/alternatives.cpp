@@ -23,7 +23,8 @@ class Runners {
   }
 
   // Rules out the latest choice, or all of its job. Returns the next, if that has a stage.
-  std::optional<Decision> next(bool of_another_job, Scheduler& scheduler, uint64_t draw, int worker) {
+  std::optional<Decision> next(bool of_another_job, Scheduler& scheduler, uint64_t draw,
+                               int worker) {
     if (open_.empty() || seen_.decision.kind != Decision::kAssign) return std::nullopt;
     const Candidate chosen = open_[seen_.decision.stage];
     std::erase_if(open_, [&](const Candidate& own) {

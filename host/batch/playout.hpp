@@ -11,7 +11,8 @@ namespace dagpool {
 
 // The scheduler, if it can decide from the simulator's own tables. Those hold what a driver without
 // history does not know, and no pairs.
-inline const Heuristic* as_looking_heuristic(const Scheduler& scheduler, const ClusterView& cluster) {
+inline const Heuristic* as_looking_heuristic(const Scheduler& scheduler,
+                                             const ClusterView& cluster) {
   const Heuristic* heuristic = scheduler.as_heuristic();
   if (heuristic == nullptr || cluster.num_classes > 0) return nullptr;
   return cluster.work.first_unknown > 0 || heuristic->is_order(cluster) ? heuristic : nullptr;
@@ -21,7 +22,8 @@ inline const Heuristic* as_looking_heuristic(const Scheduler& scheduler, const C
 class Playout {
  public:
   // Those of `envs` whose episodes have ended are left as they are. `seed` is the scheduler's.
-  void run(Shard& shard, std::span<const int> envs, Scheduler& scheduler, uint64_t seed, int worker);
+  void run(Shard& shard, std::span<const int> envs, Scheduler& scheduler, uint64_t seed,
+           int worker);
 
  private:
   std::vector<int> playing_;

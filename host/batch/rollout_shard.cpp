@@ -70,7 +70,8 @@ void RolloutShard::note_lessons(Scheduler& teacher, std::span<Observation* const
     const int env = playing_[index];
     Observation& seen = *observations[index];
     const Decision own = seen.decision;
-    teacher.plan(shard_.simulator(), env, seen, stream(shard_.next_draw(env), Use::kTeacher), worker);
+    teacher.plan(shard_.simulator(), env, seen, stream(shard_.next_draw(env), Use::kTeacher),
+                 worker);
     rollouts_[env].lessons.push_back(std::exchange(seen.decision, own));
   }
 }

@@ -19,9 +19,7 @@ void MemoryBudget::spend(size_t observation_bytes, int num_steps) {
 
 Rollouts::Rollouts(const EnvConfig& config, const RolloutPlan& plan, ThreadPool& pool,
                    int shard_size)
-    : pool_(pool),
-      num_rollouts_(plan.num_rollouts),
-      scratch_(pool.size()) {
+    : pool_(pool), num_rollouts_(plan.num_rollouts), scratch_(pool.size()) {
   require_range(plan.num_sequences, 1, limits::kEnvironments, "num_sequences");
   require_range(plan.num_rollouts, 1, limits::kEnvironments / plan.num_sequences, "num_rollouts");
   if (plan.duration) require_range(*plan.duration, 1, kNever, "rollout_duration");

@@ -16,7 +16,10 @@ namespace {
 constexpr int kForksAtOnce = 64;
 constexpr int kFirstFutures = 4;
 constexpr size_t kMostAlternatives = kForksAtOnce / kFirstFutures - 1;
-static double tune(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+static double tune(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}
 // These bound the sum of an alternative's excess costs, in standard deviations of one of them, as a
 // sequential test does. It is given up above the first, may be taken below the second, and is taken
 // at once below the third. Most alternatives to a good scheduler's decision are a little worse, so
@@ -46,7 +49,8 @@ class Lookahead {
     std::iota(envs_.begin(), envs_.end(), 0);
     Cluster& cluster = shard_.simulator().cluster();
     cluster.at_limit = [this, &cluster, &critic](const Env& env, Time limit) {
-      if (limit == horizon_) left_[env.index] = critic.cost_to_go(cluster, env.index, limit, loads_);
+      if (limit == horizon_)
+        left_[env.index] = critic.cost_to_go(cluster, env.index, limit, loads_);
     };
   }
   Lookahead(const Lookahead&) = delete;
@@ -89,8 +93,8 @@ class Lookahead {
 // Equal for the same settings.
 std::vector<int64_t> key_of(EnvConfig config) {
   StateWriter out;
-  out.write(std::bit_cast<int64_t>(config.workload.get()), std::bit_cast<int64_t>(config.signal.get()),
-            config.signal_start.value_or(kNone));
+  out.write(std::bit_cast<int64_t>(config.workload.get()),
+            std::bit_cast<int64_t>(config.signal.get()), config.signal_start.value_or(kNone));
   for_each_setting(config, [&](const auto& value, const Setting& /*row*/) {
     if constexpr (requires { value.value_or(0); }) {
       out.write(value.has_value(), value.value_or(0));
@@ -123,7 +127,8 @@ class Search final : public Scheduler {
     inner_.decide(cluster, std::array{&seen}, std::array{draw}, worker);
     seen.log_prob = 0;
     std::vector<Trial> trials{{seen.decision}};
-    for (const Decision other : alternatives_to(seen, cluster, inner_, kMostAlternatives, draw, worker)) {
+    for (const Decision other :
+         alternatives_to(seen, cluster, inner_, kMostAlternatives, draw, worker)) {
       trials.push_back({other});
     }
     if (trials.size() > 1) seen.decision = best_of(trials, simulator, env, draw, worker);
@@ -167,8 +172,8 @@ class Search final : public Scheduler {
     RandomStream random(stream(draw, Use::kForks));
     int num_futures = 0;
     const auto best = [&](double bound) {
-      return std::ranges::min_element(trials, {},
-                                      [&](const Trial& own) { return own.over(bound, num_futures); });
+      return std::ranges::min_element(
+          trials, {}, [&](const Trial& own) { return own.over(bound, num_futures); });
     };
     for (double spent = 0; spent < budget_ && trials.size() > 1;) {
       std::vector<uint64_t> futures(
@@ -180,7 +185,11 @@ class Search final : public Scheduler {
       const auto is_out = [&](const Trial& own) { return own.over(kToDrop, num_futures) >= 0; };
       trials.erase(std::remove_if(trials.begin() + 1, trials.end(), is_out), trials.end());
     }
-    if (getenv("DBG") && best(kToTake) != trials.begin()) fprintf(stderr, "TAKE n=%d mean=%.0f base=%d,%d alt=%d,%d\n", num_futures, best(kToTake)->excess.sum / num_futures, trials[0].decision.stage, trials[0].decision.count, best(kToTake)->decision.stage, best(kToTake)->decision.count);
+    if (getenv("DBG") && best(kToTake) != trials.begin())
+      fprintf(stderr, "TAKE n=%d mean=%.0f base=%d,%d alt=%d,%d\n", num_futures,
+              best(kToTake)->excess.sum / num_futures, trials[0].decision.stage,
+              trials[0].decision.count, best(kToTake)->decision.stage,
+              best(kToTake)->decision.count);
     return best(kToTake)->decision;
   }
 

@@ -1,5 +1,6 @@
 // `search:SCHEDULER`, which docs/search.md describes. It tries a few decisions on forks, lets the
-// scheduler play on in each, and leaves that one's own decision only for one that is clearly better.
+// scheduler play on in each, and leaves that one's own decision only for one that is clearly
+// better.
 #pragma once
 
 #include "host/heuristics/heuristics.hpp"

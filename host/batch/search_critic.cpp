@@ -7,7 +7,7 @@
 namespace dagpool {
 namespace {
 
-constexpr int32_t kMostJobs = 200;        // in one of its episodes
+constexpr int32_t kMostJobs = 200;          // in one of its episodes
 constexpr double kDurationsInDiscount = 8;  // the best in training is near that
 constexpr int kIterations = 10;
 constexpr int kRollouts = 8;
@@ -42,8 +42,8 @@ class Explorer final : public Scheduler {
 SearchCritic::SearchCritic(const EnvConfig& config, Scheduler& scheduler, int worker)
     : times_(config) {
   EnvConfig own = config;
-  own.job_arrival_cap =
-      std::max(std::min(config.job_arrival_cap.value_or(kMostJobs), kMostJobs), own.num_initial_jobs);
+  own.job_arrival_cap = std::max(std::min(config.job_arrival_cap.value_or(kMostJobs), kMostJobs),
+                                 own.num_initial_jobs);
   own.mean_time_limit.reset();
   Explorer explorer(scheduler, worker);
   ThreadPool pool(1);

@@ -1,5 +1,6 @@
 // What a search adds for the jobs that are left at its horizon: a linear critic of the scheduler
-// inside it. Heuristics have no critic and model files keep none, so it is fitted when it is needed.
+// inside it. Heuristics have no critic and model files keep none, so it is fitted when it is
+// needed.
 #pragma once
 
 #include "host/cluster/job_loads.hpp"
@@ -16,7 +17,8 @@ class SearchCritic {
   // The mean ms that a job stays under the scheduler.
   [[nodiscard]] double job_duration() const { return job_duration_; }
   // What the environment's state at that time will cost, but for a constant.
-  [[nodiscard]] double cost_to_go(const Cluster& cluster, int env, Time time, JobLoads& loads) const;
+  [[nodiscard]] double cost_to_go(const Cluster& cluster, int env, Time time,
+                                  JobLoads& loads) const;
 
  private:
   StageTimes times_;

@@ -166,7 +166,7 @@ class Cluster {
   bool lists_ended_jobs = false;
   std::vector<EndedJob> ended_jobs;
   std::function<void(const Env&, Time)> at_limit;  // may look at the state of that time
-  bool is_unwatched = false;  // see Unwatched
+  bool is_unwatched = false;                       // see Unwatched
 };
 
 }  // namespace dagpool

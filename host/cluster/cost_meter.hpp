@@ -1,4 +1,7 @@
 // What the jobs cost, by the objective and by the signal. docs/objectives.md states the rates.
+//
+// A new objective needs a name in Objective and in the choices of `objective`, a rate in
+// jobs_cost_over, and a Measure in _evaluation/outcomes.py.
 #pragma once
 
 #include <vector>

@@ -21,7 +21,8 @@ StageTimes::StageTimes(const EnvConfig& config) : share_of_executor(1.0 / config
   });
 }
 
-std::span<JobLoad> JobLoads::of(const Cluster& cluster, int index, const StageTimes& times, Time now) {
+std::span<JobLoad> JobLoads::of(const Cluster& cluster, int index, const StageTimes& times,
+                                Time now) {
   const Env& env = cluster.envs[index];
   by_row_.resize(cluster.jobs.rows().size());
   for (const JobRow row : env.active) {

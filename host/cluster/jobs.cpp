@@ -97,7 +97,8 @@ void Cluster::note_needs(const Env& env, JobRow job) {
   const StageRow first = jobs[job].first_stage;
   const uint64_t seed = arrivals[env.index].seed_of(jobs[job].id);
   for (StageRow stage = first; stage < jobs[job].pool; ++stage) {
-    stages.memory[stage] = classes.memory_of(stages[stage].shape, seed, jobs[job].id, stage - first);
+    stages.memory[stage] =
+        classes.memory_of(stages[stage].shape, seed, jobs[job].id, stage - first);
     if (stages[stage].unfinished_parents > 0) count_later_work(env, stage, +1);
   }
 }

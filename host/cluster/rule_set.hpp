@@ -1,5 +1,9 @@
 // What a set of rules adds to a Cluster: how time passes, and what a decision does. host/rules/ has
 // the sets and their table. A simulator calls its set for a step, and never for an event.
+//
+// To add a set, write it beside dispatch.hpp, which is the smallest. Add a row to kRuleSets, and
+// name it last in Rules and in the choices of `rules` (dagpool/settings.hpp). Test it against the
+// same rules in plain Python, as tests/host/reference.py does for Decima's.
 #pragma once
 
 #include <memory>

@@ -1,7 +1,8 @@
 // Draws anew what is left of an environment's running tasks, for a fork.
 //
-// A task's duration comes from the list that it first came from, given that it has lasted until now.
-// Draws and ties go by the executors' numbers, because the order of the true ends would leak them.
+// A task's duration comes from the list that it first came from, given that it has lasted until
+// now. Draws and ties go by the executors' numbers, because the order of the true ends would leak
+// them.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,10 @@
 // The hand-written schedulers. docs/simulator.md states their rules.
+//
+// To add one, write a template in a header here, as sharing.hpp does for `fifo`: its jobs come from
+// an observation or straight from the cluster, as JobViews in order of arrival, and at least one
+// has a schedulable stage. It returns a stage with a count from 1 to committable(), or declines.
+// Then add a row to heuristic_kinds(), or for a wrapper to wrapper_kinds(), and one to the manual's
+// table.
 #pragma once
 
 #include <functional>

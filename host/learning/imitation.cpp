@@ -60,7 +60,7 @@ void drop_declined(Experience& experience, bool pupil_waits) {
 }  // namespace
 
 int64_t label_steps(Experience& experience, const ClusterView& cluster, Scheduler& teacher,
-                 bool pupil_waits, uint64_t key, ThreadPool& pool) {
+                    bool pupil_waits, uint64_t key, ThreadPool& pool) {
   constexpr size_t kRun = 1024;
   const std::span<const Step> steps = experience.steps;
   std::atomic<int64_t> num_agreed = 0;

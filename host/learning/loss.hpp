@@ -38,10 +38,9 @@ struct LossTerms {
 };
 
 // The terms by name, for sums over ranks and for Python.
-inline constexpr std::array kLossTerms{std::pair("policy", &LossTerms::policy),
-                                       std::pair("entropy", &LossTerms::entropy),
-                                       std::pair("kl", &LossTerms::kl),
- std::pair("clipped", &LossTerms::clipped)};
+inline constexpr std::array kLossTerms{
+    std::pair("policy", &LossTerms::policy), std::pair("entropy", &LossTerms::entropy),
+    std::pair("kl", &LossTerms::kl), std::pair("clipped", &LossTerms::clipped)};
 
 // Sums of a batch's advantages, taken about one of them so that the variance keeps its precision.
 struct Moments {

@@ -1,4 +1,9 @@
 // The interface of the network's three versions: SIMD kernels, CUDA kernels and plain libtorch.
+//
+// The first two are one source, this folder, compiled for two kinds of team: a SimdTeam is one CPU
+// thread in its L2 cache, and a BlockTeam one CUDA block. A team takes a tile of a few observations
+// through encoding, the MLPs and sampling, or on through the backward pass, in one call or launch.
+// So a change of features or heads is made once for both, and a deep DAG costs no launches.
 #pragma once
 
 #include <span>

@@ -163,7 +163,7 @@ DAGPOOL_KERNEL void learn(Team& team, const Model& model, Tile& tile, const Lear
       sums.add({.policy = tile.policy_loss[sample],
                 .entropy = tile.entropy[sample],
                 .kl = tile.kl[sample],
- .clipped = tile.is_clipped[sample] ? 1.0 : 0.0});
+                .clipped = tile.is_clipped[sample] ? 1.0 : 0.0});
     }
   });
   Wiring::backward(team, model, tile, gradient);

@@ -141,10 +141,11 @@ std::vector<float> SimdNetwork::features(const ClusterView& cluster,
   std::vector<float> values;
   for_each_tile(0, copies.all(), std::identity(), [&](Tile& tile) {
     kernels_.score(network, tile);
-    const Matrix x =
-        tile.memory.values[kStageHead].at[0].from(0, network.layout.flat() ? 0 : network.layout.embed);
+    const Matrix x = tile.memory.values[kStageHead].at[0].from(
+        0, network.layout.flat() ? 0 : network.layout.embed);
     for (int32_t row = 0; row < tile.extent.candidates; ++row) {
-      for (int32_t at = 0; at < network.layout.node_features; ++at) values.push_back(*x.at(row, at));
+      for (int32_t at = 0; at < network.layout.node_features; ++at)
+        values.push_back(*x.at(row, at));
     }
   });
   return values;

@@ -2,6 +2,10 @@
 // the columns of the array `x` and the lists in docs/features.md all follow from it.
 //
 // A stored model depends on its set, so a set never changes once it has been released.
+//
+// A new feature is a row here and a place in a FeatureSet, and a new block a row of kBlocks. Both
+// are written a second time on purpose, plainly, for the tests to check the kernels against: in
+// trainers/reference_features.cpp and trainers/torch_policy.cpp.
 #pragma once
 
 #include <vector>

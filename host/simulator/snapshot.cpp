@@ -14,7 +14,8 @@ void save_history(const History& history, StateWriter& out) {
 }
 
 // In proportion to the templates' shares, or evenly if given arrivals have brought one without.
-TemplateId draw_among(const std::vector<TemplateId>& dags, const Workload& workload, uint64_t bits) {
+TemplateId draw_among(const std::vector<TemplateId>& dags, const Workload& workload,
+                      uint64_t bits) {
   double left = 0;
   for (const TemplateId dag : dags) left += workload.shares()[dag];
   if (left == 0) return dags[uniform_index(low_half(bits), static_cast<int32_t>(dags.size()))];

@@ -1,4 +1,10 @@
 // What can be done with any struct that has a table of settings (see dagpool/settings.hpp).
+//
+// A new setting is a field and a row there, or for the trainer in host/learning/settings.hpp. If
+// Python reads it, its section in _settings/ names it with FROM_ENGINE; one that Python alone reads
+// is declared there with `setting` or `adjustable`. Stored runs and pickles take its default, which
+// must be what they did before, unless `stored_settings` gives another value. Afterwards, run
+// `python tools/manual_tables.py docs/*.md`.
 #pragma once
 
 #include <type_traits>

@@ -75,12 +75,17 @@ def _eval(given: argparse.Namespace) -> None:
             axes[key] = listed
         else:
             single.append(override)
-    cells, options = cells_of(_overrides(single, "eval"), axes), parse_options(EvalOptions, vars(given))
+    cells, options = (
+        cells_of(_overrides(single, "eval"), axes),
+        parse_options(EvalOptions, vars(given)),
+    )
     show(run_experiment(given.scheduler, cells, given.workload, options), given.json)
 
 
 def add_explain(commands: Commands) -> None:
-    flags = add_command(commands, "explain", _explain, "show what drives a model, and fit a rule to it")
+    flags = add_command(
+        commands, "explain", _explain, "show what drives a model, and fit a rule to it"
+    )
     flags.option("model MODEL", "pretrained, a model file or a run's folder")
     summary = "how many it plays for each score"
     flags.option("--episodes N", summary, parse_episodes, default=defaults.EXPLAINED_EPISODES)
@@ -93,7 +98,10 @@ def add_explain(commands: Commands) -> None:
 
 
 def _explain(given: argparse.Namespace) -> None:
-    overrides, options = _overrides(given.set, "explain"), parse_options(ExplainOptions, vars(given))
+    overrides, options = (
+        _overrides(given.set, "explain"),
+        parse_options(ExplainOptions, vars(given)),
+    )
     show(explain_model(given.model, overrides, given.workload, options), given.json)
 
 

@@ -104,8 +104,10 @@ def parse_futures(seed: Any, count: int, num_rollouts: object) -> npt.NDArray[np
         first = secrets.randbits(64) if seed is None else parse_seed(seed, "seed")
         return np.uint64(first) + np.arange(count, dtype=np.uint64) // np.uint64(sharing)
     if len(seed) != count or sharing > 1:
-        raise ValueError(f"a list of seeds must have one for each of the {count} copies, and "
-            "takes the place of num_rollouts")
+        raise ValueError(
+            f"a list of seeds must have one for each of the {count} copies, and "
+            "takes the place of num_rollouts"
+        )
     return np.array([parse_seed(own, f"seed[{at}]") for at, own in enumerate(seed)], np.uint64)
 
 

@@ -139,7 +139,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._on_pool = weakref.WeakKeyDictionary()
 
     def __getattr__(self, name: str) -> Any:
-        """Makes the four spaces when one is first asked for, because that takes longer than a fork."""
+        """Makes the spaces when one is first asked for, because that takes longer than a fork."""
         if name.removeprefix("single_") not in ("observation_space", "action_space"):
             raise AttributeError(f"a VectorEnv has no attribute {name!r}")
         observations, actions = self._engine.single_spaces()

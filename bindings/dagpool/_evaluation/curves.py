@@ -48,7 +48,9 @@ def _validations(files: Sequence[Path]) -> tuple[str, list[dict[int, float]]]:
     for file in files:
         rows = csv.DictReader(file.read_text().splitlines())
         column = next((name for name in _LABELS if name in (rows.fieldnames or ())), column)
-        curves.append({int(row["iteration"]): float(row[column]) for row in rows if row.get(column)})
+        curves.append(
+            {int(row["iteration"]): float(row[column]) for row in rows if row.get(column)}
+        )
     return column, curves
 
 

@@ -43,11 +43,14 @@ class Experiment:
 
     def _scores(self, played: Comparison, group: str) -> Values:
         measure = Measure.of(played.env)
-        return np.array([measure.of_episodes(played.results[own].outcomes) for own in self.groups[group]])
+        return np.array(
+            [measure.of_episodes(played.results[own].outcomes) for own in self.groups[group]]
+        )
 
     def to_json(self) -> dict[str, Any]:
         each = [
-            own.to_json() | {"scores": {name: self._scores(own, name).tolist() for name in self.groups}}
+            own.to_json()
+            | {"scores": {name: self._scores(own, name).tolist() for name in self.groups}}
             for own in self.comparisons
         ]
         if not self.cells[0].labels:
@@ -101,7 +104,7 @@ def _labelled(schedulers: Sequence[Any] | Mapping[str, Any]) -> Mapping[str, Any
     for own in schedulers:
         name = name_of_scheduler(own)
         if isinstance(own, list | tuple):
-            name = os.path.commonprefix(list(map(name_of_scheduler, own))) + "*"
+            name = os.path.commonprefix(list(map(name_of_scheduler, own))) + "*"  # noqa: RUF071
         elif isinstance(own, str) and (found := _LABELLED.fullmatch(own)):
             name, own = (name, own) if _matches(own) else found.groups()
         if name in named:

@@ -23,7 +23,7 @@ from dagpool._settings.options import SolveOptions
 from dagpool._settings.resolve import resolve_settings
 from dagpool._settings.table import Settings
 from dagpool._workloads.file import Workload
-from dagpool._workloads.find import WorkloadName, files_of_workload, load_workload
+from dagpool._workloads.find import WorkloadName, files_of_workload
 from dagpool._workloads.instances import read_instance
 
 if TYPE_CHECKING:

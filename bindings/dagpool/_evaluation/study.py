@@ -93,7 +93,9 @@ class Study:
             [re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell).replace("\n", " ") for cell in row]
             for row in self.cells()
         )
-        lines = (f"| {' | '.join(row)} |" for row in [header, self._alignments("---", "---:"), *body])
+        lines = (
+            f"| {' | '.join(row)} |" for row in [header, self._alignments("---", "---:"), *body]
+        )
         return "\n".join([f"<!-- {TABLE_MARK} -->", "", *lines, ""])
 
     def _latex(self) -> str:

@@ -45,7 +45,9 @@ class Explanation:
             return {"score": scores.mean().item(), "difference": mean, "difference_ci95": interval}
 
         features = {
-            self.features[at]: dict(zip(("stages_changed", "counts_changed"), self.changed[at].tolist(), strict=True))
+            self.features[at]: dict(
+                zip(("stages_changed", "counts_changed"), self.changed[at].tolist(), strict=True)
+            )
             | against_model(self.blind_scores[at])
             for at in self._order()
         }
@@ -63,15 +65,22 @@ class Explanation:
         rows = [["feature", "other stage", "other count", self.measure.title]]
         for at in self._order():
             shares = (f"{share:.1%}" for share in self.changed[at])
-            rows.append([self.features[at], *shares, mean_text(self.blind_scores[at] - self.scores, "+")])
+            rows.append(
+                [self.features[at], *shares, mean_text(self.blind_scores[at] - self.scores, "+")]
+            )
         stage, count = (
             " ".join(f"{weight:+g} {name}" for name, weight in own.terms(self.features).items())
             for own in (self.rule.stage, self.rule.count)
         )
+        constant = self.rule.count.constant
         scores = [
             ["scheduler", self.measure.title, "against the model"],
             [self.name, mean_text(self.scores), ""],
-            ["the rule", mean_text(self.rule_scores), mean_text(self.rule_scores - self.scores, "+")],
+            [
+                "the rule",
+                mean_text(self.rule_scores),
+                mean_text(self.rule_scores - self.scores, "+"),
+            ],
         ]
         return "\n".join(
             [
@@ -80,9 +89,9 @@ class Explanation:
                 *aligned(rows),
                 "",
                 f"The rule takes the stage with the highest  {stage or '0'}",
-                f"and gives it, up to its cap, 2 to the power of  {self.rule.count.constant:g} {count}",
-                f"It has the model's stage in {self.agreement[0]:.0%} of the decisions, and then its "
-                f"count in {self.agreement[1]:.0%}.",
+                f"and gives it, up to its cap, 2 to the power of  {constant:g} {count}",
+                f"It has the model's stage in {self.agreement[0]:.0%} of the decisions, and then "
+                f"its count in {self.agreement[1]:.0%}.",
                 *aligned(scores),
             ]
         )

@@ -45,8 +45,8 @@ class MixEntry(ClusterSettings):
     num_sequences: int = setting(
         1,
         integer(0, _core.MAX_ENVIRONMENTS),
-        "An iteration plays this many episodes of the scenario. With 0 it only validates. Without it, "
-        "`trainer.num_sequences` holds.",
+        "An iteration plays this many episodes of the scenario. With 0 it only validates. "
+        "Without it, `trainer.num_sequences` holds.",
     )
     weight: float = setting(
         1.0,
@@ -217,7 +217,9 @@ class TrainerSettings:
         32, integer(1, 10_000), "A validation plays this many episodes of each scenario."
     )
     validation_seed: int = setting(
-        42, parse_seed, "This seed fixes those episodes, so that runs of any `seed` are judged alike."
+        42,
+        parse_seed,
+        "This seed fixes those episodes, so that runs of any `seed` are judged alike.",
     )
     use_tensorboard: bool = adjustable(
         False, boolean, "If true, the metrics are also written for TensorBoard."

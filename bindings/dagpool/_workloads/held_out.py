@@ -47,7 +47,9 @@ def _is_held(names: list[str], held: HeldOut) -> npt.NDArray[np.bool_]:
         for pattern in held:
             own = pattern.lower()
             if not (found := {name for name in names if fnmatch.fnmatchcase(name.lower(), own)}):
-                raise ValueError(f"env.held_out: no template is {pattern}: {suggestion(own, names)}")
+                raise ValueError(
+                    f"env.held_out: no template is {pattern}: {suggestion(own, names)}"
+                )
             chosen |= found
     else:
         shuffled = sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
