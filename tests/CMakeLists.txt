@@ -74,13 +74,13 @@ elseif(DAGPOOL_SANITIZER STREQUAL "thread")
     set(fixed_addresses setarch -R)
   endif()
   dagpool_add_test(host_tsan_test LIBRARIES wide_kernels host_tsan LAUNCHER ${fixed_addresses} SOURCES
-    host/env_batch_test.cpp host/rollouts_test.cpp host/simulator_test.cpp)
+    host/env_batch_test.cpp host/rollouts_test.cpp host/search_test.cpp host/simulator_test.cpp)
 endif()
 dagpool_add_test(host_test LIBRARIES wide_kernels ${checked_host} SOURCES
   host/action_space_test.cpp host/api_test.cpp host/env_batch_test.cpp host/event_queues_test.cpp host/heuristics_test.cpp
   host/critic_test.cpp host/deployment_test.cpp host/live_scheduler_test.cpp
   host/huge_pages_test.cpp host/interpolation_test.cpp host/learning_test.cpp host/rollouts_test.cpp
-  host/long_queue_test.cpp host/saved_state_test.cpp host/simulator_test.cpp host/workload_test.cpp)
+  host/long_queue_test.cpp host/saved_state_test.cpp host/search_test.cpp host/simulator_test.cpp host/workload_test.cpp)
 dagpool_add_test(allocation_test LIBRARIES dagpool_host SOURCES host/allocation_test.cpp)
 
 add_executable(compare ${PROJECT_SOURCE_DIR}/examples/cpp/compare.cpp)

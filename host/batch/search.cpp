@@ -16,18 +16,15 @@ namespace {
 constexpr int kForksAtOnce = 64;
 constexpr int kFirstFutures = 4;
 constexpr size_t kMostAlternatives = kForksAtOnce / kFirstFutures - 1;
-static double tune(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 // These bound the sum of an alternative's excess costs, in standard deviations of one of them, as a
 // sequential test does. It is given up above the first, may be taken below the second, and is taken
 // at once below the third. Most alternatives to a good scheduler's decision are a little worse, so
 // the proof has to be strong.
-const double kToDrop = tune("DROP", 1);
-const double kToTake = -tune("TAKE", 7);
-const double kToStop = -tune("SURE", 14);
-const double kDurationsInHorizon = tune("HOR", 1);
+constexpr double kToDrop = 1;
+constexpr double kToTake = -5;
+constexpr double kToStop = -10;
+// With much less, the critic's errors outweigh the gains where queues are long.
+constexpr double kDurationsInHorizon = 0.5;
 
 // A decision, and what it has cost more than the scheduler's own in each future so far.
 struct Trial {
@@ -185,11 +182,6 @@ class Search final : public Scheduler {
       const auto is_out = [&](const Trial& own) { return own.over(kToDrop, num_futures) >= 0; };
       trials.erase(std::remove_if(trials.begin() + 1, trials.end(), is_out), trials.end());
     }
-    if (getenv("DBG") && best(kToTake) != trials.begin())
-      fprintf(stderr, "TAKE n=%d mean=%.0f base=%d,%d alt=%d,%d\n", num_futures,
-              best(kToTake)->excess.sum / num_futures, trials[0].decision.stage,
-              trials[0].decision.count, best(kToTake)->decision.stage,
-              best(kToTake)->decision.count);
     return best(kToTake)->decision;
   }
 

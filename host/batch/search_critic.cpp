@@ -68,7 +68,7 @@ SearchCritic::SearchCritic(const EnvConfig& config, Scheduler& scheduler, int wo
     rollouts.gather(experience);
     critic.reshape(experience, {.beta = beta_}, pool, {});
   }
-  weights_ = critic.weights();
+  weights_ = critic.monotone_weights();
 }
 
 // A value is a discounted reward, and so it is negative and in seconds.

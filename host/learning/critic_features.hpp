@@ -14,6 +14,8 @@ class Cluster;
 struct JobLoad;
 
 inline constexpr int kNumCriticFeatures = 15;
+// From here on, they also say where the executors are.
+inline constexpr int kFirstExecutorFeature = 13;
 
 struct CriticFeatures {
   std::array<float, kNumCriticFeatures> values;

@@ -187,14 +187,32 @@ ReturnRule LinearCritic::reshape(Experience& experience, const ReturnRule& rule,
   return {.beta = rule.beta + decay_rate_};
 }
 
+// It leaves out the feature with the wrong sign that counts most, until none is left.
+LinearCritic::Weights LinearCritic::monotone_weights() const {
+  LeftOut left_out;
+  for (int at = kFirstExecutorFeature; at < kNumCriticFeatures; ++at) left_out.set(at);
+  for (;;) {
+    const Weights fitted = solve(left_out);
+    Weights sizes{};
+    for (int at = 0; at < kNumCriticFeatures; ++at) {
+      sizes[at] = fitted[at] * std::sqrt(products_[at * kColumns + at]);
+    }
+    const auto worst = std::ranges::max_element(sizes) - sizes.begin();
+    if (!(sizes[worst] > 0)) return fitted;
+    left_out.set(worst);
+  }
+}
+
 // By Gauss and Jordan. The ridge keeps the matrix positive definite, so it needs no pivoting.
-LinearCritic::Weights LinearCritic::weights() const {
+LinearCritic::Weights LinearCritic::solve(LeftOut left_out) const {
   Products system = products_;
   const auto entry = [&](int row, int column) -> double& {
     return system[row * kColumns + column];
   };
-  for (int row = 0; row < kNumCriticFeatures; ++row)
+  for (int row = 0; row < kNumCriticFeatures; ++row) {
+    if (left_out[row]) std::fill_n(&entry(row, 0), kColumns, 0.0);
     entry(row, row) += kRidge * entry(row, row) + 1e-12;
+  }
   for (int pivot = 0; pivot < kNumCriticFeatures; ++pivot) {
     for (int row = 0; row < kNumCriticFeatures; ++row) {
       if (row == pivot) continue;

@@ -13,6 +13,8 @@
 // less the mean jump of V at each arrival.
 #pragma once
 
+#include <bitset>
+
 #include "host/learning/critic.hpp"
 
 namespace dagpool {
@@ -25,7 +27,10 @@ class LinearCritic final : public Critic {
                      const SumOverRanks& sum_over_ranks) override;
 
   using Weights = std::array<double, kNumCriticFeatures>;
-  [[nodiscard]] Weights weights() const;
+  [[nodiscard]] Weights weights() const { return solve({}); }
+  // The best fit by which no job's work is ever a gain, and where executors are counts for nothing.
+  // A search would exploit what the free fit owes to mere correlations, and leave executors idle.
+  [[nodiscard]] Weights monotone_weights() const;
 
   void save(StateWriter& out) const override;
   void load(StateReader& in) override;
@@ -35,6 +40,9 @@ class LinearCritic final : public Critic {
   using Products = std::array<double, size_t{kNumCriticFeatures} * (kNumCriticFeatures + 1) + 1>;
 
  private:
+  using LeftOut = std::bitset<kNumCriticFeatures>;
+  [[nodiscard]] Weights solve(LeftOut left_out) const;
+
   double decay_rate_;  // of an estimate's terms, per second
   Products products_{};
   Estimates scratch_;

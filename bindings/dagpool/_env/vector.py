@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import os
 import threading
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 import numpy.typing as npt
+from gymnasium import Space
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
@@ -138,19 +140,22 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         self._on_pool: weakref.WeakKeyDictionary[Scheduler, _core.Scheduler]
         self._on_pool = weakref.WeakKeyDictionary()
 
-    def __getattr__(self, name: str) -> Any:
-        """Makes the spaces when one is first asked for, because that takes longer than a fork."""
-        if name.removeprefix("single_") not in ("observation_space", "action_space"):
-            raise AttributeError(f"a VectorEnv has no attribute {name!r}")
-        observations, actions = self._engine.single_spaces()
-        spaces = {
-            "single_observation_space": observations,
-            "single_action_space": actions,
-            "observation_space": batch_space(observations, self.num_envs),
-            "action_space": batch_actions(actions, self.num_envs),
-        }
-        vars(self).update(spaces | vars(self))
-        return vars(self)[name]
+    # The spaces are made when they are asked for, because that takes longer than a fork.
+    @functools.cached_property
+    def single_observation_space(self) -> Space[Any]:  # type: ignore[override]
+        return self._engine.single_spaces()[0]
+
+    @functools.cached_property
+    def single_action_space(self) -> Space[Any]:  # type: ignore[override]
+        return self._engine.single_spaces()[1]
+
+    @functools.cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_actions(self.single_action_space, self.num_envs)
 
     # These are read-only, because the native batch was made for them.
     @property

@@ -74,7 +74,7 @@ class Rule:
         count = _select(width, most_terms, lambda own: _fit_count(x, counts, is_capped, own))
         scale = np.abs(stage.weights).max(initial=0) or 1  # Only the ratios matter.
         return Rule(
-            Formula(stage.columns, np.round(stage.weights / scale, 2)),
+            Formula(stage.columns, np.round(stage.weights / scale, 2).astype(float)),
             Formula(count.columns, np.round(count.weights, 2), round(count.constant, 2)),
         )
 

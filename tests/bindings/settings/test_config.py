@@ -97,7 +97,7 @@ def test_a_new_choice_voids_the_old_ones_companions():
         load("trainer: {reward_buff_cap: 9, beta_discount: 0.1}").trainer.check()
 
 
-EXAMPLES = sorted(path for path in (ROOT / "config").glob("*.yaml") if path.stem != "sweep")
+EXAMPLES = sorted(path for path in ROOT.glob("config/*.yaml") if "\nsteps:" not in path.read_text())
 
 
 @pytest.mark.parametrize("path", [None, *EXAMPLES])

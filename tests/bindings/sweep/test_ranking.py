@@ -143,7 +143,9 @@ def test_stalls_count_through_a_function_but_not_from_a_side_branch():
 
 def test_a_mean_adds_up_its_stalls_and_a_best_that_stalled_says_so(dagpool_command):
     said = dagpool_command.ok("sweep", as_file(one_step("eval", EVAL, mean_over="it.scheduler")))
-    assert "stalled in 4 episode(s)" in next(line for line in said.splitlines() if "best" in line)
+    assert "stalled in 4 episode(s)" in next(
+        line for line in said.splitlines() if "The best" in line
+    )
 
 
 @pytest.mark.parametrize("method", ["tpe", "evolution"])

@@ -27,6 +27,10 @@ def test_the_interval_is_across_seeds_and_not_across_sizes():
     assert not Path("sweeps/sweep/study.png").exists()
 
 
+def test_the_manuals_study_has_five_seeds_of_four_variants(dagpool_command):
+    assert "4 trial(s): 40 task(s) to run" in dagpool_command.ok("sweep", "ablation", "--dry-run")
+
+
 @pytest.mark.slow
 def test_trainings_get_their_learning_curves():
     params = TRAIN | {"trainer.seed": [1, 2], "trainer.gae_lambda": [0.9, None]}
