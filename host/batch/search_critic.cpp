@@ -55,7 +55,7 @@ SearchCritic::SearchCritic(const EnvConfig& config, Scheduler& scheduler, int wo
 
   plan.num_rollouts = kRollouts;
   plan.num_sequences = static_cast<int32_t>(
-      std::clamp(kStepsInIteration / static_cast<double>(trial.decisions), 1.0, 64.0));
+      std::clamp(kStepsInIteration / static_cast<double>(trial.decisions), 1.0, 16.0));
   Rollouts rollouts(own, plan, pool, scheduler.preferred_batch());
   rollouts.record_critic_features(own);
   HostStore store(1, SIZE_MAX);

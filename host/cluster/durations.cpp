@@ -36,6 +36,16 @@ DurationSampler::DurationSampler(const EnvConfig& config, const RungChoice* rung
       scaling(classes != nullptr && classes->scale_durations() ? classes : nullptr),
       depends_on_executor(scaling != nullptr || takes_hindrances_out(config)) {}
 
+bool DurationSampler::is_certain(int32_t stage, int32_t attached, Warmth warmth) const {
+  for (const uint64_t bits : {uint64_t{0}, UINT64_MAX}) {  // these choose the two rungs
+    const DurationList list = list_of(lists_of(stage)[choices[attached].rung(bits)], warmth);
+    for (int32_t at = 1; at < list.length; ++at) {
+      if (durations[list.offset + at] != durations[list.offset]) return false;
+    }
+  }
+  return sample(stage, attached, warmth, 0) == sample(stage, attached, warmth, UINT64_MAX);
+}
+
 Duration DurationSampler::scaled(Duration duration, int32_t stage, ClassId of_class) const {
   const double exact = duration * scaling->factor(stage, 0, of_class);
   return static_cast<Duration>(std::llround(std::min<double>(exact, limits::kDuration)));

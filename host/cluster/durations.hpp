@@ -49,17 +49,23 @@ struct DurationSampler {
     return replayed == nullptr ? DurationList{} : replayed[stage].recorded;
   }
 
+  static DurationList list_of(const RungLists& rung, Warmth warmth) {
+    return warmth == Warmth::kCold        ? rung.cold
+           : warmth == Warmth::kSameStage ? rung.rest
+                                          : rung.first;
+  }
   // `attached` counts the executors attached to the stage's job.
   [[nodiscard]] Duration sample(int32_t stage, int32_t attached, Warmth warmth,
                                 uint64_t bits) const {
     const RungLists& rung = lists_of(stage)[choices[attached].rung(bits)];
     const bool cold = warmth == Warmth::kCold;
-    const DurationList list = cold                           ? rung.cold
-                              : warmth == Warmth::kSameStage ? rung.rest
-                                                             : rung.first;
+    const DurationList list = list_of(rung, warmth);
     return durations[list.offset + uniform_index(low_half(bits), list.length)] +
            (cold && rung.cold_needs_warmup ? warmup_delay : 0);
   }
+
+  // Whether sample() gives the same for all bits.
+  [[nodiscard]] bool is_certain(int32_t stage, int32_t attached, Warmth warmth) const;
 
   // What a task of that duration takes on an executor of a class that it fits. It needs `scaling`.
   [[nodiscard, gnu::cold, gnu::noinline]] Duration scaled(Duration duration, int32_t stage,

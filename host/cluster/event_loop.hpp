@@ -54,11 +54,12 @@ struct QueueView {
 
 // The tables that launching a stage's next task touches.
 struct TaskView {
-  Executor* executors;  // of the environment
+  const Executor* executors;  // of the environment
   Stage* stages;
   PackedStage* packed;
   const Job* jobs;
   const DurationSampler* sampler;
+  Launch* launches;  // [executor]
 };
 
 // The loop, compiled for one shape of queue.

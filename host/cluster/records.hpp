@@ -13,13 +13,19 @@ using PoolRow = int32_t;
 using StageRow = PoolRow;
 
 // What an executor did before it launches a task.
-enum class Warmth : uint8_t { kCold, kOtherStage, kSameStage };
+enum class Warmth : uint8_t { kSameStage, kOtherStage, kCold };
 
-// A running task's duration, and what chose the list that it came from. Only a fork reads this.
+// A running task's duration, and what chose the list that it came from. Only a fork reads this, but
+// every launch writes it, so it is two plain words.
 struct Launch {
+  DAGPOOL_SHARED static Launch of(Duration duration, int32_t attached, Warmth warmth) {
+    return {duration, attached | static_cast<int32_t>(warmth) << 16};
+  }
+  [[nodiscard]] int32_t attached() const { return choice & UINT16_MAX; }
+  [[nodiscard]] Warmth warmth() const { return static_cast<Warmth>(choice >> 16); }
+
   Duration duration;
-  uint16_t attached;
-  Warmth warmth;
+  int32_t choice;
 };
 
 struct Executor {
@@ -31,7 +37,6 @@ struct Executor {
   int16_t next_idle;  // an ExecutorId: a pool's idle executors form a list
   bool cold;
   uint8_t of_class;
-  Launch task;
 };
 static_assert(limits::kExecutors - 1 <= INT16_MAX && limits::kClasses <= UINT8_MAX);
 

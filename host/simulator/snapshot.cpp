@@ -68,9 +68,9 @@ void Simulator::save_present(int index, StateWriter& out) const {
   if (has_own_cost(config())) out.section("cost", [&] { out.write(env.cost); });
   out.section("running tasks", [&] {
     for (const Event event : cluster_->events.pending(index)) {
-      const Executor& own = env.executors[event.executor];
-      if (own.in_transit()) continue;
-      out.write(event.executor, own.task.duration, own.task.attached, own.task.warmth);
+      if (env.executors[event.executor].in_transit()) continue;
+      const Launch own = cluster_->launches_of(env)[event.executor];
+      out.write(event.executor, own.duration, own.attached(), own.warmth());
     }
     out.write(kNone);
   });
@@ -83,17 +83,19 @@ void Simulator::load_present(Env& env, StateReader& in, std::span<const Template
   in.section(row_of(config().rules).section, [&] { rules_->load(env, in, guesses); });
   if (cluster_->signal) cluster_->signal->reading(env) = reading;  // the rules have disturbed it
   if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
+  Launch* launches = cluster_->launches_of(env);
   if (!in.has("running tasks")) {  // they then count as just launched
     return cluster_->events.for_each_unordered(env.index, [&](Event event) {
-      env.executors[event.executor].task = {static_cast<Duration>(event.time - env.now), 1,
-                                            Warmth::kSameStage};
+      const auto left = static_cast<Duration>(event.time - env.now);
+      launches[event.executor] = Launch::of(left, 1, Warmth::kSameStage);
     });
   }
   in.section("running tasks", [&] {
     for (ExecutorId id = 0; (id = in.between(kNone, env.num_executors - 1)) != kNone;) {
-      env.executors[id].task = {
-          in.between(0, INT32_MAX), static_cast<uint16_t>(in.between(0, env.num_executors)),
-          static_cast<Warmth>(in.between(0, static_cast<int>(Warmth::kSameStage)))};
+      const Duration duration = in.between(0, INT32_MAX);
+      const int32_t attached = in.between(0, env.num_executors);
+      const auto warmth = static_cast<Warmth>(in.between(0, static_cast<int>(Warmth::kCold)));
+      launches[id] = Launch::of(duration, attached, warmth);
     }
   });
 }

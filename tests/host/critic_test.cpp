@@ -116,7 +116,7 @@ TEST(JobLoads, CountRunningTasksAndThePathToTheEnd) {
   simulator.step(0, Decision::decline());
   ASSERT_EQ(simulator.now(0), 30);
   JobLoads reader;
-  const auto loads = reader.of(simulator.cluster(), 0, StageTimes(config));
+  const auto loads = reader.of(simulator.cluster(), 0, StageTimes(config), 30);
   ASSERT_EQ(loads.size(), 2);
   EXPECT_THAT(loads[0], ::testing::FieldsAre(2 * 70 + 100 + 40, 100 + 40, 2, 2));
   EXPECT_THAT(loads[1], ::testing::FieldsAre(340, 200 + 40, 2, 0));

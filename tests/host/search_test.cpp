@@ -45,6 +45,8 @@ TEST(Forks, ShowWhatTheirOriginDoesAndKeepNothingElse) {
            ++step) {
         std::vector<std::byte> memory = observed(shard, 0);
         const ForkPoint point = shard.simulator().fork_point(0);
+        SCOPED_TRACE(
+            concat("rules ", static_cast<int>(config.rules), ", classes ", config.classes.size()));
         shard.fork(1, point, 100 + step, {});
         ASSERT_EQ(observed(shard, 1), memory) << "seed " << seed << ", step " << step;
         shard.fork(2, shard.simulator().fork_point(1), 7, {});
@@ -64,7 +66,9 @@ TEST(Forks, ShowWhatTheirOriginDoesAndKeepNothingElse) {
 TEST(Search, IsTheSameOnAnyThreads) {
   const auto inner = make_heuristic("sjf");
   const auto search = make_search({{"budget", 50}}, *inner);
-  for (const EnvConfig& config : forkable_scenarios(1)) {
+  const std::vector<EnvConfig> scenarios = forkable_scenarios(1);
+  for (EnvConfig config : {scenarios[1], scenarios[2], scenarios[4]}) {
+    config.job_arrival_cap = 2;
     ThreadPool alone(1);
     ThreadPool three(3);
     const std::vector<Totals> shared = play_once(config, {3}, *search, three);

@@ -61,7 +61,8 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
   const Key loop_end = lesser(end, static_cast<Key>(Queue::kMaxOffset) << Queue::kTimeShift);
   Key first = queue.first();
   while (first < loop_end && queue.has_room()) {
-    Executor& executor = tasks.executors[queue.executor_of(first)];
+    const auto id = queue.executor_of(first);
+    const Executor& executor = tasks.executors[id];
     if (executor.in_transit()) break;
     Stage& stage = tasks.stages[executor.pool];
     PackedStage& packed = tasks.packed[executor.pool];
@@ -75,7 +76,7 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
     }
     const Duration duration = stage.drawn.at(left);
     packed.launch(duration);
-    executor.task = {duration, static_cast<uint16_t>(attached), Warmth::kSameStage};
+    tasks.launches[id] = Launch::of(duration, attached, Warmth::kSameStage);
     first = queue.postpone_first(first, duration);
   }
 
