@@ -1,3 +1,11 @@
+# Trains `pretrained-2` further, with heads that can tell single executors apart:
+#
+#   python tools/sharpen_pretrained.py start.pt
+#   dagpool train -f pretrained-3 --set agent.state_dict_path=start.pt
+#
+# A policy this good is held back by the critic's errors, so gae_lambda is near 1. In runs of four
+# minutes at C, on 400 episodes of --seed 77, pretrained-2 gained 0.15 s by itself, 0.45 s with the
+# new heads, and 0.56 s with those, a gae_lambda of 0.99 in the place of 0.96, and more entropy.
 trainer:
   device: cpu
   seed: 46

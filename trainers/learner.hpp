@@ -64,7 +64,7 @@ std::unique_ptr<Learner> make_host_learner(std::unique_ptr<Network> network, Thr
                                            size_t memory_budget);
 
 // For the CUDA kernels, in builds that have them. The environments step in two groups: the host
-// threads simulate one while the GPU decides for the other.
+// threads simulate one while the GPU decides for the other, in one launch of a CUDA graph.
 std::unique_ptr<Learner> make_cuda_learner(const Architecture& architecture,
                                            std::shared_ptr<const Workload> workload, int device,
                                            ThreadPool& pool, size_t memory_budget);

@@ -75,8 +75,11 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
       draw_ahead(*tasks.sampler, attached, left, stage);
     }
     const Duration duration = stage.drawn.at(left);
+    // Written side by side, a Launch's words would be merged into a vector, which takes longer.
+    const Launch launch = Launch::of(duration, attached, Warmth::kSameStage);
+    tasks.launches[id].duration = launch.duration;
     packed.launch(duration);
-    tasks.launches[id] = Launch::of(duration, attached, Warmth::kSameStage);
+    tasks.launches[id].choice = launch.choice;
     first = queue.postpone_first(first, duration);
   }
 
