@@ -110,6 +110,9 @@ void EnvBatch::fork(const EnvBatch& source, std::span<const int32_t> origins,
 std::vector<double> EnvBatch::play(Scheduler& scheduler, uint64_t seed, Time horizon,
                                    bool has_actions) {
   require_started();
+  if (std::ranges::all_of(slots_, &Slot::ended)) {
+    reject("all episodes have ended, as they do in play: fork or reset again");
+  }
   std::vector<double> costs(num_envs());
   const auto play_shard = [&](ObservedShard& shard, int worker) {
     const std::span slots = std::span(slots_).subspan(shard.first_env, shard.size());

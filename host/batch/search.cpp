@@ -140,8 +140,8 @@ class Search final : public Scheduler {
 
  private:
   struct Scenario {
-    Scenario(const EnvConfig& settings, Scheduler& inner, int worker)
-        : config(settings), critic(config, inner, worker) {}
+    Scenario(EnvConfig settings, Scheduler& inner, int worker)
+        : config(std::move(settings)), critic(config, inner, worker) {}
 
     EnvConfig config;  // it keeps alive what the key points to
     SearchCritic critic;

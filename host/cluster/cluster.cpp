@@ -11,7 +11,6 @@ Cluster::Cluster(EnvConfig settings, int num_envs, Recording to_record, const Ev
       rung_choices_(rung_choices(settings)),
       estimates_(settings.workload->work(settings.hide_estimates).initial_estimates),
       executors_(static_cast<size_t>(num_envs) * settings.num_executors),
-      launches_(executors_.size()),
       config(std::move(settings)),
       dags(config.workload->dags().view()),
       recording(to_record),

@@ -116,12 +116,10 @@ class Cluster {
   void mark(const Env& env, ExecutorId executor, Mark::Activity activity, StageRow stage);
   // Under dynamic allocation, so many slots are paid for from now on.
   void pay_for(Env& env, int32_t slots);
-  // [executor]; those of the busy ones hold.
-  Launch* launches_of(const Env& env) { return &launches_[env.executors - executors_.data()]; }
   // See EventLoop::run.
   Event next_event(const Env& env, Time horizon) {
-    const TaskView tasks{env.executors, stages.data(), stages.packed.data(),
-                         jobs.data(),   &durations,    launches_of(env)};
+    const TaskView tasks{env.executors, stages.data(), stages.packed.data(), jobs.data(),
+                         &durations};
     return events.next(env.index, tasks, env.now, horizon);
   }
 
@@ -143,7 +141,6 @@ class Cluster {
   std::vector<RungChoice> rung_choices_;
   const double* estimates_;                             // [stage of the workload]
   std::vector<Executor> executors_;                     // [env, executor]
-  std::vector<Launch> launches_;                        // likewise
   std::pmr::unsynchronized_pool_resource index_nodes_;  // it must outlive the indices
 
  public:

@@ -54,12 +54,11 @@ struct QueueView {
 
 // The tables that launching a stage's next task touches.
 struct TaskView {
-  const Executor* executors;  // of the environment
+  Executor* executors;  // of the environment
   Stage* stages;
   PackedStage* packed;
   const Job* jobs;
   const DurationSampler* sampler;
-  Launch* launches;  // [executor]
 };
 
 // The loop, compiled for one shape of queue.

@@ -37,6 +37,7 @@ struct Executor {
   int16_t next_idle;  // an ExecutorId: a pool's idle executors form a list
   bool cold;
   uint8_t of_class;
+  Launch task;  // while it is busy
 };
 static_assert(limits::kExecutors - 1 <= INT16_MAX && limits::kClasses <= UINT8_MAX);
 

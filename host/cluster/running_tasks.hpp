@@ -19,13 +19,13 @@ struct RunningTask {
 
 // on_executor(executor, stage, drawn duration) is what the rules make of a draw.
 template <class OnExecutor>
-Duration redraw_duration(Cluster& cluster, const Env& env, RunningTask task,
+Duration redraw_duration(const Cluster& cluster, const Env& env, RunningTask task,
                          const OnExecutor& on_executor) {
   constexpr int kMostDraws = 4096;  // a task that has outlasted so many is taken to end now
   const uint64_t key = stream(cluster.arrivals[env.index].future(), Use::kRunningTasks);
   RandomStream random(draw(key, task.executor));
   const StageRow stage = env.executors[task.executor].pool;
-  const Launch own = cluster.launches_of(env)[task.executor];
+  const Launch own = env.executors[task.executor].task;
   const auto elapsed = static_cast<Duration>(env.now - task.start);
   for (int turn = 0; turn < kMostDraws; ++turn) {
     const Duration drawn = cluster.durations.sample(cluster.stages[stage].shape, own.attached(),
@@ -38,19 +38,18 @@ Duration redraw_duration(Cluster& cluster, const Env& env, RunningTask task,
 
 template <class OnExecutor>
 void redraw_running_tasks(Cluster& cluster, Env& env, const OnExecutor& on_executor) {
-  Launch* launches = cluster.launches_of(env);
   const auto stage_of = [&](RunningTask task) -> const Stage& {
     return cluster.stages[env.executors[task.executor].pool];
   };
   const std::vector<Event> events = cluster.events.pending(env.index);
   std::vector<RunningTask> tasks(env.num_executors, {0, kNone});
   for (const auto [time, id] : events) {
-    if (!env.executors[id].in_transit()) tasks[id] = {time - launches[id].duration, id};
+    if (!env.executors[id].in_transit()) tasks[id] = {time - env.executors[id].task.duration, id};
   }
   std::erase_if(tasks, [](RunningTask task) { return task.executor == kNone; });
   // With nothing in doubt, events keep their order, and so the copy is exact.
   const auto is_certain = [&](RunningTask task) {
-    const Launch own = launches[task.executor];
+    const Launch own = env.executors[task.executor].task;
     return cluster.durations.is_certain(stage_of(task).shape, own.attached(), own.warmth());
   };
   if (std::ranges::all_of(tasks, is_certain)) return;
@@ -75,7 +74,7 @@ void redraw_running_tasks(Cluster& cluster, Env& env, const OnExecutor& on_execu
       slots_left =
           has_wide ? cluster.config.workload->timings()[stage_of(task).shape].width - 1 : 0;
     }
-    launches[task.executor].duration = duration;
+    env.executors[task.executor].task.duration = duration;
     cluster.events.schedule(task.executor, static_cast<Duration>(task.start + duration - env.now));
   }
   cluster.events.flush(env.index, env.now);

@@ -111,7 +111,7 @@ void DecimaRules::launch(const Env& env, ExecutorId executor, StageRow stage, Wa
                                                    task_draw(own.last_draw_counter, left));
   const Duration duration = cluster_.on_class(env.executors[executor], stage, drawn);
   stages_.packed[stage].launch(duration);
-  cluster_.launches_of(env)[executor] = Launch::of(duration, job.attached, warmth);
+  env.executors[executor].task = Launch::of(duration, job.attached, warmth);
   job.undrained -= left == 0 ? 1 : 0;
   cluster_.events.schedule(executor, duration);
 }

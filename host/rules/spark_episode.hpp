@@ -93,10 +93,12 @@ class SparkEpisode {
 
   // spark_snapshot.cpp
   void load_query(StateReader& in, TemplateId guess, std::vector<StageRow>& rows);
+  void restore_holds(std::span<const StageRow> rows);
   void load_executors(StateReader& in);
 
   // spark_fork.cpp
-  void resume_guessed(JobRow job);
+  void resume_guessed();
+  void set_guessed_timers(JobRow job);
   void renumber_stages();
 
   [[nodiscard]] bool goes_by_named_pools(Order order) const {

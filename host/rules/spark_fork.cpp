@@ -108,8 +108,14 @@ void SparkEpisode::redraw_tasks() {
   });
 }
 
-// Sets the timers that its template would have by now.
-void SparkEpisode::resume_guessed(JobRow job) {
+void SparkEpisode::resume_guessed() {
+  state_.timers.clear();  // those were the true templates'
+  for (const JobRow job : env_.active) set_guessed_timers(job);
+  renumber_stages();
+}
+
+// Sets those that its template would have by now.
+void SparkEpisode::set_guessed_timers(JobRow job) {
   const Suspect own(cluster_, tables_, job, jobs_[job].dag);
   const auto set_timer_at = [&](StageRow stage, Time time) {
     if (time != kNever) set_timer(stage, static_cast<Duration>(time - env_.now));

@@ -100,7 +100,7 @@ Duration SparkEpisode::launch(StageRow stage, Duration shared) {
   }
   if (shared == kNone && sampler.depends_on_executor) duration = on_executor(slot, stage, duration);
   stages_.packed[stage].launch(duration);
-  cluster_.launches_of(env_)[slot] = Launch::of(duration, attached, warmth);
+  env_.executors[slot].task = Launch::of(duration, attached, warmth);
   if (state_.cores) {
     state_.cores->launch(slot, duration, tables_.unhindered[own.shape].cpu, env_.now);
   } else {

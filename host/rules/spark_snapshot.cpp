@@ -99,15 +99,7 @@ void SparkEpisode::load(StateReader& in, std::span<const TemplateId> guesses) {
   for (int32_t left = sizes[1]; left > 0; --left) {
     state_.timers.push_back({in.next<Time>(), in.next<int64_t>(), stage()});
   }
-  if (!guesses.empty()) state_.timers.clear();
-  for (const StageRow row : guesses.empty() ? std::span(rows) : std::span<StageRow>()) {
-    const bool is_ready =
-        task_set(row).phase == TaskSetState::kEarly && stages_[row].unfinished_parents == 0;
-    if (is_ready && timing(row).awaits &&
-        std::ranges::count(state_.timers, row, &SparkState::Timer::stage) == 0) {
-      hold(row);
-    }
-  }
+  if (guesses.empty()) restore_holds(rows);
   for (int32_t left = sizes[2]; left > 0; --left) {
     cluster_.change_blockers(env_, state_.picks.emplace_back(stage()), +1);
   }
@@ -127,10 +119,7 @@ void SparkEpisode::load(StateReader& in, std::span<const TemplateId> guesses) {
   in.read(env_.status, env_.num_completed, env_.job_time);
   env_.busy_balance = in.next<double>() - env_.busy_time();
   if (state_.fleet) in.section("executors", [&] { load_executors(in); });
-  if (!guesses.empty()) {
-    for (const JobRow job : env_.active) resume_guessed(job);
-    renumber_stages();
-  }
+  if (!guesses.empty()) resume_guessed();
   if (!cluster_.has_pairs) return;
   for (ClassId id = 0; id < cluster_.classes.size(); ++id) {
     state_.classes[id].slots = in.between(0, cluster_.classes[id].size);
@@ -139,6 +128,17 @@ void SparkEpisode::load(StateReader& in, std::span<const TemplateId> guesses) {
     task_set(row).of_class = static_cast<uint8_t>(in.between(0, cluster_.classes.size() - 1));
   }
   list_pairs();
+}
+
+void SparkEpisode::restore_holds(std::span<const StageRow> rows) {
+  for (const StageRow row : rows) {
+    const bool is_ready =
+        task_set(row).phase == TaskSetState::kEarly && stages_[row].unfinished_parents == 0;
+    if (is_ready && timing(row).awaits &&
+        std::ranges::count(state_.timers, row, &SparkState::Timer::stage) == 0) {
+      hold(row);
+    }
+  }
 }
 
 void SparkEpisode::load_executors(StateReader& in) {

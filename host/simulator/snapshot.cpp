@@ -21,7 +21,8 @@ TemplateId draw_among(const std::vector<TemplateId>& dags, const Workload& workl
   if (left == 0) return dags[uniform_index(low_half(bits), static_cast<int32_t>(dags.size()))];
   left *= uniform_float(low_half(bits));
   for (const TemplateId dag : dags) {
-    if ((left -= workload.shares()[dag]) < 0) return dag;
+    left -= workload.shares()[dag];
+    if (left < 0) return dag;
   }
   return dags.back();
 }
@@ -69,7 +70,7 @@ void Simulator::save_present(int index, StateWriter& out) const {
   out.section("running tasks", [&] {
     for (const Event event : cluster_->events.pending(index)) {
       if (env.executors[event.executor].in_transit()) continue;
-      const Launch own = cluster_->launches_of(env)[event.executor];
+      const Launch own = env.executors[event.executor].task;
       out.write(event.executor, own.duration, own.attached(), own.warmth());
     }
     out.write(kNone);
@@ -83,11 +84,10 @@ void Simulator::load_present(Env& env, StateReader& in, std::span<const Template
   in.section(row_of(config().rules).section, [&] { rules_->load(env, in, guesses); });
   if (cluster_->signal) cluster_->signal->reading(env) = reading;  // the rules have disturbed it
   if (in.has("cost")) in.section("cost", [&] { in.read(env.cost); });
-  Launch* launches = cluster_->launches_of(env);
   if (!in.has("running tasks")) {  // they then count as just launched
     return cluster_->events.for_each_unordered(env.index, [&](Event event) {
       const auto left = static_cast<Duration>(event.time - env.now);
-      launches[event.executor] = Launch::of(left, 1, Warmth::kSameStage);
+      env.executors[event.executor].task = Launch::of(left, 1, Warmth::kSameStage);
     });
   }
   in.section("running tasks", [&] {
@@ -95,7 +95,7 @@ void Simulator::load_present(Env& env, StateReader& in, std::span<const Template
       const Duration duration = in.between(0, INT32_MAX);
       const int32_t attached = in.between(0, env.num_executors);
       const auto warmth = static_cast<Warmth>(in.between(0, static_cast<int>(Warmth::kCold)));
-      launches[id] = Launch::of(duration, attached, warmth);
+      env.executors[id].task = Launch::of(duration, attached, warmth);
     }
   });
 }

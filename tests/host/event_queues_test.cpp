@@ -20,7 +20,7 @@ class EachBuild : public ::testing::TestWithParam<SimdBuild> {};
 void expect_like_multimap(const EventLoops& loops, int num_executors, int num_busy, Duration unit,
                           int num_events) {
   EventQueues queues(2, num_executors, Time{4} * unit, loops);
-  const std::vector<Executor> executors(num_executors, {.pool = ~1});
+  std::vector<Executor> executors(num_executors, {.pool = ~1});
   std::multimap<Time, ExecutorId> expected;
   RandomStream random(num_executors);
   Time now = 0;

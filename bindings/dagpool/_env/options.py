@@ -97,9 +97,10 @@ def parse_torch_device(device: Any) -> str | None:
     return name
 
 
-def parse_futures(seed: Any, count: int, num_rollouts: object) -> npt.NDArray[np.uint64]:
+def parse_futures(seed: Any, count: int, each: int, num_rollouts: object) -> npt.NDArray[np.uint64]:
     """Returns the seed of each fork's future. An int counts up, as in `parse_seeds`."""
-    sharing = integer(1, count)(num_rollouts, "num_rollouts")
+    if each % (sharing := integer(1, count)(num_rollouts, "num_rollouts")):
+        raise ValueError(f"n ({each}) must be a multiple of num_rollouts")
     if np.ndim(seed) == 0:
         first = secrets.randbits(64) if seed is None else parse_seed(seed, "seed")
         return np.uint64(first) + np.arange(count, dtype=np.uint64) // np.uint64(sharing)

@@ -289,7 +289,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
         source: Engine, n: int, envs: Any, seed: Any, num_rollouts: int, threads: int | None
     ) -> "VectorEnv":
         origins = parse_origins(envs, source.num_envs, n)
-        futures = parse_futures(seed, len(origins), num_rollouts)
+        futures = parse_futures(seed, len(origins), int(n), num_rollouts)
         forks = object.__new__(VectorEnv)
         forks._start_transients()
         threads = min(parse_threads(threads), len(origins))
@@ -305,9 +305,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observation, Any, Any]):
     ) -> npt.NDArray[np.float64]:
         """Lets a scheduler end all episodes, and returns what each one costs from now on.
 
+        One that has just ended costs 0. A further `step` would begin another episode there.
+
         Args:
             scheduler: Any that `act` takes.
-            horizon: Each episode is truncated this many ms from its present.
+            horizon: Each episode is truncated this many ms from its present. By default, none is.
             actions: They are taken first, as by `step`, and count in the costs.
         """
         span = _parse_horizon(horizon, "horizon") or _core.NEVER

@@ -156,9 +156,7 @@ class Comparison:
             row += (f"{value:.1f}" for value in own["percentiles_s"].values())
             rows.append([*row, f"{own['makespan_s']:.0f}", f"{own['utilisation']:.0%}"])
             rows[-1] += [amount_text(own["slot_hours"])] * self.env.dynamic_allocation
-            notes += _notes(name, own)
-            if other := difference(own["trained_under"], self.env):
-                notes.append(f"{name} was trained with {other}.")
+            notes += [*_notes(name, own), *self.foreign_training(name, name)]
         classes = f" of {len(self.env.classes)} classes" * (len(self.env.classes) > 1)
         rules = classes + _UNDER_RULES[self.env.rules]
         title = (
@@ -172,6 +170,10 @@ class Comparison:
                 0, f"The column signal is an episode's cost ({self.env.signal_unit.name})."
             )
         return "\n".join([title, *self.scenario_lines(), *aligned(rows), *notes])
+
+    def foreign_training(self, member: str, name: str) -> list[str]:
+        other = difference(self.results[member].spec.scenario, self.env)
+        return [f"{name} was trained with {other}."] * bool(other)
 
     def scenario_lines(self) -> list[str]:
         arrivals = describe_arrivals(self.env, self.workload)
@@ -205,8 +207,8 @@ def _change_text(own: dict[str, Any]) -> str:
 
 def _notes(name: str, own: dict[str, Any]) -> list[str]:
     notes = []
-    if own["parameters"]:
-        notes.append(f"{name} ran with {parameters_text(own['parameters'])}.")
+    if parameters := own.get("search", {}) | own["parameters"]:
+        notes.append(f"{name} ran with {parameters_text(parameters)}.")
     if own["stalled"]:
         notes.append(
             f"{name} stalled in {own['stalled']} episodes; unfinished jobs count as if one "

@@ -19,7 +19,7 @@ from dagpool._settings.grid import Cell
 from dagpool._settings.options import EvalOptions
 from dagpool._settings.user_code import innermost
 
-_LABELLED = re.compile(r"(\w[\w .+-]*)=(.+)")
+_LABELLED = re.compile(r"([^:/,]+)=(.+)")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ class Experiment:
                 variants.append(Variant(labels, self._scores(played, name), stalls, runs, place))
         measures = {Measure.of(own.env) for own in self.comparisons}
         title = "cost" if len(measures) > 1 else measures.pop().title
-        return Study([*self.cells[0].labels, "scheduler"], title, variants)
+        first = self.comparisons[0]
+        caption = (
+            f"Each row has {first.episodes} episodes of seed {first.seed}. Intervals of 95% go "
+            "across seeds, or for one seed across episodes, and those of differences across both."
+        )
+        return Study([*self.cells[0].labels, "scheduler"], title, variants, caption=caption)
 
     def _scores(self, played: Comparison, group: str) -> Values:
         measure = Measure.of(played.env)
@@ -66,11 +71,19 @@ class Experiment:
         first = self.comparisons[0]
         if not self.cells[0].labels and all(len(own) == 1 for own in self.groups.values()):
             return first.to_text()
-        title = f"{first.episodes} episodes of seed {first.seed} in each row, +/- 95% confidence"
-        across = "across seeds, or for one seed across episodes."
+        study = self.study()
         described = [set(own.scenario_lines()) for own in self.comparisons]
         shared = [line for line in first.scenario_lines() if line in set.intersection(*described)]
-        return "\n".join([f"{title} {across}", *shared, *self.study().lines()])
+        notes = (
+            note
+            for played in self.comparisons
+            for name, members in self.groups.items()
+            for member in members
+            for note in played.foreign_training(member, name)
+        )
+        workloads = ", ".join(dict.fromkeys(own.workload.name for own in self.comparisons))
+        title = [f"The workload is {workloads}.", *shared, study.caption]
+        return "\n".join([*title, *study.lines(), *dict.fromkeys(notes)])
 
 
 def run_experiment(

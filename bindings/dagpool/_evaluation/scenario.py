@@ -22,6 +22,8 @@ def env_for(scenarios: Mapping[str, Scenario], given: Given, workload: object) -
         wishes = {name: own[key] for name, own in scenarios.items() if key in own}
         if not wishes or (key == "knowledge" and not env(chosen).follows_spark):
             continue
+        if key == "held_out" and "env.split" not in given:
+            continue
         if key.startswith("signal") and not env(chosen).signal:
             continue
         if key in ALLOCATION_KEYS and not (
@@ -49,6 +51,12 @@ def _with_rate(scenario: Scenario) -> Scenario:
 
 def difference(scenario: Scenario, env: EnvSettings) -> str:
     """Lists what a model was trained under and is not played under."""
-    played = {"rules": env.rules, "knowledge": env.known, "num_executors": env.num_executors}
+    played: dict[str, object] = {
+        "rules": env.rules,
+        "knowledge": env.known,
+        "num_executors": env.num_executors,
+    }
+    if env.split == "held_out":
+        played["held_out"] = env.held_out
     own = ((key, scenario.get(key, value), value) for key, value in played.items())
     return ", ".join(f"env.{key}={trained}" for key, trained, value in own if trained != value)

@@ -37,6 +37,7 @@ class Study:
     measure: str
     variants: Sequence[Variant]
     maximises: bool = False
+    caption: str = ""  # It says what was played, and what the intervals go across.
 
     @functools.cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -96,7 +97,7 @@ class Study:
         lines = (
             f"| {' | '.join(row)} |" for row in [header, self._alignments("---", "---:"), *body]
         )
-        return "\n".join([f"<!-- {TABLE_MARK} -->", "", *lines, ""])
+        return "\n".join([f"<!-- {TABLE_MARK} -->", "", *lines, "", self.caption, ""])
 
     def _latex(self) -> str:
         header, *body = (
@@ -104,7 +105,13 @@ class Study:
             for row in self.cells()
         )
         begin = rf"\begin{{tabular}}{{{''.join(self._alignments('l', 'r'))}}}"
-        lines = [f"% {TABLE_MARK}. It needs the package booktabs.", begin, r"\toprule", header]
+        lines = [
+            f"% {TABLE_MARK}. It needs the package booktabs.",
+            f"% {self.caption}",
+            begin,
+            r"\toprule",
+            header,
+        ]
         return "\n".join([*lines, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
 
 

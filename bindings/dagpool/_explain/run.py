@@ -27,6 +27,7 @@ _CANDIDATES, _EPISODES = 100_000, 16
 @dataclass(frozen=True)
 class Explanation:
     name: str
+    scenario: str
     measure: Measure
     features: Sequence[str]
     changed: Values  # [feature]: the shares of stages and of counts that change without it
@@ -62,7 +63,7 @@ class Explanation:
         return {"measure": self.measure.title, "score": score, "features": features, "rule": rule}
 
     def to_text(self) -> str:
-        rows = [["feature", "other stage", "other count", self.measure.title]]
+        rows = [["feature", "stages changed", "counts changed", self.measure.title]]
         for at in self._order():
             shares = (f"{share:.1%}" for share in self.changed[at])
             rows.append(
@@ -85,6 +86,7 @@ class Explanation:
         return "\n".join(
             [
                 f"{self.name} plays greedily in {len(self.scores)} episodes, +/- 95% confidence.",
+                self.scenario,
                 "Holding one feature at its mean changes this much:",
                 *aligned(rows),
                 "",
@@ -105,7 +107,9 @@ def explain_model(
     spec = dataclasses.replace(specs[name], greedy=True)
     model = spec.model
     if not isinstance(model, Model) or model.why_kernels_cannot_run or spec.search or spec.wrapper:
-        raise ValueError(f"{name} is not just a built-in network that the kernels can run")
+        raise ValueError(
+            f"explain needs a model with a built-in network that the kernels cover, not {name}"
+        )
     pool = _core.ThreadPool(options.threads)
     episodes = Episodes(env, env.load_workload(), options.episodes, options.seed, pool)
     others = dataclasses.replace(episodes, count=_EPISODES, seed=_core.tuning_seed(options.seed))
@@ -124,6 +128,7 @@ def explain_model(
 
     return Explanation(
         name,
+        f"The workload is {episodes.workload.name}, on {env.num_executors} executors.",
         measure,
         model.feature_names(),
         1 - np.array([_agreement(own, choices) for own in blind_choices]),

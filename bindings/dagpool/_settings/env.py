@@ -35,6 +35,7 @@ SCENARIO_KEYS = (
     "drawn_memory",
     "signal_speed",
     "signal_weight",
+    "held_out",
     *ALLOCATION_KEYS,
 )
 
@@ -203,11 +204,13 @@ class EnvSettings(ClusterSettings):
     def load_workload(self) -> _core.Workload:
         """Loads the workload, with only the templates of the split left to be drawn."""
         workload = load_workload(self.workload_name)
-        if self.split == "all" or not (self.held_out or self.split == "held_out"):
+        if self.split == "held_out" and not self.held_out:
+            raise ValueError("env.split=held_out needs env.held_out, to name those templates")
+        if self.split == "all" or not self.held_out:
             return workload
         if self.arrivals == "recorded":
             raise ValueError("env.held_out needs drawn jobs: set env.arrivals=poisson")
-        return part_of(workload, self.held_out or 0.0, self.split == "held_out")
+        return part_of(workload, self.held_out, self.split == "held_out")
 
     @property
     def signal_source(self) -> Source:

@@ -36,9 +36,9 @@ def study_of(plan: Plan, ranking: Sequence[Trial]) -> Study:
         runs = filter(None, (training_behind(run.tasks[objective.step]) for run in trial.runs))
         labels = [label_of(trial.point[name]) for name in searched] or [str(trial.number)]
         variants.append(Variant(labels, scores, int(trial.score.stalls), list(runs)))
-    return Study(
-        _short(searched) or ["trial"], objective.metric, variants, objective.goal.startswith("max")
-    )
+    caption = f"Intervals of 95% go across {across}, and differences are paired by it."
+    maximises = objective.goal.startswith("max")
+    return Study(_short(searched) or ["trial"], objective.metric, variants, maximises, caption)
 
 
 def _short(names: list[str]) -> list[str]:

@@ -89,6 +89,8 @@ def trained_under(scenarios: list[Scenario]) -> dict[str, Any]:
     is_from_file = file is not None and "classes" in file._env
     if env.classes and not is_from_file and all(own.classes == env.classes for own in envs):
         record |= {"classes": env.classes, "drawn_memory": env.drawn_memory}
+    if env.held_out and {(own.held_out, own.split) for own in envs} == {(env.held_out, "training")}:
+        record["held_out"] = env.held_out
     allocations = [{key: getattr(own, key) for key in ALLOCATION_KEYS} for own in envs]
     if env.dynamic_allocation and all(own == allocations[0] for own in allocations):
         record |= allocations[0]

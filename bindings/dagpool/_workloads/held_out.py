@@ -13,20 +13,22 @@ from dagpool._base import parsers
 from dagpool._base.text import suggestion
 
 HeldOut = float | tuple[str, ...]
+_share = parsers.number(0, 0.999999)
 
 
-def _convert(value: object, key: str) -> HeldOut:
-    if isinstance(value, list | tuple):
-        return tuple(parsers.text(str(own), key) for own in value)
-    try:
-        return parsers.number(0, 1)(value, key)
-    except ValueError:
-        if not isinstance(value, str):
-            raise
-        return (value,)
+def _convert(value: object, key: str) -> HeldOut | None:
+    """A list of shares is refused, so that `eval` takes it for several scenarios."""
+    if (share := _share.convert(value, key)) is not None:
+        return share
+    names = value.split(",") if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or any(_share.convert(own, key) for own in names):
+        return None
+    return tuple(parsers.text(str(own).strip(), key) for own in names)
 
 
-held_out = parsers.Kind("a share from 0 to 1, or a list of names with wildcards", _convert)
+held_out: parsers.Kind[HeldOut] = parsers.Kind(
+    "a share below 1, or a list of names with wildcards", _convert
+)
 
 
 @functools.lru_cache(maxsize=16)

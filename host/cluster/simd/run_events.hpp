@@ -61,8 +61,7 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
   const Key loop_end = lesser(end, static_cast<Key>(Queue::kMaxOffset) << Queue::kTimeShift);
   Key first = queue.first();
   while (first < loop_end && queue.has_room()) {
-    const auto id = queue.executor_of(first);
-    const Executor& executor = tasks.executors[id];
+    Executor& executor = tasks.executors[queue.executor_of(first)];
     if (executor.in_transit()) break;
     Stage& stage = tasks.stages[executor.pool];
     PackedStage& packed = tasks.packed[executor.pool];
@@ -77,9 +76,9 @@ Event run_events(const QueueView& view, const TaskView& task_view, Time now, Tim
     const Duration duration = stage.drawn.at(left);
     // Written side by side, a Launch's words would be merged into a vector, which takes longer.
     const Launch launch = Launch::of(duration, attached, Warmth::kSameStage);
-    tasks.launches[id].duration = launch.duration;
+    executor.task.duration = launch.duration;
     packed.launch(duration);
-    tasks.launches[id].choice = launch.choice;
+    executor.task.choice = launch.choice;
     first = queue.postpone_first(first, duration);
   }
 

@@ -112,12 +112,22 @@ def drawn(**settings):
     return {env.template_names[at] for at in env.reset(seed=0)[0]["job_template"]}
 
 
-@pytest.mark.parametrize(("held", "count"), [(["2G/*", "5g/1"], 23), ("*/7", 7), (0.25, 39)])
+@pytest.mark.parametrize(("held", "count"), [("2G/*, 5g/1", 23), ("*/7", 7), (0.25, 39)])
 def test_held_out_templates_and_the_others_make_up_the_workload(held, count):
     training, others = (drawn(held_out=held, split=own) for own in ("training", "held_out"))
     assert len(others) == count
     assert not training & others
     assert training | others == drawn(held_out=held, split="all") == drawn()
+
+
+def test_a_model_brings_its_held_out_templates_when_a_split_is_asked_for(dagpool_command):
+    env = {"job_arrival_cap": 3, "held_out": ["2g/*"]}
+    model = dagpool.train({"trainer": TRAINER, "env": env}, quiet=True)
+    assert dagpool.evaluate(model, **FEW)["env"]["held_out"] is None
+    assert dagpool.evaluate(model, split="held_out", **FEW)["env"]["held_out"] == ("2g/*",)
+    others = "env.split=held_out", "env.held_out=0.2,0.3", "env.job_arrival_cap=3"
+    said = dagpool_command.ok("eval", "--scheduler", f"lr=0.1 (a)={model}", "--set", *others)
+    assert "lr=0.1 (a) was trained with env.held_out=" in said
 
 
 def test_the_load_follows_the_templates_that_are_drawn():
@@ -134,7 +144,7 @@ def test_the_load_follows_the_templates_that_are_drawn():
     [
         ({"held_out": "3g/*"}, "no template is 3g/"),
         ({"held_out": "*"}, "leaves no template"),
-        ({"split": "held_out"}, "holds out no template"),
+        ({"split": "held_out"}, "needs env.held_out"),
         ({"held_out": 20}, "held_out must be"),
     ],
 )

@@ -170,7 +170,8 @@ def test_playing_costs_what_stepping_does(scheduler):
         is_on &= ~(terminated | truncated)
         actions = stepped.act(scheduler)
     assert env.play(scheduler, actions=first).tolist() == costs.tolist()
-    assert env.play(scheduler).tolist() == [0, 0]
+    with pytest.raises(ValueError, match="all episodes have ended"):
+        env.play(scheduler)
 
 
 def test_a_horizon_counts_to_the_ms():
@@ -219,6 +220,7 @@ def test_recorded_arrivals_are_drawn_anew_and_a_replay_is_refused():
         ({"n": 0}, "n must be"),
         ({"n": 1 << 20}, "n must be"),
         ({"n": 1, "envs": [6]}, "envs must be"),
+        ({"n": 3, "envs": [0, 1], "num_rollouts": 2}, "multiple of num_rollouts"),
         ({"n": 1, "envs": []}, "envs must be"),
         ({"n": 2, "envs": 0, "seed": [1]}, "one for each of the 2"),
     ],
