@@ -96,6 +96,11 @@ def model_path(name: str) -> Path:
 def model_file(name: str) -> Path:
     """Does the same, but the folder of a run or a checkpoint stands for its model."""
     path = model_path(name)
+    if (path / "metrics.csv").exists() and not (path / "model.pt").exists():
+        raise ValueError(
+            f"the run {path} has no model.pt, because it has not validated yet: "
+            "resume it, or name a file in its checkpoints folder"
+        )
     return path / "model.pt" if path.is_dir() else path
 
 

@@ -36,6 +36,12 @@ class PrunedError(Exception):
     pass
 
 
+def test_a_run_that_is_stopped_before_validation_says_why_it_has_no_model():
+    model = dagpool.train(yaml.safe_load(DEMANDING), quiet=True, callbacks=lambda _: True)
+    with pytest.raises(ValueError, match="has not validated yet"):
+        dagpool.evaluate(model.parents[1], episodes=1)
+
+
 @pytest.mark.slow
 def test_a_run_that_callbacks_stop_resumes_exactly():
     config = yaml.safe_load(DEMANDING)
