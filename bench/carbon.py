@@ -93,15 +93,15 @@ def main() -> None:
     if own := given.published:
         show(play([own, f"pcaps:{own}", f"cap:{own}"], TEST, given.episodes))
 
-    wrappers = ["pcaps:pretrained", "cap:pretrained"]
+    wrappers = ["pcaps:pretrained-2", "cap:pretrained-2"]
     with tempfile.TemporaryDirectory() as folder:
         frugal = [frugal_model(weight, folder) for weight in (0.1, 0.2, 0.4)]
         families = [
             [f"{given.model}:weight={weight}" for weight in WEIGHTS],
-            [*thresholds("pretrained"), *thresholds("sjf-capped")],
+            [*thresholds("pretrained-2"), *thresholds("sjf-capped")],
             [*frugal, *(rule for own in frugal for rule in thresholds(own))],
         ]
-        tuned = play(["pretrained", *wrappers, *itertools.chain(*families)], TUNING, 200, [50])
+        tuned = play(["pretrained-2", *wrappers, *itertools.chain(*families)], TUNING, 200, [50])
         chosen = [
             min(
                 (
@@ -117,7 +117,9 @@ def main() -> None:
         ends = [f"{given.model}:weight={weight}" for weight in (0.02, 1)]
         show(
             play(
-                list(dict.fromkeys(["pretrained", *wrappers, *chosen, *ends])), TEST, given.episodes
+                list(dict.fromkeys(["pretrained-2", *wrappers, *chosen, *ends])),
+                TEST,
+                given.episodes,
             )
         )
 

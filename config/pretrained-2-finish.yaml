@@ -1,4 +1,4 @@
-# The third of the four runs that make the model `pretrained`. It starts from the second one's best
+# The third of the four runs that make the model `pretrained-2`. It starts from the second one's best
 # weights, and counts batches more than that one does. Its gains come late, as the rate falls.
 trainer:
   device: cpu

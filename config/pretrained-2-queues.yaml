@@ -1,4 +1,4 @@
-# The second of the four runs that make the model `pretrained`. It starts from the first one's best
+# The second of the four runs that make the model `pretrained-2`. It starts from the first one's best
 # weights, and spends most of its time on long queues.
 trainer:
   device: cpu

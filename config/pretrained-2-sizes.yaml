@@ -1,4 +1,4 @@
-# The last of the four runs that make the model `pretrained`. It starts from the third one's best
+# The last of the four runs that make the model `pretrained-2`. It starts from the third one's best
 # weights, and adds large, lightly loaded clusters, which the second and the third have unlearnt.
 trainer:
   device: cpu

@@ -1,4 +1,4 @@
-# The first of the four runs that make the model `pretrained`: light, overloaded and batch loads.
+# The first of the four runs that make the model `pretrained-2`: light, overloaded and batch loads.
 trainer:
   device: cpu
   num_iterations: 1100

@@ -23,7 +23,8 @@ from dagpool._settings.user_code import SEARCH, WRAPPERS, code_in_scheduler, spl
 SchedulerName = str | os.PathLike[str]
 _DATA = Path(__file__).parents[1] / "data"
 PRETRAINED = {
-    "pretrained": _DATA / "pretrained-2.pt",  # This name always stands for the best.
+    "pretrained": _DATA / "pretrained-3.pt",  # This name always stands for the best.
+    "pretrained-3": _DATA / "pretrained-3.pt",
     "pretrained-2": _DATA / "pretrained-2.pt",
     "pretrained-spark": _DATA / "pretrained-spark.pt",
     "pretrained-shop": _DATA / "pretrained-shop.pt",
