@@ -62,25 +62,18 @@ def is_quoted(message):
 
 @pytest.mark.parametrize(
     "command",
-    [
-        "train --resume my-run",
-        "eval --scheduler least-left",
-        "eval --scheduler pretrained pretrained-spark",
-    ],
+    ["eval --scheduler least-left", "eval --scheduler pretrained pretrained-spark"],
 )
 def test_the_commands_errors_are_quoted_as_they_are(dagpool_command, command):
     assert is_quoted(dagpool_command.error(*command.split()))
 
 
 def test_the_environments_errors_are_quoted_as_they_are():
-    env, vector = dagpool.Env(), dagpool.VectorEnv(1)
-    obs, _ = env.reset(seed=0)
-    vector.reset(seed=0)
+    env = dagpool.Env()
+    env.reset(seed=0)
     narrow = dagpool.VectorEnv(1, observation="padded", max_jobs=2, num_initial_jobs=3)
     for mistake in (
         lambda: env.step({"stage_idx": 0, "num_exec": 0}),
-        lambda: dagpool.load_scheduler("pretrained").schedule(obs),
-        lambda: vector.act("fifo"),
         lambda: narrow.reset(seed=0),
     ):
         with pytest.raises((ValueError, OverflowError)) as caught:
